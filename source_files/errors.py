@@ -1,0 +1,13 @@
+"""What is raised when a file cannot be fetched, unpacked or read."""
+
+
+class SourceError(Exception):
+    """Bad input. The message names the file, the place and the cause."""
+
+
+class LimitError(SourceError):
+    """The input is past a stated limit of size, ratio or nesting."""
+
+
+class UnsupportedFormatError(SourceError):
+    """The file may be sound, but it is empty or not of a kind that holds tables."""

@@ -1,0 +1,121 @@
+"""What a file is, told by its content. Names and media types are too often wrong to be asked."""
+
+import re
+import zipfile
+from enum import StrEnum
+from typing import BinaryIO
+
+HEAD_BYTES = 4096
+
+# What `zipfile` raises on damaged directories, besides its own error.
+BROKEN_ZIP = (zipfile.BadZipFile, NotImplementedError, ValueError, OSError)
+
+
+class Format(StrEnum):
+    EMPTY = "empty"
+    GZIP = "gzip"
+    ZIP = "zip"
+    XLSX = "xlsx"
+    XLS = "xls"
+    ODS = "ods"
+    PDF = "pdf"
+    WEB_PAGE = "html"
+    XML = "xml"
+    JSON = "json"
+    DELIMITED = "csv"
+    BINARY = "binary"
+
+    @property
+    def description(self) -> str:
+        """The words that finish "the file is ..." in a message."""
+        return _DESCRIPTIONS[self]
+
+
+_DESCRIPTIONS = {
+    Format.EMPTY: "empty",
+    Format.GZIP: "a gzip archive",
+    Format.ZIP: "a zip archive",
+    Format.XLSX: "an Excel workbook",
+    Format.XLS: "an Excel 97-2003 workbook",
+    Format.ODS: "an OpenDocument spreadsheet",
+    Format.PDF: "a PDF document",
+    Format.WEB_PAGE: "a web page",
+    Format.XML: "an XML document",
+    Format.JSON: "JSON",
+    Format.DELIMITED: "delimited text",
+    Format.BINARY: "a binary file of an unsupported kind",
+}
+
+_SIGNATURES = {
+    b"\x1f\x8b": Format.GZIP,
+    b"PK\x03\x04": Format.ZIP,
+    b"PK\x05\x06": Format.ZIP,
+    b"PK\x07\x08": Format.ZIP,
+    b"\xd0\xcf\x11\xe0": Format.XLS,
+    b"Rar!": Format.BINARY,
+    b"7z\xbc\xaf": Format.BINARY,
+    b"\x89PNG": Format.BINARY,
+    b"\xff\xd8\xff": Format.BINARY,
+    b"{\\rtf": Format.BINARY,
+}
+_MARK = re.compile(rb"\A(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)+")
+_CONTROL_BYTES = bytes([*range(1, 9), *range(14, 26), *range(28, 31)])
+_MAX_CONTROL_SHARE = 0.02
+_WEB_PAGE = re.compile(
+    rb"<(!doctype\s+html|html|head|body|script|meta|table|div|title|h1|br|p)[\s>/]", re.IGNORECASE
+)
+_XML = re.compile(rb"<(\?xml|!|[A-Za-z][\w:.-]*(\s+[\w:.-]+=|/?>(?![,;\t|])))")
+# Stricter than a first bracket, which may also open a header such as `[id],[name]`.
+_JSON = re.compile(
+    rb'\x1e?(\{\s*("|\}|\Z)|\[\s*([\[{"]|\]|\Z|(-?\d[\d.eE+-]*|true|false|null)\s*(,|\]\s*\Z)))'
+)
+
+
+def identify(stream: BinaryIO) -> Format:
+    """The format of a seekable stream. Only a zip is read beyond its head, for its directory."""
+    found = identify_head(stream.read(HEAD_BYTES))
+    return _kind_of_zip(stream) if found is Format.ZIP else found
+
+
+def identify_head(head: bytes) -> Format:
+    """The format of a file that starts with `head`. XLSX and ODS are `ZIP` at this distance."""
+    for signature, found in _SIGNATURES.items():
+        if head.startswith(signature):
+            return found
+    head = head[:HEAD_BYTES]
+    # Without its mark and its NULs, UTF-16 shows the same ASCII as any other text.
+    text = _MARK.sub(b"", head).replace(b"\0", b"").strip()
+    if not text and len(head) < HEAD_BYTES:
+        return Format.EMPTY
+    if text.startswith(b"%PDF-"):
+        return Format.PDF
+    if text.startswith(b"<") and _WEB_PAGE.search(text):
+        return Format.WEB_PAGE
+    if _XML.match(text):
+        return Format.XML
+    if _JSON.match(text):
+        return Format.JSON
+    controls = len(text) - len(text.translate(None, _CONTROL_BYTES))
+    if not _MARK.match(head) and (controls > 1 + _MAX_CONTROL_SHARE * len(text) or _padded(head)):
+        return Format.BINARY
+    return Format.DELIMITED
+
+
+def _padded(head: bytes) -> bool:
+    """Binary headers (tar, dBase, SQLite) have runs of NULs before any line has ended."""
+    return b"\0" * 8 in re.split(rb"[\r\n]", head, maxsplit=1)[0]
+
+
+def _kind_of_zip(stream: BinaryIO) -> Format:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            names = {name.replace("\\", "/").lower() for name in archive.namelist()}
+            if names & {"xl/workbook.xml", "xl/workbook.bin"}:
+                return Format.XLSX
+            if {"mimetype", "content.xml"} <= names:
+                with archive.open("mimetype") as media_type:
+                    return Format.ODS if b"spreadsheet" in media_type.read(100) else Format.BINARY
+    except (*BROKEN_ZIP, KeyError, RuntimeError, EOFError):
+        return Format.ZIP  # listing its members says what is wrong with it
+    is_document = bool(names & {"word/document.xml", "ppt/presentation.xml"})
+    return Format.BINARY if is_document else Format.ZIP
