@@ -1,0 +1,81 @@
+"""Connecting to the Postgres database that holds the raw layer."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg.rows import namedtuple_row
+
+from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, RawLayerError
+
+Connection = psycopg.Connection[Any]
+
+REGISTRY_REVISION = "0001"
+VERSION_TABLE = "raw_layer_version"
+
+
+def connect(url: str) -> Connection:
+    """Open an autocommit connection with named-tuple rows, creating the registry if need be."""
+    with explained("cannot open the raw layer"):
+        db = psycopg.connect(
+            url, autocommit=True, row_factory=namedtuple_row, client_encoding="utf8"
+        )
+        try:
+            if _revision(db) != REGISTRY_REVISION:
+                # Alembic and SQLAlchemy take longer to import than a small landing takes to run.
+                from openarg_assets.migrations.upgrade import upgrade
+
+                upgrade(url)
+                _revision(db)
+        except BaseException:
+            db.close()
+            raise
+    return db
+
+
+def _revision(db: Connection) -> str | None:
+    """Read the registry's revision, and pin the search path in the same round trip."""
+    try:
+        row = db.execute(
+            "SELECT version_num, set_config('search_path', 'public', false)"
+            f" FROM public.{VERSION_TABLE}"
+        ).fetchone()
+    except psycopg.errors.UndefinedTable:
+        return None
+    if row and row.version_num > REGISTRY_REVISION:
+        raise RawLayerError(
+            f"the raw layer in database {db.info.dbname} has format {row.version_num}, newer than"
+            f" this civiclake's {REGISTRY_REVISION}: upgrade civiclake",
+            ErrorCategory.DATABASE,
+        )
+    return row.version_num if row else None
+
+
+@cache
+def statement(name: str) -> bytes:
+    """The text of `sql/<name>.sql`."""
+    return (Path(__file__).with_name("sql") / f"{name}.sql").read_bytes()
+
+
+@contextmanager
+def explained(doing: str) -> Iterator[None]:
+    """Turn an error of Postgres into one of ours, whose message begins with `doing`."""
+    try:
+        yield
+    except psycopg.Error as error:
+        cause = error.diag.message_primary or " ".join(str(error).split())
+        if hint := error.diag.message_hint:
+            cause += f". {hint}"
+        if _is_outage(error):
+            raise DatabaseUnavailableError(f"{doing}: Postgres is unavailable: {cause}") from error
+        raise RawLayerError(f"{doing}: {cause}", ErrorCategory.DATABASE) from error
+
+
+def _is_outage(error: psycopg.Error) -> bool:
+    lost_connection, shutting_down, disk_full = "08", "57P", "53100"
+    if error.sqlstate is None:
+        return isinstance(error, psycopg.OperationalError)
+    return error.sqlstate.startswith((lost_connection, shutting_down, disk_full))

@@ -1,0 +1,40 @@
+"""What can go wrong in the raw layer, and the category under which a failure is recorded."""
+
+from enum import StrEnum
+
+
+class ErrorCategory(StrEnum):
+    """The values of `cached_datasets.error_category`."""
+
+    DOWNLOAD_NETWORK = "download_network"
+    DOWNLOAD_HTTP_ERROR = "download_http_error"
+    POLICY_FORBIDDEN_ADDRESS = "policy_forbidden_address"
+    POLICY_TOO_LARGE = "policy_too_large"
+    HTML_AS_DATA = "html_as_data"
+    UNSUPPORTED_FORMAT = "unsupported_format"
+    EMPTY = "empty"
+    PARSE_ERROR = "parse_error"
+    OUT_OF_MEMORY = "out_of_memory"
+    SOURCE_CHANGED = "source_changed"
+    INTERRUPTED = "interrupted"
+    DATABASE = "database"
+    UNKNOWN = "unknown"
+
+
+class RawLayerError(Exception):
+    """Bad input, or a state that the user must mend. The message names the place and the cause."""
+
+    def __init__(self, message: str, category: ErrorCategory = ErrorCategory.UNKNOWN) -> None:
+        super().__init__(message)
+        self.category = category
+
+
+class DatabaseUnavailableError(RawLayerError):
+    """Postgres is out of reach or out of disk: no fault of the resource that was being landed."""
+
+    def __init__(self, message: str, category: ErrorCategory = ErrorCategory.DATABASE) -> None:
+        super().__init__(message, category)
+
+
+class MartError(RawLayerError):
+    """A mart cannot be read or built. Its last good table is untouched."""

@@ -1,0 +1,84 @@
+"""The names of identities, tables and views."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from openarg_assets.errors import RawLayerError
+
+MAX_NAME_LENGTH = 63  # Postgres cuts longer names without a word
+MAX_PORTAL_LENGTH = 64
+MAX_IDENTITY_BYTES = 2000  # an index entry holds about 2,700
+_PORTAL_IN_NAME = 24
+_VERSION_SUFFIX = len("__v99999")
+_PORTAL = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_.-]{{0,{MAX_PORTAL_LENGTH - 1}}}")
+
+
+def check_portal(portal: str) -> str:
+    """Return `portal` if it can serve in an identity and as a partition key."""
+    if not _PORTAL.fullmatch(portal):
+        raise RawLayerError(
+            f"{portal!r} cannot be a portal's id: use up to {MAX_PORTAL_LENGTH} letters, digits,"
+            " '_', '.' and '-', starting with a letter or a digit"
+        )
+    return portal
+
+
+def resource_identity(portal: str, source_id: str, part: str | None = None) -> str:
+    """`portal::source_id`, followed by `::part` for a sheet or a member."""
+    identity = f"{check_portal(portal)}::{source_id}" + (f"::{part}" if part else "")
+    if not source_id.strip() or re.search("[\0\ud800-\udfff]", identity):
+        raise RawLayerError(f"{identity!r}: a resource's id must be text, and not blank")
+    if len(identity.encode()) > MAX_IDENTITY_BYTES:
+        raise RawLayerError(f"{identity[:80]}...: an identity may have {MAX_IDENTITY_BYTES} bytes")
+    return identity
+
+
+def slugify(text: str) -> str:
+    """Reduce `text` to `[a-z0-9_]`, never empty and never starting with a digit."""
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    slug = "_".join(re.findall("[a-z0-9]+", unaccented.lower())) or "t"
+    return f"t_{slug}" if slug[0].isdigit() else slug
+
+
+@dataclass(frozen=True, slots=True)
+class Names:
+    """The physical names of one identity. The registry keeps the slug, so they never change."""
+
+    identity: str
+    slug: str
+
+    @classmethod
+    def first(cls, identity: str, title: str, part: str | None = None) -> "Names":
+        """Choose the slug of a new identity, leaving room in it for the sheet or member."""
+        slug = slugify(title)
+        if part:
+            ending = slugify(part).removeprefix("t_")
+            kept = max(_room(identity) // 2, _room(identity) - len(ending) - 1)
+            slug = f"{slug[:kept].rstrip('_')}_{ending}"
+        return cls(identity, slug[: _room(identity)].rstrip("_"))
+
+    @property
+    def view(self) -> str:
+        return f"{_portal_slug(self.identity)}__{self.slug}__{self._discriminator}"
+
+    def raw_table(self, version: int) -> str:
+        return f"{self.view}__v{version}"
+
+    @property
+    def cache_table(self) -> str:
+        return f"cache_{_portal_slug(self.identity)}_{self.slug}__{self._discriminator}"
+
+    @property
+    def _discriminator(self) -> str:
+        return blake2b(self.identity.encode(), digest_size=4).hexdigest()
+
+
+def _portal_slug(identity: str) -> str:
+    return slugify(identity.partition("::")[0])[:_PORTAL_IN_NAME].rstrip("_")
+
+
+def _room(identity: str) -> int:
+    """How long a slug may be, so that every version's name fits."""
+    return MAX_NAME_LENGTH - len(f"{_portal_slug(identity)}____12345678") - _VERSION_SUFFIX

@@ -1,0 +1,48 @@
+"""What a landing is given, and what it gives back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A resource's bytes in a local file, and where they came from."""
+
+    portal: str
+    source_id: str
+    path: Path
+    source_url: str
+    sha256: str | None = None
+    """Given by whoever made `path` as a private copy; otherwise the landing hashes the file."""
+    title: str = ""
+    """Names the tables when they first land. The source id serves if it is blank."""
+    etag: str | None = None
+    last_modified: str | None = None
+    by_hand: bool = False
+    """No crawl vouches for such a resource, so clean-up never takes its live version."""
+
+
+@dataclass(frozen=True, slots=True)
+class LandedTable:
+    """A resource's live table, or that of one of its sheets or members."""
+
+    identity: str
+    table: str
+    view: str
+    version: int | None
+    """None for a `cache_*` table, which has no history."""
+    rows: int
+    rows_set_aside: int = 0
+    notes: list[str] = field(default_factory=list)
+    view_blocked_by: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Landing:
+    """The outcome of one landing."""
+
+    status: Literal["landed", "unchanged"]
+    tables: list[LandedTable]
+    retired: list[str] = field(default_factory=list)
+    """Identities of the sheets or members that the file no longer has."""
