@@ -1,0 +1,69 @@
+"""A lake: its files, its catalog, and this machine's scratch space."""
+
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from catalog_layout.catalog import Catalog
+from catalog_layout.local_storage import LocalStorage
+from catalog_layout.locks import machine_lock, postgres_lock
+from catalog_layout.scratch import scratch_folder
+from catalog_layout.storage import Storage
+
+GLUE = "glue"
+
+
+class Lake:
+    """Each back end is imported and opened when it is first used, as that is slow."""
+
+    def __init__(
+        self, files: Path | str, catalog: Path | str, scratch: Path, lock_url: str | None = None
+    ) -> None:
+        """
+        Args:
+            files: a folder, or `s3://bucket/prefix`.
+            catalog: the path of a SQLite file, a `postgresql://` URL, or `"glue"`.
+            scratch: a folder on this machine.
+            lock_url: a Postgres database that holds the locks. A Postgres catalog holds its own.
+        """
+        self._files = files
+        self._catalog = catalog
+        self._scratch = scratch.absolute()
+        in_postgres = isinstance(catalog, str) and catalog != GLUE
+        self._lock_url = str(catalog) if in_postgres else lock_url
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> Self:
+        """A lake that needs no server, laid out as in a home."""
+        return cls(folder / "files", folder / "catalog.sqlite", folder / "scratch")
+
+    @cached_property
+    def storage(self) -> Storage:
+        return LocalStorage(Path(self._files))
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        from catalog_layout.sql_catalog import SqlCatalog
+
+        return SqlCatalog(self._catalog)
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        """An empty folder, removed on exit or, after a crash, by the next caller."""
+        return scratch_folder(self._scratch)
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        """Exclude other threads and processes and, with Postgres, other machines."""
+        if self._lock_url:
+            return postgres_lock(self._lock_url, name)
+        return machine_lock(self._scratch / "locks", name)
+
+    def close(self) -> None:
+        if "catalog" in vars(self):
+            self.catalog.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
