@@ -56,6 +56,9 @@ class Storage(ABC):
     def uri(self, key: str) -> str:
         """Where a user or an outside engine finds the key: a path, or an s3:// URL."""
 
+    def local_paths(self, keys: Iterable[str], scratch: Path) -> Iterable[Path]:
+        return (self.local_path(key, scratch) for key in keys)
+
     def read(self, key: str) -> bytes:
         with self.open(key) as stream:
             return stream.read()

@@ -1,0 +1,91 @@
+"""SQL over the lake: DuckDB, reading the partitions that the catalog resolves for each query."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import duckdb
+
+from catalog_layout.errors import QueryError
+from catalog_layout.lake import Lake
+from catalog_layout.query_uses import Name, Parameters, literal
+from catalog_layout.relations import Relations
+from catalog_layout.scans import paths_literal
+from catalog_layout.views import ViewSchema
+
+SETTINGS = {"autoinstall_known_extensions": "false", "python_enable_replacements": "false"}
+
+# DuckDB's own SHOW TABLES looks in the current schema alone, where the lake has nothing.
+_SHOW_TABLES = re.compile(r"\s*show\s+tables\s*;?\s*", re.IGNORECASE)
+_QUALIFIED_TABLES = (
+    "SELECT table_schema || '.' || table_name AS name FROM information_schema.tables ORDER BY name"
+)
+
+
+class Reader:
+    def __init__(
+        self,
+        lake: Lake,
+        schemas: Sequence[ViewSchema],
+        connection: duckdb.DuckDBPyConnection,
+        scratch: Path,
+    ) -> None:
+        self.connection = connection
+        self._lake = lake
+        self._schemas = schemas
+        self._scratch = scratch
+        self._defined: list[Name] = []
+
+    def query(self, sql: str, parameters: Parameters = ()) -> duckdb.DuckDBPyConnection:
+        """Run SQL, binding `?` or `$name`. Fetch the result before the next query."""
+        if _SHOW_TABLES.fullmatch(sql):
+            sql = _QUALIFIED_TABLES
+        relations = Relations(self._lake.catalog, self._schemas, self.connection)
+        try:
+            self.forget_views()
+            relations.need_for(sql, parameters)
+            self._defined = relations.define(self._paths_sql)
+            return self.connection.execute(sql, parameters)
+        except duckdb.Error as error:
+            raise QueryError(_explained(error, relations)) from error
+
+    def forget_views(self) -> None:
+        """A view holds only what one query needed, and must not answer another."""
+        while self._defined:
+            schema, table = self._defined.pop()
+            self.connection.execute(f'DROP VIEW IF EXISTS "{schema}"."{table}"')
+
+    def _paths_sql(self, keys: Sequence[str]) -> str:
+        return paths_literal(map(str, self._lake.storage.local_paths(keys, self._scratch)))
+
+
+@contextmanager
+def open_reader(
+    lake: Lake,
+    schemas: Sequence[ViewSchema] = (),
+    connection: duckdb.DuckDBPyConnection | None = None,
+) -> Iterator[Reader]:
+    """Read on an in-memory connection: the one given, or a new one that spills to scratch."""
+    with ExitStack() as stack:
+        scratch = stack.enter_context(lake.scratch())
+        if connection is None:
+            connection = stack.enter_context(duckdb.connect())
+            connection.execute(f"SET temp_directory = {literal(str(scratch / 'spill'))}")
+        for setting, value in SETTINGS.items():
+            connection.execute(f"SET {setting} = {value}")
+        reader = Reader(lake, schemas, connection, scratch)
+        yield reader
+        reader.forget_views()
+
+
+def _explained(error: duckdb.Error, relations: Relations) -> str:
+    """DuckDB's suggestions for a missing table know only the views of this query."""
+    missing = re.search(r'Table with name "?(?:\w+\.)*(\w+)"? does not exist', str(error))
+    if not missing:
+        return str(error)
+    close = difflib.get_close_matches(missing[1].lower(), {n.table for n in relations.names}, 1)
+    guesses = [".".join(name) for name in relations.names if name.table in close]
+    hint = f"Did you mean {' or '.join(guesses)}?" if guesses else "SHOW TABLES lists them all."
+    return f"There is no table {missing[1]} where the query looks for it. {hint}"
