@@ -1,0 +1,1 @@
+"""Getting a file over HTTP. Start at `downloader.Downloader`."""

@@ -1,0 +1,49 @@
+"""Why a download failed, in words for the user and as a category for reports."""
+
+import re
+from enum import StrEnum
+
+from source_files.errors import SourceError
+
+
+class Failure(StrEnum):
+    BAD_URL = "bad_url"
+    PRIVATE_ADDRESS = "private_address"
+    ROBOTS = "robots"
+    CONNECTION = "connection"
+    TLS = "tls"
+    TIMEOUT = "timeout"
+    TRUNCATED = "truncated"
+    NOT_FOUND = "not_found"
+    FORBIDDEN = "forbidden"
+    RATE_LIMITED = "rate_limited"
+    SERVER_ERROR = "server_error"
+    HTTP_ERROR = "http_error"
+    TOO_LARGE = "policy_too_large"
+    DISK_FULL = "disk_full"
+
+
+TRANSIENT = frozenset(
+    {
+        Failure.CONNECTION,
+        Failure.TIMEOUT,
+        Failure.TRUNCATED,
+        Failure.RATE_LIMITED,
+        Failure.SERVER_ERROR,
+    }
+)
+
+
+class DownloadError(SourceError):
+    """A URL gave no file. `retry` says whether asking again in a moment may help."""
+
+    def __init__(self, url: str, failure: Failure, cause: str, *, retry: bool = True) -> None:
+        super().__init__(f"{without_password(url)}: {cause}")
+        self.failure = failure
+        self.category = failure.value
+        self.retry = retry and failure in TRANSIENT
+
+
+def without_password(url: str) -> str:
+    """The URL as it may be shown or stored."""
+    return re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)

@@ -1,0 +1,68 @@
+"""Good manners towards one host: few connections, a steady pace, and rest when it is down."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from source_files.download.errors import DownloadError, Failure
+from source_files.download.records import DownloadPolicy
+
+# Without this, each of a dead host's thousand files would wait out its own timeouts.
+FAILURES_UNTIL_DOWN = 12
+SECONDS_DOWN = 300
+
+
+class Host:
+    """The turns that all threads of one downloader take at one host."""
+
+    def __init__(self, policy: DownloadPolicy) -> None:
+        self._policy = policy
+        self._connections = threading.Semaphore(policy.connections_per_host)
+        self._lock = threading.Lock()
+        self._interval = policy.seconds_between_requests
+        self._next_turn = 0.0
+        self._failures_in_a_row = 0
+        self._closed_until = 0.0
+        self._closed_because = (Failure.CONNECTION, "")
+
+    @contextmanager
+    def turn(self, url: str) -> Iterator[None]:
+        """Wait for a free connection and for the host's pace, and hold the connection."""
+        with self._connections:
+            with self._lock:
+                now = time.monotonic()
+                if now < self._closed_until:
+                    raise DownloadError(url, *self._closed_because, retry=False)
+                start = max(now, self._next_turn)
+                self._next_turn = start + self._interval
+            if start > now:
+                time.sleep(start - now)
+            yield
+
+    def slow_to(self, seconds_between_requests: float) -> None:
+        longest = self._policy.longest_retry_after_seconds
+        self._interval = max(self._interval, min(seconds_between_requests, longest))
+
+    def hold_off(self, seconds: float) -> None:
+        """Obey Retry-After: wait if that is short, and otherwise refuse until it has passed."""
+        with self._lock:
+            if seconds <= self._policy.longest_retry_after_seconds:
+                self._next_turn = max(self._next_turn, time.monotonic() + seconds)
+            else:
+                cause = f"the host asked to be left alone for {seconds:.0f} seconds"
+                self._close(seconds, Failure.RATE_LIMITED, cause)
+
+    def answered(self) -> None:
+        self._failures_in_a_row = 0
+
+    def did_not_answer(self) -> None:
+        with self._lock:
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row >= FAILURES_UNTIL_DOWN:
+                cause = f"the host did not answer the last {FAILURES_UNTIL_DOWN} requests"
+                self._close(SECONDS_DOWN, Failure.CONNECTION, cause)
+
+    def _close(self, seconds: float, failure: Failure, cause: str) -> None:
+        self._closed_until = time.monotonic() + seconds
+        self._closed_because = (failure, cause)

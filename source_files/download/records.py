@@ -1,0 +1,55 @@
+"""What goes into a download and what comes out. Light to import: no HTTP library."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+
+@dataclass(frozen=True)
+class DownloadPolicy:
+    """How patient and how polite a downloader is."""
+
+    attempts: int = 4
+    first_backoff_seconds: float = 0.5
+    longest_retry_after_seconds: float = 120
+    connections_per_host: int = 4
+    seconds_between_requests: float = 0  # to one host
+    honour_robots: bool = False
+    connect_seconds: float = 15
+    # A server may fall this far behind `slowest_bytes_per_second` before it is given up.
+    patience_seconds: float = 90
+    slowest_bytes_per_second: float = 4_000
+    spare_disk_bytes: int = 256 * 2**20
+    language: str = "es-AR,es;q=0.9,en;q=0.8"
+
+
+class Validators(msgspec.Struct, frozen=True):
+    """What a server said of the bytes at `url`, after redirects. Store it, and pass it back."""
+
+    url: str
+    etag: str | None = None
+    last_modified: str | None = None
+
+
+@dataclass(frozen=True)
+class Download:
+    """A whole file on disk."""
+
+    path: Path
+    sha256: str
+    size_bytes: int
+    validators: Validators
+
+
+@dataclass(frozen=True)
+class Page:
+    """A small reply in memory. `url` is where it came from, after redirects."""
+
+    url: str
+    body: bytes
+
+
+def is_url(source: str) -> bool:
+    """Whether a SOURCE that a user typed is a URL rather than a path."""
+    return source.lower().startswith(("http://", "https://"))
