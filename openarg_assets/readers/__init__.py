@@ -1,0 +1,1 @@
+"""From a local file to typed tables, and from a typed table into Postgres."""
