@@ -23,6 +23,8 @@ def connect(url: str) -> Connection:
         db = psycopg.connect(
             url, autocommit=True, row_factory=namedtuple_row, client_encoding="utf8"
         )
+        # A statement that follows an advisory lock must see what the lock's last holder wrote.
+        db.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
         try:
             if _revision(db) != REGISTRY_REVISION:
                 # Alembic and SQLAlchemy take longer to import than a small landing takes to run.
@@ -52,6 +54,15 @@ def _revision(db: Connection) -> str | None:
             ErrorCategory.DATABASE,
         )
     return row.version_num if row else None
+
+
+def lock_resource(db: Connection, source_identity: str) -> None:
+    """Wait for every other landing or clean-up of this resource, and bar them until commit."""
+    db.execute(
+        "SELECT pg_advisory_xact_lock(hashtextextended('raw_table_version_bump:' || %s, 0))",
+        [source_identity],
+        prepare=True,
+    )
 
 
 @cache

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+
 
 class ErrorCategory(StrEnum):
     """The values of `cached_datasets.error_category`."""
@@ -17,6 +19,7 @@ class ErrorCategory(StrEnum):
     OUT_OF_MEMORY = "out_of_memory"
     SOURCE_CHANGED = "source_changed"
     INTERRUPTED = "interrupted"
+    TABLE_MISSING = "table_missing"
     DATABASE = "database"
     UNKNOWN = "unknown"
 
@@ -36,5 +39,25 @@ class DatabaseUnavailableError(RawLayerError):
         super().__init__(message, category)
 
 
+class BusyError(RawLayerError):
+    """Another session kept using a table or view for longer than we wait to replace it."""
+
+
 class MartError(RawLayerError):
     """A mart cannot be read or built. Its last good table is untouched."""
+
+
+def category_of(error: BaseException) -> ErrorCategory:
+    """The category of anything that a landing raises."""
+    match error:
+        case RawLayerError():
+            return error.category
+        case LimitError():
+            return ErrorCategory.POLICY_TOO_LARGE
+        case UnsupportedFormatError():
+            return ErrorCategory.UNSUPPORTED_FORMAT
+        case SourceError():
+            return ErrorCategory.PARSE_ERROR
+        case MemoryError():
+            return ErrorCategory.OUT_OF_MEMORY
+    return ErrorCategory.UNKNOWN

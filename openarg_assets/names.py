@@ -10,6 +10,7 @@ from openarg_assets.errors import RawLayerError
 MAX_NAME_LENGTH = 63  # Postgres cuts longer names without a word
 MAX_PORTAL_LENGTH = 64
 MAX_IDENTITY_BYTES = 2000  # an index entry holds about 2,700
+OWNER_MARK = "Landed by civiclake from "  # begins the comment of every table that we create
 _PORTAL_IN_NAME = 24
 _VERSION_SUFFIX = len("__v99999")
 _PORTAL = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_.-]{{0,{MAX_PORTAL_LENGTH - 1}}}")
@@ -69,6 +70,15 @@ class Names:
     @property
     def cache_table(self) -> str:
         return f"cache_{_portal_slug(self.identity)}_{self.slug}__{self._discriminator}"
+
+    @property
+    def incoming_cache_table(self) -> str:
+        return f"{self.cache_table}__n"
+
+    @property
+    def kept_cache_table(self) -> str:
+        """Where an overwritten table stays for as long as a blocked view needs it."""
+        return f"{self.cache_table}__o"
 
     @property
     def _discriminator(self) -> str:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from source_files.unpack import UnpackLimits
+
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
@@ -17,10 +19,14 @@ class Arrival:
     """Given by whoever made `path` as a private copy; otherwise the landing hashes the file."""
     title: str = ""
     """Names the tables when they first land. The source id serves if it is blank."""
-    etag: str | None = None
-    last_modified: str | None = None
+    limits: UnpackLimits = field(default_factory=UnpackLimits)
     by_hand: bool = False
     """No crawl vouches for such a resource, so clean-up never takes its live version."""
+
+    @property
+    def label(self) -> str:
+        """What messages call the file."""
+        return str(self.path) if self.source_url.startswith("file:") else self.source_url
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,3 +52,5 @@ class Landing:
     tables: list[LandedTable]
     retired: list[str] = field(default_factory=list)
     """Identities of the sheets or members that the file no longer has."""
+    skipped: list[str] = field(default_factory=list)
+    """The sheets and members that hold no table."""

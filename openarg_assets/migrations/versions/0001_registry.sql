@@ -83,7 +83,7 @@ CREATE TABLE rows_set_aside (
     table_name        text NOT NULL,
     line              bigint NOT NULL,
     reason            text NOT NULL,
-    content           text NOT NULL
+    cells             jsonb NOT NULL  -- an array of strings
 );
 CREATE INDEX ON rows_set_aside (table_name);
 
@@ -92,7 +92,7 @@ CREATE TABLE mart_definitions (
     mart_id        text PRIMARY KEY,
     sql_definition text NOT NULL,
     source_portals text[] NOT NULL,
-    status         text NOT NULL DEFAULT 'pending',  -- of the last refresh: 'built' or 'failed'
+    status         text NOT NULL DEFAULT 'pending',  -- then 'built', 'failed' or 'removed'
     error_message  text,
     refreshed_at   timestamptz,  -- this and the rest describe the last good build
     row_count      bigint,

@@ -1,0 +1,1 @@
+"""Marts: users' SQL files, built into tables of schema `mart` and exported to the lake."""

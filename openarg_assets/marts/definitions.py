@@ -1,0 +1,92 @@
+"""Mart files, and their record in `mart_definitions`."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from openarg_assets.database import Connection, explained, statement
+from openarg_assets.marts.macros import macros_in
+from openarg_assets.names import slugify
+from source_files.decode import detect_encoding, open_utf8
+from source_files.errors import SourceError
+from source_files.unpack import SourceFile
+
+MAX_MART_NAME_LENGTH = 63
+MAX_MART_BYTES = 1_000_000
+EXPORT_TRIBUTARY = "openarg"
+EXPORT_BUCKET = "result-clean"
+
+_PORTALS_LINE = re.compile(r"(?:source[_ ])?portals?\s*[:=](.*)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Mart:
+    """One SQL file. A file that cannot be used has a `problem`, and fails only its own refresh."""
+
+    mart_id: str
+    sql: str = ""
+    problem: str | None = None
+
+    @property
+    def portals(self) -> list[str]:
+        """Those of the `-- portals:` line, and those that the macros name."""
+        lines = filter(None, map(_PORTALS_LINE.match, self._heading))
+        stated = {portal for line in lines for portal in re.findall(r"[\w.*-]+", line[1])}
+        return sorted(stated | {macro.portal for macro in macros_in(self.sql)})
+
+    @property
+    def description(self) -> str:
+        return " ".join(line for line in self._heading if not _PORTALS_LINE.match(line)).strip()
+
+    @property
+    def _heading(self) -> list[str]:
+        """The comments at the top of the file."""
+        lines = filter(None, map(str.strip, self.sql.splitlines()))
+        return [line.lstrip("- ") for line in takewhile(lambda x: x.startswith("--"), lines)]
+
+
+def read_marts(folder: Path) -> list[Mart]:
+    """The marts in `folder`, each named after its file."""
+    files = defaultdict(list)
+    for path in sorted(folder.glob("[!.]*.[sS][qQ][lL]")):
+        files[slugify(path.stem)[:MAX_MART_NAME_LENGTH]].append(path)
+    return [_read(mart_id, paths) for mart_id, paths in files.items()]
+
+
+def _read(mart_id: str, paths: list[Path]) -> Mart:
+    path, *others = paths
+    if others:
+        return Mart(mart_id, problem=f"{path.name} and {others[0].name} give one name: rename one")
+    try:
+        file = SourceFile(path)
+        with open_utf8(file, detect_encoding(file)) as stream:
+            content = stream.read(MAX_MART_BYTES + 1)
+    except (OSError, SourceError) as error:
+        return Mart(mart_id, problem=str(error))
+    if len(content) > MAX_MART_BYTES:
+        return Mart(mart_id, problem=f"{path.name} is over {MAX_MART_BYTES:,} bytes long")
+    if not content.strip() or b"\0" in content:
+        return Mart(mart_id, problem=f"{path.name} holds no query")
+    return Mart(mart_id, re.sub("\r\n?", "\n", content.decode()))
+
+
+def record(db: Connection, marts: list[Mart]) -> None:
+    """Record the marts, and request a refresh of each that is new or changed.
+
+    An unreadable file leaves its last definition in place, to go on protecting its sources.
+    """
+    rows = [
+        {"mart_id": mart.mart_id, "sql": mart.sql, "portals": mart.portals}
+        for mart in marts
+        if not mart.problem
+    ]
+    with explained("cannot record the marts"), db.transaction():
+        db.cursor().executemany(statement("record_mart"), rows)
+
+
+def forget_others(db: Connection, marts: list[Mart]) -> None:
+    """Stop refreshing the marts whose files are gone. Their tables and exports stay."""
+    with explained("cannot record the marts"):
+        db.execute(statement("forget_marts"), {"kept": [mart.mart_id for mart in marts]})

@@ -1,0 +1,166 @@
+"""Refreshing a mart: resolve its macros, swap its table, export it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import msgspec
+import psycopg
+from psycopg.sql import SQL, Identifier
+
+from catalog_layout.errors import CatalogError
+from catalog_layout.lake import Lake
+from openarg_assets.database import Connection, explained, statement
+from openarg_assets.errors import DatabaseUnavailableError, MartError, RawLayerError
+from openarg_assets.marts.definitions import Mart, record
+from openarg_assets.marts.macros import expand, macros_in
+from openarg_assets.marts.report import Refresh, SourceReport
+from openarg_assets.marts.sources import resolve
+from openarg_assets.relations import Relation, between_readers
+
+_QUERY = Relation("pg_temp", "mart_query")
+
+
+@dataclass(frozen=True, slots=True)
+class Due:
+    """A mart with requests that no refresh has answered."""
+
+    mart_id: str
+    last_request: int
+    quiet_for: timedelta
+    waited: timedelta
+
+
+def due_marts(db: Connection) -> list[Due]:
+    with explained("cannot read the marts' refresh requests"):
+        return [Due(*row) for row in db.execute(statement("due_marts"))]
+
+
+def refresh(db: Connection, lake: Lake, mart: Mart, *, force: bool = False) -> Refresh:
+    """Rebuild `mart` if it is due. A failure is recorded and returned, and keeps the last table."""
+    record(db, [mart])
+    with explained(f"mart {mart.mart_id}"), _alone(db, mart):
+        state = db.execute(statement("mart_state"), {"mart_id": mart.mart_id}).fetchone()
+        try:
+            if mart.problem or state is None:
+                raise MartError(f"mart {mart.mart_id}: {mart.problem}")
+            if state.is_current and not force:
+                sources = msgspec.convert(state.report, list[SourceReport])
+                return Refresh(mart.mart_id, "unchanged", state.row_count, sources)
+            with _blaming(mart):
+                built = _build(db, mart, is_ours=state.refreshed_at is not None)
+                _export(db, lake, mart)
+        except DatabaseUnavailableError:
+            raise
+        except RawLayerError as error:
+            _conclude(db, mart, str(error), answered=[])
+            return Refresh(mart.mart_id, "failed", error=str(error))
+        # Only now are the requests answered, so a crash before the export leaves the mart due.
+        _conclude(db, mart, None, answered=state.requests)
+        return built
+
+
+def _build(db: Connection, mart: Mart, *, is_ours: bool) -> Refresh:
+    table = Relation("mart", mart.mart_id)
+    if not is_ours and table.columns(db):
+        raise MartError(f"{table} exists and civiclake did not create it: rename it, or the file")
+    macros = list(dict.fromkeys(macros_in(mart.sql)))
+    views = {macro: Relation("pg_temp", f"source_{n}") for n, macro in enumerate(macros)}
+    sources = {m: resolve(db, m, Relation("pg_temp", f"{views[m].name}_rows")) for m in macros}
+    reports = [source.report for source in sources.values()]
+    with db.transaction():
+        for macro, source in sources.items():
+            db.execute(SQL("CREATE TEMP VIEW {} AS {}").format(views[macro].sql, source.query))
+        _define_query(db, expand(mart.sql, lambda macro: str(views[macro])))
+        rows = _swap_in(db, table)
+        db.execute(
+            "UPDATE mart_definitions SET refreshed_at = now(), row_count = %s, report = %s::jsonb"
+            " WHERE mart_id = %s",
+            [rows, msgspec.json.encode(reports).decode(), mart.mart_id],
+        )
+        db.execute("DISCARD TEMP")
+    db.execute(SQL("VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) {}").format(table.sql))
+    return Refresh(mart.mart_id, "built", rows, reports)
+
+
+def _define_query(db: Connection, sql: str) -> None:
+    """Make the user's SQL a view, which Postgres allows only of a query that changes nothing."""
+    command = f"CREATE TEMP VIEW {_QUERY} AS {sql}"
+    try:
+        # Asking for binary results selects the protocol that refuses a second statement.
+        db.execute(command.encode(), binary=True)
+    except psycopg.Error as error:
+        if position := error.diag.statement_position:
+            line = command.count("\n", 0, int(position) - 1) + 1
+            raise MartError(f"line {line}: {error.diag.message_primary}") from error
+        raise
+
+
+def _swap_in(db: Connection, table: Relation) -> int:
+    """Put the query's rows in the mart's table, in the caller's transaction."""
+    old, new = table.columns(db), _QUERY.columns(db)
+    if old == new:
+        return table.refill(db, _QUERY)
+    incoming = Relation("mart", f"_incoming_{db.info.backend_pid}")
+    rows = db.execute(SQL("CREATE TABLE {} AS TABLE {}").format(incoming.sql, _QUERY.sql)).rowcount
+    between_readers(db, lambda: _replace(db, table, incoming), table)
+    return rows
+
+
+def _replace(db: Connection, table: Relation, incoming: Relation) -> None:
+    """Give the mart other columns. If it has dependants, it can only gain some at its end."""
+    old, new = table.columns(db), incoming.columns(db)
+    if not (dependants := table.dependants(db)):
+        with table.keeping_grants(db):
+            table.drop_table(db)
+            incoming.rename(db, table.name)
+    elif old == new[: len(old)]:
+        for name, type_ in new[len(old) :]:
+            add = SQL("ALTER TABLE {} ADD COLUMN {} {}")
+            db.execute(add.format(table.sql, Identifier(name), SQL(type_)))
+        table.refill(db, incoming)
+        incoming.drop_table(db)
+    else:
+        raise MartError(
+            f"its new columns would break {', '.join(dependants)}: drop that, refresh, and create"
+            " it again"
+        )
+
+
+def _export(db: Connection, lake: Lake, mart: Mart) -> None:
+    # Arrow is slow to import, and listing marts or finding them current has no use for it.
+    from openarg_assets.marts.export import export
+
+    try:
+        export(db, lake, mart)
+    except (CatalogError, OSError) as error:
+        raise MartError(f"its table is refreshed, but the export is not: {error}") from error
+
+
+def _conclude(db: Connection, mart: Mart, error: str | None, answered: list[int]) -> None:
+    parameters = {"mart_id": mart.mart_id, "error": error, "answered": answered}
+    db.execute(statement("conclude_mart"), parameters)
+
+
+@contextmanager
+def _alone(db: Connection, mart: Mart) -> Iterator[None]:
+    """Let one session at a time refresh a mart, and leave no temporary table behind."""
+    key = [f"refresh_mart:{mart.mart_id}"]
+    db.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", key)
+    try:
+        yield
+    finally:
+        if not db.closed:
+            db.execute("DISCARD TEMP")
+            db.execute("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", key)
+
+
+@contextmanager
+def _blaming(mart: Mart) -> Iterator[None]:
+    """Begin the message of any failure with the mart's name."""
+    with explained(f"mart {mart.mart_id}"):
+        try:
+            yield
+        except RawLayerError as error:
+            raise MartError(f"mart {mart.mart_id}: {error}") from error

@@ -1,0 +1,88 @@
+"""Inspecting and replacing tables and views that other people may be using."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import psycopg
+from psycopg.sql import SQL, Identifier
+
+from openarg_assets.database import Connection, statement
+from openarg_assets.errors import BusyError, ErrorCategory
+
+# A statement that waits for an exclusive lock holds up every query behind it. So we wait in short
+# turns, of these many seconds, and let the queue drain in between.
+LOCK_WAITS = (0.25, 0.5, 1.0, 2.0, 4.0)
+ONE_TRY = LOCK_WAITS[:1]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    """A table or view whose name we made, and which therefore needs no quoting in messages."""
+
+    schema: str
+    name: str
+
+    @classmethod
+    def parse(cls, qualified: str) -> "Relation":
+        return cls(*qualified.split("."))
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.name}"
+
+    @property
+    def sql(self) -> Identifier:
+        return Identifier(self.schema, self.name)
+
+    def columns(self, db: Connection) -> list[tuple[str, str]]:
+        """Names and types in order; none if the relation does not exist."""
+        return [(c.name, c.type) for c in db.execute(statement("columns"), [[str(self)]])]
+
+    def dependants(self, db: Connection) -> list[str]:
+        """The views and other objects that would keep this relation from being dropped."""
+        return [row.name for row in db.execute(statement("dependants"), [str(self)])]
+
+    def drop_table(self, db: Connection) -> None:
+        db.execute(SQL("DROP TABLE IF EXISTS {}").format(self.sql))
+
+    def rename(self, db: Connection, name: str) -> None:
+        db.execute(SQL("ALTER TABLE {} RENAME TO {}").format(self.sql, Identifier(name)))
+
+    def refill(self, db: Connection, source: "Relation") -> int:
+        """Replace the rows without blocking a reader, or touching views, indexes and grants."""
+        db.execute(SQL("DELETE FROM {}").format(self.sql))
+        insert = SQL("INSERT INTO {} OVERRIDING SYSTEM VALUE SELECT * FROM {}")
+        return db.execute(insert.format(self.sql, source.sql)).rowcount
+
+    @contextmanager
+    def keeping_grants(self, db: Connection) -> Iterator[None]:
+        """Give what was granted on this relation to the one that has its name afterwards."""
+        grants = db.execute(statement("grants"), [str(self)]).fetchall()
+        yield
+        for grant in grants:
+            db.execute(grant.command)
+
+
+def between_readers(
+    db: Connection, change: Callable[[], T], what: object, waits: Sequence[float] = LOCK_WAITS
+) -> T:
+    """Run `change`, which takes exclusive locks, all or nothing in the caller's transaction."""
+    for turn, seconds in enumerate(waits):
+        if turn:
+            time.sleep(seconds / 4)
+        try:
+            with db.transaction():
+                db.execute("SELECT set_config('lock_timeout', %s, true)", [f"{seconds}s"])
+                result = change()
+                db.execute("SET LOCAL lock_timeout TO DEFAULT")
+                return result
+        except (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected):
+            continue
+    raise BusyError(
+        f"{what} is held by a long query or an open transaction: try again when that has ended",
+        ErrorCategory.DATABASE,
+    )

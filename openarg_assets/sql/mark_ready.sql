@@ -1,0 +1,25 @@
+-- A resource's newest bytes are live. If they are new, each mart on its portal is due.
+WITH requests AS (
+    INSERT INTO mart_refresh_requests (mart_id)
+    SELECT mart_id FROM mart_definitions
+    WHERE %(changed)s AND source_portals && ARRAY[%(portal)s::text, '*']
+)
+INSERT INTO cached_datasets AS old (
+    resource_identity, portal, source_id, title, source_url, status, table_name, landed_by_hand,
+    checked_at
+)
+VALUES (
+    %(source)s, %(portal)s::text, %(source_id)s, %(title)s, %(source_url)s, 'ready', %(table)s,
+    %(by_hand)s, now()
+)
+ON CONFLICT (resource_identity) DO UPDATE
+SET title = coalesce(nullif(excluded.title, ''), old.title),
+    source_url = excluded.source_url,
+    status = 'ready',
+    error_category = NULL,
+    error_message = NULL,
+    attempt_count = 0,
+    table_name = excluded.table_name,
+    landed_by_hand = old.landed_by_hand OR excluded.landed_by_hand,
+    last_seen_at = greatest(old.last_seen_at, now()),
+    checked_at = now()

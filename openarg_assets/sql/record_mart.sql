@@ -1,0 +1,12 @@
+-- Record a mart's file. If that changes anything, the mart is due.
+WITH changed AS (
+    INSERT INTO mart_definitions AS old (mart_id, sql_definition, source_portals)
+    VALUES (%(mart_id)s, %(sql)s, %(portals)s)
+    ON CONFLICT (mart_id) DO UPDATE
+    SET sql_definition = excluded.sql_definition,
+        source_portals = excluded.source_portals,
+        status = 'pending'
+    WHERE old.sql_definition <> excluded.sql_definition OR old.status = 'removed'
+    RETURNING mart_id
+)
+INSERT INTO mart_refresh_requests (mart_id) SELECT mart_id FROM changed
