@@ -9,7 +9,7 @@ from catalog_layout.catalog import Catalog
 from catalog_layout.local_storage import LocalStorage
 from catalog_layout.locks import machine_lock, postgres_lock
 from catalog_layout.scratch import scratch_folder
-from catalog_layout.storage import Storage
+from catalog_layout.storage import S3_SCHEME, Storage
 
 GLUE = "glue"
 
@@ -40,10 +40,18 @@ class Lake:
 
     @cached_property
     def storage(self) -> Storage:
+        if isinstance(self._files, str) and self._files.startswith(S3_SCHEME):
+            from catalog_layout.s3_storage import S3Storage
+
+            return S3Storage(self._files)
         return LocalStorage(Path(self._files))
 
     @cached_property
     def catalog(self) -> Catalog:
+        if self._catalog == GLUE:
+            from catalog_layout.glue_catalog import GlueCatalog
+
+            return GlueCatalog(self.storage.uri(""))
         from catalog_layout.sql_catalog import SqlCatalog
 
         return SqlCatalog(self._catalog)

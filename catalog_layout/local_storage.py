@@ -49,6 +49,11 @@ class LocalStorage(Storage):
         except FileNotFoundError:
             raise MissingFileError(f"{self.uri(key)} is missing.") from None
 
+    def tail(self, key: str, length: int) -> bytes:
+        with self.open(key) as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - length))
+            return file.read()
+
     def size(self, key: str) -> int | None:
         try:
             return self._path(key).stat().st_size

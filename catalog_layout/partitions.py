@@ -49,6 +49,10 @@ class Partition(msgspec.Struct, frozen=True, omit_defaults=True):
     def file_keys(self) -> list[str]:
         return [f"{self.location}/{name}" for name in self.files]
 
+    def under(self, table: Table) -> "Partition":
+        """The same files, read under another declaration of their table."""
+        return msgspec.structs.replace(self, table=table)
+
     def require_within_limits(self) -> None:
         for key, value in zip(self.table.partition_keys, self.values, strict=True):
             if value_text(key, value) != value:
@@ -68,7 +72,7 @@ def value_text(key: Column, value: Value) -> str:
     text = str(value)
     if key.type == "VARCHAR":
         problem = f"text of 1 to {MAX_VALUE_LENGTH} characters"
-        storable = not re.search("[\0\ud800-\udfff]", text)
+        storable = not re.search("[\0-\2\ud800-\udfff]", text)  # Glue's indexes refuse these.
         if isinstance(value, str) and 0 < len(text) <= MAX_VALUE_LENGTH and storable:
             return text
     elif key.type == "DATE":

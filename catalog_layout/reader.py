@@ -10,7 +10,7 @@ import duckdb
 
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
-from catalog_layout.query_uses import Name, Parameters, literal
+from catalog_layout.query_uses import Name, Parameters
 from catalog_layout.relations import Relations
 from catalog_layout.scans import paths_literal
 from catalog_layout.views import ViewSchema
@@ -47,7 +47,9 @@ class Reader:
             self.forget_views()
             relations.need_for(sql, parameters)
             self._defined = relations.define(self._paths_sql)
-            return self.connection.execute(sql, parameters)
+            if not self.connection.execute(sql, parameters):
+                raise QueryError("The query is empty.")
+            return self.connection
         except duckdb.Error as error:
             raise QueryError(_explained(error, relations)) from error
 
@@ -61,6 +63,10 @@ class Reader:
         return paths_literal(map(str, self._lake.storage.local_paths(keys, self._scratch)))
 
 
+def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={**SETTINGS, "temp_directory": str(scratch / "spill")})
+
+
 @contextmanager
 def open_reader(
     lake: Lake,
@@ -71,8 +77,7 @@ def open_reader(
     with ExitStack() as stack:
         scratch = stack.enter_context(lake.scratch())
         if connection is None:
-            connection = stack.enter_context(duckdb.connect())
-            connection.execute(f"SET temp_directory = {literal(str(scratch / 'spill'))}")
+            connection = stack.enter_context(connect(scratch))
         for setting, value in SETTINGS.items():
             connection.execute(f"SET {setting} = {value}")
         reader = Reader(lake, schemas, connection, scratch)

@@ -7,6 +7,8 @@ from typing import BinaryIO, NamedTuple
 
 from catalog_layout.errors import CatalogError
 
+S3_SCHEME = "s3://"
+
 
 class StoredFile(NamedTuple):
     key: str
@@ -35,6 +37,10 @@ class Storage(ABC):
     @abstractmethod
     def open(self, key: str) -> BinaryIO:
         """A stream, to be read from start to end."""
+
+    @abstractmethod
+    def tail(self, key: str, length: int) -> bytes:
+        """The file's last bytes, or all of it if it is shorter."""
 
     @abstractmethod
     def size(self, key: str) -> int | None:
@@ -68,3 +74,14 @@ def checked_key(key: str) -> str:
     if "\0" in key or not {"", ".", ".."}.isdisjoint(key.split("/")):
         raise CatalogError(f"{key!r} is not a path inside the lake.")
     return key
+
+
+def is_hidden(path: str) -> bool:
+    """Hive, Athena and Spark take every file for data, but for these."""
+    return any(part.startswith(("_", ".")) for part in path.split("/"))
+
+
+def data_files(folder: str, files: Iterable[StoredFile]) -> tuple[str, ...]:
+    """The names of those that stand directly in the folder and are not hidden."""
+    paths = (file.key.removeprefix(f"{folder}/") for file in files)
+    return tuple(sorted(path for path in paths if "/" not in path and not is_hidden(path)))

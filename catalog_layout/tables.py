@@ -82,6 +82,10 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True):
     def key_names(self) -> tuple[str, ...]:
         return tuple(key.name for key in self.partition_keys)
 
+    @property
+    def key_layout(self) -> str:
+        return f"({', '.join(map(str, self.partition_keys))})"
+
 
 def require_distinct(tables: Iterable[Table]) -> None:
     """Refuse two tributaries that give one database, and two folders that give one table."""
@@ -107,9 +111,8 @@ def breaking_changes(old: Table, new: Table) -> list[str]:
     changes = []
     if old.location != new.location:
         changes.append(f"its folder would change from {old.location} to {new.location}")
-    old_keys, new_keys = (", ".join(map(str, table.partition_keys)) for table in (old, new))
-    if old_keys != new_keys:
-        changes.append(f"its partition keys would change from ({old_keys}) to ({new_keys})")
+    if old.key_layout != new.key_layout:
+        changes.append(f"its partition keys would change from {old.key_layout} to {new.key_layout}")
     types = {column.name: column.type for column in new.columns}
     for column in old.columns:
         if column.name not in types:

@@ -17,22 +17,19 @@ from catalog_layout.scans import paths_literal
 from catalog_layout.views import ViewSchema
 
 # A view cannot ask where its own database is, but DuckDB's default temporary directory is that
-# path plus ".tmp". A client that attaches the file, or moves that directory, sets the variable.
-_LAKE_PATHS = """
-CREATE MACRO lake_paths(keys) AS list_transform(keys, lambda key: coalesce(
-    getvariable('lake_files'),
-    regexp_replace(current_setting('temp_directory'), '[^/]*$', '') || {relative_root}
-).regexp_replace('([\\[*?])', '[\\1]', 'g') || '/' || key)
-"""
+# path plus ".tmp". A client that attaches the file, or moves that directory, sets `lake_files`.
+_OWN_FOLDER = "regexp_replace(current_setting('temp_directory'), '[^/]*$', '')"
+_ROOT = r"coalesce(getvariable('lake_files'), {default}).regexp_replace('([\[*?])', '[\1]', 'g')"
 
 
 def export_warehouse(lake: Lake, schemas: Sequence[ViewSchema], target: Path) -> list[str]:
     """Replace `target` in one step; a client that has it open keeps the old. Returns the views."""
     with lake.lock("warehouse"), lake.scratch() as scratch:
-        draft = scratch / target.name
+        draft = scratch / "warehouse.duckdb"
         try:
-            with duckdb.connect(draft, config=dict(SETTINGS)) as connection:
-                views = _define_views(lake, schemas, connection, target.absolute().parent)
+            with duckdb.connect(draft, config={**SETTINGS}) as connection:
+                views = _define_views(lake, schemas, connection, scratch)
+                _point_at_lake(lake, connection, target.absolute().parent)
         except duckdb.Error as error:
             raise QueryError(f"{target} could not be written: {error}") from error
         beside = target.with_name(f".{target.name}.draft")
@@ -45,13 +42,22 @@ def export_warehouse(lake: Lake, schemas: Sequence[ViewSchema], target: Path) ->
 
 
 def _define_views(
-    lake: Lake, schemas: Sequence[ViewSchema], connection: duckdb.DuckDBPyConnection, folder: Path
+    lake: Lake, schemas: Sequence[ViewSchema], connection: duckdb.DuckDBPyConnection, scratch: Path
 ) -> list[str]:
-    assert isinstance(lake.storage, LocalStorage)
-    relative_root = literal(os.path.relpath(lake.storage.root, folder))
-    connection.execute(f"SET VARIABLE lake_files = {literal(str(lake.storage.root))}")
-    connection.execute(_LAKE_PATHS.format(relative_root=relative_root))
+    # Creating a view looks its files up, which on S3 takes an extension. So one file stands in.
+    stand_in = str(scratch / "stand-in.parquet")
+    connection.execute(f"COPY (SELECT 1 AS nothing) TO {literal(stand_in)}")
+    connection.execute(f"CREATE TEMP MACRO lake_paths(keys) AS {paths_literal([stand_in])}")
     relations = Relations(lake.catalog, schemas, connection)
     relations.need(Use(name, {}) for name in relations.names)
     defined = relations.define(lambda keys: f"lake_paths({paths_literal(keys)})")
     return sorted(".".join(name) for name in defined)
+
+
+def _point_at_lake(lake: Lake, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    if isinstance(lake.storage, LocalStorage):
+        default = f"{_OWN_FOLDER} || {literal(os.path.relpath(lake.storage.root, folder))}"
+    else:
+        default = literal(lake.storage.uri("").rstrip("/"))
+    path = f"{_ROOT.format(default=default)} || '/' || key"
+    connection.execute(f"CREATE MACRO lake_paths(keys) AS list_transform(keys, lambda key: {path})")

@@ -1,0 +1,106 @@
+"""Writing a partition: Parquet into the lake, a commit marker, then the catalog."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import duckdb
+
+from catalog_layout.commits import History
+from catalog_layout.drafts import Data, write_draft
+from catalog_layout.errors import DeclarationError, MissingFileError, PartitionConflictError
+from catalog_layout.fitting import unreadable_columns
+from catalog_layout.lake import Lake
+from catalog_layout.partitions import Partition, Value, partition_values
+from catalog_layout.reader import connect
+from catalog_layout.scans import paths_literal, scan_sql
+from catalog_layout.tables import Table
+
+FILE_NAME = "part-0.parquet"
+
+
+class Written(NamedTuple):
+    status: Literal["written", "replaced", "unchanged"]
+    partition: Partition
+    rows: int
+
+
+def write(
+    lake: Lake,
+    table: Table,
+    data: Data,
+    partition: Mapping[str, Value] | None = None,
+    *,
+    replace: bool = False,
+    redeclare: bool = False,
+) -> Written:
+    """Write one partition, which can be queried as soon as this returns.
+
+    Args:
+        data: a polars DataFrame, an Arrow table or batch reader, or the path of a Parquet file.
+        partition: a value for each of the table's partition keys.
+        replace: allow other rows than the partition has. The same rows, in any order, are
+            always allowed, and change nothing.
+        redeclare: let an unpartitioned table take new columns along with its new rows.
+    """
+    values = partition_values(table, partition or {})
+    if redeclare and values:
+        raise DeclarationError(f"{table} has partitions, so one write cannot redeclare it.")
+    with lake.scratch() as scratch, connect(scratch) as connection:
+        draft = scratch / FILE_NAME
+        rows = write_draft(connection, table, values, data, draft)
+        if not redeclare:
+            lake.catalog.declare([table])
+        history = History(lake, table, values)
+        while True:
+            current = history.settle(redeclare=redeclare)
+            comparable = current and not (redeclare and current.table != table)
+            if current and comparable and _same_rows(lake, connection, table, current, draft):
+                history.sweep()
+                return Written("unchanged", current.under(table), rows)
+            if current and not replace:
+                raise conflict(current)
+            new = Partition(table, values, history.next_location(), (FILE_NAME,))
+            lake.storage.publish([(draft, new.file_keys[0])])
+            if history.commit(new):
+                history.settle(redeclare=redeclare)
+                history.sweep()
+                return Written("replaced" if current else "written", new, rows)
+            lake.storage.delete(new.file_keys)
+
+
+def remove_table(lake: Lake, table: Table) -> None:
+    """Drop a table and delete its files. Markers go first, so that none outlives its files."""
+    lake.catalog.drop(table)
+    keys = sorted(file.key for file in lake.storage.list(table.location))
+    lake.storage.delete(sorted(keys, key=lambda key: not key.endswith(".json")))
+
+
+def conflict(current: Partition) -> PartitionConflictError:
+    return PartitionConflictError(
+        f"{current} is already registered with other content. To change it, ask to replace it."
+    )
+
+
+def _same_rows(
+    lake: Lake, connection: duckdb.DuckDBPyConnection, table: Table, current: Partition, draft: Path
+) -> bool:
+    """Compared row by row: the bytes depend on row order, and on the library that wrote them."""
+    if unreadable_columns(current.table, table):
+        return False
+    try:
+        old = scan_sql(
+            table,
+            [current],
+            lambda keys: paths_literal(map(str, lake.storage.local_paths(keys, draft.parent))),
+        )
+        new = scan_sql(
+            table,
+            [Partition(table, current.values, "", (FILE_NAME,))],
+            lambda _: paths_literal([str(draft)]),
+        )
+        counts = f"SELECT (SELECT count(*) FROM ({old})) = (SELECT count(*) FROM ({new}))"
+        rest = f"SELECT count(*) = 0 FROM (({old}) EXCEPT ALL ({new}))"
+        return all(connection.execute(query).fetchall()[0][0] for query in (counts, rest))
+    except (MissingFileError, duckdb.InvalidInputException):  # Replacing mends a damaged file.
+        return False
