@@ -1,0 +1,95 @@
+"""The `civiclake` command. Each subcommand is imported only when it is asked for."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from civiclake.cli.output import print_note, print_text
+
+# Each name, and the function or Typer application in civiclake.cli that implements it.
+COMMANDS = {
+    "demo": "demo:demo",
+    "init": "home:init",
+    "status": "home:status",
+    "up": "services:up",
+    "down": "services:down",
+    "sql": "sql:sql",
+    "hospital": "hospital:app",
+    "raw": "raw:app",
+    "catalog": "catalog:app",
+}
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, attribute = COMMANDS[cmd_name].partition(":")
+        target = getattr(import_module(f"civiclake.cli.{module}"), attribute)
+        holder = typer.Typer(rich_markup_mode=None)
+        if isinstance(target, typer.Typer):
+            holder.add_typer(target, name=cmd_name, no_args_is_help=True)
+        else:
+            holder.command(cmd_name)(target)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+
+app = typer.Typer(cls=_LazyGroup, add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print_text(f"civiclake {version('civiclake')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Turn messy public files into versioned, checked, queryable tables.
+
+    Everything is kept in the folder that CIVICLAKE_HOME names (default: ./lake).
+    """
+
+
+def run(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit. Bad input ends as one message; a fault of ours, as a traceback."""
+    try:
+        try:
+            typer.main.get_command(app).main(arguments, prog_name="civiclake")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would try to flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print_note(f"error: {place}{error.strerror or error}")
+        sys.exit(1)
+    except _refusals() as error:
+        print_note(f"error: {error}")
+        sys.exit(1)
+
+
+def _refusals() -> tuple[type[Exception], ...]:
+    from catalog_layout.errors import CatalogError
+    from civiclake.errors import CiviclakeError
+    from hospital_lakehouse.errors import HospitalError
+    from openarg_assets.errors import RawLayerError
+    from source_files.errors import SourceError
+
+    return CatalogError, CiviclakeError, HospitalError, RawLayerError, SourceError

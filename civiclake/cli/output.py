@@ -1,0 +1,188 @@
+"""All that commands print: results on standard output, notes and progress on standard error.
+
+A publisher's text stays text: it is never a terminal escape, markup or a spreadsheet formula.
+"""
+
+import csv
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from enum import StrEnum
+from itertools import chain, islice
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+# A table's columns are sized on this many rows, so that a result of any length streams.
+SIZING_ROWS = 1000
+# A longer cell is printed whole, but does not widen its column.
+MAX_COLUMN_WIDTH = 80
+
+Row = Sequence[Any]
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+FormatOption = Annotated[
+    Format, typer.Option("--format", case_sensitive=False, help="How to print the rows.")
+]
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_SIGNED_NUMBER = re.compile(r"\s*[+-][\d.,]*(\d[eE][+-]?\d+)?%?\s*")
+_encode_json = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
+
+
+def print_text(text: str = "") -> None:
+    """Print lines of a result."""
+    print(_printable_lines(text))
+
+
+def print_note(text: str) -> None:
+    """Print a warning or an error, apart from the result."""
+    print(_printable_lines(text), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    """Print Structs, dataclasses, dicts and lists. A decimal is a number with all its digits."""
+    print(msgspec.json.format(_encode_json(value)).decode())
+
+
+def print_fields(fields: Mapping[str, object]) -> None:
+    """Print one `name  value` line for each field."""
+    width = max(map(len, fields), default=0)
+    for name, value in fields.items():
+        print(_printable(f"{name:<{width}}  {_text(value)}").rstrip())
+
+
+def print_rows(columns: Sequence[str], rows: Iterable[Row], form: Format = Format.TABLE) -> None:
+    """Print rows as they come. JSON is a list of objects."""
+    printers = {Format.TABLE: _print_table, Format.CSV: _print_csv, Format.JSON: _print_objects}
+    remaining = iter(rows)
+    # A query that fails on its first rows then leaves no half-printed result.
+    first = list(islice(remaining, SIZING_ROWS))
+    printers[form](columns, chain(first, remaining))
+
+
+@contextmanager
+def progress(description: str, *, in_bytes: bool = False) -> Iterator[Callable[..., None]]:
+    """Show a bar, on a terminal only. Gives `report(done, total=None, description=None)`."""
+    if not sys.stderr.isatty():
+        yield lambda done, total=None, description=None: None
+        return
+
+    from rich import progress as bars
+    from rich.console import Console
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.DownloadColumn() if in_bytes else bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as display:
+        task = display.add_task(_printable(description), total=None)
+
+        def report(done: int, total: int | None = None, description: str | None = None) -> None:
+            label = description and _printable(description)
+            display.update(task, completed=done, total=total, description=label)
+
+        yield report
+
+
+def _print_table(columns: Sequence[str], rows: Iterator[Row]) -> None:
+    first = list(islice(rows, SIZING_ROWS))
+    layout = []
+    for index, name in enumerate(columns):
+        values = [row[index] for row in first]
+        width = max(len(_table_cell(value)) for value in [name, *values])
+        is_number = any(type(value) in (int, float, Decimal) for value in values)
+        layout.append((str.rjust if is_number else str.ljust, min(width, MAX_COLUMN_WIDTH)))
+    rule = ["-" * width for _, width in layout]
+    for row in chain([columns, rule], first, rows):
+        cells = zip(row, layout, strict=True)
+        print("  ".join(pad(_table_cell(value), width) for value, (pad, width) in cells).rstrip())
+
+
+def _table_cell(value: object) -> str:
+    if isinstance(value, Decimal) and "." in (digits := f"{value:f}"):
+        whole, _, fraction = digits.partition(".")
+        return f"{whole}.{fraction[:2]}{fraction[2:].rstrip('0')}"
+    return _printable(_text(value))
+
+
+def _print_csv(columns: Sequence[str], rows: Iterator[Row]) -> None:
+    lines: Iterable[Iterable[Any]] = (map(_csv_cell, row) for row in chain([columns], rows))
+    if sys.stdout.isatty():
+        lines = ([_printable(_text(cell)) for cell in line] for line in lines)
+    csv.writer(sys.stdout).writerows(lines)
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, str):
+        is_formula = _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value)
+        return "'" + value if is_formula else value
+    return value if value is None or type(value) in (int, float) else _text(value)
+
+
+def _print_objects(columns: Sequence[str], rows: Iterator[Row]) -> None:
+    keys = _distinct(columns)
+    opening = "[\n"
+    for row in rows:
+        record = dict(zip(keys, map(_json_cell, row), strict=True))
+        sys.stdout.write(opening + _encode_json(record).decode())
+        opening = ",\n"
+    print("[]" if opening == "[\n" else "\n]")
+
+
+def _json_cell(value: Any) -> object:
+    """JSON has no NaN or infinity, and null would pass for a missing value."""
+    if type(value) in (float, Decimal) and not Decimal(value).is_finite():
+        return str(Decimal(value))
+    return value
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """An object holds each key once, so a join's second `id` becomes `id_2`."""
+    keys: dict[str, None] = {}
+    for name in names:
+        key, copy = name, 1
+        while key in keys or (copy > 1 and key in names):
+            copy += 1
+            key = f"{name}_{copy}"
+        keys[key] = None
+    return list(keys)
+
+
+def _text(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case str():
+            return value
+        case Decimal():
+            return f"{value:f}"
+        case bool() | list() | tuple() | dict():
+            return _encode_json(value).decode()
+        case bytes() | memoryview():
+            return "\\x" + value.hex()
+        case _:
+            return str(value)
+
+
+def _printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(_printable(line.expandtabs()) for line in text.split("\n"))

@@ -1,0 +1,100 @@
+"""The home: the one folder that holds a lake, and the way to each of its stores."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from civiclake.errors import CiviclakeError
+from civiclake.home_files import write_atomically
+from civiclake.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from catalog_layout.lake import Lake
+    from civiclake.postgres.server import EmbeddedPostgres
+
+HOME_VARIABLE = "CIVICLAKE_HOME"
+DEFAULT_HOME = "lake"
+FORMAT_VERSION = 1
+
+
+class Home:
+    """Opening a home creates it. Nothing in it holds its path, so it can be moved or copied."""
+
+    def __init__(self, path: Path, environment: Mapping[str, str] | None = None) -> None:
+        """`environment` overrides the file. Without it, the home is cut off from all variables."""
+        self.path = path.expanduser().absolute()
+        self.settings_file = self.path / "civiclake.toml"
+        self.marts = self.path / "marts"
+        self.inbox = self.path / "inbox"
+        self.scratch = self.path / "scratch"
+        self.dagster = self.path / "dagster"
+        self.warehouse = self.path / "warehouse.duckdb"
+        self._environment = environment or {}
+        self._check_format()
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        return cls(Path(os.environ.get(HOME_VARIABLE) or DEFAULT_HOME), os.environ)
+
+    def reopened(self) -> Self:
+        """The same home with its settings read afresh, for a process that lives long."""
+        return type(self)(self.path, self._environment)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings(self.settings_file, self._environment)
+
+    def save_entries(self, section: str, entries: Mapping[str, object]) -> None:
+        """Add or replace `[section.<key>]` tables in civiclake.toml. Each is a Struct or a dict."""
+        from civiclake.settings_file import save_entries
+
+        save_entries(self.settings_file, section, entries)
+        vars(self).pop("settings", None)
+
+    def lake(self) -> "Lake":
+        from catalog_layout.lake import Lake
+
+        files = self.settings.files
+        return Lake(
+            files if "://" in files else self.path / Path(files).expanduser(),
+            self._catalog_address(),
+            self.scratch,
+            lock_url=self.postgres_url() if self.settings.postgres_url else None,
+        )
+
+    @cached_property
+    def embedded_postgres(self) -> "EmbeddedPostgres":
+        from civiclake.postgres.server import EmbeddedPostgres
+
+        return EmbeddedPostgres(self.path / "postgres")
+
+    def postgres_url(self) -> str:
+        """The raw layer's database, for psycopg. Starts the embedded server if it is needed."""
+        if url := self.settings.postgres_url:
+            return "postgresql://" + url.partition("://")[2]
+        return self.embedded_postgres.start()
+
+    def _catalog_address(self) -> Path | str:
+        match self.settings.catalog:
+            case "sqlite":
+                return self.path / "catalog.sqlite"
+            case "postgres":
+                return self.postgres_url()
+            case address:
+                return address
+
+    def _check_format(self) -> None:
+        marker = self.path / ".format-version"
+        if not marker.exists():
+            if self.path.is_file():
+                raise CiviclakeError(f"{self.path} is a file. Set {HOME_VARIABLE} to a folder.")
+            self.path.mkdir(parents=True, exist_ok=True)
+            write_atomically(marker, f"{FORMAT_VERSION}\n")
+        found = marker.read_text(errors="replace").strip()
+        if found != str(FORMAT_VERSION):
+            raise CiviclakeError(
+                f"the home {self.path} has format version {found!r}, and this release reads "
+                f"version {FORMAT_VERSION}. Upgrade civiclake."
+            )

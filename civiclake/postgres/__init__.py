@@ -1,0 +1,1 @@
+"""The embedded Postgres server, and the databases on any server."""

@@ -1,0 +1,35 @@
+"""Further databases on the server of a URL."""
+
+from contextlib import suppress
+from urllib.parse import quote, urlsplit
+
+import psycopg
+from psycopg import sql
+
+from civiclake.errors import PostgresError
+
+
+def with_database(url: str, name: str) -> str:
+    parts = urlsplit(url)
+    query = f"?{parts.query}" if parts.query else ""
+    return f"{parts.scheme}://{parts.netloc}/{quote(name, safe='')}{query}"
+
+
+def dagster_database(url: str) -> str:
+    """The URL of Dagster's database, which stands beside that of `url` and is made if missing."""
+    try:
+        with psycopg.connect(url, autocommit=True) as db:
+            name = f"{db.info.dbname}_dagster"
+            if not db.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
+                with suppress(psycopg.errors.DuplicateDatabase, psycopg.errors.UniqueViolation):
+                    db.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
+    except psycopg.errors.InsufficientPrivilege as error:
+        raise PostgresError(
+            f"Dagster needs a database of its own, and this user may not create {name}. "
+            "Create it, or name another in CIVICLAKE_DAGSTER_POSTGRES_URL."
+        ) from error
+    except psycopg.Error as error:
+        raise PostgresError(
+            f"Postgres cannot be reached: {' '.join(str(error).split())}"
+        ) from error
+    return with_database(url, name)

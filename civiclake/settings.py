@@ -1,0 +1,78 @@
+"""The settings: civiclake.toml, overridden by environment variables."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import tomli  # the compiled build of tomllib: a file may list thousands of hospitals
+
+from civiclake.errors import SettingsError
+
+PostgresUrl = Annotated[str, msgspec.Meta(pattern=r"^postgres(ql)?(\+\w+)?://")]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    postgres_url: PostgresUrl | None = None
+    dagster_postgres_url: PostgresUrl | None = None
+    files: str = "files"
+    catalog: Annotated[str, msgspec.Meta(pattern=r"^(sqlite$|glue$|postgres$|postgres.*://)")] = (
+        "sqlite"
+    )
+    use_raw_layer: bool = True
+
+
+# Each variable, and the setting that it overrides. A dot leads into a table.
+VARIABLES = {
+    "CIVICLAKE_POSTGRES_URL": "postgres_url",
+    "CIVICLAKE_DAGSTER_POSTGRES_URL": "dagster_postgres_url",
+    "CIVICLAKE_FILES": "files",
+    "CIVICLAKE_CATALOG": "catalog",
+    "OPENARG_USE_RAW_LAYER": "use_raw_layer",
+}
+
+
+def load_settings(path: Path, environment: Mapping[str, str]) -> Settings:
+    """Read `path`, which need not exist, and apply the variables that are set and not empty."""
+    document = parse_toml(read_settings_text(path), path)
+    for variable, setting in VARIABLES.items():
+        if value := environment.get(variable):
+            alone: dict[str, Any] = {}
+            _override(alone, setting, value)
+            check_settings(alone, variable)
+            _override(document, setting, value)
+    return check_settings(document, path)
+
+
+def read_settings_text(path: Path) -> str:
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SettingsError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from error
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomli.loads(text)
+    except (tomli.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from error
+
+
+def check_settings(document: dict[str, Any], source: Path | str) -> Settings:
+    try:
+        return msgspec.convert(document, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        from civiclake.settings_faults import describe_fault
+
+        raise SettingsError(f"{source}: {describe_fault(error, document, Settings)}") from error
+
+
+def _override(document: dict[str, Any], setting: str, value: str) -> None:
+    name, _, rest = setting.partition(".")
+    if not rest:
+        document[name] = value
+    elif isinstance(table := document.setdefault(name, {}), dict):
+        _override(table, rest, value)
