@@ -1,0 +1,52 @@
+"""Arrow string arrays seen as plain bytes, on which most checks run many times faster."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+T = TypeVar("T")
+
+EMPTY = pa.scalar("")
+
+
+def offsets_of(values: pa.StringArray) -> np.ndarray:
+    """Where each value starts in `bytes_of(values)`, and where the last one ends."""
+    return np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, values.offset * 4)
+
+
+def size_of(values: pa.StringArray) -> int:
+    return int(offsets_of(values)[-1])
+
+
+def bytes_of(values: pa.StringArray) -> bytes:
+    return values.buffers()[2].to_pybytes()
+
+
+def with_bytes(values: pa.StringArray, data: bytes | np.ndarray) -> pa.StringArray:
+    """`values`, with each byte replaced by the one at its position in `data`."""
+    return pa.StringArray.from_buffers(
+        len(values), values.buffers()[1], pa.py_buffer(data), offset=values.offset
+    )
+
+
+def blanks(length: int) -> pa.StringArray:
+    return pa.repeat(EMPTY, length)
+
+
+def map_distinct(values: pa.StringArray, function: Callable[[str], str]) -> pa.StringArray:
+    encoded = pc.dictionary_encode(values)
+    results = pa.array(list(map(function, encoded.dictionary.to_pylist())), pa.string())
+    return results.take(encoded.indices)
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """`items`, with the next one made in a thread while the caller works. None ends them."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
