@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from source_files.download.errors import DownloadError, Failure
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 
 
@@ -21,6 +22,7 @@ class ErrorCategory(StrEnum):
     INTERRUPTED = "interrupted"
     TABLE_MISSING = "table_missing"
     DATABASE = "database"
+    DISK_FULL = "disk_full"
     UNKNOWN = "unknown"
 
 
@@ -47,11 +49,25 @@ class MartError(RawLayerError):
     """A mart cannot be read or built. Its last good table is untouched."""
 
 
+_DOWNLOAD_CATEGORIES = {
+    Failure.BAD_URL: ErrorCategory.POLICY_FORBIDDEN_ADDRESS,
+    Failure.PRIVATE_ADDRESS: ErrorCategory.POLICY_FORBIDDEN_ADDRESS,
+    Failure.TOO_LARGE: ErrorCategory.POLICY_TOO_LARGE,
+    Failure.CONNECTION: ErrorCategory.DOWNLOAD_NETWORK,
+    Failure.TLS: ErrorCategory.DOWNLOAD_NETWORK,
+    Failure.TIMEOUT: ErrorCategory.DOWNLOAD_NETWORK,
+    Failure.TRUNCATED: ErrorCategory.DOWNLOAD_NETWORK,
+    Failure.DISK_FULL: ErrorCategory.DISK_FULL,
+}
+
+
 def category_of(error: BaseException) -> ErrorCategory:
     """The category of anything that a landing raises."""
     match error:
         case RawLayerError():
             return error.category
+        case DownloadError():
+            return _DOWNLOAD_CATEGORIES.get(error.failure, ErrorCategory.DOWNLOAD_HTTP_ERROR)
         case LimitError():
             return ErrorCategory.POLICY_TOO_LARGE
         case UnsupportedFormatError():

@@ -19,7 +19,7 @@ class Failure(StrEnum):
     RATE_LIMITED = "rate_limited"
     SERVER_ERROR = "server_error"
     HTTP_ERROR = "http_error"
-    TOO_LARGE = "policy_too_large"
+    TOO_LARGE = "too_large"
     DISK_FULL = "disk_full"
 
 
@@ -40,8 +40,16 @@ class DownloadError(SourceError):
     def __init__(self, url: str, failure: Failure, cause: str, *, retry: bool = True) -> None:
         super().__init__(f"{without_password(url)}: {cause}")
         self.failure = failure
-        self.category = failure.value
         self.retry = retry and failure in TRANSIENT
+
+
+class TooLargeError(DownloadError):
+    """The file is over the caller's limit. `size` is as much of it as is known."""
+
+    def __init__(self, url: str, size: int, max_bytes: int) -> None:
+        cause = f"the file has at least {size:,} bytes, over the limit of {max_bytes:,}"
+        super().__init__(url, Failure.TOO_LARGE, cause)
+        self.size = size
 
 
 def without_password(url: str) -> str:

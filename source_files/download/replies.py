@@ -13,7 +13,7 @@ from typing import Any
 import httpcore
 import httpx
 
-from source_files.download.errors import DownloadError, Failure, without_password
+from source_files.download.errors import DownloadError, Failure, TooLargeError, without_password
 from source_files.download.records import Validators
 from source_files.download.transport import PrivateAddress
 
@@ -72,8 +72,7 @@ def conditions(url: httpx.URL, known: Validators | None) -> dict[str, str]:
 
 def check_size(url: str, size: int | None, max_bytes: int) -> None:
     if size is not None and size > max_bytes:
-        cause = f"the file has at least {size:,} bytes, over the limit of {max_bytes:,}"
-        raise DownloadError(url, Failure.TOO_LARGE, cause)
+        raise TooLargeError(url, size, max_bytes)
 
 
 def body_chunks(url: str, reply: httpx.Response, max_bytes: int) -> Iterator[bytes]:

@@ -13,13 +13,33 @@ CREATE TABLE cached_datasets (
     error_category    text,
     error_message     text,
     attempt_count     integer NOT NULL DEFAULT 0,  -- since the last success
-    etag              text,
-    last_modified     text,
     table_name        text,  -- its first table; catalog_resources has them all
     landed_by_hand    boolean NOT NULL DEFAULT false,
     last_seen_at      timestamptz NOT NULL DEFAULT now(),  -- in its portal's catalogue
-    checked_at        timestamptz  -- when its bytes were last landed or found unchanged
+    checked_at        timestamptz,  -- when its bytes were last landed or found unchanged
+    failed_at         timestamptz,
+
+    -- How its portal lists it. listed_id differs from source_id once the portal has renumbered it.
+    listed_id         text,
+    listed_url        text,
+    format            text NOT NULL DEFAULT '',
+    dataset_title     text NOT NULL DEFAULT '',
+    description       text NOT NULL DEFAULT '',
+
+    -- The harvest's queue.
+    requested_at      timestamptz,
+    due               boolean GENERATED ALWAYS AS (
+        coalesce(requested_at > greatest(checked_at, failed_at, '-infinity'), false)
+    ) STORED,
+    heavy             boolean NOT NULL DEFAULT false,
+
+    -- The bytes last downloaded.
+    content_hash      text,
+    validators        jsonb,  -- for a conditional GET
+    reads_begun       integer NOT NULL DEFAULT 0,  -- in a row, while status stayed 'landing'
+    refused_under     text  -- a digest of the parser and limits that refused them
 );
+CREATE INDEX ON cached_datasets (portal, heavy) WHERE due;
 CREATE INDEX ON cached_datasets (portal);
 CREATE INDEX ON cached_datasets (table_name);
 
@@ -31,7 +51,10 @@ CREATE TABLE crawls (
     finished_at    timestamptz,
     complete       boolean NOT NULL DEFAULT false,  -- read to the catalogue's end
     filtered       boolean NOT NULL DEFAULT false,  -- a filter or a limit was set
-    resource_count integer
+    resource_count integer,
+    url            text,
+    kind           text,  -- ckan, dkan or dcat
+    problem        text  -- why the catalogue broke off
 );
 CREATE INDEX ON crawls (portal, started_at);
 

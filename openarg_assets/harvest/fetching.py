@@ -1,0 +1,63 @@
+"""Holding a portal's file to its caps: before the download, during it, and once unpacked."""
+
+from pathlib import Path
+
+from openarg_assets.harvest.size_caps import SizeCaps
+from openarg_assets.portals.formats import link_format
+from source_files.download.downloader import Downloader
+from source_files.download.errors import TooLargeError, without_password
+from source_files.download.records import Download
+from source_files.errors import LimitError
+from source_files.streams import blocks_of
+from source_files.unpack import SourceFile, UnpackLimits
+
+
+def fetch_capped(downloader: Downloader, url: str, destination: Path, caps: SizeCaps) -> Download:
+    """Download a URL that the user typed."""
+    cap = expected_cap(caps, url)
+    check_probe(downloader, url, cap)
+    download = downloader.download(url, destination, max_bytes=cap)
+    assert download is not None  # Only a conditional request is answered "unchanged".
+    check_content(download.path, url, caps)
+    return download
+
+
+def expected_cap(caps: SizeCaps, url: str, stated_format: str = "") -> int:
+    """The cap before the content is seen. Where label and link disagree, the larger serves."""
+    return max(map(caps.of, filter(None, (stated_format, link_format(url)))), default=caps.other)
+
+
+def check_probe(downloader: Downloader, url: str, cap: int, site: str | None = None) -> None:
+    size = downloader.probe(url, site=site)
+    if size is not None and size > cap:
+        raise TooLargeError(url, size, cap)
+
+
+def check_content(path: Path, url: str, caps: SizeCaps) -> None:
+    """Hold the file, and each file inside it, to the cap of the format that it really has."""
+    file = SourceFile(path, without_password(url), UnpackLimits(max_bytes=caps.unpacked))
+    _check_size(file, path.stat().st_size, caps)
+    unpacked = 0
+    for member in file.contents():
+        if member is not file:
+            size = member.entry.file_size if member.entry else _gunzipped_size(member, caps)
+            _check_size(member, size, caps)
+            file.check_unpacked_size(unpacked := unpacked + size)
+
+
+def _check_size(file: SourceFile, size: int, caps: SizeCaps) -> None:
+    if size > (cap := caps.of(file.format)):
+        raise LimitError(
+            f"{file.name}: is {file.format.description} of at least {size:,} bytes,"
+            f" over the limit of {cap:,}"
+        )
+
+
+def _gunzipped_size(file: SourceFile, caps: SizeCaps) -> int:
+    """A gzip states its size only modulo 4 GB, so it is counted, no further than the cap."""
+    size, cap = 0, caps.of(file.format)
+    with file.open() as stream:
+        for block in blocks_of(stream):
+            if (size := size + len(block)) > cap:
+                break
+    return size

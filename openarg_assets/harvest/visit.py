@@ -1,0 +1,200 @@
+"""One visit to one resource: ask whether it changed, download it, land it, and record the outcome."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from openarg_assets.database import Connection, explained, statement
+from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, category_of
+from openarg_assets.harvest.fetching import check_content, check_probe, expected_cap
+from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
+from openarg_assets.harvest.records import Harvest, Outcome
+from openarg_assets.landing import land, parser_version
+from openarg_assets.portals.records import digest, text
+from openarg_assets.readers.table import ReadOptions
+from openarg_assets.records import Arrival
+from source_files.download.downloader import Downloader
+from source_files.download.errors import TooLargeError, without_password
+from source_files.download.records import Download, Validators
+from source_files.unpack import UnpackLimits
+
+MAX_UNFINISHED_READS = 3
+MAX_MESSAGE_LENGTH = 2000
+# The same bytes would be refused again for these reasons, so they are not read a second time.
+FAULTS_OF_THE_FILE = frozenset(
+    {
+        ErrorCategory.HTML_AS_DATA,
+        ErrorCategory.UNSUPPORTED_FORMAT,
+        ErrorCategory.EMPTY,
+        ErrorCategory.PARSE_ERROR,
+        ErrorCategory.POLICY_TOO_LARGE,
+        ErrorCategory.OUT_OF_MEMORY,
+        ErrorCategory.INTERRUPTED,
+    }
+)
+
+
+class Due(NamedTuple):
+    """A resource that awaits a visit."""
+
+    identity: str
+    source_id: str
+    title: str
+    url: str
+    format: str
+    validators: dict[str, Any] | None
+    content_hash: str | None
+    settled: bool
+    """The bytes last downloaded are live, or were refused, under today's rules."""
+    unfinished_reads: int
+
+
+class Stopped(BaseException):
+    """The harvest is ending, and the resource stays due."""
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """Visits the resources of one portal in one lane. Threads share it."""
+
+    harvest: Harvest
+    lane: Lane
+    downloader: Downloader
+    stopping: threading.Event
+
+    def visit(self, db: Connection, due: Due, path: Path) -> Outcome:
+        """Whatever is wrong with the resource is an outcome. Only an outage of Postgres raises."""
+        with explained(due.identity):
+            if due.unfinished_reads >= MAX_UNFINISHED_READS:
+                cause = f"{due.unfinished_reads} harvests in a row died while reading it"
+                return self._fail(db, due, ErrorCategory.INTERRUPTED, cause, counted=True)
+            counted = False
+            try:
+                download = self._download(due, path)
+                if download is None or (due.settled and download.sha256 == due.content_hash):
+                    return self._confirm(db, due, download)
+                self._count_attempt(db, due, download)
+                counted = True
+                return self._land(db, due, download)
+            except DatabaseUnavailableError:
+                raise
+            except Exception as error:  # Even a fault of our own must not stop the other files.
+                if self.lane is LIGHT and self._fits_heavy_lane(due, error):
+                    db.execute(statement("harvest/defer"), [due.identity])
+                    return Outcome(due.identity, due.title, "deferred")
+                message = str(error) or repr(error)
+                return self._fail(db, due, category_of(error), message, counted)
+            finally:
+                path.unlink(missing_ok=True)
+
+    def due(self, db: Connection, limit: int | None) -> list[Due]:
+        """Those that have waited longest come first, so an interrupted harvest gains ground."""
+        rows = db.execute(
+            statement("harvest/due"),
+            {
+                "portal": self.harvest.portal_id,
+                "heavy": self.lane is HEAVY,
+                "rules": self._rules,
+                "parser_version": parser_version(self._read_options),
+                "schema": "raw" if self.harvest.use_raw_layer else "public",
+                "limit": limit,
+            },
+        )
+        return [Due(*row) for row in rows]
+
+    def _download(self, due: Due, path: Path) -> Download | None:
+        cap, site = self._cap(due), self.harvest.url
+        if self.lane is LIGHT:
+            cap = min(cap, self.harvest.caps.heavy)
+            # On a later visit the conditional GET is the cheaper question.
+            if due.content_hash is None:
+                check_probe(self.downloader, due.url, cap, site)
+        known = Validators(**due.validators) if due.settled and due.validators else None
+        return self.downloader.download(
+            due.url, path, max_bytes=cap, known=known, site=site, progress=self._stop_if_asked
+        )
+
+    def _confirm(self, db: Connection, due: Due, download: Download | None) -> Outcome:
+        values = {"identity": due.identity, "validators": _validators(download)}
+        [row] = db.execute(statement("harvest/confirm"), values)
+        if row.error_category is None:
+            return Outcome(due.identity, due.title, "unchanged")
+        category = ErrorCategory(row.error_category)
+        return Outcome(due.identity, due.title, "failed", [], category, row.error_message)
+
+    def _count_attempt(self, db: Connection, due: Due, download: Download) -> None:
+        """Committed before any parsing, so that a file which kills the process is found out."""
+        db.execute(
+            statement("harvest/count_attempt"),
+            {
+                "identity": due.identity,
+                "content_hash": download.sha256,
+                "validators": _validators(download),
+            },
+        )
+
+    def _land(self, db: Connection, due: Due, download: Download) -> Outcome:
+        harvest = self.harvest
+        check_content(download.path, due.url, harvest.caps)
+        arrival = Arrival(
+            harvest.portal_id,
+            due.source_id,
+            download.path,
+            without_password(due.url),
+            sha256=download.sha256,
+            title=due.title,
+            limits=UnpackLimits(max_bytes=harvest.caps.unpacked),
+        )
+        landing = land(db, arrival, self._read_options, use_raw_layer=harvest.use_raw_layer)
+        return Outcome(due.identity, due.title, landing.status, landing.tables)
+
+    def _fail(
+        self, db: Connection, due: Due, category: ErrorCategory, message: str, counted: bool
+    ) -> Outcome:
+        message = text(message)[:MAX_MESSAGE_LENGTH]
+        db.execute(
+            statement("harvest/record_failure"),
+            {
+                "identity": due.identity,
+                "category": category.value,
+                "message": message,
+                "attempts": 0 if counted else 1,
+                "rules": self._rules if counted and category in FAULTS_OF_THE_FILE else None,
+            },
+        )
+        return Outcome(due.identity, due.title, "failed", [], category, message)
+
+    def _fits_heavy_lane(self, due: Due, error: Exception) -> bool:
+        if isinstance(error, TooLargeError):
+            return error.size <= self._cap(due)
+        return category_of(error) is ErrorCategory.OUT_OF_MEMORY
+
+    def _cap(self, due: Due) -> int:
+        return expected_cap(self.harvest.caps, due.url, due.format)
+
+    def _stop_if_asked(self, *_: object) -> None:
+        if self.stopping.is_set():
+            raise Stopped
+
+    @cached_property
+    def _read_options(self) -> ReadOptions:
+        portal = self.harvest.portal
+        return ReadOptions(
+            encoding=portal.encoding,
+            date_order=portal.date_order,
+            scratch=self.harvest.scratch,
+            memory_bytes=self.lane.memory_bytes,
+        )
+
+    @cached_property
+    def _rules(self) -> str:
+        """Everything besides a file's bytes that decides whether it is refused."""
+        return digest(f"{parser_version(self._read_options)} {self.harvest.caps}")
+
+
+def _validators(download: Download | None) -> str | None:
+    return msgspec.json.encode(download.validators).decode() if download else None

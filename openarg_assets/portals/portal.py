@@ -1,0 +1,86 @@
+"""A portal as the user declares it, and the id by which it goes."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from openarg_assets.errors import RawLayerError
+from openarg_assets.names import MAX_PORTAL_LENGTH, check_portal, slugify
+from openarg_assets.portals.known import KNOWN_PORTALS
+from source_files.download.errors import without_password
+from source_files.download.records import is_url
+
+Kind = Literal["ckan", "dkan", "dcat"]
+
+
+class Portal(
+    msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
+    """One `[portals.<id>]` table of civiclake.toml."""
+
+    url: str | None = None
+    """The site, or its catalogue. A known portal needs none."""
+    kind: Kind | None = None
+    """Found by asking the site, if it is not stated."""
+    search: str | None = None
+    organizations: tuple[str, ...] = ()
+    datasets: tuple[str, ...] = ()
+    formats: tuple[str, ...] = ()
+    limit: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    encoding: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+
+    @property
+    def is_filtered(self) -> bool:
+        return any((self.search, self.organizations, self.datasets, self.formats, self.limit))
+
+    def without_filters(self) -> "Portal":
+        return Portal(
+            url=self.url, kind=self.kind, encoding=self.encoding, date_order=self.date_order
+        )
+
+
+def url_of(portal_id: str, portal: Portal) -> str:
+    if url := portal.url or KNOWN_PORTALS.get(portal_id):
+        return url
+    similar = get_close_matches(portal_id.lower(), KNOWN_PORTALS)
+    hint = f"Did you mean {' or '.join(similar)}? " if similar else ""
+    raise RawLayerError(
+        f"no portal is known as {portal_id!r}. {hint}Give its URL, starting with https://,"
+        f" or one of: {', '.join(sorted(KNOWN_PORTALS))}"
+    )
+
+
+def find_portal(
+    name: str, declared: Mapping[str, Portal], portal_id: str | None = None
+) -> tuple[str, Portal]:
+    """The id and the declaration of what a user typed: an id, or a URL and perhaps an id for it."""
+    if not is_url(name):
+        if portal_id in (None, name):
+            url_of(name, portal := declared.get(name, Portal()))
+            return name, portal
+        name = url_of(name, declared.get(name, Portal()))
+    urls = KNOWN_PORTALS | {key: url_of(key, portal) for key, portal in declared.items()}
+    if portal_id is None:
+        same_site = [key for key in (*declared, *urls) if _site(urls[key]) == _site(name)]
+        portal_id = same_site[0] if same_site else _unused_id(name, urls)
+    portal = declared.get(check_portal(portal_id), Portal())
+    return portal_id, msgspec.structs.replace(portal, url=name)
+
+
+def _site(url: str) -> str:
+    return without_password(url).partition("://")[2].lower().removeprefix("www.").rstrip("/")
+
+
+def _unused_id(url: str, taken: Mapping[str, str]) -> str:
+    try:
+        host = urlsplit(url).hostname or ""
+    except ValueError as error:
+        raise RawLayerError(f"{without_password(url)}: not a usable URL: {error}") from error
+    for text in (host.removeprefix("www."), _site(url)):
+        if (candidate := slugify(text)[:MAX_PORTAL_LENGTH]) not in taken:
+            return candidate
+    raise RawLayerError(f"the id {candidate} belongs to another portal: choose one with --id")

@@ -1,0 +1,65 @@
+"""What a catalogue lists, in one shape for every kind of portal."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+from openarg_assets.errors import RawLayerError
+
+MAX_ID_LENGTH = 200
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class CatalogueError(RawLayerError):
+    """A portal's reply is not the catalogue, or not all of it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    """A group of resources. `names` and `organizations` hold every spelling that a filter takes."""
+
+    title: str
+    description: str
+    names: tuple[str, ...]
+    organizations: tuple[str, ...]
+    keywords: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    """A link to one file. `format` is the publisher's claim, which only the content can settle."""
+
+    listed_id: str
+    url: str
+    title: str
+    format: str
+    dataset: Dataset
+
+
+def text(value: Any) -> str:
+    """A catalogue's field as text that Postgres can store. Of translations, the first serves."""
+    if isinstance(value, Mapping):
+        value = [value["@value"]] if "@value" in value else list(value.values())
+    if isinstance(value, list):
+        return next(filter(None, map(text, value)), "")
+    return "" if value is None else _UNSTORABLE.sub("", str(value)).strip()
+
+
+def entries(value: Any) -> list[Any]:
+    """A field that should be a list, which publishers also give as one item or as null."""
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    return [entry for entry in entries(value) if isinstance(entry, dict)]
+
+
+def usable_id(stated: str) -> str:
+    """An id that fits an index, and cannot be mistaken for another resource's `id::sheet`."""
+    return stated if len(stated) <= MAX_ID_LENGTH and "::" not in stated else digest(stated)
+
+
+def digest(value: str) -> str:
+    return blake2b(value.encode(), digest_size=6).hexdigest()

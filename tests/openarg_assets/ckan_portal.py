@@ -1,0 +1,38 @@
+"""A CKAN portal on loopback, with one dataset for each resource."""
+
+import json
+from urllib.parse import parse_qs, urlsplit
+
+from openarg_assets.portals.ckan import SEARCH_PATH
+from source_files.download.records import DownloadPolicy
+from tests.web_server import WebServer
+
+QUICK = DownloadPolicy(attempts=2, first_backoff_seconds=0.001)
+CSV = b"barrio,pozos\nNorte,3\nSur,5\n"
+
+
+class CkanPortal(WebServer):
+    def __init__(self):
+        super().__init__()
+        self.resources, self.max_rows = {}, 1000
+        self.serve(SEARCH_PATH, self.search)
+
+    def publish(self, name, content=CSV, **fields):
+        url = self.serve(f"/files/{name}", content)
+        self.resources[name] = {"id": name, "name": name, "format": "CSV", "url": url, **fields}
+
+    def search(self, request):
+        query = parse_qs(urlsplit(request.path).query)
+        start, rows = int(query["start"][0]), min(int(query["rows"][0]), self.max_rows)
+        packages = [
+            {"id": name, "name": name, "title": f"Dataset {name}", "resources": [resource]}
+            for name, resource in sorted(self.resources.items())[start : start + rows]
+        ]
+        result = {"count": len(self.resources), "results": packages}
+        request.reply(200, json.dumps({"success": True, "result": result}).encode())
+
+    def bodies_sent(self):
+        """The files downloaded since this was last asked."""
+        log, self.log = self.log, []
+        paths = [path for method, path, status in log if (method, status) == ("GET", 200)]
+        return sorted(path.removeprefix("/files/") for path in paths if "/files/" in path)
