@@ -72,6 +72,18 @@ def print_rows(columns: Sequence[str], rows: Iterable[Row], form: Format = Forma
     printers[form](columns, chain(first, remaining))
 
 
+def print_records(
+    records: Sequence[Mapping[str, object]], shown: Sequence[str], as_json: bool, if_none: str
+) -> None:
+    """Print every field as JSON, or else the `shown` ones as a table."""
+    if as_json:
+        print_json(records)
+    elif records:
+        print_rows(shown, ([record[name] for name in shown] for record in records))
+    else:
+        print_text(if_none)
+
+
 @contextmanager
 def progress(description: str, *, in_bytes: bool = False) -> Iterator[Callable[..., None]]:
     """Show a bar, on a terminal only. Gives `report(done, total=None, description=None)`."""
