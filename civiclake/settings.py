@@ -8,6 +8,9 @@ import msgspec
 import tomli  # the compiled build of tomllib: a file may list thousands of hospitals
 
 from civiclake.errors import SettingsError
+from hospital_lakehouse.options import DEFAULT_MAX_REJECTED, EngineSettings, LoadOptions
+from openarg_assets.harvest.size_caps import SizeCaps
+from openarg_assets.portals.portal import Portal, PortalId
 
 PostgresUrl = Annotated[str, msgspec.Meta(pattern=r"^postgres(ql)?(\+\w+)?://")]
 
@@ -19,7 +22,17 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     catalog: Annotated[str, msgspec.Meta(pattern=r"^(sqlite$|glue$|postgres$|postgres.*://)")] = (
         "sqlite"
     )
+    max_rejected: Annotated[float, msgspec.Meta(ge=0, le=1)] = DEFAULT_MAX_REJECTED
+    memory_limit: str = EngineSettings.memory_limit
+    threads: Annotated[int, msgspec.Meta(ge=1)] = EngineSettings.threads
     use_raw_layer: bool = True
+    portals: dict[PortalId, Portal] = {}
+    size_caps: SizeCaps = SizeCaps()
+
+    def load_options(self) -> LoadOptions:
+        """For hospital files."""
+        engine = EngineSettings(self.memory_limit, self.threads)
+        return LoadOptions(max_rejected=self.max_rejected, engine=engine)
 
 
 # Each variable, and the setting that it overrides. A dot leads into a table.
@@ -28,7 +41,18 @@ VARIABLES = {
     "CIVICLAKE_DAGSTER_POSTGRES_URL": "dagster_postgres_url",
     "CIVICLAKE_FILES": "files",
     "CIVICLAKE_CATALOG": "catalog",
+    "CIVICLAKE_MAX_REJECTED": "max_rejected",
+    "CIVICLAKE_MEMORY_LIMIT": "memory_limit",
+    "CIVICLAKE_THREADS": "threads",
     "OPENARG_USE_RAW_LAYER": "use_raw_layer",
+    "OPENARG_MAX_DOWNLOAD_ZIP_BYTES": "size_caps.zip",
+    "OPENARG_MAX_DOWNLOAD_XLSX_BYTES": "size_caps.xlsx",
+    "OPENARG_MAX_DOWNLOAD_XLS_BYTES": "size_caps.xls",
+    "OPENARG_MAX_DOWNLOAD_CSV_BYTES": "size_caps.csv",
+    "OPENARG_MAX_DOWNLOAD_JSON_BYTES": "size_caps.json",
+    "OPENARG_MAX_DOWNLOAD_BYTES": "size_caps.other",
+    "OPENARG_MAX_UNPACKED_BYTES": "size_caps.unpacked",
+    "OPENARG_HEAVY_ROUTE_BYTES": "size_caps.heavy",
 }
 
 

@@ -1,0 +1,61 @@
+"""Check one model's contracts, and count its findings, in a single scan of its rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection
+
+from hospital_lakehouse.errors import BrokenInvariantError
+from hospital_lakehouse.findings import LOCATIONS_KEPT, Inspection, finding_kinds
+from hospital_lakehouse.models.contracts import Rule
+from hospital_lakehouse.models.declarations import Model
+
+ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Checked:
+    expected_rows: int
+    broken: dict[Rule, int]
+    """The publisher's rules that some rows break, and how many."""
+    found: dict[str, int]
+
+
+def check(connection: DuckDBPyConnection, model: Model, rules: Sequence[Rule]) -> Checked:
+    """Raises if one of our own rules is broken."""
+    findings = {code: kind for code, kind in finding_kinds().items() if kind.model == model.name}
+    counts = [
+        *(rule.breach_count for rule in rules),
+        *(f"count_if({kind.when})" for kind in findings.values()),
+    ]
+    query = f"SELECT ({model.expected_rows}), {', '.join([*counts, 'count(*)'])} FROM {model.name}"
+    [(expected, *counted, _)] = connection.execute(query).fetchall()
+    broken = {rule: count for rule, count in zip(rules, counted, strict=False) if count}
+    for rule in broken:
+        if not rule.field:
+            raise invariant_error(connection, model, rule)
+    found = zip(findings, counted[len(rules) :], strict=True)
+    return Checked(expected or 0, broken, {code: count for code, count in found if count})
+
+
+def invariant_error(
+    connection: DuckDBPyConnection, model: Model, rule: Rule
+) -> BrokenInvariantError:
+    rows = connection.sql(rule.breaching_rows(model.name)).limit(ROWS_SHOWN).to_arrow_table()
+    return BrokenInvariantError(model.name, rule.contract, rows.to_pylist())
+
+
+def locate_findings(
+    connection: DuckDBPyConnection,
+    model: Model,
+    found: Mapping[str, int],
+    places: Mapping[str, str],
+    inspection: Inspection,
+) -> None:
+    for code, occurrences in found.items():
+        first = connection.execute(
+            f"SELECT source_position, {places[model.ordinals[-1]]} FROM ("
+            f"FROM {model.name} WHERE {finding_kinds()[code].when} "
+            f"ORDER BY source_position, {', '.join(model.ordinals)} LIMIT {LOCATIONS_KEPT})"
+        )
+        inspection.note(code, first.fetchall(), occurrences)

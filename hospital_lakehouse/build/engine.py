@@ -1,0 +1,79 @@
+"""The DuckDB database of one build: in memory, spilling to scratch, and shared by its workers."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from hospital_lakehouse.canonical import canonical_key, canonical_modifier
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.manifest import EngineReport
+from hospital_lakehouse.models.declarations import FOLDER
+from hospital_lakehouse.options import EngineSettings
+
+
+class Engine:
+    def __init__(self, connection: DuckDBPyConnection, requested: dict[str, str]) -> None:
+        self.connection = connection
+        self._requested = requested
+        self._peak_buffer_bytes = 0
+        self._variables: dict[str, object] = {}
+
+    def define(self, variables: Mapping[str, object]) -> None:
+        """Set what the models read through `getvariable`, here and in later cursors."""
+        self._variables |= variables
+        self._set_variables(self.connection)
+
+    def cursor(self) -> DuckDBPyConnection:
+        """A connection whose temporary tables are its own, and go when it closes."""
+        return self._set_variables(self.connection.cursor())
+
+    def sample_memory(self, cursor: DuckDBPyConnection) -> None:
+        [(used,)] = cursor.execute("SELECT sum(memory_usage_bytes) FROM duckdb_memory()").fetchall()
+        self._peak_buffer_bytes = max(self._peak_buffer_bytes, used)
+
+    def report(self) -> EngineReport:
+        current = ", ".join(f"current_setting('{name}')::VARCHAR" for name in self._requested)
+        [values] = self.connection.execute(f"SELECT {current}").fetchall()
+        effective = dict(zip(self._requested, values, strict=True))
+        return EngineReport(duckdb.__version__, self._requested, effective, self._peak_buffer_bytes)
+
+    def _set_variables(self, connection: DuckDBPyConnection) -> DuckDBPyConnection:
+        connection.execute("SET enable_progress_bar = false")
+        for name, value in self._variables.items():
+            connection.execute(f"SET VARIABLE {name} = ?", [value])
+        return connection
+
+
+@contextmanager
+def open_engine(settings: EngineSettings, scratch: Path) -> Iterator[Engine]:
+    requested = {
+        "memory_limit": settings.memory_limit,
+        "threads": str(settings.threads),
+        "preserve_insertion_order": "false",
+    }
+    private = {
+        "temp_directory": str(scratch / "spill"),
+        "autoinstall_known_extensions": "false",
+        "python_enable_replacements": "false",
+    }
+    try:
+        connection = duckdb.connect(config={**requested, **private})
+    except duckdb.Error as error:
+        raise HospitalError(f"DuckDB does not accept {settings}: {error}") from error
+    try:
+        with connection:
+            for function in (canonical_key, canonical_modifier):
+                connection.create_function(function.__name__, function)
+            connection.execute((FOLDER / "macros.sql").read_text("utf-8"))
+            yield Engine(connection, requested)
+    except duckdb.OutOfMemoryException as error:
+        cause = str(error).splitlines()[0]
+        raise HospitalError(
+            f"The build needs more than its memory limit of {settings.memory_limit}, or more "
+            f"scratch disk. Raise CIVICLAKE_MEMORY_LIMIT. DuckDB says: {cause}"
+        ) from error
+    except duckdb.IOException as error:
+        raise HospitalError(f"The build could not use its scratch folder: {error}") from error

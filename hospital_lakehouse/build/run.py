@@ -1,0 +1,110 @@
+"""Build one run in scratch: read, model, check, describe. Nothing is published here."""
+
+import time
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from catalog_layout.lake import Lake
+from hospital_lakehouse import identity
+from hospital_lakehouse.archive import sha256_of
+from hospital_lakehouse.build import summary
+from hospital_lakehouse.build.engine import open_engine
+from hospital_lakehouse.build.modeller import Modeller
+from hospital_lakehouse.build.parquet import ModelFile
+from hospital_lakehouse.build.rejection import create_rejection_table
+from hospital_lakehouse.build.workers import model_batches
+from hospital_lakehouse.envelope import Envelope
+from hospital_lakehouse.findings import Inspection
+from hospital_lakehouse.manifest import Artifact, Manifest
+from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Scope, models
+from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.readers.price_file import encoding_of, find_price_file, open_reading
+from hospital_lakehouse.runs import Run
+from hospital_lakehouse.series import Series
+from hospital_lakehouse.verification import verified_source
+
+
+def build_run(
+    lake: Lake, series: Series, options: LoadOptions, scratch: Path
+) -> tuple[Manifest, dict[str, Path]]:
+    """The run's manifest, and each model's Parquet file."""
+    started = time.perf_counter()
+    admission, inspection = series.admission, Inspection()
+    source = Artifact(admission.archive_key, admission.size_bytes, admission.source_file_id)
+    file = find_price_file(verified_source(lake, admission, scratch), admission.name)
+    encoding = encoding_of(file, options.encoding, inspection)
+    with open_engine(options.engine, scratch) as engine, ExitStack() as open_files:
+        connection = engine.connection
+        reading = open_reading(file, encoding, inspection, connection, scratch)
+        envelope = reading.envelope
+        run = _new_run(series, envelope, options)
+        series.require_same_hospital(run.locations)
+        engine.define(
+            {
+                "key_prefix": identity.key_prefix(admission),
+                "template_generation": envelope.generation,
+                "layout": envelope.layout,
+            }
+        )
+        files = _model_files(run, scratch, open_files)
+        modeller = Modeller(files, reading.places, inspection)
+        create_rejection_table(connection)
+
+        threads = options.engine.threads
+        model_batches(reading.batches(), engine, modeller, threads, options.on_progress)
+        modeller.open_written(connection)
+        rejections = summary.count_rejections(connection, modeller, inspection)
+        rejections.require_within(options.max_rejected, admission.name)
+        modeller.run(connection, Scope.FILE)
+        findings = summary.inspect_whole_file(connection, envelope, run, inspection)
+        summary.describe_file(connection, run, admission, envelope, encoding, modeller, rejections)
+        modeller.run(connection, Scope.SUMMARY)
+
+        metrics = {name: modeller.metrics(model) for name, model in models().items()}
+        manifest = Manifest(
+            run=run,
+            inspection_fingerprint=identity.inspection_fingerprint(),
+            admission=admission,
+            source=source,
+            artifacts={name: _artifact(run, name, file.path) for name, file in files.items()},
+            envelope=envelope,
+            inspection=findings,
+            rejections=rejections,
+            models=metrics,
+            duckdb=engine.report(),
+            seconds=round(time.perf_counter() - started, 3),
+        )
+    return manifest, {name: file.path for name, file in files.items()}
+
+
+def _new_run(series: Series, envelope: Envelope, options: LoadOptions) -> Run:
+    admission = series.admission
+    return Run(
+        publisher_id=admission.publisher_id,
+        period=envelope.period,
+        file_version=envelope.file_version,
+        run_id=identity.run_id(admission, options),
+        source_file_id=admission.source_file_id,
+        as_of=identity.as_of(admission, options),
+        stated_encoding=options.encoding,
+        transformation_fingerprint=identity.transformation_fingerprint(),
+        admitted_at=admission.admitted_at,
+        built_at=datetime.now(UTC),
+        effective_date=envelope.effective_date(admission.admitted_at.date()),
+        series=series.number,
+        locations=envelope.location_names or list(filter(None, [envelope.hospital_name])),
+    )
+
+
+def _model_files(run: Run, scratch: Path, open_files: ExitStack) -> dict[str, ModelFile]:
+    constants = {key.name: getattr(run, key.name) for key in (SOURCE_FILE_ID, *PARTITION_KEYS)}
+    return {
+        name: open_files.enter_context(closing(ModelFile(model, scratch, constants)))
+        for name, model in models().items()
+    }
+
+
+def _artifact(run: Run, model: str, path: Path) -> Artifact:
+    [key] = run.partition(models()[model]).file_keys
+    return Artifact(key, path.stat().st_size, sha256_of(path))

@@ -1,0 +1,102 @@
+"""What is said of a file as a whole once its rows are written: rejections, findings and counts."""
+
+from datetime import UTC
+
+import msgspec
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from hospital_lakehouse.archive import Admission
+from hospital_lakehouse.build.modeller import Modeller
+from hospital_lakehouse.envelope import Envelope
+from hospital_lakehouse.findings import LOCATIONS_KEPT, Finding, Inspection
+from hospital_lakehouse.manifest import Fault, Rejections
+from hospital_lakehouse.models.declarations import models
+from hospital_lakehouse.runs import Run
+
+_FIRST_FAULTS = f"""
+SELECT source_position, model, contract, place, reason
+FROM (
+    SELECT unnest(min({{source_position: source_position, row_id: row_id, model: model,
+        contract: contract, place: place, reason: reason}}, {LOCATIONS_KEPT}), recursive := true)
+    FROM rejection
+    WHERE row_id = caused_by
+    GROUP BY model, contract)
+ORDER BY source_position, row_id
+"""
+
+
+def count_rejections(
+    connection: DuckDBPyConnection, modeller: Modeller, inspection: Inspection
+) -> Rejections:
+    faults = connection.execute(_FIRST_FAULTS).fetchall()
+    [(own,)] = connection.execute("SELECT count_if(row_id = caused_by) FROM rejection").fetchall()
+    if faults:
+        inspection.note("rows_rejected", [(fault[0], fault[3]) for fault in faults], own)
+    for _, model, contract, _, _ in faults:
+        inspection.note("rows_rejected", [], 0, f"{model}.{contract}")
+    rejected, kept = modeller.rejected_rows, modeller.rows
+    # An item too broken to have groups still counts as one.
+    groups = max(rejected("stg_charge_group"), rejected("stg_charge_item"))
+    groups += rejected("stg_modifier")
+    return Rejections(
+        rates=rejected("stg_payer_rate"),
+        of_rates=rejected("stg_payer_rate") + kept("stg_payer_rate"),
+        groups=groups,
+        of_groups=groups + kept("stg_charge_group") + kept("stg_modifier"),
+        examples=[Fault(*fault[1:]) for fault in faults],
+    )
+
+
+def inspect_whole_file(
+    connection: DuckDBPyConnection, envelope: Envelope, run: Run, inspection: Inspection
+) -> list[Finding]:
+    for code, field, detail in envelope.oddities(run.as_of):
+        inspection.note(code, [(-1, field)], detail=detail)
+    [(observations, formulas)] = connection.execute(
+        "SELECT count(*), count_if(rate_kind <> 'dollar') FROM int_rate_observation"
+    ).fetchall()
+    everywhere = [(-1, "the whole file")]
+    if not observations:
+        inspection.note("no_payer_rates", everywhere)
+    elif formulas:
+        share = f"{formulas / observations:.1%} of {observations:,} stated representations"
+        inspection.note("rates_not_in_dollars", everywhere, formulas, share)
+    findings = inspection.findings(envelope.layout)
+    _register(connection, "inspection", "file_finding", msgspec.to_builtins(findings))
+    return findings
+
+
+def describe_file(
+    connection: DuckDBPyConnection,
+    run: Run,
+    admission: Admission,
+    envelope: Envelope,
+    encoding: str,
+    modeller: Modeller,
+    rejections: Rejections,
+) -> None:
+    row = {
+        **msgspec.structs.asdict(envelope),
+        **msgspec.structs.asdict(run),
+        "last_updated_on": envelope.last_updated_on,
+        "encoding": encoding,
+        "source_name": admission.name,
+        "source_bytes": admission.size_bytes,
+        "admitted_at": admission.admitted_at.astimezone(UTC).replace(tzinfo=None),
+        "item_count": modeller.rows("stg_charge_item"),
+        "charge_group_count": modeller.rows("stg_charge_group"),
+        "payer_rate_count": modeller.rows("stg_payer_rate"),
+        "rejected_group_count": rejections.groups,
+        "rejected_rate_count": rejections.rates,
+    }
+    _register(connection, "file_summary", "hospital_file", [row])
+
+
+def _register(
+    connection: DuckDBPyConnection, name: str, model: str, rows: list[dict[str, object]]
+) -> None:
+    typed = ", ".join(f"NULL::{c.type} AS {c.name}" for c in models()[model].columns)
+    schema = connection.sql(f"SELECT {typed}").to_arrow_table().schema
+    columns = {field.name: [row[field.name] for row in rows] for field in schema}
+    connection.register(name, pa.table(columns, schema))

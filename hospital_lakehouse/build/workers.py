@@ -1,0 +1,41 @@
+"""Model batches on a few threads while the reader makes the next, with memory bounded."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+
+from hospital_lakehouse.build.engine import Engine
+from hospital_lakehouse.build.modeller import Modeller
+from hospital_lakehouse.models.declarations import Scope
+from hospital_lakehouse.readers.reading import Batch
+
+
+def model_batches(
+    batches: Iterable[Batch],
+    engine: Engine,
+    modeller: Modeller,
+    threads: int,
+    on_progress: Callable[[float], None] | None,
+) -> None:
+    def model(batch: Batch, modifiers: Future[None] | None) -> None:
+        with engine.cursor() as cursor:
+            batch.load(cursor)
+            if modifiers and batch.scope is Scope.ITEMS:
+                modifiers.result()
+            modeller.run(cursor, batch.scope)
+            engine.sample_memory(cursor)
+
+    modifiers = None
+    running: set[Future[None]] = set()
+    with ThreadPoolExecutor(threads) as pool:
+        for batch in batches:
+            if len(running) > threads:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                for finished in done:
+                    finished.result()
+            running.add(task := pool.submit(model, batch, modifiers))
+            if batch.scope is Scope.MODIFIERS:
+                modifiers = task
+            if on_progress and batch.share_done:
+                on_progress(batch.share_done)
+        for task in running:
+            task.result()

@@ -1,0 +1,45 @@
+"""Why a hospital's file, or a stored run, is refused."""
+
+from collections.abc import Mapping, Sequence
+
+
+class HospitalError(Exception):
+    """Bad input or a damaged store. The message names the file, the place and the cause."""
+
+
+class UnreadableFileError(HospitalError):
+    """The file is not a CMS price file, or is cut off, malformed or past a limit."""
+
+
+class OtherHospitalError(HospitalError):
+    """The file names none of the locations of the publisher's current file."""
+
+
+class DamagedRunError(HospitalError):
+    """A manifest, a Parquet file or an archived source is not what was recorded."""
+
+
+class ContractError(HospitalError):
+    """Rows broke a contract, so nothing was published. `rows` shows some of them."""
+
+    def __init__(self, message: str, rows: Sequence[Mapping[str, object]] = ()) -> None:
+        super().__init__(message)
+        self.rows = rows
+
+
+class TooManyRejectedError(ContractError):
+    """The publisher got more rows wrong than `max_rejected` allows."""
+
+
+class BrokenInvariantError(ContractError):
+    """Our own models are wrong. No threshold excuses that."""
+
+    def __init__(self, model: str, contract: str, rows: Sequence[Mapping[str, object]]) -> None:
+        example = f" For example: {str(rows[0])[:300]}" if rows else ""
+        super().__init__(
+            f"{model} breaks its contract {contract}, so nothing was published. This is a fault "
+            f"of civiclake and not of the file.{example}",
+            rows,
+        )
+        self.model = model
+        self.contract = contract

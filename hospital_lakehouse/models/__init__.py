@@ -1,0 +1,1 @@
+"""The models, one SQL file each, and the code that reads their declarations."""

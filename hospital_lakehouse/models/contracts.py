@@ -1,0 +1,78 @@
+"""Turn what a model's header declares into rules that SQL can check.
+
+A contract is one or more rules of the same name. A rule with a `field` is the publisher's to
+keep: a row that breaks it goes to `rejected_row`. Any other is ours, and fails the run.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+DECLARED_TYPES = "declared_types"
+COUNTS_RECONCILE = "counts_reconcile"
+ORDINALS_GAPLESS = "ordinals_gapless"
+
+
+@dataclass(frozen=True)
+class Rule:
+    contract: str
+    says: str
+    holds: str = ""
+    """A condition on each row."""
+    breaches: str = ""
+    """Or a query that must give no rows."""
+    field: str = ""
+    spans_batches: bool = False
+
+    def breaching_rows(self, model: str) -> str:
+        return self.breaches or f"SELECT * FROM {model} WHERE ({self.holds}) IS NOT TRUE"
+
+    @property
+    def breach_count(self) -> str:
+        """An aggregate over the model, so that one scan checks all of its rules."""
+        if self.breaches:
+            return f"(SELECT count(*) FROM ({self.breaches}))"
+        return f"count_if(({self.holds}) IS NOT TRUE)"
+
+
+def declared_rules(name: str, terms: Mapping[str, Any]) -> Iterator[Rule]:
+    """The rules of one `[contracts.<name>]` section."""
+    field = terms.get("rejects", "")
+    if "positive" in terms:
+        for amount in terms["positive"]:
+            says = "must be a positive number"
+            yield Rule(name, says, f"coalesce({amount} > 0, true)", field=amount)
+    elif "one_of" in terms:
+        accepted = ", ".join(f"'{value}'" for value in terms["one_of"])
+        holds = f"coalesce({field} IN ({accepted}), NOT {terms.get('required', 'false')})"
+        yield Rule(name, f"must be one of {', '.join(terms['one_of'])}", holds, field=field)
+    elif "required" in terms:
+        holds = f"{field} IS NOT NULL OR NOT {terms['required']}"
+        yield Rule(name, "must be stated", holds, field=field)
+    else:
+        yield Rule(name, terms["says"], terms.get("holds", ""), terms.get("breaches", ""), field)
+
+
+def well_formed() -> Rule:
+    """Readers say in `malformed` what kept them from reading a row whole."""
+    says = "The row has the shape that CMS's template gives it."
+    return Rule("well_formed", says, "malformed IS NULL", field="malformed")
+
+
+def parent_exists(parent: str, key: str) -> Rule:
+    says = f"Each row's parent is in {parent}."
+    return Rule("parent_exists", says, f"{key} IN (SELECT {key} FROM {parent})")
+
+
+def ordinals_gapless(model: str, ordinals: Sequence[str]) -> Rule:
+    """With its rejected rows, each parent's children are numbered 0, 1, 2 and so on."""
+    *parent, own = ordinals
+    says = f"{own} counts from 0 without a gap or a repeat, rejected rows included."
+    misnumbered = f"count(DISTINCT {own}) <> count(*) OR min({own}) <> 0 OR max({own}) >= count(*)"
+    if parent:
+        breaches = f"SELECT {', '.join(parent)} FROM {model} GROUP BY ALL HAVING {misnumbered}"
+        return Rule(ORDINALS_GAPLESS, says, breaches=breaches)
+    rejected = f"SELECT ordinal FROM rejection WHERE model = '{model}'"
+    rows = f"SELECT {own} FROM {model} UNION ALL {rejected}"
+    breaches = f"SELECT count(*) AS rows FROM ({rows}) HAVING {misnumbered}"
+    return Rule(ORDINALS_GAPLESS, says, breaches=breaches, spans_batches=True)

@@ -1,0 +1,80 @@
+/*
+grain = "One row per payer entry of a charge group."
+scope = "items"
+stated = "stated_rate"
+parent = "stg_charge_group"
+key = "payer_rate_id"
+ordinal = "rate_ordinal"
+
+[columns]
+payer_rate_id = "VARCHAR: Key of the rate."
+charge_group_id = "stg_charge_group"
+item_id = "stg_charge_item"
+item_ordinal = "stg_charge_item"
+group_ordinal = "stg_charge_group"
+rate_ordinal = "BIGINT: Place among the group's rates, from 0."
+source_position = "BIGINT: The source_position of the raw row that states the rate."
+payer_name = "VARCHAR: The payer as published."
+plan_name = "VARCHAR: The plan as published, if there is one."
+payer_plan_key = "VARCHAR: Payer and plan in NFKC, trimmed and case-folded, joined by a bar."
+methodology = "VARCHAR: How the charge was set, in lower case."
+standard_charge_dollar = "DECIMAL(38,10): The negotiated charge in dollars."
+standard_charge_percentage = "DECIMAL(38,10): The negotiated charge as a percentage: 70.5 is 70.5%."
+standard_charge_algorithm = "VARCHAR: The negotiated charge as a formula in words."
+median_amount = "DECIMAL(38,10): Median of the amounts that the payer allowed."
+percentile_10 = "DECIMAL(38,10): Their 10th percentile."
+percentile_90 = "DECIMAL(38,10): Their 90th percentile."
+allowed_count = "VARCHAR: How many there were: 0, '1 through 10', or a number."
+estimated_amount = "DECIMAL(38,10): Template v2's estimate of the allowed amount. It is no median."
+additional_payer_notes = "VARCHAR: The hospital's notes on the rate."
+
+[contracts.amounts_positive]
+positive = [
+    "standard_charge_dollar", "standard_charge_percentage", "median_amount", "percentile_10",
+    "percentile_90", "estimated_amount",
+]
+
+[contracts.methodology_accepted]
+rejects = "methodology"
+required = "states_charge"
+one_of = ["case rate", "fee schedule", "percent of total billed charges", "per diem", "other"]
+
+[contracts.payer_named]
+rejects = "payer_name"
+required = "true"
+*/
+WITH payer_plan AS (
+    -- Unicode folding runs in Python, so it sees each distinct name once.
+    SELECT *, payer_plan_key_of(payer_name, plan_name) AS payer_plan_key
+    FROM (SELECT DISTINCT payer_name, plan_name FROM stated_rate)
+)
+SELECT
+    concat(getvariable('key_prefix'), '-', item_ordinal, '-', group_ordinal, '-', rate_ordinal)
+        AS payer_rate_id,
+    group_key(item_ordinal, group_ordinal) AS charge_group_id,
+    item_key(item_ordinal) AS item_id,
+    item_ordinal,
+    group_ordinal,
+    rate_ordinal,
+    source_position,
+    rate.payer_name,
+    rate.plan_name,
+    payer_plan_key,
+    lower(methodology) AS methodology,
+    dollars(standard_charge_dollar) AS standard_charge_dollar,
+    percent(standard_charge_percentage) AS standard_charge_percentage,
+    standard_charge_algorithm,
+    dollars(median_amount) AS median_amount,
+    dollars(percentile_10) AS percentile_10,
+    dollars(percentile_90) AS percentile_90,
+    lower(allowed_count) AS allowed_count,
+    dollars(estimated_amount) AS estimated_amount,
+    additional_payer_notes,
+    rate.standard_charge_percentage IS NOT NULL OR rate.standard_charge_algorithm IS NOT NULL
+        AS states_formula,
+    states_formula OR rate.standard_charge_dollar IS NOT NULL AS states_charge,
+    malformed
+FROM stated_rate AS rate
+JOIN payer_plan
+    ON rate.payer_name IS NOT DISTINCT FROM payer_plan.payer_name
+    AND rate.plan_name IS NOT DISTINCT FROM payer_plan.plan_name

@@ -1,0 +1,108 @@
+"""Split CSV text into its exact rows, and rows into cells."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.csv
+
+from hospital_lakehouse.errors import UnreadableFileError
+from hospital_lakehouse.limits import MAX_ROW_BYTES
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+
+
+class Rows(NamedTuple):
+    first_number: int
+    """Rows count from 1, blank ones too, as in a spreadsheet."""
+    texts: list[bytes]
+    """Each with its line end, which only the file's last may lack."""
+
+
+class Dialect:
+    def __init__(self, separator: str, file_name: str) -> None:
+        self.separator = separator
+        self._file_name = file_name
+        self._filler = f'{separator}" \t\r\n'.encode()
+        sep = re.escape(separator).encode()
+        # As in every CSV parser, a quote opens a cell only at the cell's start: 3.5" is text.
+        quoted = rb'"[^"]*+(?:""[^"]*+)*+"'
+        at_start = rb"(?<![^%s\r\n])" % sep
+        padded_start = rb"(?<=%s )" % sep
+        cells = rb'(?:[^"\r\n]++|(?:%s|%s)%s|(?<=[^%s\r\n])(?<!%s )")*+' % (
+            *(at_start, padded_start, quoted, sep, sep),
+        )
+        self._row_or_rest = re.compile(cells + rb"(?:\r\n?|\n)|.+", re.DOTALL)
+        self._closed_row = re.compile(cells + rb"[\r\n]*")
+        self._padded_quote = re.compile(rb'%s "[^"%s\r\n]' % (sep, sep))
+
+    def split(self, blocks: Iterable[bytes]) -> Iterator[Rows]:
+        number, rest = 1, b""
+        for block in blocks:
+            # The last row may go on in the next block, if only by the \n of a \r\n.
+            *texts, rest = self._row_or_rest.findall(rest + block)
+            if texts:
+                yield Rows(number, texts)
+            number += len(texts)
+            if len(rest) > MAX_ROW_BYTES:
+                raise UnreadableFileError(
+                    f"{self._file_name}, row {number:,}: the row is longer than the limit of "
+                    f"{MAX_ROW_BYTES >> 20} MB. A quote may be open that is never closed."
+                )
+        if not self._closed_row.fullmatch(rest):
+            raise self.cut_off(number, "a quoted cell is never closed")
+        if rest:
+            yield Rows(number, [rest])
+
+    def cut_off(self, number: int, sign: str) -> UnreadableFileError:
+        return UnreadableFileError(
+            f"{self._file_name}, row {number:,}: the file is cut off (truncated) in mid-row: "
+            f"{sign}. Download it again."
+        )
+
+    def is_blank(self, text: bytes) -> bool:
+        return not text.lstrip(self._filler)
+
+    def cells(self, text: bytes) -> list[str]:
+        """One row's cells."""
+        return self.cells_of_rows(text)[0]
+
+    def cells_of_rows(self, text: bytes) -> list[list[str]]:
+        """Slow, and takes rows of any length."""
+        rows = map(bytes.decode, self._row_or_rest.findall(text))
+        return [
+            next(csv.reader([row], delimiter=self.separator, skipinitialspace=True)) for row in rows
+        ]
+
+    def columns(
+        self, text: bytes, width: int, wanted: Collection[int]
+    ) -> dict[int, pa.Array] | None:
+        """Fast, and gives None unless each row is plain and has `width` cells."""
+        if self._padded_quote.search(text):
+            return None
+        names = [str(index) for index in wanted]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(text),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(text) + 1,
+                    column_names=list(map(str, range(width))),
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    include_columns=names,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return {
+            index: column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+            for index, column in zip(wanted, table.columns, strict=True)
+        }
