@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from catalog_layout.errors import MissingFileError
+from catalog_layout.errors import CatalogError, MissingFileError
 from catalog_layout.scratch import scratch_folder
 from catalog_layout.storage import Storage, StoredFile, checked_key
 
@@ -31,17 +31,13 @@ class LocalStorage(Storage):
                     shutil.copyfile(source, draft)
                 self._place(draft, key, overwrite=True)
                 keys.append(key)
-        self._sync_folders(keys)
+            self._sync_folders(keys)
 
     def write(self, key: str, content: bytes) -> None:
         self._write(key, content, overwrite=True)
 
     def create(self, key: str, content: bytes) -> bool:
-        try:
-            self._write(key, content, overwrite=False)
-        except FileExistsError:
-            return False
-        return True
+        return self._write(key, content, overwrite=False)
 
     def open(self, key: str) -> BinaryIO:
         try:
@@ -89,28 +85,33 @@ class LocalStorage(Storage):
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:
-        with scratch_folder(self.root / DRAFTS_FOLDER) as folder:
-            yield folder / "draft"
+        try:
+            with scratch_folder(self.root / DRAFTS_FOLDER) as folder:
+                yield folder / "draft"
+        except OSError as error:
+            raise CatalogError(f"The lake at {self.root} cannot be written: {error}") from error
 
-    def _write(self, key: str, content: bytes, *, overwrite: bool) -> None:
+    def _write(self, key: str, content: bytes, *, overwrite: bool) -> bool:
         with self._draft() as draft:
             draft.write_bytes(content)
-            self._place(draft, key, overwrite=overwrite)
-        self._sync_folders([key])
+            placed = self._place(draft, key, overwrite=overwrite)
+            self._sync_folders([key])
+        return placed
 
-    def _place(self, draft: Path, key: str, *, overwrite: bool) -> None:
+    def _place(self, draft: Path, key: str, *, overwrite: bool) -> bool:
         sync(draft)
         target = self._path(key)
         put = os.replace if overwrite else os.link
-        for attempts_left in reversed(range(PLACING_ATTEMPTS)):
-            try:
+        for _ in range(PLACING_ATTEMPTS):
+            with suppress(FileNotFoundError):
                 target.parent.mkdir(parents=True, exist_ok=True)
-                put(draft, target)
-                break
-            except FileNotFoundError:
-                if not attempts_left:
-                    raise
-        draft.unlink(missing_ok=True)
+                try:
+                    put(draft, target)
+                except FileExistsError:
+                    return False
+                draft.unlink(missing_ok=True)
+                return True
+        raise CatalogError(f"{target} cannot be written: its folder keeps vanishing.")
 
     def _sync_folders(self, keys: Iterable[str]) -> None:
         for folder in {folder for key in keys for folder in Path(key).parents}:

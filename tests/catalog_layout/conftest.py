@@ -1,0 +1,43 @@
+import pytest
+
+from catalog_layout.lake import Lake
+
+
+@pytest.fixture(scope="session")
+def aws_server():
+    from tests.strict_aws import strict_aws
+
+    with strict_aws() as server:
+        yield server
+
+
+@pytest.fixture
+def aws(aws_server, monkeypatch):
+    monkeypatch.delenv("AWS_PROFILE", raising=False)
+    for name, value in aws_server.environment.items():
+        monkeypatch.setenv(name, value)
+    aws_server.empty_glue()
+    return aws_server
+
+
+@pytest.fixture(params=["sqlite", "postgres", "glue"])
+def place(request, tmp_path):
+    """The arguments of a `Lake` on each back end. Glue's files are on S3."""
+    files, catalog = tmp_path / "files", tmp_path / "catalog.sqlite"
+    if request.param == "postgres":
+        catalog = request.getfixturevalue("postgres_url")
+    elif request.param == "glue":
+        files, catalog = request.getfixturevalue("aws").new_bucket(), "glue"
+    return files, catalog, tmp_path / "scratch"
+
+
+@pytest.fixture
+def any_lake(place):
+    with Lake(*place) as opened:
+        yield opened
+
+
+@pytest.fixture
+def lake(tmp_path):
+    with Lake.in_folder(tmp_path / "lake") as opened:
+        yield opened

@@ -1,0 +1,116 @@
+"""Writers that are killed at each persistence step, that race, or that run out of disk."""
+
+import errno
+import itertools
+import os
+
+import pytest
+
+from catalog_layout.check import check
+from catalog_layout.errors import CatalogError
+from catalog_layout.ledgers import Ledger
+from catalog_layout.writes import remove_table
+from tests.catalog_layout import children
+from tests.catalog_layout.examples import COUNTS, DAILY, files_of, rows_of, write_counts
+
+OLD, NEW = [(1, "s"), (2, "s")], [(3, "s"), (4, "s")]
+
+
+def on(*back_ends):
+    """The first back end runs in CI, and the rest with the exhaustive tests."""
+    slow = (pytest.param(name, marks=pytest.mark.exhaustive) for name in back_ends[1:])
+    return pytest.mark.parametrize("place", [back_ends[0], *slow], indirect=True)
+
+
+def kill_points(place, action, prepare, record_property):
+    """Yields after each death, until the action has no step left to die at."""
+    for step in itertools.count():
+        prepare()
+        if not children.killed_at(step, place, action):
+            break
+        yield
+    assert step > 1
+    record_property("kill_points", step)
+
+
+@on("sqlite", "postgres", "glue")
+@pytest.mark.parametrize("old", [OLD, pytest.param([], marks=pytest.mark.exhaustive)])
+def test_a_killed_write_shows_old_or_new_and_the_next_recovers(
+    place, any_lake, old, record_property
+):
+    def prepare():
+        remove_table(any_lake, COUNTS)
+        any_lake.catalog.declare([COUNTS])
+        if old:
+            write_counts(any_lake, "s", 1, 2)
+
+    for _ in kill_points(place, children.write_new, prepare, record_property):
+        assert rows_of(any_lake, COUNTS) in (old, NEW)
+        children.write_new(any_lake)
+        assert rows_of(any_lake, COUNTS) == NEW
+        assert len(files_of(any_lake)) == (4 if old else 2)
+        assert check(any_lake, [Ledger([COUNTS])]) == []
+        assert list(place[2].glob("work-*")) == []
+
+
+@on("postgres", "sqlite", "glue")
+def test_a_killed_registration_never_shows_its_last_partition_alone(
+    place, any_lake, record_property
+):
+    catalog = any_lake.catalog
+    allowed = [(0, 0), (1, 1), *([(1, 0)] if place[1] == "glue" else [])]
+
+    def prepare():
+        catalog.drop(DAILY)
+        catalog.drop(COUNTS)
+
+    for _ in kill_points(place, children.register_run, prepare, record_property):
+        assert (catalog.count(DAILY), catalog.count(COUNTS)) in allowed
+        children.register_run(any_lake)
+        assert (catalog.count(DAILY), catalog.count(COUNTS)) == (1, 1)
+
+
+@pytest.mark.exhaustive
+def test_a_killed_rebuild_is_finished_by_the_next(place, any_lake, record_property):
+    write_counts(any_lake, "s", 1, 2)
+
+    def prepare():
+        any_lake.catalog.drop(COUNTS)
+        any_lake.catalog.declare([DAILY])
+
+    for _ in kill_points(place, children.rebuild, prepare, record_property):
+        children.rebuild(any_lake)
+        assert (any_lake.catalog.tables(), rows_of(any_lake, COUNTS)) == ([COUNTS], OLD)
+
+
+@on("sqlite", "postgres", "glue")
+def test_of_sixteen_writers_of_one_partition_one_wins(place, any_lake):
+    outcomes = children.race(place, children.write_shared, 16)
+    assert sorted(outcomes) == ["refused"] * 15 + ["written"]
+    assert rows_of(any_lake, COUNTS) == [(outcomes.index("written"), "shared")]
+    assert len(files_of(any_lake)) == 2
+
+
+@on("sqlite", "postgres", "glue")
+def test_racing_replacements_leave_the_catalog_on_the_last_commit(place, any_lake):
+    assert sorted(children.race(place, children.replace_shared, 6)) == ["replaced"] * 5 + [
+        "written"
+    ]
+    first, second = rows_of(any_lake, COUNTS)
+    assert first == second
+    assert "/v000006-" in any_lake.catalog.partitions(COUNTS)[0].location
+    assert check(any_lake, [Ledger([COUNTS])]) == []
+
+
+def test_a_full_disk_is_named_and_loses_nothing(lake, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    write_counts(lake, "s", 1, 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        with pytest.raises(CatalogError, match="No space left"):
+            children.write_new(lake)
+    assert rows_of(lake, COUNTS) == OLD
+    children.write_new(lake)
+    assert rows_of(lake, COUNTS) == NEW
