@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 HOME_VARIABLE = "CIVICLAKE_HOME"
 DEFAULT_HOME = "lake"
+DEMO_MARKER = ".demo"
 FORMAT_VERSION = 1
 
 
@@ -31,7 +32,10 @@ class Home:
         self.scratch = self.path / "scratch"
         self.dagster = self.path / "dagster"
         self.warehouse = self.path / "warehouse.duckdb"
-        self._environment = environment or {}
+        self.is_demo = (self.path / DEMO_MARKER).exists()
+        self.demo_path = self.path if self.is_demo else self.path / "demo"
+        # Variables may name production's stores, which sample data must never reach.
+        self._environment = {} if self.is_demo or environment is None else environment
         self._check_format()
 
     @classmethod
@@ -41,6 +45,12 @@ class Home:
     def reopened(self) -> Self:
         """The same home with its settings read afresh, for a process that lives long."""
         return type(self)(self.path, self._environment)
+
+    def demo(self) -> Self:
+        """The home of the demo's sample data, which shares no store with this one."""
+        self.demo_path.mkdir(exist_ok=True)
+        (self.demo_path / DEMO_MARKER).touch()
+        return type(self)(self.demo_path)
 
     @cached_property
     def settings(self) -> Settings:
@@ -73,7 +83,9 @@ class Home:
     def postgres_url(self) -> str:
         """The raw layer's database, for psycopg. Starts the embedded server if it is needed."""
         if url := self.settings.postgres_url:
-            return "postgresql://" + url.partition("://")[2]
+            from civiclake.postgres.databases import with_driver
+
+            return with_driver(url, "postgresql")
         return self.embedded_postgres.start()
 
     def _catalog_address(self) -> Path | str:

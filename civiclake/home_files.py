@@ -8,12 +8,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from civiclake.errors import CiviclakeError
+
 
 @contextmanager
-def locked(path: Path) -> Iterator[IO[str]]:
-    """Wait for the lock. A child that is passed the file keeps the lock for as long as it lives."""
+def locked(path: Path, *, wait: bool = True) -> Iterator[IO[str]]:
+    """Take the lock. A child that is passed the file keeps the lock for as long as it lives."""
     with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise CiviclakeError(f"{path} is held by another civiclake command.") from error
         yield file
 
 

@@ -18,6 +18,8 @@ PostgresUrl = Annotated[str, msgspec.Meta(pattern=r"^postgres(ql)?(\+\w+)?://")]
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     postgres_url: PostgresUrl | None = None
     dagster_postgres_url: PostgresUrl | None = None
+    broker_url: Annotated[str, msgspec.Meta(pattern=r"^(rediss?|redis\+socket)://")] | None = None
+    dagster: dict[str, Any] = {}
     files: str = "files"
     catalog: Annotated[str, msgspec.Meta(pattern=r"^(sqlite$|glue$|postgres$|postgres.*://)")] = (
         "sqlite"
@@ -39,6 +41,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 VARIABLES = {
     "CIVICLAKE_POSTGRES_URL": "postgres_url",
     "CIVICLAKE_DAGSTER_POSTGRES_URL": "dagster_postgres_url",
+    "CIVICLAKE_BROKER_URL": "broker_url",
     "CIVICLAKE_FILES": "files",
     "CIVICLAKE_CATALOG": "catalog",
     "CIVICLAKE_MAX_REJECTED": "max_rejected",

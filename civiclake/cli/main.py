@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from civiclake.cli.output import print_note, print_text
+from civiclake.home import HOME_VARIABLE, Home
 
 # Each name, and the function or Typer application in civiclake.cli that implements it.
 COMMANDS = {
@@ -18,6 +19,7 @@ COMMANDS = {
     "status": "home:status",
     "up": "services:up",
     "down": "services:down",
+    "worker": "services:worker",
     "sql": "sql:sql",
     "hospital": "hospital:app",
     "raw": "raw:app",
@@ -55,6 +57,9 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _root(
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Work on the demo's sample data, not on your own.")
+    ] = False,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
@@ -63,6 +68,8 @@ def _root(
 
     Everything is kept in the folder that CIVICLAKE_HOME names (default: ./lake).
     """
+    if demo:
+        os.environ[HOME_VARIABLE] = str(Home.from_environment().demo().path)
 
 
 def run(arguments: Sequence[str] | None = None) -> None:

@@ -43,7 +43,7 @@ _encode_json = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encod
 
 def print_text(text: str = "") -> None:
     """Print lines of a result."""
-    print(_printable_lines(text))
+    print(_printable_lines(text), flush=True)
 
 
 def print_note(text: str) -> None:

@@ -1,6 +1,7 @@
 """Further databases on the server of a URL."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from urllib.parse import quote, urlsplit
 
 import psycopg
@@ -15,21 +16,29 @@ def with_database(url: str, name: str) -> str:
     return f"{parts.scheme}://{parts.netloc}/{quote(name, safe='')}{query}"
 
 
+def with_driver(url: str, scheme: str) -> str:
+    return f"{scheme}://{url.partition('://')[2]}"
+
+
 def dagster_database(url: str) -> str:
     """The URL of Dagster's database, which stands beside that of `url` and is made if missing."""
-    try:
-        with psycopg.connect(url, autocommit=True) as db:
-            name = f"{db.info.dbname}_dagster"
-            if not db.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
+    with reaching_postgres(), psycopg.connect(url, autocommit=True) as db:
+        name = f"{db.info.dbname}_dagster"
+        if not db.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
+            try:
                 with suppress(psycopg.errors.DuplicateDatabase, psycopg.errors.UniqueViolation):
                     db.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
-    except psycopg.errors.InsufficientPrivilege as error:
-        raise PostgresError(
-            f"Dagster needs a database of its own, and this user may not create {name}. "
-            "Create it, or name another in CIVICLAKE_DAGSTER_POSTGRES_URL."
-        ) from error
-    except psycopg.Error as error:
-        raise PostgresError(
-            f"Postgres cannot be reached: {' '.join(str(error).split())}"
-        ) from error
+            except psycopg.errors.InsufficientPrivilege as error:
+                raise PostgresError(
+                    f"Dagster needs a database of its own, and this user may not create {name}. "
+                    "Create it, or name another in CIVICLAKE_DAGSTER_POSTGRES_URL."
+                ) from error
     return with_database(url, name)
+
+
+@contextmanager
+def reaching_postgres() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        raise PostgresError(f"Postgres cannot be used: {' '.join(str(error).split())}") from error

@@ -1,0 +1,47 @@
+PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 python3.14, \
+	$(shell $(name) -c 'import sys; assert sys.version_info >= (3, 11)' 2>/dev/null && echo $(name))))
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: help install demo up down test test-all lint bench lock
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+install: $(INSTALLED) ## Set up .venv from the pinned versions (the other targets do so too)
+
+demo: $(INSTALLED) ## Run the whole graph on bundled samples, and show the results
+	@$(BIN)/civiclake demo
+
+up: $(INSTALLED) ## Serve the Dagster UI until Ctrl-C (PORT=3000; DEMO=1 for the demo's data)
+	@$(BIN)/civiclake $(if $(DEMO),--demo) up $(if $(PORT),--port $(PORT))
+
+down: $(INSTALLED) ## Stop everything
+	@$(BIN)/civiclake down
+
+test: $(INSTALLED) ## Run the tests (set CIVICLAKE_CORPUS for those on real files)
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+test-all: $(INSTALLED) ## Run the slow, exhaustive tests too
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal -m ''
+
+lint: $(INSTALLED) ## Check style, format and types
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: $(INSTALLED) ## Measure against the peers and the targets (ONLY=suite)
+	$(BIN)/python -m benchmarks $(ONLY)
+
+lock: ## Pin the dependencies again, with uv
+	uv pip compile $(LOCKING) pyproject.toml --extra dev --extra celery -o requirements.lock
+	uv pip compile $(LOCKING) benchmarks/peers.in -o benchmarks/peers.lock
+
+LOCKING := --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+$(INSTALLED): pyproject.toml requirements.lock
+	$(if $(PYTHON),,$(error civiclake needs Python 3.11 or later. Name one with PYTHON=/path/to/python))
+	@echo "Setting up .venv. The first time takes a minute or two."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps -r requirements.lock -e .
+	@touch $@

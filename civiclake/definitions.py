@@ -1,0 +1,43 @@
+"""The whole asset graph: what workspace.yaml loads, and what another Dagster project can merge."""
+
+import pkgutil
+import warnings
+from collections.abc import Mapping
+from importlib import import_module
+
+import dagster as dg
+
+import civiclake.defs
+from civiclake.home import Home
+
+
+def build_definitions(
+    home: Home | None = None, resources: Mapping[str, object] | None = None
+) -> dg.Definitions:
+    """Every asset, check, job, schedule and sensor of a home. `resources` replace ours by key."""
+    home = home or Home.from_environment()
+    with warnings.catch_warnings():
+        # Dagster is pinned for the preview features that we use, so users need no reminder.
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        parts = [
+            import_module(f"civiclake.defs.{module.name}").definitions(home)
+            for module in pkgutil.iter_modules(civiclake.defs.__path__)
+        ]
+    ours = {key: resource for part in parts for key, resource in (part.resources or {}).items()}
+    return dg.Definitions(
+        assets=[asset for part in parts for asset in part.assets or ()],
+        asset_checks=[check for part in parts for check in part.asset_checks or ()],
+        jobs=[job for part in parts for job in part.jobs or ()],
+        schedules=[schedule for part in parts for schedule in part.schedules or ()],
+        sensors=[sensor for part in parts for sensor in part.sensors or ()],
+        resources={**ours, **(resources or {})},
+    )
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    # A process for each step would cost more than most steps do.
+    return dg.Definitions.merge(
+        build_definitions(), dg.Definitions(executor=dg.in_process_executor)
+    )

@@ -1,0 +1,86 @@
+"""What a chapter of the demo can do, and playing the chapters in turn."""
+
+import os
+import pkgutil
+import shlex
+from collections import Counter
+from importlib import import_module
+from typing import Any
+
+import dagster as dg
+import typer
+
+from civiclake.cli.main import app
+from civiclake.cli.output import print_text
+from civiclake.dagster_instance import open_instance
+from civiclake.demo import chapters
+from civiclake.home import HOME_VARIABLE, Home
+from civiclake.runner import Runner
+
+
+class Demo(Runner):
+    """A runner that tells what each run did."""
+
+    def __init__(self, home: Home, instance: dg.DagsterInstance, program: str) -> None:
+        super().__init__(home, instance)
+        self._program = program
+        self.suggestions: list[str] = []
+
+    def say(self, text: str) -> None:
+        print_text(f"\n{text}")
+
+    def show(self, *arguments: str) -> None:
+        """Print a command, and run it."""
+        self.say(f"$ civiclake --demo {_as_typed(arguments)}")
+        typer.main.get_command(app).main(arguments, prog_name="civiclake", standalone_mode=False)
+
+    def suggest(self, *arguments: str) -> None:
+        """Add a command to those that the demo ends by offering."""
+        self.suggestions.append(f"{self._program} --demo {_as_typed(arguments)}")
+
+    def _execute(self, job: dg.JobDefinition, **options: Any) -> dg.ExecuteInProcessResult:
+        result = super()._execute(job, **options)
+        checks = result.get_asset_check_evaluations()
+        passed = Counter(check.passed for check in checks)
+        assets = len(result.get_asset_materialization_events())
+        name = " ".join(filter(None, [job.name, options.get("partition_key")]))
+        outcome = f"{assets} asset{'s' * (assets != 1)} materialized"
+        if checks:
+            outcome += f", {passed[True]} of {len(checks)} checks passed"
+        print_text(f"  run {name}: {outcome}{'' if result.success else ', failed'}")
+        for check in checks:
+            if not check.passed:
+                where = f"{check.asset_key.to_user_string()}:{check.check_name}"
+                print_text(
+                    f"    {check.severity.value} {where}  {check.description or ''}".rstrip()
+                )
+        return result
+
+
+def play_demo(home: Home, program: str) -> None:
+    """`program` is what the user types to run civiclake."""
+    was_running = home.embedded_postgres.is_running()
+    os.environ[HOME_VARIABLE] = str(home.path)
+    print_text(f"The demo's data is invented, and is kept apart from yours in {home.path}")
+    try:
+        with open_instance(home) as instance:
+            demo = Demo(home, instance, program)
+            demo.suggest("up")
+            for module in pkgutil.iter_modules(chapters.__path__):
+                chapter = import_module(f"{chapters.__name__}.{module.name}")
+                demo.say(f"{chapter.TITLE}\n{'=' * len(chapter.TITLE)}")
+                chapter.play(demo)
+    finally:
+        if not was_running:
+            home.embedded_postgres.stop()
+    demo.say("Try next\n========")
+    print_text("The first shows these runs in the Dagster UI. Without --demo, the lake is yours.\n")
+    print_text("\n".join(f"  {command}" for command in demo.suggestions))
+
+
+def _as_typed(arguments: tuple[str, ...]) -> str:
+    """Quoted for a shell. SQL reads better in double quotes, where those are enough."""
+    return " ".join(
+        f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
+        for word in arguments
+    )

@@ -1,0 +1,1 @@
+"""Running Dagster for a home: its storage, the UI and daemon, and Celery workers."""

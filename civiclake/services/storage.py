@@ -1,0 +1,36 @@
+"""Dagster's storage: dagster-postgres, at whichever server the home uses."""
+
+from typing import Any
+
+import psycopg
+from dagster_postgres import DagsterPostgresStorage
+
+from civiclake.home import Home
+from civiclake.postgres.databases import dagster_database, reaching_postgres, with_driver
+
+
+class HomeStorage(DagsterPostgresStorage):
+    """Lets dagster.yaml do without an address, and starts the embedded server when needed."""
+
+    @classmethod
+    def config_type(cls) -> Any:
+        return {}
+
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterPostgresStorage:
+        url = prepared_storage_url(Home.from_environment())
+        return cls(url, should_autocreate_tables=False, inst_data=inst_data)
+
+
+def prepared_storage_url(home: Home) -> str:
+    """The URL of Dagster's database, with its tables in place."""
+    url = home.settings.dagster_postgres_url or dagster_database(home.postgres_url())
+    # With SQLAlchemy's default driver, Dagster's NOTIFY fails.
+    storage_url = with_driver(url, "postgresql+psycopg2")
+    with reaching_postgres(), psycopg.connect(with_driver(url, "postgresql")) as db:
+        # Dagster's own first use is not safe from two processes at once.
+        db.execute("SELECT pg_advisory_xact_lock(hashtext('civiclake: dagster tables'))")
+        # The table of ticks is among the last that Dagster makes.
+        if not db.execute("SELECT WHERE to_regclass('job_ticks') IS NOT NULL").rowcount:
+            DagsterPostgresStorage(storage_url)
+    return storage_url

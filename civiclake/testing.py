@@ -1,0 +1,36 @@
+"""A pytest fixture for testing civiclake's assets, with your own files, marts and tables.
+
+Enable it with `pytest_plugins = ["civiclake.testing"]` in your top conftest.py.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from civiclake.dagster_instance import open_instance
+from civiclake.home import Home
+from civiclake.runner import Runner
+
+
+class LakeUnderTest(Runner):
+    def sql(self, query: str, parameters: Any = None) -> list[tuple[Any, ...]]:
+        """The rows that `civiclake sql` would print."""
+        from catalog_layout.reader import open_reader
+        from civiclake.catalog_contents import view_schemas
+
+        home = self.home.reopened()
+        with home.lake() as lake, open_reader(lake, view_schemas(home)) as reader:
+            return reader.query(query, parameters).fetchall()
+
+
+@pytest.fixture
+def civiclake(tmp_path: Path) -> Iterator[LakeUnderTest]:
+    """An empty home with its own Postgres and Dagster instance. No variable of yours reaches it."""
+    home = Home(tmp_path / "civiclake")
+    try:
+        with open_instance(home) as instance:
+            yield LakeUnderTest(home, instance)
+    finally:
+        home.embedded_postgres.stop()
