@@ -1,0 +1,1 @@
+"""What every suite uses: measuring commands, inputs, peers, and the table of figures."""
