@@ -10,9 +10,10 @@ from typing import Any, Literal
 
 from psycopg.sql import SQL
 
+from openarg_assets import live_views
 from openarg_assets.database import Connection, explained, lock_resource, statement
 from openarg_assets.errors import BusyError, RawLayerError
-from openarg_assets.live_views import LONG_QUERY
+from openarg_assets.marts.definitions import Mart, record
 from openarg_assets.marts.macros import macros_in
 from openarg_assets.names import OWNER_MARK
 from openarg_assets.relations import ONE_TRY, Relation, between_readers
@@ -30,7 +31,7 @@ class Sweep(StrEnum):
     EMPTY = "cleanup_empty_raw_tables"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Policy:
     keep_last: int = 3
     soak_days: float = 7
@@ -58,7 +59,34 @@ class Verdict:
     reason: str = ""
 
 
-def run_sweep(db: Connection, sweep: Sweep, policy: Policy, *, apply: bool) -> list[Verdict]:
+@dataclass(frozen=True, slots=True)
+class Report:
+    applied: bool
+    tables: list[Verdict]
+    missing: list[str]
+    """Ready resources whose table someone else dropped."""
+
+    def count(self, action: str) -> int:
+        return sum(verdict.action == action for verdict in self.tables)
+
+
+def clean_up(
+    db: Connection, sweeps: list[Sweep], policy: Policy, marts: list[Mart], *, apply: bool
+) -> Report:
+    """Run `sweeps`. Unless `apply` is set, only say what they would do."""
+    record(db, marts)  # a mart protects its sources even before its first refresh
+    if apply:
+        live_views.catch_up(db)
+    verdicts: dict[str, Verdict] = {}
+    for sweep in sweeps:
+        for verdict in _run_sweep(db, sweep, policy, apply=apply):
+            if verdict.table not in verdicts or verdicts[verdict.table].action == "kept":
+                verdicts[verdict.table] = verdict
+    missing = _mark_missing_tables(db, apply=apply) if Sweep.ORPHANS in sweeps else []
+    return Report(apply, list(verdicts.values()), missing)
+
+
+def _run_sweep(db: Connection, sweep: Sweep, policy: Policy, *, apply: bool) -> list[Verdict]:
     """Judge each of a sweep's candidates. Each drop is a transaction of its own."""
     verdicts, drops = [], 0
     with explained(f"{sweep} stopped"):
@@ -83,7 +111,7 @@ def run_sweep(db: Connection, sweep: Sweep, policy: Policy, *, apply: bool) -> l
     return verdicts
 
 
-def mark_missing_tables(db: Connection, *, apply: bool) -> list[str]:
+def _mark_missing_tables(db: Connection, *, apply: bool) -> list[str]:
     """Find ready resources whose table someone dropped, and have the next harvest land them."""
     with explained("cannot look for missing tables"):
         suspects = [row[0] for row in db.execute(statement("missing_tables"), {"source": None})]
@@ -160,7 +188,7 @@ def _drop(db: Connection, sweep: Sweep, policy: Policy, candidate: Any) -> str:
     try:
         return between_readers(db, drop, table, ONE_TRY)
     except BusyError:
-        return f"a landing, {LONG_QUERY} is using it"
+        return f"a landing, {live_views.LONG_QUERY} is using it"
 
 
 def _table(candidate: Any) -> Relation:

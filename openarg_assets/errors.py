@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from source_files.download.errors import DownloadError, Failure
-from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+from source_files.errors import LimitError, MemoryLimitError, SourceError, UnsupportedFormatError
 
 
 class ErrorCategory(StrEnum):
@@ -68,12 +68,12 @@ def category_of(error: BaseException) -> ErrorCategory:
             return error.category
         case DownloadError():
             return _DOWNLOAD_CATEGORIES.get(error.failure, ErrorCategory.DOWNLOAD_HTTP_ERROR)
+        case MemoryLimitError() | MemoryError():
+            return ErrorCategory.OUT_OF_MEMORY
         case LimitError():
             return ErrorCategory.POLICY_TOO_LARGE
         case UnsupportedFormatError():
             return ErrorCategory.UNSUPPORTED_FORMAT
         case SourceError():
             return ErrorCategory.PARSE_ERROR
-        case MemoryError():
-            return ErrorCategory.OUT_OF_MEMORY
     return ErrorCategory.UNKNOWN

@@ -67,7 +67,7 @@ CREATE TABLE catalog_resources (
     slug              text NOT NULL,
     view_name         text NOT NULL,  -- in schema live
     last_version      integer NOT NULL,
-    schema_name       text,
+    schema_name       text CHECK (schema_name IN ('raw', 'public')),
     table_name        text,  -- NULL once the sheet or the resource is gone
     row_count         bigint,
     source_file_hash  text,
@@ -82,7 +82,7 @@ CREATE INDEX ON catalog_resources (portal) WHERE view_blocked_by IS NOT NULL;
 CREATE TABLE raw_table_versions (
     resource_identity text COLLATE "C" NOT NULL,
     version           integer NOT NULL,
-    schema_name       text NOT NULL DEFAULT 'raw',
+    schema_name       text NOT NULL DEFAULT 'raw' CHECK (schema_name = 'raw'),
     table_name        text NOT NULL,
     row_count         bigint,
     size_bytes        bigint,

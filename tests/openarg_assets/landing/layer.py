@@ -1,0 +1,94 @@
+"""A raw layer, with short ways to fill it and look at it."""
+
+import uuid
+import zipfile
+
+import psycopg
+
+from catalog_layout.lake import Lake
+from catalog_layout.reader import open_reader
+from openarg_assets.cleanup import Policy, Sweep, clean_up
+from openarg_assets.database import connect
+from openarg_assets.landing import land
+from openarg_assets.marts.definitions import Mart
+from openarg_assets.marts.refresh import refresh
+from openarg_assets.readers.table import ReadOptions
+from openarg_assets.records import Arrival
+
+
+def csv(*values, header="name,amount"):
+    """A file with a row for each value."""
+    return header + "\n" + "".join(f"row {n},{value}\n" for n, value in enumerate(values))
+
+
+class Layer:
+    def __init__(self, url, folder):
+        self.url, self.folder = url, folder
+        self.db = connect(url)
+        self.lake = Lake.in_folder(folder / "lake")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.db.close()
+        self.lake.close()
+
+    def session(self):
+        """Another user's connection, whose transaction stays open."""
+        return psycopg.connect(self.url)
+
+    def file(self, content):
+        """Text becomes a file, and a dict of texts a zip."""
+        path = self.folder / uuid.uuid4().hex
+        if isinstance(content, str):
+            path.write_text(content)
+            return path
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, text in content.items():
+                archive.writestr(zipfile.ZipInfo(name), text)
+        return path
+
+    def land(self, source_id, content, *, portal="p", raw=True, options=None, **details):
+        arrival = Arrival(portal, source_id, self.file(content), "https://p.test/file", **details)
+        return land(self.db, arrival, options or ReadOptions(), use_raw_layer=raw)
+
+    def table(self, *arguments, **options):
+        (table,) = self.land(*arguments, **options).tables
+        return table
+
+    def refresh(self, sql, name="m", **options):
+        return refresh(self.db, self.lake, Mart(name, sql), **options)
+
+    def clean(self, sweep=None, *, marts=(), apply=True, **policy):
+        sweeps = [sweep] if sweep else list(Sweep)
+        return clean_up(self.db, sweeps, Policy(**policy), list(marts), apply=apply)
+
+    def run(self, sql, *parameters):
+        self.db.execute(sql, parameters or None)
+
+    def rows(self, sql, *parameters):
+        return [tuple(row) for row in self.db.execute(sql, parameters or None)]
+
+    def column(self, sql, *parameters):
+        return [row[0] for row in self.rows(sql, *parameters)]
+
+    def amounts(self, relation):
+        return self.column(f"SELECT amount FROM {relation} ORDER BY 1")
+
+    def exported(self, columns="*", name="m"):
+        with open_reader(self.lake) as reader:
+            query = f"SELECT {columns} FROM openarg_catalog.result_clean_{name} ORDER BY ALL"
+            return reader.query(query).fetchall()
+
+    def tables(self, schema="raw"):
+        query = "SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname = %s"
+        return sorted(self.column(query, schema))
+
+    def assert_consistent(self):
+        """Schema raw holds just the registered tables, and each pointer names the one live one."""
+        registered = self.column("SELECT 'raw.' || table_name FROM raw_table_versions")
+        assert self.tables() == sorted(registered)
+        live = self.column("SELECT table_name FROM raw_table_versions WHERE superseded_at IS NULL")
+        pointed = self.column("SELECT table_name FROM catalog_resources WHERE table_name <> ''")
+        assert sorted(live) == sorted(pointed)
