@@ -1,0 +1,1 @@
+"""The hospital lakehouse in Dagster. The logic is outside this folder."""
