@@ -9,6 +9,8 @@ import tomli  # the compiled build of tomllib: a file may list thousands of hosp
 
 from civiclake.errors import SettingsError
 from hospital_lakehouse.options import DEFAULT_MAX_REJECTED, EngineSettings, LoadOptions
+from hospital_lakehouse.sources.publishers import Publisher, PublisherId
+from openarg_assets.cleanup_policy import Policy as CleanupPolicy
 from openarg_assets.harvest.size_caps import SizeCaps
 from openarg_assets.portals.portal import Portal, PortalId
 
@@ -27,14 +29,20 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     max_rejected: Annotated[float, msgspec.Meta(ge=0, le=1)] = DEFAULT_MAX_REJECTED
     memory_limit: str = EngineSettings.memory_limit
     threads: Annotated[int, msgspec.Meta(ge=1)] = EngineSettings.threads
+    hospitals: dict[PublisherId, Publisher] = {}
     use_raw_layer: bool = True
+    cleanup: CleanupPolicy = CleanupPolicy()
     portals: dict[PortalId, Portal] = {}
     size_caps: SizeCaps = SizeCaps()
 
-    def load_options(self) -> LoadOptions:
-        """For hospital files."""
-        engine = EngineSettings(self.memory_limit, self.threads)
-        return LoadOptions(max_rejected=self.max_rejected, engine=engine)
+    def load_options(self, publisher_id: str = "") -> LoadOptions:
+        """For hospital files, with what `[hospitals.<publisher_id>]` says of its own."""
+        own = self.hospitals.get(publisher_id, Publisher())
+        return LoadOptions(
+            max_rejected=self.max_rejected if own.max_rejected is None else own.max_rejected,
+            encoding=own.encoding,
+            engine=EngineSettings(self.memory_limit, self.threads),
+        )
 
 
 # Each variable, and the setting that it overrides. A dot leads into a table.

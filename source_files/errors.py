@@ -9,5 +9,9 @@ class LimitError(SourceError):
     """The input is past a stated limit of size, ratio or nesting."""
 
 
+class MemoryLimitError(LimitError):
+    """Reading the file takes more memory than its reader was allowed."""
+
+
 class UnsupportedFormatError(SourceError):
     """The file may be sound, but it is empty or not of a kind that holds tables."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from catalog_layout.scratch import scratch_folder
 from openarg_assets.database import Connection, connect, explained, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.identities import Listing, source_ids
@@ -41,12 +42,13 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
         connect(harvest.postgres_url) as db,
         explained(f"cannot record the catalogue of {harvest.portal_id}"),
         Downloader(harvest.policy) as downloader,
+        scratch_folder(harvest.scratch) as folder,
     ):
         occupy(db, harvest.portal_id, LIGHT)
         # A site may offer two kinds of catalogue, whose ids differ: an outage must not switch them.
         earlier = db.execute(statement("harvest/last_kind"), [harvest.portal_id, site]).fetchone()
         kind = harvest.portal.kind or (earlier.kind if earlier else None)
-        catalogue = open_catalogue(downloader, harvest.url, kind, harvest.scratch)
+        catalogue = open_catalogue(downloader, harvest.url, kind, folder)
         reading = _read(catalogue.resources, harvest.portal)
         with db.transaction():
             _record_resources(db, harvest.portal_id, reading, retry)
@@ -57,7 +59,7 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
                     "url": site,
                     "kind": catalogue.kind,
                     "complete": reading.complete,
-                    "filtered": harvest.portal.is_filtered,
+                    "filtered": bool(harvest.portal.filters),
                     "resource_count": len(reading.resources),
                     "problem": reading.problem,
                 },

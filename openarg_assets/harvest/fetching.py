@@ -4,7 +4,7 @@ from pathlib import Path
 
 from openarg_assets.harvest.size_caps import SizeCaps
 from openarg_assets.portals.formats import link_format
-from source_files.download.downloader import Downloader
+from source_files.download.downloader import Downloader, Progress
 from source_files.download.errors import TooLargeError, without_password
 from source_files.download.records import Download
 from source_files.errors import LimitError
@@ -12,11 +12,17 @@ from source_files.streams import blocks_of
 from source_files.unpack import SourceFile, UnpackLimits
 
 
-def fetch_capped(downloader: Downloader, url: str, destination: Path, caps: SizeCaps) -> Download:
+def fetch_capped(
+    downloader: Downloader,
+    url: str,
+    destination: Path,
+    caps: SizeCaps,
+    progress: Progress | None = None,
+) -> Download:
     """Download a URL that the user typed."""
     cap = expected_cap(caps, url)
     check_probe(downloader, url, cap)
-    download = downloader.download(url, destination, max_bytes=cap)
+    download = downloader.download(url, destination, max_bytes=cap, progress=progress)
     assert download is not None  # Only a conditional request is answered "unchanged".
     check_content(download.path, url, caps)
     return download

@@ -57,6 +57,22 @@ class Outcome:
     category: ErrorCategory | None = None
     error: str | None = None
 
+    @property
+    def rows(self) -> int | None:
+        return sum(table.rows for table in self.tables) if self.tables else None
+
+    @property
+    def detail(self) -> str:
+        """The error, or where the rows are and what a reader of them should know."""
+        if not self.tables:
+            return f"{self.category}: {self.error}" if self.error else ""
+        facts = {
+            "more tables": len(self.tables) - 1,
+            "rows set aside": sum(table.rows_set_aside for table in self.tables),
+            "view held back by": ", ".join(n for t in self.tables for n in t.view_blocked_by),
+        }
+        return "; ".join([self.tables[0].view, *(f"{k}: {v}" for k, v in facts.items() if v)])
+
 
 def tally(outcomes: Iterable[Outcome]) -> dict[str, int]:
     counts = Counter(outcome.status for outcome in outcomes)

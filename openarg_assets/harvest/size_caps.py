@@ -31,15 +31,3 @@ class SizeCaps(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             **dict.fromkeys(("json", "jsonl", "geojson"), self.json),
         }
         return caps.get(format, self.other)
-
-
-VARIABLES = {
-    "OPENARG_MAX_DOWNLOAD_ZIP_BYTES": "zip",
-    "OPENARG_MAX_DOWNLOAD_XLSX_BYTES": "xlsx",
-    "OPENARG_MAX_DOWNLOAD_XLS_BYTES": "xls",
-    "OPENARG_MAX_DOWNLOAD_CSV_BYTES": "csv",
-    "OPENARG_MAX_DOWNLOAD_JSON_BYTES": "json",
-    "OPENARG_MAX_DOWNLOAD_BYTES": "other",
-    "OPENARG_MAX_UNPACKED_BYTES": "unpacked",
-    "OPENARG_HEAVY_ROUTE_BYTES": "heavy",
-}

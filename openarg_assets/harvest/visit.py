@@ -1,4 +1,4 @@
-"""One visit to one resource: ask whether it changed, download it, land it, and record the outcome."""
+"""One visit to one resource: download it if it changed, land it, and record the outcome."""
 
 import threading
 from dataclasses import dataclass
@@ -20,7 +20,8 @@ from openarg_assets.records import Arrival
 from source_files.download.downloader import Downloader
 from source_files.download.errors import TooLargeError, without_password
 from source_files.download.records import Download, Validators
-from source_files.unpack import UnpackLimits
+from source_files.identify import Format
+from source_files.unpack import SourceFile, UnpackLimits
 
 MAX_UNFINISHED_READS = 3
 MAX_MESSAGE_LENGTH = 2000
@@ -64,10 +65,12 @@ class Visitor:
     harvest: Harvest
     lane: Lane
     downloader: Downloader
+    folder: Path
     stopping: threading.Event
 
-    def visit(self, db: Connection, due: Due, path: Path) -> Outcome:
+    def visit(self, db: Connection, due: Due) -> Outcome:
         """Whatever is wrong with the resource is an outcome. Only an outage of Postgres raises."""
+        path = self.folder / f"download-{threading.get_ident()}"
         with explained(due.identity):
             if due.unfinished_reads >= MAX_UNFINISHED_READS:
                 cause = f"{due.unfinished_reads} harvests in a row died while reading it"
@@ -87,7 +90,7 @@ class Visitor:
                     db.execute(statement("harvest/defer"), [due.identity])
                     return Outcome(due.identity, due.title, "deferred")
                 message = str(error) or repr(error)
-                return self._fail(db, due, category_of(error), message, counted)
+                return self._fail(db, due, _category(error, path), message, counted)
             finally:
                 path.unlink(missing_ok=True)
 
@@ -186,7 +189,7 @@ class Visitor:
         return ReadOptions(
             encoding=portal.encoding,
             date_order=portal.date_order,
-            scratch=self.harvest.scratch,
+            scratch=self.folder,
             memory_bytes=self.lane.memory_bytes,
         )
 
@@ -194,6 +197,14 @@ class Visitor:
     def _rules(self) -> str:
         """Everything besides a file's bytes that decides whether it is refused."""
         return digest(f"{parser_version(self._read_options)} {self.harvest.caps}")
+
+
+def _category(error: Exception, path: Path) -> ErrorCategory:
+    category = category_of(error)
+    if category is ErrorCategory.UNSUPPORTED_FORMAT:
+        common = {Format.WEB_PAGE: ErrorCategory.HTML_AS_DATA, Format.EMPTY: ErrorCategory.EMPTY}
+        return common.get(SourceFile(path).format, category)
+    return category
 
 
 def _validators(download: Download | None) -> str | None:

@@ -1,18 +1,18 @@
 """A portal as the user declares it, and the id by which it goes."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 import msgspec
 
 from openarg_assets.errors import RawLayerError
-from openarg_assets.names import MAX_PORTAL_LENGTH, check_portal, slugify
+from openarg_assets.names import MAX_PORTAL_LENGTH, PORTAL_ID, check_portal, slugify
 from openarg_assets.portals.known import KNOWN_PORTALS
 from source_files.download.errors import without_password
 from source_files.download.records import is_url
 
+PortalId = Annotated[str, msgspec.Meta(pattern=rf"^{PORTAL_ID.pattern}\Z")]
 Kind = Literal["ckan", "dkan", "dcat"]
 
 
@@ -33,19 +33,31 @@ class Portal(
     encoding: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
 
+    def __post_init__(self) -> None:
+        if self.url is not None and not is_url(self.url):
+            raise ValueError("a portal's url must start with http:// or https://")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"{self.encoding!r} is not a known encoding") from None
+
     @property
-    def is_filtered(self) -> bool:
-        return any((self.search, self.organizations, self.datasets, self.formats, self.limit))
+    def filters(self) -> dict[str, object]:
+        """Those that are set."""
+        names = ("search", "organizations", "datasets", "formats", "limit")
+        return {name: value for name in names if (value := getattr(self, name))}
 
     def without_filters(self) -> "Portal":
         return Portal(
-            url=self.url, kind=self.kind, encoding=self.encoding, date_order=self.date_order
+            **{k: v for k, v in msgspec.structs.asdict(self).items() if k not in self.filters}
         )
 
 
 def url_of(portal_id: str, portal: Portal) -> str:
     if url := portal.url or KNOWN_PORTALS.get(portal_id):
         return url
+    from difflib import get_close_matches
+
     similar = get_close_matches(portal_id.lower(), KNOWN_PORTALS)
     hint = f"Did you mean {' or '.join(similar)}? " if similar else ""
     raise RawLayerError(

@@ -17,7 +17,7 @@ class CkanPortal(WebServer):
         self.resources, self.max_rows = {}, 1000
         self.serve(SEARCH_PATH, self.search)
 
-    def publish(self, name, content=CSV, **fields):
+    def publish(self, name, content=CSV, /, **fields):
         url = self.serve(f"/files/{name}", content)
         self.resources[name] = {"id": name, "name": name, "format": "CSV", "url": url, **fields}
 

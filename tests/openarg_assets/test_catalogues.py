@@ -1,6 +1,4 @@
 import json
-import os
-from pathlib import Path
 
 import pytest
 
@@ -44,13 +42,6 @@ def listed(site, tmp_path):
     return listed
 
 
-@pytest.fixture
-def recorded():
-    if not (corpus := os.environ.get("CIVICLAKE_CORPUS")):
-        pytest.skip("CIVICLAKE_CORPUS is not set")
-    return lambda name: Path(corpus, "portal", name).read_bytes()
-
-
 @pytest.mark.parametrize(
     ("name", "count", "datasets", "resources"),
     [
@@ -58,16 +49,18 @@ def recorded():
         ("ckan_package_search_zurich_result.json", 102, 3, 26),
     ],
 )
-def test_recorded_ckan_pages(recorded, name, count, datasets, resources):
-    stated, packages = ckan.parse_page(json.loads(recorded(name)), name)
+def test_recorded_ckan_pages(corpus, name, count, datasets, resources):
+    stated, packages = ckan.parse_page(json.loads((corpus / "portal" / name).read_bytes()), name)
     found = [resource for package in packages for resource in ckan.resources_of(package)]
     assert (stated, len(packages), len(found)) == (count, datasets, resources)
     assert len({resource.listed_id for resource in found}) == resources
     assert all(resource.url.startswith("http") and resource.dataset.title for resource in found)
 
 
-def test_recorded_data_json(recorded):
-    datasets = dcat.parse_catalogue(json.loads(recorded("datos_gob_ar_2017_data.json")), "")
+def test_recorded_data_json(corpus):
+    datasets = dcat.parse_catalogue(
+        json.loads((corpus / "portal/datos_gob_ar_2017_data.json").read_bytes()), ""
+    )
     found = [resource for dataset in datasets for resource in dcat.resources_of(dataset)]
     assert (len(datasets), len({resource.listed_id for resource in found})) == (72, 322)
     assert [each.format for each in found if reason_to_skip(each, Portal())] == ["rdf"]

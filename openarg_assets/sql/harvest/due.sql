@@ -20,5 +20,5 @@ SELECT
     CASE WHEN status = 'landing' THEN reads_begun ELSE 0 END AS unfinished_reads
 FROM cached_datasets AS resource
 WHERE portal = %(portal)s AND due AND heavy = %(heavy)s
-ORDER BY status = 'landing', greatest(checked_at, failed_at) NULLS FIRST, resource_identity
+ORDER BY unfinished_reads, greatest(checked_at, failed_at) NULLS FIRST, resource_identity
 LIMIT %(limit)s

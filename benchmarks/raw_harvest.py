@@ -1,0 +1,77 @@
+"""Harvesting 1,000 small resources from a loopback portal, against a bare loop."""
+
+import json
+import random
+import sys
+from pathlib import Path
+
+from benchmarks.harness.bench import Bench, BenchHome
+from benchmarks.harness.measuring import Measurement
+from openarg_assets.database import connect
+from openarg_assets.portals.portal import Portal
+from tests.openarg_assets.ckan_portal import CkanPortal
+
+RESOURCES = 1000
+ROWS = 50
+PROVINCES = ("Córdoba", "Salta", "Neuquén")
+PROGRAMS = Path(__file__).with_name("programs")
+
+
+def run(bench: Bench) -> None:
+    site = bench.enter_context(CkanPortal())
+    for number in range(RESOURCES):
+        site.publish(f"r{number:04}", _small_csv(number))
+    links = bench.folder() / "links.json"
+    links.write_text(json.dumps([resource["url"] for resource in site.resources.values()]))
+
+    def bare_loop() -> Measurement:
+        url = _ready_home(bench, site).open().postgres_url()
+        return bench.measure([sys.executable, PROGRAMS / "bare_harvest.py", links, url])
+
+    target = {"baseline": bench.median(bare_loop).seconds, "against": "bare loop", "at_most": 3}
+    for door, harvest in (("by command", _by_command), ("in Dagster", _in_dagster)):
+        home = _ready_home(bench, site)
+        home.measure([sys.executable, PROGRAMS / "dagster_harvest.py"])  # Dagster's own tables
+        first = harvest(home)
+        assert _tables_and_rows(home) == (RESOURCES, RESOURCES * ROWS)
+        bench.report(f"{RESOURCES:,} resources, {door}", first.seconds, **target)
+        bench.report(f"{RESOURCES:,} resources, {door}, peak memory", first.peak_mb, "MB")
+
+        site.bodies_sent()
+        bench.report(f"again unchanged, {door}", harvest(home).seconds, **target)
+        work_done = len(site.bodies_sent()) + _tables_and_rows(home)[0] - RESOURCES
+        bench.report(f"again unchanged, {door}, bodies and tables", work_done, "", at_most=0)
+
+
+def _by_command(home: BenchHome) -> Measurement:
+    return home.civiclake("raw", "harvest", "city")
+
+
+def _in_dagster(home: BenchHome) -> Measurement:
+    return home.measure([sys.executable, PROGRAMS / "dagster_harvest.py", "city"])
+
+
+def _ready_home(bench: Bench, site: CkanPortal) -> BenchHome:
+    """With Postgres running and the portal named."""
+    home = bench.home()
+    home.open().save_entries("portals", {"city": Portal(url=site.url)})
+    connect(home.open().postgres_url()).close()
+    return home
+
+
+def _tables_and_rows(home: BenchHome) -> tuple[int, int]:
+    with connect(home.open().postgres_url()) as db:
+        [(tables, rows)] = db.execute(
+            "SELECT count(*) AS n, sum(row_count) FROM raw_table_versions"
+        )
+    return tables, rows
+
+
+def _small_csv(seed: int) -> bytes:
+    chance = random.Random(seed)
+    lines = ["id,provincia,fecha,cantidad,monto,observaciones"] + [
+        f"{row},{chance.choice(PROVINCES)},2026-03-{chance.randint(1, 28):02},"
+        f"{chance.randint(1, 900)},{chance.uniform(1, 9999):.2f},lote {chance.randint(1, 99)}"
+        for row in range(1, ROWS + 1)
+    ]
+    return "\n".join(lines).encode() + b"\n"

@@ -1,0 +1,111 @@
+"""A portal's catalogue, and the tables that land from it. Each partition is one portal."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+import dagster as dg
+
+from openarg_assets.defs.metadata import table_of
+from openarg_assets.defs.resources import RawLayerResource
+from openarg_assets.errors import RawLayerError
+from openarg_assets.harvest.batch import land_due
+from openarg_assets.harvest.crawl import crawl
+from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
+from openarg_assets.harvest.records import tally, worst_first
+from source_files.errors import SourceError
+
+PORTALS = dg.DynamicPartitionsDefinition(name="portal")
+GROUP = "openarg"
+CATALOGUE = dg.AssetKey([GROUP, "catalogue"])
+RAW_TABLES = dg.AssetKey([GROUP, "raw_tables"])
+HEAVY_TABLES = dg.AssetKey([GROUP, "heavy_tables"])
+
+# A run costs seconds and a small file milliseconds, so one run takes many.
+BATCH_RESOURCES = 2000
+HEAVY_BATCH_RESOURCES = 20
+
+
+@dg.asset(
+    key=CATALOGUE,
+    group_name=GROUP,
+    partitions_def=PORTALS,
+    kinds={"postgres"},
+    output_required=False,
+    check_specs=[
+        dg.AssetCheckSpec(
+            "catalogue_was_read",
+            asset=CATALOGUE,
+            description="The portal answered with its catalogue, and it did not break off.",
+            partitions_def=PORTALS,
+        )
+    ],
+    metadata={"dagster/table_name": "cached_datasets"},
+)
+def catalogue(
+    context: dg.AssetExecutionContext, raw_layer: dg.ResourceParam[RawLayerResource]
+) -> Iterator[dg.AssetCheckResult | dg.MaterializeResult]:
+    """One row per resource that the portal lists, with its status, error and attempt count."""
+    try:
+        found = crawl(raw_layer.harvest_of(context.partition_key))
+    except (RawLayerError, SourceError) as error:
+        yield dg.AssetCheckResult(passed=False, description=str(error))
+        raise dg.Failure(str(error), allow_retries=False) from None
+    yield dg.MaterializeResult(
+        metadata={
+            "kind": found.kind,
+            "listed": found.listed,
+            "selected": found.selected,
+            "skipped": found.skipped,
+        }
+    )
+    yield dg.AssetCheckResult(passed=found.problem is None, description=found.problem)
+
+
+@dg.asset(
+    key=RAW_TABLES,
+    deps=[CATALOGUE],
+    group_name=GROUP,
+    partitions_def=PORTALS,
+    kinds={"postgres"},
+    freshness_policy=dg.FreshnessPolicy.time_window(fail_window=timedelta(days=2)),
+)
+def raw_tables(
+    context: dg.AssetExecutionContext, raw_layer: dg.ResourceParam[RawLayerResource]
+) -> dg.MaterializeResult:
+    """One table in `raw` per version of a file, sheet or member, and a view of it in `live`."""
+    return _land_batch(context, raw_layer, LIGHT, BATCH_RESOURCES)
+
+
+@dg.asset(
+    key=HEAVY_TABLES,
+    deps=[RAW_TABLES],
+    group_name=GROUP,
+    partitions_def=PORTALS,
+    kinds={"postgres"},
+    pool="heavy",
+)
+def heavy_tables(
+    context: dg.AssetExecutionContext, raw_layer: dg.ResourceParam[RawLayerResource]
+) -> dg.MaterializeResult:
+    """One table per version of a file that was too large for `raw_tables`, landed singly."""
+    return _land_batch(context, raw_layer, HEAVY, HEAVY_BATCH_RESOURCES)
+
+
+def _land_batch(
+    context: dg.AssetExecutionContext, raw_layer: RawLayerResource, lane: Lane, limit: int
+) -> dg.MaterializeResult:
+    try:
+        outcomes = land_due(raw_layer.harvest_of(context.partition_key), lane, limit)
+    except RawLayerError as error:
+        raise dg.Failure(str(error)) from None
+    rows = [
+        (each.identity, each.title, each.status, each.rows, each.detail)
+        for each in worst_first(outcomes)
+    ]
+    return dg.MaterializeResult(
+        metadata={
+            **tally(outcomes),
+            "rows_landed": sum(each.rows or 0 for each in outcomes if each.status == "landed"),
+            "outcomes": table_of(("resource", "title", "outcome", "rows", "detail"), rows),
+        }
+    )

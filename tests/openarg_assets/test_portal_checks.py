@@ -1,0 +1,71 @@
+"""Each check passes on a sound portal, and fails alone on the damage that it is there to find."""
+
+import pytest
+
+from openarg_assets.checks import check_portal_tables
+from openarg_assets.database import connect
+from tests.openarg_assets.ckan_portal import CSV, CkanPortal
+
+
+@pytest.fixture
+def db(postgres_url):
+    with connect(postgres_url) as db:
+        yield db
+
+
+@pytest.fixture
+def site(db, cli):
+    with CkanPortal() as site:
+        for content in (CSV, CSV + b"Este,7\n" * 20 + b"Oeste,1,too,long\n"):
+            site.publish("a", content)
+            cli("raw", "harvest", site.url, "--id", "city")
+        yield site
+
+
+def failing(db):
+    found = check_portal_tables(db, "city")
+    return {check.name: offences[0].problem for check, offences in found.items() if offences}
+
+
+def test_each_kind_of_damage_fails_its_own_check(site, db):
+    [stem] = db.execute("SELECT view_name FROM catalog_resources").fetchone()
+    old, live = f"raw.{stem}__v1", f"raw.{stem}__v2"
+    damages = {
+        f"DROP TABLE {old}": "registry_matches_tables",
+        f"CREATE TABLE raw.{stem}__v9 ()": "registry_matches_tables",
+        "UPDATE raw_table_versions SET superseded_at = NULL": "registry_matches_tables",
+        "UPDATE raw_table_versions SET superseded_at = now()": "registry_matches_tables",
+        f"ALTER TABLE {live} RENAME _ingested_at TO x": "has_lineage",
+        f"ALTER TABLE {live} DROP _ingest_row_id CASCADE": "has_lineage",
+        f"UPDATE {live} SET _source_file_hash = 'x' WHERE pozos = 3": "has_lineage",
+        f"DELETE FROM {live} WHERE pozos = 3": "rows_reconcile",
+        "DELETE FROM rows_set_aside": "rows_reconcile",
+        "UPDATE cached_datasets SET checked_at = now() - interval '3 days'": "is_fresh",
+        "UPDATE crawls SET started_at = now() - interval '3 days'": "is_fresh",
+    }
+    assert failing(db) == {}
+    for damage, check in damages.items():
+        with db.transaction(force_rollback=True):
+            db.execute(damage)
+            assert list(failing(db)) == [check], damage
+            assert not any(check_portal_tables(db, "town").values())
+
+
+def test_drift_blocked_views_and_failures_are_named(site, db, cli):
+    [stem] = db.execute("SELECT view_name FROM catalog_resources").fetchone()
+    db.execute(f"CREATE VIEW mine AS SELECT barrio FROM live.{stem}")
+    site.publish("a", b"zona,pozos\nNorte,tres\n")
+    site.publish("b", lambda request: request.reply(404))
+    cli("raw", "harvest", "city")
+    found = failing(db)
+    assert found.keys() == {"no_schema_drift", "live_views_follow", "no_failed_resources"}
+    assert found["no_schema_drift"] == (
+        "v3: barrio was dropped, pozos went from bigint to text, zona was added"
+    )
+    assert "mine" in found["live_views_follow"]
+    assert "404" in found["no_failed_resources"]
+
+    db.execute("DROP VIEW mine")
+    del site.resources["b"]
+    cli("raw", "harvest", "city")
+    assert failing(db).keys() == {"no_schema_drift"}
