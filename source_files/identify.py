@@ -69,6 +69,7 @@ _XML = re.compile(rb"<(\?xml|!|[A-Za-z][\w:.-]*(\s+[\w:.-]+=|/?>(?![,;\t|])))")
 _JSON = re.compile(
     rb'\x1e?(\{\s*("|\}|\Z)|\[\s*([\[{"]|\]|\Z|(-?\d[\d.eE+-]*|true|false|null)\s*(,|\]\s*\Z)))'
 )
+_JSON_IN_CODE = re.compile(rb'((//|```|#).*\n\s*|(var|let|const) \w+ ?= ?)[\s\[]*\{\s*"')
 
 
 def identify(stream: BinaryIO) -> Format:
@@ -93,7 +94,7 @@ def identify_head(head: bytes) -> Format:
         return Format.WEB_PAGE
     if _XML.match(text):
         return Format.XML
-    if _JSON.match(text):
+    if _JSON.match(text) or _JSON_IN_CODE.match(text):
         return Format.JSON
     controls = len(text) - len(text.translate(None, _CONTROL_BYTES))
     if not _MARK.match(head) and (controls > 1 + _MAX_CONTROL_SHARE * len(text) or _padded(head)):

@@ -28,7 +28,7 @@ _DEFLATE64 = 9
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _DEFLATE64)
 _ENCRYPTED = 0x1
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
-_BROKEN_STREAM = (*BROKEN_ZIP, EOFError, isal_zlib.error, struct.error)
+_BROKEN_STREAM: tuple[type[Exception], ...] = (*BROKEN_ZIP, EOFError, isal_zlib.error, struct.error)
 _CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
@@ -92,9 +92,7 @@ class SourceFile:
             raise SourceError(
                 f"{self.name}: the zip is cut off or corrupt ({error}); download it again"
             ) from error
-        if len(entries) > MAX_MEMBERS:
-            raise LimitError(f"{self.name}: the zip has more than {MAX_MEMBERS:,} members")
-        self.check_unpacked_size(sum(entry.file_size for entry in entries))
+        self._check_totals(len(entries), sum(entry.file_size for entry in entries))
         members = (replace(self, container=self, entry=entry) for entry in entries)
         return [member for member in members if not _is_clutter(member.member)]
 
@@ -102,7 +100,18 @@ class SourceFile:
         """This file or, if it is an archive, everything in it and in the archives inside it."""
         if self.format not in (Format.GZIP, Format.ZIP):
             return [self]
-        return [file for member in self.members() for file in member.contents()]
+        files: list[SourceFile] = []
+        size = 0
+        for member in self.members():
+            files += (inside := member.contents())
+            size += sum(file.entry.file_size for file in inside if file.entry)
+            self._check_totals(len(files), size)
+        return files
+
+    def _check_totals(self, members: int, size: int) -> None:
+        if members > MAX_MEMBERS:
+            raise LimitError(f"{self.name}: holds more than {MAX_MEMBERS:,} files")
+        self.check_unpacked_size(size)
 
     def check_unpacked_size(self, size: int) -> None:
         """Refuse the file on disk if it may not unpack to `size` bytes."""

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from openarg_assets.readers.arrays import one_ahead
+from openarg_assets.readers.body import Block, Item
 from openarg_assets.readers.builder import TableBuilder
 from openarg_assets.readers.csv_rows import parse_rows
-from openarg_assets.readers.grid import Block, Item, read_grid
+from openarg_assets.readers.grid import read_grid
 from openarg_assets.readers.limits import MAX_COLUMNS, MAX_RECORD_BYTES
 from openarg_assets.readers.table import ReadOptions, Row, SetAside, Table
 from source_files.decode import detect_encoding, open_utf8

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from openarg_assets.readers.column_types import MISSING, kind_of
-from openarg_assets.readers.shapes import shape_of
+from openarg_assets.readers.cells import filled, is_period, is_value
+from openarg_assets.readers.column_types import MISSING
 from openarg_assets.readers.table import Row
 
 _MAX_HEADER_ROWS = 4
 _ROWS_BELOW = 10
-_YEAR = re.compile(r"(18|19|20|21)\d\d")
+_NO_DATA = re.compile(r"\W+|\w[/.]\w\.?")  # -, ///, s/d, n.a.
 
 
 class Header(NamedTuple):
@@ -39,8 +39,19 @@ def find_header(rows: Sequence[Row]) -> Header:
     return Header(start, end, _joined([row.cells for row in rows[start:end]]))
 
 
-def filled(cells: Sequence[str]) -> int:
-    return len(cells) - cells.count("")
+def is_units_row(rows: Sequence[Row], index: int) -> bool:
+    """Whether the row under the header has only words, such as `kg`, and only above numbers."""
+    if index >= len(rows) - 1:
+        return False
+    cells = rows[index].cells
+    if all(cell[0] + cell[-1] in ("()", "[]") or cell.startswith("---") for cell in cells if cell):
+        return filled(cells) > 1 and not _has_values(rows[index])
+    return (
+        not cells[0]
+        and bool(rows[index + 1].cells[0])
+        and not any(is_value(cell) or cell in MISSING for cell in cells if cell)
+        and all(any(map(is_value, _below(rows, index, n))) for n, cell in enumerate(cells) if cell)
+    )
 
 
 def _first_row_of_table(rows: Sequence[Row]) -> int:
@@ -50,9 +61,11 @@ def _first_row_of_table(rows: Sequence[Row]) -> int:
         return _first_row_of_list(rows) if counts[0] == 1 else 0
     usual = wide[(len(wide) - 1) * 3 // 4]
     for index, count in enumerate(counts):
-        if count >= usual or (count > usual / 2 and not _is_preamble(rows, index, usual)):
+        cells = rows[index].cells
+        lacks_only_a_corner = count == usual - 1 and not cells[0] and cells[-1]
+        if (count > usual / 2 or lacks_only_a_corner) and not _is_preamble(rows, index, usual):
             return index
-    raise AssertionError("some row has the usual number of cells")
+    return 0
 
 
 def _first_row_of_list(rows: Sequence[Row]) -> int:
@@ -67,24 +80,19 @@ def _is_preamble(rows: Sequence[Row], index: int, usual: int) -> bool:
     cells = rows[index].cells
     for later in range(index + 1, min(len(rows), index + _ROWS_BELOW)):
         if filled(rows[later].cells) >= usual:
+            if _has_values(rows[later]) or len(set(rows[later].cells) - {""}) <= usual / 2:
+                return False
             is_apart = rows[later].line - rows[index].line > later - index
-            is_caption = next(filter(None, cells)).endswith(":")
-            return (is_caption or is_apart or not cells[-1] or len(cells) < usual) and (
-                not _has_values(rows[later]) and (is_caption or _heads_values(rows, later))
-            )
+            is_narrow = filled(cells) < usual
+            if is_narrow and next(filter(None, cells)).endswith(":"):
+                return True
+            ends_early = is_narrow and (len(cells) < usual or not cells[-1])
+            return (is_apart or ends_early) and _heads_values(rows, later)
     return False
 
 
-def _is_value(cell: str) -> bool:
-    return kind_of(shape_of(cell)) in ("number", "date")
-
-
-def _is_period(cell: str) -> bool:
-    return bool(_YEAR.fullmatch(cell)) or kind_of(shape_of(cell)) == "date"
-
-
 def _has_values(row: Row) -> bool:
-    return any(map(_is_value, row.cells))
+    return any(map(is_value, row.cells))
 
 
 def _below(rows: Sequence[Row], index: int, column: int) -> list[str]:
@@ -95,12 +103,12 @@ def _below(rows: Sequence[Row], index: int, column: int) -> list[str]:
 def _heads_values(rows: Sequence[Row], index: int) -> bool:
     """Whether the row has a word above numbers or dates, or a year above other numbers."""
     for column, cell in enumerate(rows[index].cells):
-        if cell in MISSING or not any(map(str.isalnum, cell)):
+        if cell in MISSING or _NO_DATA.fullmatch(cell):
             continue
-        is_period = _is_period(cell)
-        if is_period or not _is_value(cell):
+        is_heading = is_period(cell)
+        if is_heading or not is_value(cell):
             below = _below(rows, index, column)
-            unlike = sum(_is_value(b) and not (is_period and _is_period(b)) for b in below)
+            unlike = sum(is_value(b) and not (is_heading and is_period(b)) for b in below)
             if unlike > len(below) / 2:
                 return True
     return False
@@ -109,14 +117,15 @@ def _heads_values(rows: Sequence[Row], index: int) -> bool:
 def _is_data(rows: Sequence[Row], index: int) -> bool:
     """Whether the row holds values like those below it. Years and 1, 2, 3 are often headings."""
     cells = rows[index].cells
-    values = list(filter(_is_value, cells))
+    values = list(filter(is_value, cells))
     if not values or _heads_values(rows, index):
         return False
     if len(values) > 2 and len(values) < len(cells) and all(map(str.isdigit, values)):
-        return any(int(b) - int(a) != 1 for a, b in pairwise(values))
-    if all(map(_is_period, values)):
-        columns = (column for column, cell in enumerate(cells) if _is_period(cell))
-        return any(_is_period(cell) for column in columns for cell in _below(rows, index, column))
+        steps = {int(b) - int(a) for a, b in pairwise(values)}
+        return len(steps) > 1 or steps == {0}
+    if all(map(is_period, values)):
+        columns = (column for column, cell in enumerate(cells) if is_period(cell))
+        return any(is_period(cell) for column in columns for cell in _below(rows, index, column))
     return True
 
 
@@ -134,7 +143,7 @@ def _is_subheader(rows: Sequence[Row], start: int, index: int) -> bool:
     return (
         any(lower and not upper for upper, lower in pairs[first:])
         and filled(cells) > 1
-        and all(_is_period(cell) for cell in cells if _is_value(cell))
+        and all(is_period(cell) for cell in cells if is_value(cell))
         and _heads_values(rows, index)
         and (index > start + 1 or not all(cells) or not _has_values(rows[index]))
     )

@@ -20,6 +20,7 @@ _MAX_KEY_DEPTH = 4
 _MAX_WALKED_KEYS = 100
 _COLUMN_LISTS = ("fields", "columns")
 _REPLY_KEYS = {"error", "errors", "message", "detail", "success", "status"}
+_ENVELOPE_KEYS = ("type", "crs", *_COLUMN_LISTS)
 _NOTHING = object()
 
 
@@ -29,6 +30,8 @@ def read_json(file: SourceFile, options: ReadOptions) -> list[Table]:
         # A `crs` member may follow the features, so those in another system are read twice.
         if crs := stated_crs(document.loose.get("crs")):
             document = _Document(file, options, crs)
+        elif document.tables and document.is_keyed_by_id():
+            document = _Document(file, options, finds_lists=False)
         return document.tables or [document.table_of_loose_values()]
     except UnicodeEncodeError as error:
         half = ascii(error.object[error.start])
@@ -38,11 +41,18 @@ def read_json(file: SourceFile, options: ReadOptions) -> list[Table]:
 
 
 class _Document:
-    def __init__(self, file: SourceFile, options: ReadOptions, crs: str | None = None) -> None:
+    def __init__(
+        self,
+        file: SourceFile,
+        options: ReadOptions,
+        crs: str | None = None,
+        finds_lists: bool = True,
+    ) -> None:
         self.tables: list[Table] = []
         self.loose: Record = {}
         """The members of the outermost object that are in no table."""
         self._name, self._options = file.name, options
+        self._finds_lists = finds_lists
         self._reproject = to_wgs84(crs, file.name) if crs else None
         with closing(utf8_blocks(file, detect_encoding(file, options.encoding))) as blocks:
             cursor = self._cursor = JsonCursor(file.name, blocks)
@@ -50,23 +60,25 @@ class _Document:
                 self._read_list("", cursor.sequence())
             elif cursor.peek() == "[":
                 self._read_list("", cursor.elements())
-            else:
+            elif cursor.peek() == "{":
                 self.loose = self._read_object([])
+            else:
+                raise cursor.error("a comment or code stands before the data")
             if cursor.peek():
                 raise cursor.error("there is more after the end of the document")
-        if self.loose:
+        if skipped := [key for key in self.loose if key not in _ENVELOPE_KEYS]:
             for table in self.tables:
-                table.notes.append(f"keys outside the list were skipped: {[*self.loose][:20]}")
+                table.notes.append(f"keys outside the list were skipped: {skipped[:20]}")
 
     def _read_object(self, path: list[str]) -> Record:
         """Make a table of each list of records in the object, and return its other members."""
         cursor, loose = self._cursor, dict[str, Any]()
         for key in cursor.keys():  # noqa: SIM118
             # Objects and lists among very many keys are the records of a table keyed by id.
-            opener = cursor.peek() if len(loose) < _MAX_WALKED_KEYS else ""
+            opener = cursor.peek() if self._finds_lists and len(loose) < _MAX_WALKED_KEYS else ""
             if opener == "{" and len(path) < _MAX_KEY_DEPTH and key != "geometry":
                 loose[key] = self._read_object([*path, key])
-            elif opener == "[" and key not in _COLUMN_LISTS:
+            elif opener == "[" and key not in (*_COLUMN_LISTS, "errors"):
                 elements = cursor.elements()
                 first = next(elements, _NOTHING)
                 elements = elements if first is _NOTHING else chain([first], elements)
@@ -108,6 +120,13 @@ class _Document:
         if value.get("type") == "Feature" and ("geometry" in value or "properties" in value):
             return feature_record(value, self._reproject)
         return value
+
+    def is_keyed_by_id(self) -> bool:
+        """Whether the document is itself a set of like records, whose lists belong to them."""
+        records = list(self.loose.values())
+        if len(records) < 2 or not all(isinstance(record, dict) for record in records):
+            return False
+        return bool(records[0]) and records[0].keys() == records[1].keys()
 
     def table_of_loose_values(self) -> Table:
         """An object without lists of records: columns by name, records by id, or one record."""

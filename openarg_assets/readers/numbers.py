@@ -65,8 +65,8 @@ def read_numbers(shapes: Mapping[str, NumberShape], has_native_fractions: bool) 
     if len(marks) == 2 and symbols & set(".,"):
         example = "1.613" if "." in symbols else "1,613"
         return stays_text(f"nothing tells whether a value like {example} has decimals or thousands")
-    if len(marks) == 2 and symbols & _SPACERS and not currencies:
-        return stays_text("its digits are spaced, as in codes and telephone numbers")
+    if len(marks) == 2 and symbols & _SPACERS and len(shapes) == 1:
+        return stays_text("its digits are always spaced alike, as in codes and telephone numbers")
     if len(currencies) > 1:
         return stays_text(f"it mixes currencies: {', '.join(sorted(currencies))}")
     mark = max(marks)

@@ -1,6 +1,7 @@
 """A shapefile is several members of a zip that share a name: .shp, .dbf, .shx, .prj, .cpg."""
 
 import shutil
+import struct
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -25,7 +26,9 @@ def read_shapefile(parts: Mapping[str, SourceFile], folder: Path, options: ReadO
     if suffix == ".shp" and ".shx" not in parts:
         raise SourceError(f"{name}: its .shx file is missing from the zip")
     for part_suffix, file in parts.items():
-        file.save(folder / f"layer{part_suffix}")
+        file.save(path := folder / f"layer{part_suffix}")
+        if path.stat().st_size < _stated_size(path):
+            raise SourceError(f"{file.name}: is cut off: it is shorter than its header says")
     encoding = options.encoding
     if not encoding and ".dbf" in parts and ".cpg" not in parts:
         encoding = _encoding_of_records(parts[".dbf"], folder)
@@ -36,6 +39,16 @@ def read_shapefile(parts: Mapping[str, SourceFile], folder: Path, options: ReadO
     if not table.columns:
         raise UnsupportedFormatError(f"{name}: has no features")
     return table
+
+
+def _stated_size(path: Path) -> int:
+    """GDAL would read the missing end of a file as features without geometry."""
+    with path.open("rb") as file:
+        header = file.read(28).ljust(28, b"\0")
+    if path.suffix == ".dbf":
+        records, header_size, record_size = struct.unpack_from("<IHH", header, 4)
+        return int(header_size + records * record_size)
+    return 2 * int.from_bytes(header[24:], "big") if path.suffix == ".shp" else 0
 
 
 def _encoding_of_records(dbf: SourceFile, folder: Path) -> str:

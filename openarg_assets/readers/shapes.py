@@ -13,13 +13,6 @@ from openarg_assets.readers.arrays import bytes_of, offsets_of, with_bytes
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _ZERO, _MINUS, _PLUS = b"0-+"
 
-_DIGIT = re.compile(r"[0-9]")
-
-
-def shape_of(value: str) -> str:
-    """The shape of one value, for a look at a few rows. It does not tell codes from numbers."""
-    return _DIGIT.sub("9", value)
-
 
 def shapes_of(values: pa.StringArray) -> pa.StringArray:
     text = bytes_of(values) + b"  "  # so that an empty last value has a first and a second byte

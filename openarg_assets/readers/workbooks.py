@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import groupby
-from operator import itemgetter
+from itertools import count, groupby
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 from openarg_assets.readers.builder import TableBuilder
 from openarg_assets.readers.child import in_child
 from openarg_assets.readers.grid import read_grid
 from openarg_assets.readers.table import ReadOptions, Row, Table
-from openarg_assets.readers.workbook_cells import workbook_cells
+from openarg_assets.readers.workbook_cells import Chunk, workbook_cells
 from source_files.errors import SourceError
 
 
 def read_workbook(path: Path, name: str, options: ReadOptions) -> Iterator[Table | SourceError]:
     """For each sheet, its table or the reason that it has none."""
-    with closing(in_child(name, options.memory_bytes, workbook_cells, str(path), name)) as chunks:
-        for sheet, sheet_chunks in groupby(chunks, key=itemgetter(0)):
+    with closing(in_child(name, options.memory_bytes, workbook_cells, path, name)) as chunks:
+        for sheet, sheet_chunks in groupby(chunks, key=attrgetter("sheet")):
             fractions: set[int] = set()
             builder = TableBuilder(f"{name}, sheet {sheet!r}", options)
             try:
@@ -27,7 +26,7 @@ def read_workbook(path: Path, name: str, options: ReadOptions) -> Iterator[Table
                 yield error
 
 
-def _rows(chunks: Iterable[Any], fractions: set[int]) -> Iterator[Row]:
-    for _, number, rows, chunk_fractions in chunks:
-        fractions |= chunk_fractions
-        yield from map(Row, range(number, number + len(rows)), rows)
+def _rows(chunks: Iterable[Chunk], fractions: set[int]) -> Iterator[Row]:
+    for chunk in chunks:
+        fractions |= chunk.fractions
+        yield from map(Row, count(chunk.first_row), map(list, zip(*chunk.columns, strict=True)))

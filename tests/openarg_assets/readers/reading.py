@@ -1,0 +1,50 @@
+"""Ways to write a file and see what the readers make of it."""
+
+import io
+import zipfile
+
+import openpyxl
+
+from openarg_assets.readers.read import read_tables
+from openarg_assets.readers.table import ReadOptions
+from source_files.unpack import SourceFile
+
+
+def tables_in(path, skipped=None, **options):
+    return list(read_tables(SourceFile(path), ReadOptions(**options), skipped))
+
+
+def rows_of(table):
+    """The rows, spelled as they go to Postgres."""
+    return [
+        list(row)
+        for batch in table.batches()
+        for row in zip(*(values.to_pylist() for values in batch), strict=True)
+    ]
+
+
+def names_of(table):
+    return [column.name for column in table.columns]
+
+
+def types_of(table):
+    return [column.type for column in table.columns]
+
+
+def zipped(members):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()

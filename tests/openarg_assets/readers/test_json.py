@@ -1,0 +1,108 @@
+"""JSON, JSON Lines and GeoJSON."""
+
+import json
+
+import pytest
+
+from openarg_assets.readers import json_cursor
+from source_files import decode, streams
+from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+from tests.openarg_assets.readers.reading import names_of, rows_of, types_of
+
+
+@pytest.mark.parametrize(
+    ("text", "part"),
+    [
+        ('[{"a": 1, "b": "x"}, {"b": "y", "a": 2}]', ""),
+        ('{"a": 1, "b": "x"}\r\n\n{"a": 2, "b": "y"}\n', ""),
+        ('{"a": 1, "b": "x"},\n{"a": 2, "b": "y"},', ""),
+        ('{"n": 2, "rows": [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}], "tags": ["t"]}', "rows"),
+        ('{"ok": true, "r": {"rows": [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]}}', "r.rows"),
+        ('[["a", "b"], [1, "x"], [2, "y"]]', ""),
+        ('{"fields": [{"id": "a"}, {"id": "b"}], "records": [[1, "x"], [2, "y"]]}', "records"),
+        ('{"a": [1, 2], "b": ["x", "y"]}', ""),
+    ],
+)
+def test_shapes_of_document(read, text, part):
+    table = read(text)
+    assert (table.part, names_of(table)) == (part, ["a", "b"])
+    assert rows_of(table) == [["1", "x"], ["2", "y"]]
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_records_keyed_by_id(read, count):
+    records = {f"k{n}": {"a": n, "parts": [{"b": 1}]} for n in range(count)}
+    table = read(json.dumps(records))
+    assert (table.row_count, rows_of(table)[2]) == (count, ["k2", "2", '[{"b":1}]'])
+
+
+def test_each_list_is_a_table(read_all):
+    tables = read_all('{"schools": [{"a": 1}], "towns": [{"b": 2}], "none": []}')
+    assert [table.part for table in tables] == ["schools", "towns"]
+
+
+def test_values_keep_their_digits_and_their_kind(read):
+    table = read(
+        '[{"n": 1.613, "big": 0.12345678901234567890123, "code": "02", "s": "1.613", "s": true,'
+        ' "o": {"x": [1.10, "\\u0000\\\\u0000"]}, "mixed": 1}, {"mixed": [1], "late": null}]'
+    )
+    assert types_of(table) == ["numeric", "numeric", "text", "text", "boolean", "jsonb", "text", "text"]
+    assert rows_of(table)[0] == [
+        *("1.613", "0.12345678901234567890123", "02", "1.613", "true"),
+        *('{"x":[1.10,"\\\\u0000"]}', "1", ""),
+    ]
+
+
+def test_a_document_in_many_blocks_with_a_key_that_comes_last(read, monkeypatch):
+    monkeypatch.setattr(decode, "blocks_of", lambda stream: streams.blocks_of(stream, 7))
+    records = [{"n": n * 1001, "text": "é" * n} for n in range(1, 200)] + [{"late": False}]
+    table = read(json.dumps({"rows": records}, ensure_ascii=False, indent=1))
+    expected = [[str(n * 1001), "é" * n, ""] for n in range(1, 200)] + [["", "", "false"]]
+    assert rows_of(table) == expected
+
+
+def collection(coordinates, **members):
+    geometry = {"type": "Point", "coordinates": coordinates}
+    feature = {"type": "Feature", "id": 7, "properties": {"id": "a"}, "geometry": geometry}
+    return json.dumps({"type": "FeatureCollection", "features": [feature], **members})
+
+
+def test_geojson(read):
+    table = read(collection([-58.4, -34.6]))
+    assert (table.part, names_of(table)) == ("", ["id", "feature_id", "geometry"])
+    assert rows_of(table) == [["a", "7", '{"type":"Point","coordinates":[-58.4,-34.6]}']]
+
+
+def test_geojson_in_another_system_is_put_in_wgs84(read):
+    crs = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::3857"}}
+    table = read(collection([-6501058.26, -4109654.64, 25], crs=crs))
+    point = json.loads(rows_of(table)[0][2])["coordinates"]
+    assert point == pytest.approx([-58.4, -34.6, 25], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "message"),
+    [
+        ('[{"a": 1},\n{"a": 2', SourceError, "line 2: not valid JSON: the file is cut off"),
+        ('[{"a": 1},\n', SourceError, "the file is cut off"),
+        ('{"a": 1}\n{"a": 2}\n{a: 3}\n', SourceError, "line 3: not valid JSON"),
+        ('[{"a": 1}] x', SourceError, "more after the end"),
+        ('// saved\n[{"a": 1}]', SourceError, "line 1: not valid JSON: a comment"),
+        ('[{"a": "\\ud83d"}]', SourceError, "half of a character"),
+        ("[" * 100_000, LimitError, "nested too deeply"),
+        ("[]", UnsupportedFormatError, "without records"),
+        ('{"rows": [], "count": 0}', UnsupportedFormatError, "without records"),
+        ('{"success": false, "error": {"message": "No"}}', UnsupportedFormatError, "No"),
+        ('{"errors": [{"message": "No"}]}', UnsupportedFormatError, "No"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_refusals(read, text, error, message):
+    with pytest.raises(error, match=message):
+        read(text)
+
+
+def test_a_record_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(json_cursor, "MAX_RECORD_BYTES", 1 << 20)
+    with pytest.raises(LimitError, match="one record is longer"):
+        read(json.dumps([{"a": "x" * (9 << 20)}]))
