@@ -1,6 +1,6 @@
 """Registering Parquet files that another tool wrote in place. They are never changed or moved."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
 import duckdb
@@ -10,7 +10,7 @@ from catalog_layout.drafts import cause, key_value, parquet_sql
 from catalog_layout.errors import CatalogError, PartitionConflictError, SchemaMismatchError
 from catalog_layout.footers import misfits
 from catalog_layout.lake import Lake
-from catalog_layout.partitions import Partition, Values, partition_values
+from catalog_layout.partitions import Partition, Value, Values, partition_location, partition_values
 from catalog_layout.reader import connect
 from catalog_layout.storage import Storage, StoredFile, data_files, is_hidden
 from catalog_layout.tables import Table
@@ -44,8 +44,17 @@ def adopt(lake: Lake, table: Table, folder: str, *, replace: bool = False) -> Wr
             return Written("replaced" if current else "written", found, rows)
 
 
-def foreign_folders(storage: Storage, table: Table) -> list[str]:
-    """The table's folders that hold files which `write` did not put there."""
+def foreign_folders(
+    storage: Storage, table: Table, partition: Mapping[str, Value] | None = None
+) -> list[str]:
+    """The folders, of a table or one partition, that hold files which `write` did not put there."""
+    if partition:
+        wanted = partition_values(table, partition)
+        usual = partition_location(table, wanted)
+        if data_files(usual, storage.list(usual)):
+            return [usual]
+        spelled_otherwise = [f for f in foreign_folders(storage, table) if _holds(table, f, wanted)]
+        return spelled_otherwise or [usual]
     paths = (file.key.removeprefix(f"{table.location}/") for file in storage.list(table.location))
     keys = (f"{table.location}/{path}" for path in paths if not is_hidden(path))
     return sorted({key.rpartition("/")[0] for key in keys if not version_of(key)})
@@ -83,6 +92,13 @@ def adopt_each(
             yield adopt(lake, table, folder, replace=replace)
         except (SchemaMismatchError, PartitionConflictError) as refusal:
             yield refusal
+
+
+def _holds(table: Table, folder: str, values: Values) -> bool:
+    try:
+        return values_of(table, folder) == values
+    except SchemaMismatchError:
+        return False
 
 
 def _checked_rows(lake: Lake, partition: Partition, *, complete: bool) -> int:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -13,8 +14,9 @@ from catalog_layout.lake import Lake
 from catalog_layout.query_uses import Name, Parameters
 from catalog_layout.relations import Relations
 from catalog_layout.scans import paths_literal
-from catalog_layout.views import ViewSchema
+from catalog_layout.views import Additions
 
+ROWS_PER_FETCH = 2048
 SETTINGS = {"autoinstall_known_extensions": "false", "python_enable_replacements": "false"}
 
 # DuckDB's own SHOW TABLES looks in the current schema alone, where the lake has nothing.
@@ -28,30 +30,38 @@ class Reader:
     def __init__(
         self,
         lake: Lake,
-        schemas: Sequence[ViewSchema],
+        additions: Additions,
         connection: duckdb.DuckDBPyConnection,
         scratch: Path,
     ) -> None:
         self.connection = connection
         self._lake = lake
-        self._schemas = schemas
+        self._additions = additions
         self._scratch = scratch
         self._defined: list[Name] = []
 
-    def query(self, sql: str, parameters: Parameters = ()) -> duckdb.DuckDBPyConnection:
+    def query(self, sql: str, parameters: Parameters | None = None) -> duckdb.DuckDBPyConnection:
         """Run SQL, binding `?` or `$name`. Fetch the result before the next query."""
         if _SHOW_TABLES.fullmatch(sql):
             sql = _QUALIFIED_TABLES
-        relations = Relations(self._lake.catalog, self._schemas, self.connection)
+        relations = Relations(self._lake.catalog, self._additions, self.connection)
         try:
             self.forget_views()
-            relations.need_for(sql, parameters)
+            relations.need_for(sql, parameters or ())
             self._defined = relations.define(self._paths_sql)
             if not self.connection.execute(sql, parameters):
                 raise QueryError("The query is empty.")
             return self.connection
         except duckdb.Error as error:
             raise QueryError(_explained(error, relations)) from error
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """The last query's result, in bounded memory."""
+        try:
+            while batch := self.connection.fetchmany(ROWS_PER_FETCH):
+                yield from batch
+        except duckdb.Error as error:
+            raise QueryError(str(error)) from error
 
     def forget_views(self) -> None:
         """A view holds only what one query needed, and must not answer another."""
@@ -70,7 +80,7 @@ def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
 @contextmanager
 def open_reader(
     lake: Lake,
-    schemas: Sequence[ViewSchema] = (),
+    additions: Additions = (),
     connection: duckdb.DuckDBPyConnection | None = None,
 ) -> Iterator[Reader]:
     """Read on an in-memory connection: the one given, or a new one that spills to scratch."""
@@ -78,9 +88,9 @@ def open_reader(
         scratch = stack.enter_context(lake.scratch())
         if connection is None:
             connection = stack.enter_context(connect(scratch))
-        for setting, value in SETTINGS.items():
+        for setting, value in {**SETTINGS, "enable_progress_bar": "false"}.items():
             connection.execute(f"SET {setting} = {value}")
-        reader = Reader(lake, schemas, connection, scratch)
+        reader = Reader(lake, additions, connection, scratch)
         yield reader
         reader.forget_views()
 

@@ -11,8 +11,8 @@ from catalog_layout.catalog import Catalog
 from catalog_layout.partitions import Filters, Partition, allows
 from catalog_layout.query_uses import Name, Parameters, Use, parse, uses
 from catalog_layout.scans import PathsSql, scan_sql
-from catalog_layout.tables import Column, Table
-from catalog_layout.views import SqlView, ViewSchema
+from catalog_layout.tables import Column, Table, breaking_changes
+from catalog_layout.views import Additions, SqlView, ViewSchema
 
 # A query that names one of these asks what there is, so every name must be defined for it.
 _INTROSPECTION = re.compile(
@@ -24,10 +24,11 @@ class Relations:
     """Plans the views for one query: `need` says what it uses, then `define` creates them."""
 
     def __init__(
-        self, catalog: Catalog, schemas: Sequence[ViewSchema], connection: DuckDBPyConnection
+        self, catalog: Catalog, additions: Additions, connection: DuckDBPyConnection
     ) -> None:
         self._catalog = catalog
-        self._schemas = {schema.name: schema for schema in schemas}
+        self._schemas = {each.name: each for each in additions if isinstance(each, ViewSchema)}
+        self._declared = {_name(each): each for each in additions if isinstance(each, Table)}
         self._connection = connection
         self._found: dict[Name, Table | SqlView | None] = {}
         # In order of dependency: a view stands after all that it reads.
@@ -35,8 +36,9 @@ class Relations:
 
     @cached_property
     def names(self) -> list[Name]:
-        tables = {Name(table.database, table.name): table for table in self._catalog.tables()}
-        self._found.update(tables)
+        catalogued = {_name(table): table for table in self._catalog.tables()}
+        tables = {*catalogued, *self._declared}
+        self._found.update({name: self._latest(name, catalogued.get(name)) for name in tables})
         views = [
             Name(s.name, name) for s in self._schemas.values() for name in (*s.tables, *s.queries)
         ]
@@ -89,8 +91,14 @@ class Relations:
             if schema := self._schemas.get(name.schema):
                 self._found[name] = schema.tables.get(name.table) or schema.queries.get(name.table)
             elif name.schema.endswith(names.DATABASE_SUFFIX):
-                self._found[name] = self._catalog.find_table(*name)
+                self._found[name] = self._latest(name, self._catalog.find_table(*name))
         return self._found.get(name)
+
+    def _latest(self, name: Name, catalogued: Table | None) -> Table | None:
+        declared = self._declared.get(name)
+        if declared and not (catalogued and breaking_changes(catalogued, declared)):
+            return declared
+        return catalogued
 
     def _filter_keys(self, name: Name) -> Sequence[Column]:
         relation = self._find(name)
@@ -114,6 +122,10 @@ class Relations:
                 yield name, self._catalog.get(table, values)
             else:
                 yield name, self._catalog.partitions(table, filters)
+
+
+def _name(table: Table) -> Name:
+    return Name(table.database, table.name)
 
 
 def _either(alternatives: Iterable[Filters | None]) -> Filters | None:

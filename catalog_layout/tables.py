@@ -1,13 +1,14 @@
 """Table declarations, and the one change that a declared table may undergo."""
 
+import difflib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import msgspec
 
 from catalog_layout import names
 from catalog_layout.column_types import INTEGER_BITS, canonical_type
-from catalog_layout.errors import DeclarationError
+from catalog_layout.errors import DeclarationError, UnknownTableError
 
 MAX_PARTITION_KEYS = 10
 PARTITION_KEY_TYPES = ("VARCHAR", "DATE", *INTEGER_BITS)
@@ -85,6 +86,16 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def key_layout(self) -> str:
         return f"({', '.join(map(str, self.partition_keys))})"
+
+
+def find_among(tables: Collection[Table], name: str, holder: str) -> Table:
+    """By its exact name, `database.table`, or by its folder, `tributary/bucket/folder`."""
+    for table in tables:
+        if name in (str(table), table.location):
+            return table
+    close = difflib.get_close_matches(name, list(map(str, tables)), n=1, cutoff=0.3)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise UnknownTableError(f"{holder} has no table {name}.{hint}")
 
 
 def require_distinct(tables: Iterable[Table]) -> None:

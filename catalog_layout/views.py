@@ -1,6 +1,6 @@
 """Schemas of views that a pipeline adds beside the catalog's own databases."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from catalog_layout.catalog import Catalog
@@ -29,3 +29,8 @@ class ViewSchema:
     tables: Mapping[str, Table]
     choose: Callable[[Catalog, Filters], Iterable[Values]]
     queries: Mapping[str, SqlView] = field(default_factory=dict)
+
+
+Additions = Sequence[ViewSchema | Table]
+"""What readers see besides the catalog. A declared table shows, with any columns that were added
+to it, even before a write has brought the catalog up to date."""

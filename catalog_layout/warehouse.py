@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 import duckdb
@@ -14,7 +13,7 @@ from catalog_layout.query_uses import Use, literal
 from catalog_layout.reader import SETTINGS
 from catalog_layout.relations import Relations
 from catalog_layout.scans import paths_literal
-from catalog_layout.views import ViewSchema
+from catalog_layout.views import Additions
 
 # A view cannot ask where its own database is, but DuckDB's default temporary directory is that
 # path plus ".tmp". A client that attaches the file, or moves that directory, sets `lake_files`.
@@ -22,13 +21,13 @@ _OWN_FOLDER = "regexp_replace(current_setting('temp_directory'), '[^/]*$', '')"
 _ROOT = r"coalesce(getvariable('lake_files'), {default}).regexp_replace('([\[*?])', '[\1]', 'g')"
 
 
-def export_warehouse(lake: Lake, schemas: Sequence[ViewSchema], target: Path) -> list[str]:
+def export_warehouse(lake: Lake, additions: Additions, target: Path) -> list[str]:
     """Replace `target` in one step; a client that has it open keeps the old. Returns the views."""
     with lake.lock("warehouse"), lake.scratch() as scratch:
         draft = scratch / "warehouse.duckdb"
         try:
             with duckdb.connect(draft, config={**SETTINGS}) as connection:
-                views = _define_views(lake, schemas, connection, scratch)
+                views = _define_views(lake, additions, connection, scratch)
                 _point_at_lake(lake, connection, target.absolute().parent)
         except duckdb.Error as error:
             raise QueryError(f"{target} could not be written: {error}") from error
@@ -42,13 +41,13 @@ def export_warehouse(lake: Lake, schemas: Sequence[ViewSchema], target: Path) ->
 
 
 def _define_views(
-    lake: Lake, schemas: Sequence[ViewSchema], connection: duckdb.DuckDBPyConnection, scratch: Path
+    lake: Lake, additions: Additions, connection: duckdb.DuckDBPyConnection, scratch: Path
 ) -> list[str]:
     # Creating a view looks its files up, which on S3 takes an extension. So one file stands in.
     stand_in = str(scratch / "stand-in.parquet")
     connection.execute(f"COPY (SELECT 1 AS nothing) TO {literal(stand_in)}")
     connection.execute(f"CREATE TEMP MACRO lake_paths(keys) AS {paths_literal([stand_in])}")
-    relations = Relations(lake.catalog, schemas, connection)
+    relations = Relations(lake.catalog, additions, connection)
     relations.need(Use(name, {}) for name in relations.names)
     defined = relations.define(lambda keys: f"lake_paths({paths_literal(keys)})")
     return sorted(".".join(name) for name in defined)

@@ -24,6 +24,9 @@ class Written(NamedTuple):
     partition: Partition
     rows: int
 
+    def __str__(self) -> str:
+        return f"{self.status}: {self.partition}, {self.rows:,} row{'s' * (self.rows != 1)}"
+
 
 def write(
     lake: Lake,

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 import tomli  # the compiled build of tomllib: a file may list thousands of hospitals
 
+from catalog_layout.declarations import Tributary
 from civiclake.errors import SettingsError
 from hospital_lakehouse.options import DEFAULT_MAX_REJECTED, EngineSettings, LoadOptions
 from hospital_lakehouse.sources.publishers import Publisher, PublisherId
@@ -14,18 +15,31 @@ from openarg_assets.cleanup_policy import Policy as CleanupPolicy
 from openarg_assets.harvest.size_caps import SizeCaps
 from openarg_assets.portals.portal import Portal, PortalId
 
-PostgresUrl = Annotated[str, msgspec.Meta(pattern=r"^postgres(ql)?(\+\w+)?://")]
+
+def _text(pattern: str, rule: str) -> msgspec.Meta:
+    """`rule` is what the user is told in place of the pattern."""
+    return msgspec.Meta(pattern=pattern, description=rule)
+
+
+PostgresUrl = Annotated[str, _text(r"^postgres(ql)?(\+\w+)?://", "must start with postgresql://")]
+BrokerUrl = Annotated[str, _text(r"^rediss?://", "must start with redis:// or rediss://")]
+FilesAddress = Annotated[str, _text(r"^(s3://[^/]|(?!.*://).)", "must be a folder or s3://bucket")]
+CatalogAddress = Annotated[
+    str,
+    _text(
+        r"^(sqlite$|glue$|postgres$|postgres.*://)",
+        "must be sqlite, postgres, glue or a postgresql:// URL",
+    ),
+]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     postgres_url: PostgresUrl | None = None
     dagster_postgres_url: PostgresUrl | None = None
-    broker_url: Annotated[str, msgspec.Meta(pattern=r"^(rediss?|redis\+socket)://")] | None = None
+    broker_url: BrokerUrl | None = None
     dagster: dict[str, Any] = {}
-    files: str = "files"
-    catalog: Annotated[str, msgspec.Meta(pattern=r"^(sqlite$|glue$|postgres$|postgres.*://)")] = (
-        "sqlite"
-    )
+    files: FilesAddress = "files"
+    catalog: CatalogAddress = "sqlite"
     max_rejected: Annotated[float, msgspec.Meta(ge=0, le=1)] = DEFAULT_MAX_REJECTED
     memory_limit: str = EngineSettings.memory_limit
     threads: Annotated[int, msgspec.Meta(ge=1)] = EngineSettings.threads
@@ -34,6 +48,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     cleanup: CleanupPolicy = CleanupPolicy()
     portals: dict[PortalId, Portal] = {}
     size_caps: SizeCaps = SizeCaps()
+    tributaries: dict[str, Tributary] = {}
 
     def load_options(self, publisher_id: str = "") -> LoadOptions:
         """For hospital files, with what `[hospitals.<publisher_id>]` says of its own."""

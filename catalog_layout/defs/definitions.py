@@ -1,0 +1,68 @@
+"""The declared tables, the catalog as a whole, and warehouse.duckdb."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import dagster as dg
+from dagster_duckdb import DuckDBResource
+
+from catalog_layout.check import check
+from catalog_layout.defs.resources import LakeResource
+from catalog_layout.defs.tables import (
+    asset_key,
+    check_result,
+    finished_partitions_sensor,
+    table_asset,
+    table_checks,
+)
+from catalog_layout.tables import Table
+from catalog_layout.warehouse import export_warehouse
+
+GROUP = "catalog"
+WAREHOUSE = dg.AssetKey([GROUP, "warehouse"])
+
+
+def catalog_definitions(
+    lake: LakeResource, tables: Sequence[Table], warehouse: Path, writers: Sequence[dg.AssetKey]
+) -> dg.Definitions:
+    """`writers` are the other assets that register partitions."""
+    only_warehouse = dg.AssetSelection.assets(WAREHOUSE)
+    return dg.Definitions(
+        assets=[
+            *map(table_asset, tables),
+            _warehouse_asset(warehouse, [*writers, *map(asset_key, tables)]),
+        ],
+        asset_checks=[*map(table_checks, tables), catalog_check],
+        schedules=[
+            _schedule("export_warehouse", "20 * * * *", only_warehouse.without_checks()),
+            _schedule("check_catalog", "40 5 * * *", dg.AssetSelection.checks(catalog_check)),
+        ],
+        sensors=[finished_partitions_sensor(tables)] if tables else [],
+        resources={"lake": lake, "duckdb": DuckDBResource(database=":memory:")},
+    )
+
+
+@dg.asset_check(asset=WAREHOUSE)
+def catalog_check(lake: dg.ResourceParam[LakeResource]) -> dg.AssetCheckResult:
+    """No files without a partition, partitions without files, schema drift or orphaned tables."""
+    with lake.open() as opened:
+        return check_result(check(opened, lake.ledgers(opened)), "catalog_check")
+
+
+def _warehouse_asset(path: Path, upstream: Sequence[dg.AssetKey]) -> dg.AssetsDefinition:
+    @dg.asset(key=WAREHOUSE, deps=upstream, group_name=GROUP, kinds={"duckdb"})
+    def warehouse(lake: dg.ResourceParam[LakeResource]) -> dg.MaterializeResult:
+        """One view per table of the lake, in warehouse.duckdb, for outside DuckDB clients."""
+        with lake.open() as opened:
+            views = export_warehouse(opened, lake.additions(), path)
+        return dg.MaterializeResult(metadata={"views": len(views)})
+
+    return warehouse
+
+
+def _schedule(name: str, cron: str, selection: dg.AssetSelection) -> dg.ScheduleDefinition:
+    return dg.ScheduleDefinition(
+        job=dg.define_asset_job(name, selection),
+        cron_schedule=cron,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )

@@ -1,0 +1,113 @@
+"""An asset for each declared table, its checks, and the sensor that adopts finished partitions."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import dagster as dg
+
+from catalog_layout.adoption import NOTICES_FOLDER, adopt_noticed
+from catalog_layout.check import Kind, Problem, check_ledger
+from catalog_layout.defs.resources import LakeResource
+from catalog_layout.errors import CatalogError
+from catalog_layout.ledgers import Ledger
+from catalog_layout.tables import Table
+
+MAX_PROBLEMS_SHOWN = 200
+
+_CHECKS = {
+    "files_are_registered": Kind.FILES_WITHOUT_PARTITION,
+    "partitions_have_files": Kind.PARTITION_WITHOUT_FILES,
+    "schema_is_as_declared": Kind.SCHEMA_DRIFT,
+}
+
+
+def asset_key(table: Table) -> dg.AssetKey:
+    return dg.AssetKey([table.database, table.name])
+
+
+def table_asset(table: Table) -> dg.AssetsDefinition:
+    columns = [dg.TableColumn(c.name, c.type, c.description or None) for c in table.all_columns]
+
+    @dg.asset(
+        key=asset_key(table),
+        description=table.description or f"The Parquet files under {table.location}.",
+        group_name=table.database,
+        kinds={"parquet"},
+        metadata={
+            "dagster/table_name": str(table),
+            "dagster/column_schema": dg.TableSchema(columns),
+        },
+    )
+    def declared_table(lake: dg.ResourceParam[LakeResource]) -> dg.MaterializeResult:
+        with lake.open() as opened:
+            opened.catalog.declare([table])
+            outcomes = list(adopt_noticed(opened, table))
+            if refusals := [str(each) for each in outcomes if isinstance(each, CatalogError)]:
+                raise dg.Failure("\n".join(refusals), allow_retries=False)
+            metadata = {"partitions": opened.catalog.count(table), "adopted": len(outcomes)}
+        return dg.MaterializeResult(metadata=metadata)
+
+    return declared_table
+
+
+def table_checks(table: Table) -> dg.AssetChecksDefinition:
+    @dg.multi_asset_check(
+        name=f"check_{table.database}__{table.name}",
+        specs=[
+            dg.AssetCheckSpec(name, asset=asset_key(table), description=f"Looks for: {kind}.")
+            for name, kind in _CHECKS.items()
+        ],
+        can_subset=True,
+    )
+    def checks(
+        context: dg.AssetCheckExecutionContext, lake: dg.ResourceParam[LakeResource]
+    ) -> Iterator[dg.AssetCheckResult]:
+        with lake.open() as opened:
+            problems = check_ledger(opened, Ledger([table]))
+        for key in context.selected_asset_check_keys:
+            yield check_result([p for p in problems if p.kind is _CHECKS[key.name]], key.name)
+
+    return checks
+
+
+def check_result(problems: Sequence[Problem], name: str) -> dg.AssetCheckResult:
+    if not problems:
+        return dg.AssetCheckResult(passed=True, check_name=name)
+    shown = [
+        dg.TableRecord(
+            {"kind": problem.kind.value, "table": problem.table, "detail": problem.detail}
+        )
+        for problem in problems[:MAX_PROBLEMS_SHOWN]
+    ]
+    return dg.AssetCheckResult(
+        passed=False,
+        check_name=name,
+        description=", ".join(sorted({problem.kind for problem in problems})),
+        metadata={"count": len(problems), "problems": dg.MetadataValue.table(shown)},
+    )
+
+
+def finished_partitions_sensor(tables: Sequence[Table]) -> dg.SensorDefinition:
+    # Checks read a table's whole folder, so they are left out of the path of each partition.
+    selection = dg.AssetSelection.assets(*map(asset_key, tables)).without_checks()
+
+    @dg.sensor(
+        job=dg.define_asset_job("register_finished_partitions", selection),
+        minimum_interval_seconds=15,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description=f"Registers each partition that another tool announces in {NOTICES_FOLDER}/.",
+    )
+    def finished_partitions(lake: dg.ResourceParam[LakeResource]) -> dg.SensorResult:
+        with lake.open() as opened:
+            waiting = sorted(opened.storage.list(NOTICES_FOLDER))
+        requests = []
+        for table in tables:
+            folder = f"{NOTICES_FOLDER}/{table.location}/"
+            if notices := [notice for notice in waiting if notice.key.startswith(folder)]:
+                run_key = hashlib.sha256(repr(notices).encode()).hexdigest()[:32]
+                requests.append(
+                    dg.RunRequest(run_key, asset_selection=[asset_key(table)], asset_check_keys=[])
+                )
+        return dg.SensorResult(requests, None if requests else "No partition is announced.")
+
+    return finished_partitions

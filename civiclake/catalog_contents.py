@@ -1,0 +1,36 @@
+"""What a home's catalog holds: the user's tables, and those of the built-in pipelines."""
+
+from catalog_layout.declarations import declared_tables
+from catalog_layout.errors import DeclarationError
+from catalog_layout.lake import Lake
+from catalog_layout.ledgers import Ledger, self_declared
+from catalog_layout.tables import Table, find_among
+from catalog_layout.views import Additions
+from civiclake.errors import SettingsError
+from civiclake.home import Home
+from hospital_lakehouse import views as hospital
+from hospital_lakehouse.models.declarations import TRIBUTARY as HOSPITAL_TRIBUTARY
+
+MARTS_TRIBUTARY = "openarg"
+
+
+def user_tables(home: Home) -> list[Table]:
+    tributaries = home.settings.tributaries
+    try:
+        for taken in {HOSPITAL_TRIBUTARY, MARTS_TRIBUTARY} & tributaries.keys():
+            raise DeclarationError(f"Tributary {taken} is civiclake's own. Choose another name.")
+        return declared_tables(tributaries)
+    except DeclarationError as error:
+        raise SettingsError(f"{home.settings_file}: {error}") from error
+
+
+def user_table(home: Home, name: str) -> Table:
+    return find_among(user_tables(home), name, str(home.settings_file))
+
+
+def view_schemas(home: Home) -> Additions:
+    return [*hospital.view_schemas(), *user_tables(home)]
+
+
+def ledgers(home: Home, lake: Lake) -> list[Ledger]:
+    return [hospital.ledger(), self_declared(lake, MARTS_TRIBUTARY), Ledger(user_tables(home))]

@@ -1,0 +1,111 @@
+"""Reading a CSV under a table's declared types. The raw layer's readers deal with its dialect."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from catalog_layout.column_types import INTEGER_BITS
+from catalog_layout.drafts import cause
+from catalog_layout.errors import SchemaMismatchError
+from catalog_layout.fitting import differences
+from catalog_layout.query_uses import literal
+from catalog_layout.reader import connect
+from catalog_layout.tables import Column, Table
+from openarg_assets.readers import table as read
+from openarg_assets.readers.delimited import read_delimited
+from source_files.decode import detect_encoding, open_utf8
+from source_files.identify import Format
+from source_files.separator import SAMPLE_BYTES, find_separator
+from source_files.unpack import SourceFile
+
+_PARQUET_MAGIC = b"PAR1"
+_DAY = r"\d{4}-\d\d-\d\d"
+# DuckDB's casts round and truncate, so a value is cast only in a spelling that loses nothing.
+_EXACT_SPELLINGS = dict.fromkeys(INTEGER_BITS, r"[-+]?\d+(\.0*)?") | {
+    "DATE": _DAY + r"([ T]00:00(:00)?)?",
+    "TIMESTAMP": _DAY + r"([ T][\d:]+(\.\d{1,6}0*)?( ?[AP]M)?)?",
+    "VARCHAR[]": r"\[.*\]",
+}
+_TWELVE_HOUR_FORMATS = "['%Y-%m-%d %I:%M:%S %p', '%Y-%m-%d %I:%M %p']"
+
+
+def as_parquet(path: Path, table: Table, options: read.ReadOptions, scratch: Path) -> Path:
+    """The file itself if it is Parquet, and otherwise its rows, typed, in a file in `scratch`."""
+    with path.open("rb") as stream:
+        if stream.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC:
+            return path
+    file, *others = SourceFile(path).contents() or [SourceFile(path)]
+    if others or file.format is not Format.DELIMITED:
+        found = "a zip of several files" if others else file.format.description
+        raise SchemaMismatchError(f"{path} is {found}, not a CSV or a Parquet file.")
+    declared = {column.name: column for column in table.all_columns}
+    texts = frozenset(name for name, column in declared.items() if column.type == "VARCHAR")
+    cells = read_delimited(file, replace(options, text_columns=texts))
+    if problems := _misfits(file, options, table, cells):
+        raise SchemaMismatchError(f"{path} does not fit {table}: {'; '.join(problems)}.")
+
+    schema = pa.schema((column.name, pa.string()) for column in cells.columns)
+    batches = (pa.record_batch(batch, schema) for batch in cells.batches())
+    selected = ", ".join(f'{_typed(declared[n], cells)} AS "{n}"' for n in schema.names)
+    typed = scratch / "typed.parquet"
+    with connect(scratch) as connection:
+        connection.register("cells", pa.RecordBatchReader.from_batches(schema, batches))
+        try:
+            connection.execute(f"COPY (SELECT {selected} FROM cells) TO {literal(str(typed))}")
+        except duckdb.Error as error:
+            raise SchemaMismatchError(f"{path} does not fit {table}: {cause(error)}") from error
+    return typed
+
+
+def _misfits(
+    file: SourceFile, options: read.ReadOptions, table: Table, cells: read.Table
+) -> list[str]:
+    problems = differences(table, [(column.name, "") for column in cells.columns], lambda *_: True)
+    # A partition has nowhere to keep a row that was set aside, so it would be lost.
+    if row := next(iter(cells.set_aside), None):
+        problems.append(f"line {row.line} is not a row of the table: {row.reason}")
+    undecided = {column.name for column in cells.columns if column.type is read.ColumnType.TEXT}
+    for column in table.columns:
+        is_fraction = column.type.startswith(("DOUBLE", "FLOAT", "DECIMAL"))
+        doubt = _note_on(column, cells)
+        if is_fraction and column.name in undecided and doubt and _has_semicolons(file, options):
+            problems.append(f"column {column} is in doubt{doubt}")
+    return problems
+
+
+def _has_semicolons(file: SourceFile, options: read.ReadOptions) -> bool:
+    """Such files come from where 1.234 means a thousand and more."""
+    with open_utf8(file, detect_encoding(file, options.encoding)) as stream:
+        return find_separator(stream.read(SAMPLE_BYTES)).character == ";"
+
+
+def _typed(column: Column, cells: read.Table) -> str:
+    text = f"""nullif("{column.name}", '')"""
+    if column.type == "VARCHAR":
+        return text
+    if column.type.startswith("DECIMAL") and column.type.endswith(")"):
+        scale = column.type.removesuffix(")").rpartition(",")[2]
+        spelling = rf"[-+]?\d*(\.\d{{0,{scale}}}0*)?"
+    elif column.type in _EXACT_SPELLINGS or column.type in ("BOOLEAN", "FLOAT", "DOUBLE"):
+        spelling = _EXACT_SPELLINGS.get(column.type, ".*")
+    else:
+        raise SchemaMismatchError(f"A CSV cannot give column {column}. Write a Parquet file.")
+    value = f"TRY_CAST({text} AS {column.type})"
+    if column.type == "TIMESTAMP":
+        value = f"coalesce(try_strptime({text}, {_TWELVE_HOUR_FORMATS}), {value})"
+    refusal = f"'column {column} cannot hold ' || {text} || {literal(_note_on(column, cells))}"
+    return (
+        f"CASE WHEN {text} IS NULL THEN NULL "
+        f"WHEN regexp_full_match({text}, '{spelling}') AND {value} IS NOT NULL THEN {value} "
+        f"ELSE error({refusal}) END"
+    )
+
+
+def _note_on(column: Column, cells: read.Table) -> str:
+    """Why the reader could not tell what a column's values mean."""
+    opening = f"column {column.name} stays text: "
+    reasons = (note.removeprefix(opening) for note in cells.notes if note.startswith(opening))
+    reason = next(reasons, "").replace("set the portal's date order", "give --date-order")
+    return f" ({reason})" if reason else ""

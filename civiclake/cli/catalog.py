@@ -1,0 +1,196 @@
+"""`civiclake catalog ...`. Each command imports its own machinery, to start quickly."""
+
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from civiclake.cli.output import JsonOption, print_json, print_note, print_records, print_text
+from civiclake.home import Home
+
+if TYPE_CHECKING:
+    from catalog_layout.writes import Written
+
+app = typer.Typer(help="Declared tables and their partitions.")
+
+TABLE_HELP = "As database.table, or as tributary/bucket/folder."
+TableArgument = Annotated[str, typer.Argument(metavar="TABLE", help=TABLE_HELP)]
+PartitionOption = Annotated[
+    list[str] | None,
+    typer.Option("--partition", "-p", metavar="KEY=VALUE", help="Once for each partition key."),
+]
+ReplaceOption = Annotated[
+    bool, typer.Option("--replace", help="Allow other content than the partition has.")
+]
+
+
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+
+
+@app.command("list")
+def list_(
+    name: Annotated[str | None, typer.Argument(metavar="[TABLE]", help=TABLE_HELP)] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the tables, or one table's partitions."""
+    from catalog_layout.tables import find_among
+    from civiclake.catalog_contents import user_tables
+
+    home = Home.from_environment()
+    with home.lake() as lake:
+        tables = {str(table): table for table in (*user_tables(home), *lake.catalog.tables())}
+        if name:
+            partitions = [
+                {"partition": p.named_values, "location": p.location, "files": p.files}
+                for p in lake.catalog.partitions(find_among(tables.values(), name, "The catalog"))
+            ]
+            print_records(partitions, ["partition", "location"], as_json, "No partitions.")
+            return
+        records = [
+            {
+                "table": qualified,
+                "partitions": lake.catalog.count(table),
+                "location": table.location,
+                "partition_keys": {key.name: key.type for key in table.partition_keys},
+                "columns": {column.name: column.type for column in table.columns},
+            }
+            for qualified, table in sorted(tables.items())
+        ]
+    nothing = f"No tables yet. Load a file, or declare a tributary in {home.settings_file}."
+    print_records(records, ["table", "partitions", "location"], as_json, nothing)
+
+
+@app.command()
+def write(
+    name: TableArgument,
+    file: Annotated[Path, typer.Argument(help="A CSV or Parquet file.")],
+    partition: PartitionOption = None,
+    replace: ReplaceOption = False,
+    encoding: Annotated[str | None, typer.Option(help="A CSV's encoding, if it is rare.")] = None,
+    date_order: Annotated[
+        DateOrder | None, typer.Option(help="How a CSV means 01/02/2026, if nothing in it tells.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a file's rows as one partition of a declared table."""
+    from catalog_layout import writes
+    from civiclake.catalog_contents import user_table
+    from civiclake.catalog_input import as_parquet
+    from openarg_assets.readers.table import ReadOptions
+
+    home = Home.from_environment()
+    table, values = user_table(home, name), _named_values(partition)
+    with home.lake() as lake, lake.scratch() as scratch:
+        options = ReadOptions(encoding, date_order.value if date_order else None, scratch)
+        data = as_parquet(file, table, options, scratch)
+        written = writes.write(lake, table, data, values, replace=replace)
+    print_json(_record(written)) if as_json else print_text(str(written))
+
+
+@app.command()
+def register(
+    name: TableArgument,
+    partition: PartitionOption = None,
+    replace: ReplaceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Adopt Parquet files that another tool wrote into a table's folder.
+
+    Without --partition, the table's whole folder is searched.
+    """
+    from catalog_layout.adoption import adopt_each, foreign_folders
+    from catalog_layout.errors import CatalogError
+    from civiclake.catalog_contents import user_table
+
+    home = Home.from_environment()
+    table = user_table(home, name)
+    with home.lake() as lake:
+        folders = foreign_folders(lake.storage, table, _named_values(partition))
+        outcomes = list(adopt_each(lake, table, folders, replace=replace))
+        nothing = f"No files of another tool are in {lake.storage.uri(table.location)}."
+    adopted = [_record(each) for each in outcomes if not isinstance(each, CatalogError)]
+    if adopted or as_json or not outcomes:
+        print_records(adopted, ["status", "rows", "location"], as_json, nothing)
+    if len(adopted) < len(outcomes):
+        raise CatalogError("\n".join(str(o) for o in outcomes if isinstance(o, CatalogError)))
+
+
+@app.command()
+def check(as_json: JsonOption = False) -> None:
+    """Compare the catalog with the declarations and the files. Exits 1 if they differ."""
+    from catalog_layout.check import Problem, check
+    from civiclake.catalog_contents import ledgers
+
+    home = Home.from_environment()
+    with home.lake() as lake:
+        problems = check(lake, ledgers(home, lake))
+    agreed = "The catalog, the declarations and the files agree."
+    print_records([problem._asdict() for problem in problems], Problem._fields, as_json, agreed)
+    if problems:
+        print_note("`catalog register` adopts files, and `catalog rebuild` plans other repairs.")
+        raise typer.Exit(1)
+
+
+@app.command()
+def rebuild(
+    apply: Annotated[bool, typer.Option("--apply", help="Carry the plan out.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Recreate the catalog from declarations, manifests and committed files. No data is touched."""
+    from catalog_layout.rebuild import apply_rebuild, plan_rebuild
+    from civiclake.catalog_contents import ledgers
+
+    home = Home.from_environment()
+    with home.lake() as lake:
+        plan = plan_rebuild(lake, ledgers(home, lake))
+        steps = [{"action": action, "target": target} for action, target in plan.steps()]
+        if not as_json:
+            print_records(steps, ["action", "target"], as_json, "The catalog needs no change.")
+            for note in plan.notes:
+                print_note(f"note: {note}")
+        if apply:
+            apply_rebuild(lake, plan)
+    if as_json:
+        print_json({"applied": apply, "steps": steps, "notes": plan.notes})
+    elif steps:
+        counts = ", ".join(f"{a}: {n}" for a, n in Counter(s["action"] for s in steps).items())
+        print_text(f"\n{'Applied' if apply else 'Nothing was changed. Add --apply for'} {counts}.")
+
+
+@app.command()
+def export(as_json: JsonOption = False) -> None:
+    """Write warehouse.duckdb: views over the lake as it is now, for any DuckDB client."""
+    from catalog_layout.warehouse import export_warehouse
+    from civiclake.catalog_contents import view_schemas
+
+    home = Home.from_environment()
+    with home.lake() as lake:
+        views = export_warehouse(lake, view_schemas(home), home.warehouse)
+    if as_json:
+        print_json({"path": home.warehouse, "views": views})
+    else:
+        print_text(f"Wrote {len(views)} views to {home.warehouse}")
+
+
+def _named_values(pairs: list[str] | None) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for pair in pairs or ():
+        key, equals, value = pair.partition("=")
+        if not equals or key in values:
+            raise typer.BadParameter(f"--partition takes KEY=VALUE, once for each key: {pair!r}")
+        values[key] = value
+    return values
+
+
+def _record(written: "Written") -> dict[str, object]:
+    return {
+        "status": written.status,
+        "table": str(written.partition.table),
+        "partition": written.partition.named_values,
+        "rows": written.rows,
+        "location": written.partition.location,
+    }

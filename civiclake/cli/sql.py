@@ -1,0 +1,26 @@
+"""`civiclake sql`."""
+
+from typing import Annotated
+
+import typer
+
+from civiclake.cli.output import Format, FormatOption, JsonOption, print_rows
+from civiclake.home import Home
+
+
+def sql(
+    query: Annotated[str, typer.Argument(help="DuckDB SQL. SHOW TABLES lists what there is.")],
+    parameters: Annotated[
+        list[str] | None, typer.Option("--param", help="A value for the query's next `?`.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+    as_json: JsonOption = False,
+) -> None:
+    """Query the lake's tables with DuckDB."""
+    from catalog_layout.reader import open_reader
+    from civiclake.catalog_contents import view_schemas
+
+    home = Home.from_environment()
+    with home.lake() as lake, open_reader(lake, view_schemas(home)) as reader:
+        columns = [column[0] for column in reader.query(query, parameters).description]
+        print_rows(columns, reader.rows(), Format.JSON if as_json else form)
