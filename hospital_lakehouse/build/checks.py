@@ -28,13 +28,13 @@ def check(connection: DuckDBPyConnection, model: Model, rules: Sequence[Rule]) -
         *(rule.breach_count for rule in rules),
         *(f"count_if({kind.when})" for kind in findings.values()),
     ]
-    query = f"SELECT ({model.expected_rows}), {', '.join([*counts, 'count(*)'])} FROM {model.name}"
-    [(expected, *counted, _)] = connection.execute(query).fetchall()
+    scan = f", {', '.join(counts)}, count(*) FROM {model.name}" if counts else ""
+    [(expected, *counted)] = connection.execute(f"SELECT ({model.expected_rows}){scan}").fetchall()
     broken = {rule: count for rule, count in zip(rules, counted, strict=False) if count}
     for rule in broken:
         if not rule.field:
             raise invariant_error(connection, model, rule)
-    found = zip(findings, counted[len(rules) :], strict=True)
+    found = zip(findings, counted[len(rules) :], strict=False)
     return Checked(expected or 0, broken, {code: count for code, count in found if count})
 
 

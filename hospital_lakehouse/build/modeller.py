@@ -58,17 +58,18 @@ class Modeller:
     def open_written(self, connection: DuckDBPyConnection) -> None:
         """Once the batches are done: show what they wrote, and check what spans them."""
         later = [*models_of(Scope.FILE), *models_of(Scope.SUMMARY)]
-        needed = {name for model in later for name in model.inputs}
-        for model in models().values():
-            spanning = [rule for rule in model.rules if rule.spans_batches]
-            if model not in later and (spanning or model.name in needed):
-                self._files[model.name].close()
+        written = [model for model in models().values() if model not in later]
+        spanning = [(m, rule) for m in written for rule in m.rules if rule.spans_batches]
+        queries = " ".join([*(model.sql for model in later), *(r.breaches for _, r in spanning)])
+        for model in written:
+            self._files[model.name].close()
+            if model.name in queries:
                 path = glob.escape(str(self._files[model.name].path))
-                written = connection.read_parquet(path, hive_partitioning=False)
-                connection.register(model.name, written)
-            for rule in spanning:
-                if connection.execute(rule.breaches).fetchall():
-                    raise invariant_error(connection, model, rule)
+                rows = connection.read_parquet(path, hive_partitioning=False)
+                connection.register(model.name, rows)
+        for model, rule in spanning:
+            if connection.execute(rule.breaches).fetchall():
+                raise invariant_error(connection, model, rule)
 
     def rows(self, name: str) -> int:
         return self._files[name].rows

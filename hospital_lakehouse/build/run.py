@@ -51,8 +51,8 @@ def build_run(
         modeller = Modeller(files, reading.places, inspection)
         create_rejection_table(connection)
 
-        threads = options.engine.threads
-        model_batches(reading.batches(), engine, modeller, threads, options.on_progress)
+        for batches in reading.stages():
+            model_batches(batches, engine, modeller, options.engine.threads, options.on_progress)
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)
         rejections.require_within(options.max_rejected, admission.name)

@@ -5,7 +5,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from hospital_lakehouse.build.engine import Engine
 from hospital_lakehouse.build.modeller import Modeller
-from hospital_lakehouse.models.declarations import Scope
 from hospital_lakehouse.readers.reading import Batch
 
 
@@ -16,15 +15,12 @@ def model_batches(
     threads: int,
     on_progress: Callable[[float], None] | None,
 ) -> None:
-    def model(batch: Batch, modifiers: Future[None] | None) -> None:
+    def model(batch: Batch) -> None:
         with engine.cursor() as cursor:
             batch.load(cursor)
-            if modifiers and batch.scope is Scope.ITEMS:
-                modifiers.result()
             modeller.run(cursor, batch.scope)
             engine.sample_memory(cursor)
 
-    modifiers = None
     running: set[Future[None]] = set()
     with ThreadPoolExecutor(threads) as pool:
         for batch in batches:
@@ -32,9 +28,7 @@ def model_batches(
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 for finished in done:
                     finished.result()
-            running.add(task := pool.submit(model, batch, modifiers))
-            if batch.scope is Scope.MODIFIERS:
-                modifiers = task
+            running.add(pool.submit(model, batch))
             if on_progress and batch.share_done:
                 on_progress(batch.share_done)
         for task in running:

@@ -23,6 +23,7 @@ class Rule:
     """Or a query that must give no rows."""
     field: str = ""
     spans_batches: bool = False
+    """Checked once, on the written files."""
 
     def breaching_rows(self, model: str) -> str:
         return self.breaches or f"SELECT * FROM {model} WHERE ({self.holds}) IS NOT TRUE"
@@ -50,7 +51,8 @@ def declared_rules(name: str, terms: Mapping[str, Any]) -> Iterator[Rule]:
         holds = f"{field} IS NOT NULL OR NOT {terms['required']}"
         yield Rule(name, "must be stated", holds, field=field)
     else:
-        yield Rule(name, terms["says"], terms.get("holds", ""), terms.get("breaches", ""), field)
+        others = {term: value for term, value in terms.items() if term != "rejects"}
+        yield Rule(name, field=field, **others)
 
 
 def well_formed() -> Rule:

@@ -25,15 +25,11 @@ CREATE MACRO comparable(stated) AS
 -- Hospitals write a cent or less, or nine 9s, where they have no amount to give.
 CREATE MACRO is_placeholder(amount) AS amount <= 0.01 OR amount >= 999999999 AND amount < 1e9;
 
-CREATE MACRO modifier_list(cell) AS
-    list_filter(regexp_split_to_array(cell, '\s*[|,]\s*'), lambda code: code <> '');
-
 CREATE MACRO payer_plan_key_of(payer, plan) AS
     concat(canonical_key(payer), '|', canonical_key(plan));
 
 -- A key is the file's prefix and the row's ordinals.
 CREATE MACRO item_key(item) AS concat(getvariable('key_prefix'), '-', item);
-CREATE MACRO group_key(item, charge) AS concat(getvariable('key_prefix'), '-', item, '-', charge);
 CREATE MACRO modifier_key(modifier) AS concat(getvariable('key_prefix'), '-m', modifier);
 
 CREATE MACRO is_v3() AS getvariable('template_generation') = 3;

@@ -1,6 +1,7 @@
-"""Turn some CSV rows into two Arrow tables: `csv_row`, and `csv_rate` with the payer blocks stacked."""
+"""The cells of some CSV rows, as Arrow columns under the names of the `stated_*` tables."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,30 +9,29 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hospital_lakehouse.findings import Inspection
-from hospital_lakehouse.readers.csv_header import (
-    ITEM_COLUMNS,
-    RATE_COLUMNS,
-    ROW_COLUMNS,
-    Header,
-    PayerBlock,
-)
+from hospital_lakehouse.readers.csv_header import NOTES, RATE_COLUMNS, Header, PayerBlock
 from hospital_lakehouse.readers.csv_rows import Dialect
-from hospital_lakehouse.readers.reading import tidy
+from hospital_lakehouse.readers.reading import no_text, split_modifiers, tidy
 
 Numbers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
-_CHARGES = ("standard_charge_dollar", "standard_charge_percentage", "standard_charge_algorithm")
+CHARGES = ("standard_charge_dollar", "standard_charge_percentage", "standard_charge_algorithm")
 _AMOUNTS = {
-    *("gross_charge", "discounted_cash", "minimum", "maximum", "drug_unit", *_CHARGES[:2]),
+    *("gross_charge", "discounted_cash", "minimum", "maximum", "drug_unit", *CHARGES[:2]),
     *("median_amount", "percentile_10", "percentile_90", "estimated_amount"),
 }
-# Two control characters join a row's codes and types, and csv_items.sql splits them again.
-_BEFORE_TYPE, _AFTER_CODE = "\x01", "\x02"
+
+
+class Stacked(NamedTuple):
+    """Repeated sets of columns as one set, in the order of rows and then of columns."""
+
+    columns: dict[str, pa.Array]
+    row: Numbers
+    block: Numbers
 
 
 class Cells:
-    """The wanted columns of some rows, whose numbers are `positions`."""
-
     def __init__(
         self,
         text: bytes,
@@ -41,107 +41,108 @@ class Cells:
         inspection: Inspection,
         wanted: Collection[int],
     ) -> None:
-        self._positions = positions
+        """`positions` are the rows' numbers, and `wanted` the indexes of the columns to keep."""
+        self.positions = positions
+        self.malformed = self._nulls = no_text(len(positions))
         self._header = header
         self._inspection = inspection
-        self._nulls = self._malformed = pa.nulls(len(positions), pa.string())
         plain = dialect.columns(text, header.width, wanted)
         self._columns = plain or self._fitted(dialect.cells_of_rows(text), dialect, wanted)
 
-    def items(self) -> pa.Table:
-        """What tells a row's item, or that the row defines a modifier."""
-        named = self._tidied(self._header.columns, ITEM_COLUMNS.values())
-        return pa.table({"source_position": self._positions, **named, "codes": self._codes()})
+    def named(self, names: Iterable[str], rows: Numbers | None = None) -> dict[str, pa.Array]:
+        """Of all rows, or of the chosen ones. Modifiers come as lists."""
+        columns = {name: self._column(self._header.columns, name) for name in names}
+        chosen = {n: tidy(c if rows is None else c.take(rows)) for n, c in columns.items()}
+        if "modifier_codes" in chosen:
+            cells = chosen["modifier_codes"].dictionary_encode()
+            lists = [split_modifiers(cell) or None for cell in cells.dictionary.to_pylist()]
+            chosen["modifier_codes"] = pa.array(lists, pa.list_(pa.string())).take(cells.indices)
+        self._note_formatted(chosen, self.positions if rows is None else self.positions[rows])
+        return chosen
 
-    def tables(self, item_ordinals: Numbers | None) -> dict[str, pa.Table]:
-        """Rows without item ordinals define modifiers, and there a note alone counts as a rate."""
-        rows = self._tidied(self._header.columns, ROW_COLUMNS.values())
-        signs = _CHARGES if item_ordinals is not None else (*_CHARGES, "additional_payer_notes")
-        rates, row_of = self._rates(signs, rows["notes"])
-        self._note_formatted(rows, self._positions)
-        self._note_formatted(rates, self._positions[row_of])
-        counts = np.bincount(row_of, minlength=len(self._positions))
-        rows |= {
-            "source_position": self._positions,
-            "item_ordinal": self._positions if item_ordinals is None else item_ordinals,
-            "codes": self._codes(),
-            "rate_count": counts,
-            "malformed": self._malformed,
-        }
-        rates |= {
-            "source_position": self._positions[row_of],
-            "rate_in_row": np.arange(len(row_of)) - (np.cumsum(counts) - counts)[row_of],
-            "malformed": self._malformed.take(row_of),
-        }
-        return {"csv_row": pa.table(rows), "csv_rate": pa.table(rates)}
+    def codes(self, rows: Flags) -> Stacked:
+        pairs = list(self._header.codes.values()) or [{}]
+        stacked = self._stack(pairs, ("code", "code_type"), ("code", "code_type"), rows)
+        has_code = is_filled(stacked.columns["code"])
+        self._note("code_missing", self.positions[stacked.row[~has_code]])
+        return _kept(stacked, has_code)
 
-    def _rates(self, signs: Sequence[str], notes: pa.Array) -> tuple[dict[str, pa.Array], Numbers]:
-        """A block holds a rate where it has one of the `signs`, and a tall row also with a payer."""
+    def code_keys(self, rows: Numbers) -> pa.Array:
+        """One text for all of a row's codes, whichever columns they stand in; or NULL."""
+        parts = [no_text(len(rows)).fill_null("")]
+        for pair in self._header.codes.values():
+            code, kind = (tidy(self._column(pair, n).take(rows)) for n in ("code", "code_type"))
+            if code.null_count < len(code):
+                kind = pc.ascii_upper(kind).fill_null("")
+                parts.append(pc.binary_join_element_wise(code, kind, "", "\x01").fill_null(""))
+        return tidy(pc.binary_join_element_wise(*parts, ""))
+
+    def differ_from_row_before(self) -> Flags:
+        """A tall file repeats an item's cells for each payer, and one look at them is enough."""
+        differs = np.zeros(len(self.positions), bool)
+        differs[0] = True
+        for column in self._columns.values():
+            if column.null_count < len(column):
+                unequal = pc.not_equal(column[1:], column[:-1]).fill_null(False)
+                differs[1:] |= unequal.to_numpy(zero_copy_only=False) | np.diff(is_filled(column))
+        return differs
+
+    def rates(self, signs: Sequence[str]) -> Stacked:
+        """A block holds a rate where it has one of the `signs`, and a tall row also by a payer."""
         blocks = self._header.blocks or [PayerBlock([])]
-        signs = (*signs, "payer_name")
-        filled = [self._any_filled(self._raw(block.columns, signs)) for block in blocks]
-        row_of, block_of = np.nonzero(np.column_stack(filled))
-        rates = {
-            name: self._stack(blocks, name, row_of, block_of) for name in RATE_COLUMNS.values()
-        }
-        # Cells are trimmed only once stacked, and some then turn out to have held just spaces.
-        if not (kept := self._any_filled([rates[name] for name in signs], len(row_of))).all():
-            rates = {name: column.filter(kept) for name, column in rates.items()}
-            row_of, block_of = row_of[kept], block_of[kept]
+        columns = [block.columns for block in blocks]
+        stacked = self._stack(columns, RATE_COLUMNS.values(), (*signs, "payer_name"), np.True_)
+        rates = stacked.columns
         if self._header.is_wide:
             payers = ["".join(block.names[:1]) for block in blocks]
             plans = ["|".join(filter(None, block.names[1:])) for block in blocks]
             for name, texts in (("payer_name", payers), ("plan_name", plans)):
-                rates[name] = pc.coalesce(tidy(pa.array(texts)).take(block_of), rates[name])
+                rates[name] = _either(tidy(pa.array(texts)).take(stacked.block), rates[name])
         else:
             # A tall row has one column for notes, and beside a payer they are that rate's.
-            own, general = rates["additional_payer_notes"], notes.take(row_of)
+            own = rates["additional_payer_notes"]
+            [general] = self.named([NOTES], stacked.row).values()
             both = pc.binary_join_element_wise(own, general, " | ")
-            rates["additional_payer_notes"] = pc.coalesce(both, own, general)
-        return rates, row_of
+            rates["additional_payer_notes"] = _either(both, _either(own, general))
+        self._note_formatted(rates, self.positions[stacked.row])
+        return stacked
 
     def _stack(
-        self, blocks: Sequence[PayerBlock], name: str, row_of: Numbers, block_of: Numbers
-    ) -> pa.Array:
-        columns = [self._columns.get(block.columns.get(name, -1), self._nulls) for block in blocks]
-        if all(column.null_count == len(column) for column in columns):
-            return pa.nulls(len(row_of), pa.string())
-        return tidy(pa.concat_arrays(columns).take(block_of * len(self._positions) + row_of))
+        self,
+        blocks: Sequence[Mapping[str, int]],
+        names: Iterable[str],
+        signs: Sequence[str],
+        rows: Flags | np.bool_,
+    ) -> Stacked:
+        length = len(self.positions)
 
-    def _codes(self) -> pa.Array:
-        """All of a row's codes as one text, or NULL."""
-        parts = []
-        for columns in self._header.codes.values():
-            code, kind = self._tidied(columns, ("code", "type")).values()
-            lone_types = self._any_filled([kind]) & ~self._any_filled([code])
-            self._note("code_missing", self._positions[lone_types])
-            if code.null_count < len(code):
-                kind = pc.ascii_upper(kind).fill_null("")
-                parts.append(pc.binary_join_element_wise(code, kind, _AFTER_CODE, _BEFORE_TYPE))
-        filled = [part.fill_null("") for part in parts]
-        return tidy(pc.binary_join_element_wise(*filled, "")) if parts else self._nulls
+        def end_to_end(name: str) -> pa.Array | None:
+            columns = [self._column(block, name) for block in blocks]
+            is_empty = all(column.null_count == length for column in columns)
+            return None if is_empty else pa.concat_arrays(columns)
 
-    def _raw(self, columns: Mapping[str, int], names: Iterable[str]) -> list[pa.Array]:
-        return [self._columns.get(columns.get(name, -1), self._nulls) for name in names]
+        joined = {name: end_to_end(name) for name in names}
+        filled = _any_filled((joined[name] for name in signs), len(blocks) * length)
+        row, block = np.nonzero((filled.reshape(len(blocks), length) & rows).T)
+        places = pa.array(block * length + row)
+        columns = {
+            name: no_text(len(row)) if column is None else tidy(column.take(places))
+            for name, column in joined.items()
+        }
+        # Cells are trimmed only once stacked, and some then turn out to have held just spaces.
+        return _kept(Stacked(columns, row, block), _any_filled(map(columns.get, signs), len(row)))
 
-    def _tidied(self, columns: Mapping[str, int], names: Collection[str]) -> dict[str, pa.Array]:
-        return dict(zip(names, map(tidy, self._raw(columns, names)), strict=True))
-
-    def _any_filled(self, columns: Iterable[pa.Array], length: int = -1) -> NDArray[np.bool_]:
-        filled = np.zeros(len(self._positions) if length < 0 else length, bool)
-        for column in columns:
-            if column.null_count < len(column):
-                filled |= column.is_valid().to_numpy(zero_copy_only=False)
-        return filled
+    def _column(self, columns: Mapping[str, int], name: str) -> pa.Array:
+        return self._columns.get(columns.get(name, -1), self._nulls)
 
     def _fitted(
         self, rows: list[list[str]], dialect: Dialect, wanted: Collection[int]
     ) -> dict[int, pa.Array]:
         """Fill short rows. A long one is read if its surplus is blank, or the rest of its notes."""
         width = self._header.width
-        ends_in_notes = self._header.columns.get("notes") == width - 1
+        ends_in_notes = self._header.columns.get(NOTES) == width - 1
         odd = [row for row, cells in enumerate(rows) if len(cells) != width]
-        self._note("row_length_differs", self._positions[odd])
+        self._note("row_length_differs", self.positions[odd])
         malformed: list[str | None] = [None] * len(rows)
         for row in odd:
             cells = rows[row]
@@ -152,17 +153,43 @@ class Cells:
             elif tail:
                 malformed[row] = f"the row has {len(cells)} cells, and the header has {width}"
             cells += [""] * (width - len(cells))
-        self._malformed = pa.array(malformed, pa.string())
+        self.malformed = pa.array(malformed, pa.string())
         return {i: pa.array([cells[i] or None for cells in rows], pa.string()) for i in wanted}
 
     def _note_formatted(self, columns: Mapping[str, pa.Array], positions: Numbers) -> None:
         for name in _AMOUNTS & columns.keys():
-            characters = columns[name].buffers()[2]
-            if characters and characters.to_pybytes().translate(None, b"0123456789."):
-                odd = pc.indices_nonzero(pc.match_substring_regex(columns[name], "[^0-9.]"))
+            column = columns[name]
+            characters = (
+                column.buffers()[2].to_pybytes() if column.null_count < len(column) else b""
+            )
+            if characters.translate(None, b"0123456789."):
+                odd = pc.indices_nonzero(pc.match_substring_regex(column, "[^0-9.]"))
                 self._note("number_formatted", positions[odd.to_numpy()], name)
 
     def _note(self, code: str, positions: Numbers, detail: str = "") -> None:
         if len(positions):
             places = ((int(number), f"row {number}") for number in np.unique(positions))
             self._inspection.note(code, places, len(positions), detail)
+
+
+def is_filled(column: pa.Array) -> Flags:
+    return column.is_valid().to_numpy(zero_copy_only=False)
+
+
+def _any_filled(columns: Iterable[pa.Array | None], length: int) -> Flags:
+    filled = np.zeros(length, bool)
+    for column in columns:
+        if column is not None and column.null_count < length:
+            filled |= is_filled(column)
+    return filled
+
+
+def _either(first: pa.Array, second: pa.Array) -> pa.Array:
+    return first if second.null_count == len(second) else pc.coalesce(first, second)
+
+
+def _kept(stacked: Stacked, kept: Flags) -> Stacked:
+    if kept.all():
+        return stacked
+    columns = {name: column.filter(kept) for name, column in stacked.columns.items()}
+    return Stacked(columns, stacked.row[kept], stacked.block[kept])

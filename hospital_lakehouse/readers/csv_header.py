@@ -15,17 +15,18 @@ ITEM_COLUMNS = {
     "description": "description",
     "drug_unit_of_measurement": "drug_unit",
     "drug_type_of_measurement": "drug_type",
-    "modifiers": "modifiers",
 }
-ROW_COLUMNS = ITEM_COLUMNS | {
+GROUP_COLUMNS = {
+    "modifiers": "modifier_codes",
     "setting": "setting",
     "billing_class": "billing_class",
     "standard_charge|gross": "gross_charge",
     "standard_charge|discounted_cash": "discounted_cash",
     "standard_charge|min": "minimum",
     "standard_charge|max": "maximum",
-    "additional_generic_notes": "notes",
 }
+NOTES = "additional_generic_notes"
+ROW_COLUMNS = ITEM_COLUMNS | GROUP_COLUMNS | {NOTES: NOTES}
 # In a wide file, a payer and a plan follow the first part of each of these names.
 RATE_COLUMNS = {
     "payer_name": "payer_name",
@@ -48,7 +49,7 @@ _ENVELOPE_FIELDS = {
     *("attester_name", "financial_aid_policy", "general_contract_provisions"),
 }
 _CODE = re.compile(r"code\|\[?(\d{1,4})\]?(\|type)?")
-_CODE_PARTS = (("code", ""), ("type", "|type"))
+_CODE_PARTS = (("code", ""), ("code_type", "|type"))
 
 NumberedCells = tuple[int, list[str]]
 
@@ -67,7 +68,7 @@ class Header:
     width: int
     columns: dict[str, int] = field(default_factory=dict)
     codes: dict[int, dict[str, int]] = field(default_factory=dict)
-    """By the number in `code|1`: the columns of its `code` and its `type`."""
+    """By the number in `code|1`: the columns of its `code` and its `code_type`."""
     blocks: list[PayerBlock] = field(default_factory=list)
 
     @property
@@ -75,9 +76,14 @@ class Header:
         return any(block.names for block in self.blocks)
 
     @property
-    def item_indexes(self) -> list[int]:
-        named = (index for name, index in self.columns.items() if name in ITEM_COLUMNS.values())
+    def key_indexes(self) -> list[int]:
+        """The columns that tell a row's item and charge group."""
+        named = (index for name, index in self.columns.items() if name != NOTES)
         return [*named, *(index for pair in self.codes.values() for index in pair.values())]
+
+    @property
+    def used_width(self) -> int:
+        return max(self.indexes) + 1
 
     @property
     def indexes(self) -> list[int]:
@@ -127,7 +133,7 @@ def _read_columns(row: int, names: list[str], file_name: str, inspection: Inspec
         elif keyword in ROW_COLUMNS and not payer_plan:
             header.columns[ROW_COLUMNS[keyword]] = index
         elif code := _CODE.fullmatch(_keyword(name)):
-            header.codes.setdefault(int(code[1]), {})["type" if code[2] else "code"] = index
+            header.codes.setdefault(int(code[1]), {})["code_type" if code[2] else "code"] = index
         else:
             if name.strip():
                 inspection.note("unknown_column", place, detail=name.strip())
@@ -219,7 +225,7 @@ def _envelope_fields(
 def _missing_columns(header: Header, generation: int) -> Iterator[str]:
     optional = {"billing_class", "estimated_amount"}
     if generation == 2:  # these came with v2.2
-        optional |= {*_V3_RATE_COLUMNS, *ITEM_COLUMNS} - {"description"}
+        optional |= {*_V3_RATE_COLUMNS, *ITEM_COLUMNS, "modifiers"} - {"description"}
     for name, column in ROW_COLUMNS.items():
         if column not in header.columns and name not in optional:
             yield name

@@ -3,10 +3,13 @@
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import compress, repeat
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.limits import MAX_ROW_BYTES
@@ -15,8 +18,10 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 
 class Rows(NamedTuple):
-    first_number: int
-    """Rows count from 1, blank ones too, as in a spreadsheet."""
+    """Rows that are not blank."""
+
+    numbers: NDArray[np.int64]
+    """They count from 1, and blank rows too, as in a spreadsheet."""
     texts: list[bytes]
     """Each with its line end, which only the file's last may lack."""
 
@@ -36,15 +41,14 @@ class Dialect:
         )
         self._row_or_rest = re.compile(cells + rb"(?:\r\n?|\n)|.+", re.DOTALL)
         self._closed_row = re.compile(cells + rb"[\r\n]*")
-        self._padded_quote = re.compile(rb'%s "[^"%s\r\n]' % (sep, sep))
+        self._padded_quote = re.compile(rb'"(?<=%s ")[^"%s\r\n]' % (sep, sep))
 
     def split(self, blocks: Iterable[bytes]) -> Iterator[Rows]:
         number, rest = 1, b""
         for block in blocks:
             # The last row may go on in the next block, if only by the \n of a \r\n.
             *texts, rest = self._row_or_rest.findall(rest + block)
-            if texts:
-                yield Rows(number, texts)
+            yield self._filled(number, texts)
             number += len(texts)
             if len(rest) > MAX_ROW_BYTES:
                 raise UnreadableFileError(
@@ -52,18 +56,26 @@ class Dialect:
                     f"{MAX_ROW_BYTES >> 20} MB. A quote may be open that is never closed."
                 )
         if not self._closed_row.fullmatch(rest):
-            raise self.cut_off(number, "a quoted cell is never closed")
-        if rest:
-            yield Rows(number, [rest])
+            raise self._cut_off(number, "a quoted cell is never closed")
+        yield self._filled(number, [rest])
 
-    def cut_off(self, number: int, sign: str) -> UnreadableFileError:
+    def whole(self, text: bytes, number: int, width: int) -> bytes:
+        """The row with a line end. One that had none is the last, and must have all its cells."""
+        if text.endswith((b"\n", b"\r")):
+            return text
+        if (found := len(self.cells(text))) < width:
+            raise self._cut_off(number, f"it has {found} of {width} cells")
+        return text + b"\n"
+
+    def _filled(self, first_number: int, texts: list[bytes]) -> Rows:
+        filled = list(map(bool, map(bytes.lstrip, texts, repeat(self._filler))))
+        return Rows(first_number + np.flatnonzero(filled), list(compress(texts, filled)))
+
+    def _cut_off(self, number: int, sign: str) -> UnreadableFileError:
         return UnreadableFileError(
             f"{self._file_name}, row {number:,}: the file is cut off (truncated) in mid-row: "
             f"{sign}. Download it again."
         )
-
-    def is_blank(self, text: bytes) -> bool:
-        return not text.lstrip(self._filler)
 
     def cells(self, text: bytes) -> list[str]:
         """One row's cells."""
@@ -80,7 +92,7 @@ class Dialect:
         self, text: bytes, width: int, wanted: Collection[int]
     ) -> dict[int, pa.Array] | None:
         """Fast, and gives None unless each row is plain and has `width` cells."""
-        if self._padded_quote.search(text):
+        if b' "' in text and self._padded_quote.search(text):
             return None
         names = [str(index) for index in wanted]
         try:

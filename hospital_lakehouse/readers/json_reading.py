@@ -1,8 +1,10 @@
 """The reader for CMS's JSON template, v2 and v3."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from hospital_lakehouse.errors import UnreadableFileError
@@ -17,8 +19,8 @@ from hospital_lakehouse.readers.reading import (
     BATCH_RATES,
     RAW_BATCH_BYTES,
     Batch,
-    stated_batch,
-    text_batch,
+    load_text,
+    register,
 )
 from source_files.unpack import SourceFile
 
@@ -47,12 +49,14 @@ class JsonReading:
         }
         self._flattener = Flattener(inspection, self.envelope.generation)
 
-    def batches(self) -> Iterator[Batch]:
+    def stages(self) -> Iterator[Iterable[Batch]]:
         elements = msgspec.json.decode(self._modifiers, type=list[msgspec.Raw])
-        yield text_batch(Scope.MODIFIER_TEXT, range(len(elements)), list(map(bytes, elements)))
         tables = self._flattener.tables(MODIFIER, elements, self._modifiers, first=0)
-        yield stated_batch(Scope.MODIFIERS, tables)
-        yield from self._item_batches()
+        yield [
+            Batch(Scope.MODIFIERS, partial(register, tables)),
+            _text_batch(Scope.MODIFIER_TEXT, list(map(bytes, elements)), len(elements)),
+        ]
+        yield self._item_batches()
 
     def _item_batches(self) -> Iterator[Batch]:
         count = rates = size = 0
@@ -65,7 +69,7 @@ class JsonReading:
             rates += len(runs[-1][RATE.table])
             size += len(array)
             if sum(map(len, texts)) >= RAW_BATCH_BYTES:
-                yield text_batch(Scope.ITEM_TEXT, range(count - len(texts), count), texts)
+                yield _text_batch(Scope.ITEM_TEXT, texts, count)
                 texts = []
             if rates >= BATCH_RATES or size >= BATCH_BYTES:
                 yield _joined(runs, share_done)
@@ -74,7 +78,7 @@ class JsonReading:
             raise UnreadableFileError(f"{self._name}: {ITEMS_KEY} is empty, so it has no prices.")
         if runs:
             yield _joined(runs, 1)
-        yield text_batch(Scope.ITEM_TEXT, range(count - len(texts), count), texts)
+        yield _text_batch(Scope.ITEM_TEXT, texts, count)
 
     def _as_array(self, text: bytes) -> bytes:
         if text.startswith(b"["):
@@ -87,4 +91,8 @@ class JsonReading:
 
 def _joined(runs: list[dict[str, pa.Table]], share_done: float) -> Batch:
     tables = {name: pa.concat_tables(run[name] for run in runs) for name in runs[0]}
-    return stated_batch(Scope.ITEMS, tables, share_done)
+    return Batch(Scope.ITEMS, partial(register, tables), share_done)
+
+
+def _text_batch(scope: Scope, texts: list[bytes], end: int) -> Batch:
+    return Batch(scope, partial(load_text, scope, np.arange(end - len(texts), end), texts))

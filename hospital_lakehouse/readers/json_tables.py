@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from hospital_lakehouse.findings import Inspection
 from hospital_lakehouse.readers.json_scan import count_keys
 from hospital_lakehouse.readers.json_shapes import OFF_SCHEMA_KEYS, PATHS, Kind, Shape
-from hospital_lakehouse.readers.reading import tidy
+from hospital_lakehouse.readers.reading import no_text, ordinals_within, split_modifiers, tidy
 
 # A number with a fraction arrives as the bytes of its digits, which tells it from a string.
 DECODER = msgspec.json.Decoder(float_hook=str.encode)
@@ -52,7 +52,7 @@ class _Rows:
     def table(self) -> pa.Table:
         positions = next(iter(self.ordinals.values()))
         reasons = map(self.malformed.get, range(len(positions))) if self.malformed else None
-        malformed = pa.array(reasons, pa.string()) if reasons else _nulls(len(positions))
+        malformed = pa.array(reasons, pa.string()) if reasons else no_text(len(positions))
         return pa.table(
             {"source_position": positions, **self.ordinals, **self.columns, "malformed": malformed}
         )
@@ -96,7 +96,7 @@ class Flattener:
             values = list(map(dict.get, objects, repeat(key))) if key in keys else None
             column = self._column(key, kind, values, rows, len(objects))
             rows.columns[shape.columns.get(key, key)] = column
-        rows.columns |= dict.fromkeys(shape.csv_only, _nulls(len(objects)))
+        rows.columns |= dict.fromkeys(shape.csv_only, no_text(len(objects)))
         for key, child in shape.children.items():
             values = list(map(dict.get, objects, repeat(key)))
             if child.table:
@@ -118,8 +118,9 @@ class Flattener:
             self._note("empty_json_value", parent, empty, key)
         counts = np.array([len(array) if array else 0 for array in arrays], np.int64)
         ordinals = {name: np.repeat(own, counts) for name, own in parent.ordinals.items()}
-        own = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        rows = self._found[shape.table] = _Rows({**ordinals, shape.ordinal: own})
+        rows = self._found[shape.table] = _Rows(
+            {**ordinals, shape.ordinal: ordinals_within(counts)}
+        )
         self._read(shape, list(chain.from_iterable(filter(None, arrays))), rows)
 
     def _respell(self, key: str, shape: Shape, objects: list[dict[str, Any]], rows: _Rows) -> str:
@@ -145,7 +146,7 @@ class Flattener:
         if kind is Kind.MODIFIERS:
             return self._modifier_lists(key, values or [None] * length, rows)
         if values is None:
-            return _nulls(length)
+            return no_text(length)
         is_number = kind is Kind.NUMBER or (kind is Kind.UNIT and self._generation == 3)
         expected = _NUMBER_TYPES if is_number else _TEXT_TYPES
         types = set(map(type, values))
@@ -176,7 +177,8 @@ class Flattener:
             is_array = isinstance(value, list)
             if not is_array or set(map(type, value)) - {str}:
                 self._note("wrong_json_type", rows, [row], key)
-            parts = [as_text(code) or "" for code in value] if is_array else _split(as_text(value))
+            texts = [as_text(code) or "" for code in (value if is_array else [value])]
+            parts = texts if is_array else split_modifiers(texts[0])
             values[row] = [code for code in parts if code.strip()]
             if not parts or len(values[row]) < len(parts):
                 self._note("empty_json_value", rows, [row], key)
@@ -202,11 +204,3 @@ def _contradicted_key(element: bytes) -> str | None:
 def _sole(value: Any) -> Any:
     """An optional object, which some hospitals wrap in an array."""
     return value[0] if isinstance(value, list) and len(value) == 1 else value or {}
-
-
-def _split(codes: str | None) -> list[str]:
-    return [code.strip() for code in (codes or "").replace(",", "|").split("|")]
-
-
-def _nulls(length: int) -> pa.Array:
-    return pa.nulls(length, pa.string())

@@ -4,24 +4,24 @@ A batch fills its scope's `stated_*` tables. These hold trimmed text and ordinal
 blank, and have the same columns in every layout. Typing and judging is left to the models.
 """
 
-import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
 
 from hospital_lakehouse.envelope import Envelope
 from hospital_lakehouse.models.declarations import Scope
 
 # Larger batches spend less on planning queries; these keep the whole process under 500 MB.
-BATCH_RATES = 60_000
+BATCH_RATES = 128_000
 BATCH_BYTES = 16 << 20
 RAW_BATCH_BYTES = 4 << 20
-
-NO_TEXT = pa.scalar(None, pa.string())
 
 
 @dataclass(frozen=True)
@@ -36,26 +36,41 @@ class Reading(Protocol):
     places: Mapping[str, str]
     """For the name of a row's own ordinal, SQL that says where the row stands in the file."""
 
-    def batches(self) -> Iterator[Batch]:
-        """At least one batch of each scope. There is one of modifiers, before any of items."""
+    def stages(self) -> Iterator[Iterable[Batch]]:
+        """Each stage's batches are done before the next stage is asked for.
+
+        Every scope gets a batch. The modifiers get exactly one, in a stage before any items.
+        """
 
 
-def stated_batch(scope: Scope, tables: Mapping[str, pa.Table], share_done: float = 0) -> Batch:
-    def load(connection: DuckDBPyConnection) -> None:
-        for name, table in tables.items():
-            connection.register(name, table)
-
-    return Batch(scope, load, share_done)
+def register(tables: Mapping[str, pa.Table], cursor: DuckDBPyConnection) -> None:
+    for name, table in tables.items():
+        cursor.register(name, table)
 
 
-def text_batch(scope: Scope, positions: Sequence[int], texts: Sequence[bytes]) -> Batch:
+def load_text(
+    scope: Scope, positions: NDArray[np.int64], texts: Sequence[bytes], cursor: DuckDBPyConnection
+) -> None:
     """Elements or rows exactly as published, for a raw model."""
     columns = {
-        "source_position": pa.array(positions, pa.int64()),
+        "source_position": positions,
         "raw_text": pa.array(texts, pa.binary()).view(pa.string()),
-        "raw_sha256": pa.array([hashlib.sha256(text).hexdigest() for text in texts], pa.string()),
+        "raw_sha256": pa.array([sha256(text).hexdigest() for text in texts], pa.string()),
     }
-    return stated_batch(scope, {f"stated_{scope}": pa.table(columns)})
+    register({f"stated_{scope}": pa.table(columns)}, cursor)
+
+
+def ordinals_within(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """0, 1, 2 and so on for each parent in turn, given how many children each has."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def split_modifiers(text: str) -> list[str]:
+    return [code.strip() for code in text.replace(",", "|").split("|") if code.strip()]
+
+
+def no_text(length: int) -> pa.Array:
+    return pa.nulls(length, pa.string())
 
 
 def tidy(texts: pa.Array) -> pa.Array:
@@ -64,4 +79,4 @@ def tidy(texts: pa.Array) -> pa.Array:
         return texts
     trimmed = pc.utf8_trim_whitespace(texts)
     blank = pc.equal(pc.binary_length(trimmed), 0)
-    return pc.if_else(blank, NO_TEXT, trimmed) if blank.true_count else trimmed
+    return pc.if_else(blank, None, trimmed) if blank.true_count else trimmed

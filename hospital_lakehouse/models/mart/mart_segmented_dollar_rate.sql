@@ -25,6 +25,7 @@ source_position = "stg_payer_rate"
 
 [contracts.only_stated_dollars]
 says = "The amounts are the rates' stated dollars, and each has its segment."
+spans_batches = true
 breaches = """
 SELECT *
 FROM (SELECT count(comparison_segment) AS amounts, sum(dollar_amount) AS total
@@ -42,6 +43,14 @@ item_codes AS (
         to_json(list({'code': code, 'type': code_type} ORDER BY code_ordinal))::VARCHAR AS codes_json
     FROM stg_charge_code
     GROUP BY item_ordinal
+),
+service AS MATERIALIZED (
+    SELECT
+        item_ordinal, group_ordinal, description, coalesce(codes_json, '[]') AS codes_json,
+        setting, billing_class, gross_charge, discounted_cash, drug_unit, drug_type
+    FROM stg_charge_group
+    JOIN stg_charge_item USING (item_ordinal)
+    LEFT JOIN item_codes USING (item_ordinal)
 ),
 mapping AS (
     -- A plan that a definition lists twice must not double its rates.
@@ -83,7 +92,7 @@ modifier_context AS (
 )
 SELECT
     description,
-    coalesce(codes_json, '[]') AS codes_json,
+    codes_json,
     payer_name,
     plan_name,
     rate_numeric AS dollar_amount,
@@ -97,11 +106,9 @@ SELECT
     drug_unit,
     drug_type,
     payer_rate_id,
-    dollar.charge_group_id,
-    dollar.item_id,
-    dollar.source_position
+    charge_group_id,
+    item_id,
+    source_position
 FROM dollar
-JOIN stg_charge_group USING (item_ordinal, group_ordinal)
-JOIN stg_charge_item USING (item_ordinal)
-LEFT JOIN item_codes USING (item_ordinal)
+JOIN service USING (item_ordinal, group_ordinal)
 LEFT JOIN modifier_context USING (item_ordinal, group_ordinal, rate_ordinal)

@@ -30,8 +30,8 @@ one_of = ["inpatient", "outpatient", "both"]
 positive = ["gross_charge", "discounted_cash", "minimum", "maximum"]
 */
 SELECT
-    group_key(item_ordinal, group_ordinal) AS charge_group_id,
     item_key(item_ordinal) AS item_id,
+    concat(item_id, '-', group_ordinal) AS charge_group_id,
     item_ordinal,
     group_ordinal,
     source_position,

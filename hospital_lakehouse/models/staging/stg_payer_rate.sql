@@ -49,10 +49,9 @@ WITH payer_plan AS (
     FROM (SELECT DISTINCT payer_name, plan_name FROM stated_rate)
 )
 SELECT
-    concat(getvariable('key_prefix'), '-', item_ordinal, '-', group_ordinal, '-', rate_ordinal)
-        AS payer_rate_id,
-    group_key(item_ordinal, group_ordinal) AS charge_group_id,
     item_key(item_ordinal) AS item_id,
+    concat(item_id, '-', group_ordinal) AS charge_group_id,
+    concat(charge_group_id, '-', rate_ordinal) AS payer_rate_id,
     item_ordinal,
     group_ordinal,
     rate_ordinal,

@@ -6,7 +6,7 @@ SELECT *, dense_rank() OVER (ORDER BY first_position) - 1 AS modifier_ordinal
 FROM (
     SELECT *, min(source_position) OVER (PARTITION BY canonical_modifier(code), lower(setting))
         AS first_position
-    FROM (SELECT *, nullif(array_to_string(modifier_list(modifiers), '|'), '') AS code FROM csv_row));
+    FROM (SELECT *, array_to_string(modifier_codes, '|') AS code FROM csv_row));
 
 CREATE TEMP VIEW stated_modifier AS
 SELECT
@@ -22,20 +22,20 @@ GROUP BY modifier_ordinal;
 CREATE TEMP VIEW stated_modifier_payer AS
 WITH entry AS (
     SELECT
-        modifier_ordinal, source_position, coalesce(rate_in_row, 0) AS rate_in_row,
+        modifier_ordinal, source_position, block,
         payer_name, plan_name,
-        coalesce(additional_payer_notes, notes) AS description,
+        coalesce(additional_payer_notes, additional_generic_notes) AS description,
         nullif(concat_ws('; ',
             standard_charge_dollar,
             rtrim(standard_charge_percentage, '% ') || '%',
             standard_charge_algorithm), '') AS adjustment
     FROM csv_definition_row LEFT JOIN csv_rate USING (source_position)
-    WHERE rate_in_row IS NOT NULL OR notes IS NOT NULL
+    WHERE block IS NOT NULL OR additional_generic_notes IS NOT NULL
 )
 SELECT
     min(source_position) AS source_position,
     modifier_ordinal,
-    row_number() OVER (PARTITION BY modifier_ordinal ORDER BY min((source_position, rate_in_row))) - 1
+    row_number() OVER (PARTITION BY modifier_ordinal ORDER BY min((source_position, block))) - 1
         AS mapping_ordinal,
     payer_name,
     plan_name,

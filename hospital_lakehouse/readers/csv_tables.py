@@ -1,0 +1,98 @@
+"""From the cells of whole items, in the index's order, to the `stated_*` tables."""
+
+from collections import defaultdict
+
+import numpy as np
+import pyarrow as pa
+
+from hospital_lakehouse.readers.csv_cells import CHARGES, Cells, Flags, Numbers, is_filled
+from hospital_lakehouse.readers.csv_header import GROUP_COLUMNS, ITEM_COLUMNS, NOTES
+from hospital_lakehouse.readers.csv_index import Entries
+from hospital_lakehouse.readers.reading import no_text, ordinals_within
+
+
+class ItemTables:
+    """Takes one batch's rows in one or more pieces. Only the rates can be too many to hold."""
+
+    def __init__(self, is_wide: bool) -> None:
+        self._is_wide = is_wide
+        self._parts: dict[str, list[pa.Table]] = defaultdict(list)
+        self._rates_in_last_group = 0
+        self._notes: dict[tuple[int, int], set[str]] = defaultdict(set)
+        self._malformed: dict[tuple[int, int], str] = {}
+
+    def add(self, cells: Cells, entries: Entries) -> pa.Table:
+        """Returns the piece's part of `stated_rate`."""
+        opens_item = entries["opens_group"] & (entries["group"] == 0)
+        items, groups = np.flatnonzero(opens_item), np.flatnonzero(entries["opens_group"])
+        item_cells = cells.named(ITEM_COLUMNS.values(), items)
+        self._parts["stated_item"].append(_table(entries[items], item_cells))
+        codes = cells.codes(opens_item)
+        code_ordinals = ordinals_within(np.bincount(codes.row))
+        code_cells = {**codes.columns, "code_ordinal": code_ordinals}
+        self._parts["stated_code"].append(_table(entries[codes.row], code_cells))
+        group_cells = cells.named(GROUP_COLUMNS.values(), groups)
+        group_cells["group_ordinal"] = entries["group"][groups]
+        self._parts["stated_group"].append(_table(entries[groups], group_cells))
+
+        rates = cells.rates(CHARGES)
+        self._keep_remarks(cells, entries, np.bincount(rates.row, minlength=len(entries)) == 0)
+        rate_cells = {
+            **rates.columns,
+            "group_ordinal": entries["group"][rates.row],
+            "rate_ordinal": self._rate_ordinals(entries["opens_group"], rates.row),
+            "malformed": cells.malformed.take(rates.row),
+        }
+        return _table(entries[rates.row], rate_cells)
+
+    def tables(self) -> dict[str, pa.Table]:
+        """All but `stated_rate`, once every piece has been added."""
+        tables = {name: pa.concat_tables(parts) for name, parts in self._parts.items()}
+        groups = tables["stated_group"].drop_columns("malformed")
+        ordinals = (groups[name].to_numpy().tolist() for name in ("item_ordinal", "group_ordinal"))
+        keys = list(zip(*ordinals, strict=True))
+        notes = [
+            " | ".join(sorted(self._notes[key])) if key in self._notes else None for key in keys
+        ]
+        for name, texts in ((NOTES, notes), ("malformed", list(map(self._malformed.get, keys)))):
+            groups = groups.append_column(name, pa.array(texts, pa.string()))
+        return tables | {"stated_group": groups}
+
+    def _rate_ordinals(self, opens_group: Flags, row_of_rate: Numbers) -> Numbers:
+        # Group 0 is the one that the piece before left open, if any.
+        group_of_row = np.cumsum(opens_group)
+        counts = np.bincount(group_of_row[row_of_rate], minlength=group_of_row[-1] + 1)
+        ordinals = ordinals_within(counts)
+        ordinals[: counts[0]] += self._rates_in_last_group
+        counts[0] += self._rates_in_last_group
+        self._rates_in_last_group = int(counts[-1])
+        return ordinals
+
+    def _keep_remarks(self, cells: Cells, entries: Entries, has_no_rate: Flags) -> None:
+        """What any of a group's rows say of the group, and not of a rate."""
+        rows = np.flatnonzero(has_no_rate | self._is_wide)
+        [notes] = cells.named([NOTES], rows).values()
+        noted = entries[rows[is_filled(notes)]][["item", "group"]].tolist()
+        for key, note in zip(noted, notes.drop_null().to_pylist(), strict=True):
+            self._notes[key].add(note)
+        for row in np.flatnonzero(has_no_rate & is_filled(cells.malformed)):
+            self._malformed[entries[["item", "group"]][row].item()] = cells.malformed[row].as_py()
+
+
+def modifier_tables(cells: Cells) -> dict[str, pa.Table]:
+    """The inputs of csv_modifiers.sql. Here a block with only a note counts too."""
+    rows = cells.named(["description", "setting", "modifier_codes", NOTES])
+    rates = cells.rates((*CHARGES, "additional_payer_notes"))
+    return {
+        "csv_row": pa.table(
+            {**rows, "source_position": cells.positions, "malformed": cells.malformed}
+        ),
+        "csv_rate": pa.table(
+            {**rates.columns, "source_position": cells.positions[rates.row], "block": rates.block}
+        ),
+    }
+
+
+def _table(entries: Entries, columns: dict[str, pa.Array]) -> pa.Table:
+    place = {"source_position": entries["position"], "item_ordinal": entries["item"]}
+    return pa.table({**place, "malformed": no_text(len(entries)), **columns})
