@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 HOME_VARIABLE = "CIVICLAKE_HOME"
 DEFAULT_HOME = "lake"
+DEMO_FOLDER = "demo"
 DEMO_MARKER = ".demo"
 FORMAT_VERSION = 1
 
@@ -32,11 +34,10 @@ class Home:
         self.scratch = self.path / "scratch"
         self.dagster = self.path / "dagster"
         self.warehouse = self.path / "warehouse.duckdb"
+        self._check_format()
         self.is_demo = (self.path / DEMO_MARKER).exists()
-        self.demo_path = self.path if self.is_demo else self.path / "demo"
         # Variables may name production's stores, which sample data must never reach.
         self._environment = {} if self.is_demo or environment is None else environment
-        self._check_format()
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -48,9 +49,25 @@ class Home:
 
     def demo(self) -> Self:
         """The home of the demo's sample data, which shares no store with this one."""
-        self.demo_path.mkdir(exist_ok=True)
-        (self.demo_path / DEMO_MARKER).touch()
-        return type(self)(self.demo_path)
+        if self.is_demo:
+            return self
+        folder = self.path / DEMO_FOLDER
+        if not self.has_demo():
+            if folder.exists() and any(folder.iterdir()):
+                raise CiviclakeError(f"The demo needs {folder}, which holds other files. Move it.")
+            folder.mkdir(exist_ok=True)
+            (folder / DEMO_MARKER).touch()
+        return type(self)(folder)
+
+    def has_demo(self) -> bool:
+        return (self.path / DEMO_FOLDER / DEMO_MARKER).exists()
+
+    def lay_out(self) -> None:
+        """Create what a user fills in. What exists is left as it is."""
+        (self.inbox / "hospital").mkdir(parents=True, exist_ok=True)
+        self.marts.mkdir(exist_ok=True)
+        with suppress(FileExistsError), self.settings_file.open("x") as file:
+            file.write(Path(__file__).with_name("new_settings.toml").read_text())
 
     @cached_property
     def settings(self) -> Settings:

@@ -66,7 +66,7 @@ class Bench(ExitStack):
         return replace(attempts[times // 2], peak_mb=max(each.peak_mb for each in attempts))
 
     def report(self, name: str, value: float, unit: str = "s", **comparison: Any) -> None:
-        """Record a figure. See `Figure` for `baseline`, `against`, `times_as_fast` and `at_most`."""
+        """Record a figure. `comparison` holds the other fields of `Figure`."""
         self.figures.append(Figure(name, value, unit, **comparison))
         print(" ", "; ".join(filter(None, self.figures[-1].cells())), flush=True)
 
@@ -75,7 +75,7 @@ class Bench(ExitStack):
         return _shared_folder("CIVICLAKE_CORPUS", "corpus")
 
     def generated(self, name: str, tool: str, *arguments: object) -> Path:
-        """The file that a generator writes at `{out}`, made once. `<file>.out` is what it printed."""
+        """The file that a tool writes at `{out}`, made once. `<file>.out` has what it printed."""
         script = _shared_folder("CIVICLAKE_TOOLS", "tools") / tool
         recipe = hashlib.sha256(script.read_bytes() + repr(arguments).encode()).hexdigest()
         path = CACHE / "inputs" / recipe[:12] / name

@@ -78,10 +78,8 @@ def run(arguments: Sequence[str] | None = None) -> None:
         try:
             typer.main.get_command(app).main(arguments, prog_name="civiclake")
         finally:
-            sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would try to flush again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _flush_output()
+    except BrokenPipeError:  # the reader has gone, as `head` does
         sys.exit(1)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
@@ -90,6 +88,15 @@ def run(arguments: Sequence[str] | None = None) -> None:
     except _refusals() as error:
         print_note(f"error: {error}")
         sys.exit(1)
+
+
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Otherwise Python tries again as it exits, and prints that failure too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _refusals() -> tuple[type[Exception], ...]:

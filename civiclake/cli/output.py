@@ -4,6 +4,7 @@ A publisher's text stays text: it is never a terminal escape, markup or a spread
 """
 
 import csv
+import math
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -137,7 +138,14 @@ def _print_csv(columns: Sequence[str], rows: Iterator[Row]) -> None:
     lines: Iterable[Iterable[Any]] = (map(_csv_cell, row) for row in chain([columns], rows))
     if sys.stdout.isatty():
         lines = ([_printable(_text(cell)) for cell in line] for line in lines)
-    csv.writer(sys.stdout).writerows(lines)
+    csv.writer(_UnixLines()).writerows(lines)
+
+
+class _UnixLines:
+    """A writer that is told to end rows with LF alone leaves a cell's CR unquoted."""
+
+    def write(self, row: str) -> None:
+        sys.stdout.write(row.removesuffix("\r\n") + "\n")
 
 
 def _csv_cell(value: object) -> object:
@@ -158,10 +166,20 @@ def _print_objects(columns: Sequence[str], rows: Iterator[Row]) -> None:
 
 
 def _json_cell(value: Any) -> object:
-    """JSON has no NaN or infinity, and null would pass for a missing value."""
-    if type(value) in (float, Decimal) and not Decimal(value).is_finite():
-        return str(Decimal(value))
-    return value
+    match value:
+        case None | str() | int():
+            return value
+        # JSON has no NaN or infinity, and null would pass for a missing value.
+        case float() | Decimal() if not math.isfinite(value) and not Decimal(value).is_finite():
+            return str(Decimal(value))
+        case list() | tuple():
+            return [_json_cell(item) for item in value]
+        case dict():
+            return {_text(key): _json_cell(item) for key, item in value.items()}
+        case bytes() | memoryview():
+            return _text(value)
+        case _:
+            return value
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
@@ -185,7 +203,7 @@ def _text(value: object) -> str:
         case Decimal():
             return f"{value:f}"
         case bool() | list() | tuple() | dict():
-            return _encode_json(value).decode()
+            return _encode_json(_json_cell(value)).decode()
         case bytes() | memoryview():
             return "\\x" + value.hex()
         case _:

@@ -17,8 +17,9 @@ def up(
     home = Home.from_environment()
     if home.settings.broker_url:
         _require_shared_stores(home)
+    home.lay_out()
     print_note(f"Starting civiclake on {home.path}")
-    if home.demo_path.exists() and not home.is_demo:
+    if home.has_demo():
         print_note("The demo's results are kept apart: `civiclake --demo up` shows them.")
 
     from civiclake.services.supervisor import serve
@@ -32,7 +33,7 @@ def down() -> None:
     from civiclake.services.processes import stop_everything
 
     home = Home.from_environment()
-    homes = [home, home.demo()] if home.demo_path.exists() and not home.is_demo else [home]
+    homes = [home, home.demo()] if home.has_demo() else [home]
     stopped = [stop_everything(each) for each in homes]
     print_text("Stopped." if any(stopped) else "Nothing was running.")
 

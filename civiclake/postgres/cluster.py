@@ -50,11 +50,10 @@ def prepare_cluster(data: Path, launcher: Launcher) -> None:
             f"{data} was written by Postgres {found}, and this release runs {MAJOR_VERSION}. "
             "Use the release of civiclake that wrote it."
         )
-    for name in _FOLDERS:
-        (data / name).mkdir(parents=True, exist_ok=True)
     configuration = data / "postgresql.conf"
     configuration.write_bytes(Path(__file__).with_name(configuration.name).read_bytes())
-    launcher.hand_over(data)
+    for folder in [data, *(data / name for name in _FOLDERS)]:
+        launcher.hand_over(folder)
 
 
 def _create(data: Path, launcher: Launcher) -> None:

@@ -79,7 +79,7 @@ def _stopping_everything(home: Home) -> Iterator[None]:
 
 
 def _fail_abandoned_runs(home: Home) -> None:
-    """After a crash they would hold their places in the queue for ever. Failed, they are retried."""
+    """After a crash they would keep their places in the queue. Once failed, they are retried."""
     under_way = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
     with open_instance(home) as instance:
         for run in instance.get_runs(dg.RunsFilter(statuses=under_way)):

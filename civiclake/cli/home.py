@@ -1,0 +1,52 @@
+"""The commands about the home itself: `init` and `status`."""
+
+from collections.abc import Mapping
+
+from civiclake.cli.output import JsonOption, print_fields, print_json, print_note
+from civiclake.home import Home
+
+
+def init(as_json: JsonOption = False) -> None:
+    """Lay out a home to edit: settings, inbox and marts. No other command needs this first."""
+    home = Home.from_environment()
+    home.lay_out()
+    places = {
+        "home": home.path,
+        "settings": home.settings_file,
+        "inbox": home.inbox / "hospital",
+        "marts": home.marts,
+    }
+    (print_json if as_json else print_fields)(places)
+
+
+def status(as_json: JsonOption = False) -> None:
+    """Show what is running, and what the lake holds."""
+    from civiclake.status import status_of
+
+    home = Home.from_environment()
+    found = status_of(home)
+    if as_json:
+        print_json(found)
+        return
+    fields: dict[str, object] = {
+        "Home": found.home,
+        "UI": found.ui or "stopped",
+        "Postgres": found.postgres_url or "stopped; it starts when a command needs it",
+        "Files": found.files,
+        "Catalog": found.catalog,
+    }
+    if lake := found.lake:
+        fields |= {"Catalogued tables": lake.tables, "Hospital runs": lake.hospital_runs}
+    if raw := found.raw_layer:
+        fields |= {
+            "Portal resources": _by_status(raw.resources),
+            "Live raw tables": raw.live_tables,
+            "Marts": _by_status(raw.marts),
+        }
+    print_fields(fields)
+    if home.has_demo():
+        print_note("The demo's results are kept apart: `civiclake --demo status` shows them.")
+
+
+def _by_status(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in counts.items()) or "0"

@@ -1,0 +1,47 @@
+import sys
+
+import pytest
+
+from benchmarks.harness.figures import Figure
+from benchmarks.harness.measuring import measure
+
+HOLD_IN_TWO_PROCESSES = """
+import os, time
+reading, writing = os.pipe()
+child = os.fork()
+held = b"x" * 60_000_000
+if child:
+    os.read(reading, 1)
+    time.sleep(1)
+    os.kill(child, 9)
+    print("[1]")
+else:
+    os.write(writing, b".")
+    time.sleep(60)
+"""
+
+
+def test_memory_is_that_of_all_processes_together():
+    measured = measure([sys.executable, "-c", HOLD_IN_TWO_PROCESSES])
+    assert 120 < measured.peak_mb < 200
+    assert measured.json == [1]
+
+
+def test_a_failed_command_gives_no_figure():
+    with pytest.raises(RuntimeError, match="broken"):
+        measure([sys.executable, "-c", "raise SystemExit('broken')"])
+
+
+@pytest.mark.parametrize(
+    ("figure", "verdict"),
+    [
+        (Figure("", 2, baseline=12, times_as_fast=6), "met"),
+        (Figure("", 2.1, baseline=12, times_as_fast=6), "MISSED"),
+        (Figure("", 3.7, baseline=2, at_most=1.8), "MISSED"),
+        (Figure("", 500, "MB", at_most=500), "met"),
+        (Figure("", 501, "MB", at_most=500), "MISSED"),
+        (Figure("", 1, baseline=2), ""),
+    ],
+)
+def test_a_figure_is_judged_against_its_target(figure, verdict):
+    assert figure.cells()[-1] == verdict

@@ -1,0 +1,77 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from civiclake.cli.main import COMMANDS
+
+
+def test_help_lists_every_command_and_loads_no_heavy_library(home):
+    command = [sys.executable, "-X", "importtime", "-m", "civiclake", "--help"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert all(f"\n  {name} " in ended.stdout for name in COMMANDS)
+    imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"dagster", "duckdb", "polars", "pyarrow", "sqlalchemy", "rich"}
+
+
+def test_init_lays_out_a_home_and_keeps_what_is_there(cli, home):
+    assert Path(cli("init", "--json").json["inbox"]).is_dir()
+    assert home.settings.catalog == "sqlite"
+    home.settings_file.write_text("# mine\n")
+    cli("init")
+    assert home.settings_file.read_text() == "# mine\n"
+
+
+def test_status_of_an_empty_home_starts_nothing(cli, home):
+    status = cli("status", "--json").json
+    assert (status["ui"], status["postgres"], status["raw_layer"]) == (None, "stopped", None)
+    assert status["lake"] == {"tables": 0, "hospital_runs": 0}
+    assert not home.embedded_postgres.is_running()
+    assert cli("down").stdout == "Nothing was running.\n"
+
+
+def test_status_counts_resources_and_hides_the_password(cli, postgres_url, tmp_path, monkeypatch):
+    url = postgres_url.replace("@", ":secret@") + "&password=secret"
+    monkeypatch.setenv("CIVICLAKE_POSTGRES_URL", url)
+    (tmp_path / "a.csv").write_text("a,b\n1,2\n")
+    cli("raw", "land", tmp_path / "a.csv", "--portal", "p", "--id", "a")
+    shown = cli("status").stdout
+    assert "1 ready" in shown
+    assert "secret" not in shown + cli("status", "--json").stdout
+
+
+def test_bad_settings_end_as_one_message(cli, home):
+    home.settings_file.write_text("colour = 1")
+    failed = cli("status", exit_code=1)
+    assert (failed.stdout, failed.stderr) == (
+        "",
+        f"error: {home.settings_file}: unknown key `colour`\n",
+    )
+
+
+def test_an_error_of_the_system_ends_as_one_message(cli, home):
+    home.settings_file.mkdir()
+    assert cli("status", exit_code=1).stderr == f"error: {home.settings_file}: Is a directory\n"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_under_the_output_ends_as_one_message(cli):
+    with Path("/dev/full").open("w") as full:
+        failed = cli.process("init", stdout=full, exit_code=1)
+    assert failed.stderr == "error: No space left on device\n"
+
+
+def test_a_reader_that_has_gone_is_no_error_to_print(cli):
+    with cli.start("init") as process:
+        process.stdout.close()
+        assert process.stderr.read() == ""
+
+
+def test_a_worker_refuses_stores_of_its_own(cli, monkeypatch):
+    monkeypatch.setenv("CIVICLAKE_CATALOG", "postgres")
+    message = cli("worker", exit_code=1).stderr
+    assert "CIVICLAKE_BROKER_URL" in message
+    assert "CIVICLAKE_FILES" in message
+    assert "CIVICLAKE_CATALOG" not in message

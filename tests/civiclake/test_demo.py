@@ -1,0 +1,45 @@
+import pkgutil
+import shlex
+from importlib import import_module
+
+import pytest
+
+from civiclake.demo import chapters
+
+
+def suggestions(output):
+    lines = output.partition("Try next")[2].splitlines()
+    return [shlex.split(line)[1:] for line in lines if line.startswith("  ")]
+
+
+def test_the_demo_plays_every_chapter_apart_from_the_users_lake(cli, home, monkeypatch, tmp_path):
+    monkeypatch.setenv("CIVICLAKE_FILES", str(tmp_path / "production"))
+    played = cli.process("demo")
+    titles = [
+        import_module(f"{chapters.__name__}.{module.name}").TITLE
+        for module in pkgutil.iter_modules(chapters.__path__)
+    ]
+    assert titles
+    assert all(title in played.stdout for title in titles)
+    assert "checks passed" in played.stdout
+    assert played.stderr == ""
+    assert ["--demo", "up"] in suggestions(played.stdout)
+
+    assert not home.demo().embedded_postgres.is_running()
+    assert not (tmp_path / "production").exists()
+    assert cli("status", "--json").json["lake"]["tables"] == 0
+    assert cli("--demo", "status", "--json").json["lake"]["tables"] > 0
+
+
+@pytest.mark.exhaustive
+def test_the_demo_plays_again_in_a_moved_home_and_its_suggestions_work(
+    cli, home, monkeypatch, tmp_path
+):
+    cli.process("demo")
+    monkeypatch.setenv("CIVICLAKE_HOME", str(home.path.rename(tmp_path / "moved")))
+    try:
+        for arguments in suggestions(cli.process("demo").stdout):
+            if arguments != ["--demo", "up"]:
+                assert cli.process(*arguments, cwd=tmp_path).stdout
+    finally:
+        cli.process("down")

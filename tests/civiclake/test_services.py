@@ -1,0 +1,164 @@
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+import httpx
+import psutil
+import pytest
+
+from civiclake.dagster_instance import open_instance
+from civiclake.errors import SettingsError
+from civiclake.services.processes import stop_everything
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.5)
+
+
+def asset_keys(port):
+    query = {"query": "{ assetNodes { assetKey { path } } }"}
+    try:
+        reply = httpx.post(f"http://127.0.0.1:{port}/graphql", json=query, trust_env=False)
+    except httpx.TransportError:
+        return set()
+    return {"/".join(node["assetKey"]["path"]) for node in reply.json()["data"]["assetNodes"]}
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.fixture
+def up(cli, home, tmp_path):
+    @contextmanager
+    def running():
+        port = free_port()
+        with (
+            (tmp_path / "up.log").open("w") as log,
+            cli.start("up", "--port", port, stderr=log) as process,
+        ):
+            try:
+                assert f"127.0.0.1:{port}" in process.stdout.readline(), Path(log.name).read_text()
+                yield process, port
+            finally:
+                stop_everything(home)
+
+    return running
+
+
+def test_up_serves_the_graph_until_down(up, cli, home):
+    with up() as (process, port):
+        assert "openarg/raw_tables" in asset_keys(port)
+        assert cli("status", "--json").json["ui"] == f"http://127.0.0.1:{port}"
+        assert "already up" in cli("up", exit_code=1).stderr
+        family = psutil.Process(process.pid).children(recursive=True)
+        listening = {
+            connection.laddr.ip
+            for child in family
+            if is_alive(child) and "postgres" not in child.name()
+            for connection in child.net_connections("inet")
+            if connection.status == psutil.CONN_LISTEN
+        }
+        assert listening == {"127.0.0.1"}
+
+        assert cli("down").stdout == "Stopped.\n"
+        assert process.wait() == 0
+        assert not home.embedded_postgres.is_running()
+        eventually(lambda: not any(map(is_alive, family)), seconds=5)
+
+
+def test_a_taken_port_is_refused_before_anything_starts(cli, home):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        failed = cli("up", "--port", listener.getsockname()[1], exit_code=1)
+    assert "already in use. Choose another with --port" in failed.stderr
+    assert not home.embedded_postgres.is_running()
+
+
+def test_the_settings_adjust_the_instance(home, postgres_url):
+    home.settings_file.write_text("[dagster.concurrency.runs]\nmax_concurrent_runs = 9")
+    with open_instance(home) as instance:
+        queue = instance.get_concurrency_config().run_queue_config
+        assert (queue.max_concurrent_runs, queue.tag_concurrency_limits[0]["value"]) == (9, "heavy")
+        assert not instance.telemetry_enabled
+    assert str(home.path) not in (home.dagster / "dagster.yaml").read_text()
+
+    home.settings_file.write_text("[dagster]\ncolour = 1")
+    with pytest.raises(SettingsError, match=r"\[dagster\].*colour"):
+        open_instance(home.reopened())
+
+
+def test_a_broker_chooses_the_celery_launcher(home, postgres_url, tmp_path):
+    broker = f"redis://:secret@127.0.0.1:{free_port()}/0"
+    home.settings_file.write_text(f'broker_url = "{broker}"')
+    with open_instance(home) as instance:
+        assert instance.run_launcher.celery.conf.broker_url == broker
+    assert "secret" not in (home.dagster / "dagster.yaml").read_text()
+
+
+@pytest.mark.exhaustive
+def test_up_follows_edits_outlives_postgres_and_stops_on_ctrl_c(up, home):
+    with up() as (process, port):
+        server = home.embedded_postgres
+        os.kill(int((server.data / "postmaster.pid").read_text().split()[0]), signal.SIGKILL)
+        eventually(lambda: server.log.read_text().count("ready to accept connections") == 2)
+
+        (home.marts / "fresh.sql").write_text("SELECT * FROM {{ live_table('p::a') }}")
+        eventually(lambda: any(key.endswith("fresh") for key in asset_keys(port)))
+
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 0
+        eventually(lambda: not any(map(is_alive, family)), seconds=5)
+
+
+@pytest.mark.exhaustive
+def test_what_a_killed_up_leaves_is_cleared(up, cli, home):
+    with open_instance(home) as instance:
+        abandoned = instance.add_run(
+            dg.DagsterRun(
+                "job", status=dg.DagsterRunStatus.STARTED, tags={".dagster/grpc_info": "{}"}
+            )
+        )
+    with up() as (process, _):
+        with open_instance(home) as instance:
+            assert instance.get_run_by_id(abandoned.run_id).is_failure
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        process.wait()
+        assert any(map(is_alive, family))
+        cli("down")
+        eventually(lambda: not any(map(is_alive, family)), seconds=5)
+
+
+@pytest.mark.exhaustive
+def test_plain_dagster_dev_loads_the_graph_on_the_homes_postgres(home, tmp_path):
+    for name in ("workspace.yaml", "dagster.yaml"):
+        shutil.copy(CHECKOUT / name, tmp_path)
+    port = free_port()
+    command = [sys.executable, "-m", "dagster", "dev", "--port", str(port)]
+    with subprocess.Popen(command, cwd=tmp_path) as process:
+        try:
+            eventually(lambda: "openarg/raw_tables" in asset_keys(port))
+            assert home.embedded_postgres.is_running()
+        finally:
+            process.terminate()
