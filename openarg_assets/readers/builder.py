@@ -76,13 +76,11 @@ class TableBuilder:
         self._evidence += (ColumnEvidence() for _ in range(len(headers) - len(self._evidence)))
         kept = self._without_margins(headers)
         headers = [_storable(headers[index]) for index in kept]
-        readings = [
-            Reading(ColumnType.JSONB)
-            if index in nested
-            else self._evidence[index].reading(self._options.date_order, index in native_fractions)
-            for index in kept
-        ]
         names = column_names(headers)
+        readings = [
+            self._reading(index, name, index in native_fractions, index in nested)
+            for index, name in zip(kept, names, strict=True)
+        ]
         columns = list(map(Column, names, headers, [reading.type for reading in readings]))
         batches = partial(_respelled, self._batches, dict(zip(kept, readings, strict=True)))
         for name, reading in zip(names, readings, strict=True):
@@ -96,6 +94,13 @@ class TableBuilder:
             batches = partial(batches, surplus=names[fitting:])
         notes = list(self._notes)
         return Table(_storable(part), columns, self.row_count, notes, self._set_aside, batches)
+
+    def _reading(self, index: int, name: str, has_fractions: bool, is_nested: bool) -> Reading:
+        if name in self._options.text_columns:
+            return Reading(ColumnType.TEXT)
+        if is_nested:
+            return Reading(ColumnType.JSONB)
+        return self._evidence[index].reading(self._options.date_order, has_fractions)
 
     def _without_margins(self, headers: Sequence[str]) -> range:
         """All columns but those at either edge that have neither a header nor a value."""

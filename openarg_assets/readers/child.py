@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 from openarg_assets.readers.limits import MAX_CHILD_CPU_SECONDS
-from source_files.errors import LimitError, SourceError
+from source_files.errors import LimitError, MemoryLimitError, SourceError
 
 _OUT_OF_MEMORY = 12
 _KILLED = (-signal.SIGABRT, -signal.SIGKILL, -signal.SIGSEGV, _OUT_OF_MEMORY)
@@ -40,7 +40,9 @@ def in_child(
     if status == -signal.SIGXCPU:
         raise LimitError(f"{name}: takes more than {MAX_CHILD_CPU_SECONDS} seconds to read")
     if status in _KILLED:
-        raise LimitError(f"{name}: needs more than {memory_bytes >> 20:,} MB of memory to read")
+        raise MemoryLimitError(
+            f"{name}: needs more than {memory_bytes >> 20:,} MB of memory to read"
+        )
     if status:
         raise SourceError(f"{name}: its reader stopped with status {status}")
 

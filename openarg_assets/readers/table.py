@@ -25,6 +25,8 @@ class ReadOptions:
     """An existing folder for temporary files. By default, the system's."""
     memory_bytes: int = 1536 << 20
     """The cap on the child process that reads a spreadsheet or a shapefile."""
+    text_columns: frozenset[str] = frozenset()
+    """The names of columns to leave as text, for a caller that knows their types."""
 
 
 class ColumnType(StrEnum):

@@ -46,7 +46,7 @@ def test_values_keep_their_digits_and_their_kind(read):
         '[{"n": 1.613, "big": 0.12345678901234567890123, "code": "02", "s": "1.613", "s": true,'
         ' "o": {"x": [1.10, "\\u0000\\\\u0000"]}, "mixed": 1}, {"mixed": [1], "late": null}]'
     )
-    assert types_of(table) == ["numeric", "numeric", "text", "text", "boolean", "jsonb", "text", "text"]
+    assert " ".join(types_of(table)) == "numeric numeric text text boolean jsonb text text"
     assert rows_of(table)[0] == [
         *("1.613", "0.12345678901234567890123", "02", "1.613", "true"),
         *('{"x":[1.10,"\\\\u0000"]}', "1", ""),

@@ -109,3 +109,7 @@ def test_months_written_against_the_portals_order_are_not_read_as_january(column
 def test_one_late_value_decides_for_all(column, small_blocks, early, late, kind, first):
     found, landed, _ = column([early] * 400 + [late] + [early] * 400)
     assert (found, landed[0], landed[-1], len(landed)) == (kind, first, first, 801)
+
+
+def test_a_caller_may_keep_a_column_as_text(column):
+    assert column(["1,5", "NA"], text_columns={"value"}) == ("text", ["1,5", "NA"], "")
