@@ -4,15 +4,17 @@ Each sweep is one query for candidates. What may then be dropped, and how, is de
 """
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
+from msgspec.structs import asdict
 from psycopg.sql import SQL
 
 from openarg_assets import live_views
+from openarg_assets.cleanup_policy import Policy
 from openarg_assets.database import Connection, explained, lock_resource, statement
-from openarg_assets.errors import BusyError, RawLayerError
+from openarg_assets.errors import BusyError
 from openarg_assets.marts.definitions import Mart, record
 from openarg_assets.marts.macros import macros_in
 from openarg_assets.names import OWNER_MARK
@@ -29,22 +31,6 @@ class Sweep(StrEnum):
     RETENTION = "retain_raw_versions"
     ORPHANS = "cleanup_raw_orphans"
     EMPTY = "cleanup_empty_raw_tables"
-
-
-@dataclass(frozen=True)
-class Policy:
-    keep_last: int = 3
-    soak_days: float = 7
-    max_drops: int = 50
-    """For one run of the orphan sweep, and of the empty-table sweep."""
-    min_age_hours: float = 24
-    min_size_mb: float = 100
-
-    def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
-            least = 1 if name == "keep_last" else 0
-            if not value >= least:
-                raise RawLayerError(f"{name} must be at least {least}, not {value}")
 
 
 @dataclass(frozen=True, slots=True)

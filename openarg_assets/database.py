@@ -39,10 +39,11 @@ def connect(url: str) -> Connection:
 
 
 def _revision(db: Connection) -> str | None:
-    """Read the registry's revision, and pin the search path in the same round trip."""
+    """Read the registry's revision, and pin the session's settings in the same round trip."""
     try:
         row = db.execute(
-            "SELECT version_num, set_config('search_path', 'public', false)"
+            "SELECT version_num, set_config('search_path', 'public', false) AS path,"
+            " set_config('datestyle', 'ISO', false) AS dates"
             f" FROM public.{VERSION_TABLE}"
         ).fetchone()
     except psycopg.errors.UndefinedTable:

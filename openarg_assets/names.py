@@ -13,12 +13,12 @@ MAX_IDENTITY_BYTES = 2000  # an index entry holds about 2,700
 OWNER_MARK = "Landed by civiclake from "  # begins the comment of every table that we create
 _PORTAL_IN_NAME = 24
 _VERSION_SUFFIX = len("__v99999")
-_PORTAL = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_.-]{{0,{MAX_PORTAL_LENGTH - 1}}}")
+PORTAL_ID = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_.-]{{0,{MAX_PORTAL_LENGTH - 1}}}")
 
 
 def check_portal(portal: str) -> str:
     """Return `portal` if it can serve in an identity and as a partition key."""
-    if not _PORTAL.fullmatch(portal):
+    if not PORTAL_ID.fullmatch(portal):
         raise RawLayerError(
             f"{portal!r} cannot be a portal's id: use up to {MAX_PORTAL_LENGTH} letters, digits,"
             " '_', '.' and '-', starting with a letter or a digit"

@@ -1,7 +1,7 @@
 """`civiclake raw marts` and `civiclake raw cleanup`: what Dagster otherwise does by itself."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,7 +9,8 @@ from civiclake.cli.output import JsonOption, print_json, print_note, print_recor
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from openarg_assets import browse
-from openarg_assets.cleanup import Policy, Sweep, clean_up
+from openarg_assets.cleanup import Sweep, clean_up
+from openarg_assets.cleanup_policy import Policy
 from openarg_assets.database import connect
 from openarg_assets.marts.definitions import forget_others, read_marts, record
 from openarg_assets.marts.report import Refresh
@@ -61,28 +62,22 @@ def _print_refresh(outcome: Refresh) -> None:
         print_text(f"  {line}")
 
 
+def _setting(name: str, meaning: str) -> Any:
+    return typer.Option(help=f"{meaning} [default: {getattr(Policy(), name)}, or as in [cleanup]]")
+
+
 def cleanup(
-    keep_last: Annotated[int, typer.Option(help="Versions to keep of each table.")] = (
-        Policy.keep_last
-    ),
-    soak_days: Annotated[float, typer.Option(help="Days to keep a superseded version.")] = (
-        Policy.soak_days
-    ),
-    max_drops: Annotated[int, typer.Option(help="Most orphans, and most empty tables.")] = (
-        Policy.max_drops
-    ),
-    min_age_hours: Annotated[float, typer.Option(help="Least age of an empty table.")] = (
-        Policy.min_age_hours
-    ),
-    min_size_mb: Annotated[float, typer.Option(help="Least size of an empty table.")] = (
-        Policy.min_size_mb
-    ),
+    keep_last: Annotated[int | None, _setting("keep_last", "Versions of each table.")] = None,
+    soak_days: Annotated[float | None, _setting("soak_days", "Days once superseded.")] = None,
+    max_drops: Annotated[int | None, _setting("max_drops", "Of orphans, or empty tables.")] = None,
     apply: Annotated[bool, typer.Option("--apply", help="Really drop the tables.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Drop old versions, orphans and bloated empty tables. A dry run, unless --apply."""
-    policy = Policy(keep_last, soak_days, max_drops, min_age_hours, min_size_mb)
     home = Home.from_environment()
+    policy = home.settings.cleanup.overridden(
+        keep_last=keep_last, soak_days=soak_days, max_drops=max_drops
+    )
     with connect(home.postgres_url()) as db:
         report = clean_up(db, list(Sweep), policy, read_marts(home.marts), apply=apply)
     if as_json:

@@ -59,7 +59,7 @@ def export(db: Connection, lake: Lake, mart: Mart) -> None:
 def _dump(db: Connection, source: Relation, path: Path) -> tuple[Column, ...]:
     """Stream a table into a Parquet file, and return the file's columns."""
     with db.transaction():
-        db.execute("SET LOCAL datestyle = ISO; SET LOCAL extra_float_digits = 3")
+        db.execute("SET LOCAL extra_float_digits = 3")
         exported = _plan(db, source)
         schema = pa.schema((each.column.name, each.arrow_type) for each in exported)
         command = SQL("COPY (SELECT {} FROM {}) TO STDOUT (FORMAT csv, FORCE_QUOTE *)").format(

@@ -1,7 +1,7 @@
 """Refreshing a mart: resolve its macros, swap its table, export it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -19,6 +19,8 @@ from openarg_assets.marts.report import Refresh, SourceReport
 from openarg_assets.marts.sources import resolve
 from openarg_assets.relations import Relation, between_readers
 
+BUILD_ATTEMPTS = 3
+
 _QUERY = Relation("pg_temp", "mart_query")
 
 
@@ -27,9 +29,10 @@ class Due:
     """A mart with requests that no refresh has answered."""
 
     mart_id: str
-    last_request: int
-    quiet_for: timedelta
+    requests: str
+    """Changes whenever another request arrives."""
     waited: timedelta
+    harvest_under_way: bool
 
 
 def due_marts(db: Connection) -> list[Due]:
@@ -49,7 +52,7 @@ def refresh(db: Connection, lake: Lake, mart: Mart, *, force: bool = False) -> R
                 sources = msgspec.convert(state.report, list[SourceReport])
                 return Refresh(mart.mart_id, "unchanged", state.row_count, sources)
             with _blaming(mart):
-                built = _build(db, mart, is_ours=state.refreshed_at is not None)
+                built = _build_despite_drops(db, mart, is_ours=state.refreshed_at is not None)
                 _export(db, lake, mart)
         except DatabaseUnavailableError:
             raise
@@ -59,6 +62,15 @@ def refresh(db: Connection, lake: Lake, mart: Mart, *, force: bool = False) -> R
         # Only now are the requests answered, so a crash before the export leaves the mart due.
         _conclude(db, mart, None, answered=state.requests)
         return built
+
+
+def _build_despite_drops(db: Connection, mart: Mart, *, is_ours: bool) -> Refresh:
+    """A source may be superseded and dropped between being resolved and being read."""
+    for _ in range(BUILD_ATTEMPTS - 1):
+        with suppress(psycopg.errors.UndefinedTable):
+            return _build(db, mart, is_ours=is_ours)
+        db.execute("DISCARD TEMP")
+    return _build(db, mart, is_ours=is_ours)
 
 
 def _build(db: Connection, mart: Mart, *, is_ours: bool) -> Refresh:

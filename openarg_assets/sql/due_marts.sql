@@ -1,8 +1,13 @@
+-- The marts with requests that no refresh has answered.
 SELECT
     mart_id,
-    max(request_id) AS last_request,
-    now() - max(requested_at) AS quiet_for,
-    now() - min(requested_at) AS waited
+    max(request_id) || '/' || count(*) AS requests,
+    now() - min(requested_at) AS waited,
+    EXISTS (
+        SELECT FROM cached_datasets
+        WHERE due AND (portal = ANY (source_portals) OR '*' = ANY (source_portals))
+    ) AS harvest_under_way
 FROM mart_refresh_requests
-GROUP BY mart_id
+JOIN mart_definitions USING (mart_id)
+GROUP BY mart_id, source_portals
 ORDER BY mart_id

@@ -1,5 +1,6 @@
 """A raw layer, with short ways to fill it and look at it."""
 
+import time
 import uuid
 import zipfile
 
@@ -7,7 +8,8 @@ import psycopg
 
 from catalog_layout.lake import Lake
 from catalog_layout.reader import open_reader
-from openarg_assets.cleanup import Policy, Sweep, clean_up
+from openarg_assets.cleanup import Sweep, clean_up
+from openarg_assets.cleanup_policy import Policy
 from openarg_assets.database import connect
 from openarg_assets.landing import land
 from openarg_assets.marts.definitions import Mart
@@ -64,6 +66,23 @@ class Layer:
         sweeps = [sweep] if sweep else list(Sweep)
         return clean_up(self.db, sweeps, Policy(**policy), list(marts), apply=apply)
 
+    def miss(self, days_ago=(35, 20, 1), complete=True, filtered=False, portal="p"):
+        """Crawls of the portal that listed none of its resources."""
+        self.run("UPDATE cached_datasets SET last_seen_at = now() - interval '40 days'")
+        self.run(
+            "INSERT INTO crawls (portal, started_at, complete, filtered)"
+            " SELECT %s, now() - days * interval '1 day', %s, %s FROM unnest(%s::int[]) AS days",
+            *(portal, complete, filtered, list(days_ago)),
+        )
+
+    def wait_until_alone(self):
+        others = (
+            "SELECT pid FROM pg_stat_activity"
+            " WHERE datname = current_database() AND backend_type = 'client backend'"
+        )
+        while len(self.rows(others)) > 1:
+            time.sleep(0.005)
+
     def run(self, sql, *parameters):
         self.db.execute(sql, parameters or None)
 
@@ -89,6 +108,9 @@ class Layer:
         """Schema raw holds just the registered tables, and each pointer names the one live one."""
         registered = self.column("SELECT 'raw.' || table_name FROM raw_table_versions")
         assert self.tables() == sorted(registered)
+        assert not [table for table in self.tables("public") if table.endswith(("__n", "__o"))]
         live = self.column("SELECT table_name FROM raw_table_versions WHERE superseded_at IS NULL")
-        pointed = self.column("SELECT table_name FROM catalog_resources WHERE table_name <> ''")
+        pointed = self.column(
+            "SELECT table_name FROM catalog_resources WHERE schema_name = 'raw' AND table_name <> ''"
+        )
         assert sorted(live) == sorted(pointed)

@@ -23,16 +23,6 @@ def versions(layer, count, days_old=8):
     return tables
 
 
-def miss(layer, days_ago=(35, 20, 1), complete=True, filtered=False, portal="p"):
-    """Crawls of the portal that listed none of its resources."""
-    layer.run("UPDATE cached_datasets SET last_seen_at = now() - interval '40 days'")
-    layer.run(
-        "INSERT INTO crawls (portal, started_at, complete, filtered)"
-        " SELECT %s, now() - days * interval '1 day', %s, %s FROM unnest(%s::int[]) AS days",
-        *(portal, complete, filtered, list(days_ago)),
-    )
-
-
 def test_retention_keeps_the_last_three_and_audits_each_drop(layer):
     tables = versions(layer, 5)
     assert outcomes(layer.clean(apply=False)) == dict.fromkeys(tables[:2], "would drop")
@@ -69,7 +59,7 @@ def test_nothing_that_others_made_or_use_is_dropped(layer):
 def test_an_orphan_goes_with_its_view_and_can_come_back(layer):
     layer.land("a", csv(1))
     table = layer.table("a", csv(*range(20), "1,2,3"))
-    miss(layer)
+    layer.miss()
     assert layer.clean().count("dropped") == 2
     assert layer.rows("SELECT to_regclass(%s), count(*) FROM rows_set_aside", table.view) == [
         (None, 0)
@@ -94,21 +84,21 @@ def test_an_orphan_goes_with_its_view_and_can_come_back(layer):
 )
 def test_only_three_full_crawls_over_thirty_days_make_an_orphan(layer, crawls):
     layer.land("a", csv(1))
-    miss(layer, **crawls)
+    layer.miss(**crawls)
     assert layer.clean().tables == []
 
 
 def test_what_was_landed_by_hand_is_never_an_orphan(layer):
     layer.land("a", csv(1), by_hand=True)
     layer.land("a", csv(2))
-    miss(layer)
+    layer.miss()
     assert layer.clean().tables == []
 
 
 def test_an_orphan_whose_view_is_in_use_stays(layer):
     table = layer.table("a", csv(1))
     layer.run(f"CREATE VIEW mine AS TABLE {table.view}")
-    miss(layer)
+    layer.miss()
     assert outcomes(layer.clean()) == {table.table: "public.mine depends on it"}
 
 
@@ -124,7 +114,7 @@ def test_a_member_that_left_its_file_goes_after_thirty_days(layer):
 def test_max_drops_holds_and_a_half_swept_archive_lands_whole_again(layer):
     archive = {f"{n}.csv": csv(n) for n in range(3)}
     layer.land("z", archive)
-    miss(layer)
+    layer.miss()
     assert layer.clean(max_drops=2).count("dropped") == 2
     assert len(layer.land("z", archive).tables) == 3
     layer.assert_consistent()
@@ -140,7 +130,7 @@ def test_incident_the_sweep_dropped_a_marts_source(layer):
             ("censo", csv(4)),
         )
     )
-    miss(layer)
+    layer.miss()
     sql = (
         "SELECT 1 AS one FROM live_table('p::escuelas'), live_table('p::z'),"
         " live_tables_by_pattern('p::censo::*')"
@@ -199,7 +189,7 @@ def test_an_empty_table_must_also_be_old_large_and_superseded(layer):
 
 def test_the_second_look_sees_a_landing_that_came_after_the_first(layer, monkeypatch):
     table = layer.table("a", csv(1))
-    miss(layer)
+    layer.miss()
 
     def land_first(db, source):
         with Layer(layer.url, layer.folder) as other:

@@ -169,10 +169,11 @@ def test_only_a_table_of_ours_is_replaced(layer):
 
 def test_the_export_alters_no_value(layer, monkeypatch):
     monkeypatch.setattr(export, "BATCH_BYTES", 1)
-    layer.run("SET datestyle = 'SQL, DMY'; SET timezone = 'America/Argentina/Buenos_Aires'")
+    layer.run("SET timezone = 'America/Argentina/Buenos_Aires'")
     built = layer.refresh(
-        """SELECT text, 1 / 3.0 AS "Año", 1e40 AS _ano, 'NaN'::numeric AS ano, 1.5::numeric(60,50) AS n,
-            0.1::float8 AS f, true AS b, date '2024-02-01' AS d, timestamptz '2024-02-01 00:00-03' AS t,
+        """SELECT text, 1 / 3.0 AS "Año", 1e40 AS _ano, 'NaN'::numeric AS ano,
+            1.5::numeric(60,50) AS n, 0.1::float8 AS f, true AS b,
+            date '2024-02-01' AS d, timestamptz '2024-02-01 00:00-03' AS t,
             '{"a": 1}'::jsonb AS j, ARRAY[1, 2] AS list, NULL::bigint AS nothing
         FROM unnest(ARRAY['', E'\\uFEFF"a",\\r\\nb', 'NULL', NULL]) AS text"""
     )

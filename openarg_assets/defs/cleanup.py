@@ -1,0 +1,82 @@
+"""A job and a schedule for each clean-up sweep."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import dagster as dg
+
+from openarg_assets.cleanup import Sweep, clean_up
+from openarg_assets.cleanup_policy import Policy
+from openarg_assets.defs.metadata import table_of
+from openarg_assets.defs.resources import RawLayerResource
+from openarg_assets.errors import RawLayerError
+from openarg_assets.marts.definitions import read_marts
+
+_SCHEDULES = {
+    Sweep.RETENTION: ("0 3 * * 0", "Drop versions beyond the newest few, once they have soaked."),
+    Sweep.ORPHANS: ("0 */6 * * *", "Drop the tables of resources that their portal has let go."),
+    Sweep.EMPTY: ("0 4 * * 0", "Drop large superseded tables that hold no rows."),
+}
+
+
+class SweepConfig(dg.Config):
+    """A run that is launched by hand drops nothing until `dry_run` is switched off.
+
+    A setting that is left out comes from the policy.
+    """
+
+    dry_run: bool = True
+    keep_last: int | None = None
+    soak_days: float | None = None
+    max_drops: int | None = None
+    min_age_hours: float | None = None
+    min_size_mb: float | None = None
+
+
+def cleanup_definitions(marts_folder: Path, policy: Callable[[], Policy]) -> dg.Definitions:
+    """The sweeps, which spare what the marts in `marts_folder` read. They need `raw_layer`."""
+    jobs = {sweep: _job(sweep, marts_folder, policy) for sweep in Sweep}
+    schedules = [
+        dg.ScheduleDefinition(
+            job=jobs[sweep],
+            cron_schedule=cron,
+            description=purpose,
+            run_config=dg.RunConfig(ops={_op_name(sweep): SweepConfig(dry_run=False)}),
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )
+        for sweep, (cron, purpose) in _SCHEDULES.items()
+    ]
+    return dg.Definitions(jobs=list(jobs.values()), schedules=schedules)
+
+
+def _job(sweep: Sweep, marts_folder: Path, policy: Callable[[], Policy]) -> dg.JobDefinition:
+    @dg.op(name=_op_name(sweep))
+    def run_sweep(
+        config: SweepConfig, raw_layer: dg.ResourceParam[RawLayerResource]
+    ) -> dg.Output[None]:
+        overrides = config.model_dump(exclude={"dry_run"})
+        try:
+            with raw_layer.connect() as db:
+                chosen, marts = policy().overridden(**overrides), read_marts(marts_folder)
+                report = clean_up(db, [sweep], chosen, marts, apply=not config.dry_run)
+        except RawLayerError as error:
+            raise dg.Failure(str(error)) from None
+        rows = [(each.action, each.table, each.size_bytes, each.reason) for each in report.tables]
+        return dg.Output(
+            None,
+            metadata={
+                **{action: report.count(action) for action in ("dropped", "would drop", "kept")},
+                "tables": table_of(("action", "table", "bytes", "reason"), rows),
+                "missing": table_of(("resource",), [(source,) for source in report.missing]),
+            },
+        )
+
+    @dg.job(name=sweep.value, description=_SCHEDULES[sweep][1])
+    def job() -> None:
+        run_sweep()
+
+    return job
+
+
+def _op_name(sweep: Sweep) -> str:
+    return f"{sweep.name.lower()}_sweep"
