@@ -45,6 +45,7 @@ class Runner:
             cursor=cursors.get_cursor_values({cursor_key}).get(cursor_key) or None,
             definitions=definitions,
             sensor_name=name,
+            instance_ref=self.instance.get_ref(),
         ) as context:
             tick = sensor.evaluate_tick(context)
 
@@ -82,18 +83,9 @@ class Runner:
         expect_failure: bool = False,
         **options: Any,
     ) -> dg.ExecuteInProcessResult:
-        if isinstance(run_config, dg.RunConfig):
-            run_config = run_config.to_config_dict()
-        if not run_config:
-            partition = options.get("partition_key")
-            by_partition = partition and job.partitioned_config
-            run_config = (
-                by_partition.get_run_config_for_partition_key(partition)
-                if by_partition
-                else job.run_config
-            )
+        given = run_config.to_config_dict() if isinstance(run_config, dg.RunConfig) else run_config
         return job.execute_in_process(
-            {**(run_config or {}), **_QUIET},
+            {**(given or job.run_config or {}), **_QUIET},
             self.instance,
             raise_on_error=not expect_failure,
             **options,

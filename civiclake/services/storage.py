@@ -1,6 +1,6 @@
 """Dagster's storage: dagster-postgres, at whichever server the home uses."""
 
-from typing import Any
+from typing import Any, Self
 
 import psycopg
 from dagster_postgres import DagsterPostgresStorage
@@ -17,7 +17,7 @@ class HomeStorage(DagsterPostgresStorage):
         return {}
 
     @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterPostgresStorage:
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
         url = prepared_storage_url(Home.from_environment())
         return cls(url, should_autocreate_tables=False, inst_data=inst_data)
 

@@ -7,13 +7,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 import dagster as dg
 import httpx
 import msgspec
 
 from civiclake.dagster_instance import dagster_variables, open_instance, shipped_file
+from civiclake.demo import portal
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from civiclake.home_files import locked
@@ -33,7 +34,7 @@ def serve(home: Home, port: int, announce: Callable[[str], None]) -> None:
     with _as_only_supervisor(home, url):
         processes.stop_dagster(home)
         _require_free(port)
-        with _stopping_everything(home):
+        with _stopping_everything(home), _sample_sources(home):
             _fail_abandoned_runs(home)
             dagster = _start_dagster(home, port)
             with httpx.Client(base_url=url, trust_env=False, timeout=RELOAD_SECONDS) as ui:
@@ -76,6 +77,11 @@ def _stopping_everything(home: Home) -> Iterator[None]:
         home.embedded_postgres.stop()
         for number, handler in zip(_STOP_SIGNALS, previous, strict=True):
             signal.signal(number, handler)
+
+
+def _sample_sources(home: Home) -> AbstractContextManager[None]:
+    """The demo's portal must answer for its assets to be materialized from the UI."""
+    return portal.serving(home) if home.is_demo else nullcontext()
 
 
 def _fail_abandoned_runs(home: Home) -> None:

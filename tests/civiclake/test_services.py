@@ -122,7 +122,7 @@ def test_up_follows_edits_outlives_postgres_and_stops_on_ctrl_c(up, home):
         os.kill(int((server.data / "postmaster.pid").read_text().split()[0]), signal.SIGKILL)
         eventually(lambda: server.log.read_text().count("ready to accept connections") == 2)
 
-        (home.marts / "fresh.sql").write_text("SELECT * FROM {{ live_table('p::a') }}")
+        (home.marts / "fresh.sql").write_text("SELECT * FROM live_table('p::a')")
         eventually(lambda: any(key.endswith("fresh") for key in asset_keys(port)))
 
         family = psutil.Process(process.pid).children(recursive=True)
