@@ -3,7 +3,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 py
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install demo up down test test-all lint bench lock
+.PHONY: help install demo up down test test-all test-trino lint bench lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -24,6 +24,10 @@ test: $(INSTALLED) ## Run the tests (set CIVICLAKE_CORPUS for those on real file
 
 test-all: $(INSTALLED) ## Run the slow, exhaustive tests too
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal -m ''
+
+test-trino: $(INSTALLED) ## Compare with Trino on Glue and S3 (TRINO_HOME=..., HOSPITAL_FILE=...)
+	$(if $(and $(TRINO_HOME),$(HOSPITAL_FILE)),,$(error Set TRINO_HOME and HOSPITAL_FILE: see docs/aws.md))
+	$(BIN)/pytest -q -rPs tests/catalog_layout/test_trino.py
 
 lint: $(INSTALLED) ## Check style, format and types
 	$(BIN)/ruff check
