@@ -1,10 +1,12 @@
 """The content-addressed archive of source files. Runs read it, and never the original."""
 
 import hashlib
-import re
 import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 
@@ -12,10 +14,13 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError, UnreadableFileError
 from hospital_lakehouse.limits import MAX_FILE_BYTES
+from hospital_lakehouse.records import decode_record
+from hospital_lakehouse.sources.publishers import checked_publisher
 
 FOLDER = "hospital/input-raw"
-
-_PUBLISHER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+ADMISSION_FORMAT = 1
+# Large, because a thread waits for the interpreter after each block while another one imports.
+BLOCK_BYTES = 4 << 20
 
 
 class Admission(msgspec.Struct, frozen=True):
@@ -26,81 +31,132 @@ class Admission(msgspec.Struct, frozen=True):
     name: str
     size_bytes: int
     admitted_at: datetime
+    format: int = ADMISSION_FORMAT
 
     @property
     def archive_key(self) -> str:
         return _archive_key(self.source_file_id)
 
 
+class _Stamp(NamedTuple):
+    """What any write to a file changes."""
+
+    size: int
+    changed_ns: int
+
+
 def admit(
     lake: Lake, path: Path, publisher_id: str, name: str = "", *, repair: bool = False
 ) -> Admission:
     """Archive the file, unless it is there already. `name` is what messages will call it."""
-    checked_publisher(publisher_id)
-    name = (name or path.name).encode(errors="replace").decode()
-    size = _checked_size(path)
-    digest = sha256_of(path)
-    if repair or lake.storage.size(_archive_key(digest)) is None:
-        with lake.scratch() as scratch:
-            snapshot = Path(shutil.copyfile(path, scratch / "snapshot"))
-            if sha256_of(snapshot) != digest or snapshot.stat().st_size != size:
-                raise UnreadableFileError(
-                    f"{name} changed while it was being read. Load it again once it is complete."
-                )
-            lake.storage.publish([(snapshot, _archive_key(digest))])
-    key = _admission_key(publisher_id, digest)
-    if lake.storage.size(key) is None:
-        admission = Admission(publisher_id, digest, name, size, datetime.now(UTC))
-        lake.storage.create(key, msgspec.json.encode(admission))
+    if not repair and find_lookalike(lake, path, publisher_id):
+        digest = sha256_of(path)
+        if is_admitted(lake, publisher_id, digest):
+            return find_admission(lake, publisher_id, digest)
+    name = name or path.name
+    with lake.scratch() as scratch:
+        snapshot = scratch / "snapshot"
+        digest = _take_snapshot(path, snapshot, name)
+        return admit_snapshot(lake, snapshot, digest, publisher_id, name, repair=repair)
+
+
+def admit_snapshot(
+    lake: Lake, snapshot: Path, digest: str, publisher_id: str, name: str, *, repair: bool = False
+) -> Admission:
+    """Archive a scratch file that was hashed as it was written. It is linked, and not copied."""
+    if repair or not is_admitted(lake, publisher_id, digest):
+        lake.storage.publish([(snapshot, _archive_key(digest))])
+        name = name.encode(errors="replace").decode()
+        first = Admission(publisher_id, digest, name, snapshot.stat().st_size, datetime.now(UTC))
+        lake.storage.create(_admission_key(publisher_id, digest), msgspec.json.encode(first))
     return find_admission(lake, publisher_id, digest)
 
 
+def is_admitted(lake: Lake, publisher_id: str, source_file_id: str) -> bool:
+    keys = (_admission_key(publisher_id, source_file_id), _archive_key(source_file_id))
+    return all(lake.storage.size(key) is not None for key in keys)
+
+
 def find_admission(lake: Lake, publisher_id: str, source_file_id: str) -> Admission:
-    key = _admission_key(checked_publisher(publisher_id), source_file_id)
+    key = _admission_key(publisher_id, source_file_id)
     try:
-        return msgspec.json.decode(lake.storage.read(key), type=Admission)
+        content = lake.storage.read(key)
+        return decode_record(content, Admission, ADMISSION_FORMAT, lake.storage.uri(key))
     except MissingFileError:
         raise HospitalError(f"{publisher_id} has supplied no file {source_file_id}.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except ValueError as error:
         raise HospitalError(
             f"{lake.storage.uri(key)} is damaged ({error}). Delete it and load the file again."
         ) from error
 
 
+def find_lookalike(lake: Lake, path: Path, publisher_id: str) -> Admission | None:
+    """The publisher's latest file of the same size: a guess at what `path` holds, for no read."""
+    size = _checked_stamp(path).size
+    stored = lake.storage.list(_admissions_folder(publisher_id))
+    for file in sorted(stored, key=lambda file: -file.modified):
+        digest = Path(file.key).stem
+        if lake.storage.size(_archive_key(digest)) == size:
+            return find_admission(lake, publisher_id, digest)
+    return None
+
+
 def admissions(lake: Lake, publisher_id: str) -> list[Admission]:
     """Every file that the publisher has supplied, refused ones too, oldest first."""
-    stored = lake.storage.list(f"{FOLDER}/admissions/{checked_publisher(publisher_id)}")
+    stored = lake.storage.list(_admissions_folder(publisher_id))
     found = (find_admission(lake, publisher_id, Path(file.key).stem) for file in stored)
     return sorted(found, key=lambda admission: admission.admitted_at)
 
 
-def checked_publisher(publisher_id: str) -> str:
-    if not _PUBLISHER.fullmatch(publisher_id):
-        raise HospitalError(
-            f"{publisher_id!r} cannot be a publisher's id. Use up to 100 letters, digits, "
-            "hyphens, underscores and dots, starting with a letter or a digit."
-        )
-    return publisher_id
-
-
 def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        return stream_sha256(stream)
 
 
-def _checked_size(path: Path) -> int:
+def stream_sha256(stream: BinaryIO, copy_to: Callable[[bytes], object] | None = None) -> str:
+    digest = hashlib.sha256()
+    while block := stream.read(BLOCK_BYTES):
+        digest.update(block)
+        if copy_to:
+            copy_to(block)
+    return digest.hexdigest()
+
+
+def _take_snapshot(path: Path, snapshot: Path, name: str) -> str:
+    """Copy the file and return the copy's digest, which a second reading must confirm."""
+    stamp = _checked_stamp(path)
+    if stamp.size > (free := shutil.disk_usage(snapshot.parent).free):
+        raise HospitalError(
+            f"{name} needs {stamp.size:,} bytes of free disk in {snapshot.parent.parent}, "
+            f"which has {free:,}."
+        )
+    with ThreadPoolExecutor(1) as pool, path.open("rb") as source, snapshot.open("wb") as copy:
+        second_reading = pool.submit(sha256_of, path)
+        digest = stream_sha256(source, copy.write)
+    if second_reading.result() != digest or _checked_stamp(path) != stamp:
+        raise UnreadableFileError(
+            f"{name} changed while it was being read. Load it again once it is complete."
+        )
+    return digest
+
+
+def _checked_stamp(path: Path) -> _Stamp:
     if not path.is_file():
         problem = "is not a regular file" if path.exists() else "does not exist"
         raise UnreadableFileError(f"{path} {problem}.")
-    size = path.stat().st_size
-    if size > MAX_FILE_BYTES:
+    status = path.stat()
+    if status.st_size > MAX_FILE_BYTES:
         raise UnreadableFileError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GB.")
-    return size
+    return _Stamp(status.st_size, status.st_ctime_ns)
 
 
 def _archive_key(digest: str) -> str:
     return f"{FOLDER}/sources/{digest[:2]}/{digest}"
 
 
+def _admissions_folder(publisher_id: str) -> str:
+    return f"{FOLDER}/admissions/{checked_publisher(publisher_id)}"
+
+
 def _admission_key(publisher_id: str, digest: str) -> str:
-    return f"{FOLDER}/admissions/{publisher_id}/{digest}.json"
+    return f"{_admissions_folder(publisher_id)}/{digest}.json"

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from source_files.errors import SourceError
+
 
 class HospitalError(Exception):
     """Bad input or a damaged store. The message names the file, the place and the cause."""
@@ -43,3 +45,7 @@ class BrokenInvariantError(ContractError):
         )
         self.model = model
         self.contract = contract
+
+
+REFUSALS = (HospitalError, SourceError)
+"""What goes wrong with one file, and says nothing about the next."""

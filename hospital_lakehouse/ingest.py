@@ -1,20 +1,29 @@
 """The main path: admit a file, then reuse its run or build, check and publish one."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
-
-from msgspec import structs
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse import identity
-from hospital_lakehouse.archive import Admission, admit, find_admission
-from hospital_lakehouse.errors import DamagedRunError
+from hospital_lakehouse.archive import Admission, admit, find_admission, find_lookalike
+from hospital_lakehouse.errors import REFUSALS, DamagedRunError
 from hospital_lakehouse.manifest import Manifest
+from hospital_lakehouse.notices import announcing
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.publication import finalize, publish, publisher_lock, sweep_uncommitted
-from hospital_lakehouse.runs import Run, current, history, registered_runs
+from hospital_lakehouse.publication import (
+    finalize,
+    promote,
+    publish,
+    publisher_lock,
+    sweep_uncommitted,
+)
+from hospital_lakehouse.runs import Run, current, history, manifest_key, registered_runs
 from hospital_lakehouse.series import Series
-from hospital_lakehouse.verification import verify
+from hospital_lakehouse.verification import Hashing, hashing_ahead, read_manifest, verify
 
 DEFAULTS = LoadOptions()
 
@@ -31,17 +40,27 @@ def ingest(
     lake: Lake, path: Path, publisher_id: str, options: LoadOptions = DEFAULTS, name: str = ""
 ) -> Outcome:
     """Load a price file of any layout. A refused file publishes nothing."""
-    return load(lake, admit(lake, path, publisher_id, name, repair=options.repair), options)
+    lookalike = find_lookalike(lake, path, publisher_id)
+    probable = lookalike and manifest_key(publisher_id, identity.run_id(lookalike, options))
+    with hashing_ahead(lake, probable) as hashing:
+        with _warming_up(lake, for_build=not probable):
+            admission = admit(lake, path, publisher_id, name, repair=options.repair)
+        return load(lake, admission, options, hashing)
 
 
-def load(lake: Lake, admission: Admission, options: LoadOptions = DEFAULTS) -> Outcome:
+def load(
+    lake: Lake,
+    admission: Admission,
+    options: LoadOptions = DEFAULTS,
+    hashing: Hashing | None = None,
+) -> Outcome:
     """Load a file that is in the archive."""
     publisher_id = admission.publisher_id
-    with publisher_lock(lake, publisher_id):
+    with announcing(lake, admission, options.announce), publisher_lock(lake, publisher_id):
         runs = registered_runs(lake.catalog, [publisher_id])
         sweep_uncommitted(lake, publisher_id, runs)
         series = Series(admission, runs, options.replaces)
-        reused = _reuse(lake, series, options)
+        reused = _reuse(lake, series, options, hashing)
         manifest = reused or _build(lake, series, options)
     others = (run for run in runs if run.run_id != manifest.run.run_id)
     newest = current([*others, manifest.run])[publisher_id]
@@ -50,11 +69,15 @@ def load(lake: Lake, admission: Admission, options: LoadOptions = DEFAULTS) -> O
 
 def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[Outcome]:
     """Build again, from the archive, each of a publisher's files that is outdated or damaged."""
-    outcomes = []
+    outcomes, refusals = [], []
     for run in history(registered_runs(lake.catalog, [publisher_id])):
-        admission = find_admission(lake, publisher_id, run.source_file_id)
-        same = replace(options, as_of=run.as_of, encoding=run.stated_encoding, repair=True)
-        outcomes.append(load(lake, admission, same))
+        try:
+            admission = find_admission(lake, publisher_id, run.source_file_id)
+            outcomes.append(load(lake, admission, _as_it_was_loaded(lake, run, options)))
+        except REFUSALS as error:  # An old file that no longer loads must not hold up the newer.
+            refusals.append(error)
+    if refusals:
+        raise refusals[-1]
     return outcomes
 
 
@@ -62,13 +85,35 @@ def is_outdated(run: Run) -> bool:
     return run.transformation_fingerprint != identity.transformation_fingerprint()
 
 
-def _reuse(lake: Lake, series: Series, options: LoadOptions) -> Manifest | None:
+@contextmanager
+def _warming_up(lake: Lake, *, for_build: bool) -> Iterator[None]:
+    """Do the slow imports while the block reads the source. Their errors recur at first use."""
+    with ThreadPoolExecutor(1) as importer:
+        importer.submit(lambda: lake.catalog)
+        if for_build:
+            importer.submit(import_module, "hospital_lakehouse.build.run")
+        yield
+
+
+def _as_it_was_loaded(lake: Lake, run: Run, options: LoadOptions) -> LoadOptions:
+    """A share of rejected rows that the user has accepted once is accepted again."""
+    accepted = options.max_rejected
+    with suppress(DamagedRunError):
+        accepted = max(accepted, read_manifest(lake, run).manifest.rejections.share)
+    return replace(
+        options, as_of=run.as_of, encoding=run.stated_encoding, max_rejected=accepted, repair=True
+    )
+
+
+def _reuse(
+    lake: Lake, series: Series, options: LoadOptions, hashing: Hashing | None
+) -> Manifest | None:
     run_id = identity.run_id(series.admission, options)
     run = next((run for run in series.runs if run.run_id == run_id), None)
     if run is None:
         return None
     try:
-        stored = verify(lake, run)
+        stored = verify(lake, run, hashing)
     except DamagedRunError:
         if options.repair:
             return None
@@ -76,10 +121,7 @@ def _reuse(lake: Lake, series: Series, options: LoadOptions) -> Manifest | None:
     finalize(lake, run, stored)
     manifest = stored.manifest
     manifest.rejections.require_within(options.max_rejected, series.admission.name)
-    if run.series != series.number:
-        manifest = structs.replace(manifest, run=structs.replace(run, series=series.number))
-        publish(lake, manifest, files={})
-    return manifest
+    return manifest if series.shows(run) else promote(lake, manifest, series.number)
 
 
 def _build(lake: Lake, series: Series, options: LoadOptions) -> Manifest:

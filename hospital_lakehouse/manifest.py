@@ -50,16 +50,19 @@ class Rejections(msgspec.Struct, frozen=True):
     examples: list[Fault]
     """The first few of each contract."""
 
+    @property
+    def share(self) -> float:
+        return max(self.rates / max(self.of_rates, 1), self.groups / max(self.of_groups, 1))
+
     def require_within(self, max_share: float, file_name: str) -> None:
-        shares = [self.rates / max(self.of_rates, 1), self.groups / max(self.of_groups, 1)]
-        if max(shares) > max_share or (self.examples and max_share == 0):
+        if self.share > max_share or (self.examples and max_share == 0):
             first = self.examples[0]
             raise TooManyRejectedError(
                 f"{file_name}, {first.place}: {first.reason}. In all, {self.rates:,} of "
                 f"{self.of_rates:,} rates and {self.groups:,} of {self.of_groups:,} charge groups "
                 f"and modifier definitions break a contract, which is over the limit of "
                 f"{max_share:g}. To load the rest and keep these in rejected_row, use "
-                f"--max-rejected {min(1, round(max(shares) + 0.0005, 3)):g}.",
+                f"--max-rejected {min(1, round(self.share + 0.0005, 3)):g}.",
                 [msgspec.structs.asdict(fault) for fault in self.examples],
             )
 

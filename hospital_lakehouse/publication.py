@@ -4,9 +4,12 @@ The manifest comes first so that a crash leaves no file that nothing names. Call
 publisher's lock.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec import structs, to_builtins
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
@@ -33,27 +36,52 @@ def finalize(lake: Lake, run: Run, committed: StoredManifest) -> None:
         lake.storage.write(run.manifest_key, committed.finalized().encode())
 
 
-def remove_run(lake: Lake, stored: StoredManifest) -> None:
+def promote(lake: Lake, manifest: Manifest, series: int) -> Manifest:
+    """Make a sound run its file's latest build, in that series. No Parquet file changes."""
+    run = structs.replace(manifest.run, series=series, built_at=datetime.now(UTC))
+    promoted = structs.replace(manifest, run=run)
+    publish(lake, promoted, files={})
+    return promoted
+
+
+def as_committed(stored: StoredManifest, registered: Run) -> StoredManifest:
+    """The manifest without a promotion that has not reached the catalog."""
+    if stored.status == "success":
+        return stored
+    standing = {"series": registered.series, "built_at": registered.built_at}
+    run = to_builtins(structs.replace(stored.manifest.run, **standing))
+    return StoredManifest(stored.body | {"run": run})
+
+
+def remove_run(lake: Lake, run: Run) -> None:
     """Take a run out of the catalog, and delete all of it but the archived source."""
-    manifest = stored.manifest
-    # From here on a crash leaves an uncommitted run, which the next writer sweeps.
-    lake.storage.write(manifest.run.manifest_key, StoredManifest(stored.body).encode())
-    lake.catalog.unregister(manifest.run.partitions(stored.digest)[::-1])
-    lake.storage.delete(artifact.path for artifact in manifest.artifacts.values())
-    lake.storage.delete([manifest.run.manifest_key])
+    partitions = run.partitions(manifest_digest="")
+    keys = {key for partition in partitions for key in partition.file_keys}
+    for stored in _stored_manifests(lake, [run.manifest_key]):
+        # From here on a crash leaves an uncommitted run, which the next writer sweeps.
+        lake.storage.write(run.manifest_key, StoredManifest(stored.body).encode())
+        keys |= {artifact.path for artifact in stored.manifest.artifacts.values()}
+    lake.catalog.unregister(partitions[::-1])
+    lake.storage.delete(sorted(keys))
+    lake.storage.delete([run.manifest_key])
 
 
 def sweep_uncommitted(lake: Lake, publisher_id: str, registered: Collection[Run]) -> None:
     """Remove what a writer that died before its commit has left."""
-    committed = {run.manifest_key for run in registered}
-    for stored in _stored_manifests(lake, f"{MANIFESTS}/{publisher_id}", skip=committed):
+    unregistered = manifest_keys(lake, publisher_id) - {run.manifest_key for run in registered}
+    for stored in _stored_manifests(lake, unregistered):
         if stored.status == "prepared":
-            remove_run(lake, stored)
+            remove_run(lake, stored.manifest.run)
+
+
+def manifest_keys(lake: Lake, publisher_id: str | None = None) -> set[str]:
+    folder = f"{MANIFESTS}/{publisher_id}" if publisher_id else MANIFESTS
+    return {file.key for file in lake.storage.list(folder)}
 
 
 def committed_partitions(lake: Lake) -> Iterator[list[Partition]]:
     """Each complete run's partitions according to the manifests alone, to restore a catalog."""
-    for stored in _stored_manifests(lake, MANIFESTS):
+    for stored in _stored_manifests(lake, manifest_keys(lake)):
         manifest = stored.manifest
         if stored.status == "success" or all(
             lake.storage.size(artifact.path) == artifact.size_bytes
@@ -62,10 +90,8 @@ def committed_partitions(lake: Lake) -> Iterator[list[Partition]]:
             yield manifest.run.partitions(stored.digest)
 
 
-def _stored_manifests(
-    lake: Lake, folder: str, skip: Collection[str] = ()
-) -> Iterator[StoredManifest]:
-    for key in sorted(file.key for file in lake.storage.list(folder) if file.key not in skip):
+def _stored_manifests(lake: Lake, keys: Iterable[str]) -> Iterator[StoredManifest]:
+    for key in sorted(keys):
         # A damaged manifest vouches for nothing. `verify` and `catalog check` report its run.
         with suppress(ValueError, MissingFileError):
             yield StoredManifest.decode(lake.storage.read(key), lake.storage.uri(key))

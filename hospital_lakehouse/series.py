@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hospital_lakehouse.archive import Admission
 from hospital_lakehouse.canonical import canonical_key
 from hospital_lakehouse.errors import OtherHospitalError
-from hospital_lakehouse.runs import Run, current
+from hospital_lakehouse.runs import Run, current, history
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Series:
         if self.replaces and latest.source_file_id != self.admission.source_file_id:
             return latest.series + 1
         return max((run.series for run in self._earlier_builds), default=latest.series)
+
+    def shows(self, run: Run) -> bool:
+        """Whether readers already see the file in this build, and in this series."""
+        return run.series == self.number and history(self._earlier_builds) == [run]
 
     def require_same_hospital(self, locations: Sequence[str]) -> None:
         latest = self._current

@@ -1,41 +1,56 @@
 """Prove that a registered run is, to the byte, what was published."""
 
-import hashlib
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
-from hospital_lakehouse.archive import Admission, sha256_of
+from hospital_lakehouse.archive import Admission, sha256_of, stream_sha256
 from hospital_lakehouse.errors import DamagedRunError
-from hospital_lakehouse.manifest import Artifact, StoredManifest
+from hospital_lakehouse.manifest import Artifact, Manifest, StoredManifest
+from hospital_lakehouse.publication import as_committed
 from hospital_lakehouse.runs import Run, registered_digest
 
 HASHING_THREADS = 2
 MISSING = "is missing"
 CHANGED = "does not match its SHA-256"
 
+Hashing = Mapping[Artifact, Future[str | None]]
+"""Files that are being hashed, each with what will turn out to be wrong with it."""
 
-def verify(lake: Lake, run: Run) -> StoredManifest:
+
+def verify(lake: Lake, run: Run, begun: Hashing | None = None) -> StoredManifest:
     """Check the manifest, the archived source and every Parquet file."""
     stored = read_manifest(lake, run)
     manifest = stored.manifest
-    artifacts = [manifest.source, *manifest.artifacts.values()]
-    with ThreadPoolExecutor(HASHING_THREADS) as pool:
-        problems = list(pool.map(lambda artifact: _problem_with(lake, artifact), artifacts))
-    if problems[0]:
-        raise _damaged_source(lake, manifest.admission, problems[0])
-    for artifact, problem in zip(artifacts, problems, strict=True):
-        if problem:
-            raise _damaged(lake, run, artifact.path, problem)
+    # A problem that was seen ahead of time may have been repaired since.
+    sound = {artifact for artifact, problem in (begun or {}).items() if not problem.result()}
+    with _hashing(lake, [file for file in _files_of(manifest) if file not in sound]) as hashing:
+        for artifact, found in hashing.items():
+            if (problem := found.result()) and artifact == manifest.source:
+                raise _damaged_source(lake, manifest.admission, problem)
+            if problem:
+                raise _damaged(lake, run, artifact.path, problem)
     return stored
+
+
+@contextmanager
+def hashing_ahead(lake: Lake, manifest_key: str | None) -> Iterator[Hashing]:
+    """Start on the files of a run that may soon be verified. That takes no catalog and no lock."""
+    files = []
+    with suppress(MissingFileError, ValueError):
+        files = _files_of(_stored_at(lake, manifest_key).manifest) if manifest_key else []
+    with _hashing(lake, files) as hashing:
+        yield hashing
 
 
 def read_manifest(lake: Lake, run: Run) -> StoredManifest:
     """The run's manifest, checked against its own digest and against the catalog."""
     key = run.manifest_key
     try:
-        stored = StoredManifest.decode(lake.storage.read(key), lake.storage.uri(key))
+        stored = as_committed(_stored_at(lake, key), run)
         is_registered = stored.manifest.run == run
     except MissingFileError:
         raise _damaged(lake, run, key, MISSING) from None
@@ -57,15 +72,26 @@ def verified_source(lake: Lake, admission: Admission, scratch: Path) -> Path:
     return path
 
 
+def _stored_at(lake: Lake, key: str) -> StoredManifest:
+    return StoredManifest.decode(lake.storage.read(key), lake.storage.uri(key))
+
+
+def _files_of(manifest: Manifest) -> list[Artifact]:
+    return [manifest.source, *manifest.artifacts.values()]
+
+
+@contextmanager
+def _hashing(lake: Lake, files: list[Artifact]) -> Iterator[Hashing]:
+    with ThreadPoolExecutor(HASHING_THREADS) as pool:
+        yield {file: pool.submit(_problem_with, lake, file) for file in files}
+
+
 def _problem_with(lake: Lake, artifact: Artifact) -> str | None:
-    digest = hashlib.sha256()
     try:
         with lake.storage.open(artifact.path) as stream:
-            while block := stream.read(1 << 18):
-                digest.update(block)
+            return None if stream_sha256(stream) == artifact.sha256 else CHANGED
     except MissingFileError:
         return MISSING
-    return None if digest.hexdigest() == artifact.sha256 else CHANGED
 
 
 def _damaged(lake: Lake, run: Run, key: str, problem: str) -> DamagedRunError:

@@ -9,6 +9,8 @@ import msgspec
 import typer
 
 from catalog_layout.lake import Lake
+from civiclake.cli.hospital_sources import Encoding, MaxRejected, Publishers, add, discover, fetch
+from civiclake.cli.hospital_upkeep import cleanup, rebuild, runs_of
 from civiclake.cli.output import (
     JsonOption,
     print_fields,
@@ -21,21 +23,23 @@ from civiclake.cli.output import (
 )
 from civiclake.home import Home
 from hospital_lakehouse import ingest as pipeline
-from hospital_lakehouse.errors import DamagedRunError, HospitalError
+from hospital_lakehouse.archive import Admission
+from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.findings import Finding
-from hospital_lakehouse.runs import Run, current, registered_runs
+from hospital_lakehouse.publication import publisher_lock
+from hospital_lakehouse.runs import Run, current
+from hospital_lakehouse.sources.links import Link
+from hospital_lakehouse.sources.publishers import Publisher
 from hospital_lakehouse.verification import read_manifest, verify
 
 app = typer.Typer(help="Load hospital price files, and ask what they say.")
 
-Publishers = Annotated[
-    list[str] | None, typer.Argument(metavar="[PUBLISHER]...", help="By default, all of them.")
-]
-
 
 @app.command()
 def ingest(
-    source: Annotated[str, typer.Argument(help="A JSON or CSV price file: plain, gzip or zip.")],
+    source: Annotated[
+        str, typer.Argument(help="The path or URL of a JSON or CSV price file: plain, gzip or zip.")
+    ],
     publisher: Annotated[str, typer.Option(help="Your id for this hospital's series of files.")],
     as_of: Annotated[
         datetime | None,
@@ -43,16 +47,11 @@ def ingest(
             formats=["%Y-%m-%d"], help="Judge freshness on this day, not the day of admission."
         ),
     ] = None,
-    max_rejected: Annotated[
-        float | None,
-        typer.Option(
-            min=0, max=1, help="The share of rates, or of groups, that may be set aside (0.001)."
-        ),
-    ] = None,
+    max_rejected: MaxRejected = None,
     replaces: Annotated[
         bool, typer.Option("--replace", help="Make it current, whatever its locations and date.")
     ] = False,
-    encoding: Annotated[str | None, typer.Option(help="By default it is detected.")] = None,
+    encoding: Encoding = None,
     repair: Annotated[
         bool, typer.Option("--repair", help="Archive the file again, and rebuild a damaged run.")
     ] = False,
@@ -60,18 +59,23 @@ def ingest(
 ) -> None:
     """Build the 13 models from a price file, or verify and reuse the run that has them."""
     home = Home.from_environment()
-    options = home.settings.load_options()
-    with home.lake() as lake, progress(f"Loading {publisher}") as report:
-        options = replace(
-            options,
-            as_of=as_of.date() if as_of else None,
-            max_rejected=options.max_rejected if max_rejected is None else max_rejected,
-            replaces=replaces,
-            encoding=encoding,
-            repair=repair,
-            on_progress=lambda share: report(round(share * 100), 100),
-        )
-        outcome = pipeline.ingest(lake, Path(source), publisher, options)
+    options = home.settings.load_options(publisher)
+    options = replace(
+        options,
+        as_of=as_of.date() if as_of else None,
+        max_rejected=options.max_rejected if max_rejected is None else max_rejected,
+        replaces=replaces,
+        encoding=encoding or options.encoding,
+        repair=repair,
+    )
+    with home.lake() as lake:
+        admission = _download(home, lake, source, publisher, repair) if "://" in source else None
+        with progress(f"Loading {publisher}") as report:
+            options = replace(options, on_progress=lambda share: report(round(share * 100), 100))
+            if admission:
+                outcome = pipeline.load(lake, admission, options)
+            else:
+                outcome = pipeline.ingest(lake, Path(source), publisher, options)
     if as_json:
         print_json(outcome_record(lake, outcome))
     else:
@@ -81,17 +85,14 @@ def ingest(
 @app.command("verify")
 def verify_runs(publishers: Publishers = None, as_json: JsonOption = False) -> None:
     """Check every run's manifest, archived source and Parquet files against their digests."""
-    records = []
+    records: list[dict[str, str]] = []
     with Home.from_environment().lake() as lake, progress("Verifying") as report:
-        runs = runs_of(lake, publishers)
-        for done, run in enumerate(runs):
-            report(done, len(runs))
-            record = {"publisher_id": run.publisher_id, "period": run.period, "run_id": run.run_id}
-            try:
-                verify(lake, run)
-                records.append(record | {"status": "verified", "problem": ""})
-            except DamagedRunError as error:
-                records.append(record | {"status": "damaged", "problem": str(error)})
+        chosen = sorted({run.publisher_id for run in runs_of(lake, publishers)})
+        for done, publisher_id in enumerate(chosen):
+            report(done, len(chosen))
+            # Without the lock, a run that is being repaired or removed would look damaged.
+            with publisher_lock(lake, publisher_id):
+                records += (_verified(lake, run) for run in runs_of(lake, [publisher_id]))
     print_records(records, ["publisher_id", "period", "run_id", "status"], as_json, "No runs yet.")
     if problems := [record["problem"] for record in records if record["problem"]]:
         raise DamagedRunError("\n".join(problems))
@@ -122,12 +123,30 @@ def findings(publishers: Publishers = None, as_json: JsonOption = False) -> None
         print_text("No runs yet.")
 
 
-def runs_of(lake: Lake, publishers: list[str] | None) -> list[Run]:
-    """The runs of the named publishers, each of which must have one, or else of all."""
-    runs = registered_runs(lake.catalog, publishers or None)
-    if unknown := sorted(set(publishers or ()) - {run.publisher_id for run in runs}):
-        raise HospitalError(f"No file has been loaded for {', '.join(unknown)}.")
-    return runs
+for command in (add, discover, fetch, rebuild, cleanup):
+    app.command()(command)
+
+
+def _download(home: Home, lake: Lake, url: str, publisher_id: str, repair: bool) -> Admission:
+    from hospital_lakehouse.sources import fetching
+    from source_files.download.downloader import Downloader
+
+    url, recorded = url.strip(), home.settings.hospitals.get(publisher_id, Publisher())
+    link = Link(publisher_id, url, recorded.site if recorded.url == url else None)
+    with (
+        Downloader(fetching.ON_REQUEST) as downloader,
+        progress("Downloading", in_bytes=True) as report,
+    ):
+        return fetching.fetch(lake, downloader, link, repair=repair, progress=report)
+
+
+def _verified(lake: Lake, run: Run) -> dict[str, str]:
+    record = {"publisher_id": run.publisher_id, "period": run.period, "run_id": run.run_id}
+    try:
+        verify(lake, run)
+    except DamagedRunError as error:
+        return record | {"status": "damaged", "problem": str(error)}
+    return record | {"status": "verified", "problem": ""}
 
 
 def outcome_record(lake: Lake, outcome: pipeline.Outcome) -> dict[str, object]:
@@ -172,7 +191,7 @@ def _print_outcome(lake: Lake, outcome: pipeline.Outcome) -> None:
         )
     if not outcome.is_current:
         print_note(
-            f"note: {run.publisher_id} has a newer file, so this one shows in hospital_history only."
+            f"note: {run.publisher_id} has a newer file, so this one is in hospital_history only."
         )
 
 

@@ -5,6 +5,7 @@ import dagster as dg
 GROUP = "hospital"
 PUBLISHERS = dg.DynamicPartitionsDefinition(name="publisher")
 
+DOWNLOAD = dg.AssetKey([GROUP, "download"])
 SOURCE_FILE = dg.AssetKey([GROUP, "source_file"])
 REGISTRATION = dg.AssetKey([GROUP, "catalog_registration"])
 

@@ -1,0 +1,171 @@
+"""Downloads: an asset for one publisher, and a daily schedule that asks them all in batches.
+
+A tick reads only the settings. A batch loads its new files itself, as the command line does.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from math import ceil
+from typing import Protocol
+
+import dagster as dg
+from pydantic import Field
+
+from hospital_lakehouse.defs.keys import DOWNLOAD, GROUP, PUBLISHERS, add_publishers
+from hospital_lakehouse.defs.metadata import records_table
+from hospital_lakehouse.defs.resources import HospitalResource
+from hospital_lakehouse.defs.run_details import Check, Verdict
+from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.sources.links import Status, Visit, batch_of, links_of
+from hospital_lakehouse.sources.publishers import Publisher
+
+# A run costs seconds to start, and an unchanged URL a small part of one.
+LINKS_PER_BATCH = 250
+BATCH_TAG = "civiclake/fetch_batch"
+UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+
+DOWNLOAD_SUCCEEDED = Check(
+    DOWNLOAD,
+    "download_succeeded",
+    "The publisher's URL gave a file, or said that it has not changed. While this fails, the "
+    "publisher's last good run stays current.",
+)
+
+
+class Settings(Protocol):
+    """Read once for each run or tick, since they may list thousands of publishers."""
+
+    @property
+    def hospitals(self) -> Mapping[str, Publisher]: ...
+
+    def load_options(self, publisher_id: str) -> LoadOptions: ...
+
+
+class BatchConfig(dg.Config):
+    """By default, every publisher that has a URL."""
+
+    batch: int = Field(0, ge=0)
+    batches: int = Field(1, ge=1)
+
+
+def fetch_definitions(read_settings: Callable[[], Settings]) -> dg.Definitions:
+    job = _batch_job(read_settings)
+    return dg.Definitions(
+        assets=[_download_asset(read_settings)],
+        jobs=[job],
+        schedules=[_schedule(job, read_settings)],
+    )
+
+
+def _download_asset(read_settings: Callable[[], Settings]) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=DOWNLOAD,
+        group_name=GROUP,
+        partitions_def=PUBLISHERS,
+        check_specs=[DOWNLOAD_SUCCEEDED.spec],
+        output_required=False,
+    )
+    def download(
+        context: dg.AssetExecutionContext, hospitals: dg.ResourceParam[HospitalResource]
+    ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
+        """The file at a publisher's URL. It is archived and loaded if its bytes are new."""
+        from hospital_lakehouse.sources.polling import poll
+
+        settings = read_settings()
+        links = [x for x in links_of(settings.hospitals) if x.publisher_id == context.partition_key]
+        if not links:
+            yield DOWNLOAD_SUCCEEDED.result(Verdict(True, "No URL is recorded, so none was asked."))
+            return
+        with hospitals.open_lake() as lake:
+            [visit] = poll(lake, links, settings.load_options)
+        if visit.status is not Status.DOWNLOAD_FAILED:
+            yield dg.Output(None, metadata=_metadata(visit))
+        yield DOWNLOAD_SUCCEEDED.result(_verdict(visit))
+
+    return download
+
+
+def _batch_job(read_settings: Callable[[], Settings]) -> dg.JobDefinition:
+    @dg.op
+    def fetch_batch(
+        context: dg.OpExecutionContext,
+        config: BatchConfig,
+        hospitals: dg.ResourceParam[HospitalResource],
+    ) -> Iterator[dg.AssetMaterialization | dg.AssetCheckEvaluation | dg.Output[None]]:
+        from hospital_lakehouse.sources.polling import poll
+
+        settings = read_settings()
+        links = [
+            link
+            for link in links_of(settings.hospitals)
+            if batch_of(link, config.batches) == config.batch
+        ]
+        add_publishers(context.instance, [link.publisher_id for link in links])
+        notable = []
+        with hospitals.open_lake() as lake:
+            for visit in poll(lake, links, settings.load_options):
+                if visit.status is Status.LOADED:
+                    yield dg.AssetMaterialization(
+                        DOWNLOAD, partition=visit.publisher_id, metadata=_metadata(visit)
+                    )
+                if visit.status is not Status.UNCHANGED:
+                    notable.append(asdict(visit))
+                yield _evaluation(visit)
+        outcomes = records_table(notable)
+        yield dg.Output(None, metadata={"asked": len(links), "changed_or_failed": outcomes})
+
+    # Below the default, so that a file in the inbox does not wait for a night's batches.
+    @dg.job(tags={"dagster/priority": "-1"})
+    def fetch_hospital_files() -> None:
+        """Ask publishers' URLs whether they have changed, and load the files that are new."""
+        fetch_batch()
+
+    return fetch_hospital_files
+
+
+def _schedule(
+    job: dg.JobDefinition, read_settings: Callable[[], Settings]
+) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        cron_schedule="10 2 * * *", job=job, default_status=dg.DefaultScheduleStatus.RUNNING
+    )
+    def fetch_hospital_files_daily(
+        context: dg.ScheduleEvaluationContext,
+    ) -> list[dg.RunRequest] | dg.SkipReason:
+        """One run for each batch of hosts, unless yesterday's is still at work."""
+        links = links_of(read_settings().hospitals)
+        batches = ceil(len(links) / LINKS_PER_BATCH)
+        unfinished = context.instance.get_runs(
+            dg.RunsFilter(job_name=job.name, statuses=UNFINISHED)
+        )
+        busy = {run.tags.get(BATCH_TAG) for run in unfinished}
+        requests = [
+            dg.RunRequest(
+                run_key=label,
+                run_config=dg.RunConfig({"fetch_batch": BatchConfig(batch=batch, batches=batches)}),
+                tags={BATCH_TAG: label},
+            )
+            for batch in sorted({batch_of(link, batches) for link in links})
+            if (label := f"{batch + 1} of {batches}") not in busy
+        ]
+        reason = "Every batch is still at work." if links else "No publisher has a URL."
+        return requests or dg.SkipReason(reason)
+
+    return fetch_hospital_files_daily
+
+
+def _metadata(visit: Visit) -> dict[str, str]:
+    return {key: str(value) for key, value in asdict(visit).items() if value}
+
+
+def _verdict(visit: Visit) -> Verdict:
+    """The server's words go into the metadata, where they are never taken for Markdown."""
+    passed = visit.status is not Status.DOWNLOAD_FAILED
+    description = "The URL answered." if passed else "The URL gave no price file."
+    return Verdict(passed, description, _metadata(visit), dg.AssetCheckSeverity.ERROR)
+
+
+def _evaluation(visit: Visit) -> dg.AssetCheckEvaluation:
+    return dg.AssetCheckEvaluation(
+        DOWNLOAD, DOWNLOAD_SUCCEEDED.name, partition=visit.publisher_id, **vars(_verdict(visit))
+    )

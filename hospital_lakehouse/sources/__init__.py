@@ -1,0 +1,1 @@
+"""Where price files come from: publishers, their URLs, and the sites that list them."""
