@@ -1,6 +1,5 @@
 """Visiting a portal's due resources, several at a time."""
 
-import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -28,7 +27,7 @@ def land_due(
         scratch_folder(harvest.scratch) as folder,
     ):
         occupy(db, harvest.portal_id, lane)
-        visitor = Visitor(harvest, lane, downloader, folder, threading.Event())
+        visitor = Visitor(harvest, lane, downloader, folder)
         due = visitor.due(db, limit)
         # Whatever was being read when a harvest died goes last and alone: if it kills this one
         # too, the others are done, and none of them shares the blame.

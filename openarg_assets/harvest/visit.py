@@ -1,7 +1,8 @@
 """One visit to one resource: download it if it changed, land it, and record the outcome."""
 
 import threading
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from source_files.identify import Format
 from source_files.unpack import SourceFile, UnpackLimits
 
 MAX_UNFINISHED_READS = 3
+MAX_NEEDLESS_PROBES = 50  # for each format
 MAX_MESSAGE_LENGTH = 2000
 # The same bytes would be refused again for these reasons, so they are not read a second time.
 FAULTS_OF_THE_FILE = frozenset(
@@ -66,7 +68,8 @@ class Visitor:
     lane: Lane
     downloader: Downloader
     folder: Path
-    stopping: threading.Event
+    stopping: threading.Event = field(default_factory=threading.Event)
+    _needless_probes: Counter[str] = field(default_factory=Counter)
 
     def visit(self, db: Connection, due: Due) -> Outcome:
         """Whatever is wrong with the resource is an outcome. Only an outage of Postgres raises."""
@@ -114,12 +117,17 @@ class Visitor:
         if self.lane is LIGHT:
             cap = min(cap, self.harvest.caps.heavy)
             # On a later visit the conditional GET is the cheaper question.
-            if due.content_hash is None:
+            if due.content_hash is None and self._probe_may_pay(due):
                 check_probe(self.downloader, due.url, cap, site)
+                self._needless_probes[due.format] += 1
         known = Validators(**due.validators) if due.settled and due.validators else None
         return self.downloader.download(
             due.url, path, max_bytes=cap, known=known, site=site, progress=self._stop_if_asked
         )
+
+    def _probe_may_pay(self, due: Due) -> bool:
+        """Probing doubles the requests, and a GET too is dropped as soon as it states a size."""
+        return self._needless_probes[due.format] < MAX_NEEDLESS_PROBES
 
     def _confirm(self, db: Connection, due: Due, download: Download | None) -> Outcome:
         values = {"identity": due.identity, "validators": _validators(download)}
