@@ -17,9 +17,7 @@ def build_definitions(
     """Every asset, check, job, schedule and sensor of a home. `resources` replace ours by key."""
     home = home or Home.from_environment()
     with warnings.catch_warnings():
-        # Dagster is pinned for the preview features that we use, so users need no reminder.
-        warnings.simplefilter("ignore", dg.PreviewWarning)
-        warnings.simplefilter("ignore", dg.BetaWarning)
+        ignore_preview_warnings()
         parts = [
             import_module(f"civiclake.defs.{module.name}").definitions(home)
             for module in pkgutil.iter_modules(civiclake.defs.__path__)
@@ -35,8 +33,15 @@ def build_definitions(
     )
 
 
+def ignore_preview_warnings() -> None:
+    """Dagster is pinned for the preview features that we use, so users need no reminder."""
+    warnings.simplefilter("ignore", dg.PreviewWarning)
+    warnings.simplefilter("ignore", dg.BetaWarning)
+
+
 @dg.definitions
 def defs() -> dg.Definitions:
+    ignore_preview_warnings()
     # A process for each step would cost more than most steps do.
     return dg.Definitions.merge(
         build_definitions(), dg.Definitions(executor=dg.in_process_executor)

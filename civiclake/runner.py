@@ -44,6 +44,7 @@ class Runner:
             self.instance,
             cursor=cursors.get_cursor_values({cursor_key}).get(cursor_key) or None,
             definitions=definitions,
+            resources=definitions.resources,
             sensor_name=name,
             instance_ref=self.instance.get_ref(),
         ) as context:

@@ -104,6 +104,7 @@ def _start_dagster(home: Home, port: int) -> "subprocess.Popen[bytes]":
         cwd=home.dagster,
         env=os.environ | dagster_variables(home) | mark,
         stdin=subprocess.DEVNULL,
+        stdout=sys.stderr,
         start_new_session=True,
     )
 
