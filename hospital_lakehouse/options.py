@@ -25,6 +25,8 @@ class LoadOptions:
     encoding: str | None = None
     repair: bool = False
     """Build a damaged run again, and do not fail on it."""
+    announce: bool = True
+    """Leave a notice for Dagster. Its own runs report themselves."""
     engine: EngineSettings = EngineSettings()
     on_progress: Callable[[float], None] | None = None
     """Called with the share of the build that is done."""

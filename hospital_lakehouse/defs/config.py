@@ -16,16 +16,23 @@ class LoadConfig(dg.Config):
     """The options of `civiclake hospital ingest`."""
 
     source_file_id: str | None = Field(
-        None,
+        default=None,
         pattern="^[0-9a-f]{64}$",
         description="SHA-256 of a file that this publisher has supplied.",
     )
-    as_of: str | None = Field(None, description="Judge freshness on this day, as YYYY-MM-DD.")
-    max_rejected: float | None = Field(
-        None, ge=0, le=1, description="The share of rates, or of groups, that may be set aside."
+    as_of: str | None = Field(
+        default=None, description="Judge freshness on this day, as YYYY-MM-DD."
     )
-    replace: bool = Field(False, description="Make it current, whatever its locations and date.")
-    encoding: str | None = Field(None, description="By default it is detected.")
+    max_rejected: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="The share of rates, or of groups, that may be set aside.",
+    )
+    replace: bool = Field(
+        default=False, description="Make it current, whatever its locations and date."
+    )
+    encoding: str | None = Field(default=None, description="By default it is detected.")
 
     @property
     def is_blank(self) -> bool:
@@ -38,7 +45,8 @@ class LoadConfig(dg.Config):
             raise HospitalError(f"as_of is {self.as_of!r}. Write it as YYYY-MM-DD.") from None
         if self.max_rejected is not None:
             options = replace(options, max_rejected=self.max_rejected)
-        return replace(options, as_of=as_of, replaces=self.replace, encoding=self.encoding)
+        encoding = self.encoding or options.encoding
+        return replace(options, as_of=as_of, replaces=self.replace, encoding=encoding)
 
     def run_config(self) -> dict[str, object]:
         return {"ops": {LOAD_OP: {"config": self.model_dump(exclude_defaults=True)}}}

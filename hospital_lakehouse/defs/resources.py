@@ -14,5 +14,5 @@ class HospitalResource:
 
     open_lake: Callable[[], Lake]
     inbox: Path
-    """Files are dropped in its `hospital/<publisher>/`."""
-    load_options: Callable[[], LoadOptions] = LoadOptions
+    """Holds a folder for each publisher. Only the sensor's machine needs to see it."""
+    load_options: Callable[[str], LoadOptions] = lambda publisher_id: LoadOptions()

@@ -1,0 +1,88 @@
+"""Contracts and findings as asset checks. They are grouped, as each check costs a run time."""
+
+import glob
+from functools import partial
+
+from catalog_layout.lake import Lake
+from hospital_lakehouse.defs import additions
+from hospital_lakehouse.defs.keys import SOURCE_FILE, model_key
+from hospital_lakehouse.defs.metadata import records_table
+from hospital_lakehouse.defs.run_details import Check, RunCheck, Verdict
+from hospital_lakehouse.findings import finding_kinds
+from hospital_lakehouse.manifest import Manifest
+from hospital_lakehouse.models.declarations import Model, models
+
+CONTRACTS = "contracts"
+ROWS_SHOWN = 25
+_OFFENDING_ROWS = """
+SELECT place, reason, contract, stated_json FROM read_parquet(?)
+WHERE model = ? AND row_id = caused_by ORDER BY source_position, row_id LIMIT ?
+"""
+
+FILE_ACCEPTED = Check(
+    SOURCE_FILE, "file_accepted", "The file was loaded. A refused one publishes nothing."
+)
+FILE_IS_CURRENT = Check(
+    SOURCE_FILE,
+    "file_is_current",
+    "The file is its publisher's newest, which is the one that the models show.",
+)
+
+
+def run_checks() -> list[RunCheck]:
+    """The checks of a publisher's current run."""
+    dimensions = sorted({kind.dimension for kind in finding_kinds().values()})
+    return [
+        *map(_contracts_check, models().values()),
+        *map(_findings_check, dimensions),
+        *additions.CHECKS,
+    ]
+
+
+def _contracts_check(model: Model) -> RunCheck:
+    promises = "\n".join(f"- `{name}`: {says}" for name, says in model.contracts.items())
+    description = f"No row had to be set aside to keep these contracts.\n\n{promises}"
+    return RunCheck(model_key(model.name), CONTRACTS, description, partial(_judge_contracts, model))
+
+
+def _findings_check(dimension: str) -> RunCheck:
+    description = f"No error or warning about the file's {dimension}. A finding blocks nothing."
+    judge = partial(_judge_findings, dimension)
+    return RunCheck(model_key("file_finding"), dimension, description, judge)
+
+
+def _judge_contracts(model: Model, lake: Lake, manifest: Manifest) -> Verdict:
+    metrics = manifest.models[model.name]
+    broken = {contract: count for contract, count in metrics.breaches.items() if count}
+    counts = {"rows_published": metrics.rows, "rows_set_aside": metrics.rejected_rows}
+    if not broken:
+        return Verdict(True, f"All {len(model.contracts)} contracts hold.", counts)
+    rows = _offending_rows(lake, manifest, model)
+    tally = ", ".join(f"{contract} ({count:,})" for contract, count in broken.items())
+    return Verdict(
+        False,
+        f"Rows that break {tally} were set aside in hospital.rejected_row.",
+        {**counts, "offending_rows": records_table(rows)},
+    )
+
+
+def _offending_rows(lake: Lake, manifest: Manifest, model: Model) -> list[dict[str, object]]:
+    import duckdb  # A run that reuses a clean file never needs it.
+
+    with lake.scratch() as scratch, duckdb.connect() as connection:
+        path = lake.storage.local_path(manifest.artifacts["rejected_row"].path, scratch)
+        parameters = [glob.escape(str(path)), model.name, ROWS_SHOWN]
+        rows = connection.execute(_OFFENDING_ROWS, parameters).fetchall()
+    return [dict(zip(("place", "reason", "contract", "stated"), row, strict=True)) for row in rows]
+
+
+def _judge_findings(dimension: str, _: Lake, manifest: Manifest) -> Verdict:
+    found = [finding for finding in manifest.inspection if finding.dimension == dimension]
+    serious = [f"{f.code} ({f.occurrences:,})" for f in found if f.severity != "info"]
+    shown = ("code", "severity", "occurrences", "message", "locations", "citations")
+    records = [{name: getattr(finding, name) for name in shown} for finding in found]
+    return Verdict(
+        not serious,
+        f"Found {', '.join(serious)}." if serious else "No error or warning.",
+        {"findings": records_table(records)} if found else {},
+    )

@@ -1,0 +1,1 @@
+"""Files dropped in `inbox/hospital/<publisher>/`: seeing that one is whole, and taking it."""
