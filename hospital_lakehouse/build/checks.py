@@ -23,7 +23,8 @@ class Checked:
 
 def check(connection: DuckDBPyConnection, model: Model, rules: Sequence[Rule]) -> Checked:
     """Raises if one of our own rules is broken."""
-    findings = {code: kind for code, kind in finding_kinds().items() if kind.model == model.name}
+    kinds = finding_kinds().items()
+    findings = {code: kind for code, kind in kinds if kind.model == model.name and kind.when}
     counts = [
         *(rule.breach_count for rule in rules),
         *(f"count_if({kind.when})" for kind in findings.values()),

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog_layout.tables import Column, Table
+from hospital_lakehouse.findings import finding_kinds
 from hospital_lakehouse.models import contracts
 from hospital_lakehouse.models.contracts import Rule
 
@@ -90,6 +91,8 @@ class Model:
         named = set(re.findall(r"\w+", re.sub("--.*", "", self.sql)))
         if self.stated:
             named.add(self.lineage[0].header["parsed_from"])
+        if self.layer == "finding":
+            named.update(kind.model for kind in finding_kinds().values())
         return tuple(name for name in _declared() if name in named and name != self.name)
 
     @cached_property
@@ -136,14 +139,14 @@ class Model:
 
 @cache
 def models() -> dict[str, Model]:
-    """The 13 models, `rejected_row` and `hospital_file`, in the order in which they are built."""
+    """The 13 models, `rejected_row` and `hospital_file`, in the order of building: that one last."""
     declared = _declared()
     edges = {
         name: {*model.inputs, *(ancestor.name for ancestor in model.lineage[:-1])}
         for name, model in declared.items()
     }
     ordered = [declared[name] for name in TopologicalSorter(edges).static_order()]
-    ordered.sort(key=lambda model: list(Scope).index(model.scope))
+    ordered.sort(key=lambda model: (list(Scope).index(model.scope), model.layer == "run"))
     return {model.name: model for model in ordered}
 
 

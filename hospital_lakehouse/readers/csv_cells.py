@@ -46,7 +46,7 @@ class Cells:
         self.malformed = self._nulls = no_text(len(positions))
         self._header = header
         self._inspection = inspection
-        plain = dialect.columns(text, header.width, wanted)
+        plain = dialect.columns(text, len(positions), header.width, wanted)
         self._columns = plain or self._fitted(dialect.cells_of_rows(text), dialect, wanted)
 
     def named(self, names: Iterable[str], rows: Numbers | None = None) -> dict[str, pa.Array]:

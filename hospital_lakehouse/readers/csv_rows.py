@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
@@ -15,6 +16,17 @@ from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.limits import MAX_ROW_BYTES
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+
+# A row without its line end. The pattern stops only at quotes, which is what makes it quick.
+_CELLS = rb"""
+    (?:
+        (?: (?<![^SEPARATOR\r\n]) | SEPARATOR ) "[^"]*+ (?:""[^"]*+)*+ "   # a quoted cell
+      | [^"\r\n]++ (?![^\r\n])                                           # the rest has no quote
+      | [^"\r\n]* SEPARATOR (?=[ ]*+")                                   # up to a quoted cell
+      | (?<![^SEPARATOR\r\n]) [ ]++ "[^"]*+ (?:""[^"]*+)*+ "             # one after spaces
+      | (?! (?<![^SEPARATOR\r\n]) [ ]*+") [^"\r\n]*+ "                   # 3.5" is text
+    )*+
+"""
 
 
 class Rows(NamedTuple):
@@ -31,17 +43,9 @@ class Dialect:
         self.separator = separator
         self._file_name = file_name
         self._filler = f'{separator}" \t\r\n'.encode()
-        sep = re.escape(separator).encode()
-        # As in every CSV parser, a quote opens a cell only at the cell's start: 3.5" is text.
-        quoted = rb'"[^"]*+(?:""[^"]*+)*+"'
-        at_start = rb"(?<![^%s\r\n])" % sep
-        padded_start = rb"(?<=%s )" % sep
-        cells = rb'(?:[^"\r\n]++|(?:%s|%s)%s|(?<=[^%s\r\n])(?<!%s )")*+' % (
-            *(at_start, padded_start, quoted, sep, sep),
-        )
-        self._row_or_rest = re.compile(cells + rb"(?:\r\n?|\n)|.+", re.DOTALL)
-        self._closed_row = re.compile(cells + rb"[\r\n]*")
-        self._padded_quote = re.compile(rb'"(?<=%s ")[^"%s\r\n]' % (sep, sep))
+        cells = _CELLS.replace(b"SEPARATOR", re.escape(separator).encode())
+        self._row_or_rest = re.compile(cells + rb"(?:\r\n?|\n) | .+", re.DOTALL | re.VERBOSE)
+        self._closed_row = re.compile(cells + rb"[\r\n]*", re.VERBOSE)
 
     def split(self, blocks: Iterable[bytes]) -> Iterator[Rows]:
         number, rest = 1, b""
@@ -89,11 +93,9 @@ class Dialect:
         ]
 
     def columns(
-        self, text: bytes, width: int, wanted: Collection[int]
+        self, text: bytes, rows: int, width: int, wanted: Collection[int]
     ) -> dict[int, pa.Array] | None:
-        """Fast, and gives None unless each row is plain and has `width` cells."""
-        if b' "' in text and self._padded_quote.search(text):
-            return None
+        """Fast, and gives None unless each row has `width` cells, with no space before a quote."""
         names = [str(index) for index in wanted]
         try:
             table = pyarrow.csv.read_csv(
@@ -114,7 +116,13 @@ class Dialect:
             )
         except pa.ArrowInvalid:
             return None
-        return {
-            index: column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-            for index, column in zip(wanted, table.columns, strict=True)
-        }
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        if len(table) != rows or (b' "' in text and any(map(_has_padded_quote, columns))):
+            return None
+        return dict(zip(wanted, columns, strict=True))
+
+
+def _has_padded_quote(column: pa.Array) -> bool:
+    if column.null_count == len(column) or not pc.starts_with(column, " ").true_count:
+        return False
+    return pc.match_substring_regex(column, '^ +"').true_count > 0
