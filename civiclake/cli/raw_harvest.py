@@ -27,7 +27,7 @@ MAX_OUTCOMES_SHOWN = 40
 
 
 def _repeatable(name: str, meaning: str) -> Any:
-    return typer.Option(name, help=f"Only {meaning}. May be repeated.")
+    return typer.Option(name, metavar="NAME", help=f"Only {meaning}. May be repeated.")
 
 
 def harvest(
@@ -36,9 +36,13 @@ def harvest(
     ],
     portal_id: Annotated[str | None, typer.Option("--id", help="The id for a new portal.")] = None,
     search: Annotated[str | None, typer.Option(help="Only what mentions all these words.")] = None,
-    organizations: Annotated[list[str] | None, _repeatable("--organization", "its data")] = None,
+    organizations: Annotated[
+        list[str] | None, _repeatable("--organization", "this publisher")
+    ] = None,
     datasets: Annotated[list[str] | None, _repeatable("--dataset", "this dataset")] = None,
-    formats: Annotated[list[str] | None, _repeatable("--format", "files listed so")] = None,
+    formats: Annotated[
+        list[str] | None, _repeatable("--format", "files listed in this format")
+    ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only this many resources.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Drop recorded filters.")] = False,
     kind: Annotated[Kind | None, typer.Option(help="The catalogue, if there are several.")] = None,

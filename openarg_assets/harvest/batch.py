@@ -1,9 +1,9 @@
 """Visiting a portal's due resources, several at a time."""
 
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from threading import Thread
 
 from catalog_layout.scratch import scratch_folder
 from openarg_assets.database import connect, explained
@@ -12,6 +12,8 @@ from openarg_assets.harvest.records import Harvest, Outcome
 from openarg_assets.harvest.visit import Due, Stopped, Visitor
 from openarg_assets.live_views import catch_up
 from source_files.download.downloader import Downloader
+
+SECONDS_TO_FINISH = 1
 
 Progress = Callable[[int, int], object]
 
@@ -51,17 +53,28 @@ def _visit_all(
     waiting: SimpleQueue[Due] = SimpleQueue()
     for resource in due:
         waiting.put(resource)
+    endings: SimpleQueue[Exception | None] = SimpleQueue()
 
     def work() -> None:
-        with connect(visitor.harvest.postgres_url) as db, suppress(Empty, Stopped):
-            while not visitor.stopping.is_set():
-                report(visitor.visit(db, waiting.get_nowait()))
-
-    with ThreadPoolExecutor(workers) as pool:
         try:
-            running = [pool.submit(work) for _ in due[:workers]]
-            for finished in wait(running, return_when=FIRST_EXCEPTION).done:
-                finished.result()
-        except BaseException:
-            visitor.stopping.set()
-            raise
+            with connect(visitor.harvest.postgres_url) as db, suppress(Empty, Stopped):
+                while not visitor.stopping.is_set():
+                    report(visitor.visit(db, waiting.get_nowait()))
+        except Exception as error:
+            endings.put(error)
+        else:
+            endings.put(None)
+
+    # Unlike an executor's, these threads cannot hold up Ctrl-C while they wait on a silent server.
+    threads = [Thread(target=work, daemon=True) for _ in due[:workers]]
+    for thread in threads:
+        thread.start()
+    try:
+        for _ in threads:
+            if error := endings.get():
+                raise error
+    except BaseException:
+        visitor.stopping.set()
+        for thread in threads:
+            thread.join(SECONDS_TO_FINISH)
+        raise

@@ -54,6 +54,8 @@ class Outcome:
     title: str
     status: Status
     tables: list[LandedTable] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """Why each sheet or member that gave no table was left out."""
     category: ErrorCategory | None = None
     error: str | None = None
 
@@ -68,6 +70,7 @@ class Outcome:
             return f"{self.category}: {self.error}" if self.error else ""
         facts = {
             "more tables": len(self.tables) - 1,
+            "parts without a table": len(self.skipped),
             "rows set aside": sum(table.rows_set_aside for table in self.tables),
             "view held back by": ", ".join(n for t in self.tables for n in t.view_blocked_by),
         }

@@ -89,6 +89,7 @@ class Visitor:
             except DatabaseUnavailableError:
                 raise
             except Exception as error:  # Even a fault of our own must not stop the other files.
+                self._stop_if_asked()  # Ctrl-C also ends a reader's child, through no file's fault.
                 if self.lane is LIGHT and self._fits_heavy_lane(due, error):
                     db.execute(statement("harvest/defer"), [due.identity])
                     return Outcome(due.identity, due.title, "deferred")
@@ -135,7 +136,9 @@ class Visitor:
         if row.error_category is None:
             return Outcome(due.identity, due.title, "unchanged")
         category = ErrorCategory(row.error_category)
-        return Outcome(due.identity, due.title, "failed", [], category, row.error_message)
+        return Outcome(
+            due.identity, due.title, "failed", category=category, error=row.error_message
+        )
 
     def _count_attempt(self, db: Connection, due: Due, download: Download) -> None:
         """Committed before any parsing, so that a file which kills the process is found out."""
@@ -161,7 +164,7 @@ class Visitor:
             limits=UnpackLimits(max_bytes=harvest.caps.unpacked),
         )
         landing = land(db, arrival, self._read_options, use_raw_layer=harvest.use_raw_layer)
-        return Outcome(due.identity, due.title, landing.status, landing.tables)
+        return Outcome(due.identity, due.title, landing.status, landing.tables, landing.skipped)
 
     def _fail(
         self, db: Connection, due: Due, category: ErrorCategory, message: str, counted: bool
@@ -177,7 +180,7 @@ class Visitor:
                 "rules": self._rules if counted and category in FAULTS_OF_THE_FILE else None,
             },
         )
-        return Outcome(due.identity, due.title, "failed", [], category, message)
+        return Outcome(due.identity, due.title, "failed", category=category, error=message)
 
     def _fits_heavy_lane(self, due: Due, error: Exception) -> bool:
         if isinstance(error, TooLargeError):

@@ -67,11 +67,11 @@ def _locations(url: str, kind: Kind | None) -> list[tuple[Kind, str]]:
     path = re.split("[?#]", url)[0]
     if path.lower().endswith((".json", ".jsonld")):
         return [("dcat", url)]
-    root = _AFTER_THE_ROOT.sub("", path, count=1)
-    usual = [(each, root + _PATHS[each]) for each in _PATHS if kind in (None, each)]
     if path.endswith(dcat.DKAN_PATH):
         return [("dkan", url)]
-    return [*usual, ("dcat", url)] if kind in (None, "dcat") and path != root else usual
+    root = _AFTER_THE_ROOT.sub("", path, count=1)
+    usual = [(each, root + _PATHS[each]) for each in _PATHS if kind in (None, each)]
+    return [*usual, ("dcat", url)] if kind in (None, "dcat") else usual
 
 
 def _parse_json(page: SourceFile) -> Any:

@@ -133,7 +133,9 @@ def test_odd_entries_cost_no_other_resource(site, listed):
         {"identifier": 7, "title": {"es": "Uno\0"}, "distribution": [*files, "x"]},
         {"identifier": "a::b", "publisher": "X", "distribution": {"accessURL": None}},
     ]
-    _, found = listed(site.serve("/c.json", json.dumps(datasets).encode()).removeprefix(site.url))
+    _, found = listed(
+        site.serve("/catalogue", json.dumps(datasets).encode()).removeprefix(site.url)
+    )
     assert [each.url.removeprefix(site.url) for each in found] == ["/a", "/b", "http://[", ""]
     assert len({each.listed_id for each in found if "::" not in each.listed_id}) == 4
     assert found[0].dataset.title == "Uno"

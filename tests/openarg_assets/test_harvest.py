@@ -3,6 +3,7 @@ import io
 import signal
 import subprocess
 import sys
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -147,6 +148,10 @@ def test_unchanged_bytes_land_again_when_their_table_would_differ_or_is_gone(sit
     assert harvested(city) == {"a": "landed"}
     db.execute(f"DROP TABLE raw.{recorded(db, 'table_name')['a']} CASCADE")
     assert harvested(city) == {"a": "landed"}
+    [view] = db.execute("SELECT 'live.' || view_name FROM catalog_resources").fetchone()
+    db.execute(f"DROP VIEW {view}")
+    assert harvested(city) == {"a": "unchanged"}
+    assert len(db.execute(f"TABLE {view}").fetchall()) == 2
     city = replace(city, use_raw_layer=False)
     assert [harvested(city), harvested(city)] == [{"a": "landed"}, {"a": "unchanged"}]
 
@@ -223,6 +228,21 @@ def test_a_file_that_kills_every_harvest_is_set_aside_until_it_changes(site, cit
     site.publish("monster", LONG_CSV)
     assert harvested(city)["monster"] == "landed"
     assert versions(db) == ["a v1", "monster v1", "z v1"]
+
+
+def test_ctrl_c_does_not_wait_for_a_silent_server(site, db, cli):
+    asked, released = threading.Event(), threading.Event()
+    site.publish("a", lambda request: (asked.set(), released.wait(60)))
+    process = cli.start(
+        *("raw", "harvest", site.url),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert asked.wait(60)
+    process.send_signal(signal.SIGINT)
+    _, stderr = process.communicate(timeout=30)
+    released.set()
+    assert process.returncode and "Traceback" not in stderr
+    assert recorded(db, "status, due") == {"a": ("pending", True)}
 
 
 def test_losing_postgres_ends_the_harvest_and_blames_no_resource(site, city, db):

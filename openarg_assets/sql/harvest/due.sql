@@ -10,6 +10,7 @@ SELECT
                 AND to_regclass(
                     quote_ident(pointer.schema_name) || '.' || quote_ident(pointer.table_name)
                 ) IS NOT NULL
+                AND to_regclass('live.' || quote_ident(pointer.view_name)) IS NOT NULL
             )
             FROM catalog_resources AS pointer
             WHERE pointer.source_identity = resource.resource_identity
