@@ -27,6 +27,6 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         """This policy with each of `settings` that is not None."""
         given = {name: value for name, value in settings.items() if value is not None}
         try:
-            return Policy(**msgspec.structs.asdict(self) | given)
-        except ValueError as error:
+            return msgspec.convert(msgspec.structs.asdict(self) | given, Policy)
+        except msgspec.ValidationError as error:
             raise RawLayerError(str(error)) from None

@@ -6,7 +6,7 @@ from typing import Any
 from psycopg.sql import SQL, Composed, Identifier
 
 from openarg_assets import registry
-from openarg_assets.database import Connection, explained, lock_resource
+from openarg_assets.database import Connection, explained, lock_resource, statement
 from openarg_assets.errors import BusyError
 from openarg_assets.names import Names
 from openarg_assets.relations import LOCK_WAITS, ONE_TRY, Relation, between_readers
@@ -65,14 +65,10 @@ def follow(
 
 
 def catch_up(db: Connection, portal: str | None = None) -> None:
-    """Try once more to move every blocked view, of one portal or of all."""
+    """Try again to move the blocked views, and restore dropped ones, of one portal or of all."""
     with explained("cannot update the live views"):
-        blocked = db.execute(
-            "SELECT DISTINCT source_identity FROM catalog_resources"
-            " WHERE view_blocked_by IS NOT NULL AND portal = coalesce(%s, portal)",
-            [portal],
-        ).fetchall()
-        for (source,) in blocked:
+        lagging = db.execute(statement("lagging_views"), [portal]).fetchall()
+        for (source,) in lagging:
             with db.transaction():
                 lock_resource(db, source)
                 follow(db, source, ONE_TRY)

@@ -54,10 +54,8 @@ def marts(
 
 def _print_refresh(outcome: Refresh) -> None:
     tables = sum(source.tables for source in outcome.sources)
-    print_text(
-        f"{outcome.status}: mart.{outcome.mart_id}, {outcome.rows:,} rows"
-        f" from {tables:,} {'table' if tables == 1 else 'tables'}"
-    )
+    origin = f" from {tables:,} tables" if tables > 1 else ""
+    print_text(f"{outcome.status}: mart.{outcome.mart_id}, {outcome.rows:,} rows{origin}")
     for line in (*outcome.gaps, *outcome.adjustments):
         print_text(f"  {line}")
 

@@ -54,7 +54,10 @@ def _mart_asset(folder: Path, mart: Mart) -> dg.AssetsDefinition:
 
     @dg.asset(
         key=key,
-        deps=[dg.AssetDep(landing, partition_mapping=portals) for landing in landings],
+        deps=[
+            *(dg.AssetDep(landing, partition_mapping=portals) for landing in landings),
+            *map(mart_key, mart.upstream),
+        ],
         group_name=f"{GROUP}_marts",
         description=mart.description or mart.problem,
         kinds={"postgres", "parquet"},

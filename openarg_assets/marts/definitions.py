@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from itertools import takewhile
 from pathlib import Path
 
 from openarg_assets.database import Connection, explained, statement
-from openarg_assets.marts.macros import macros_in
+from openarg_assets.marts.macros import ANY_PORTAL, macros_in, marts_in
 from openarg_assets.names import slugify
 from source_files.decode import detect_encoding, open_utf8
 from source_files.errors import SourceError
@@ -31,10 +32,16 @@ class Mart:
 
     @property
     def portals(self) -> list[str]:
-        """Those of the `-- portals:` line, and those that the macros name."""
+        """Those of the `-- portals:` line, and those that the macros name; failing both, any."""
         lines = filter(None, map(_PORTALS_LINE.match, self._heading))
         stated = {portal for line in lines for portal in re.findall(r"[\w.*-]+", line[1])}
-        return sorted(stated | {macro.portal for macro in macros_in(self.sql)})
+        named = sorted(stated | {macro.portal for macro in macros_in(self.sql)})
+        return named if named or self.upstream else [ANY_PORTAL]
+
+    @property
+    def upstream(self) -> list[str]:
+        """The other marts that this one reads."""
+        return sorted(marts_in(self.sql) - {self.mart_id})
 
     @property
     def description(self) -> str:
@@ -48,11 +55,19 @@ class Mart:
 
 
 def read_marts(folder: Path) -> list[Mart]:
-    """The marts in `folder`, each named after its file."""
+    """The marts in `folder`, each named after its file, and listed after those that it reads."""
     files = defaultdict(list)
     for path in sorted(folder.glob("[!.]*.[sS][qQ][lL]")):
         files[slugify(path.stem)[:MAX_MART_NAME_LENGTH]].append(path)
-    return [_read(mart_id, paths) for mart_id, paths in files.items()]
+    marts = {mart_id: _read(mart_id, paths) for mart_id, paths in files.items()}
+    while True:
+        order = TopologicalSorter({mart_id: mart.upstream for mart_id, mart in marts.items()})
+        try:
+            return [marts[mart_id] for mart_id in order.static_order() if mart_id in marts]
+        except CycleError as error:
+            circle = error.args[1]
+            problem = f"marts read each other in a circle: {' -> '.join(circle)}"
+            marts |= {mart_id: Mart(mart_id, problem=problem) for mart_id in circle}
 
 
 def _read(mart_id: str, paths: list[Path]) -> Mart:
@@ -78,8 +93,8 @@ def record(db: Connection, marts: list[Mart]) -> None:
     An unreadable file leaves its last definition in place, to go on protecting its sources.
     """
     rows = [
-        {"mart_id": mart.mart_id, "sql": mart.sql, "portals": mart.portals}
-        for mart in marts
+        {"mart_id": mart.mart_id, "sql": mart.sql, "portals": mart.portals, "marts": mart.upstream}
+        for mart in sorted(marts, key=lambda mart: mart.mart_id)
         if not mart.problem
     ]
     with explained("cannot record the marts"), db.transaction():

@@ -12,6 +12,7 @@ _TOKEN = re.compile(
     r"""
       \b(?P<macro> live_table | live_tables_by_pattern ) \s* \( \s*
         '(?P<argument> (?:[^']|'')*+ )' \s* \)
+    | (?<![\w.]) "?mart"? \. "?(?P<mart> \w+ )"?
     | --[^\n]*
     | /\* .*? (?: \*/ | \Z )
     | \b e' (?: [^'\\] | \\. | '' )*+ '?
@@ -54,6 +55,11 @@ class Macro:
 
 def macros_in(sql: str) -> Iterator[Macro]:
     return (_macro(token) for token in _TOKEN.finditer(sql) if token["macro"])
+
+
+def marts_in(sql: str) -> set[str]:
+    """The marts that `sql` reads as `mart.<name>`."""
+    return {token["mart"].lower() for token in _TOKEN.finditer(sql) if token["mart"]}
 
 
 def expand(sql: str, replacement: Callable[[Macro], str]) -> str:

@@ -42,8 +42,8 @@ def due_marts(db: Connection) -> list[Due]:
 
 def refresh(db: Connection, lake: Lake, mart: Mart, *, force: bool = False) -> Refresh:
     """Rebuild `mart` if it is due. A failure is recorded and returned, and keeps the last table."""
-    record(db, [mart])
     with explained(f"mart {mart.mart_id}"), _alone(db, mart):
+        record(db, [mart])
         state = db.execute(statement("mart_state"), {"mart_id": mart.mart_id}).fetchone()
         try:
             if mart.problem or state is None:
@@ -86,10 +86,9 @@ def _build(db: Connection, mart: Mart, *, is_ours: bool) -> Refresh:
             db.execute(SQL("CREATE TEMP VIEW {} AS {}").format(views[macro].sql, source.query))
         _define_query(db, expand(mart.sql, lambda macro: str(views[macro])))
         rows = _swap_in(db, table)
+        report = msgspec.json.encode(reports).decode()
         db.execute(
-            "UPDATE mart_definitions SET refreshed_at = now(), row_count = %s, report = %s::jsonb"
-            " WHERE mart_id = %s",
-            [rows, msgspec.json.encode(reports).decode(), mart.mart_id],
+            statement("mart_built"), {"mart_id": mart.mart_id, "rows": rows, "report": report}
         )
         db.execute("DISCARD TEMP")
     db.execute(SQL("VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) {}").format(table.sql))

@@ -5,7 +5,9 @@ SELECT
     coalesce((
         SELECT rows_set_aside FROM raw_table_versions AS versions
         WHERE (versions.schema_name, versions.table_name) = (pointer.schema_name, pointer.table_name)
-    ), 0) AS rows_set_aside,
+    ), (
+        SELECT count(*) FROM rows_set_aside WHERE table_name = pointer.table_name
+    )) AS rows_set_aside,
     to_regclass(schema_name || '.' || table_name) IS NOT NULL AS table_exists,
     to_regclass('live.' || view_name) IS NOT NULL AS view_exists
 FROM catalog_resources AS pointer

@@ -114,7 +114,8 @@ CREATE INDEX ON rows_set_aside (table_name);
 CREATE TABLE mart_definitions (
     mart_id        text PRIMARY KEY,
     sql_definition text NOT NULL,
-    source_portals text[] NOT NULL,
+    source_portals text[] NOT NULL,  -- '*' stands for every portal
+    source_marts   text[] NOT NULL DEFAULT '{}',
     status         text NOT NULL DEFAULT 'pending',  -- then 'built', 'failed' or 'removed'
     error_message  text,
     refreshed_at   timestamptz,  -- this and the rest describe the last good build

@@ -111,6 +111,7 @@ class Layer:
         assert not [table for table in self.tables("public") if table.endswith(("__n", "__o"))]
         live = self.column("SELECT table_name FROM raw_table_versions WHERE superseded_at IS NULL")
         pointed = self.column(
-            "SELECT table_name FROM catalog_resources WHERE schema_name = 'raw' AND table_name <> ''"
+            "SELECT table_name FROM catalog_resources"
+            " WHERE schema_name = 'raw' AND table_name IS NOT NULL"
         )
         assert sorted(live) == sorted(pointed)

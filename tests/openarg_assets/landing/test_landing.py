@@ -7,7 +7,6 @@ import pytest
 from openarg_assets import landing
 from openarg_assets.database import connect
 from openarg_assets.errors import RawLayerError
-from openarg_assets.marts.definitions import Mart, record
 from openarg_assets.marts.refresh import due_marts
 from openarg_assets.readers.table import ReadOptions
 from source_files.errors import SourceError
@@ -165,7 +164,6 @@ def test_rows_set_aside_can_be_queried_and_add_up(layer):
 
 def test_users_text_stays_text(layer):
     source_id = 'x\'; DROP TABLE raw_table_versions; -- %s {0} \\ "ñ"'
-    record(layer.db, [Mart("m", "SELECT 1")])
     for amount in (1, 2):
         table = layer.table(source_id, {f"{source_id}.csv": csv(amount)}, title=source_id)
     assert layer.amounts(table.view) == [2]

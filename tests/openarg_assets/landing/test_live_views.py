@@ -34,7 +34,7 @@ def test_changed_types_land_and_the_blocked_view_catches_up_later(layer, raw):
     assert layer.amounts("mine") == [1]
     assert layer.column("SELECT view_blocked_by FROM catalog_resources") == [["public.mine"]]
 
-    layer.run("DROP VIEW mine")
+    layer.run("DROP VIEW mine" if raw else f"DROP VIEW {view} CASCADE")
     catch_up(layer.db, "p")
     assert layer.amounts(view) == ["few"]
     assert layer.column("SELECT view_blocked_by FROM catalog_resources") == [None]

@@ -46,6 +46,26 @@ def test_many_landings_cause_one_refresh_of_table_and_export(layer):
     ]
 
 
+def test_a_mart_follows_the_marts_that_it_reads(layer, tmp_path):
+    (tmp_path / "a.sql").write_text("SELECT amount * 10 AS amount FROM mart.b -- not mart.c")
+    (tmp_path / "b.sql").write_text(ONE)
+    for amount in (1, 2):
+        layer.land("a", csv(amount))
+        for mart in read_marts(tmp_path):
+            assert layer.refresh(mart.sql, mart.mart_id).status == "built"
+        assert layer.amounts("mart.a") == [amount * 10]
+    (tmp_path / "b.sql").write_text("TABLE mart.a")
+    assert ["circle" in mart.problem for mart in read_marts(tmp_path)] == [True, True]
+
+
+def test_a_mart_that_names_no_portal_follows_them_all(layer):
+    sql = f"SELECT amount FROM {layer.table('a', csv(1)).view}"
+    layer.refresh(sql)
+    layer.land("a", csv(2))
+    layer.refresh(sql)
+    assert layer.amounts("mart.m") == [2]
+
+
 def test_a_pattern_unions_by_name_and_widens(layer):
     layer.land("a", "code,amount,day,blank\n1,5,2024-01-31,7\n")
     layer.land("b", "day,amount,code,extra,blank\n2024-02-01 10:30:00,2.25,x9,yes!,\n")
