@@ -9,7 +9,7 @@ import yaml
 from civiclake.errors import SettingsError
 from civiclake.home import HOME_VARIABLE, Home
 from civiclake.home_files import write_atomically
-from civiclake.services.storage import prepared_storage_url
+from civiclake.services.storage import keep_connections, prepared_storage_url
 
 _NOTICE = "# Written by civiclake at each start. Change the [dagster] table of civiclake.toml.\n"
 
@@ -21,10 +21,12 @@ def open_instance(home: Home) -> dg.DagsterInstance:
         "storage": {"postgres": {"postgres_url": prepared_storage_url(home)}}
     }
     try:
-        return dg.DagsterInstance.local_temp(str(home.dagster), overrides=overrides)
+        instance = dg.DagsterInstance.local_temp(str(home.dagster), overrides=overrides)
     except dg.DagsterInvalidConfigError as error:
         cause = error.errors[0].message if error.errors else error.message
         raise SettingsError(f"{home.settings_file}: [dagster]: {cause}") from error
+    keep_connections(instance)
+    return instance
 
 
 def dagster_variables(home: Home) -> dict[str, str]:

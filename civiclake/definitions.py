@@ -9,6 +9,7 @@ import dagster as dg
 
 import civiclake.defs
 from civiclake.home import Home
+from civiclake.services.storage import keep_connections
 
 
 def build_definitions(
@@ -39,10 +40,16 @@ def ignore_preview_warnings() -> None:
     warnings.simplefilter("ignore", dg.BetaWarning)
 
 
+@dg.executor(name="in_process", config_schema=dg.in_process_executor.config_schema)
+def one_process_executor(context: dg.InitExecutorContext) -> dg.Executor:
+    """A process for each step, or a connection for each event, would cost more than most runs."""
+    keep_connections(context.instance)
+    create = dg.in_process_executor.executor_creation_fn
+    assert create is not None
+    return create(context)
+
+
 @dg.definitions
 def defs() -> dg.Definitions:
     ignore_preview_warnings()
-    # A process for each step would cost more than most steps do.
-    return dg.Definitions.merge(
-        build_definitions(), dg.Definitions(executor=dg.in_process_executor)
-    )
+    return dg.Definitions.merge(build_definitions(), dg.Definitions(executor=one_process_executor))

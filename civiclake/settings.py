@@ -44,6 +44,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     memory_limit: str = EngineSettings.memory_limit
     threads: Annotated[int, msgspec.Meta(ge=1)] = EngineSettings.threads
     hospitals: dict[PublisherId, Publisher] = {}
+    payers: dict[str, list[str]] = {}
     use_raw_layer: bool = True
     cleanup: CleanupPolicy = CleanupPolicy()
     portals: dict[PortalId, Portal] = {}

@@ -49,6 +49,12 @@ class Demo(Runner):
         if checks:
             outcome += f", {passed[True]} of {len(checks)} checks passed"
         print_text(f"  run {name}: {outcome}{'' if result.success else ', failed'}")
+        if not passed[False]:
+            for event in result.get_step_failure_events():
+                error = event.step_failure_data.error
+                print_text(
+                    f"    {(error.cause or error).message.strip() if error else event.message}"
+                )
         for check in checks:
             if not check.passed:
                 where = f"{check.asset_key.to_user_string()}:{check.check_name}"

@@ -2,11 +2,15 @@
 
 from typing import Any, Self
 
+import dagster as dg
 import psycopg
 from dagster_postgres import DagsterPostgresStorage
 
 from civiclake.home import Home
 from civiclake.postgres.databases import dagster_database, reaching_postgres, with_driver
+
+# Short, so that a long step does not come back to a connection that has since been dropped.
+CONNECTION_SECONDS = 5
 
 
 class HomeStorage(DagsterPostgresStorage):
@@ -20,6 +24,16 @@ class HomeStorage(DagsterPostgresStorage):
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
         url = prepared_storage_url(Home.from_environment())
         return cls(url, should_autocreate_tables=False, inst_data=inst_data)
+
+
+def keep_connections(instance: dg.DagsterInstance) -> None:
+    """By default Dagster connects anew for each statement: some 500 times in a hospital's run.
+
+    This is not for every instance, since sensors open one at each tick and never close its pool.
+    """
+    instance.optimize_for_webserver(
+        statement_timeout=0, pool_recycle=CONNECTION_SECONDS, max_overflow=-1
+    )
 
 
 def prepared_storage_url(home: Home) -> str:
