@@ -11,7 +11,7 @@ from hospital_lakehouse.archive import Admission, admissions, find_admission
 from hospital_lakehouse.defs.checks import FILE_ACCEPTED, FILE_IS_CURRENT, run_checks
 from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_OP
-from hospital_lakehouse.defs.report import Result, record_without_run, refused, report
+from hospital_lakehouse.defs.report import Result, log_results, refused, report
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.defs.specs import asset_specs
 from hospital_lakehouse.errors import REFUSALS, HospitalError
@@ -50,7 +50,7 @@ def hospital_models(
     yield from (result for result in results if _key(result) in selection)
     if has_news:  # The models are published together, also those that the run did not select.
         left_out = (result for result in results if _key(result) not in selection)
-        record_without_run(context.instance, publisher_id, left_out)
+        log_results(context.op_execution_context, publisher_id, left_out)
     if refusal:
         raise dg.Failure(refusal.message, allow_retries=False)
 

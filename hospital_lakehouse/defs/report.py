@@ -54,16 +54,16 @@ def refused(refusal: Refusal) -> Verdict:
     return Verdict(False, refusal.message, rows, _ERROR)
 
 
-def record_without_run(
-    instance: dg.DagsterInstance, publisher_id: str, results: Iterable[Result]
+def log_results(
+    context: dg.OpExecutionContext, publisher_id: str, results: Iterable[Result]
 ) -> None:
+    """Record results that the run did not plan for, of any publisher."""
     for result in results:
         assert result.asset_key
         event: dg.AssetMaterialization | dg.AssetCheckEvaluation
         if isinstance(result, dg.MaterializeResult):
-            version = (
-                {"dagster/data_version": result.data_version.value} if result.data_version else {}
-            )
+            assert result.data_version
+            version = {"dagster/data_version": result.data_version.value}
             event = dg.AssetMaterialization(
                 result.asset_key, metadata=result.metadata, partition=publisher_id, tags=version
             )
@@ -77,7 +77,7 @@ def record_without_run(
                 description=result.description,
                 partition=publisher_id,
             )
-        instance.report_runless_asset_event(event)
+        context.log_event(event)
 
 
 def _current_manifest(lake: Lake, publisher_id: str) -> Manifest | None:

@@ -1,7 +1,6 @@
-"""Loading what is dropped in the inbox, and showing what was loaded outside Dagster."""
+"""The sensor that loads what is dropped in the inbox."""
 
 import json
-import time
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -11,16 +10,14 @@ import dagster as dg
 
 from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_JOB, add_publishers
-from hospital_lakehouse.defs.report import record_without_run, report
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.inbox.claims import Claim, archive_claims, claim_folders, free_claims, take
 from hospital_lakehouse.inbox.watch import Watch
-from hospital_lakehouse.notices import read_notice, waiting_notices
 
 CLAIM_TAG = "civiclake/inbox_claim"
 FILES_IN_FLIGHT = 50
 # Dagster ends a tick after 60 s.
-WORKING_SECONDS = 15
+ARCHIVING_SECONDS = 15
 
 
 @dg.sensor(
@@ -44,7 +41,7 @@ def hospital_inbox(
         # A large file is still being archived when the tick ends. A later tick asks for its run.
         archiving = Thread(target=_archive, args=(hospitals,), name="archive inbox")
         archiving.start()
-        archiving.join(WORKING_SECONDS)
+        archiving.join(ARCHIVING_SECONDS)
     requests = list(_follow_claims(context.instance, inbox))
     waiting = f"{len(watch.seen)} waiting in {inbox}, {len(claim_folders(inbox))} being loaded."
     return dg.SensorResult(requests, None if requests else waiting, json.dumps(asdict(watch)))
@@ -78,31 +75,3 @@ def _conclude(instance: dg.DagsterInstance, claim: Claim, run: dg.DagsterRun) ->
             if error := entry.get_dagster_event().step_failure_data.error:
                 reason = f"{error.message.partition(': ')[2].strip()}\n{reason}"
         claim.refuse(reason)
-
-
-@dg.sensor(minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
-def hospital_outside_loads(
-    context: dg.SensorEvaluationContext, hospitals: dg.ResourceParam[HospitalResource]
-) -> dg.SkipReason:
-    """Show the loads made on the command line, and their checks, on the publishers' partitions."""
-    deadline = time.monotonic() + WORKING_SECONDS
-    shown, failures = 0, []
-    with hospitals.open_lake() as lake:
-        keys = waiting_notices(lake)
-        for key in keys:
-            if time.monotonic() > deadline:
-                break
-            try:
-                notice = read_notice(lake, key)
-                results = list(report(lake, notice))
-            except Exception as error:  # One notice must not hold up those behind it.
-                error.add_note(f"While showing {lake.storage.uri(key)}")
-                failures.append(error)
-                continue
-            add_publishers(context.instance, [notice.admission.publisher_id])
-            record_without_run(context.instance, notice.admission.publisher_id, results)
-            lake.storage.delete([key])
-            shown += 1
-    if failures:
-        raise failures[0]
-    return dg.SkipReason(f"Showed {shown} of {len(keys)} loads made outside Dagster.")

@@ -1,0 +1,96 @@
+import shutil
+import threading
+
+import dagster as dg
+import pytest
+
+from hospital_lakehouse.defs import inbox
+from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS
+from hospital_lakehouse.errors import REFUSALS
+from hospital_lakehouse.inbox import claims
+from hospital_lakehouse.notices import FOLDER, waiting_notices
+from tests.hospital_lakehouse.defs.samples import NEWER, OTHER, drop, files_in
+
+INBOX, OUTSIDE = "hospital_inbox", "hospital_outside_loads"
+
+
+def tick(hospitals, cursor):
+    """The inbox sensor alone: no run that it asks for is started."""
+    resource = hospitals.definitions().resources["hospitals"]
+    return inbox.hospital_inbox(
+        dg.build_sensor_context(hospitals.instance, cursor), hospitals=resource
+    )
+
+
+def test_each_dropped_file_gets_one_run_and_a_refused_one_is_kept(hospitals):
+    drop(hospitals.inbox, "good/prices.json")
+    drop(hospitals.inbox, "bad/page.json", b"<!DOCTYPE html><html><body>Not found</body></html>")
+    runs = [run for _ in range(4) for run in hospitals.run_sensor(INBOX, expect_failure=True)]
+    assert [run.success for run in runs] == [True, False]
+    assert hospitals.sql("SELECT publisher_id FROM hospital.hospital_file") == [("good",)]
+
+    check = hospitals.check("source_file", "file_accepted", "bad")
+    assert not check.passed
+    assert "web page" in check.description
+    [why] = hospitals.inbox.glob("_refused/*.why.txt")
+    assert check.description in why.read_text()
+    assert files_in(hospitals.inbox) == [why.name, "page.json"]
+
+    assert hospitals.run_sensor(OUTSIDE) == []
+
+
+def test_a_slow_archive_outlasts_its_tick_and_the_worker_needs_no_inbox(hospitals, monkeypatch):
+    may_finish, admit, admitted = threading.Event(), claims.admit, []
+
+    def slow_admit(*arguments):
+        may_finish.wait(60)
+        admitted.append(admit(*arguments))
+        return admitted[-1]
+
+    monkeypatch.setattr(claims, "admit", slow_admit)
+    monkeypatch.setattr(inbox, "ARCHIVING_SECONDS", 0.1)
+    drop(hospitals.inbox, "slow/prices.json")
+    cursor = None
+    for _ in range(3):
+        result = tick(hospitals, cursor)
+        assert not result.run_requests
+        cursor = result.cursor
+    may_finish.set()
+    for thread in threading.enumerate():
+        if thread.name == "archive inbox":
+            thread.join()
+    [request], [again] = (tick(hospitals, cursor).run_requests for _ in range(2))
+    assert request.run_key == again.run_key
+    assert len(admitted) == 1
+
+    shutil.rmtree(hospitals.inbox)
+    hospitals.run_job(LOAD_JOB, partition_key="slow", run_config=request.run_config)
+    assert hospitals.sql("SELECT source_name FROM hospital.hospital_file") == [("prices.json",)]
+
+
+def test_loads_made_outside_dagster_are_shown_once_with_their_checks(hospitals):
+    hospitals.ingest(NEWER, "typed")
+    hospitals.ingest(OTHER, "typed-too")
+    assert len(hospitals.run_sensor(OUTSIDE)) == 1
+    with pytest.raises(REFUSALS):
+        hospitals.ingest(OTHER, "typed")
+    assert [len(hospitals.run_sensor(OUTSIDE)) for _ in range(2)] == [1, 0]
+
+    assert {"typed", "typed-too"} <= {*hospitals.instance.get_dynamic_partitions(PUBLISHERS.name)}
+    [rates] = hospitals.materializations("stg_payer_rate", "typed")
+    assert rates["dagster/partition_row_count"] == 27
+    assert hospitals.check("stg_payer_rate", "contracts", "typed").passed
+    assert hospitals.check("source_file", "file_accepted", "typed-too").passed
+    refusal = hospitals.check("source_file", "file_accepted", "typed")
+    assert not refusal.passed
+    assert "Cedar Plains" in refusal.description
+
+
+def test_a_damaged_notice_holds_up_no_other(hospitals):
+    with hospitals.home.lake() as lake:
+        lake.storage.write(f"{FOLDER}/0.json", b"{")
+        hospitals.ingest(NEWER, "behind")
+        with pytest.raises(dg.Failure, match=r"0\.json"):
+            hospitals.run_sensor(OUTSIDE)
+        assert waiting_notices(lake) == [f"{FOLDER}/0.json"]
+    assert len(hospitals.materializations("hospital_file", "behind")) == 1
