@@ -92,7 +92,8 @@ class Model:
         if self.stated:
             named.add(self.lineage[0].header["parsed_from"])
         if self.layer == "finding":
-            named.update(kind.model for kind in finding_kinds().values())
+            for kind in finding_kinds().values():
+                named.update([kind.model, *re.findall(r"\w+", kind.when)])
         return tuple(name for name in _declared() if name in named and name != self.name)
 
     @cached_property

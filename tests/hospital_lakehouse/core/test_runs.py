@@ -1,0 +1,188 @@
+"""A run's identity, its reuse, its manifest, and which runs the views show."""
+
+import json
+import shutil
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from hospital_lakehouse import identity
+from hospital_lakehouse.errors import DamagedRunError
+from hospital_lakehouse.ingest import rebuild
+from tests.hospital_lakehouse.price_files import as_json, group, hospital, item, rate
+
+CURRENT = "SELECT dollar_amount FROM hospital.mart_segmented_dollar_rate"
+HISTORY = "SELECT dollar_amount FROM hospital_history.mart_segmented_dollar_rate ORDER BY 1"
+
+
+def priced(dollars, **fields):
+    return hospital(item(group(rate(dollars))), **fields)
+
+
+def on_disk(load, key):
+    return Path(load.lake.storage.uri(key))
+
+
+@pytest.fixture
+def edit_package(tmp_path, monkeypatch):
+    """Append to a file in a copy of the package, from which the fingerprints are then taken."""
+    copy = shutil.copytree(identity.PACKAGE, tmp_path / "package")
+    monkeypatch.setattr(identity, "PACKAGE", copy)
+
+    def forget():
+        identity.transformation_fingerprint.cache_clear()
+        identity.inspection_fingerprint.cache_clear()
+
+    def edit(name, text):
+        with (copy / name).open("a") as file:
+            file.write(text)
+        forget()
+        return identity.transformation_fingerprint(), identity.inspection_fingerprint()
+
+    yield edit
+    forget()
+
+
+def test_the_same_bytes_reuse_one_run_and_anything_else_makes_another(load):
+    first = load(priced(1), as_of=None)
+    again = load(priced(1), as_of=None)
+    assert (first.reused, again.reused) == (False, True)
+    assert again.manifest == first.manifest
+    assert first.manifest.run.as_of == datetime.now(UTC).date()
+    others = [load(priced(1), as_of=date(2026, 5, 5)), load(priced(1), "maple"), load(priced(2))]
+    assert len({outcome.manifest.run.run_id for outcome in [first, *others]}) == 4
+
+
+def test_fingerprints_follow_the_real_sql_and_policies(edit_package):
+    start = edit_package("models/macros.sql", "")
+    assert edit_package("models/macros.sql", "-- A comment.\n") == start
+    sql = edit_package("models/staging/stg_payer_rate.sql", "WHERE true\n")
+    reader = edit_package("readers/csv_header.py", "pass\n")
+    policy = edit_package("findings.toml", "[new]\n")
+    assert len({start[0], sql[0], reader[0], policy[0]}) == 4
+    assert start[1] == sql[1] == reader[1] != policy[1]
+
+
+def test_a_rebuilt_file_shows_once_and_needs_no_original(load, edit_package):
+    old = load(priced(1)).manifest.run
+    load.path.unlink()
+    edit_package("models/macros.sql", "SELECT 1;\n")
+    [new] = rebuild(load.lake, "linden")
+    assert new.manifest.run.run_id != old.run_id
+    assert load.sql("SELECT run_id FROM hospital_history.hospital_file") == [
+        (new.manifest.run.run_id,)
+    ]
+
+
+def test_the_manifest_lists_every_file_and_the_engines_settings(load):
+    run = load(priced(1)).manifest.run
+    stored = json.loads(on_disk(load, run.manifest_key).read_text())
+    assert (stored["status"], stored["schema_version"]) == ("success", 4)
+    assert on_disk(load, stored["source"]["path"]).read_bytes() == as_json(priced(1))
+    listed = {artifact["path"]: artifact["size_bytes"] for artifact in stored["artifacts"].values()}
+    files = {file.key: file.size for file in load.published() if file.key != run.manifest_key}
+    assert listed == files
+    assert stored["duckdb"]["requested"]["memory_limit"] == "256MB"
+    assert stored["duckdb"]["effective"]["preserve_insertion_order"] == "false"
+    assert stored["models"]["stg_payer_rate"]["rows"] == 1
+
+
+def test_a_changed_byte_anywhere_fails_closed(load):
+    manifest = load(priced(1)).manifest
+    keys = [manifest.source.path, *(artifact.path for artifact in manifest.artifacts.values())]
+    text = on_disk(load, manifest.run.manifest_key).read_bytes()
+    changes = [(key, 20) for key in keys]
+    changes += [(manifest.run.manifest_key, place) for place in range(0, len(text), 97)]
+    for key, place in changes:
+        path = on_disk(load, key)
+        sound = path.read_bytes()
+        path.write_bytes(sound[:place] + bytes([sound[place] ^ 0x29]) + sound[place + 1 :])
+        with pytest.raises(DamagedRunError, match="from the archive"):
+            load(priced(1))
+        path.write_bytes(sound)
+    assert load(priced(1)).reused
+
+
+def test_the_advice_on_a_damaged_run_works(cli, tmp_path):
+    path = tmp_path / "prices.json"
+    path.write_bytes(as_json(priced(1)))
+    ingest = ("hospital", "ingest", path, "--publisher", "linden", "--json")
+    Path(cli(*ingest).json["manifest"]).write_text("{}")
+    assert "civiclake hospital rebuild linden" in cli(*ingest, exit_code=1).stderr
+    assert cli("hospital", "verify", "--json", exit_code=1).json[0]["status"] == "damaged"
+    cli("hospital", "rebuild", "linden")
+    assert cli(*ingest).json["reused"]
+
+
+def test_a_prepared_manifest_is_finalized_on_reuse(load):
+    path = on_disk(load, load(priced(1)).manifest.run.manifest_key)
+    final = path.read_bytes()
+    path.write_bytes(final.replace(b'"success"', b'"prepared"'))
+    assert load(priced(1)).reused
+    assert path.read_bytes() == final
+
+
+def test_the_newest_stated_date_is_current_in_whatever_order_files_come(load):
+    load(priced(2, last_updated_on="2026-04-01"))
+    assert not load(priced(1, last_updated_on="1/31/2026")).is_current
+    assert load.sql(CURRENT) == [(2,)]
+    load(priced(3, last_updated_on="2026-04-01"))
+    assert (load.sql(CURRENT), load.sql(HISTORY)) == ([(3,)], [(1,), (2,), (3,)])
+
+
+def test_a_blank_or_future_date_counts_as_the_day_of_admission(load):
+    assert "date_in_future" in load.findings(priced(1, last_updated_on="2099-01-01"))
+    assert load(priced(2, last_updated_on="")).manifest.run.period == "unknown"
+    load(priced(3, last_updated_on="2026-04-01"))
+    assert load.sql(CURRENT) == [(2,)]
+
+
+def test_another_hospitals_file_needs_the_users_word(load):
+    load(priced(1))
+    assert load(priced(2, location_name=["LINDEN HOSPITAL", "Linden Annex"])).is_current
+    other = priced(3, location_name=["Maple Clinic"], last_updated_on="2026-01-01")
+    assert "--replace" in load.refusal(other)
+    load(other, replaces=True)
+    assert load.sql(CURRENT) == [(3,)]
+    assert load(priced(1), replaces=True).reused
+    assert load.sql(CURRENT) == [(1,)]
+
+
+def test_one_file_under_two_publishers_joins_safely(load):
+    sources = {load(priced(1), publisher).manifest.source for publisher in ("linden", "maple")}
+    assert len(sources) == 1
+    assert load.sql(
+        "SELECT count(*) FROM hospital.stg_payer_rate JOIN hospital.stg_charge_item USING (item_id)"
+    ) == [(2,)]
+
+
+@pytest.mark.parametrize("publisher", ["../up", "a/b", "", ".hidden", "x" * 101, "a'b"])
+def test_a_publishers_id_stays_a_plain_name(load, publisher):
+    assert "cannot be a publisher's id" in load.refusal(priced(1), publisher=publisher)
+
+
+def test_a_moved_home_keeps_working(cli, home, tmp_path, monkeypatch):
+    path = tmp_path / "prices.json"
+    path.write_bytes(as_json(priced(7)))
+    ingest = ("hospital", "ingest", path, "--publisher", "linden", "--json")
+    cli(*ingest)
+    moved = home.path.rename(tmp_path / "it's [a] new=place *")
+    monkeypatch.setenv("CIVICLAKE_HOME", str(moved))
+    assert cli(*ingest).json["reused"]
+    cli("hospital", "ingest", path, "--publisher", "maple")
+    assert cli("sql", CURRENT, "--format", "json").json == [{"dollar_amount": 7}] * 2
+    cli("catalog", "export")
+    with duckdb.connect(moved / "warehouse.duckdb", read_only=True) as warehouse:
+        assert warehouse.execute(CURRENT).fetchall() == [(7,), (7,)]
+
+
+def test_the_commands_do_not_import_dagster(cli, tmp_path, monkeypatch):
+    path = tmp_path / "prices.json"
+    path.write_bytes(as_json(priced(7)))
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    for command in (["ingest", path, "--publisher", "linden"], ["verify"], ["findings"]):
+        imports = cli.process("hospital", *command).stderr
+        assert "hospital_lakehouse.manifest" in imports
+        assert " dagster" not in imports
