@@ -52,6 +52,10 @@ def utf8_blocks(file: SourceFile, encoding: str) -> Blocks:
             for block in blocks_of(stream):
                 if keeps_ascii and block.isascii() and not decoder.getstate()[0]:
                     yield block
+                elif encoding == "utf-8" and not mark:
+                    begun = decoder.getstate()[0]
+                    decoder.decode(block)
+                    yield (begun + block).removesuffix(decoder.getstate()[0])
                 else:
                     yield decoder.decode(block).lstrip(mark).encode()
                 mark = ""

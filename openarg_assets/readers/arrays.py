@@ -26,6 +26,11 @@ def bytes_of(values: pa.StringArray) -> bytes:
     return values.buffers()[2].to_pybytes()
 
 
+def is_plain_ascii(values: pa.StringArray) -> bool:
+    """Whether there is no space, control character or other byte that needs a closer look."""
+    return bool(np.frombuffer(values.buffers()[2], np.int8).min(initial=127) > ord(" "))
+
+
 def with_bytes(values: pa.StringArray, data: bytes | np.ndarray) -> pa.StringArray:
     """`values`, with each byte replaced by the one at its position in `data`."""
     return pa.StringArray.from_buffers(

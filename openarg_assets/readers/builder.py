@@ -6,10 +6,14 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from openarg_assets.readers.arrays import blanks, bytes_of, size_of
+from openarg_assets.readers.arrays import blanks, bytes_of, is_plain_ascii, size_of
 from openarg_assets.readers.column_names import SURPLUS_COLUMN, column_names
 from openarg_assets.readers.column_types import ColumnEvidence
-from openarg_assets.readers.limits import MAX_COLUMNS
+from openarg_assets.readers.limits import (
+    MAX_CELLS_PER_BYTE,
+    MAX_COLUMNS,
+    SPARSENESS_APPLIES_ABOVE_CELLS,
+)
 from openarg_assets.readers.reading import Reading
 from openarg_assets.readers.spool import Spool
 from openarg_assets.readers.surplus import as_objects, columns_that_fit
@@ -21,12 +25,14 @@ Batch = list[pa.StringArray]
 NUL_NOTE = "NUL characters, which Postgres cannot store, were removed"
 _PADDING_NOTE = "white space around values was removed"
 _ITEM_OVERHEAD_BYTES = 100
+_OFFSET_BYTES = 4
 
 
 class TableBuilder:
     def __init__(self, place: str, options: ReadOptions) -> None:
         self.place = place
         self.row_count = 0
+        self._size = 0
         self._options = options
         self._evidence: list[ColumnEvidence] = []
         self._batches: Spool[Batch] = Spool(options.scratch)
@@ -49,6 +55,8 @@ class TableBuilder:
         self.add([self.tidy(pa.array(column, pa.string())) for column in columns])
 
     def tidy(self, values: pa.StringArray) -> pa.StringArray:
+        if is_plain_ascii(values):
+            return values
         if b"\0" in bytes_of(values):
             values = pc.replace_substring(values, "\0", "")
             self.note(NUL_NOTE)
@@ -62,8 +70,16 @@ class TableBuilder:
         self._evidence += (ColumnEvidence() for _ in range(len(batch) - len(self._evidence)))
         for evidence, values in zip(self._evidence, batch, strict=False):
             evidence.observe(values)
-        self._batches.append(batch, sum(values.get_total_buffer_size() for values in batch))
-        self.row_count += len(batch[0])
+        size, rows = sum(map(size_of, batch)), len(batch[0])
+        self._batches.append(batch, size + _OFFSET_BYTES * rows * len(batch))
+        self.row_count += rows
+        self._size += size
+        allowed = max(SPARSENESS_APPLIES_ABOVE_CELLS, MAX_CELLS_PER_BYTE * self._size)
+        if self.row_count * len(batch) > allowed:
+            raise LimitError(
+                f"{self.place}: is too sparse for a table: its {len(batch):,} columns have "
+                f"over {MAX_CELLS_PER_BYTE} cells for each byte of their values"
+            )
 
     def finish(
         self,

@@ -3,6 +3,7 @@
 The reader is a generator function. What it yields, and any SourceError, is piped to the parent.
 """
 
+import os
 import pickle
 import resource
 import signal
@@ -48,6 +49,7 @@ def in_child(
 
 
 def _serve(memory_bytes: int) -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's buffers for each core would eat the cap
     name, reader, arguments = pickle.load(sys.stdin.buffer)
     caps = {
         resource.RLIMIT_DATA: memory_bytes,

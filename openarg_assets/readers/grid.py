@@ -8,7 +8,7 @@ from openarg_assets.readers.builder import TableBuilder
 from openarg_assets.readers.cells import filled, stripped, text_of
 from openarg_assets.readers.header import find_header, is_units_row
 from openarg_assets.readers.table import Row, SetAside, Table
-from source_files.errors import SourceError, UnsupportedFormatError
+from source_files.errors import UnsupportedFormatError
 
 _HEAD_ROWS = 100
 _PROSE_CHARACTERS = 60
@@ -44,7 +44,9 @@ def read_grid(
     table = builder.finish(part, header.cells, native_fractions)
     if table.set_aside and not table.row_count:
         line, reason, _ = next(iter(table.set_aside))
-        raise SourceError(f"{builder.place}: no row fits the header; line {line} {reason}")
+        raise UnsupportedFormatError(
+            f"{builder.place}: no row fits the header; line {line} {reason}"
+        )
     return table
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import chain, islice
+from types import NoneType
 from typing import Any
 
 import msgspec
@@ -33,7 +34,7 @@ def read_records(records: Iterator[Record], part: str, builder: TableBuilder) ->
         builder.add_columns(columns or [[""] * len(batch)])
         size = sum(len("".join(column)) + len(column) for column in columns) + 1
         wanted = min(_BATCH_BYTES * len(batch) // size + 1, 2 * wanted, _MAX_BATCH_RECORDS)
-    kinds = [seen - {type(None)} for seen in types.values()]
+    kinds = [seen - {NoneType} for seen in types.values()]
     return builder.finish(
         part,
         [key.strip() for key in types],
@@ -47,8 +48,8 @@ def _texts(values: list[Any], seen: set[type], builder: TableBuilder) -> list[st
     seen |= kinds
     if kinds == {str}:
         return values
-    if kinds <= {int, Decimal}:
-        return list(map(str, values))
+    if kinds <= {int, Decimal, NoneType}:
+        return ["" if value is None else str(value) for value in values]
     return [v if type(v) is str else "" if v is None else _as_json(v, builder) for v in values]
 
 

@@ -8,9 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from source_files.errors import LimitError, SourceError
+from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 
 _CHUNK_CELLS = 50_000
+_WORKBOOK_NAME = re.compile(r"\.(xls.?|ods)$", re.IGNORECASE)
 _STATED_SIZE = re.compile(rb"<(\w+:)?dimension [^>]*/>")
 
 
@@ -40,8 +41,10 @@ def _sheets(path: Path, name: str) -> Iterator[Any]:
     try:
         with path.open("rb") as stream:
             workbook = calamine.CalamineWorkbook.from_filelike(stream)
-    except calamine.PasswordError:
-        raise SourceError(f"{name}: is protected by a password") from None
+    except calamine.CalamineError:
+        # Word and ArcGIS files, which come along in zips, have the same container as XLS.
+        refusal = SourceError if _WORKBOOK_NAME.search(name) else UnsupportedFormatError
+        raise refusal(f"{name}: is damaged, has a password, or is not a workbook") from None
     for metadata in workbook.sheets_metadata:
         if metadata.typ != calamine.SheetTypeEnum.WorkSheet:
             continue

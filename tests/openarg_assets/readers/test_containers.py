@@ -106,13 +106,18 @@ def test_members_of_an_archive(read_all, tmp_path):
         "inner.zip": zipped({"c.json": '[{"a": 1, "b": "x"}]'}),
         "LEEME.txt": "Hola, mundo\nGracias, totales\n",
         "manual.pdf": "%PDF-1.4",
+        "manual.doc": b"\xd0\xcf\x11\xe0" + bytes(1000),
         "__MACOSX/._a.csv": "x",
     }
     (scratch := tmp_path / "scratch").mkdir()
     tables = read_all(zipped(members), skipped=skipped, scratch=scratch)
     parts = ["2024/a.csv", "b.csv.gz", "book.dat/Data", "inner.zip/c.json"]
     assert {t.part: rows_of(t) for t in tables} == {part: [["1", "x"]] for part in parts}
-    assert [reason.split(": ")[1] for reason in skipped] == ["LEEME.txt", "manual.pdf"]
+    assert [reason.split(": ")[1] for reason in skipped] == [
+        "LEEME.txt",
+        "manual.pdf",
+        "manual.doc",
+    ]
     assert not any(scratch.iterdir())
 
 
@@ -157,7 +162,7 @@ def shapefile(tmp_path):
 
 
 def test_a_shapefile_is_one_table_in_wgs84(read, shapefile):
-    table = read(zipped(shapefile))
+    table = read(zipped(shapefile), memory_bytes=400 << 20)
     assert (table.part, types_of(table)) == ("map.shp", ["text", "numeric", "jsonb"])
     (name, area, geometry), without_geometry = rows_of(table)
     assert (name, area, without_geometry) == ("NUÑEZ", "1.613", ["x", "", ""])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from openarg_assets.readers import json_cursor
+from openarg_assets.readers import builder, json_cursor
 from source_files import decode, streams
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from tests.openarg_assets.readers.reading import names_of, rows_of, types_of
@@ -106,3 +106,9 @@ def test_a_record_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(json_cursor, "MAX_RECORD_BYTES", 1 << 20)
     with pytest.raises(LimitError, match="one record is longer"):
         read(json.dumps([{"a": "x" * (9 << 20)}]))
+
+
+def test_records_that_share_no_keys_are_refused(read, monkeypatch):
+    monkeypatch.setattr(builder, "SPARSENESS_APPLIES_ABOVE_CELLS", 10_000)
+    with pytest.raises(LimitError, match="too sparse"):
+        read(json.dumps([{f"key {n}": 1} for n in range(500)]))
