@@ -5,6 +5,8 @@ from datetime import timedelta
 
 import dagster as dg
 
+from openarg_assets.defs.checks import log_checks
+from openarg_assets.defs.keys import CATALOGUE, GROUP, HEAVY_TABLES, PORTALS, RAW_TABLES
 from openarg_assets.defs.metadata import table_of
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
@@ -13,12 +15,6 @@ from openarg_assets.harvest.crawl import crawl
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
 from openarg_assets.harvest.records import tally, worst_first
 from source_files.errors import SourceError
-
-PORTALS = dg.DynamicPartitionsDefinition(name="portal")
-GROUP = "openarg"
-CATALOGUE = dg.AssetKey([GROUP, "catalogue"])
-RAW_TABLES = dg.AssetKey([GROUP, "raw_tables"])
-HEAVY_TABLES = dg.AssetKey([GROUP, "heavy_tables"])
 
 # A run costs seconds and a small file milliseconds, so one run takes many.
 BATCH_RESOURCES = 2000
@@ -48,6 +44,8 @@ def catalogue(
     try:
         found = crawl(raw_layer.harvest_of(context.partition_key))
     except (RawLayerError, SourceError) as error:
+        # This run will not reach its checks, and a dead portal must not look fresh for ever.
+        log_checks(context, raw_layer)
         yield dg.AssetCheckResult(passed=False, description=str(error))
         raise dg.Failure(str(error), allow_retries=False) from None
     yield dg.MaterializeResult(

@@ -2,8 +2,7 @@
 
 import dagster as dg
 
-from openarg_assets.defs.assets import CATALOGUE, HEAVY_TABLES, PORTALS, RAW_TABLES
-from openarg_assets.defs.checks import check_despite_failure
+from openarg_assets.defs.keys import CATALOGUE, HEAVY_TABLES, PORTALS, RAW_TABLES
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane, backlogs
 
@@ -19,7 +18,6 @@ harvest_job = dg.define_asset_job(
     "harvest_portal",
     dg.AssetSelection.assets(CATALOGUE, RAW_TABLES),
     description="Read a portal's catalogue, and land the first batch of its resources.",
-    hooks={check_despite_failure},
 )
 batch_job = dg.define_asset_job(
     "land_portal_batch",

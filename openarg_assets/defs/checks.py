@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 
 from openarg_assets.checks import CHECKS, Offence, check_portal_tables
-from openarg_assets.defs.assets import HEAVY_TABLES, PORTALS, RAW_TABLES
+from openarg_assets.defs.keys import HEAVY_TABLES, PORTALS, RAW_TABLES
 from openarg_assets.defs.metadata import table_of
 from openarg_assets.defs.resources import RawLayerResource
 
@@ -33,14 +33,11 @@ def portal_checks(
             yield dg.AssetCheckResult(**verdict)
 
 
-@dg.failure_hook(required_resource_keys={"raw_layer"})
-def check_despite_failure(context: dg.HookContext) -> None:
-    """A portal that is down never gets as far as its checks, and would look fresh for ever."""
-    run = context.instance.get_run_by_id(context.run_id)
-    if run and (portal := run.tags.get("dagster/partition")):
-        for verdict in _verdicts(context.resources.raw_layer, portal):
-            evaluation = dg.AssetCheckEvaluation(**verdict, partition=portal)
-            context.instance.report_runless_asset_event(evaluation)
+def log_checks(context: dg.AssetExecutionContext, raw_layer: RawLayerResource) -> None:
+    """Evaluate the checks from another step than their own."""
+    portal = context.partition_key
+    for verdict in _verdicts(raw_layer, portal):
+        context.log_event(dg.AssetCheckEvaluation(**verdict, partition=portal))
 
 
 def _verdicts(raw_layer: RawLayerResource, portal: str) -> list[dict[str, Any]]:

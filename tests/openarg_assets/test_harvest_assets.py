@@ -95,9 +95,8 @@ def test_a_portal_that_is_down_fails_a_check_and_is_still_checked(site, defs, in
     [request] = sensed(defs, instance).dynamic_partitions_requests
     assert request.partition_keys == ["city"]
     assert scheduled(defs, instance) == ["city"]
-    result = run("harvest_portal")
-    assert not result.success
-    assert "found no catalogue" in failed_checks(result)["catalogue_was_read"]
-    freshness = dg.AssetCheckKey(assets.RAW_TABLES, "is_fresh")
-    record, *_ = instance.event_log_storage.get_asset_check_execution_history(freshness, limit=5)
-    assert record.evaluation.partition == "city"
+    for _ in range(2):
+        result = run("harvest_portal")
+        assert not result.success
+        assert "found no catalogue" in failed_checks(result)["catalogue_was_read"]
+        assert len(result.get_asset_check_evaluations()) == len(CHECKS) + 1

@@ -2,7 +2,7 @@ import dagster as dg
 import pytest
 
 from civiclake.definitions import build_definitions
-from openarg_assets.defs.assets import RAW_TABLES
+from openarg_assets.defs.keys import RAW_TABLES
 from openarg_assets.defs.marts import mart_key
 from tests.openarg_assets.landing.layer import csv
 
