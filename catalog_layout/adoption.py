@@ -12,7 +12,7 @@ from catalog_layout.footers import misfits
 from catalog_layout.lake import Lake
 from catalog_layout.partitions import Partition, Value, Values, partition_location, partition_values
 from catalog_layout.reader import connect
-from catalog_layout.storage import Storage, StoredFile, data_files, is_hidden
+from catalog_layout.storage import Storage, data_files, is_hidden
 from catalog_layout.tables import Table
 from catalog_layout.writes import Written, conflict
 
@@ -71,13 +71,9 @@ def values_of(table: Table, folder: str) -> Values:
     return partition_values(table, {key.lower(): unquote(value) for key, _, value in pairs})
 
 
-def notices(storage: Storage, table: Table) -> list[StoredFile]:
-    return sorted(storage.list(f"{NOTICES_FOLDER}/{table.location}"))
-
-
 def adopt_noticed(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
     """Adopt each partition that has a notice. One that is refused stops no other."""
-    for notice in notices(lake.storage, table):
+    for notice in sorted(lake.storage.list(f"{NOTICES_FOLDER}/{table.location}")):
         folder = notice.key.removeprefix(f"{NOTICES_FOLDER}/").rpartition("/")[0]
         (outcome,) = adopt_each(lake, table, [folder])
         lake.storage.delete([notice.key])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
@@ -15,6 +15,9 @@ from catalog_layout.query_uses import Name, Parameters
 from catalog_layout.relations import Relations
 from catalog_layout.scans import paths_literal
 from catalog_layout.views import Additions
+
+if TYPE_CHECKING:
+    import polars
 
 ROWS_PER_FETCH = 2048
 SETTINGS = {"autoinstall_known_extensions": "false", "python_enable_replacements": "false"}
@@ -42,18 +45,15 @@ class Reader:
 
     def query(self, sql: str, parameters: Parameters | None = None) -> duckdb.DuckDBPyConnection:
         """Run SQL, binding `?` or `$name`. Fetch the result before the next query."""
-        if _SHOW_TABLES.fullmatch(sql):
-            sql = _QUALIFIED_TABLES
-        relations = Relations(self._lake.catalog, self._additions, self.connection)
-        try:
-            self.forget_views()
-            relations.need_for(sql, parameters or ())
-            self._defined = relations.define(self._paths_sql)
-            if not self.connection.execute(sql, parameters):
+        with self._prepared(sql, parameters) as statement:
+            if not self.connection.execute(statement, parameters):
                 raise QueryError("The query is empty.")
-            return self.connection
-        except duckdb.Error as error:
-            raise QueryError(_explained(error, relations)) from error
+        return self.connection
+
+    def frame(self, sql: str, parameters: Parameters | None = None) -> "polars.DataFrame":
+        """The whole result of a SELECT."""
+        with self._prepared(sql, parameters) as statement:
+            return self.connection.sql(statement, params=parameters).pl()
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         """The last query's result, in bounded memory."""
@@ -68,6 +68,18 @@ class Reader:
         while self._defined:
             schema, table = self._defined.pop()
             self.connection.execute(f'DROP VIEW IF EXISTS "{schema}"."{table}"')
+
+    @contextmanager
+    def _prepared(self, sql: str, parameters: Parameters | None) -> Iterator[str]:
+        statement = _QUALIFIED_TABLES if _SHOW_TABLES.fullmatch(sql) else sql
+        relations = Relations(self._lake.catalog, self._additions, self.connection)
+        try:
+            self.forget_views()
+            relations.need_for(statement, parameters or ())
+            self._defined = relations.define(self._paths_sql)
+            yield statement
+        except duckdb.Error as error:
+            raise QueryError(_explained(error, relations)) from error
 
     def _paths_sql(self, keys: Sequence[str]) -> str:
         return paths_literal(map(str, self._lake.storage.local_paths(keys, self._scratch)))

@@ -9,6 +9,7 @@ from catalog_layout.views import Additions
 from civiclake.errors import SettingsError
 from civiclake.home import Home
 from hospital_lakehouse import views as hospital
+from hospital_lakehouse.market.table import MART as MARKET_MART
 from hospital_lakehouse.models.declarations import TRIBUTARY as HOSPITAL_TRIBUTARY
 
 MARTS_TRIBUTARY = "openarg"
@@ -29,8 +30,9 @@ def user_table(home: Home, name: str) -> Table:
 
 
 def view_schemas(home: Home) -> Additions:
-    return [*hospital.view_schemas(), *user_tables(home)]
+    return [*hospital.view_schemas(home.settings.payers), *user_tables(home)]
 
 
 def ledgers(home: Home, lake: Lake) -> list[Ledger]:
-    return [hospital.ledger(), self_declared(lake, MARTS_TRIBUTARY), Ledger(user_tables(home))]
+    marts = (self_declared(lake, folder) for folder in (MARKET_MART.location, MARTS_TRIBUTARY))
+    return [hospital.ledger(), *marts, Ledger(user_tables(home))]

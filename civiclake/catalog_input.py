@@ -1,5 +1,6 @@
 """Reading a CSV under a table's declared types. The raw layer's readers deal with its dialect."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,9 +22,10 @@ from source_files.separator import SAMPLE_BYTES, find_separator
 from source_files.unpack import SourceFile
 
 _PARQUET_MAGIC = b"PAR1"
+_STAYS_TEXT = "stays text: "
 _DAY = r"\d{4}-\d\d-\d\d"
-# DuckDB's casts round and truncate, so a value is cast only in a spelling that loses nothing.
-_EXACT_SPELLINGS = dict.fromkeys(INTEGER_BITS, r"[-+]?\d+(\.0*)?") | {
+_SCIENTIFIC = r"[-+]?\d(\.\d{1,14})?[eE][-+]?\d\d?"
+_SPELLINGS = dict.fromkeys(("BOOLEAN", "FLOAT", "DOUBLE"), ".*") | {
     "DATE": _DAY + r"([ T]00:00(:00)?)?",
     "TIMESTAMP": _DAY + r"([ T][\d:]+(\.\d{1,6}0*)?( ?[AP]M)?)?",
     "VARCHAR[]": r"\[.*\]",
@@ -31,11 +33,13 @@ _EXACT_SPELLINGS = dict.fromkeys(INTEGER_BITS, r"[-+]?\d+(\.0*)?") | {
 _TWELVE_HOUR_FORMATS = "['%Y-%m-%d %I:%M:%S %p', '%Y-%m-%d %I:%M %p']"
 
 
-def as_parquet(path: Path, table: Table, options: read.ReadOptions, scratch: Path) -> Path:
-    """The file itself if it is Parquet, and otherwise its rows, typed, in a file in `scratch`."""
+def as_parquet(
+    path: Path, table: Table, options: read.ReadOptions, scratch: Path
+) -> tuple[Path, list[str]]:
+    """The file itself if it is Parquet, or else its typed rows in `scratch`; and reading notes."""
     with path.open("rb") as stream:
         if stream.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC:
-            return path
+            return path, []
     file, *others = SourceFile(path).contents() or [SourceFile(path)]
     if others or file.format is not Format.DELIMITED:
         found = "a zip of several files" if others else file.format.description
@@ -56,7 +60,7 @@ def as_parquet(path: Path, table: Table, options: read.ReadOptions, scratch: Pat
             connection.execute(f"COPY (SELECT {selected} FROM cells) TO {literal(str(typed))}")
         except duckdb.Error as error:
             raise SchemaMismatchError(f"{path} does not fit {table}: {cause(error)}") from error
-    return typed
+    return typed, [note for note in cells.notes if _STAYS_TEXT not in note]
 
 
 def _misfits(
@@ -66,11 +70,9 @@ def _misfits(
     # A partition has nowhere to keep a row that was set aside, so it would be lost.
     if row := next(iter(cells.set_aside), None):
         problems.append(f"line {row.line} is not a row of the table: {row.reason}")
-    undecided = {column.name for column in cells.columns if column.type is read.ColumnType.TEXT}
-    for column in table.columns:
-        is_fraction = column.type.startswith(("DOUBLE", "FLOAT", "DECIMAL"))
+    for column in filter(_is_number, table.columns):
         doubt = _note_on(column, cells)
-        if is_fraction and column.name in undecided and doubt and _has_semicolons(file, options):
+        if doubt and column.type not in INTEGER_BITS and _has_semicolons(file, options):
             problems.append(f"column {column} is in doubt{doubt}")
     return problems
 
@@ -85,27 +87,39 @@ def _typed(column: Column, cells: read.Table) -> str:
     text = f"""nullif("{column.name}", '')"""
     if column.type == "VARCHAR":
         return text
-    if column.type.startswith("DECIMAL") and column.type.endswith(")"):
-        scale = column.type.removesuffix(")").rpartition(",")[2]
-        spelling = rf"[-+]?\d*(\.\d{{0,{scale}}}0*)?"
-    elif column.type in _EXACT_SPELLINGS or column.type in ("BOOLEAN", "FLOAT", "DOUBLE"):
-        spelling = _EXACT_SPELLINGS.get(column.type, ".*")
-    else:
-        raise SchemaMismatchError(f"A CSV cannot give column {column}. Write a Parquet file.")
+    doubt = _note_on(column, cells)
     value = f"TRY_CAST({text} AS {column.type})"
+    exact = f"regexp_full_match({text}, '{_exact_spelling(column, bool(doubt))}')"
     if column.type == "TIMESTAMP":
         value = f"coalesce(try_strptime({text}, {_TWELVE_HOUR_FORMATS}), {value})"
-    refusal = f"'column {column} cannot hold ' || {text} || {literal(_note_on(column, cells))}"
+    elif _is_number(column):
+        same = f"TRY_CAST({text} AS DOUBLE) = {value}::VARCHAR::DOUBLE"
+        exact = f"({exact} OR regexp_full_match({text}, '{_SCIENTIFIC}') AND {same})"
+    refusal = f"'column {column} cannot hold ' || {text} || {literal(doubt)}"
     return (
-        f"CASE WHEN {text} IS NULL THEN NULL "
-        f"WHEN regexp_full_match({text}, '{spelling}') AND {value} IS NOT NULL THEN {value} "
+        f"CASE WHEN {text} IS NULL THEN NULL WHEN {exact} AND {value} IS NOT NULL THEN {value} "
         f"ELSE error({refusal}) END"
     )
 
 
+def _exact_spelling(column: Column, in_doubt: bool) -> str:
+    """DuckDB's casts round and truncate, so only spellings that lose nothing are cast."""
+    if column.type in INTEGER_BITS:
+        return r"[-+]?\d+(\.0)?" if in_doubt else r"[-+]?\d+(\.0*)?"  # 410.000 may be thousands.
+    if decimal := re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", column.type):
+        return rf"[-+]?\d*(\.\d{{0,{decimal[1]}}}0*)?"
+    if column.type not in _SPELLINGS:
+        raise SchemaMismatchError(f"A CSV cannot give column {column}. Write a Parquet file.")
+    return _SPELLINGS[column.type]
+
+
+def _is_number(column: Column) -> bool:
+    return column.type in (*INTEGER_BITS, "FLOAT", "DOUBLE") or column.type.endswith(")")
+
+
 def _note_on(column: Column, cells: read.Table) -> str:
     """Why the reader could not tell what a column's values mean."""
-    opening = f"column {column.name} stays text: "
+    opening = f"column {column.name} {_STAYS_TEXT}"
     reasons = (note.removeprefix(opening) for note in cells.notes if note.startswith(opening))
     reason = next(reasons, "").replace("set the portal's date order", "give --date-order")
     return f" ({reason})" if reason else ""

@@ -8,10 +8,10 @@ from dagster_duckdb import DuckDBResource
 
 from catalog_layout.check import check
 from catalog_layout.defs.resources import LakeResource
+from catalog_layout.defs.sensors import finished_partitions_sensor
 from catalog_layout.defs.tables import (
     asset_key,
     check_result,
-    finished_partitions_sensor,
     table_asset,
     table_checks,
 )

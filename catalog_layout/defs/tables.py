@@ -1,14 +1,11 @@
-"""An asset for each declared table, its checks, and the sensor that adopts finished partitions."""
+"""An asset for each declared table, and its checks."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
-from catalog_layout.adoption import NOTICES_FOLDER, adopt_noticed
 from catalog_layout.check import Kind, Problem, check_ledger
 from catalog_layout.defs.resources import LakeResource
-from catalog_layout.errors import CatalogError
 from catalog_layout.ledgers import Ledger
 from catalog_layout.tables import Table
 
@@ -41,11 +38,7 @@ def table_asset(table: Table) -> dg.AssetsDefinition:
     def declared_table(lake: dg.ResourceParam[LakeResource]) -> dg.MaterializeResult:
         with lake.open() as opened:
             opened.catalog.declare([table])
-            outcomes = list(adopt_noticed(opened, table))
-            if refusals := [str(each) for each in outcomes if isinstance(each, CatalogError)]:
-                raise dg.Failure("\n".join(refusals), allow_retries=False)
-            metadata = {"partitions": opened.catalog.count(table), "adopted": len(outcomes)}
-        return dg.MaterializeResult(metadata=metadata)
+            return dg.MaterializeResult(metadata={"partitions": opened.catalog.count(table)})
 
     return declared_table
 
@@ -85,29 +78,3 @@ def check_result(problems: Sequence[Problem], name: str) -> dg.AssetCheckResult:
         description=", ".join(sorted({problem.kind for problem in problems})),
         metadata={"count": len(problems), "problems": dg.MetadataValue.table(shown)},
     )
-
-
-def finished_partitions_sensor(tables: Sequence[Table]) -> dg.SensorDefinition:
-    # Checks read a table's whole folder, so they are left out of the path of each partition.
-    selection = dg.AssetSelection.assets(*map(asset_key, tables)).without_checks()
-
-    @dg.sensor(
-        job=dg.define_asset_job("register_finished_partitions", selection),
-        minimum_interval_seconds=15,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-        description=f"Registers each partition that another tool announces in {NOTICES_FOLDER}/.",
-    )
-    def finished_partitions(lake: dg.ResourceParam[LakeResource]) -> dg.SensorResult:
-        with lake.open() as opened:
-            waiting = sorted(opened.storage.list(NOTICES_FOLDER))
-        requests = []
-        for table in tables:
-            folder = f"{NOTICES_FOLDER}/{table.location}/"
-            if notices := [notice for notice in waiting if notice.key.startswith(folder)]:
-                run_key = hashlib.sha256(repr(notices).encode()).hexdigest()[:32]
-                requests.append(
-                    dg.RunRequest(run_key, asset_selection=[asset_key(table)], asset_check_keys=[])
-                )
-        return dg.SensorResult(requests, None if requests else "No partition is announced.")
-
-    return finished_partitions

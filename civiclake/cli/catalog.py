@@ -86,9 +86,14 @@ def write(
     table, values = user_table(home, name), _named_values(partition)
     with home.lake() as lake, lake.scratch() as scratch:
         options = ReadOptions(encoding, date_order.value if date_order else None, scratch)
-        data = as_parquet(file, table, options, scratch)
+        data, notes = as_parquet(file, table, options, scratch)
         written = writes.write(lake, table, data, values, replace=replace)
-    print_json(_record(written)) if as_json else print_text(str(written))
+    for note in notes:
+        print_note(f"note: {file}: {note}")
+    if as_json:
+        print_json(_record(written))
+    else:
+        print_text(str(written))
 
 
 @app.command()

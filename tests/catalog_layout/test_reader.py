@@ -42,7 +42,7 @@ def lake(tmp_path_factory):
 def everything(lake):
     with open_reader(lake, [NEWEST]) as reader, duckdb.connect() as connection:
         for name in (COUNTS, DAILY, "newest.daily", "newest.total", "newest.share"):
-            rows = reader.query(f"FROM {name}").to_arrow_table()
+            rows = reader.frame(f"FROM {name}")
             connection.execute(f"CREATE SCHEMA IF NOT EXISTS {str(name).partition('.')[0]}")
             connection.register("loaded", rows).execute(f"CREATE TABLE {name} AS FROM loaded")
         yield connection

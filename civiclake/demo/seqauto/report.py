@@ -37,7 +37,7 @@ def single_sample_report(
         tables = {role: opened.catalog.table(TRIBUTARY, *place) for role, place in INPUTS.items()}
     query = Path(__file__).with_name("report.sql").read_text().format_map(tables)
     with lake.reader(duckdb) as reader:
-        rows = reader.query(query, {"sample_id": config.sample_id}).pl().to_dicts()
+        rows = reader.frame(query, {"sample_id": config.sample_id}).to_dicts()
     facts = rows[0] if rows else {"result": f"Sample {config.sample_id} has no rows in any table."}
     shown = {name: "no rows" if fact is None else str(fact) for name, fact in facts.items()}
     return dg.MaterializeResult(metadata={"sample_id": config.sample_id, **shown})
