@@ -1,8 +1,7 @@
 """The main path: admit a file, then reuse its run or build, check and publish one."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from catalog_layout.lake import Lake
 from hospital_lakehouse import identity
 from hospital_lakehouse.archive import Admission, admit, find_admission, find_lookalike
-from hospital_lakehouse.errors import REFUSALS, DamagedRunError
+from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError
 from hospital_lakehouse.manifest import Manifest
 from hospital_lakehouse.notices import announcing
 from hospital_lakehouse.options import LoadOptions
@@ -23,7 +22,13 @@ from hospital_lakehouse.publication import (
 )
 from hospital_lakehouse.runs import Run, current, history, manifest_key, registered_runs
 from hospital_lakehouse.series import Series
-from hospital_lakehouse.verification import Hashing, hashing_ahead, read_manifest, verify
+from hospital_lakehouse.verification import (
+    Hashing,
+    hashing_ahead,
+    read_manifest,
+    verified_source,
+    verify,
+)
 
 DEFAULTS = LoadOptions()
 
@@ -42,9 +47,13 @@ def ingest(
     """Load a price file of any layout. A refused file publishes nothing."""
     lookalike = find_lookalike(lake, path, publisher_id)
     probable = lookalike and manifest_key(publisher_id, identity.run_id(lookalike, options))
-    with hashing_ahead(lake, probable) as hashing:
-        with _warming_up(lake, for_build=not probable):
-            admission = admit(lake, path, publisher_id, name, repair=options.repair)
+    with hashing_ahead(lake, probable) as hashing, ThreadPoolExecutor(1) as importer:
+        # The slow imports happen while the source is read.
+        catalog = importer.submit(lambda: lake.catalog)
+        if not probable:
+            importer.submit(import_module, "hospital_lakehouse.build.run")
+        admission = admit(lake, path, publisher_id, name, repair=options.repair)
+        catalog.result()
         return load(lake, admission, options, hashing)
 
 
@@ -85,16 +94,6 @@ def is_outdated(run: Run) -> bool:
     return run.transformation_fingerprint != identity.transformation_fingerprint()
 
 
-@contextmanager
-def _warming_up(lake: Lake, *, for_build: bool) -> Iterator[None]:
-    """Do the slow imports while the block reads the source. Their errors recur at first use."""
-    with ThreadPoolExecutor(1) as importer:
-        importer.submit(lambda: lake.catalog)
-        if for_build:
-            importer.submit(import_module, "hospital_lakehouse.build.run")
-        yield
-
-
 def _as_it_was_loaded(lake: Lake, run: Run, options: LoadOptions) -> LoadOptions:
     """A share of rejected rows that the user has accepted once is accepted again."""
     accepted = options.max_rejected
@@ -125,10 +124,17 @@ def _reuse(
 
 
 def _build(lake: Lake, series: Series, options: LoadOptions) -> Manifest:
-    # DuckDB and Arrow take longer to import than a reuse takes to verify.
-    from hospital_lakehouse.build.run import build_run
-
     with lake.scratch() as scratch:
-        manifest, files = build_run(lake, series, options, scratch)
+        source = verified_source(lake, series.admission, scratch)
+        # DuckDB and Arrow take longer to import than a reuse takes to verify.
+        from hospital_lakehouse.build.run import build_run
+
+        try:
+            manifest, files = build_run(source, series, options, scratch)
+        except OSError as error:
+            raise HospitalError(
+                f"{series.admission.name} could not be built in {scratch.parent}, so nothing was "
+                f"published: {error.strerror or error}"
+            ) from error
         publish(lake, manifest, files)
     return manifest

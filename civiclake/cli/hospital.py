@@ -9,7 +9,16 @@ import msgspec
 import typer
 
 from catalog_layout.lake import Lake
-from civiclake.cli.hospital_sources import Encoding, MaxRejected, Publishers, add, discover, fetch
+from civiclake.cli.hospital_answers import changes, compare, market, payers
+from civiclake.cli.hospital_sources import (
+    Encoding,
+    MaxRejected,
+    Publishers,
+    add,
+    discover,
+    fetch,
+    list_publishers,
+)
 from civiclake.cli.hospital_upkeep import cleanup, rebuild, runs_of
 from civiclake.cli.output import (
     JsonOption,
@@ -123,8 +132,9 @@ def findings(publishers: Publishers = None, as_json: JsonOption = False) -> None
         print_text("No runs yet.")
 
 
-for command in (add, discover, fetch, rebuild, cleanup):
+for command in (compare, changes, market, payers, add, discover, fetch, rebuild, cleanup):
     app.command()(command)
+app.command("list")(list_publishers)
 
 
 def _download(home: Home, lake: Lake, url: str, publisher_id: str, repair: bool) -> Admission:

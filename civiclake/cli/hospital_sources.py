@@ -1,4 +1,4 @@
-"""`civiclake hospital add`, `discover` and `fetch`: where each publisher's file comes from."""
+"""`civiclake hospital add`, `discover`, `fetch` and `list`: where the files come from."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -12,8 +12,10 @@ import typer
 from civiclake.cli.output import JsonOption, print_note, print_records, print_text, progress
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
+from hospital_lakehouse.runs import current, registered_runs
 from hospital_lakehouse.sources.links import links_of
 from hospital_lakehouse.sources.publishers import Publisher, checked_publisher
+from hospital_lakehouse.sources.url_state import read_state
 
 Publishers = Annotated[
     list[str] | None, typer.Argument(metavar="[PUBLISHER]...", help="By default, all of them.")
@@ -47,7 +49,9 @@ def add(
     if "://" in publisher:
         raise CiviclakeError("give an id before the URL: civiclake hospital add ID URL")
     if url is None and (Path(publisher).is_file() or publisher.lower().endswith(".csv")):
-        listed = read_publishers(Path(publisher))
+        listed, passed_over = read_publishers(Path(publisher))
+        for line in passed_over:
+            print_note(f"warning: {publisher}, line {line}: the row has no URL, and was left out.")
         publishers = {key: stated.updated(row) for key, row in listed.items()}
     elif stated == Publisher():
         raise CiviclakeError(f"{publisher} is no file. To add a publisher, give its URL too.")
@@ -108,6 +112,22 @@ def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
         counts = Counter(visit.status for visit in visits)
         print_text(", ".join(f"{count:,} {status}" for status, count in counts.most_common()))
     fail_on({visit.publisher_id: visit.problem for visit in visits if visit.problem})
+
+
+def list_publishers(as_json: JsonOption = False) -> None:
+    """List the publishers, each with its current file and any problem with its URL."""
+    home = Home.from_environment()
+    recorded = home.settings.hospitals
+    records = []
+    with home.lake() as lake:
+        runs = current(registered_runs(lake.catalog))
+        for key in sorted(runs.keys() | recorded.keys()):
+            run, url = runs.get(key), recorded.get(key, Publisher()).url
+            problem = read_state(lake, key, url).problem if url else None
+            period = run.period if run else None
+            records.append({"publisher_id": key, "period": period, "url": url, "problem": problem})
+    shown = ["publisher_id", "period", "url", "problem"]
+    print_records(records, shown, as_json, "No publishers yet.")
 
 
 def fail_on(problems: Mapping[str, str]) -> None:

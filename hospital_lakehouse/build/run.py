@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-from catalog_layout.lake import Lake
 from hospital_lakehouse import identity
 from hospital_lakehouse.archive import sha256_of
 from hospital_lakehouse.build import summary
@@ -22,17 +21,16 @@ from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.price_file import encoding_of, find_price_file, open_reading
 from hospital_lakehouse.runs import Run
 from hospital_lakehouse.series import Series
-from hospital_lakehouse.verification import verified_source
 
 
 def build_run(
-    lake: Lake, series: Series, options: LoadOptions, scratch: Path
+    archived: Path, series: Series, options: LoadOptions, scratch: Path
 ) -> tuple[Manifest, dict[str, Path]]:
     """The run's manifest, and each model's Parquet file."""
     started = time.perf_counter()
     admission, inspection = series.admission, Inspection()
     source = Artifact(admission.archive_key, admission.size_bytes, admission.source_file_id)
-    file = find_price_file(verified_source(lake, admission, scratch), admission.name)
+    file = find_price_file(archived, admission.name)
     encoding = encoding_of(file, options.encoding, inspection)
     with open_engine(options.engine, scratch) as engine, ExitStack() as open_files:
         connection = engine.connection

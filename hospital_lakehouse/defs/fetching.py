@@ -74,6 +74,7 @@ def _download_asset(read_settings: Callable[[], Settings]) -> dg.AssetsDefinitio
         settings = read_settings()
         links = [x for x in links_of(settings.hospitals) if x.publisher_id == context.partition_key]
         if not links:
+            yield dg.Output(None)  # or the models of an inbox-only publisher would be skipped
             yield DOWNLOAD_SUCCEEDED.result(Verdict(True, "No URL is recorded, so none was asked."))
             return
         with hospitals.open_lake() as lake:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import chain, zip_longest
 from urllib.parse import urlsplit
 
 from hospital_lakehouse.errors import HospitalError
@@ -54,9 +53,9 @@ def batch_of(link: Link, batches: int) -> int:
     return zlib.crc32(link.host.encode()) % batches
 
 
-def alternating_hosts(links: Iterable[Link]) -> list[Link]:
-    """So that threads do not all queue for the pace of one large hospital system."""
-    by_host = defaultdict(list)
+def by_host(links: Iterable[Link]) -> list[list[Link]]:
+    """The hosts with the most links come first, as they take longest."""
+    hosts = defaultdict(list)
     for link in links:
-        by_host[link.host].append(link)
-    return list(filter(None, chain.from_iterable(zip_longest(*by_host.values()))))
+        hosts[link.host].append(link)
+    return sorted(hosts.values(), key=len, reverse=True)

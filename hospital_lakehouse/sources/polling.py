@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from multiprocessing.pool import ThreadPool
 
 from catalog_layout.errors import CatalogError
@@ -20,16 +21,14 @@ from hospital_lakehouse.ingest import load
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import history, registered_runs
 from hospital_lakehouse.sources.fetching import ON_REQUEST, fetch
-from hospital_lakehouse.sources.links import Link, Status, Visit, alternating_hosts
+from hospital_lakehouse.sources.links import Link, Status, Visit, by_host
 from hospital_lakehouse.sources.url_state import Refusal, changing_state, read_state
 from source_files.download.downloader import Downloader
 from source_files.download.records import DownloadPolicy
 from source_files.errors import SourceError
 
-UNATTENDED = replace(
-    ON_REQUEST, honour_robots=True, seconds_between_requests=1, connections_per_host=2
-)
-DOWNLOADS_AT_ONCE = 8
+UNATTENDED = replace(ON_REQUEST, honour_robots=True, seconds_between_requests=1)
+HOSTS_AT_ONCE = 8
 
 # The file's own faults. Any other, such as a full disk, is worth another try next time.
 _LASTING = (UnreadableFileError, ContractError, OtherHospitalError, SourceError)
@@ -57,10 +56,13 @@ def poll(
 ) -> Iterator[Visit]:
     """One visit for each link, as it ends. No publisher's failure stops another."""
     waiting = []
+    _ = lake.storage, lake.catalog  # opened once, before the threads share them
     # This pool's threads do not keep the process alive, so Ctrl-C ends a long download at once.
-    with Downloader(policy) as downloader, ThreadPool(DOWNLOADS_AT_ONCE) as pool:
+    with Downloader(policy) as downloader, ThreadPool(HOSTS_AT_ONCE) as pool:
         ask = partial(_ask, lake, downloader, options_of)
-        for answer in pool.imap_unordered(ask, alternating_hosts(links)):
+        # A host is asked by one thread, so the others never queue for its pace.
+        hosts = pool.imap_unordered(lambda own: list(map(ask, own)), by_host(links))
+        for answer in chain.from_iterable(hosts):
             if isinstance(answer, Visit):
                 yield answer
             else:
@@ -76,14 +78,17 @@ def _ask(
     try:
         admission = fetch(lake, downloader, link)
         options = options_of(link.publisher_id)
-        if _has_run(lake, admission, options):
-            return Visit(link.publisher_id, link.url, Status.UNCHANGED)
         copy = read_state(lake, link.publisher_id, link.url).copy
+        file = _Waiting(link, admission, options, copy.loads_begun if copy else 0)
+        refusal = copy.refusal if copy else None
+        if _has_run(lake, admission, options):
+            if refusal:  # It has since been loaded by hand.
+                _note_attempt(lake, file, refusal=None)
+            return Visit(link.publisher_id, link.url, Status.UNCHANGED)
     except Exception as error:
         return _failure(link, Status.DOWNLOAD_FAILED, error)
-    file = _Waiting(link, admission, options, copy.loads_begun if copy else 0)
-    if copy and copy.refusal and copy.refusal.terms == file.terms:
-        return Visit(link.publisher_id, link.url, Status.LOAD_FAILED, copy.refusal.message)
+    if refusal and refusal.terms == file.terms:
+        return Visit(link.publisher_id, link.url, Status.LOAD_FAILED, refusal.message)
     return file
 
 

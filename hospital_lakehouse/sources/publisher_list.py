@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
+from typing import NamedTuple
 
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.sources.publishers import Publisher, checked_publisher
@@ -29,33 +30,43 @@ _SHARE = re.compile(r"(\d*[.,]?\d+(?:e-?\d{1,2})?)\s*(%?)", re.IGNORECASE)
 Row = tuple[int, list[str]]
 
 
-def read_publishers(path: Path) -> dict[str, Publisher]:
+class PublisherList(NamedTuple):
+    publishers: dict[str, Publisher]
+    lines_without_url: list[int]
+    """These were passed over: totals, notes, and hospitals whose file is yet to be found."""
+
+
+def read_publishers(path: Path) -> PublisherList:
     """All of the list's publishers, or an error that names the first wrong line."""
     rows = _rows(path)
     header, columns = _find_header(path, rows)
     publishers: dict[str, Publisher] = {}
+    lines_without_url = []
     for line, cells in rows:
         if cells[: len(header)] == header or cells[0].startswith("#"):
+            continue
+        stated = {field: cells[at] for field, at in columns.items() if any(cells[at : at + 1])}
+        if "url" not in stated and not any("://" in cell for cell in cells):
+            lines_without_url.append(line)
             continue
         try:
             if any(cells[len(header) :]):
                 raise ValueError("the row has more cells than the header has columns")
-            stated = {field: cells[at] for field, at in columns.items() if any(cells[at : at + 1])}
             publisher_id, publisher = _publisher(stated)
             if publishers.setdefault(publisher_id, publisher) != publisher:
                 raise ValueError(f"{publisher_id} is listed twice, with different values")
         except (ValueError, HospitalError) as error:
             raise HospitalError(f"{path}, line {line}: {str(error).rstrip('.')}.") from error
     if not publishers:
-        raise HospitalError(f"{path} has a header, but lists no publisher.")
-    return publishers
+        raise HospitalError(f"{path} has a header, but lists no URL.")
+    return PublisherList(publishers, lines_without_url)
 
 
 def _rows(path: Path) -> Iterator[Row]:
     """The rows that hold anything, trimmed, each with its line number."""
     file = SourceFile(path, str(path))
     if file.format is not Format.DELIMITED:
-        raise HospitalError(f"{path} is {file.format.description}. Save the list as CSV.")
+        raise HospitalError(f"{path} is {file.format.description}, not a CSV of publishers.")
     if path.stat().st_size > MAX_LIST_BYTES:
         raise HospitalError(f"{path} is over the limit of {MAX_LIST_BYTES >> 20} MB for a list.")
     with open_utf8(file, detect_encoding(file)) as stream:
@@ -88,15 +99,15 @@ def _find_header(path: Path, rows: Iterator[Row]) -> tuple[list[str], dict[str, 
 
 
 def _publisher(stated: dict[str, str]) -> tuple[str, Publisher]:
-    if "id" not in stated:
-        raise ValueError("the row has no id")
     # Every later row would otherwise become part of this cell.
     if any("://" in value and len(value.splitlines()) > 1 for value in stated.values()):
         raise ValueError("a quotation mark is not closed, or a URL runs over several lines")
+    for field in sorted({"id", "url"} - stated.keys()):
+        raise ValueError(f"the row's {field} column is empty")
     share = _share(stated["max_rejected"]) if "max_rejected" in stated else None
     name = " ".join(stated.get("name", "").split()) or None
     return checked_publisher(stated["id"]), Publisher(
-        name=name, url=stated.get("url"), encoding=stated.get("encoding"), max_rejected=share
+        name=name, url=stated["url"], encoding=stated.get("encoding"), max_rejected=share
     )
 
 

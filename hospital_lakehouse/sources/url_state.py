@@ -41,6 +41,11 @@ class UrlState(msgspec.Struct):
     """Why the latest request gave no price file."""
     format: int = STATE_FORMAT
 
+    @property
+    def problem(self) -> str | None:
+        refusal = self.copy.refusal if self.copy else None
+        return self.failure or (refusal.message if refusal else None)
+
 
 def read_state(lake: Lake, publisher_id: str, url: str) -> UrlState:
     """A record that is missing or damaged costs one download, and nothing else."""

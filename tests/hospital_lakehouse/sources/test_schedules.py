@@ -1,0 +1,80 @@
+"""The download asset, and the schedules that fetch files and remove replaced runs."""
+
+import dagster as dg
+import pytest
+
+from civiclake.dagster_instance import open_instance
+from civiclake.runner import Runner
+from hospital_lakehouse.defs.keys import DOWNLOAD, add_publishers
+from tests.hospital_lakehouse.sources.examples import (
+    JANUARY,
+    OTHER_DAY,
+    dollars,
+    load,
+    price_file,
+    runs,
+)
+from tests.web_server import WebServer
+
+
+@pytest.fixture
+def runner(postgres_url, home):
+    with open_instance(home) as instance:
+        yield Runner(home, instance)
+
+
+def tick(runner, name="fetch_hospital_files_daily"):
+    definitions = runner.definitions()
+    with dg.build_schedule_context(runner.instance) as context:
+        return definitions.resolve_schedule_def(name).evaluate_tick(context).run_requests
+
+
+def checks(result):
+    return {each.partition: each.passed for each in result.get_asset_check_evaluations()}
+
+
+def test_a_failed_download_is_a_failed_check_on_that_publisher_alone(runner, home, server):
+    assert tick(runner) == []
+    load(home.path, JANUARY, "elm")
+    with WebServer() as other:
+        ash = {"url": other.serve("/ash", price_file(5, -1)), "max_rejected": 0.5}
+        home.save_entries("hospitals", {"elm": {"url": f"{server.url}/gone"}, "ash": ash})
+        [request] = tick(runner)
+        result = runner.run_job("fetch_hospital_files", run_config=request.run_config)
+    assert checks(result) == {"elm": False, "ash": True}
+    assert runner.instance.get_materialized_partitions(DOWNLOAD) == {"ash"}
+    assert dollars(home.path) == [5, 100]
+
+    home.save_entries("hospitals", {"ash": {"max_rejected": 0.5}})
+    server.serve("/gone", JANUARY)
+    assert checks(runner.run_job("fetch_hospital_files")) == {"elm": True}
+
+
+def test_the_asset_asks_one_publisher(runner, home, server):
+    home.save_entries("hospitals", {"elm": {"url": f"{server.url}/elm"}})
+    add_publishers(runner.instance, ["elm"])
+    assert checks(runner.materialize([DOWNLOAD], partition_key="elm")) == {"elm": False}
+    server.serve("/elm", JANUARY)
+    assert checks(runner.materialize([DOWNLOAD], partition_key="elm")) == {"elm": True}
+    assert dollars(home.path) == [100]
+
+
+def test_six_thousand_publishers_are_a_few_runs_and_a_busy_batch_is_left_alone(runner, home):
+    listed = {f"p{n}": {"url": f"https://host{n % 2000}.example/{n}"} for n in range(6000)}
+    home.save_entries("hospitals", listed)
+    first, *others = tick(runner)
+    assert len(others) == 23
+    job = runner.definitions().resolve_job_def("fetch_hospital_files")
+    runner.instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=first.tags)
+    assert [request.run_config for request in tick(runner)] == [r.run_config for r in others]
+
+
+def test_the_scheduled_removal_waits_out_the_soak(runner, home):
+    load(home.path, JANUARY)
+    load(home.path, JANUARY, as_of=OTHER_DAY)
+    [request] = tick(runner, "remove_replaced_hospital_runs_daily")
+    runner.run_job("remove_replaced_hospital_runs", run_config=request.run_config)
+    assert len(runs(home.path)) == 2
+    at_once = {"ops": {"remove_replaced_runs": {"config": {"soak_days": 0}}}}
+    runner.run_job("remove_replaced_hospital_runs", run_config=at_once)
+    assert [run.as_of for run in runs(home.path)] == [OTHER_DAY]
