@@ -60,7 +60,7 @@ def open_catalogue(downloader: Downloader, url: str, kind: Kind | None, scratch:
         else:
             base = without_password(location).removesuffix(_PATHS[candidate].lstrip("/"))
             return Catalogue(candidate, _tidied(chain(first, resources), base))
-    raise CatalogueError("\n  ".join([f"{without_password(url)}: found no catalogue", *problems]))
+    raise CatalogueError(url, "\n  ".join(["found no catalogue", *problems]))
 
 
 def _locations(url: str, kind: Kind | None) -> list[tuple[Kind, str]]:
@@ -77,12 +77,12 @@ def _locations(url: str, kind: Kind | None) -> list[tuple[Kind, str]]:
 def _parse_json(page: SourceFile) -> Any:
     """The media type is not asked: `data.json` is often served as a web page, and errors too."""
     if page.format is not Format.JSON:
-        raise CatalogueError(f"{page.name}: the reply is {page.format.description}, not JSON")
+        raise CatalogueError(page.name, f"the reply is {page.format.description}, not JSON")
     try:
         with open_utf8(page, detect_encoding(page)) as stream:
             return json.load(stream, strict=False)
     except (ValueError, RecursionError) as error:
-        raise CatalogueError(f"{page.name}: the reply is broken JSON: {error}") from error
+        raise CatalogueError(page.name, f"the reply is broken JSON: {error}") from error
 
 
 def _tidied(resources: Iterator[Resource], base: str) -> Iterator[Resource]:

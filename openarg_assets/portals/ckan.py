@@ -39,9 +39,9 @@ def resources(get_json: Callable[[str], Any], url: str) -> Iterator[Resource]:
             return
         if not fresh:
             problem = "repeats an earlier page" if packages else "is empty"
-            raise CatalogueError(f"{page_url}: {problem}, after {len(seen)} of {count} datasets")
+            raise CatalogueError(page_url, f"{problem}, after {len(seen)} of {count} datasets")
         start = end - min(PAGE_OVERLAP, len(packages) // 10)
-    raise CatalogueError(f"{url}: lists more than the limit of {MAX_DATASETS:,} datasets")
+    raise CatalogueError(url, f"lists more than the limit of {MAX_DATASETS:,} datasets")
 
 
 def parse_page(reply: Any, url: str) -> tuple[int, list[dict[str, Any]]]:
@@ -50,12 +50,12 @@ def parse_page(reply: Any, url: str) -> tuple[int, list[dict[str, Any]]]:
         case {"success": False}:
             cause = reply.get("error")
             cause = cause.get("message", cause) if isinstance(cause, dict) else cause
-            raise CatalogueError(f"{url}: CKAN reports an error: {cause}")
+            raise CatalogueError(url, f"CKAN reports an error: {cause}")
         case {"result": dict(result)}:
             return parse_page(result, url)
         case {"count": int(count), "results": list(packages)}:
             return count, objects(packages)
-    raise CatalogueError(f"{url}: the reply is JSON, but not a CKAN search result")
+    raise CatalogueError(url, "the reply is JSON, but not a CKAN search result")
 
 
 def resources_of(package: dict[str, Any]) -> Iterator[Resource]:

@@ -30,7 +30,7 @@ def parse_catalogue(reply: Any, url: str) -> list[dict[str, Any]]:
         found = objects(datasets)
         if not datasets or any(entry.keys() & {"distribution", "identifier"} for entry in found):
             return found
-    raise CatalogueError(f"{url}: the reply is JSON, but not a list of DCAT datasets")
+    raise CatalogueError(url, "the reply is JSON, but not a list of DCAT datasets")
 
 
 def resources_of(entry: dict[str, Any]) -> Iterator[Resource]:

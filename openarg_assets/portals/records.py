@@ -7,6 +7,7 @@ from hashlib import blake2b
 from typing import Any
 
 from openarg_assets.errors import RawLayerError
+from source_files.download.errors import without_password
 
 MAX_ID_LENGTH = 200
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -14,6 +15,9 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 class CatalogueError(RawLayerError):
     """A portal's reply is not the catalogue, or not all of it."""
+
+    def __init__(self, url: str, cause: str) -> None:
+        super().__init__(f"{without_password(url)}: {cause}")
 
 
 @dataclass(frozen=True, slots=True)

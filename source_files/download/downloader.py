@@ -149,8 +149,7 @@ class Downloader:
                     elif reply.status_code in (httpx.codes.OK, 203):
                         return read(reply)
                     else:
-                        host.hold_off(replies.retry_after_seconds(reply))
-                        raise replies.status_error(url, reply)
+                        raise self._refusal(url, reply, host)
         raise DownloadError(url, Failure.HTTP_ERROR, f"more than {MAX_REDIRECTS} redirects")
 
     def _send(self, request: httpx.Request, host: Host) -> httpx.Response:
@@ -160,8 +159,19 @@ class Downloader:
             if request.method == "GET":
                 host.did_not_answer()
             raise
-        host.answered()
+        if "retry-after" not in reply.headers:
+            host.answered()
         return reply
+
+    def _refusal(self, url: str, reply: httpx.Response, host: Host) -> DownloadError:
+        """A short Retry-After pauses the whole host. A long one ends the attempts at this URL."""
+        error, seconds = replies.status_error(url, reply), replies.retry_after_seconds(reply)
+        if seconds > self._policy.longest_retry_after_seconds:
+            error.retry = False
+            host.did_not_answer()
+        elif error.retry:
+            host.pause(seconds)
+        return error
 
     def _private_endpoints_of(self, site: str) -> frozenset[addresses.Endpoint]:
         """Looked up once, so that a public site cannot turn private half-way through."""

@@ -23,8 +23,7 @@ class Host:
         self._interval = policy.seconds_between_requests
         self._next_turn = 0.0
         self._failures_in_a_row = 0
-        self._closed_until = 0.0
-        self._closed_because = (Failure.CONNECTION, "")
+        self._down_until = 0.0
 
     @contextmanager
     def turn(self, url: str) -> Iterator[None]:
@@ -32,8 +31,9 @@ class Host:
         with self._connections:
             with self._lock:
                 now = time.monotonic()
-                if now < self._closed_until:
-                    raise DownloadError(url, *self._closed_because, retry=False)
+                if now < self._down_until:
+                    cause = f"the host failed or put off the last {FAILURES_UNTIL_DOWN} requests"
+                    raise DownloadError(url, Failure.CONNECTION, cause, retry=False)
                 start = max(now, self._next_turn)
                 self._next_turn = start + self._interval
             if start > now:
@@ -44,14 +44,9 @@ class Host:
         longest = self._policy.longest_retry_after_seconds
         self._interval = max(self._interval, min(seconds_between_requests, longest))
 
-    def hold_off(self, seconds: float) -> None:
-        """Obey Retry-After: wait if that is short, and otherwise refuse until it has passed."""
+    def pause(self, seconds: float) -> None:
         with self._lock:
-            if seconds <= self._policy.longest_retry_after_seconds:
-                self._next_turn = max(self._next_turn, time.monotonic() + seconds)
-            else:
-                cause = f"the host asked to be left alone for {seconds:.0f} seconds"
-                self._close(seconds, Failure.RATE_LIMITED, cause)
+            self._next_turn = max(self._next_turn, time.monotonic() + seconds)
 
     def answered(self) -> None:
         self._failures_in_a_row = 0
@@ -60,9 +55,4 @@ class Host:
         with self._lock:
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= FAILURES_UNTIL_DOWN:
-                cause = f"the host did not answer the last {FAILURES_UNTIL_DOWN} requests"
-                self._close(SECONDS_DOWN, Failure.CONNECTION, cause)
-
-    def _close(self, seconds: float, failure: Failure, cause: str) -> None:
-        self._closed_until = time.monotonic() + seconds
-        self._closed_because = (failure, cause)
+                self._down_until = time.monotonic() + SECONDS_DOWN

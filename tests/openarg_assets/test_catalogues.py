@@ -107,8 +107,10 @@ def test_a_site_that_ignores_paging_is_an_error(site, listed):
 )
 def test_a_reply_that_is_no_catalogue_says_what_it_is(site, listed, body, cause):
     site.serve(ckan.SEARCH_PATH, body)
-    with pytest.raises(CatalogueError, match=cause):
+    site.url = site.url.replace("//", "//ana:secret@")
+    with pytest.raises(CatalogueError, match=cause) as caught:
         listed()
+    assert "secret" not in str(caught.value)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])

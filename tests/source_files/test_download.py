@@ -125,9 +125,13 @@ def test_retry_after_is_waited_out(server, download):
 
 
 @pytest.mark.parametrize("until", ["86400", "Fri, 01 Jan 2100 00:00:00 GMT"])
-def test_a_long_retry_after_ends_the_attempts(server, refusal, until):
+def test_a_long_retry_after_ends_the_attempts_at_that_url(server, until):
     url = server.serve("/a", lambda request: request.reply(429, headers={"Retry-After": until}))
-    assert (refusal(url).failure, len(server.log)) == (Failure.RATE_LIMITED, 1)
+    with Downloader(QUICK) as downloader:
+        with pytest.raises(DownloadError, match="429"):
+            downloader.fetch(url)
+        assert len(server.log) == 1
+        assert downloader.fetch(server.serve("/b", BODY)).body == BODY
 
 
 @pytest.mark.parametrize(
@@ -210,7 +214,7 @@ def test_a_host_that_keeps_silent_is_left_alone(server):
         for _ in range(FAILURES_UNTIL_DOWN):
             with pytest.raises(DownloadError, match="in time"):
                 downloader.fetch(url)
-        with pytest.raises(DownloadError, match="did not answer the last"):
+        with pytest.raises(DownloadError, match="put off the last"):
             downloader.fetch(url)
 
 

@@ -21,5 +21,10 @@ SELECT
     CASE WHEN status = 'landing' THEN reads_begun ELSE 0 END AS unfinished_reads
 FROM cached_datasets AS resource
 WHERE portal = %(portal)s AND due AND heavy = %(heavy)s
-ORDER BY unfinished_reads, greatest(checked_at, failed_at) NULLS FIRST, resource_identity
+ORDER BY
+    unfinished_reads,
+    -- Failed ones go last and in any order, so that a few which hang cannot starve the same others.
+    CASE WHEN status = 'failed' THEN random() END NULLS FIRST,
+    checked_at NULLS FIRST,
+    resource_identity
 LIMIT %(limit)s
