@@ -1,0 +1,1 @@
+"""What the loaded files say together: prices across hospitals, and over time."""

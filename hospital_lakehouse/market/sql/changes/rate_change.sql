@@ -1,0 +1,109 @@
+-- One row per rate that differs between the two files of a publisher in `compared_file`.
+WITH item AS (
+    SELECT
+        item_id,
+        -- A local key ends in its publisher, which says nothing here.
+        array_to_string(list_sort(list_distinct(list(
+            concat_ws('-', if(is_local, code_key[:-length(publisher_id) - 2], code_key),
+                nullif(array_to_string(code_modifiers, '-'), ''))
+        ))), ' ') AS codes,
+        bool_or(code_type <> 'RC') AS has_own_code
+    FROM keyed_code
+    GROUP BY item_id
+),
+described AS (
+    SELECT
+        charge.*, is_new, codes, has_own_code,
+        regexp_replace(lower(description), '[^\pL\pN]', '', 'g') AS wording,
+        min(wording) OVER same_codes <> max(wording) OVER same_codes AS shares_codes,
+        bool_or(billing_class IS NOT NULL) OVER (PARTITION BY run_id) AS file_states_class
+    FROM charge
+    JOIN compared_file USING (run_id)
+    LEFT JOIN item USING (item_id)
+    WINDOW same_codes AS (PARTITION BY run_id, codes)
+),
+service AS MATERIALIZED (
+    SELECT
+        charge_group_id, publisher_id, is_new, codes, description, setting, billing_class,
+        nullif(array_to_string(list_sort(list_distinct(modifier_codes)), '|'), '') AS modifiers,
+        drug_unit,
+        md5_number(to_json([
+            publisher_id, codes, setting, modifiers, drug_unit,
+            -- The description counts only where the codes do not tell services apart, so that
+            -- rewording one changes nothing.
+            CASE WHEN has_own_code IS NOT TRUE
+                OR bool_or(shares_codes) OVER (PARTITION BY publisher_id, codes) THEN wording END,
+            -- The class is optional, and one of the files may leave it out altogether.
+            CASE WHEN bool_and(file_states_class) OVER (PARTITION BY publisher_id)
+                THEN billing_class END
+        ])::VARCHAR) AS service_key
+    FROM described
+),
+plan AS MATERIALIZED (
+    -- A wide CSV's header may spell `Region Health` as `Region_Health`.
+    SELECT
+        payer_name, plan_name,
+        row_number() OVER () AS spelling,
+        dense_rank() OVER (ORDER BY
+            regexp_replace(lower(payer_name), '[^\pL\pN+]', '', 'g'),
+            regexp_replace(lower(coalesce(plan_name, '')), '[^\pL\pN+]', '', 'g')) AS plan_key
+    FROM (SELECT DISTINCT payer_name, plan_name FROM int_rate_observation)
+),
+unmatched AS (
+    -- Repeats collapse, and an amount that both files give a contract is no change.
+    SELECT
+        service_key, plan_key, methodology, rate_kind,
+        rate_numeric AS amount,
+        trim(regexp_replace(rate_algorithm, '\s+', ' ', 'g')) AS algorithm,
+        bool_or(is_new) AS is_new,
+        min(spelling) AS spelling
+    FROM int_rate_observation AS rate
+    JOIN service USING (charge_group_id)
+    JOIN plan
+        ON rate.payer_name = plan.payer_name AND rate.plan_name IS NOT DISTINCT FROM plan.plan_name
+    WHERE exclusion_reason IS DISTINCT FROM 'placeholder_amount'
+    GROUP BY ALL
+    HAVING bool_or(service.is_new) = bool_and(service.is_new)
+),
+placed AS (
+    -- Where a contract lost as many amounts as it gained, they pair up from the lowest.
+    SELECT
+        *,
+        row_number() OVER (
+            PARTITION BY service_key, plan_key, methodology, rate_kind, is_new
+            ORDER BY amount, algorithm) AS place,
+        CASE WHEN sum(if(is_new, 1, -1))
+            OVER (PARTITION BY service_key, plan_key, methodology, rate_kind) <> 0
+            THEN is_new END AS alone_on_side
+    FROM unmatched
+),
+paired AS (
+    SELECT
+        service_key, methodology, rate_kind,
+        any_value(alone_on_side) AS only_new,
+        arg_max(spelling, is_new) AS spelling,
+        min(amount) FILTER (NOT is_new) AS old_amount,
+        min(amount) FILTER (is_new) AS new_amount,
+        min(algorithm) FILTER (NOT is_new) AS old_algorithm,
+        min(algorithm) FILTER (is_new) AS new_algorithm
+    FROM placed
+    GROUP BY service_key, plan_key, methodology, rate_kind, place, alone_on_side
+)
+SELECT
+    publisher_id,
+    CASE
+        WHEN only_new THEN 'added'
+        WHEN NOT only_new THEN 'removed'
+        WHEN new_amount > old_amount THEN 'raised'
+        WHEN new_amount < old_amount THEN 'lowered'
+        ELSE 'reworded'
+    END AS change,
+    codes, description, setting, billing_class, modifiers, drug_unit,
+    payer_name, plan_name, methodology, rate_kind,
+    old_amount, new_amount,
+    round(100 * (new_amount - old_amount) / old_amount, 2) AS percent_change,
+    old_algorithm, new_algorithm
+FROM paired
+JOIN (SELECT DISTINCT ON (service_key) * FROM service ORDER BY is_new DESC, description)
+    USING (service_key)
+JOIN plan USING (spelling)

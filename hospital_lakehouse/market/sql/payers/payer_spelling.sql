@@ -1,0 +1,1 @@
+SELECT payer_name FROM stg_payer_rate
