@@ -97,7 +97,7 @@ def _start_dagster(home: Home, port: int) -> "subprocess.Popen[bytes]":
     command = [sys.executable, "-W", "ignore", "-m", "dagster", "dev"]
     command += ["--workspace", str(shipped_file("workspace.yaml"))]
     command += ["--host", HOST, "--port", str(port)]
-    command += ["--log-level", "warning", "--code-server-log-level", "warning"]
+    command += ["--log-level", "error", "--code-server-log-level", "error"]
     mark = {processes.MARK_VARIABLE: processes.mark_of(home)}
     return subprocess.Popen(
         command,
