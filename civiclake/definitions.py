@@ -40,7 +40,7 @@ def ignore_preview_warnings() -> None:
     warnings.simplefilter("ignore", dg.BetaWarning)
 
 
-@dg.executor(name="in_process", config_schema=dg.in_process_executor.config_schema)
+@dg.executor(name="in_process", config_schema=dg.in_process_executor.config_schema.as_field())
 def one_process_executor(context: dg.InitExecutorContext) -> dg.Executor:
     """A process for each step, or a connection for each event, would cost more than most runs."""
     keep_connections(context.instance)

@@ -1,5 +1,8 @@
 """The `civiclake` command. Each subcommand is imported only when it is asked for."""
 
+import atexit
+import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -74,6 +77,8 @@ def _root(
 
 def run(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. Bad input ends as one message; a fault of ours, as a traceback."""
+    if arguments is None:
+        _prepare_process()
     try:
         try:
             typer.main.get_command(app).main(arguments, prog_name="civiclake")
@@ -88,6 +93,16 @@ def run(arguments: Sequence[str] | None = None) -> None:
     except _refusals() as error:
         print_note(f"error: {error}")
         sys.exit(1)
+
+
+def _prepare_process() -> None:
+    """For a process that exists to run this command."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    # Imported libraries make many objects and little garbage: do not search them as they load,
+    # nor once more at exit.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
 
 
 def _flush_output() -> None:

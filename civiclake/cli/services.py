@@ -14,7 +14,10 @@ def up(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The UI's port, on loopback.")] = 3000,
 ) -> None:
     """Run Postgres, the Dagster UI and its daemon until Ctrl-C."""
+    from civiclake.catalog_contents import user_tables
+
     home = Home.from_environment()
+    user_tables(home)  # A bad declaration is better told here than by a graph that fails to load.
     if home.settings.broker_url:
         _require_shared_stores(home)
     home.lay_out()

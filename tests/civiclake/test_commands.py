@@ -1,9 +1,11 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from civiclake.catalog_contents import user_tables
 from civiclake.cli.main import COMMANDS
 
 
@@ -22,6 +24,19 @@ def test_init_lays_out_a_home_and_keeps_what_is_there(cli, home):
     home.settings_file.write_text("# mine\n")
     cli("init")
     assert home.settings_file.read_text() == "# mine\n"
+
+
+def test_the_examples_in_new_settings_are_valid(cli, home):
+    cli("init")
+    examples = re.sub(r"(?m)^# (?=\[|\w+ = )", "", home.settings_file.read_text())
+    home.settings_file.write_text(examples)
+    assert home.settings.hospitals and home.settings.portals and user_tables(home)
+
+
+def test_results_are_utf8_in_any_locale(cli, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    printed = cli.process("sql", "SELECT chr(241) AS n", "--format", "json", encoding="utf-8")
+    assert printed.json == [{"n": "ñ"}]
 
 
 def test_status_of_an_empty_home_starts_nothing(cli, home):
