@@ -3,7 +3,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 py
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install demo up down test test-all test-trino lint bench lock
+.PHONY: help install demo up down test test-all test-trino test-validator lint bench docs lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -29,6 +29,10 @@ test-trino: $(INSTALLED) ## Compare with Trino on Glue and S3 (TRINO_HOME=..., H
 	$(if $(and $(TRINO_HOME),$(HOSPITAL_FILE)),,$(error Set TRINO_HOME and HOSPITAL_FILE: see docs/aws.md))
 	$(BIN)/pytest -q -rPs tests/catalog_layout/test_trino.py
 
+test-validator: $(INSTALLED) ## Compare our findings with CMS's validator (needs Node.js)
+	npm install --silent --prefix .bench/validator @cmsgov/hpt-validator@2.4.0
+	CMS_VALIDATOR=.bench/validator $(BIN)/pytest -q -n auto -m '' tests/hospital_lakehouse/core/test_cms_rules.py
+
 lint: $(INSTALLED) ## Check style, format and types
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -36,6 +40,9 @@ lint: $(INSTALLED) ## Check style, format and types
 
 bench: $(INSTALLED) ## Measure against the peers and the targets (ONLY=suite)
 	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: $(INSTALLED) ## Write docs/models.md from the models' declarations
+	$(BIN)/python -m hospital_lakehouse.reference > docs/models.md
 
 lock: ## Pin the dependencies again, with uv
 	uv pip compile $(LOCKING) pyproject.toml --extra dev --extra celery -o requirements.lock

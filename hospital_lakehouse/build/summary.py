@@ -1,6 +1,7 @@
 """What is said of a file as a whole once its rows are written: rejections, findings and counts."""
 
 from datetime import UTC
+from operator import itemgetter
 
 import msgspec
 import pyarrow as pa
@@ -14,27 +15,23 @@ from hospital_lakehouse.manifest import Fault, Rejections
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs import Run
 
-_FIRST_FAULTS = f"""
-SELECT source_position, model, contract, place, reason
-FROM (
-    SELECT unnest(min({{source_position: source_position, row_id: row_id, model: model,
-        contract: contract, place: place, reason: reason}}, {LOCATIONS_KEPT}), recursive := true)
-    FROM rejection
-    WHERE row_id = caused_by
-    GROUP BY model, contract)
-ORDER BY source_position, row_id
+_FAULTS = f"""
+SELECT model, contract, count(*), min((source_position, row_id, place, reason), {LOCATIONS_KEPT})
+FROM rejection
+WHERE row_id = caused_by
+GROUP BY ALL
 """
 
 
 def count_rejections(
     connection: DuckDBPyConnection, modeller: Modeller, inspection: Inspection
 ) -> Rejections:
-    faults = connection.execute(_FIRST_FAULTS).fetchall()
-    [(own,)] = connection.execute("SELECT count_if(row_id = caused_by) FROM rejection").fetchall()
-    if faults:
-        inspection.note("rows_rejected", [(fault[0], fault[3]) for fault in faults], own)
-    for _, model, contract, _, _ in faults:
-        inspection.note("rows_rejected", [], 0, f"{model}.{contract}")
+    examples = []
+    for model, contract, count, first in connection.execute(_FAULTS).fetchall():
+        code = next(rule.reported_as for rule in models()[model].rules if rule.contract == contract)
+        places = [(position, place) for position, _, place, _ in first]
+        inspection.note(code, places, count, f"{model}.{contract}")
+        examples += [(fault[:2], Fault(model, contract, *fault[2:])) for fault in first]
     rejected, kept = modeller.rejected_rows, modeller.rows
     # An item too broken to have groups still counts as one.
     groups = max(rejected("stg_charge_group"), rejected("stg_charge_item"))
@@ -44,7 +41,7 @@ def count_rejections(
         of_rates=rejected("stg_payer_rate") + kept("stg_payer_rate"),
         groups=groups,
         of_groups=groups + kept("stg_charge_group") + kept("stg_modifier"),
-        examples=[Fault(*fault[1:]) for fault in faults],
+        examples=[fault for _, fault in sorted(examples, key=itemgetter(0))],
     )
 
 

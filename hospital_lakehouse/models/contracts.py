@@ -22,6 +22,8 @@ class Rule:
     breaches: str = ""
     """Or a query that must give no rows."""
     field: str = ""
+    reported_as: str = "rows_rejected"
+    """The finding under which rows that it rejects are counted."""
     spans_batches: bool = False
     """Checked once, on the written files."""
 

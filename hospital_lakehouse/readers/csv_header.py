@@ -48,7 +48,8 @@ _ENVELOPE_FIELDS = {
     *("hospital_address", "type_2_npi", "license_number", "attestation", "affirmation"),
     *("attester_name", "financial_aid_policy", "general_contract_provisions"),
 }
-_CODE = re.compile(r"code\|\[?(\d{1,4})\]?(\|type)?")
+_CODE = re.compile(r"code\|\[?(\d{1,4}|i)\]?(\|type)?")
+_PLACEHOLDER = re.compile(r"\[(i|payer_name|plan_name)\]", re.IGNORECASE)
 _CODE_PARTS = (("code", ""), ("code_type", "|type"))
 
 NumberedCells = tuple[int, list[str]]
@@ -127,13 +128,16 @@ def _read_columns(row: int, names: list[str], file_name: str, inspection: Inspec
         repeat = seen[keyword, payer_key]
         seen[keyword, payer_key] += 1
         place = [(row, f"row {row}, column {index + 1}")]
+        if _PLACEHOLDER.search(name):
+            inspection.note("column_placeholder", place, detail=name.strip())
         if keyword in RATE_COLUMNS:
             block = blocks.setdefault((payer_key, repeat), PayerBlock(payer_plan))
             block.columns[RATE_COLUMNS[keyword]] = index
         elif keyword in ROW_COLUMNS and not payer_plan:
             header.columns[ROW_COLUMNS[keyword]] = index
         elif code := _CODE.fullmatch(_keyword(name)):
-            header.codes.setdefault(int(code[1]), {})["code_type" if code[2] else "code"] = index
+            number = 1 if code[1] == "i" else int(code[1])
+            header.codes.setdefault(number, {})["code_type" if code[2] else "code"] = index
         else:
             if name.strip():
                 inspection.note("unknown_column", place, detail=name.strip())
@@ -147,6 +151,8 @@ def _read_columns(row: int, names: list[str], file_name: str, inspection: Inspec
             inspection.note("column_repeated", place, detail=name.strip())
     header.blocks = list(blocks.values())
     header.codes = dict(sorted(header.codes.items()))
+    if header.is_wide and any("payer_name" in block.columns for block in header.blocks):
+        inspection.note("layouts_mixed", [(row, f"row {row}")])
     return header
 
 

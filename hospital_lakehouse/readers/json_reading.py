@@ -81,9 +81,9 @@ class JsonReading:
         yield _text_batch(Scope.ITEM_TEXT, texts, count)
 
     def _as_array(self, text: bytes) -> bytes:
-        if text.startswith(b"["):
+        is_empty = len(text) < 100 and not DECODER.decode(text)
+        if text.startswith(b"[") and not is_empty:
             return text
-        is_empty = not DECODER.decode(text)
         code = "empty_json_value" if is_empty else "wrong_json_type"
         self._inspection.note(code, [(-1, MODIFIERS_KEY)], detail=MODIFIERS_KEY)
         return b"[]" if is_empty else b"[%s]" % text

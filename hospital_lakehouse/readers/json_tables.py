@@ -134,9 +134,11 @@ class Flattener:
         self._note("off_schema_key", rows, having, key)
         for row in having:
             value, standing = objects[row].pop(key), objects[row].get(known)
+            if shape.fields.get(known) is Kind.MODIFIERS and isinstance(value, str):
+                value = split_modifiers(value) or None  # CMS gives this key no type to break
             if standing is None:
                 objects[row][known] = value
-            elif value and value != standing and [value] != standing:
+            elif value and value != standing:
                 rows.malformed[row] = f"{key} and {known} are both given, with two values"
         return known
 

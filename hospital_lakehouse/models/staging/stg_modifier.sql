@@ -25,6 +25,7 @@ one_of = ["inpatient", "outpatient", "both"]
 
 [contracts.definitions_disjoint]
 rejects = "code"
+reported_as = "modifiers_overlap"  # CMS allows it, so it is no error
 says = "must have one definition for each setting"
 holds = """
 modifier_ordinal NOT IN (

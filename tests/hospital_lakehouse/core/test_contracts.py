@@ -88,7 +88,7 @@ def test_a_publishers_fault_is_set_aside(load, name):
     assert load.sql(own) == [(model, contract)]
     assert manifest.models[model].breaches[contract] > 0
     assert manifest.rows["mart_segmented_dollar_rate"] == 1
-    assert "rows_rejected" in [finding.code for finding in manifest.inspection]
+    assert any(name in finding.message for finding in manifest.inspection)
 
 
 @pytest.mark.parametrize("name", OUR_FAULTS)

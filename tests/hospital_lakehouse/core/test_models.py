@@ -3,11 +3,13 @@
 import hashlib
 import json
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 from hospital_lakehouse.models.declarations import models
+from hospital_lakehouse.reference import reference_page
 from tests.hospital_lakehouse.price_files import (
     ALLOWED,
     as_json,
@@ -44,6 +46,11 @@ def test_there_are_13_models_with_these_edges():
         - {"stg_payer_rate"}
         | {"int_rate_observation"},
     }
+
+
+def test_the_reference_page_is_up_to_date():
+    page = Path(__file__).parents[3] / "docs" / "models.md"
+    assert page.read_text() == reference_page(), "run `make docs`"
 
 
 def test_each_file_has_its_declared_columns_and_lies_in_its_partition(load):

@@ -1,0 +1,94 @@
+"""`civiclake hospital ingest`, whole command, against `mrfkit FILE -f parquet`."""
+
+import gzip
+import json
+import re
+import shutil
+from decimal import Decimal
+from pathlib import Path
+
+from benchmarks.harness.bench import Bench, BenchHome
+from benchmarks.harness.measuring import Measurement
+
+MAX_MB = 500
+DOLLARS = "SELECT sum(dollar_amount) AS total FROM hospital.mart_segmented_dollar_rate"
+
+
+def run(bench: Bench) -> None:
+    as_json, tall = _generated(bench, "json", 1), _generated(bench, "tall", 1)
+    peer_on_json = _mrfkit(bench, as_json)
+    small = _against(bench, "JSON, 60 MB", as_json, peer_on_json, times_as_fast=6)
+    manifest = json.loads(Path(json.loads(small.stdout)["manifest"]).read_text())
+    parquet_bytes = sum(artifact["size_bytes"] for artifact in manifest["artifacts"].values())
+    bench.report("JSON, 60 MB: Parquet", parquet_bytes / 1e6, "MB", at_most=20)
+    small_tall = _against(bench, "Tall CSV, 40 MB", tall, _mrfkit(bench, tall), times_as_fast=13)
+
+    advent = _real(bench, "adventhealth-orlando.json")
+    _against(bench, "adventhealth-orlando, JSON, 37 MB", advent, _mrfkit(bench, advent))
+    emory = _real(bench, "emory.tall.csv")
+    _against(bench, "emory, tall CSV, 54 MB", emory, _mrfkit(bench, emory), times_as_fast=7)
+    anderson = _real(bench, "md-anderson.wide.csv")
+    name, baseline = "md-anderson, wide CSV, 126 MB", "mrfkit on the 60 MB JSON"
+    _against(bench, name, anderson, peer_on_json, against=baseline, at_most=0.5)
+
+    large = _generated(bench, "json", 10)
+    home, built = _ten_times(bench, "JSON, 600 MB", large, small)
+    reused = bench.median(lambda: _ingest(home, large))
+    assert json.loads(reused.stdout)["reused"]
+    name = "JSON, 600 MB: verified reuse"
+    bench.report(name, reused.seconds, baseline=built.seconds, against="its build", at_most=0.1)
+    _ten_times(bench, "Tall CSV, 400 MB", _generated(bench, "tall", 10), small_tall)
+    one_line = _ingest(bench.home(), _on_one_line(bench, large))
+    bench.report("JSON, 600 MB, on one line: memory", one_line.peak_mb, "MB", at_most=MAX_MB)
+
+
+def _against(
+    bench: Bench, name: str, path: Path, peer: float, against: str = "mrfkit", **target: float
+) -> Measurement:
+    ours = bench.median(lambda: _ingest(bench.home(), path))
+    bench.report(name, ours.seconds, baseline=peer, against=against, **target)
+    bench.report(f"{name}: memory", ours.peak_mb, "MB", at_most=MAX_MB)
+    return ours
+
+
+def _ten_times(
+    bench: Bench, name: str, path: Path, small: Measurement
+) -> tuple[BenchHome, Measurement]:
+    home = bench.home()
+    ours = _ingest(home, path)
+    cents = json.loads(path.with_name(f"{path.name}.out").read_text())["dollar_cents"]
+    answer = home.civiclake("sql", DOLLARS, "--format", "json").stdout
+    assert json.loads(answer, parse_float=Decimal) == [{"total": Decimal(cents) / 100}]
+    bench.report(name, ours.seconds, baseline=small.seconds, against="a tenth of it", at_most=10)
+    bench.report(f"{name}: memory", ours.peak_mb, "MB", at_most=MAX_MB)
+    return home, ours
+
+
+def _ingest(home: BenchHome, path: Path) -> Measurement:
+    return home.civiclake("hospital", "ingest", path, "--publisher", "bench", "--json")
+
+
+def _mrfkit(bench: Bench, path: Path) -> float:
+    return bench.measure(
+        [bench.peer("mrfkit"), path, "-f", "parquet", "-o", bench.folder()]
+    ).seconds
+
+
+def _generated(bench: Bench, layout: str, scale: int) -> Path:
+    name = "prices.json" if layout == "json" else "prices.csv"
+    return bench.generated(name, "make_mrf.py", "{out}", "--layout", layout, "--scale", scale)
+
+
+def _real(bench: Bench, name: str) -> Path:
+    path = bench.folder() / name
+    with gzip.open(bench.corpus / "hospital" / f"{name}.gz") as packed, path.open("wb") as plain:
+        shutil.copyfileobj(packed, plain)
+    return path
+
+
+def _on_one_line(bench: Bench, pretty: Path) -> Path:
+    path = bench.folder() / pretty.name
+    with pretty.open("rb") as lines, path.open("wb") as line:
+        while block := b"".join(lines.readlines(1 << 24)):
+            line.write(re.sub(rb"\n *", b"", block.lstrip(b" ")))
+    return path
