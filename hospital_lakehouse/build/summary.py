@@ -1,6 +1,5 @@
 """What is said of a file as a whole once its rows are written: rejections, findings and counts."""
 
-from datetime import UTC
 from operator import itemgetter
 
 import msgspec
@@ -80,7 +79,6 @@ def describe_file(
         "encoding": encoding,
         "source_name": admission.name,
         "source_bytes": admission.size_bytes,
-        "admitted_at": admission.admitted_at.astimezone(UTC).replace(tzinfo=None),
         "item_count": modeller.rows("stg_charge_item"),
         "charge_group_count": modeller.rows("stg_charge_group"),
         "payer_rate_count": modeller.rows("stg_payer_rate"),

@@ -140,7 +140,7 @@ class Model:
 
 @cache
 def models() -> dict[str, Model]:
-    """The 13 models, `rejected_row` and `hospital_file`, in the order of building: that one last."""
+    """The 13 models, `rejected_row` and lastly `hospital_file`, in the order of building."""
     declared = _declared()
     edges = {
         name: {*model.inputs, *(ancestor.name for ancestor in model.lineage[:-1])}

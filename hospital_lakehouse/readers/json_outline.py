@@ -43,7 +43,7 @@ class Outline:
         self.fields = self._top_level_fields()
 
     def runs(self) -> Iterator[tuple[list[msgspec.Raw], bytes, float]]:
-        """Runs of items: each one's exact text, all as one array, and the share of the file read."""
+        """Runs of items: their exact texts, all as one array, and the share of the file read."""
         with open_utf8(self._file, self._encoding) as stream:
             stream.seek(self._cuts[0])
             for start, end in pairwise(self._cuts):

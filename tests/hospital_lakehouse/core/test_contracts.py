@@ -61,7 +61,7 @@ OUR_FAULTS = {
     "stg_payer_rate.declared_types": "SELECT * REPLACE (1.5::DOUBLE AS median_amount) FROM model",
     "stg_payer_rate.counts_reconcile": "FROM model WHERE item_ordinal = 0",
     "stg_charge_modifier.definition_exists": "SELECT * REPLACE ('x' AS modifier_id) FROM model",
-    "int_rate_observation.one_representation": "SELECT * REPLACE ('x' AS rate_algorithm) FROM model",
+    "int_rate_observation.one_representation": "SELECT * REPLACE ('' AS rate_algorithm) FROM model",
     "mart_segmented_dollar_rate.only_stated_dollars": (
         "SELECT * REPLACE (gross_charge AS dollar_amount) FROM model"
     ),

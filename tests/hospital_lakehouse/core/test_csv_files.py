@@ -108,7 +108,8 @@ def test_raw_rows_are_unaltered_and_rates_know_theirs(load):
     load(content)
     [(number, text)] = load.sql(
         "SELECT source_position, raw_text FROM hospital.stg_payer_rate "
-        "JOIN hospital.raw_hospital_items USING (source_position) WHERE standard_charge_dollar = 1200"
+        "JOIN hospital.raw_hospital_items USING (source_position) "
+        "WHERE standard_charge_dollar = 1200"
     )
     assert (number, text.encode()) == (5, content.split(b"\r\n")[4])
 
