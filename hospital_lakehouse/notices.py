@@ -2,18 +2,21 @@
 
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Self
 
 import msgspec
 
-from catalog_layout.errors import CatalogError
+from catalog_layout.errors import CatalogError, MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.archive import Admission
 from hospital_lakehouse.errors import REFUSALS, BrokenInvariantError, ContractError
 
 FOLDER = "hospital/notices"
+NOTICES_LISTED = 200
 
 
 class Refusal(msgspec.Struct, frozen=True):
@@ -42,23 +45,30 @@ def announcing(lake: Lake, admission: Admission, wanted: bool) -> Iterator[None]
         yield
     except REFUSALS as error:
         if wanted:
-            _leave(lake, Notice(admission, Refusal.of(error)))
+            leave_notice(lake, Notice(admission, Refusal.of(error)))
         raise
     if wanted:
-        _leave(lake, Notice(admission))
+        leave_notice(lake, Notice(admission))
 
 
-def waiting_notices(lake: Lake) -> list[str]:
-    """Their keys, oldest first. The reader deletes each one that it has shown."""
-    return sorted(file.key for file in lake.storage.list(FOLDER))
-
-
-def read_notice(lake: Lake, key: str) -> Notice:
-    return msgspec.json.decode(lake.storage.read(key), type=Notice)
-
-
-def _leave(lake: Lake, notice: Notice) -> None:
-    key = f"{FOLDER}/{time.time_ns()}-{uuid.uuid4().hex[:8]}.json"
+def leave_notice(lake: Lake, notice: Notice) -> None:
+    name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.json"
+    key = f"{FOLDER}/{notice.admission.publisher_id}/{name}"
     # A full disk must not make a committed load look failed, nor hide why a file was refused.
     with suppress(CatalogError):
         lake.storage.write(key, msgspec.json.encode(notice))
+
+
+def waiting_notices(lake: Lake) -> dict[str, list[str]]:
+    """The keys of some publishers' notices, oldest first. The reader deletes those it has shown."""
+    waiting = defaultdict(list)
+    for key in sorted(file.key for file in islice(lake.storage.list(FOLDER), NOTICES_LISTED)):
+        waiting[key.split("/")[-2]].append(key)
+    return waiting
+
+
+def read_notice(lake: Lake, key: str) -> Notice | None:
+    """None if it is gone or damaged, which loses no data."""
+    with suppress(MissingFileError, ValueError):
+        return msgspec.json.decode(lake.storage.read(key), type=Notice)
+    return None

@@ -10,23 +10,25 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.archive import Admission, admissions, find_admission
 from hospital_lakehouse.defs.checks import FILE_ACCEPTED, FILE_IS_CURRENT, run_checks
 from hospital_lakehouse.defs.config import LoadConfig
-from hospital_lakehouse.defs.keys import LOAD_OP
-from hospital_lakehouse.defs.report import Result, log_results, refused, report
+from hospital_lakehouse.defs.keys import LOAD_OP, NOTICE_TAG
+from hospital_lakehouse.defs.report import Result, report
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.defs.specs import asset_specs
 from hospital_lakehouse.errors import REFUSALS, HospitalError
 from hospital_lakehouse.inbox.claims import take
 from hospital_lakehouse.inbox.watch import wait_for_file
 from hospital_lakehouse.ingest import load, rebuild
-from hospital_lakehouse.notices import Notice, Refusal
+from hospital_lakehouse.notices import Notice, Refusal, leave_notice, read_notice
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import registered_runs
 from hospital_lakehouse.sources.publishers import checked_publisher
 
+_ASSETS = asset_specs()
+
 
 @dg.multi_asset(
     name=LOAD_OP,
-    specs=asset_specs(),
+    specs=_ASSETS,
     check_specs=[check.spec for check in (FILE_ACCEPTED, FILE_IS_CURRENT, *run_checks())],
     can_subset=True,
 )
@@ -41,16 +43,17 @@ def hospital_models(
         before = registered_runs(lake.catalog, [publisher_id])
         try:
             notice = _load_chosen_file(lake, context, config, hospitals)
-            refusal, results = notice.refusal, list(report(lake, notice))
+            admission, refusal = notice.admission, notice.refusal
         except REFUSALS as error:
-            refusal = Refusal.of(error)
-            results = [FILE_ACCEPTED.result(refused(refusal))]
-        has_news = refusal or before != registered_runs(lake.catalog, [publisher_id])
-    selection = {*context.selected_asset_keys, *context.selected_asset_check_keys}
-    yield from (result for result in results if _key(result) in selection)
-    if has_news:  # The models are published together, also those that the run did not select.
-        left_out = (result for result in results if _key(result) not in selection)
-        log_results(context.op_execution_context, publisher_id, left_out)
+            admission, refusal = None, Refusal.of(error)
+        selection = {*context.selected_asset_keys, *context.selected_asset_check_keys}
+        for result in report(lake, publisher_id, admission, refusal):
+            if _key(result) in selection:
+                yield result
+        is_subset = len(context.selected_asset_keys) < len(_ASSETS)
+        if admission and is_subset and before != registered_runs(lake.catalog, [publisher_id]):
+            # The models are published together, so those that were not selected have news too.
+            leave_notice(lake, Notice(admission, refusal))
     if refusal:
         raise dg.Failure(refusal.message, allow_retries=False)
 
@@ -58,6 +61,8 @@ def hospital_models(
 def _load_chosen_file(
     lake: Lake, context: dg.AssetExecutionContext, config: LoadConfig, hospitals: HospitalResource
 ) -> Notice:
+    if (key := context.run.tags.get(NOTICE_TAG)) and (notice := read_notice(lake, key)):
+        return notice
     publisher_id = checked_publisher(context.partition_key)
     options = replace(config.applied_to(hospitals.load_options(publisher_id)), announce=False)
     if config.source_file_id:

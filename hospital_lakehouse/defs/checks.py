@@ -1,6 +1,7 @@
 """Contracts and findings as asset checks. They are grouped, as each check costs a run time."""
 
 import glob
+import json
 from functools import partial
 
 from catalog_layout.lake import Lake
@@ -14,18 +15,19 @@ from hospital_lakehouse.models.declarations import Model, models
 
 CONTRACTS = "contracts"
 ROWS_SHOWN = 25
+_POSITIONS = ("_ordinal", "_position")
 _OFFENDING_ROWS = """
 SELECT place, reason, contract, stated_json FROM read_parquet(?)
 WHERE model = ? AND row_id = caused_by ORDER BY source_position, row_id LIMIT ?
 """
 
 FILE_ACCEPTED = Check(
-    SOURCE_FILE, "file_accepted", "The file was loaded. A refused one publishes nothing."
+    SOURCE_FILE, "file_accepted", "Fails if the file is refused, which publishes nothing."
 )
 FILE_IS_CURRENT = Check(
     SOURCE_FILE,
     "file_is_current",
-    "The file is its publisher's newest, which is the one that the models show.",
+    "Warns if the models show another of the publisher's files than the one last offered.",
 )
 
 
@@ -41,12 +43,12 @@ def run_checks() -> list[RunCheck]:
 
 def _contracts_check(model: Model) -> RunCheck:
     promises = "\n".join(f"- `{name}`: {says}" for name, says in model.contracts.items())
-    description = f"No row had to be set aside to keep these contracts.\n\n{promises}"
+    description = f"Warns if rows were set aside to keep these contracts.\n\n{promises}"
     return RunCheck(model_key(model.name), CONTRACTS, description, partial(_judge_contracts, model))
 
 
 def _findings_check(dimension: str) -> RunCheck:
-    description = f"No error or warning about the file's {dimension}. A finding blocks nothing."
+    description = f"Warns of findings about the file's {dimension}, unless they only inform."
     judge = partial(_judge_findings, dimension)
     return RunCheck(model_key("file_finding"), dimension, description, judge)
 
@@ -73,7 +75,15 @@ def _offending_rows(lake: Lake, manifest: Manifest, model: Model) -> list[dict[s
         path = lake.storage.local_path(manifest.artifacts["rejected_row"].path, scratch)
         parameters = [glob.escape(str(path)), model.name, ROWS_SHOWN]
         rows = connection.execute(_OFFENDING_ROWS, parameters).fetchall()
-    return [dict(zip(("place", "reason", "contract", "stated"), row, strict=True)) for row in rows]
+    return [
+        {"place": place, "reason": reason, "contract": contract, "stated": _fields(stated)}
+        for place, reason, contract, stated in rows
+    ]
+
+
+def _fields(stated_json: str) -> list[str]:
+    stated = json.loads(stated_json).items()
+    return [f"{name}: {cell}" for name, cell in stated if not name.endswith(_POSITIONS)]
 
 
 def _judge_findings(dimension: str, _: Lake, manifest: Manifest) -> Verdict:

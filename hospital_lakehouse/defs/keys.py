@@ -11,6 +11,8 @@ REGISTRATION = dg.AssetKey([GROUP, "catalog_registration"])
 
 LOAD_JOB = "load_hospital_file"
 LOAD_OP = "hospital_models"
+NOTICE_TAG = "civiclake/notice"
+"""A run with this tag shows the load that the notice tells of, and loads nothing itself."""
 
 
 def model_key(name: str) -> dg.AssetKey:

@@ -3,10 +3,9 @@
 import dagster as dg
 
 from hospital_lakehouse.defs.assets import hospital_models
-from hospital_lakehouse.defs.inbox import hospital_inbox
 from hospital_lakehouse.defs.keys import LOAD_JOB
-from hospital_lakehouse.defs.outside_loads import hospital_outside_loads, show_outside_loads
 from hospital_lakehouse.defs.resources import HospitalResource
+from hospital_lakehouse.defs.sensors import hospital_inbox, hospital_outside_loads
 
 
 def lakehouse_definitions(hospitals: HospitalResource) -> dg.Definitions:
@@ -17,7 +16,7 @@ def lakehouse_definitions(hospitals: HospitalResource) -> dg.Definitions:
     )
     return dg.Definitions(
         assets=[hospital_models],
-        jobs=[job, show_outside_loads],
+        jobs=[job],
         sensors=[hospital_inbox, hospital_outside_loads],
         resources={"hospitals": hospitals},
     )

@@ -4,7 +4,7 @@ The source asset tells of the file that was offered. The models always tell of t
 current run, which is what `hospital.*` shows.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import dagster as dg
@@ -19,21 +19,24 @@ from hospital_lakehouse.defs.run_details import Metadata, Verdict
 from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.manifest import Manifest
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.notices import Notice, Refusal
+from hospital_lakehouse.notices import Refusal
 from hospital_lakehouse.runs import current, registered_runs
 from hospital_lakehouse.verification import read_manifest
 
 Result = dg.MaterializeResult | dg.AssetCheckResult
-_ERROR = dg.AssetCheckSeverity.ERROR
+_NO_RUN = Verdict(True, "Nothing to check: this publisher has no run that can be shown.")
 
 
-def report(lake: Lake, notice: Notice) -> Iterator[Result]:
-    admission, refusal = notice.admission, notice.refusal
+def report(
+    lake: Lake, publisher_id: str, admission: Admission | None, refusal: Refusal | None
+) -> Iterator[Result]:
+    """Every check gets a result, as Dagster shows one that a failed run left out as failed."""
     try:
-        manifest = _current_manifest(lake, admission.publisher_id)
+        manifest = _current_manifest(lake, publisher_id)
     except DamagedRunError as error:
         manifest, refusal = None, refusal or Refusal.of(error)
-    yield _source(lake, admission)
+    if admission:
+        yield _source(lake, admission)
     yield FILE_ACCEPTED.result(_acceptance(admission, refusal))
     yield FILE_IS_CURRENT.result(_currency(admission, manifest))
     if manifest and not refusal:
@@ -43,41 +46,15 @@ def report(lake: Lake, notice: Notice) -> Iterator[Result]:
         rows = [row for row in offending if model_key(row["model"]) == check.asset]
         if rows and check.name == CONTRACTS:
             broken = ", ".join(dict.fromkeys(row["contract"] for row in rows))
-            why = f"{admission.name} was refused for rows that break {broken}."
-            yield check.result(refused(Refusal(why, rows)))
-        elif manifest:
-            yield check.result(check.judge(lake, manifest))
-
-
-def refused(refusal: Refusal) -> Verdict:
-    rows = {"offending_rows": records_table(refusal.rows)} if refusal.rows else {}
-    return Verdict(False, refusal.message, rows, _ERROR)
-
-
-def log_results(
-    context: dg.OpExecutionContext, publisher_id: str, results: Iterable[Result]
-) -> None:
-    """Record results that the run did not plan for, of any publisher."""
-    for result in results:
-        assert result.asset_key
-        event: dg.AssetMaterialization | dg.AssetCheckEvaluation
-        if isinstance(result, dg.MaterializeResult):
-            assert result.data_version
-            version = {"dagster/data_version": result.data_version.value}
-            event = dg.AssetMaterialization(
-                result.asset_key, metadata=result.metadata, partition=publisher_id, tags=version
-            )
+            verdict = _refused(Refusal(f"A file was refused for rows that break {broken}.", rows))
         else:
-            event = dg.AssetCheckEvaluation(
-                result.asset_key,
-                str(result.check_name),
-                result.passed,
-                result.metadata,
-                severity=result.severity,
-                description=result.description,
-                partition=publisher_id,
-            )
-        context.log_event(event)
+            verdict = check.judge(lake, manifest) if manifest else _NO_RUN
+        yield check.result(verdict)
+
+
+def _refused(refusal: Refusal) -> Verdict:
+    rows = {"offending_rows": records_table(refusal.rows)} if refusal.rows else {}
+    return Verdict(False, refusal.message, rows, dg.AssetCheckSeverity.ERROR)
 
 
 def _current_manifest(lake: Lake, publisher_id: str) -> Manifest | None:
@@ -99,17 +76,17 @@ def _source(lake: Lake, admission: Admission) -> dg.MaterializeResult:
     )
 
 
-def _acceptance(admission: Admission, refusal: Refusal | None) -> Verdict:
-    verdict = refused(refusal) if refusal else Verdict(True, f"{admission.name} was loaded.")
-    file = {"file": admission.name, "source_file_id": admission.source_file_id}
+def _acceptance(admission: Admission | None, refusal: Refusal | None) -> Verdict:
+    verdict = _refused(refusal) if refusal else Verdict(True, "The file was loaded.")
+    file = {"file": admission.name, "source_file_id": admission.source_file_id} if admission else {}
     return replace(verdict, metadata={**verdict.metadata, **file})
 
 
-def _currency(admission: Admission, manifest: Manifest | None) -> Verdict:
+def _currency(admission: Admission | None, manifest: Manifest | None) -> Verdict:
     if manifest is None:
-        return Verdict(False, f"{admission.publisher_id} has no current run.")
+        return _NO_RUN
     shown = f"{manifest.admission.name} of {manifest.run.effective_date}"
-    if manifest.run.source_file_id == admission.source_file_id:
+    if admission is None or admission == manifest.admission:
         return Verdict(True, f"The models show {shown}.")
     return Verdict(False, f"The models still show {shown}, and not {admission.name}.")
 

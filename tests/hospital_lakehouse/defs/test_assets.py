@@ -59,7 +59,7 @@ def test_with_no_config_a_run_takes_the_inbox_and_later_repairs_from_the_archive
     assert hospitals.sql(RATES) == [(rates[ROWS],)] == [(27,)]
     assert files_in(hospitals.inbox) == []
     with hospitals.home.lake() as lake:
-        assert waiting_notices(lake) == []
+        assert not waiting_notices(lake)
 
     (hospitals.home.path / rates["path"]).write_bytes(b"damaged")
     hospitals.load("plain", assets=["stg_payer_rate"])
@@ -78,7 +78,7 @@ def test_a_subset_publishes_every_model_and_says_so_once(hospitals):
     drop(hospitals.inbox, "subset/prices.json")
     for _ in range(2):
         hospitals.load("subset", assets=["mart_segmented_dollar_rate"])
-    assert len(hospitals.materializations("mart_segmented_dollar_rate", "subset")) == 2
+        hospitals.run_sensor("hospital_outside_loads")
     assert [found[ROWS] for found in hospitals.materializations("stg_payer_rate", "subset")] == [27]
 
 

@@ -4,11 +4,11 @@ import threading
 import dagster as dg
 import pytest
 
-from hospital_lakehouse.defs import inbox
+from hospital_lakehouse.defs import sensors
 from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.inbox import claims
-from hospital_lakehouse.notices import FOLDER, waiting_notices
+from hospital_lakehouse.notices import waiting_notices
 from tests.hospital_lakehouse.defs.samples import NEWER, OTHER, drop, files_in
 
 INBOX, OUTSIDE = "hospital_inbox", "hospital_outside_loads"
@@ -17,7 +17,7 @@ INBOX, OUTSIDE = "hospital_inbox", "hospital_outside_loads"
 def tick(hospitals, cursor):
     """The inbox sensor alone: no run that it asks for is started."""
     resource = hospitals.definitions().resources["hospitals"]
-    return inbox.hospital_inbox(
+    return sensors.hospital_inbox(
         dg.build_sensor_context(hospitals.instance, cursor), hospitals=resource
     )
 
@@ -48,7 +48,7 @@ def test_a_slow_archive_outlasts_its_tick_and_the_worker_needs_no_inbox(hospital
         return admitted[-1]
 
     monkeypatch.setattr(claims, "admit", slow_admit)
-    monkeypatch.setattr(inbox, "ARCHIVING_SECONDS", 0.1)
+    monkeypatch.setattr(sensors, "ARCHIVING_SECONDS", 0.1)
     drop(hospitals.inbox, "slow/prices.json")
     cursor = None
     for _ in range(3):
@@ -69,28 +69,27 @@ def test_a_slow_archive_outlasts_its_tick_and_the_worker_needs_no_inbox(hospital
 
 
 def test_loads_made_outside_dagster_are_shown_once_with_their_checks(hospitals):
-    hospitals.ingest(NEWER, "typed")
-    hospitals.ingest(OTHER, "typed-too")
-    assert len(hospitals.run_sensor(OUTSIDE)) == 1
-    with pytest.raises(REFUSALS):
-        hospitals.ingest(OTHER, "typed")
-    assert [len(hospitals.run_sensor(OUTSIDE)) for _ in range(2)] == [1, 0]
-
-    assert {"typed", "typed-too"} <= {*hospitals.instance.get_dynamic_partitions(PUBLISHERS.name)}
+    for _ in range(2):
+        hospitals.ingest(NEWER, "typed")
+    assert [len(hospitals.run_sensor(OUTSIDE)) for _ in range(3)] == [1, 0, 0]
+    assert "typed" in hospitals.instance.get_dynamic_partitions(PUBLISHERS.name)
     [rates] = hospitals.materializations("stg_payer_rate", "typed")
     assert rates["dagster/partition_row_count"] == 27
     assert hospitals.check("stg_payer_rate", "contracts", "typed").passed
-    assert hospitals.check("source_file", "file_accepted", "typed-too").passed
+    with hospitals.home.lake() as lake:
+        assert not waiting_notices(lake)
+
+    with pytest.raises(REFUSALS):
+        hospitals.ingest(OTHER, "typed")
+    hospitals.run_sensor(OUTSIDE, expect_failure=True)
     refusal = hospitals.check("source_file", "file_accepted", "typed")
     assert not refusal.passed
     assert "Cedar Plains" in refusal.description
 
 
-def test_a_damaged_notice_holds_up_no_other(hospitals):
+def test_with_a_damaged_notice_the_run_verifies_and_shows_what_is_there(hospitals):
+    hospitals.ingest(NEWER, "damaged")
     with hospitals.home.lake() as lake:
-        lake.storage.write(f"{FOLDER}/0.json", b"{")
-        hospitals.ingest(NEWER, "behind")
-        with pytest.raises(dg.Failure, match=r"0\.json"):
-            hospitals.run_sensor(OUTSIDE)
-        assert waiting_notices(lake) == [f"{FOLDER}/0.json"]
-    assert len(hospitals.materializations("hospital_file", "behind")) == 1
+        lake.storage.write(waiting_notices(lake)["damaged"][0], b"{")
+    hospitals.run_sensor(OUTSIDE)
+    assert len(hospitals.materializations("hospital_file", "damaged")) == 1

@@ -1,0 +1,47 @@
+"""The market asset and its sensor, and the chart and the check in a publisher's partition."""
+
+import base64
+
+from hospital_lakehouse.defs.market import MARKET
+from tests.hospital_lakehouse.market.examples import mri
+from tests.hospital_lakehouse.price_files import as_json
+
+
+def ingest(hospitals, publisher, document):
+    path = hospitals.home.path / "prices.json"
+    path.write_bytes(as_json(document))
+    hospitals.ingest(path, publisher)
+
+
+def drawing(markdown):
+    return base64.b64decode(markdown.rpartition(",")[2].removesuffix(")")).decode()
+
+
+def test_a_burst_of_loads_refreshes_the_market_once(hospitals):
+    def tick():
+        return len(hospitals.run_sensor("hospital_market"))
+
+    for number in (1, 2, 3):
+        ingest(hospitals, f"burst-{number}", mri(100 * number))
+        assert tick() == 0
+    assert [tick(), tick()] == [1, 0]
+    event = hospitals.instance.get_latest_materialization_event(MARKET)
+    assert "3 rates count" in drawing(event.asset_materialization.metadata["funnel"].value)
+    assert hospitals.sql(
+        "SELECT DISTINCT market_median FROM hospital_catalog.result_clean_mart_price_comparison "
+        "WHERE price_type = 'fee schedule'"
+    ) == [(200,)]
+
+
+def test_a_file_that_loses_rates_is_warned_of_and_charted(hospitals):
+    ingest(hospitals, "shrinking", mri(*range(1, 11), last_updated_on="2026-01-01"))
+    for month, rates, passes in [(2, 9, True), (3, 6, False)]:
+        ingest(
+            hospitals, "shrinking", mri(*range(1, rates + 1), last_updated_on=f"2026-0{month}-01")
+        )
+        hospitals.load("shrinking")
+        check = hospitals.check("stg_payer_rate", "rates_kept", "shrinking")
+        assert (check.passed, check.severity.value) == (passes, "WARN")
+    assert "33% are lost" in check.description
+    profile = hospitals.materializations("mart_file_rate_profile", "shrinking")[0]
+    assert "fee schedule" in drawing(profile["rate profile"])
