@@ -1,4 +1,4 @@
-"""The schemas `hospital`, `hospital_history` and `hospital_previous`: the obvious query is right."""
+"""`hospital`, `hospital_history` and `hospital_previous`, for which the obvious query is right."""
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise

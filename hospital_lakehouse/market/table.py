@@ -1,4 +1,4 @@
-"""The catalog's declaration of the market mart. The view `price_comparison` has the same columns."""
+"""The catalog's declaration of the market mart. The view has the same columns."""
 
 from catalog_layout.tables import Column, Table
 from hospital_lakehouse.models.declarations import TRIBUTARY

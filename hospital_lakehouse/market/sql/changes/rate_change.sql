@@ -29,15 +29,23 @@ service AS MATERIALIZED (
         drug_unit,
         md5_number(to_json([
             publisher_id, codes, setting, modifiers, drug_unit,
-            -- The description counts only where the codes do not tell services apart, so that
-            -- rewording one changes nothing.
-            CASE WHEN has_own_code IS NOT TRUE
-                OR bool_or(shares_codes) OVER (PARTITION BY publisher_id, codes) THEN wording END,
             -- The class is optional, and one of the files may leave it out altogether.
             CASE WHEN bool_and(file_states_class) OVER (PARTITION BY publisher_id)
                 THEN billing_class END
-        ])::VARCHAR) AS service_key
+        ])::VARCHAR) AS context_key,
+        -- The description counts only where the codes do not tell services apart.
+        CASE WHEN has_own_code IS NOT TRUE
+            OR bool_or(shares_codes) OVER (PARTITION BY publisher_id, codes)
+            THEN md5_number(concat(context_key, ' ', wording)) ELSE context_key
+        END AS service_key
     FROM described
+),
+named_service AS MATERIALIZED (
+    SELECT DISTINCT ON (service_key)
+        * EXCLUDE (is_new),
+        count(DISTINCT is_new) OVER (PARTITION BY service_key) = 1 AS in_one_file
+    FROM service
+    ORDER BY service.is_new DESC, description
 ),
 plan AS MATERIALIZED (
     -- A wide CSV's header may spell `Region Health` as `Region_Health`.
@@ -65,6 +73,16 @@ unmatched AS (
     GROUP BY ALL
     HAVING bool_or(service.is_new) = bool_and(service.is_new)
 ),
+changed AS (
+    -- Nor is an amount that has only moved to or from a description which one file lacks.
+    SELECT unmatched.*
+    FROM unmatched
+    JOIN named_service USING (service_key)
+    WINDOW same_rate AS (
+        PARTITION BY context_key, plan_key, methodology, rate_kind, amount, algorithm)
+    QUALIFY NOT (min(is_new) OVER same_rate <> max(is_new) OVER same_rate
+        AND bool_or(in_one_file) OVER same_rate)
+),
 placed AS (
     -- Where a contract lost as many amounts as it gained, they pair up from the lowest.
     SELECT
@@ -75,7 +93,7 @@ placed AS (
         CASE WHEN sum(if(is_new, 1, -1))
             OVER (PARTITION BY service_key, plan_key, methodology, rate_kind) <> 0
             THEN is_new END AS alone_on_side
-    FROM unmatched
+    FROM changed
 ),
 paired AS (
     SELECT
@@ -104,6 +122,5 @@ SELECT
     round(100 * (new_amount - old_amount) / old_amount, 2) AS percent_change,
     old_algorithm, new_algorithm
 FROM paired
-JOIN (SELECT DISTINCT ON (service_key) * FROM service ORDER BY is_new DESC, description)
-    USING (service_key)
+JOIN named_service USING (service_key)
 JOIN plan USING (spelling)

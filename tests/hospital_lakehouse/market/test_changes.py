@@ -1,0 +1,115 @@
+"""What changed between two files, and what only looks like a change."""
+
+from itertools import pairwise
+
+import pytest
+
+from hospital_lakehouse.market.changes import open_changes
+from tests.hospital_lakehouse.market.examples import mri, priced
+from tests.hospital_lakehouse.price_files import ALLOWED, as_tall, as_wide, hospital, rate
+
+CHANGES = """
+SELECT codes, change, old_amount, new_amount FROM hospital.rate_change WHERE publisher_id = ?
+ORDER BY ALL
+"""
+
+
+def share(percent):
+    return rate(None, standard_charge_percentage=percent, **ALLOWED)
+
+
+def formula(words):
+    return rate(None, standard_charge_algorithm=words, **ALLOWED)
+
+
+def test_each_kind_of_change(load):
+    def supply(description, dollars):
+        return priced("270", dollars, kind="RC", description=description)
+
+    pairs = [
+        (priced("10001", 100), priced("10001", 110, description="Reworded too")),
+        (priced("10002", 100), priced("10002", 90)),
+        (priced("10003", 100, 200), priced("10003", 100)),
+        (priced("10004", rate(100)), priced("10004", rate(100, methodology="per diem"))),
+        (priced("10005", *map(rate, (1, 20, 30))), priced("10005", *map(rate, (1, 22, 33)))),
+        (priced("10006", *map(rate, (1, 2))), priced("10006", rate(3))),
+        (priced("10007", share(50)), priced("10007", share(55))),
+        (priced("10008", formula("110% of APC")), priced("10008", formula("120% of APC"))),
+        (priced("10009", 999999999), priced("10009", 100)),
+        (priced("10010", rate(100), rate(100)), priced("10010", rate(100))),
+        (supply("Gauze", 5), supply("Stent", 900)),
+        (supply("Tape", 1), supply("Tape", 2)),
+        (supply("Swab", 2), supply("Swab", 1)),
+        (supply("Splint", 40), supply("Splint, wrist", 40)),
+    ]
+    old, new = zip(*pairs, strict=True)
+    load(hospital(*old, last_updated_on="2026-01-01"))
+    load(hospital(*new))
+    load(mri(5), "single")
+    assert load.sql(CHANGES, "linden") == [
+        ("CPT:10001", "raised", 100, 110),
+        ("CPT:10002", "lowered", 100, 90),
+        ("CPT:10003", "removed", 200, None),
+        ("CPT:10004", "added", None, 100),
+        ("CPT:10004", "removed", 100, None),
+        ("CPT:10005", "raised", 20, 22),
+        ("CPT:10005", "raised", 30, 33),
+        ("CPT:10006", "added", None, 3),
+        ("CPT:10006", "removed", 1, None),
+        ("CPT:10006", "removed", 2, None),
+        ("CPT:10007", "raised", 50, 55),
+        ("CPT:10008", "reworded", None, None),
+        ("CPT:10009", "added", None, 100),
+        ("RC:0270", "added", None, 900),
+        ("RC:0270", "lowered", 2, 1),
+        ("RC:0270", "raised", 1, 2),
+        ("RC:0270", "removed", 5, None),
+    ]
+    assert load.sql("SELECT DISTINCT publisher_id FROM hospital.rate_change") == [("linden",)]
+
+
+def test_another_layout_order_or_spelling_is_no_change(load):
+    def document(payer, kind, modifiers, **charge):
+        rates = [rate(10.5, payer), rate(20, payer), share(50), formula("By the day")]
+        return [
+            priced("70551", *rates, kind=kind, modifier_code=modifiers, **charge),
+            priced("77", 5, kind="CDM", description="Parking", **charge),
+        ]
+
+    items = document("Alder Health", "CPT", ["26", "50"], billing_class="facility")
+    respelled = document("Alder_Health", "HCPCS", ["50", "26"])[::-1]
+    for content in (as_tall(hospital(*items)), hospital(*items), as_wide(hospital(*respelled))):
+        load(content)
+        assert load.sql(CHANGES, "linden") == []
+    assert load.sql("SELECT count(*) FROM hospital_previous.stg_payer_rate") == [(5,)]
+
+
+@pytest.mark.parametrize(("template", "reworded"), [("v2", {"reworded": 1}), ("v3", {})])
+def test_the_layouts_of_the_cms_example_show_no_change(corpus, load, template, reworded):
+    """CMS words one algorithm of its wide v2 file differently."""
+    names = [f"{template}.{layout}" for layout in ("json", "tall.csv", "wide.csv")]
+    runs = [
+        load((corpus / "cms" / name).read_bytes(), replaces=True).manifest.run for name in names
+    ]
+    for (old, new), expected in zip(pairwise(runs), [{}, reworded], strict=True):
+        with open_changes(load.lake, "linden", old.run_id, new.run_id) as changes:
+            assert changes.counts() == expected
+
+
+def test_the_command_takes_the_two_newest_files_or_those_named(cli, load):
+    load(mri(300, last_updated_on="2026-03-01"))
+    assert "no file before 2026-03-01" in cli("hospital", "changes", "linden", exit_code=1).stderr
+    load(mri(100, last_updated_on="2025-01-01"))
+    load(mri(200, last_updated_on="2026-02-01"))
+
+    def amounts(*options):
+        [change] = cli("hospital", "changes", "linden", "--json", *options).json["changes"]
+        return change["old_amount"], change["new_amount"], change["percent_change"]
+
+    assert amounts() == (200, 300, 50)
+    assert amounts("--from", "2025") == (100, 300, 200)
+    assert amounts("--to", "2026-02") == (100, 200, 100)
+    assert "0 removed, 1 raised" in cli("hospital", "changes", "linden").stdout
+    refusal = cli("hospital", "changes", "linden", "--from", "2026", exit_code=1).stderr
+    assert "names 2 files" in refusal
+    assert "No file has been loaded" in cli("hospital", "changes", "nobody", exit_code=1).stderr
