@@ -5,8 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from catalog_layout.local_storage import sync
 from civiclake.errors import PostgresError
-from civiclake.home_files import sync_folder
 from civiclake.postgres.launcher import MAJOR_VERSION, Launcher
 
 USER = "civiclake"
@@ -66,7 +66,7 @@ def _create(data: Path, launcher: Launcher) -> None:
     single_user = ["--single", "-c", "exit_on_error=on", "postgres"]
     _run(launcher, "postgres", draft, single_user, f"CREATE DATABASE {DATABASE}\n")
     draft.rename(data)
-    sync_folder(data.parent)
+    sync(data.parent)
 
 
 def _run(launcher: Launcher, program: str, data: Path, arguments: list[str], sql: str = "") -> None:
