@@ -70,12 +70,19 @@ class GluePartitions:
             pending += unprocessed
             yield from (self._shapes.partition(self._table, s) for s in answer["Partitions"])
 
-    def search(self, filters: Filters) -> Iterator[Partition]:
+    def search(self, filters: Filters) -> list[Partition]:
+        """At least those that the filters allow."""
+        if condition := expression(self._table, filters):
+            # Glue parses it as SQL, in which a key may be a reserved word.
+            with aws.tolerating("InvalidInputException"):
+                return self._list(Expression=condition)
+        return self._list()
+
+    def _list(self, **narrowing: str) -> list[Partition]:
         pages = self._glue.get_paginator("get_partitions").paginate(
-            **self._where, Expression=expression(self._table, filters), ExcludeColumnSchema=True
+            **self._where, **narrowing, ExcludeColumnSchema=True
         )
-        for page in pages:
-            yield from (self._shapes.partition(self._table, s) for s in page["Partitions"])
+        return [self._shapes.partition(self._table, s) for p in pages for s in p["Partitions"]]
 
     def _send(
         self,

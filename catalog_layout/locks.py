@@ -3,7 +3,7 @@
 import fcntl
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from catalog_layout.errors import CatalogError
@@ -21,10 +21,11 @@ def machine_lock(folder: Path, name: str) -> Iterator[None]:
 def postgres_lock(url: str, name: str) -> Iterator[None]:
     import psycopg
 
-    try:
-        connection = psycopg.connect("postgresql://" + url.partition("://")[2], autocommit=True)
-    except psycopg.OperationalError as error:
-        raise CatalogError(f"Postgres cannot be reached to lock {name!r}: {error}") from error
-    with connection:
-        connection.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [f"lake:{name}"])
+    address = "postgresql://" + url.partition("://")[2]
+    with ExitStack() as stack:
+        try:
+            connection = stack.enter_context(psycopg.connect(address, autocommit=True))
+            connection.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [f"lake:{name}"])
+        except psycopg.Error as error:
+            raise CatalogError(f"Postgres cannot be reached to lock {name!r}: {error}") from error
         yield

@@ -100,6 +100,8 @@ class StrictAws:
         _check_sizes(self._model.operation_model(operation).input_shape, request)
         if "TableInput" in request:
             self._check_table(operation, request)
+        if re.search(r"\b(order|select)\b", request.get("Expression", "")):
+            raise Refusal("InvalidInputException", "Unsupported expression")
         if operation in _LISTINGS:
             return self._page(operation, request)
         if operation in _BATCH_WRITES:

@@ -1,56 +1,43 @@
-"""Real processes that race each other, or die at a chosen step."""
+"""What the catalog's child processes do, and the steps at which they can be killed."""
 
-import itertools
-import multiprocessing
+import json
 import os
-import signal
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import botocore.client
+import sqlalchemy as sa
 
 from catalog_layout.errors import PartitionConflictError
 from catalog_layout.lake import Lake
 from catalog_layout.ledgers import Ledger
 from catalog_layout.rebuild import apply_rebuild, plan_rebuild
 from tests.catalog_layout.examples import COUNTS, DAILY, entry, write_counts
-
-# Children are forked from one process that has done the slow imports, and has no threads.
-_context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(
-    [
-        __name__,
-        "catalog_layout.sql_catalog",
-        "catalog_layout.glue_catalog",
-        "psycopg",
-        "pyarrow.dataset",
-        "sqlalchemy.dialects.postgresql",
-        "sqlalchemy.dialects.sqlite",
-    ]
-)
+from tests.processes import Nursery, before_each_call
 
 
-def race(place, action, count):
-    """What `action(lake, number)` returns in each of `count` processes that start together."""
-    barrier, results = _context.Barrier(count), _context.Queue()
-    children = [
-        _context.Process(target=_racer, args=(dict(os.environ), place, action, n, barrier, results))
-        for n in range(count)
-    ]
-    for child in children:
-        child.start()
-    outcomes = dict(results.get(timeout=300) for _ in children)
-    for child in children:
-        child.join()
-    for outcome in outcomes.values():
-        if isinstance(outcome, Exception):
-            raise outcome
-    return [outcomes[number] for number in range(count)]
+@dataclass
+class Children:
+    """Processes that each open the lake at `place`, with the test's environment."""
 
+    nursery: Nursery
+    place: tuple
+    folder: Path
 
-def killed_at(step, place, action):
-    """Run `action(lake)`, with SIGKILL just before its persistence step of that number."""
-    child = _context.Process(target=_victim, args=(dict(os.environ), place, action, step))
-    child.start()
-    child.join()
-    assert child.exitcode in (0, -signal.SIGKILL)
-    return child.exitcode != 0
+    def race(self, action, count):
+        """What `action(lake, number)` returns in each of `count` processes."""
+        self.nursery.race(*(self._child(action, number) for number in range(count)))
+        return [json.loads(self._outcome(number).read_text()) for number in range(count)]
+
+    def killed_at(self, step, action):
+        return self.nursery.killed_at(step, _watch_persistence, self._child(action))
+
+    def _child(self, action, *number):
+        return partial(_run, dict(os.environ), self.place, self._outcome(*number), action, *number)
+
+    def _outcome(self, number=0):
+        return self.folder / f"outcome-{number}.json"
 
 
 def register_own_and_shared(lake, number):
@@ -89,48 +76,23 @@ def rebuild(lake):
     apply_rebuild(lake, plan_rebuild(lake, [Ledger([COUNTS])]))
 
 
-def _racer(environment, place, action, number, barrier, results):
+def _run(environment, place, outcome, action, *arguments):
     os.environ.update(environment)
-    try:
-        with Lake(*place) as lake:
-            barrier.wait()
-            results.put((number, action(lake, number)))
-    except Exception as error:
-        results.put((number, RuntimeError(repr(error))))
+    with Lake(*place) as lake:
+        outcome.write_text(json.dumps(action(lake, *arguments)))
 
 
-def _victim(environment, place, action, step):
-    import botocore.client
-    import sqlalchemy as sa
-
-    os.environ.update(environment)
-    steps = itertools.count()
-
-    def take_step(*_):
-        if next(steps) == step:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    def watch(owner, name, matters=lambda *_: True):
-        original = getattr(owner, name)
-
-        def watched(*arguments, **options):
-            if matters(*arguments):
-                take_step()
-            return original(*arguments, **options)
-
-        setattr(owner, name, watched)
-
-    def changes_aws(_client, operation, *_):
-        return not operation.startswith(("Get", "BatchGet", "List", "Head"))
+def _watch_persistence(take_step):
+    def before_aws_call(_client, operation, *_):
+        if not operation.startswith(("Get", "BatchGet", "List", "Head")):
+            take_step()
 
     def before_statement(_connection, _cursor, statement, *_):
         if statement.lstrip().startswith(("INSERT", "DELETE", "CREATE")):
             take_step()
 
     for name in ("link", "replace", "fsync"):
-        watch(os, name)
-    watch(botocore.client.BaseClient, "_make_api_call", changes_aws)
+        before_each_call(os, name, lambda *_: take_step())
+    before_each_call(botocore.client.BaseClient, "_make_api_call", before_aws_call)
     sa.event.listen(sa.Engine, "before_cursor_execute", before_statement)
-    sa.event.listen(sa.Engine, "commit", take_step)
-    with Lake(*place) as lake:
-        action(lake)
+    sa.event.listen(sa.Engine, "commit", lambda _: take_step())

@@ -1,6 +1,8 @@
 import pytest
 
 from catalog_layout.lake import Lake
+from tests.catalog_layout.children import Children
+from tests.processes import Nursery
 
 
 @pytest.fixture(scope="session")
@@ -41,3 +43,16 @@ def any_lake(place):
 def lake(tmp_path):
     with Lake.in_folder(tmp_path / "lake") as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def nursery():
+    ours = ("tests.catalog_layout.children", "catalog_layout.sql_catalog", "catalog_layout.aws")
+    dialects = ("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite")
+    with Nursery(*ours, *dialects, "psycopg", "pyarrow.dataset") as started:
+        yield started
+
+
+@pytest.fixture
+def processes(nursery, place, tmp_path):
+    return Children(nursery, place, tmp_path)

@@ -119,8 +119,8 @@ def test_the_limits_of_glue_hold_everywhere(catalog):
     assert catalog.tables() == []
 
 
-def test_sixteen_processes_lose_nothing_and_one_wins(place, any_lake):
-    won = children.race(place, children.register_own_and_shared, 16)
+def test_sixteen_processes_lose_nothing_and_one_wins(processes, any_lake):
+    won = processes.race(children.register_own_and_shared, 16)
     assert won.count(True) == 1
     assert any_lake.catalog.partitions(COUNTS) == [
         *(entry(COUNTS, sample) for sample in sorted(f"own-{n}" for n in range(16))),

@@ -8,6 +8,7 @@ import pytest
 
 from catalog_layout.check import check
 from catalog_layout.errors import CatalogError
+from catalog_layout.lake import Lake
 from catalog_layout.ledgers import Ledger
 from catalog_layout.writes import remove_table
 from tests.catalog_layout import children
@@ -22,11 +23,11 @@ def on(*back_ends):
     return pytest.mark.parametrize("place", [back_ends[0], *slow], indirect=True)
 
 
-def kill_points(place, action, prepare, record_property):
+def kill_points(processes, action, prepare, record_property):
     """Yields after each death, until the action has no step left to die at."""
     for step in itertools.count():
         prepare()
-        if not children.killed_at(step, place, action):
+        if not processes.killed_at(step, action):
             break
         yield
     assert step > 1
@@ -36,7 +37,7 @@ def kill_points(place, action, prepare, record_property):
 @on("sqlite", "postgres", "glue")
 @pytest.mark.parametrize("old", [OLD, pytest.param([], marks=pytest.mark.exhaustive)])
 def test_a_killed_write_shows_old_or_new_and_the_next_recovers(
-    place, any_lake, old, record_property
+    processes, any_lake, old, record_property
 ):
     def prepare():
         remove_table(any_lake, COUNTS)
@@ -44,58 +45,56 @@ def test_a_killed_write_shows_old_or_new_and_the_next_recovers(
         if old:
             write_counts(any_lake, "s", 1, 2)
 
-    for _ in kill_points(place, children.write_new, prepare, record_property):
+    for _ in kill_points(processes, children.write_new, prepare, record_property):
         assert rows_of(any_lake, COUNTS) in (old, NEW)
         children.write_new(any_lake)
         assert rows_of(any_lake, COUNTS) == NEW
         assert len(files_of(any_lake)) == (4 if old else 2)
         assert check(any_lake, [Ledger([COUNTS])]) == []
-        assert list(place[2].glob("work-*")) == []
+        assert list(processes.place[2].glob("work-*")) == []
 
 
 @on("postgres", "sqlite", "glue")
 def test_a_killed_registration_never_shows_its_last_partition_alone(
-    place, any_lake, record_property
+    processes, any_lake, record_property
 ):
     catalog = any_lake.catalog
-    allowed = [(0, 0), (1, 1), *([(1, 0)] if place[1] == "glue" else [])]
+    allowed = [(0, 0), (1, 1), *([(1, 0)] if processes.place[1] == "glue" else [])]
 
     def prepare():
         catalog.drop(DAILY)
         catalog.drop(COUNTS)
 
-    for _ in kill_points(place, children.register_run, prepare, record_property):
+    for _ in kill_points(processes, children.register_run, prepare, record_property):
         assert (catalog.count(DAILY), catalog.count(COUNTS)) in allowed
         children.register_run(any_lake)
         assert (catalog.count(DAILY), catalog.count(COUNTS)) == (1, 1)
 
 
 @pytest.mark.exhaustive
-def test_a_killed_rebuild_is_finished_by_the_next(place, any_lake, record_property):
+def test_a_killed_rebuild_is_finished_by_the_next(processes, any_lake, record_property):
     write_counts(any_lake, "s", 1, 2)
 
     def prepare():
         any_lake.catalog.drop(COUNTS)
         any_lake.catalog.declare([DAILY])
 
-    for _ in kill_points(place, children.rebuild, prepare, record_property):
+    for _ in kill_points(processes, children.rebuild, prepare, record_property):
         children.rebuild(any_lake)
         assert (any_lake.catalog.tables(), rows_of(any_lake, COUNTS)) == ([COUNTS], OLD)
 
 
 @on("sqlite", "postgres", "glue")
-def test_of_sixteen_writers_of_one_partition_one_wins(place, any_lake):
-    outcomes = children.race(place, children.write_shared, 16)
+def test_of_sixteen_writers_of_one_partition_one_wins(processes, any_lake):
+    outcomes = processes.race(children.write_shared, 16)
     assert sorted(outcomes) == ["refused"] * 15 + ["written"]
     assert rows_of(any_lake, COUNTS) == [(outcomes.index("written"), "shared")]
     assert len(files_of(any_lake)) == 2
 
 
 @on("sqlite", "postgres", "glue")
-def test_racing_replacements_leave_the_catalog_on_the_last_commit(place, any_lake):
-    assert sorted(children.race(place, children.replace_shared, 6)) == ["replaced"] * 5 + [
-        "written"
-    ]
+def test_racing_replacements_leave_the_catalog_on_the_last_commit(processes, any_lake):
+    assert sorted(processes.race(children.replace_shared, 6)) == ["replaced"] * 5 + ["written"]
     first, second = rows_of(any_lake, COUNTS)
     assert first == second
     assert "/v000006-" in any_lake.catalog.partitions(COUNTS)[0].location
@@ -114,3 +113,17 @@ def test_a_full_disk_is_named_and_loses_nothing(lake, monkeypatch):
     assert rows_of(lake, COUNTS) == OLD
     children.write_new(lake)
     assert rows_of(lake, COUNTS) == NEW
+
+
+@pytest.mark.exhaustive
+def test_postgres_stopping_in_mid_write_is_named_and_loses_nothing(private_postgres, tmp_path):
+    with Lake(tmp_path / "files", private_postgres.start(), tmp_path / "scratch") as lake:
+        write_counts(lake, "s", 1, 2)
+        publish = lake.storage.publish
+        lake.storage.publish = lambda files: (publish(files), private_postgres.stop())
+        with pytest.raises(CatalogError, match="Postgres"):
+            children.write_new(lake)
+        private_postgres.start()
+        assert rows_of(lake, COUNTS) == OLD
+        children.write_new(lake)
+        assert rows_of(lake, COUNTS) == NEW

@@ -1,12 +1,14 @@
 """What only Glue does: throttling, failures inside a batch, table versions, and neighbours."""
 
 import pytest
+from msgspec.structs import replace
 
 from catalog_layout.errors import CatalogError, DeclarationError, NewerFormatError
 from catalog_layout.glue_shapes import Shapes
 from catalog_layout.lake import Lake
 from catalog_layout.ledgers import Ledger
 from catalog_layout.rebuild import apply_rebuild, plan_rebuild
+from catalog_layout.tables import Column
 from tests.catalog_layout.examples import COUNTS, DAILY, TOTALS, entry, with_columns
 
 
@@ -44,6 +46,12 @@ def test_a_lasting_error_stops_before_the_last_partition(aws, lake):
         lake.catalog.register(partitions)
     assert lake.catalog.partitions(COUNTS) == partitions[:1]
     assert lake.catalog.register(partitions)
+
+
+def test_a_key_that_is_a_reserved_word_still_filters(lake):
+    table = replace(COUNTS, partition_keys=(Column("order"), Column("line")))
+    lake.catalog.register([entry(table, order, "1") for order in "ab"])
+    assert lake.catalog.partitions(table, {"order": ["b"]}) == [entry(table, "b", "1")]
 
 
 def test_a_table_is_updated_only_on_a_real_difference(aws, lake):

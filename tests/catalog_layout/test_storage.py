@@ -62,9 +62,9 @@ def test_only_abandoned_scratch_is_swept(lake):
 
 
 @pytest.mark.parametrize("place", ["sqlite", "postgres"], indirect=True)
-def test_a_lock_excludes_other_processes(place, any_lake):
+def test_a_lock_excludes_other_processes(processes, any_lake):
     any_lake.storage.write("counter", b"0")
-    children.race(place, children.increment, 6)
+    processes.race(children.increment, 6)
     assert any_lake.storage.read("counter") == b"6"
 
 
