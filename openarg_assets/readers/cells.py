@@ -14,6 +14,10 @@ def stripped(cell: str) -> str:
     return cell.replace("\0", "").strip()
 
 
+def stripped_cells(cells: Sequence[str]) -> list[str]:
+    return list(map(stripped if "\0" in "".join(cells) else str.strip, cells))
+
+
 def filled(cells: Sequence[str]) -> int:
     return len(cells) - cells.count("")
 

@@ -5,7 +5,7 @@ from itertools import chain
 
 from openarg_assets.readers.body import Block, Body, Item
 from openarg_assets.readers.builder import TableBuilder
-from openarg_assets.readers.cells import filled, stripped, text_of
+from openarg_assets.readers.cells import filled, stripped, stripped_cells, text_of
 from openarg_assets.readers.header import find_header, is_units_row
 from openarg_assets.readers.table import Row, SetAside, Table
 from source_files.errors import UnsupportedFormatError
@@ -21,7 +21,7 @@ def read_grid(
     rows = [
         Row(row.line, cells)
         for row in head
-        if isinstance(row, Row) and any(cells := [stripped(cell) for cell in row.cells])
+        if isinstance(row, Row) and any(cells := stripped_cells(row.cells))
     ]
     if not rows:
         raise UnsupportedFormatError(f"{builder.place}: has no rows")

@@ -77,18 +77,29 @@ def _first_row_of_list(rows: Sequence[Row]) -> int:
 
 def _is_preamble(rows: Sequence[Row], index: int, usual: int) -> bool:
     """Whether a row such as `Updated:, 2024-05-01` has a full header somewhere below it."""
+    nearby = range(index + 1, min(len(rows), index + _ROWS_BELOW))
+    later = next((n for n in nearby if filled(rows[n].cells) >= usual), None)
+    if later is None:
+        return False
     cells = rows[index].cells
-    for later in range(index + 1, min(len(rows), index + _ROWS_BELOW)):
-        if filled(rows[later].cells) >= usual:
-            if _has_values(rows[later]) or len(set(rows[later].cells) - {""}) <= usual / 2:
-                return False
-            is_apart = rows[later].line - rows[index].line > later - index
-            is_narrow = filled(cells) < usual
-            if is_narrow and next(filter(None, cells)).endswith(":"):
-                return True
-            ends_early = is_narrow and (len(cells) < usual or not cells[-1])
-            return (is_apart or ends_early) and _heads_values(rows, later)
-    return False
+    first, *others = filter(None, cells)
+    is_apart = rows[later].line - rows[index].line > later - index
+    if filled(cells) >= usual:
+        # Only a sentence, cut up by its commas, is as wide as the table.
+        is_sentence = first[0].isupper() and not all(cell[0].isupper() for cell in others)
+        return is_apart and is_sentence and _could_head(rows, later) and _heads_values(rows, later)
+    if not _could_head(rows, later):
+        return False
+    ends_early = len(cells) < usual or not cells[-1]
+    if first.endswith(":") or (ends_early and (is_apart or _has_values(rows[index]))):
+        return True
+    return (is_apart or ends_early) and _heads_values(rows, later)
+
+
+def _could_head(rows: Sequence[Row], index: int) -> bool:
+    cells = rows[index].cells
+    is_varied = len(set(cells) - {""}) > filled(cells) / 2
+    return is_varied and all(map(is_period, filter(is_value, cells))) and not _is_data(rows, index)
 
 
 def _has_values(row: Row) -> bool:

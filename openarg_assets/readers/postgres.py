@@ -1,4 +1,4 @@
-"""Creates a table's home in Postgres and fills it."""
+"""Creates a table in Postgres and fills it."""
 
 from collections.abc import Iterator
 from importlib.resources import files
@@ -30,9 +30,11 @@ def load_table(
             for text in _copy_text(table):
                 copy.write(text)
         copied = cursor.rowcount
-        cursor.execute(
-            _FINISH.format(table=sql.SQL(target), name=target, next_id=copied + 1, **vars(lineage))
+        finish = _FINISH.format(
+            table=sql.SQL(target), name=target, next_id=copied + 1, **vars(lineage)
         )
+        # On seeing a bare ALTER, psycopg would drop all of the connection's prepared statements.
+        cursor.execute(sql.SQL("DO {}").format(finish.as_string(connection)))
     return copied
 
 
