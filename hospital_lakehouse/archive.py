@@ -1,10 +1,12 @@
 """The content-addressed archive of source files. Runs read it, and never the original."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -50,7 +52,7 @@ def admit(
 ) -> Admission:
     """Archive the file, unless it is there already. `name` is what messages will call it."""
     if not repair and find_lookalike(lake, path, publisher_id):
-        digest = sha256_of(path)
+        digest = _read_sha256(path)
         if is_admitted(lake, publisher_id, digest):
             return find_admission(lake, publisher_id, digest)
     name = name or path.name
@@ -109,8 +111,15 @@ def admissions(lake: Lake, publisher_id: str) -> list[Admission]:
 
 
 def sha256_of(path: Path) -> str:
-    with path.open("rb") as stream:
-        return stream_sha256(stream)
+    """For our own files: mapping halves the cost, but a file that shrinks kills the process."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        for start in range(0, size, BLOCK_BYTES):
+            length = min(BLOCK_BYTES, size - start)
+            with mmap(file.fileno(), length, access=ACCESS_READ, offset=start) as block:
+                digest.update(block)
+    return digest.hexdigest()
 
 
 def stream_sha256(stream: BinaryIO, copy_to: Callable[[bytes], object] | None = None) -> str:
@@ -122,6 +131,11 @@ def stream_sha256(stream: BinaryIO, copy_to: Callable[[bytes], object] | None = 
     return digest.hexdigest()
 
 
+def _read_sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return stream_sha256(stream)
+
+
 def _take_snapshot(path: Path, snapshot: Path, name: str) -> str:
     """Copy the file and return the copy's digest, which a second reading must confirm."""
     stamp = _checked_stamp(path)
@@ -131,7 +145,7 @@ def _take_snapshot(path: Path, snapshot: Path, name: str) -> str:
             f"which has {free:,}."
         )
     with ThreadPoolExecutor(1) as pool, path.open("rb") as source, snapshot.open("wb") as copy:
-        second_reading = pool.submit(sha256_of, path)
+        second_reading = pool.submit(_read_sha256, path)
         digest = stream_sha256(source, copy.write)
     if second_reading.result() != digest or _checked_stamp(path) != stamp:
         raise UnreadableFileError(

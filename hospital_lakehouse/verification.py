@@ -7,6 +7,7 @@ from pathlib import Path
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
+from catalog_layout.local_storage import LocalStorage
 from hospital_lakehouse.archive import Admission, sha256_of, stream_sha256
 from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.manifest import Artifact, Manifest, StoredManifest
@@ -87,11 +88,14 @@ def _hashing(lake: Lake, files: list[Artifact]) -> Iterator[Hashing]:
 
 
 def _problem_with(lake: Lake, artifact: Artifact) -> str | None:
+    storage = lake.storage
     try:
-        with lake.storage.open(artifact.path) as stream:
-            return None if stream_sha256(stream) == artifact.sha256 else CHANGED
-    except MissingFileError:
+        with storage.open(artifact.path) as stream:
+            is_local = isinstance(storage, LocalStorage)
+            digest = sha256_of(Path(stream.name)) if is_local else stream_sha256(stream)
+    except (MissingFileError, FileNotFoundError):
         return MISSING
+    return None if digest == artifact.sha256 else CHANGED
 
 
 def _damaged(lake: Lake, run: Run, key: str, problem: str) -> DamagedRunError:

@@ -1,4 +1,4 @@
-"""Downloads: an asset for one publisher, and a daily schedule that asks them all in batches.
+"""Downloads: an asset that asks one publisher's URL, and a schedule that asks all in batches.
 
 A tick reads only the settings. A batch loads its new files itself, as the command line does.
 """
@@ -24,8 +24,10 @@ LINKS_PER_BATCH = 250
 BATCH_TAG = "civiclake/fetch_batch"
 UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 
+# Never materialized, because Dagster hides a batch's verdict on a materialized partition.
+URL = dg.AssetKey([GROUP, "publisher_url"])
 DOWNLOAD_SUCCEEDED = Check(
-    DOWNLOAD,
+    URL,
     "download_succeeded",
     "The publisher's URL gave a file, or said that it has not changed. While this fails, the "
     "publisher's last good run stays current.",
@@ -51,39 +53,46 @@ class BatchConfig(dg.Config):
 def fetch_definitions(read_settings: Callable[[], Settings]) -> dg.Definitions:
     job = _batch_job(read_settings)
     return dg.Definitions(
-        assets=[_download_asset(read_settings)],
+        assets=[_download_assets(read_settings)],
         jobs=[job],
         schedules=[_schedule(job, read_settings)],
     )
 
 
-def _download_asset(read_settings: Callable[[], Settings]) -> dg.AssetsDefinition:
-    @dg.asset(
-        key=DOWNLOAD,
+def _download_assets(read_settings: Callable[[], Settings]) -> dg.AssetsDefinition:
+    url = dg.AssetSpec(URL, skippable=True, description="Where each publisher's file is published.")
+    download = dg.AssetSpec(
+        DOWNLOAD,
+        deps=[URL],
+        skippable=True,
+        description="The file at a publisher's URL. It is archived and loaded if it is new.",
+    )
+
+    @dg.multi_asset(
+        specs=[url, download],
         group_name=GROUP,
         partitions_def=PUBLISHERS,
         check_specs=[DOWNLOAD_SUCCEEDED.spec],
-        output_required=False,
+        can_subset=True,
     )
-    def download(
+    def ask_publisher(
         context: dg.AssetExecutionContext, hospitals: dg.ResourceParam[HospitalResource]
-    ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
-        """The file at a publisher's URL. It is archived and loaded if its bytes are new."""
+    ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         from hospital_lakehouse.sources.polling import poll
 
         settings = read_settings()
         links = [x for x in links_of(settings.hospitals) if x.publisher_id == context.partition_key]
-        if not links:
-            yield dg.Output(None)  # or the models of an inbox-only publisher would be skipped
-            yield DOWNLOAD_SUCCEEDED.result(Verdict(True, "No URL is recorded, so none was asked."))
-            return
         with hospitals.open_lake() as lake:
-            [visit] = poll(lake, links, settings.load_options)
-        if visit.status is not Status.DOWNLOAD_FAILED:
-            yield dg.Output(None, metadata=_metadata(visit))
-        yield DOWNLOAD_SUCCEEDED.result(_verdict(visit))
+            verdicts = map(_verdict, list(poll(lake, links, settings.load_options)))
+        verdict = next(verdicts, Verdict(True, "No URL is recorded, so none was asked."))
+        if context.selected_asset_check_keys:
+            yield DOWNLOAD_SUCCEEDED.result(verdict)
+        if not verdict.passed:
+            raise dg.Failure(verdict.description, verdict.metadata)
+        if DOWNLOAD in context.selected_asset_keys:
+            yield dg.MaterializeResult(asset_key=DOWNLOAD, metadata=verdict.metadata)
 
-    return download
+    return ask_publisher
 
 
 def _batch_job(read_settings: Callable[[], Settings]) -> dg.JobDefinition:
@@ -168,5 +177,5 @@ def _verdict(visit: Visit) -> Verdict:
 
 def _evaluation(visit: Visit) -> dg.AssetCheckEvaluation:
     return dg.AssetCheckEvaluation(
-        DOWNLOAD, DOWNLOAD_SUCCEEDED.name, partition=visit.publisher_id, **vars(_verdict(visit))
+        URL, DOWNLOAD_SUCCEEDED.name, partition=visit.publisher_id, **vars(_verdict(visit))
     )

@@ -79,7 +79,7 @@ def strays(folder):
         path
         for bucket in ("input-clean", "result-clean", "manifests")
         for path in (folder / "files/hospital" / bucket).rglob("*")
-        if path.is_file() or not any(path.iterdir())
+        if path.is_file() or (bucket != "manifests" and not any(path.iterdir()))
         if not any(run_id in str(path) for run_id in run_ids)
     ]
 

@@ -1,11 +1,12 @@
-"""The download asset, and the schedules that fetch files and remove replaced runs."""
+"""The download check, and the schedules that fetch files and remove replaced runs."""
 
 import dagster as dg
 import pytest
 
 from civiclake.dagster_instance import open_instance
 from civiclake.runner import Runner
-from hospital_lakehouse.defs.keys import DOWNLOAD, add_publishers
+from hospital_lakehouse.defs.fetching import URL
+from hospital_lakehouse.defs.keys import DOWNLOAD, REGISTRATION, add_publishers
 from tests.hospital_lakehouse.sources.examples import (
     JANUARY,
     OTHER_DAY,
@@ -53,9 +54,16 @@ def test_a_failed_download_is_a_failed_check_on_that_publisher_alone(runner, hom
 def test_the_asset_asks_one_publisher(runner, home, server):
     home.save_entries("hospitals", {"elm": {"url": f"{server.url}/elm"}})
     add_publishers(runner.instance, ["elm"])
-    assert checks(runner.materialize([DOWNLOAD], partition_key="elm")) == {"elm": False}
+    failed = runner.materialize([URL, DOWNLOAD], partition_key="elm", expect_failure=True)
+    assert (failed.success, checks(failed)) == (False, {"elm": False})
     server.serve("/elm", JANUARY)
-    assert checks(runner.materialize([DOWNLOAD], partition_key="elm")) == {"elm": True}
+    runner.materialize([DOWNLOAD], partition_key="elm")
+    everything = runner.materialize(
+        dg.AssetSelection.assets(REGISTRATION).upstream().required_multi_asset_neighbors(),
+        partition_key="elm",
+    )
+    assert len(everything.get_asset_materialization_events()) > 13
+    assert runner.instance.get_materialized_partitions(URL) == set()
     assert dollars(home.path) == [100]
 
 

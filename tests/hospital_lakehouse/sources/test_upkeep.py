@@ -105,3 +105,22 @@ def test_a_query_that_began_before_a_rebuild_outlasts_clean_up(cli, folder, upgr
         clean_up(folder, soak=timedelta(0))
         with pytest.raises(duckdb.IOException):  # so the query did depend on the replaced run
             resolved.execute(sql)
+
+
+@pytest.mark.exhaustive
+def test_fetch_rebuild_and_clean_up_on_s3_and_glue(cli, server, upgrade, monkeypatch):
+    from tests.strict_aws import strict_aws
+
+    with strict_aws() as aws:
+        settings = {"CIVICLAKE_FILES": aws.new_bucket(), "CIVICLAKE_CATALOG": "glue"}
+        for name, value in (aws.environment | settings).items():
+            monkeypatch.setenv(name, value)
+        cli("hospital", "add", "elm", server.serve("/elm", JUNE))
+        assert statuses(cli("hospital", "fetch", "--json")) == ["loaded"]
+        upgrade()
+        assert statuses(cli("hospital", "fetch", "--json")) == ["unchanged"]
+        assert statuses(cli("hospital", "rebuild", "--json")) == ["rebuilt"]
+        removal = cli("hospital", "cleanup", "--soak-days", 0, "--apply", "--json")
+        assert statuses(removal) == ["removed"]
+        assert statuses(cli("hospital", "verify", "--json")) == ["verified"]
+        cli("catalog", "check")
