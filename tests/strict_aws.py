@@ -100,6 +100,8 @@ class StrictAws:
         _check_sizes(self._model.operation_model(operation).input_shape, request)
         if "TableInput" in request:
             self._check_table(operation, request)
+            # Glue fills this in, and Trino counts on that to read its own views back.
+            request["TableInput"]["StorageDescriptor"].setdefault("NumberOfBuckets", 0)
         if re.search(r"\b(order|select)\b", request.get("Expression", "")):
             raise Refusal("InvalidInputException", "Unsupported expression")
         if operation in _LISTINGS:
