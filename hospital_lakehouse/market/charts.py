@@ -1,8 +1,8 @@
-"""The charts, as SVG images. An image runs no script and fetches nothing."""
+"""The charts, as SVG images. They run no script, fetch nothing, and hold no text of a file's."""
 
 import base64
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -13,8 +13,13 @@ from hospital_lakehouse.market.funnel import Step
 
 WIDTH = 760
 ROW_HEIGHT = 26
-LABEL_LENGTH = 46
+LABEL_LENGTH = 64
 BLUE, ORANGE, GREY, GREEN, RED = "#2563a8", "#d9822b", "#9aa5b1", "#3a9a6b", "#b5483f"
+
+_RANGE_LINES = """
+.serie-0 .line { stroke-width: 5 !important; stroke-linecap: round }
+.serie-2 .line { stroke-width: 2 !important; stroke-dasharray: 5 4 }
+"""
 
 Record = Mapping[str, Any]
 
@@ -30,25 +35,21 @@ def price_ranges(price_type: str, prices: Sequence[Record]) -> str:
         x_value_formatter=lambda dollars: f"{dollars:,.10g}",
         show_x_guides=True,
         show_y_guides=False,
+        css=[..., f"inline:{_RANGE_LINES}"],
     )
     rows = list(enumerate(ranked, 1))
-    chart.y_labels = [
-        {"value": y, "label": _label(price["hospital_name"] or price["publisher_id"])}
-        for y, price in rows
-    ]
+    chart.y_labels = [{"value": y, "label": price["publisher_id"]} for y, price in rows]
     spans = [
         point
         for y, price in rows
         for point in (_point(price["low"], y), _point(price["high"], y), (0, None))
     ]
-    line = {"width": 5, "linecap": "round"}
-    chart.add("Low to high", spans, show_dots=False, allow_interruptions=True, stroke_style=line)
+    chart.add("Low to high", spans, show_dots=False, allow_interruptions=True)
     medians = [_point(price["median"], y) for y, price in rows]
     chart.add("Hospital's median", medians, stroke=False, dots_size=5)
     if market := prices[0]["market_median"]:
         ends = [_point(market, 0.4), _point(market, len(ranked) + 0.6)]
-        dashes = {"width": 2, "dasharray": "5, 4"}
-        chart.add("Market's median", ends, show_dots=False, stroke_style=dashes)
+        chart.add("Market's median", ends, show_dots=False)
     return _image(chart)
 
 
@@ -69,11 +70,15 @@ def rate_profile(rows: Iterable[Record]) -> str:
 
 
 def funnel_bars(steps: Sequence[Step]) -> str:
-    """The rates that remain after each rule, and those that it took or added."""
-    first, *rules = steps
+    """The rates that remain after each rule, and those that it took or added, if any."""
+    first, *rules = steps = [steps[0], *(step for step in steps[1:] if step.change)]
     labels = [f"{first.remaining:,} {first.says}", *(f"{s.change:+,} {s.says}" for s in rules)]
     changes = [0, *(step.change for step in rules)]
-    chart = _bars(f"{steps[-1].remaining:,} rates count", labels[::-1], [BLUE, GREEN, RED])
+    chart = _bars(
+        f"{steps[-1].remaining:,} rates are behind the market's figures",
+        labels[::-1],
+        [BLUE, GREEN, RED],
+    )
     added = [max(change, 0) for change in changes]
     kept = [step.remaining - more for step, more in zip(steps, added, strict=True)]
     chart.add("kept", kept[::-1])
@@ -82,7 +87,9 @@ def funnel_bars(steps: Sequence[Step]) -> str:
     return _image(chart)
 
 
-def _bars(title: str, labels: Sequence[str], colours: Iterable[str]) -> pygal.HorizontalStackedBar:
+def _bars(
+    title: str, labels: Sequence[str], colours: Collection[str]
+) -> pygal.HorizontalStackedBar:
     chart = pygal.HorizontalStackedBar(
         **_look(len(labels), colours),
         title=title,
@@ -94,7 +101,7 @@ def _bars(title: str, labels: Sequence[str], colours: Iterable[str]) -> pygal.Ho
     return chart
 
 
-def _look(rows: int, colours: Iterable[str]) -> dict[str, object]:
+def _look(rows: int, colours: Collection[str]) -> dict[str, object]:
     font = "DejaVu Sans, Helvetica, Arial, sans-serif"
     sizes = dict.fromkeys(("label_font_size", "major_label_font_size", "legend_font_size"), 11)
     style = Style(
@@ -112,27 +119,22 @@ def _look(rows: int, colours: Iterable[str]) -> dict[str, object]:
     return {
         "style": style,
         "width": WIDTH,
-        "height": 110 + ROW_HEIGHT * rows,
+        "height": 122 + ROW_HEIGHT * rows,
         "explicit_size": True,
         "margin": 14,
+        "margin_bottom": 26,
         "max_scale": 6,
         "min_scale": 2,
-        "truncate_label": -1,
+        "truncate_label": LABEL_LENGTH,
         "truncate_legend": -1,
         "legend_at_bottom": True,
-        "legend_at_bottom_columns": 4,
+        "legend_at_bottom_columns": len(colours),
         "js": [],
     }
 
 
 def _point(dollars: Decimal, y: float) -> tuple[float, float]:
     return float(dollars), y
-
-
-def _label(text: str) -> str:
-    """XML cannot hold a control character."""
-    shown = "".join(character if character.isprintable() else " " for character in text)
-    return shown if len(shown) <= LABEL_LENGTH else f"{shown[: LABEL_LENGTH - 1]}…"
 
 
 def _image(chart: pygal.Graph) -> str:

@@ -9,7 +9,7 @@ from hospital_lakehouse.market import search
 from hospital_lakehouse.market.funnel import TOTAL_FATES, Step, funnel
 from hospital_lakehouse.market.index import Pack, Progress, choose_files, indexed, prices_sql
 from hospital_lakehouse.market.payers import Aliases, alias_sql
-from hospital_lakehouse.market.workspace import Record, Workspace, open_workspace, texts
+from hospital_lakehouse.market.workspace import Record, Workspace, open_workspace, text, texts
 from hospital_lakehouse.runs import Run, current, registered_runs
 
 _ORDER = "setting, billing_class, modifiers, drug_unit, publisher_id, price_type"
@@ -22,6 +22,11 @@ class Question:
     setting: str | None = None
     states: Sequence[str] = ()
     publishers: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for typed in (self.code_or_words, *self.payers):
+            if not (typed.strip() and "".join(typed.split()).isprintable()):
+                raise HospitalError(f"{typed!r} is not a code, words or a payer's name.")
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ def compare(
     if states := {state.strip().upper() for state in question.states}:
         known = ", ".join(sorted({file.state for file in files if file.state})) or "no state"
         if not (files := [file for file in files if file.state in states]):
-            raise HospitalError(f"No hospital is in {' or '.join(states)}. The files name {known}.")
+            raise HospitalError(f"No hospital is in that state. The files name {known}.")
     answer = Answer(question)
     with open_workspace(lake) as workspace:
         workspace.read([everyone[file.publisher_id] for file in files])
@@ -86,15 +91,15 @@ def _find_prices(workspace: Workspace, packs: Sequence[Pack], answer: Answer) ->
             return False
         among = f"code_key IN {texts(keys)}"
         if any("@" in key for key in keys):  # A local code is not in the index.
-            keyed = f"SELECT item_id, code_key, code_modifiers FROM keyed_code WHERE {among}"
+            keyed = (
+                f"SELECT DISTINCT item_id, code_key, code_modifiers FROM keyed_code WHERE {among}"
+            )
             workspace.keep("item_code", keyed)
             workspace.keep("found_price", "FROM stated_price")
         else:
             workspace.keep("found_price", prices_sql(workspace, packs, among))
         return bool(workspace.records("FROM found_price LIMIT 1"))
 
-    if not typed.strip():
-        raise HospitalError("Give a code, or words from a description.")
     if found(search.shared_keys(workspace, typed)) or found(search.local_keys(workspace, typed)):
         return
     matches = search.described(workspace, typed)
@@ -147,7 +152,7 @@ def _compute(workspace: Workspace, answer: Answer) -> list[Comparison]:
 
 def _comparison(workspace: Workspace, question: Question, count: Record) -> Comparison:
     code_key = count["code_key"]
-    of_code = f"WHERE code_key IN {texts([code_key])}"
+    of_code = f"WHERE code_key = {text(code_key)}"
     prices = workspace.records(f"FROM price_comparison {of_code} ORDER BY {_ORDER}")
     ambiguous = workspace.records(f"FROM ambiguous_contract {of_code} ORDER BY ALL")
     filters = {"other_payers": question.payers, "other_setting": question.setting}

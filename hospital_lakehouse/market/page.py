@@ -17,7 +17,7 @@ def render_page(answer: Answer) -> str:
     return template.render(answer=answer, report=report, charts=charts, price_charts=_price_charts)
 
 
-def _price_charts(segment: report.Segment) -> dict[str, str]:
+def _price_charts(segment: report.Segment, is_first: bool) -> dict[str, str]:
     """A chart for each methodology or, with none, each list price. They never share an axis."""
     by_type = defaultdict(list)
     for price in segment.prices:
@@ -25,12 +25,12 @@ def _price_charts(segment: report.Segment) -> dict[str, str]:
             by_type[price["price_type"]].append(price)
     negotiated = [name for name in by_type if name not in report.LIST_PRICES]
     shown = sorted(negotiated or by_type, key=lambda name: -len(by_type[name]))
-    # One hospital alone is no picture, unless that is all there is.
-    drawn = [name for name in shown if len(by_type[name]) > 1] or shown[:1]
+    # One hospital alone is no picture, unless the first segment has nothing else.
+    drawn = [name for name in shown if len(by_type[name]) > 1] or shown[:1] * is_first
     return {name: charts.price_ranges(name, by_type[name]) for name in drawn}
 
 
 def _cell(value: object) -> str:
     if value is None:
         return ""
-    return f"{value:,}" if isinstance(value, int | Decimal) else str(value)
+    return f"{value:,}" if isinstance(value, int | Decimal | report.Span) else str(value)

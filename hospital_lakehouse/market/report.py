@@ -30,6 +30,18 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Span:
+    low: Decimal | None
+    high: Decimal | None
+
+    def __format__(self, spec: str) -> str:
+        return f"{self.low:{spec}} to {self.high:{spec}}"
+
+    def __str__(self) -> str:
+        return format(self)
+
+
+@dataclass(frozen=True)
 class Segment:
     """Prices that are for the same thing, and so may be set side by side."""
 
@@ -167,7 +179,7 @@ def _list_price(price: Record | None) -> object:
     """Several items may have the code, each at its own price."""
     if not price or price["low"] == price["high"]:
         return price and cents(price["low"])
-    return f"{cents(price['low'])} to {cents(price['high'])}"
+    return Span(cents(price["low"]), cents(price["high"]))
 
 
 def _stated(change: Record, side: str) -> object:

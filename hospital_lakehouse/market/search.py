@@ -2,8 +2,7 @@
 
 import re
 
-from catalog_layout.query_uses import literal
-from hospital_lakehouse.market.workspace import Record, Workspace, texts
+from hospital_lakehouse.market.workspace import Record, Workspace, text, texts
 from hospital_lakehouse.models.declarations import models
 
 MOST_SUGGESTIONS = 10
@@ -29,7 +28,7 @@ def shared_keys(workspace: Workspace, typed: str) -> list[str]:
     """The keys that the text would have in each code set that hospitals share."""
     types, code = parse_code(typed)
     workspace.given["stated_code"] = (
-        f"SELECT unnest({texts(types)}) AS code_type, {literal(code)} AS code, "
+        f"SELECT unnest({texts(types)}) AS code_type, {text(code)} AS code, "
         "'' AS publisher_id, '' AS run_id, '' AS item_id"
     )
     keys = [row["code_key"] for row in workspace.records("SELECT code_key FROM item_code")]

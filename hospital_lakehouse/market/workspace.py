@@ -88,6 +88,10 @@ def open_workspace(lake: Lake) -> Iterator[Workspace]:
             raise HospitalError(f"The prices could not be worked through. {cause}") from error
 
 
+def text(value: str) -> str:
+    """Any text, as SQL. A literal cannot hold a NUL, which a file's text may."""
+    return "(" + " || chr(0) || ".join(map(literal, value.split("\0"))) + ")"
+
+
 def texts(values: Iterable[str]) -> str:
-    """A list of text, as SQL."""
-    return f"[{', '.join(map(literal, values))}]::VARCHAR[]"
+    return f"[{', '.join(map(text, values))}]::VARCHAR[]"

@@ -26,7 +26,7 @@ def test_a_burst_of_loads_refreshes_the_market_once(hospitals):
         assert tick() == 0
     assert [tick(), tick()] == [1, 0]
     event = hospitals.instance.get_latest_materialization_event(MARKET)
-    assert "3 rates count" in drawing(event.asset_materialization.metadata["funnel"].value)
+    assert "3 rates are behind" in drawing(event.asset_materialization.metadata["funnel"].value)
     assert hospitals.sql(
         "SELECT DISTINCT market_median FROM hospital_catalog.result_clean_mart_price_comparison "
         "WHERE price_type = 'fee schedule'"

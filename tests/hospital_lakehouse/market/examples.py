@@ -1,5 +1,7 @@
 """Hospitals that differ in one price, and ways to ask about them."""
 
+from catalog_layout.lake import Lake
+from hospital_lakehouse.market import mart
 from hospital_lakehouse.market.compare import Question, compare
 from tests.hospital_lakehouse.price_files import group, hospital, item, rate
 
@@ -34,3 +36,8 @@ def medians(load, code="70551", **filters):
 
 def losses(funnel):
     return {step.rule: step.change for step in funnel if step.change}
+
+
+def refresh_in(folder):
+    with Lake.in_folder(folder) as lake:
+        mart.refresh(lake)

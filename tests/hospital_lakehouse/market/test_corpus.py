@@ -136,6 +136,8 @@ def test_the_command_and_the_mart_give_the_plain_figures(corpus, load, monkeypat
     names = [column.name for column in MART.columns]
     rows = load.sql(f"FROM {MART} WHERE code_key IN ?", CODES)
     assert found_in(dict(zip(names, row, strict=True)) for row in rows) == expected
-    [(in_view,)] = load.sql("SELECT count(*) FROM hospital.price_comparison")
-    assert market.rows == in_view
+    [(distinct,)] = load.sql(
+        f"SELECT count(DISTINCT ({', '.join(CONTEXT)}, publisher_id)) FROM {MART}"
+    )
+    assert market.rows == distinct
     assert len(load.lake.catalog.get(MART, [()])[0].files) > 1

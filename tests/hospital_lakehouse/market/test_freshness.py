@@ -3,8 +3,10 @@
 import duckdb
 import pytest
 
+from catalog_layout.lake import Lake
 from hospital_lakehouse.market import index, mart
 from hospital_lakehouse.market.table import MART
+from tests.hospital_lakehouse.core.loading import Loader
 from tests.hospital_lakehouse.market.examples import medians, mri
 
 IN_VIEW = "SELECT median FROM hospital.price_comparison WHERE price_type = 'fee schedule'"
@@ -90,3 +92,19 @@ def test_an_empty_home(cli):
     for view in ("price_comparison", "contract_price", "payer", "rate_change"):
         assert cli("sql", f"FROM hospital.{view}", "--format", "json").json == []
     cli("catalog", "check")
+
+
+@pytest.mark.exhaustive
+def test_on_s3_and_glue(tmp_path, monkeypatch):
+    from tests.strict_aws import strict_aws
+
+    with strict_aws() as aws:
+        monkeypatch.delenv("AWS_PROFILE", raising=False)
+        for name, value in aws.environment.items():
+            monkeypatch.setenv(name, value)
+        with Lake(aws.new_bucket(), "glue", tmp_path / "scratch") as lake:
+            load = Loader(lake, tmp_path)
+            load(mri(100))
+            assert medians(load) == {"linden": 100}
+            assert [mart.refresh(lake)[1] for _ in range(2)] == [True, False]
+            assert load.sql(f"SELECT min(median) FROM {MART}") == [(100,)]

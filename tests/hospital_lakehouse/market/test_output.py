@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from tests.hospital_lakehouse.market.examples import mri, priced
 from tests.hospital_lakehouse.price_files import hospital, rate
 
-MARKUP = "=1+1<script>alert(1)</script>\"'&{{7*7}}\x1b"
+MARKUP = "=1+1<script>alert(1)</script>\"'&{{7*7}}\x1b\0"
 
 
 class Page(HTMLParser):
@@ -51,6 +51,10 @@ def test_a_hospitals_text_stays_text(cli, load, tmp_path):
     service = priced("70551", *rates, description=MARKUP, billing_class=MARKUP)
     load(hospital(service, hospital_name=MARKUP))
     assert "\x1b" not in cli("hospital", "compare", "70551", "--html", tmp_path / "p.html").stdout
+    assert cli("hospital", "compare", "70551", "--payer", MARKUP[:-2], "--json").json[
+        "payer_names"
+    ] == [MARKUP]
+    assert "is not a code" in cli("hospital", "compare", "\udcff", exit_code=1).stderr
 
     page = Page((tmp_path / "p.html").read_text("utf-8"))
     assert "script" not in page.tags
@@ -58,7 +62,7 @@ def test_a_hospitals_text_stays_text(cli, load, tmp_path):
     assert "Method" in page.text
     images = [link.removeprefix("data:image/svg+xml;base64,") for link in page.links]
     prices, _funnel = (ElementTree.fromstring(base64.b64decode(image)) for image in images)
-    assert MARKUP[:-1] in "".join(prices.itertext())
+    assert "linden" in "".join(prices.itertext())
 
     printed = cli("hospital", "compare", "70551", "--format", "csv").stdout
     rows = list(csv.DictReader(io.StringIO(printed)))
