@@ -90,10 +90,6 @@ def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
     return outcomes
 
 
-def is_outdated(run: Run) -> bool:
-    return run.transformation_fingerprint != identity.transformation_fingerprint()
-
-
 def _as_it_was_loaded(lake: Lake, run: Run, options: LoadOptions) -> LoadOptions:
     """A share of rejected rows that the user has accepted once is accepted again."""
     accepted = options.max_rejected

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec import structs, to_builtins
+from msgspec import convert, structs, to_builtins
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
@@ -60,7 +60,8 @@ def remove_run(lake: Lake, run: Run) -> None:
     for stored in _stored_manifests(lake, [run.manifest_key]):
         # From here on a crash leaves an uncommitted run, which the next writer sweeps.
         lake.storage.write(run.manifest_key, StoredManifest(stored.body).encode())
-        keys |= {artifact.path for artifact in stored.manifest.artifacts.values()}
+        # An earlier release may have had other models, and a manifest of another shape.
+        keys |= {artifact["path"] for artifact in stored.body["artifacts"].values()}
     lake.catalog.unregister(partitions[::-1])
     lake.storage.delete(sorted(keys))
     lake.storage.delete([run.manifest_key])
@@ -71,7 +72,7 @@ def sweep_uncommitted(lake: Lake, publisher_id: str, registered: Collection[Run]
     unregistered = manifest_keys(lake, publisher_id) - {run.manifest_key for run in registered}
     for stored in _stored_manifests(lake, unregistered):
         if stored.status == "prepared":
-            remove_run(lake, stored.manifest.run)
+            remove_run(lake, convert(stored.body["run"], Run))
 
 
 def manifest_keys(lake: Lake, publisher_id: str | None = None) -> set[str]:
