@@ -17,7 +17,7 @@ from openarg_assets.marts.macros import ANY_PORTAL
 from openarg_assets.marts.refresh import due_marts, refresh
 from openarg_assets.relations import Relation
 
-# A mart waits for its portals' harvests to end, but no longer than this.
+# A mart waits for its portals' harvests and the marts that it reads, but no longer than this.
 LONGEST_WAIT = timedelta(hours=1)
 MART_TAG = "civiclake/mart"
 REFRESH_JOB = "refresh_marts"
@@ -143,7 +143,7 @@ def _mart_sensor(folder: Path, jobs: list, loaded: set[str]) -> dg.SensorDefinit
                 context.log.warning(f"mart {mart.mart_id}: {mart.problem}")
         for due in waiting:
             tags = {MART_TAG: due.mart_id}
-            if due.harvest_under_way and due.waited < LONGEST_WAIT:
+            if due.more_to_come and due.waited < LONGEST_WAIT:
                 continue
             if context.instance.get_runs_count(dg.RunsFilter(statuses=UNDER_WAY, tags=tags)):
                 continue

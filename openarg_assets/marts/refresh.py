@@ -32,7 +32,7 @@ class Due:
     requests: str
     """Changes whenever another request arrives."""
     waited: timedelta
-    harvest_under_way: bool
+    more_to_come: bool
 
 
 def due_marts(db: Connection) -> list[Due]:

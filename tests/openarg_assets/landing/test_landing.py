@@ -172,6 +172,13 @@ def test_users_text_stays_text(layer):
     assert layer.column("SELECT _resource_identity FROM mart.m") == [table.identity]
 
 
+def test_a_landing_keeps_the_connections_prepared_statements(layer):
+    for source_id in "abc":
+        layer.land(source_id, csv(1))
+    uses = layer.column("SELECT generic_plans + custom_plans FROM pg_prepared_statements")
+    assert uses == [3] * 4
+
+
 def test_a_newer_registry_is_refused(layer):
     layer.run("UPDATE raw_layer_version SET version_num = '9999'")
     with pytest.raises(RawLayerError, match=r"format 9999, newer .* upgrade civiclake"):

@@ -54,6 +54,12 @@ def test_a_mart_follows_the_marts_that_it_reads(layer, tmp_path):
         for mart in read_marts(tmp_path):
             assert layer.refresh(mart.sql, mart.mart_id).status == "built"
         assert layer.amounts("mart.a") == [amount * 10]
+    layer.refresh(ONE, "b", force=True)
+    layer.land("a", csv(3))
+    assert [(due.mart_id, due.more_to_come) for due in due_marts(layer.db)] == [
+        ("a", True),
+        ("b", False),
+    ]
     (tmp_path / "b.sql").write_text("TABLE mart.a")
     assert ["circle" in mart.problem for mart in read_marts(tmp_path)] == [True, True]
 
