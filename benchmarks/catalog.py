@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from benchmarks.harness.bench import Bench, BenchHome
-from catalog_layout.lake import Lake
+from benchmarks.harness.bench import Bench
 from catalog_layout.partitions import Partition, partition_location
 from catalog_layout.reader import open_reader
 from catalog_layout.tables import Table
@@ -16,7 +15,7 @@ from catalog_layout.writes import write
 from civiclake.catalog_contents import user_table
 
 SMALL, LARGE = 100, 100_000
-CALLS = 31
+CALLS, COMMANDS = 101, 5
 TABLE = "lab_catalog.input_clean_counts"
 QUERY = f"SELECT sum(n) FROM {TABLE} WHERE sample = 'asked'"
 SETTINGS = """
@@ -31,45 +30,40 @@ columns = {{ n = "bigint" }}
 
 def run(bench: Bench) -> None:
     for back_end in ("sqlite", "postgres"):
-        small, large = (_costs(bench, back_end, size) for size in (SMALL, LARGE))
-        for name, seconds in large.items():
-            bench.report(
-                f"{name}, among {LARGE:,} in {back_end}",
-                seconds,
-                baseline=small[name],
-                against=f"among {SMALL}",
-                at_most=2,
-            )
+        small, large = (_jobs(bench, back_end, size) for size in (SMALL, LARGE))
+        for name, (_, times) in large.items():
+            # In turns, so that whatever else the machine does weighs on both alike.
+            turns = [[_seconds(jobs[name][0]) for jobs in (small, large)] for _ in range(times)]
+            baseline, seconds = map(statistics.median, zip(*turns, strict=True))
+            label = f"{name}, among {LARGE:,} in {back_end}"
+            bench.report(label, seconds, baseline=baseline, against=f"among {SMALL}", at_most=2)
 
 
-def _costs(bench: Bench, back_end: str, size: int) -> dict[str, float]:
+def _jobs(bench: Bench, back_end: str, size: int) -> dict[str, tuple[Callable[[], object], int]]:
+    """What to time in a table of that size, and how often."""
     home = bench.home()
     (home.path / "civiclake.toml").write_text(SETTINGS.format(back_end=back_end))
-    table = user_table(home.open(), TABLE)
-    with home.open().lake() as lake:
-        lake.catalog.register([_partition(table, f"other-{number}") for number in range(size)])
-        return _library_costs(lake, table) | _command_costs(bench, home)
-
-
-def _library_costs(lake: Lake, table: Table) -> dict[str, float]:
-    fresh = (_partition(table, f"new-{number}") for number in itertools.count())
-    write(lake, table, pa.table({"n": [1]}), {"sample": "asked"})
-    with open_reader(lake) as reader:
-        return {
-            "register one partition": _median(lambda: lake.catalog.register([next(fresh)])),
-            "query one partition": _median(lambda: reader.query(QUERY).fetchall()),
-        }
-
-
-def _command_costs(bench: Bench, home: BenchHome) -> dict[str, float]:
     rows = home.path / "rows.csv"
     rows.write_text("n\n1\n2\n")
-    fresh = (f"sample=written-{number}" for number in itertools.count())
-    written = bench.median(
-        lambda: home.civiclake("catalog", "write", TABLE, rows, "-p", next(fresh))
-    )
-    queried = bench.median(lambda: home.civiclake("sql", QUERY))
-    return {"`catalog write` of one": written.seconds, "`sql` on one": queried.seconds}
+    table = user_table(home.open(), TABLE)
+    lake = bench.enter_context(home.open().lake())
+    lake.catalog.register([_partition(table, f"other-{number}") for number in range(size)])
+    write(lake, table, pa.table({"n": [1]}), {"sample": "asked"})
+    reader = bench.enter_context(open_reader(lake))
+    fresh = (f"new-{number}" for number in itertools.count())
+
+    def register() -> None:
+        lake.catalog.register([_partition(table, next(fresh))])
+
+    def write_by_command() -> None:
+        home.civiclake("catalog", "write", TABLE, rows, "-p", f"sample={next(fresh)}")
+
+    return {
+        "register one partition": (register, CALLS),
+        "query one partition": (lambda: reader.query(QUERY).fetchall(), CALLS),
+        "`catalog write` of one": (write_by_command, COMMANDS),
+        "`sql` on one": (lambda: home.civiclake("sql", QUERY), COMMANDS),
+    }
 
 
 def _partition(table: Table, sample: str) -> Partition:
@@ -77,10 +71,7 @@ def _partition(table: Table, sample: str) -> Partition:
     return Partition(table, (sample,), partition_location(table, [sample]), ("part-0.parquet",))
 
 
-def _median(call: Callable[[], object]) -> float:
-    seconds = []
-    for _ in range(CALLS):
-        start = time.perf_counter()
-        call()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+def _seconds(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
