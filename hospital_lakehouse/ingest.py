@@ -46,7 +46,8 @@ def ingest(
 ) -> Outcome:
     """Load a price file of any layout. A refused file publishes nothing."""
     lookalike = find_lookalike(lake, path, publisher_id)
-    probable = lookalike and manifest_key(publisher_id, identity.run_id(lookalike, options))
+    run_id = identity.run_id(lookalike, options) if lookalike else None
+    probable = manifest_key(publisher_id, run_id) if run_id else None
     with hashing_ahead(lake, probable) as hashing, ThreadPoolExecutor(1) as importer:
         # The slow imports happen while the source is read.
         catalog = importer.submit(lambda: lake.catalog)
