@@ -147,7 +147,7 @@ def test_all_that_a_commit_names_is_synced_before_it(folder, monkeypatch):
     assert {folder / "files" / key for key in named} <= set(checked)
 
 
-@pytest.mark.parametrize("limit", [1000, pytest.param(12_000, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("limit", [3000, pytest.param(12_000, marks=pytest.mark.exhaustive)])
 def test_a_write_that_fails_is_a_clear_error_and_loses_nothing(nursery, folder, limit):
     load(folder, JANUARY)
     nursery.race(partial(children.load_under_size_limit, folder, limit))
