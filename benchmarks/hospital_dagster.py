@@ -57,6 +57,7 @@ def _ticks(bench: Bench, publishers: int) -> dict[str, float]:
     resources = {"hospitals": (build_definitions(home).resources or {})["hospitals"]}
     with open_instance(home) as instance:
         add_publishers(instance, names)
+        time.sleep(2)  # The usual tick finds no folder that was made just now.
 
         def tick(sensor: dg.SensorDefinition) -> float:
             started = time.perf_counter()

@@ -1,7 +1,7 @@
 """What can be said of a publisher's current run, whether Dagster or the command line made it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import dagster as dg
 
@@ -35,7 +35,8 @@ class Check:
         )
 
     def result(self, verdict: Verdict) -> dg.AssetCheckResult:
-        return dg.AssetCheckResult(asset_key=self.asset, check_name=self.name, **vars(verdict))
+        inert = replace(verdict, description=_without_links(verdict.description))
+        return dg.AssetCheckResult(asset_key=self.asset, check_name=self.name, **vars(inert))
 
 
 @dataclass(frozen=True)
@@ -49,3 +50,12 @@ class RunMetadata:
 
     asset: dg.AssetKey
     describe: Callable[[Lake, Manifest], Metadata]
+
+
+def _without_links(text: str) -> str:
+    """A file's own words must not become a link or an image in the UI.
+
+    One page shows a description as Markdown and another as it is, so an escape would show.
+    """
+    gap = "\N{ZERO WIDTH SPACE}"
+    return " ".join(text.split()).replace("](", f"]{gap}(").replace("<", f"<{gap}")

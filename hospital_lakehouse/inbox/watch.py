@@ -8,6 +8,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from hospital_lakehouse.errors import HospitalError
@@ -61,11 +62,13 @@ class Watch:
         return [path for _, path in sorted(complete)]
 
     def _due_names(self, inbox: Path) -> list[str]:
-        present = os.listdir(inbox)  # noqa: PTH208 (a Path for each name takes ten times as long)
+        changed = inbox.stat().st_ctime
+        # A file system's clock is coarse, so a folder that has just changed may again, unseen.
+        present = _names_in(inbox, changed if time.time() - changed > 2 else time.time())
         start = self.turn if self.turn < len(present) else 0
         self.turn = start + FOLDERS_PER_LOOK
         due = [*(Path(name).parts[0] for name in self.seen), *present[start : self.turn]]
-        return [name for name in _settled_names(due, present) if name not in (LOADING, REFUSED)]
+        return [name for name in _settled_names(due) if name not in (LOADING, REFUSED)]
 
 
 def wait_for_file(inbox: Path, publisher_id: str) -> Path | None:
@@ -81,18 +84,23 @@ def wait_for_file(inbox: Path, publisher_id: str) -> Path | None:
     return complete[0] if complete else None
 
 
+@lru_cache(maxsize=1)
+def _names_in(folder: Path, version: float) -> list[str]:
+    return [path.name for path in folder.iterdir()]
+
+
 def _files(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
     for parent, folders, names in os.walk(path):
-        folders[:] = _settled_names(folders, ())
-        yield from (Path(parent, name) for name in _settled_names(names, names))
+        folders[:] = _settled_names(folders)
+        yield from (Path(parent, name) for name in _settled_names(names))
 
 
-def _settled_names(names: Collection[str], beside: Collection[str]) -> list[str]:
+def _settled_names(names: Collection[str]) -> list[str]:
     """Not hidden, not a partial download, and not the stand-in that a browser puts beside one."""
-    siblings = set(beside)
+    siblings = set(names)
     return [
         name
         for name in dict.fromkeys(names)

@@ -3,6 +3,7 @@ import pytest
 
 from hospital_lakehouse.archive import admit
 from hospital_lakehouse.defs.assets import hospital_models
+from hospital_lakehouse.defs.checks import FILE_ACCEPTED
 from hospital_lakehouse.defs.keys import (
     GROUP,
     LOAD_JOB,
@@ -10,6 +11,7 @@ from hospital_lakehouse.defs.keys import (
     add_publishers,
     model_key,
 )
+from hospital_lakehouse.defs.run_details import Verdict
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.notices import waiting_notices
 from tests.hospital_lakehouse.defs.samples import NEWER, OLDER, ONE_BAD_RATE, drop, files_in
@@ -142,6 +144,12 @@ def test_the_models_keep_telling_of_the_current_file(hospitals):
 
     hospitals.load("series", source_file_id=older.source_file_id, replace=True)
     assert hospitals.materializations("stg_payer_rate", "series")[0][ROWS] == 22
+
+
+def test_a_files_own_words_are_no_markdown_link():
+    result = FILE_ACCEPTED.result(Verdict(False, "is ![a](b) <img>\n\n[c]: d"))
+    assert not any(mark in result.description for mark in ("](", "<img", "\n"))
+    assert result.description.replace("\u200b", "") == "is ![a](b) <img> [c]: d"
 
 
 def test_a_load_is_one_step(hospitals):

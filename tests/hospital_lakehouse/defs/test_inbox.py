@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -44,6 +45,15 @@ def test_a_file_is_complete_once_two_looks_agree(inbox):
     drop(inbox, "alder/a.json", b"{}")
     assert seen.look(inbox) == []
     assert seen.look(inbox) == [file]
+
+
+def test_a_new_folder_is_seen_in_an_inbox_that_had_long_been_still(inbox, monkeypatch):
+    time.sleep(0.05)
+    later = time.time() + 5
+    monkeypatch.setattr(watch.time, "time", lambda: later)
+    assert after_two_looks(inbox) == []
+    file = drop(inbox, "alder/a.json")
+    assert after_two_looks(inbox) == [file]
 
 
 def test_a_file_written_just_now_waits(inbox):
