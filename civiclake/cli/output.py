@@ -42,6 +42,13 @@ _SIGNED_NUMBER = re.compile(r"\s*[+-][\d.,]*(\d[eE][+-]?\d+)?%?\s*")
 _encode_json = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 
 
+def not_nan(value: float | None) -> float | None:
+    """For an option with `min` and `max`, which let NaN through."""
+    if value is not None and math.isnan(value):
+        raise typer.BadParameter("nan is not a number.")
+    return value
+
+
 def print_text(text: str = "") -> None:
     """Print lines of a result."""
     print(_printable_lines(text), flush=True)
