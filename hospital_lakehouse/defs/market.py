@@ -9,6 +9,7 @@ from hospital_lakehouse.defs.answers import picture
 from hospital_lakehouse.defs.keys import GROUP, LOAD_JOB, REGISTRATION, model_key
 from hospital_lakehouse.defs.metadata import records_table
 from hospital_lakehouse.defs.resources import HospitalResource
+from hospital_lakehouse.defs.run_details import Metadata
 from hospital_lakehouse.market.steps import fingerprint
 from hospital_lakehouse.market.table import MART
 from hospital_lakehouse.models.declarations import models
@@ -35,7 +36,7 @@ def market(hospitals: dg.ResourceParam[HospitalResource]) -> dg.MaterializeResul
 
     with hospitals.open_lake() as lake:
         built, is_rebuilt = refresh(lake)
-    metadata = {
+    metadata: Metadata = {
         "funnel": picture("How many rates each rule left out", funnel_bars(built.funnel)),
         "funnel steps": records_table(msgspec.to_builtins(built.funnel)),
         "dagster/row_count": built.rows,

@@ -25,7 +25,7 @@ LISTING = f"{FOLDER}/listing.json"
 PACK_RATES = 2_500_000
 PACK_RUNS = 500
 MAX_SMALL_PACKS = 8
-ROW_GROUP_ROWS = 8192
+ROW_GROUP_ROWS = 16_384
 # A query that read the listing before a pack was retired has this long to finish.
 KEEP_RETIRED_SECONDS = 60 * 60
 

@@ -138,8 +138,8 @@ def ambiguous_grid(contracts: Sequence[Record]) -> Grid:
 
 def funnel_grid(steps: Sequence[Step]) -> Grid:
     first, *rules = steps
-    rows = [[first.says, None, first.remaining], *([s.says, s.change, s.remaining] for s in rules)]
-    return Grid(("funnel", "change", "rates"), rows)
+    rows = [(step.says, step.change, step.remaining) for step in rules]
+    return Grid(("funnel", "change", "rates"), [(first.says, None, first.remaining), *rows])
 
 
 def changes_grid(changes: Sequence[Record]) -> Grid:

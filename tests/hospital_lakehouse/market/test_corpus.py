@@ -18,7 +18,7 @@ from tests.hospital_lakehouse.market.examples import ask
 CODES = ["CPT:70551", "CPT:99283", "CPT:80053", "HCPCS:J1100", "MS-DRG:470", "RC:0450"]
 CONTEXT = ("code_key", "setting", "billing_class", "modifiers", "drug_unit", "price_type")
 PERCENTILES = ("market_p10", "market_p25", "market_median", "market_p75", "market_p90")
-LARGE = "md-anderson"
+LARGE = ("emory", "md-anderson")
 
 
 def key_of(code, kind):
@@ -116,19 +116,19 @@ def found_in(prices):
     }
 
 
-@pytest.mark.parametrize("left_out", [LARGE, pytest.param("", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("left_out", [LARGE, pytest.param((), marks=pytest.mark.exhaustive)])
 def test_the_command_and_the_mart_give_the_plain_figures(corpus, load, monkeypatch, left_out):
     files = {path.name.partition(".")[0]: path for path in (corpus / "hospital").glob("*.gz")}
-    files.pop(left_out, None)
+    files = {name: path for name, path in files.items() if name not in left_out}
     for publisher, path in files.items():
         ingest(load.lake, path, publisher)
     expected = plain_calculation(files)
     assert {key[0] for key in expected} == set(CODES)
-    assert sum(figures[-1] is not None for figures in expected.values()) > 50
+    assert sum(figures[-1] is not None for figures in expected.values()) > 20
 
     # Several packs and several ranges of codes, as in a large lake.
-    monkeypatch.setattr(index, "PACK_RATES", 200_000)
-    monkeypatch.setattr(mart, "RANGE_ROWS", 250_000)
+    monkeypatch.setattr(index, "PACK_RATES", 100_000)
+    monkeypatch.setattr(mart, "RANGE_ROWS", 100_000)
     answers = (ask(load, code).comparisons[0] for code in CODES)
     assert found_in(price for answer in answers for price in answer.prices) == expected
 

@@ -1,5 +1,5 @@
 -- Each hospital's figures, beside the percentiles of all hospitals' medians.
-WITH priced AS NOT MATERIALIZED (
+WITH priced AS MATERIALIZED (
     SELECT * FROM hospital_price JOIN voter USING (run_id)
 ),
 votes AS (
