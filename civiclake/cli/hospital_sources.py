@@ -9,7 +9,14 @@ from typing import Annotated
 import msgspec
 import typer
 
-from civiclake.cli.output import JsonOption, print_note, print_records, print_text, progress
+from civiclake.cli.output import (
+    JsonOption,
+    not_nan,
+    print_note,
+    print_records,
+    print_text,
+    progress,
+)
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from hospital_lakehouse.runs import current, registered_runs
@@ -23,7 +30,10 @@ Publishers = Annotated[
 MaxRejected = Annotated[
     float | None,
     typer.Option(
-        min=0, max=1, help="The share of rates, or of groups, that may be set aside (0.001)."
+        min=0,
+        max=1,
+        callback=not_nan,
+        help="The share of rates, or of groups, that may be set aside (0.001).",
     ),
 ]
 Encoding = Annotated[str | None, typer.Option(help="By default it is detected.")]

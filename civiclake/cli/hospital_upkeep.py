@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from civiclake.cli.hospital_sources import MaxRejected, Publishers, fail_on
-from civiclake.cli.output import JsonOption, print_records, print_text, progress
+from civiclake.cli.output import JsonOption, not_nan, print_records, print_text, progress
 from civiclake.home import Home
 from hospital_lakehouse import ingest, retention
 from hospital_lakehouse.errors import REFUSALS, HospitalError
@@ -46,6 +46,7 @@ def cleanup(
         typer.Option(
             min=0,
             max=retention.MAX_SOAK_DAYS,
+            callback=not_nan,
             help="How long a replaced run stays, for running queries.",
         ),
     ] = retention.SOAK.days,

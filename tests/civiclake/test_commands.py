@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -90,3 +91,15 @@ def test_a_worker_refuses_stores_of_its_own(cli, monkeypatch):
     assert "CIVICLAKE_BROKER_URL" in message
     assert "CIVICLAKE_FILES" in message
     assert "CIVICLAKE_CATALOG" not in message
+
+
+@pytest.mark.parametrize("command", ["rebuild --max-rejected", "cleanup --soak-days"])
+def test_nan_is_within_no_range(cli, command):
+    assert "not a number" in cli("hospital", *command.split(), "nan", exit_code=2).stderr
+
+
+def test_a_command_starts_without_pydantic(cli):
+    traced = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    imports = cli.process("hospital", "list", "--json", env=traced).stderr
+    assert "typer" in imports
+    assert "pydantic" not in imports
