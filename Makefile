@@ -3,7 +3,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 py
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install demo up down test test-all test-trino test-validator lint bench docs lock
+.PHONY: help install demo up down test test-all test-celery test-trino test-validator lint bench docs lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -24,6 +24,10 @@ test: $(INSTALLED) ## Run the tests (set CIVICLAKE_CORPUS for those on real file
 
 test-all: $(INSTALLED) ## Run the slow, exhaustive tests too
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal -m ''
+
+test-celery: $(INSTALLED) ## Run the graph on Celery workers, and kill some (needs redis-server)
+	$(if $(shell command -v redis-server),,$(error Install redis-server: see docs/operations.md))
+	$(BIN)/pytest -q -m '' tests/civiclake/test_celery.py
 
 test-trino: $(INSTALLED) ## Compare with Trino on Glue and S3 (TRINO_HOME=..., HOSPITAL_FILE=...)
 	$(if $(and $(TRINO_HOME),$(HOSPITAL_FILE)),,$(error Set TRINO_HOME and HOSPITAL_FILE: see docs/aws.md))

@@ -1,5 +1,6 @@
 """A Celery worker that executes the runs that Dagster launches."""
 
+import logging
 import os
 from collections.abc import Sequence
 
@@ -27,6 +28,7 @@ def work(home: Home, queues: Sequence[str], concurrency: int) -> None:
         # A started task must stay on record for longer than any run lasts.
         result_expires=7 * 24 * 3600,
     )
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # or it logs every URL, tokens and all
     create_execute_job_task(app)
     app.worker_main(
         [

@@ -34,7 +34,7 @@ def serve(home: Home, port: int, announce: Callable[[str], None]) -> None:
     with _as_only_supervisor(home, url):
         processes.stop_dagster(home)
         _require_free(port)
-        with _stopping_everything(home), _sample_sources(home):
+        with _stopping_everything(home), _sample_sources(home), _watching_workers(home):
             _fail_abandoned_runs(home)
             dagster = _start_dagster(home, port)
             with httpx.Client(base_url=url, trust_env=False, timeout=RELOAD_SECONDS) as ui:
@@ -82,6 +82,14 @@ def _stopping_everything(home: Home) -> Iterator[None]:
 def _sample_sources(home: Home) -> AbstractContextManager[None]:
     """The demo's portal must answer for its assets to be materialized from the UI."""
     return portal.serving(home) if home.is_demo else nullcontext()
+
+
+def _watching_workers(home: Home) -> AbstractContextManager[None]:
+    if not home.settings.broker_url:
+        return nullcontext()
+    from civiclake.services.celery_launcher import watching_starts
+
+    return watching_starts(home)
 
 
 def _fail_abandoned_runs(home: Home) -> None:
