@@ -1,6 +1,7 @@
 """The settings: civiclake.toml, overridden by environment variables."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -85,13 +86,19 @@ VARIABLES = {
 
 def load_settings(path: Path, environment: Mapping[str, str]) -> Settings:
     """Read `path`, which need not exist, and apply the variables that are set and not empty."""
-    document = parse_toml(read_settings_text(path), path)
-    for variable, setting in VARIABLES.items():
-        if value := environment.get(variable):
-            alone: dict[str, Any] = {}
-            _override(alone, setting, value)
-            check_settings(alone, variable)
-            _override(document, setting, value)
+    given = tuple((name, value) for name in VARIABLES if (value := environment.get(name)))
+    return _settings_of(read_settings_text(path), path, given)
+
+
+@lru_cache(maxsize=4)
+def _settings_of(text: str, path: Path, variables: tuple[tuple[str, str], ...]) -> Settings:
+    """Sensors read the file at each tick, and it may list thousands of hospitals."""
+    document = parse_toml(text, path)
+    for variable, value in variables:
+        alone: dict[str, Any] = {}
+        _override(alone, VARIABLES[variable], value)
+        check_settings(alone, variable)
+        _override(document, VARIABLES[variable], value)
     return check_settings(document, path)
 
 
