@@ -1,5 +1,6 @@
 """Dagster's storage: dagster-postgres, at whichever server the home uses."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import dagster as dg
@@ -8,6 +9,7 @@ from dagster_postgres import DagsterPostgresStorage
 
 from civiclake.home import Home
 from civiclake.postgres.databases import dagster_database, reaching_postgres, with_driver
+from civiclake.services.event_log import EventLog
 
 # Short, so that a long step does not come back to a connection that has since been dropped.
 CONNECTION_SECONDS = 5
@@ -24,6 +26,10 @@ class HomeStorage(DagsterPostgresStorage):
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
         url = prepared_storage_url(Home.from_environment())
         return cls(url, should_autocreate_tables=False, inst_data=inst_data)
+
+    @cached_property
+    def event_log_storage(self) -> EventLog:
+        return EventLog(self.postgres_url, should_autocreate_tables=False)
 
 
 def keep_connections(instance: dg.DagsterInstance) -> None:

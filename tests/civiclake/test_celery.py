@@ -23,6 +23,7 @@ from tests.strict_aws import strict_aws
 
 pytestmark = [
     pytest.mark.exhaustive,
+    pytest.mark.filterwarnings("ignore::DeprecationWarning:gql"),
     pytest.mark.skipif(not shutil.which("redis-server"), reason="redis-server is not on PATH"),
 ]
 
