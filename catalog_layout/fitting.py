@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
 
 from catalog_layout.column_types import INTEGER_BITS
 from catalog_layout.tables import Column, Table
@@ -42,6 +43,7 @@ def convertible(found: str, declared: str) -> bool:
     return _element_wise(found, declared, lambda a, b: _family(a) == _family(b))
 
 
+@cache  # A check of the lake asks this for each column of each file.
 def readable(found: str, declared: str) -> bool:
     """Whether a stored column can be read under the declared type, whatever its values."""
     return _element_wise(found, declared, _widens)

@@ -61,7 +61,7 @@ class LocalStorage(Storage):
         for parent, _, file_names in os.walk(top):
             for name in file_names:
                 with suppress(FileNotFoundError):
-                    status = Path(parent, name).stat()
+                    status = os.stat(f"{parent}/{name}")  # noqa: PTH116 (a Path is much slower)
                     key = f"{folder}{parent[len(top) :]}/{name}"
                     yield StoredFile(key, status.st_size, status.st_mtime)
 
