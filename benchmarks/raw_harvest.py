@@ -20,7 +20,7 @@ PROGRAMS = Path(__file__).with_name("programs")
 def run(bench: Bench) -> None:
     site = bench.enter_context(CkanPortal())
     for number in range(RESOURCES):
-        site.publish(f"r{number:04}", _small_csv(number))
+        site.publish(f"r{number:04}", small_csv(number))
     links = bench.folder() / "links.json"
     links.write_text(json.dumps([resource["url"] for resource in site.resources.values()]))
 
@@ -67,7 +67,7 @@ def _tables_and_rows(home: BenchHome) -> tuple[int, int]:
     return tables, rows
 
 
-def _small_csv(seed: int) -> bytes:
+def small_csv(seed: int) -> bytes:
     chance = random.Random(seed)
     lines = ["id,provincia,fecha,cantidad,monto,observaciones"] + [
         f"{row},{chance.choice(PROVINCES)},2026-03-{chance.randint(1, 28):02},"

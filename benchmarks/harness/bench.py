@@ -33,7 +33,11 @@ class BenchHome:
 
     def measure(self, command: Sequence[object]) -> Measurement:
         """Run any command with CIVICLAKE_HOME set to this home."""
-        return measure(command, _VARIABLES | {HOME_VARIABLE: str(self.path)})
+        return measure(command, self.variables)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return _VARIABLES | {HOME_VARIABLE: str(self.path)}
 
     def open(self) -> Home:
         return Home(self.path)

@@ -1,0 +1,196 @@
+"""Every command and Dagster job that no other suite times, start-up included, in two homes.
+
+The homes are those of the `scale` suite. To keep this suite short, what reads the whole lake is
+timed in a twentieth of the large home, and the two homes of a figure are timed at the same time.
+With only two cores, that makes the figures err on the slow side.
+"""
+
+import json
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import polars as pl
+import typer
+
+from benchmarks.harness.bench import Bench
+from benchmarks.harness.measuring import Measurement
+from benchmarks.raw_harvest import PROGRAMS, small_csv
+from benchmarks.seeding.copies import price_file, publisher
+from benchmarks.seeding.homes import EXTRA, LARGE, SMALL, SeededHome, Size, seeded
+from catalog_layout.writes import remove_table
+from civiclake.catalog_contents import user_table
+from civiclake.cli.main import app
+from civiclake.dagster_instance import open_instance
+from civiclake.definitions import build_definitions, ignore_preview_warnings
+from hospital_lakehouse.market.index import FOLDER
+from hospital_lakehouse.market.table import MART
+from openarg_assets.cleanup import Sweep
+from openarg_assets.defs.marts import MART_TAG
+
+MEDIUM = Size(300, 500)
+TIMED_ELSEWHERE = {
+    *("status", "sql", "hospital ingest", "raw land", "raw harvest", "catalog write"),
+    *("load_hospital_file", "harvest_portal"),
+    "worker",  # It has no end to time. `make test-celery` runs it.
+}
+TABLE = "lab/input-clean/counts"
+DUE = 10
+MAKE_DUE = """
+UPDATE cached_datasets
+SET requested_at = now(), heavy = {heavy}, listed_url = '{url}/files/' || source_id
+WHERE portal = 'city' AND source_id < 'r{count:05}'
+"""
+
+Timing = Callable[[SeededHome], Measurement]
+
+
+def run(bench: Bench) -> None:
+    ignore_preview_warnings()
+    small, medium, large = (seeded(bench, size) for size in (SMALL, MEDIUM, LARGE))
+    untimed = _all_names(small) - TIMED_ELSEWHERE - {"demo", "up", "down", *IN_LARGE, *IN_MEDIUM}
+    assert not untimed, f"No suite times {untimed}"
+    with ThreadPoolExecutor(2) as pool:
+        for homes, timings in (((small, medium), IN_MEDIUM), ((small, large), IN_LARGE)):
+            for name, timing in timings.items():
+                for home, measured in zip(homes, list(pool.map(timing, homes)), strict=True):
+                    bench.report(f"`{name}`, among {home.size}", measured.seconds)
+        for home, figures in zip(homes, list(pool.map(_start_and_stop, homes)), strict=True):
+            for name, seconds in figures.items():
+                bench.report(f"`{name}`, among {home.size}", seconds)
+    bench.report("`demo`", bench.home().civiclake("demo").seconds)
+
+
+def _all_names(home: SeededHome) -> set[str]:
+    def commands(group: object, path: str) -> Iterator[str]:
+        if not isinstance(group, typer.core.TyperGroup):
+            yield path.strip()
+            return
+        for name in group.list_commands(None):
+            yield from commands(group.get_command(None, name), f"{path} {name}")
+
+    jobs = {job.name for job in build_definitions(home.open()).resolve_all_job_defs()}
+    return {*commands(typer.main.get_command(app), ""), *jobs} - {"__ASSET_JOB"}
+
+
+def command(
+    name: str, *arguments: object, given: Callable[[SeededHome], list[object]] = lambda _: []
+) -> Mapping[str, Timing]:
+    """`given` prepares the home, and returns any further arguments."""
+    return {name: lambda home: home.civiclake(*name.split(), *arguments, *given(home))}
+
+
+def job(
+    name: str, given: Callable[[SeededHome], object] = lambda _: None, **options: object
+) -> Mapping[str, Timing]:
+    def timing(home: SeededHome) -> Measurement:
+        given(home)
+        return home.measure(
+            [sys.executable, PROGRAMS / "dagster_job.py", name, json.dumps(options)]
+        )
+
+    return {name: timing}
+
+
+def _no_market(home: SeededHome) -> list[object]:
+    with home.open().lake() as lake:
+        remove_table(lake, MART)
+        lake.storage.delete([file.key for file in lake.storage.list(FOLDER)])
+    return []
+
+
+def _two_files(home: SeededHome) -> list[object]:
+    file = home.path / "prices.csv"
+    for ending in (b"", b"\n"):
+        file.write_bytes(price_file(EXTRA) + ending)
+        home.civiclake("hospital", "ingest", file, "--publisher", EXTRA)
+    return [EXTRA]
+
+
+def _new_url(home: SeededHome) -> list[object]:
+    name = f"{EXTRA}-{uuid.uuid4().hex}"
+    return [name, home.site.serve(f"/{name}.csv", price_file(name))]
+
+
+def _only_new_url(home: SeededHome) -> list[object]:
+    """The others' are taken away: their one host would be asked only once a second."""
+    settings, (name, url) = home.open().settings_file, _new_url(home)
+    settings.write_text(settings.read_text().replace('"\nurl =', '"\n# url ='))
+    home.civiclake("hospital", "add", name, url)
+    return [name]
+
+
+def _site_index(home: SeededHome) -> list[object]:
+    """With a location for each publisher."""
+    names = map(publisher, range(home.size.publishers))
+    index = "".join(f"location-name: {x}\nmrf-url: {home.site.url}/{x}.csv\n\n" for x in names)
+    return [home.site.serve("/cms-hpt.txt", index.encode())]
+
+
+def _foreign_partition(home: SeededHome, *, announced: bool = False) -> list[object]:
+    value = f"sample={uuid.uuid4().hex}"
+    root, folder = home.path / "files", f"{user_table(home.open(), TABLE).location}/{value}"
+    pl.DataFrame({"n": [1]}).write_parquet(root / folder / "n.parquet", mkdir=True)
+    if announced:
+        (root / "_finished" / folder).mkdir(parents=True)
+        (root / "_finished" / folder / "_SUCCESS").touch()
+    return ["-p", value]
+
+
+def _due_resources(home: SeededHome, *, heavy: bool) -> None:
+    """Some resources have new contents, and a crawl has asked for them."""
+    for number in range(DUE):
+        home.site.publish(f"r{number:05}", small_csv(time.time_ns()))
+    home.civiclake("raw", "sql", MAKE_DUE.format(url=home.site.url, count=DUE, heavy=heavy))
+    with open_instance(home.open()) as instance:
+        instance.add_dynamic_partitions("portal", ["city"])
+
+
+def _start_and_stop(home: SeededHome) -> dict[str, float]:
+    started = time.perf_counter()
+    with home.up():
+        return {"up": time.perf_counter() - started, "down": home.civiclake("down").seconds}
+
+
+IN_MEDIUM = {
+    **command("hospital verify"),
+    **command("hospital rebuild"),
+    **command("hospital compare", "70551", given=_no_market),
+    **command("hospital market", given=_no_market),
+    **command("hospital payers"),
+    **command("catalog check"),
+    **command("catalog rebuild", "--apply"),
+    **job("refresh_hospital_market", _no_market),
+    **job("check_catalog"),
+    **job("export_warehouse"),
+    **command("catalog export"),
+    **command("hospital findings"),
+}
+IN_LARGE = {
+    **command("init"),
+    **command("hospital list"),
+    **command("hospital changes", given=_two_files),
+    **command("hospital cleanup", "--apply"),
+    **command("hospital discover", given=_site_index),
+    **command("hospital add", given=_new_url),
+    **command("hospital fetch", given=_only_new_url),
+    **job("fetch_hospital_files", _only_new_url),
+    **job("remove_replaced_hospital_runs"),
+    **command("raw portals"),
+    **command("raw versions"),
+    **command("raw search", "monto", "r00042"),
+    **command("raw sql", "SELECT * FROM mart.amounts"),
+    **command("raw marts", "--force"),
+    **command("raw cleanup", "--apply"),
+    **job("land_portal_batch", partial(_due_resources, heavy=False), partition_key="city"),
+    **job("land_heavy_files", partial(_due_resources, heavy=True), partition_key="city"),
+    **job("refresh_marts"),
+    **job("refresh_new_mart", tags={MART_TAG: "amounts"}),
+    **{name: timing for sweep in Sweep for name, timing in job(sweep.value).items()},
+    **command("catalog list"),
+    **command("catalog register", TABLE, given=_foreign_partition),
+    **job("register_finished_partitions", partial(_foreign_partition, announced=True)),
+}

@@ -1,0 +1,13 @@
+"""`JOB OPTIONS`: run a job on the home's Dagster storage, with `run_job`'s options as JSON."""
+
+import json
+import sys
+
+from civiclake.dagster_instance import open_instance
+from civiclake.home import Home
+from civiclake.runner import Runner
+
+job, options = sys.argv[1:]
+home = Home.from_environment()
+with open_instance(home) as instance:
+    Runner(home, instance).run_job(job, **json.loads(options))

@@ -1,0 +1,136 @@
+"""What is done for one publisher or resource must cost about the same among thousands.
+
+The resources are really harvested. The hospitals are not each built: one small file is, in a
+Dagster run, and that run is then published under every other id, with its own archived source,
+manifest, Parquet files, catalog entries, `[hospitals]` entry, inbox folder, Dagster partition,
+materializations and checks. A sample is verified before anything is timed. Seeding is done once.
+"""
+
+import shutil
+import statistics
+import time
+import uuid
+from collections.abc import Callable
+
+import dagster as dg
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.harness.bench import Bench
+from benchmarks.raw_harvest import small_csv
+from benchmarks.seeding.copies import price_file, publisher
+from benchmarks.seeding.homes import EXTRA, LARGE, SMALL, SeededHome, seeded
+from civiclake.dagster_instance import open_instance
+from civiclake.definitions import build_definitions, ignore_preview_warnings
+from tests.hospital_lakehouse.defs.test_ui import OFF_THE_NETWORK
+
+COMMAND_TURNS, TICK_TURNS = 3, 15
+PAGE_SECONDS = 60
+ASKED = publisher(42)
+QUERY = f"""
+SELECT hospital_name, count(*) AS rates
+FROM hospital.stg_payer_rate AS rate JOIN hospital.hospital_file AS file USING (publisher_id)
+WHERE rate.publisher_id = '{ASKED}' AND file.publisher_id = '{ASKED}' GROUP BY ALL
+"""
+# Each page, and words that it shows only once it has its data.
+PAGES = {
+    "/asset-groups": "openarg_marts",
+    "/assets/hospital/stg_payer_rate": "seeded-0",
+    "/assets/hospital/stg_payer_rate?view=partitions": "seeded-0",
+    "/assets/hospital/stg_payer_rate?view=checks": "Execution history",
+    "/runs": "seeded-0",
+    "/automation": "hospital_inbox",
+}
+
+Action = Callable[[], object]
+
+
+def run(bench: Bench) -> None:
+    homes = seeded(bench, SMALL), seeded(bench, LARGE)
+    _require_sound(*homes)
+    _compare(bench, [_commands(bench, home) for home in homes], COMMAND_TURNS)
+    _compare(bench, [_ticks(home) for home in homes], TICK_TURNS)
+    _open_pages(bench, homes[-1])
+
+
+def _require_sound(small: SeededHome, large: SeededHome) -> None:
+    sample = map(publisher, range(0, LARGE.publishers, 500))
+    large.civiclake("hospital", "verify", *sample)
+    [answer] = large.civiclake("sql", QUERY, "--json").json
+    assert answer["hospital_name"] == f"{ASKED} Hospital"
+    assert [answer] == small.civiclake("sql", QUERY, "--json").json
+    status = large.civiclake("status", "--json").json
+    assert status["lake"]["hospital_runs"] == LARGE.publishers
+    assert status["raw_layer"]["live_tables"] >= LARGE.resources
+
+
+def _compare(bench: Bench, sizes: list[dict[str, Action]], turns: int) -> None:
+    """In turns, so that whatever else the machine does weighs on both sizes alike."""
+    for name in sizes[0]:
+        times = [[_seconds(actions[name]) for actions in sizes] for _ in range(turns)]
+        small, large = map(statistics.median, zip(*times, strict=True))
+        bench.report(f"{name}, among {LARGE}", large, baseline=small, against=str(SMALL), at_most=2)
+
+
+def _seconds(action: Action) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def _commands(bench: Bench, home: SeededHome) -> dict[str, Action]:
+    file = bench.folder() / "file.csv"
+
+    def load() -> None:
+        name = f"{EXTRA}-{uuid.uuid4().hex}"
+        file.write_bytes(price_file(name))
+        home.civiclake("hospital", "ingest", file, "--publisher", name)
+
+    def land() -> None:
+        file.write_bytes(small_csv(time.time_ns()))
+        home.civiclake("raw", "land", file, "--portal", EXTRA, "--id", EXTRA)
+
+    return {
+        "one more hospital load": load,
+        "one more landing": land,
+        "a one-publisher query": lambda: home.civiclake("sql", QUERY),
+        "`status`": lambda: home.civiclake("status"),
+    }
+
+
+def _ticks(home: SeededHome) -> dict[str, Action]:
+    """As in Dagster's code server: the graph is loaded, and each tick opens the instance anew."""
+    ignore_preview_warnings()
+    definitions = build_definitions(home.open())
+    with open_instance(home.open()) as instance:
+        reference = instance.get_ref()
+    cursors: dict[str, str | None] = {}
+
+    def ticking(sensor: dg.SensorDefinition) -> Action:
+        def tick() -> None:
+            with dg.build_sensor_context(
+                instance_ref=reference,
+                cursor=cursors.get(sensor.name),
+                definitions=definitions,
+                resources=definitions.resources,
+            ) as context:
+                cursors[sensor.name] = sensor.evaluate_tick(context).cursor
+
+        return tick
+
+    return {f"a tick of {sensor.name}": ticking(sensor) for sensor in definitions.sensors or ()}
+
+
+def _open_pages(bench: Bench, home: SeededHome) -> None:
+    if not (chromium := shutil.which("chromium")):
+        raise FileNotFoundError("The UI's pages need chromium on PATH.")
+    with home.up() as site, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFF_THE_NETWORK)
+        page = browser.new_page(base_url=site, viewport={"width": 1500, "height": 950})
+        page.route(lambda url: not url.startswith(site), lambda request: request.abort())
+        expect.set_options(timeout=PAGE_SECONDS * 1000)
+        for path, words in PAGES.items():
+            started = time.perf_counter()
+            page.goto(path)
+            expect(page.get_by_text(words).first).to_be_visible()
+            expect(page.get_by_text("fetching statuses")).to_have_count(0)
+            bench.report(f"UI, {path}, among {LARGE}", time.perf_counter() - started)

@@ -1,0 +1,1 @@
+"""Homes with many publishers and resources, made once and kept in .bench/."""
