@@ -78,6 +78,11 @@ class Inspection:
             if detail:
                 seen.details = sorted({*seen.details, detail[:DETAIL_LENGTH]})[:DETAILS_KEPT]
 
+    def has_places_before(self, code: str, position: int) -> bool:
+        """Whether no place from `position` on can be among the first few."""
+        places = self._seen.get(code, _Seen()).places
+        return len(places) == LOCATIONS_KEPT and places[-1][0] < position
+
     def findings(self, layout: str) -> list[Finding]:
         findings = []
         for code, seen in self._seen.items():

@@ -9,7 +9,7 @@ DEFAULT_MAX_REJECTED = 0.001
 
 @dataclass(frozen=True)
 class EngineSettings:
-    memory_limit: str = "256MB"
+    memory_limit: str = "192MB"
     """For DuckDB's buffers, which spill to scratch beyond it. It is no cap on the process."""
     threads: int = 2
 

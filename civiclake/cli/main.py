@@ -29,6 +29,14 @@ COMMANDS = {
     "catalog": "catalog:app",
 }
 
+# Read as the libraries load. Arrow's allocator would hold some 80 MB that it no longer uses, and
+# numpy would start threads for algebra that nothing here does.
+LIBRARY_SETTINGS = {
+    "MIMALLOC_PURGE_DELAY": "20",
+    "MIMALLOC_ALLOW_THP": "0",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
 
 class _LazyGroup(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
@@ -103,6 +111,8 @@ def _prepare_process() -> None:
     # nor once more at exit.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
+    for name, value in LIBRARY_SETTINGS.items():
+        os.environ.setdefault(name, value)
 
 
 def _flush_output() -> None:

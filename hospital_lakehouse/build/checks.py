@@ -27,7 +27,7 @@ def check(connection: DuckDBPyConnection, model: Model, rules: Sequence[Rule]) -
     findings = {code: kind for code, kind in kinds if kind.model == model.name and kind.when}
     counts = [
         *(rule.breach_count for rule in rules),
-        *(f"count_if({kind.when})" for kind in findings.values()),
+        *(_count(model, kind.when) for kind in findings.values()),
     ]
     scan = f", {', '.join(counts)}, count(*) FROM {model.name}" if counts else ""
     [(expected, *counted)] = connection.execute(f"SELECT ({model.expected_rows}){scan}").fetchall()
@@ -37,6 +37,13 @@ def check(connection: DuckDBPyConnection, model: Model, rules: Sequence[Rule]) -
             raise invariant_error(connection, model, rule)
     found = zip(findings, counted[len(rules) :], strict=False)
     return Checked(expected or 0, broken, {code: count for code, count in found if count})
+
+
+def _count(model: Model, condition: str) -> str:
+    """A condition that looks at other rows is far cheaper as a filter, which becomes a join."""
+    if "SELECT" in condition:
+        return f"(SELECT count(*) FROM {model.name} WHERE {condition})"
+    return f"count_if({condition})"
 
 
 def invariant_error(
@@ -53,7 +60,13 @@ def locate_findings(
     places: Mapping[str, str],
     inspection: Inspection,
 ) -> None:
+    if not found:
+        return
+    [(start,)] = connection.execute(f"SELECT min(source_position) FROM {model.name}").fetchall()
     for code, occurrences in found.items():
+        if inspection.has_places_before(code, start):
+            inspection.note(code, [], occurrences)
+            continue
         first = connection.execute(
             f"SELECT source_position, {places[model.ordinals[-1]]} FROM ("
             f"FROM {model.name} WHERE {finding_kinds()[code].when} "

@@ -1,5 +1,6 @@
 """The DuckDB database of one build: in memory, spilling to scratch, and shared by its workers."""
 
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,8 @@ from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.manifest import EngineReport
 from hospital_lakehouse.models.declarations import FOLDER
 from hospital_lakehouse.options import EngineSettings
+
+_SESSION = "SET enable_progress_bar = false; SET streaming_buffer_size = '2MB';"
 
 
 class Engine:
@@ -41,34 +44,45 @@ class Engine:
         return EngineReport(duckdb.__version__, self._requested, effective, self._peak_buffer_bytes)
 
     def _set_variables(self, connection: DuckDBPyConnection) -> DuckDBPyConnection:
-        connection.execute("SET enable_progress_bar = false")
-        for name, value in self._variables.items():
-            connection.execute(f"SET VARIABLE {name} = ?", [value])
+        statements = (
+            f"SET VARIABLE {name} = {duckdb.ConstantExpression(value)};"
+            for name, value in self._variables.items()
+        )
+        connection.execute(f"{_SESSION} {' '.join(statements)}")
         return connection
 
 
-@contextmanager
-def open_engine(settings: EngineSettings, scratch: Path) -> Iterator[Engine]:
-    requested = {
+def connect(settings: EngineSettings, scratch: Path) -> DuckDBPyConnection:
+    private = {
+        "temp_directory": str(scratch / f"spill-{uuid.uuid4().hex}"),
+        "autoinstall_known_extensions": "false",
+        "python_enable_replacements": "false",
+        "enable_external_file_cache": "false",  # each file is read once
+    }
+    try:
+        return duckdb.connect(config={**_requested(settings), **private})
+    except duckdb.Error as error:
+        raise HospitalError(f"DuckDB does not accept {settings}: {error}") from error
+
+
+def _requested(settings: EngineSettings) -> dict[str, str]:
+    return {
         "memory_limit": settings.memory_limit,
         "threads": str(settings.threads),
         "preserve_insertion_order": "false",
     }
-    private = {
-        "temp_directory": str(scratch / "spill"),
-        "autoinstall_known_extensions": "false",
-        "python_enable_replacements": "false",
-    }
+
+
+@contextmanager
+def open_engine(settings: EngineSettings, scratch: Path) -> Iterator[Engine]:
     try:
-        connection = duckdb.connect(config={**requested, **private})
-    except duckdb.Error as error:
-        raise HospitalError(f"DuckDB does not accept {settings}: {error}") from error
-    try:
-        with connection:
+        with connect(settings, scratch) as connection:
+            # The workers are DuckDB's threads. More of them would only take more memory.
+            connection.execute(f"SET external_threads = {settings.threads}")
             for function in (canonical_key, canonical_modifier):
                 connection.create_function(function.__name__, function)
             connection.execute((FOLDER / "macros.sql").read_text("utf-8"))
-            yield Engine(connection, requested)
+            yield Engine(connection, _requested(settings))
     except duckdb.OutOfMemoryException as error:
         cause = str(error).splitlines()[0]
         raise HospitalError(

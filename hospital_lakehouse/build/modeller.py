@@ -48,6 +48,8 @@ class Modeller:
             with self._timed(model):
                 connection.execute(f"CREATE {kind} {model.name} AS {model.sql}")
         self._reject(connection, {model: self._check(connection, model) for model in staging})
+        for stated in filter(None, (model.stated for model in staging)):
+            connection.unregister(stated)  # frees the text before the writing needs the room
         for model in models_of(scope):
             if model not in staging:
                 connection.execute(f"CREATE TEMP VIEW {model.name} AS {model.sql}")
@@ -110,10 +112,11 @@ class Modeller:
         broken = [(model, rule) for model, checked in staging.items() for rule in checked.broken]
         if not broken:
             return
-        for name, count in reject(connection, list(staging), broken, self._places).items():
-            with self._lock:
-                self._tallies[name].rejected_rows += count
-        _require_clean(connection, list(staging))
+        lost = reject(connection, list(staging), broken, self._places)
+        with self._lock:
+            for model, count in lost.items():
+                self._tallies[model.name].rejected_rows += count
+        _require_clean(connection, list(lost))
 
     @contextmanager
     def _timed(self, model: Model) -> Iterator[None]:

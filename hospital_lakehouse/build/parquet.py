@@ -13,7 +13,7 @@ from hospital_lakehouse.errors import BrokenInvariantError
 from hospital_lakehouse.models.contracts import DECLARED_TYPES
 from hospital_lakehouse.models.declarations import Model
 
-ROW_GROUP_ROWS = 1 << 16
+ROW_GROUP_ROWS = 1 << 14
 # Text that hardly repeats, for which building a dictionary is wasted time.
 _UNIQUE_SUFFIXES = ("_id", "raw_text", "raw_sha256")
 
@@ -70,5 +70,6 @@ class ModelFile:
             compression="zstd",
             use_dictionary=[*repeated, *self._constants],
             write_statistics=ordered,
+            write_batch_size=ROW_GROUP_ROWS,
             store_schema=False,  # or Arrow would read the constants back as dictionaries
         )

@@ -38,26 +38,31 @@ def reject(
     staging: Sequence[Model],
     broken: Sequence[tuple[Model, Rule]],
     places: Mapping[str, str],
-) -> dict[str, int]:
-    """Returns how many rows each model lost."""
+) -> dict[Model, int]:
+    """Returns how many rows were lost by each model that could lose any."""
     connection.execute(
         "CREATE OR REPLACE TEMP TABLE fault "
         "(condemned VARCHAR, caused_by VARCHAR, rank INTEGER, contract VARCHAR, reason VARCHAR)"
     )
     for model, rule in broken:
         _gather(connection, model, rule)
-    return {model.name: _set_aside(connection, model, places) for model in staging}
+    condemned = {_condemned(model) for model, _ in broken}
+    touched = [model for model in staging if condemned.intersection(model.lineage)]
+    return {model: _set_aside(connection, model, places) for model in touched}
+
+
+def _condemned(faulty: Model) -> Model:
+    return faulty.lineage[-2] if faulty.header.get("fault_rejects_parent") else faulty
 
 
 def _gather(connection: DuckDBPyConnection, model: Model, rule: Rule) -> None:
-    condemned = model.lineage[-2] if model.header.get("fault_rejects_parent") else model
     value = f"stated.{rule.field}"
     reason = f"""$says || coalesce(', and is "' || left({value}, 100) || '"', ', and is missing')"""
     parameters = {"contract": rule.contract, "says": f"{rule.field} {rule.says}"}
     if rule.field == "malformed":
         reason, parameters = value, {"contract": rule.contract}
     query = _GATHER.format(
-        condemned=condemned.key,
+        condemned=_condemned(model).key,
         key=model.key,
         rank=model.rules.index(rule),
         reason=reason,

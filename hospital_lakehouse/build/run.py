@@ -3,12 +3,13 @@
 import time
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from hospital_lakehouse import identity
 from hospital_lakehouse.archive import sha256_of
 from hospital_lakehouse.build import summary
-from hospital_lakehouse.build.engine import open_engine
+from hospital_lakehouse.build.engine import connect, open_engine
 from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
@@ -32,12 +33,14 @@ def build_run(
     source = Artifact(admission.archive_key, admission.size_bytes, admission.source_file_id)
     file = find_price_file(archived, admission.name)
     encoding = encoding_of(file, options.encoding, inspection)
+    reading = open_reading(
+        file, encoding, inspection, partial(connect, options.engine, scratch), scratch
+    )
+    envelope = reading.envelope
+    run = _new_run(series, envelope, options)
+    series.require_same_hospital(run.locations)
     with open_engine(options.engine, scratch) as engine, ExitStack() as open_files:
         connection = engine.connection
-        reading = open_reading(file, encoding, inspection, connection, scratch)
-        envelope = reading.envelope
-        run = _new_run(series, envelope, options)
-        series.require_same_hospital(run.locations)
         engine.define(
             {
                 "key_prefix": identity.key_prefix(admission),

@@ -23,7 +23,7 @@ CREATE MACRO comparable(stated) AS
     CASE WHEN stated IS NOT NULL THEN coalesce(as_number_with(stated, '$')::VARCHAR, stated) END;
 
 -- Hospitals write a cent or less, or nine 9s, where they have no amount to give.
-CREATE MACRO is_placeholder(amount) AS amount <= 0.01 OR amount >= 999999999 AND amount < 1e9;
+CREATE MACRO is_placeholder(amount) AS amount <= 0.01 OR amount >= 999999999;
 
 CREATE MACRO payer_plan_key_of(payer, plan) AS
     concat(canonical_key(payer), '|', canonical_key(plan));

@@ -6,15 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from hospital_lakehouse.findings import Inspection
 from hospital_lakehouse.readers.csv_header import NOTES, RATE_COLUMNS, Header, PayerBlock
 from hospital_lakehouse.readers.csv_rows import Dialect
-from hospital_lakehouse.readers.reading import no_text, split_modifiers, tidy
-
-Numbers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from hospital_lakehouse.readers.reading import (
+    Flags,
+    Numbers,
+    is_filled,
+    no_text,
+    split_modifiers,
+    tidy,
+)
 
 CHARGES = ("standard_charge_dollar", "standard_charge_percentage", "standard_charge_algorithm")
 _AMOUNTS = {
@@ -119,7 +122,7 @@ class Cells:
         def end_to_end(name: str) -> pa.Array | None:
             columns = [self._column(block, name) for block in blocks]
             is_empty = all(column.null_count == length for column in columns)
-            return None if is_empty else pa.concat_arrays(columns)
+            return None if is_empty else pa.concat_arrays(columns) if blocks[1:] else columns[0]
 
         joined = {name: end_to_end(name) for name in names}
         filled = _any_filled((joined[name] for name in signs), len(blocks) * length)
@@ -170,10 +173,6 @@ class Cells:
         if len(positions):
             places = ((int(number), f"row {number}") for number in np.unique(positions))
             self._inspection.note(code, places, len(positions), detail)
-
-
-def is_filled(column: pa.Array) -> Flags:
-    return column.is_valid().to_numpy(zero_copy_only=False)
 
 
 def _any_filled(columns: Iterable[pa.Array | None], length: int) -> Flags:

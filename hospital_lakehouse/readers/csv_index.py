@@ -3,16 +3,17 @@
 Only a narrow index is sorted. The rows stay on disk, and are fetched a batch at a time.
 """
 
-import os
+import glob
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from hospital_lakehouse.readers.reading import BATCH_BYTES, BATCH_RATES, ordinals_within
+from hospital_lakehouse.readers.reading import BATCH_RATES, CSV_BATCH_BYTES, Flags, ordinals_within
 
 _PLACE = ("position", "start", "length")
 ENTRY = np.dtype(
@@ -23,14 +24,9 @@ Entries = NDArray[np.void]
 # What a rate adds to a wide row, as a rule: an amount and a methodology.
 _BYTES_PER_RATE = 30
 
-_CREATE = """
-CREATE TABLE csv_index (
-    item UHUGEINT, charge_group UHUGEINT, position BIGINT, start BIGINT, length BIGINT)
-"""
 # Rows that agree in the first hash's cells are one item, and in both hashes' one charge group.
-_INSERT = """
-INSERT INTO csv_index
-SELECT item, charge_group, position, start, length
+_INDEXED = """
+SELECT item::UUID AS item, charge_group::UUID AS charge_group, position, start, length
 FROM (
     SELECT
         md5_number(concat(description, chr(2), code_key, chr(2), comparable(drug_unit), chr(2),
@@ -57,27 +53,38 @@ ORDER BY item_start, group_start, position
 
 
 class ItemIndex:
-    def __init__(self, connection: DuckDBPyConnection, width: int, blocks: int) -> None:
-        self._connection = connection
+    """It is kept in files, so that DuckDB's memory is taken only while it is being sorted."""
+
+    def __init__(self, scratch: Path, width: int, blocks: int) -> None:
+        self._scratch = scratch
+        self._sorted = scratch / "index.parquet"
         self._width = width
         self._blocks = max(blocks, 1)
-        connection.execute(_CREATE)
+        self._parts: list[str] = []
 
-    @staticmethod
     def add(
-        cursor: DuckDBPyConnection, keys: pa.Table, opens_run: NDArray[np.bool_], entries: Entries
+        self, cursor: DuckDBPyConnection, keys: pa.Table, opens_run: Flags, entries: Entries
     ) -> None:
         """Index some rows. `keys` has the cells of each row that differs from the one before it."""
+        if not len(entries):
+            return
         runs = np.cumsum(opens_run)
         places = pa.table({"run": runs, **{name: entries[name] for name in _PLACE}})
         cursor.register("first_rows", keys.append_column("run", pa.array(runs[opens_run])))
         cursor.register("all_rows", places)
-        cursor.execute(_INSERT)
+        path = str(self._scratch / f"index-{entries['position'][0]}.parquet")
+        cursor.sql(_INDEXED).write_parquet(path)
+        self._parts.append(glob.escape(path))
+
+    def sort(self, connection: DuckDBPyConnection) -> None:
+        connection.execute("SET enable_progress_bar = false")
+        parts = connection.read_parquet(self._parts, hive_partitioning=False)
+        parts.query("csv_index", _IN_ITEM_ORDER).write_parquet(str(self._sorted))
 
     def batches(self) -> Iterator[Entries]:
         """Whole items, numbered in the order of their first rows, as are their groups."""
         held, last_item = np.empty(0, ENTRY), -1
-        for chunk in self._connection.sql(_IN_ITEM_ORDER).to_arrow_reader(BATCH_RATES):
+        for chunk in pq.ParquetFile(self._sorted, pre_buffer=False).iter_batches(use_threads=False):
             entries = np.zeros(len(chunk), ENTRY)
             for name in _PLACE:
                 entries[name] = chunk[name].to_numpy()
@@ -102,7 +109,7 @@ class ItemIndex:
     def _load(self, entries: Entries) -> NDArray[np.float64]:
         """How many batches' worth of bytes, or of rates, there are up to each row."""
         rates = np.clip((entries["length"] - self._width) / _BYTES_PER_RATE, 1, self._blocks)
-        return np.cumsum(np.maximum(entries["length"] / BATCH_BYTES, rates / BATCH_RATES))
+        return np.cumsum(np.maximum(entries["length"] / CSV_BATCH_BYTES, rates / BATCH_RATES))
 
 
 def _with_group_ordinals(entries: Entries) -> Entries:
@@ -110,12 +117,3 @@ def _with_group_ordinals(entries: Entries) -> Entries:
     ordinals = ordinals_within(np.bincount(entries["item"][opens] - entries["item"][0]))
     entries["group"] = ordinals[np.cumsum(opens) - 1]
     return entries
-
-
-def fetch(path: Path, entries: Entries) -> bytes:
-    """The rows' text, with one read for each stretch of neighbours."""
-    starts, ends = entries["start"], entries["start"] + entries["length"]
-    opens = starts != np.r_[-1, ends][:-1]
-    stretches = zip(starts[opens].tolist(), ends[np.roll(opens, -1)].tolist(), strict=True)
-    with path.open("rb") as file:
-        return b"".join(os.pread(file.fileno(), end - start, start) for start, end in stretches)

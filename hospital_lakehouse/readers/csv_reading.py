@@ -3,9 +3,9 @@
 One pass keeps the raw rows and indexes them by item. A second reads whole items, in batches.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import compress
+from itertools import compress, repeat
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,11 @@ from hospital_lakehouse.limits import MAX_ENVELOPE_BYTES
 from hospital_lakehouse.models.declarations import Scope, models
 from hospital_lakehouse.readers.csv_cells import Cells, is_filled
 from hospital_lakehouse.readers.csv_header import GROUP_COLUMNS, ITEM_COLUMNS, read_top
-from hospital_lakehouse.readers.csv_index import ENTRY, Entries, ItemIndex, fetch
-from hospital_lakehouse.readers.csv_rows import Dialect, Rows
+from hospital_lakehouse.readers.csv_index import ENTRY, Entries, ItemIndex
+from hospital_lakehouse.readers.csv_rows import Dialect
 from hospital_lakehouse.readers.csv_tables import ItemTables, modifier_tables
-from hospital_lakehouse.readers.reading import RAW_BATCH_BYTES, Batch, load_text, register
+from hospital_lakehouse.readers.csv_text import StoredText
+from hospital_lakehouse.readers.reading import RAW_BATCH_BYTES, Batch, register, text_tables
 from source_files.decode import open_utf8
 from source_files.separator import SAMPLE_BYTES, find_separator
 from source_files.streams import blocks_of
@@ -37,7 +38,7 @@ class CsvReading:
         file: SourceFile,
         encoding: str,
         inspection: Inspection,
-        connection: DuckDBPyConnection,
+        connect: Callable[[], DuckDBPyConnection],
         scratch: Path,
     ) -> None:
         self._file, self._encoding, self._inspection = file, encoding, inspection
@@ -52,8 +53,9 @@ class CsvReading:
         }
         if self._header.is_wide:
             self.places["rate_ordinal"] += " || ', ' || concat_ws('|', payer_name, plan_name)"
-        self._index = ItemIndex(connection, self._header.width, len(self._header.blocks))
-        self._copy = scratch / "rows.csv"
+        self._index = ItemIndex(scratch, self._header.width, len(self._header.blocks))
+        self._text = StoredText(file, encoding, scratch)
+        self._connect = connect
         self._row_count = 0
         self._modifier_rows: list[Entries] = []
 
@@ -65,38 +67,37 @@ class CsvReading:
                 f"{self._file.name}, row {self._header.row + 1}: no items stand under the column "
                 "names. The file may be cut off."
             )
-        yield self._modifier_batches(modifiers)
+        yield self._modifiers_while_sorting(modifiers)
         yield self._item_batches()
 
-    def _rows(self, block_bytes: int) -> Iterator[Rows]:
+    def _blocks(self, size: int) -> Iterator[bytes]:
         with open_utf8(self._file, self._encoding) as stream:
             stream.seek(self._separator.skip_bytes)
-            yield from self._dialect.split(blocks_of(stream, block_bytes))
+            yield from blocks_of(stream, size)
 
     def _top_rows(self) -> Iterator[tuple[int, list[str]]]:
-        for numbers, texts in self._rows(TOP_BLOCK_BYTES):
+        for numbers, _, texts in self._dialect.split(self._blocks(TOP_BLOCK_BYTES)):
             yield from zip(numbers.tolist(), map(self._dialect.cells, texts), strict=True)
 
     def _survey(self) -> Iterator[Batch]:
-        """Copy the rows under the header as UTF-8, and have each block of them indexed."""
-        with self._copy.open("wb") as copy:
-            for numbers, texts in self._rows(RAW_BATCH_BYTES):
-                skipped = int(np.searchsorted(numbers, self._header.row, side="right"))
-                if not (texts := texts[skipped:]):
-                    continue
-                texts[-1] = self._dialect.whole(texts[-1], numbers[-1], self._header.used_width)
-                entries = np.zeros(len(texts), ENTRY)
-                entries["position"], entries["length"] = numbers[skipped:], list(map(len, texts))
-                entries["start"] = copy.tell() + np.cumsum(entries["length"]) - entries["length"]
-                copy.write(text := b"".join(texts))
-                self._row_count += len(texts)
-                yield Batch(Scope.ITEM_TEXT, partial(self._load_surveyed, text, texts, entries))
+        """Have each block of the rows under the header kept and indexed."""
+        blocks = self._text.passing(self._blocks(RAW_BATCH_BYTES))
+        for numbers, starts, texts in self._dialect.split(blocks):
+            skipped = int(np.searchsorted(numbers, self._header.row, side="right"))
+            if not (texts := texts[skipped:]):
+                continue
+            self._dialect.require_whole(texts[-1], numbers[-1], self._header.used_width)
+            entries = np.zeros(len(texts), ENTRY)
+            entries["position"], entries["start"] = numbers[skipped:], starts[skipped:]
+            entries["length"] = list(map(len, texts))
+            self._row_count += len(texts)
+            yield Batch(Scope.ITEM_TEXT, partial(self._load_surveyed, texts, entries))
 
     def _load_surveyed(
-        self, text: bytes, texts: list[bytes], entries: Entries, cursor: DuckDBPyConnection
+        self, texts: list[bytes], entries: Entries, cursor: DuckDBPyConnection
     ) -> None:
         # What is odd in these cells is noted when they are read again.
-        cells = self._cells(text, entries, self._header.key_indexes, Inspection())
+        cells = self._cells(b"".join(texts), entries, self._header.key_indexes, Inspection())
         opens_run = cells.differ_from_row_before()
         firsts = np.flatnonzero(opens_run)
         keys = cells.named([*ITEM_COLUMNS.values(), *GROUP_COLUMNS.values()], firsts)
@@ -108,13 +109,13 @@ class CsvReading:
         self._modifier_rows.append(entries[~is_item])
         _load_lines(Scope.ITEM_TEXT, entries[is_item], compress(texts, is_item.tolist()), cursor)
 
-    def _modifier_batches(self, entries: Entries) -> Iterator[Batch]:
+    def _modifiers_while_sorting(self, entries: Entries) -> Iterator[Batch]:
         if entries["length"].sum() > MAX_ENVELOPE_BYTES:
             raise UnreadableFileError(
                 f"{self._file.name}, row {entries['position'][0]:,} and on: the rows with a "
                 f"modifier and no code are over the limit of {MAX_ENVELOPE_BYTES >> 20} MB."
             )
-        texts = [fetch(self._copy, entries[row : row + 1]) for row in range(len(entries))]
+        texts = [self._text.fetch(entries[row : row + 1]) for row in range(len(entries))]
 
         def load(cursor: DuckDBPyConnection) -> None:
             register(modifier_tables(self._all_cells(entries)), cursor)
@@ -122,6 +123,9 @@ class CsvReading:
 
         yield Batch(Scope.MODIFIERS, load)
         yield Batch(Scope.MODIFIER_TEXT, partial(_load_lines, Scope.MODIFIER_TEXT, entries, texts))
+        # In a database of its own, as only closing one gives all of its memory back.
+        with self._connect() as connection:
+            self._index.sort(connection)
 
     def _item_batches(self) -> Iterator[Batch]:
         done = 0
@@ -142,7 +146,7 @@ class CsvReading:
         register(tables.tables() | ({} if others else {"stated_rate": rates}), cursor)
 
     def _all_cells(self, entries: Entries) -> Cells:
-        text = fetch(self._copy, entries)
+        text = self._text.fetch(entries)
         return self._cells(text, entries, self._header.indexes, self._inspection)
 
     def _cells(
@@ -154,4 +158,5 @@ class CsvReading:
 def _load_lines(
     scope: Scope, entries: Entries, texts: Iterable[bytes], cursor: DuckDBPyConnection
 ) -> None:
-    load_text(scope, entries["position"], [text.rstrip(b"\r\n") for text in texts], cursor)
+    lines = list(map(bytes.rstrip, texts, repeat(b"\r\n")))
+    register(text_tables(scope, entries["position"], lines), cursor)

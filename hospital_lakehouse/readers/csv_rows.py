@@ -34,6 +34,8 @@ class Rows(NamedTuple):
 
     numbers: NDArray[np.int64]
     """They count from 1, and blank rows too, as in a spreadsheet."""
+    starts: NDArray[np.int64]
+    """Where each begins in the text."""
     texts: list[bytes]
     """Each with its line end, which only the file's last may lack."""
 
@@ -48,12 +50,13 @@ class Dialect:
         self._closed_row = re.compile(cells + rb"[\r\n]*", re.VERBOSE)
 
     def split(self, blocks: Iterable[bytes]) -> Iterator[Rows]:
-        number, rest = 1, b""
+        number, start, rest = 1, 0, b""
         for block in blocks:
+            size = len(rest) + len(block)
             # The last row may go on in the next block, if only by the \n of a \r\n.
             *texts, rest = self._row_or_rest.findall(rest + block)
-            yield self._filled(number, texts)
-            number += len(texts)
+            yield self._filled(number, start, texts)
+            number, start = number + len(texts), start + size - len(rest)
             if len(rest) > MAX_ROW_BYTES:
                 raise UnreadableFileError(
                     f"{self._file_name}, row {number:,}: the row is longer than the limit of "
@@ -61,19 +64,18 @@ class Dialect:
                 )
         if not self._closed_row.fullmatch(rest):
             raise self._cut_off(number, "a quoted cell is never closed")
-        yield self._filled(number, [rest])
+        yield self._filled(number, start, [rest])
 
-    def whole(self, text: bytes, number: int, width: int) -> bytes:
-        """The row with a line end. One that had none is the last, and must have all its cells."""
-        if text.endswith((b"\n", b"\r")):
-            return text
-        if (found := len(self.cells(text))) < width:
+    def require_whole(self, text: bytes, number: int, width: int) -> None:
+        """A row without a line end is the file's last, and must have all of its cells."""
+        if not text.endswith((b"\n", b"\r")) and (found := len(self.cells(text))) < width:
             raise self._cut_off(number, f"it has {found} of {width} cells")
-        return text + b"\n"
 
-    def _filled(self, first_number: int, texts: list[bytes]) -> Rows:
+    def _filled(self, first_number: int, start: int, texts: list[bytes]) -> Rows:
         filled = list(map(bool, map(bytes.lstrip, texts, repeat(self._filler))))
-        return Rows(first_number + np.flatnonzero(filled), list(compress(texts, filled)))
+        starts = np.cumsum([start, *map(len, texts)])
+        rows = np.flatnonzero(filled)
+        return Rows(first_number + rows, starts[rows], list(compress(texts, filled)))
 
     def _cut_off(self, number: int, sign: str) -> UnreadableFileError:
         return UnreadableFileError(

@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
-from hospital_lakehouse.readers.csv_cells import CHARGES, Cells, Flags, Numbers, is_filled
+from hospital_lakehouse.readers.csv_cells import CHARGES, Cells
 from hospital_lakehouse.readers.csv_header import GROUP_COLUMNS, ITEM_COLUMNS, NOTES
 from hospital_lakehouse.readers.csv_index import Entries
-from hospital_lakehouse.readers.reading import no_text, ordinals_within
+from hospital_lakehouse.readers.reading import Flags, Numbers, is_filled, no_text, ordinals_within
 
 
 class ItemTables:

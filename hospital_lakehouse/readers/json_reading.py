@@ -15,12 +15,12 @@ from hospital_lakehouse.readers.json_outline import ITEMS_KEY, Outline
 from hospital_lakehouse.readers.json_shapes import ITEM, MODIFIER, PATHS, RATE
 from hospital_lakehouse.readers.json_tables import DECODER, Flattener
 from hospital_lakehouse.readers.reading import (
-    BATCH_BYTES,
     BATCH_RATES,
+    JSON_BATCH_BYTES,
     RAW_BATCH_BYTES,
     Batch,
-    load_text,
     register,
+    text_tables,
 )
 from source_files.unpack import SourceFile
 
@@ -71,7 +71,7 @@ class JsonReading:
             if sum(map(len, texts)) >= RAW_BATCH_BYTES:
                 yield _text_batch(Scope.ITEM_TEXT, texts, count)
                 texts = []
-            if rates >= BATCH_RATES or size >= BATCH_BYTES:
+            if rates >= BATCH_RATES or size >= JSON_BATCH_BYTES:
                 yield _joined(runs, share_done)
                 runs, rates, size = [], 0, 0
         if not count:
@@ -95,4 +95,5 @@ def _joined(runs: list[dict[str, pa.Table]], share_done: float) -> Batch:
 
 
 def _text_batch(scope: Scope, texts: list[bytes], end: int) -> Batch:
-    return Batch(scope, partial(load_text, scope, np.arange(end - len(texts), end), texts))
+    tables = text_tables(scope, np.arange(end - len(texts), end), texts)
+    return Batch(scope, partial(register, tables))

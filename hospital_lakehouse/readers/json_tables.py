@@ -5,9 +5,10 @@ C, whether anything is unusual, and only then looks at single values.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import chain, count
 from types import NoneType
 from typing import Any
 
@@ -15,17 +16,24 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from hospital_lakehouse.findings import Inspection
 from hospital_lakehouse.readers.json_scan import count_keys
 from hospital_lakehouse.readers.json_shapes import OFF_SCHEMA_KEYS, PATHS, Kind, Shape
-from hospital_lakehouse.readers.reading import no_text, ordinals_within, split_modifiers, tidy
+from hospital_lakehouse.readers.reading import (
+    Numbers,
+    is_filled,
+    no_text,
+    ordinals_within,
+    split_modifiers,
+    tidy,
+)
 
 # A number with a fraction arrives as the bytes of its digits, which tells it from a string.
 DECODER = msgspec.json.Decoder(float_hook=str.encode)
 _NUMBER_TYPES = {bytes, int, NoneType}
 _TEXT_TYPES = {str, NoneType}
+_ABSENT: tuple[Numbers, list[Any]] = (np.empty(0, np.int64), [])
 
 
 def as_text(value: object) -> str | None:
@@ -41,7 +49,7 @@ def as_text(value: object) -> str | None:
 class _Rows:
     """The objects of one table, with their ordinals from the root down."""
 
-    ordinals: dict[str, NDArray[np.int64]]
+    ordinals: dict[str, Numbers]
     columns: dict[str, pa.Array] = field(default_factory=dict)
     malformed: dict[int, str] = field(default_factory=dict)
 
@@ -70,7 +78,6 @@ class Flattener:
         root = _Rows({shape.ordinal: np.arange(first, first + len(elements))})
         self._found = {shape.table: root}
         self._keys_read = 0
-        self._may_have_nulls = b"null" in array
         self._read(shape, DECODER.decode(array), root)
         # Decoding keeps the last of a repeated key, and would lose the others unseen.
         if self._keys_read != count_keys(array):
@@ -85,54 +92,54 @@ class Flattener:
                 if not isinstance(value, dict):
                     rows.malformed[row] = f"{as_text(value) or 'null':.60} is not a JSON object"
                     objects[row] = {}
-        self._keys_read += sum(map(len, objects))
-        keys: set[str] = set().union(*objects)
-        for key in sorted(keys - shape.keys):
-            keys.add(self._respell(key, shape, objects, rows))
-        for key in sorted(keys & shape.keys) if self._may_have_nulls else ():
-            nulls = [row for row, found in enumerate(objects) if found.get(key, 0) is None]
-            self._note("empty_json_value", rows, nulls, key)
+        by_key = _values_by_key(objects)
+        self._keys_read += sum(len(having) for having, _ in by_key.values())
+        odd = sorted(by_key.keys() - shape.keys)
+        moved = [self._respell(key, shape, objects, by_key[key][0], rows) for key in odd]
+        if any(moved):
+            by_key = _values_by_key(objects)
         for key, kind in shape.fields.items():
-            values = list(map(dict.get, objects, repeat(key))) if key in keys else None
-            column = self._column(key, kind, values, rows, len(objects))
-            rows.columns[shape.columns.get(key, key)] = column
+            having, values = by_key.get(key, _ABSENT)
+            column = self._column(key, kind, values, rows, having)
+            rows.columns[shape.columns.get(key, key)] = _spread(column, having, len(objects))
         rows.columns |= dict.fromkeys(shape.csv_only, no_text(len(objects)))
         for key, child in shape.children.items():
-            values = list(map(dict.get, objects, repeat(key)))
+            having, values = by_key.get(key, _ABSENT)
+            if not all(values):
+                self._note("empty_json_value", rows, having[[not value for value in values]], key)
             if child.table:
-                self._read_array(key, child, values, rows)
+                self._read_array(key, child, values, rows, having)
             else:
-                self._read(child, [_sole(value) for value in values], rows)
+                self._read(child, [_sole(found.get(key)) for found in objects], rows)
 
-    def _read_array(self, key: str, shape: Shape, arrays: list[Any], parent: _Rows) -> None:
-        if set(map(type, arrays)) - {list, NoneType}:
-            for row, value in enumerate(arrays):
-                if isinstance(value, dict):
+    def _read_array(
+        self, key: str, shape: Shape, arrays: list[Any], parent: _Rows, having: Numbers
+    ) -> None:
+        if set(map(type, arrays)) - {list}:
+            for index, (row, value) in enumerate(zip(having.tolist(), arrays, strict=True)):
+                if value and isinstance(value, dict):
                     self._note("wrong_json_type", parent, [row], key)
-                    arrays[row] = [value]
-                elif value and not isinstance(value, list):
-                    parent.malformed[row] = f"{key} is {as_text(value):.60}, and not an array"
-                    arrays[row] = None
-        if [] in arrays:
-            empty = [row for row, value in enumerate(arrays) if value == []]
-            self._note("empty_json_value", parent, empty, key)
-        counts = np.array([len(array) if array else 0 for array in arrays], np.int64)
-        ordinals = {name: np.repeat(own, counts) for name, own in parent.ordinals.items()}
-        rows = self._found[shape.table] = _Rows(
-            {**ordinals, shape.ordinal: ordinals_within(counts)}
-        )
-        self._read(shape, list(chain.from_iterable(filter(None, arrays))), rows)
+                    arrays[index] = [value]
+                elif not isinstance(value, list):
+                    arrays[index] = []
+                    if value:
+                        parent.malformed[row] = f"{key} is {as_text(value):.60}, and not an array"
+        counts = np.fromiter(map(len, arrays), np.int64, len(arrays))
+        ordinals = {name: np.repeat(own[having], counts) for name, own in parent.ordinals.items()}
+        rows = self._found[shape.table] = _Rows(ordinals | {shape.ordinal: ordinals_within(counts)})
+        self._read(shape, list(chain.from_iterable(arrays)), rows)
 
-    def _respell(self, key: str, shape: Shape, objects: list[dict[str, Any]], rows: _Rows) -> str:
+    def _respell(
+        self, key: str, shape: Shape, objects: list[dict[str, Any]], having: Numbers, rows: _Rows
+    ) -> bool:
         """Move a key's values to CMS's spelling of it, if there is one."""
-        having = [row for row, found in enumerate(objects) if key in found]
         folded = key.strip().lower()
-        known = folded if folded in shape.keys else OFF_SCHEMA_KEYS.get(folded, folded)
+        known = folded if folded in shape.keys else OFF_SCHEMA_KEYS.get(folded, "")
         if known not in shape.keys:
             self._note("unknown_key", rows, having, key)
-            return key
+            return False
         self._note("off_schema_key", rows, having, key)
-        for row in having:
+        for row in having.tolist():
             value, standing = objects[row].pop(key), objects[row].get(known)
             if shape.fields.get(known) is Kind.MODIFIERS and isinstance(value, str):
                 value = split_modifiers(value) or None  # CMS gives this key no type to break
@@ -140,55 +147,75 @@ class Flattener:
                 objects[row][known] = value
             elif value and value != standing:
                 rows.malformed[row] = f"{key} and {known} are both given, with two values"
-        return known
+        return True
 
     def _column(
-        self, key: str, kind: Kind, values: list[Any] | None, rows: _Rows, length: int
+        self, key: str, kind: Kind, values: list[Any], rows: _Rows, having: Numbers
     ) -> pa.Array:
         if kind is Kind.MODIFIERS:
-            return self._modifier_lists(key, values or [None] * length, rows)
-        if values is None:
-            return no_text(length)
+            return self._modifier_lists(key, values, rows, having)
+        if not values:
+            return no_text(0)
         is_number = kind is Kind.NUMBER or (kind is Kind.UNIT and self._generation == 3)
         expected = _NUMBER_TYPES if is_number else _TEXT_TYPES
         types = set(map(type, values))
         if types - expected:
-            odd = [row for row, value in enumerate(values) if type(value) not in expected]
-            self._note("wrong_json_type", rows, odd, key)
+            odd = [type(value) not in expected for value in values]
+            self._note("wrong_json_type", rows, having[odd], key)
         if types - {str, bytes, int, NoneType}:
             values = list(map(as_text, values))
         elif int in types:
             values = [str(value) if type(value) is int else value for value in values]
         stated = pa.array(values, pa.string())
-        if types <= _NUMBER_TYPES:
-            return stated
-        column = tidy(stated)
-        if column.null_count > stated.null_count:
-            blank = pc.and_(column.is_null(), stated.is_valid())
-            self._note("empty_json_value", rows, pc.indices_nonzero(blank), key)
+        column = stated if types <= _NUMBER_TYPES else tidy(stated)
+        if column.null_count:
+            self._note("empty_json_value", rows, having[~is_filled(column)], key)
         if kind in (Kind.UPPER_CHOICE, Kind.LOWER_CHOICE):
             recased = (pc.ascii_upper if kind is Kind.UPPER_CHOICE else pc.ascii_lower)(column)
-            odd = pc.indices_nonzero(pc.not_equal(recased, stated))
-            self._note("json_value_case", rows, odd, key)
+            odd = pc.indices_nonzero(pc.not_equal(recased, stated)).to_numpy()
+            self._note("json_value_case", rows, having[odd], key)
         return pc.if_else(column.is_valid(), stated, column) if kind is Kind.MODIFIER else column
 
-    def _modifier_lists(self, key: str, values: list[Any], rows: _Rows) -> pa.Array:
-        for row, value in enumerate(values):
-            if value is None:
-                continue
+    def _modifier_lists(
+        self, key: str, values: list[Any], rows: _Rows, having: Numbers
+    ) -> pa.Array:
+        lists = []
+        for row, value in zip(having.tolist(), values, strict=True):
             is_array = isinstance(value, list)
-            if not is_array or set(map(type, value)) - {str}:
+            if value is not None and (not is_array or set(map(type, value)) - {str}):
                 self._note("wrong_json_type", rows, [row], key)
             texts = [as_text(code) or "" for code in (value if is_array else [value])]
             parts = texts if is_array else split_modifiers(texts[0])
-            values[row] = [code for code in parts if code.strip()]
-            if not parts or len(values[row]) < len(parts):
+            lists.append([code for code in parts if code.strip()])
+            if not parts or len(lists[-1]) < len(parts):
                 self._note("empty_json_value", rows, [row], key)
-        return pa.array(values, pa.list_(pa.string()))
+        return pa.array(lists, pa.list_(pa.string()))
 
-    def _note(self, code: str, rows: _Rows, where: Sequence[int] | pa.Array, key: str) -> None:
+    def _note(self, code: str, rows: _Rows, where: Sequence[int] | Numbers, key: str) -> None:
         if len(where):
-            self._inspection.note(code, (rows.place(int(row)) for row in where), len(where), key)
+            self._inspection.note(code, map(rows.place, where), len(where), key)
+
+
+def _values_by_key(objects: list[dict[str, Any]]) -> dict[str, tuple[Numbers, list[Any]]]:
+    """For each key, the rows that have it and their values. Absent keys, the most, cost nothing."""
+    counts = np.fromiter(map(len, objects), np.int64, len(objects))
+    row_of = np.repeat(np.arange(len(objects)), counts)
+    numbering: dict[str, int] = defaultdict(count().__next__)
+    numbers = map(numbering.__getitem__, chain.from_iterable(objects))
+    key_of = np.fromiter(numbers, np.int32, len(row_of))
+    values = np.fromiter(chain.from_iterable(map(dict.values, objects)), object, len(row_of))
+    order = np.argsort(key_of.astype(np.min_scalar_type(len(numbering))), kind="stable")
+    entries = np.split(order, np.cumsum(np.bincount(key_of)))
+    return {key: (row_of[entries[n]], values[entries[n]].tolist()) for key, n in numbering.items()}
+
+
+def _spread(column: pa.Array, having: Numbers, length: int) -> pa.Array:
+    """The values in the rows that have them, and NULL in the others."""
+    if len(having) in (0, length):
+        return column if len(having) else pa.nulls(length, column.type)
+    places = np.full(length, -1)
+    places[having] = np.arange(len(having))
+    return column.take(pa.array(places, mask=places < 0))
 
 
 def _contradicted_key(element: bytes) -> str | None:

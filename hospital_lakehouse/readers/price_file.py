@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -63,7 +64,7 @@ def open_reading(
     file: SourceFile,
     encoding: str,
     inspection: Inspection,
-    connection: DuckDBPyConnection,
+    connect: Callable[[], DuckDBPyConnection],
     scratch: Path,
 ) -> Reading:
     if file.format is Format.JSON:
@@ -72,7 +73,7 @@ def open_reading(
         return JsonReading(file, encoding, inspection)
     from hospital_lakehouse.readers.csv_reading import CsvReading
 
-    return CsvReading(file, encoding, inspection, connection, scratch)
+    return CsvReading(file, encoding, inspection, connect, scratch)
 
 
 def _only_price_file(name: str, contents: list[SourceFile]) -> SourceFile:

@@ -19,9 +19,13 @@ from hospital_lakehouse.envelope import Envelope
 from hospital_lakehouse.models.declarations import Scope
 
 # Larger batches spend less on planning queries; these keep the whole process under 500 MB.
-BATCH_RATES = 128_000
-BATCH_BYTES = 16 << 20
+BATCH_RATES = 100_000
+JSON_BATCH_BYTES = 16 << 20
+CSV_BATCH_BYTES = 10 << 20
 RAW_BATCH_BYTES = 4 << 20
+
+Numbers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -48,19 +52,17 @@ def register(tables: Mapping[str, pa.Table], cursor: DuckDBPyConnection) -> None
         cursor.register(name, table)
 
 
-def load_text(
-    scope: Scope, positions: NDArray[np.int64], texts: Sequence[bytes], cursor: DuckDBPyConnection
-) -> None:
+def text_tables(scope: Scope, positions: Numbers, texts: Sequence[bytes]) -> dict[str, pa.Table]:
     """Elements or rows exactly as published, for a raw model."""
     columns = {
         "source_position": positions,
         "raw_text": pa.array(texts, pa.binary()).view(pa.string()),
         "raw_sha256": pa.array([sha256(text).hexdigest() for text in texts], pa.string()),
     }
-    register({f"stated_{scope}": pa.table(columns)}, cursor)
+    return {f"stated_{scope}": pa.table(columns)}
 
 
-def ordinals_within(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+def ordinals_within(counts: Numbers) -> Numbers:
     """0, 1, 2 and so on for each parent in turn, given how many children each has."""
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
@@ -71,6 +73,10 @@ def split_modifiers(text: str) -> list[str]:
 
 def no_text(length: int) -> pa.Array:
     return pa.nulls(length, pa.string())
+
+
+def is_filled(column: pa.Array) -> Flags:
+    return column.is_valid().to_numpy(zero_copy_only=False)
 
 
 def tidy(texts: pa.Array) -> pa.Array:

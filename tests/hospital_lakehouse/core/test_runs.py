@@ -84,7 +84,7 @@ def test_the_manifest_lists_every_file_and_the_engines_settings(load):
     listed = {artifact["path"]: artifact["size_bytes"] for artifact in stored["artifacts"].values()}
     files = {file.key: file.size for file in load.published() if file.key != run.manifest_key}
     assert listed == files
-    assert stored["duckdb"]["requested"]["memory_limit"] == "256MB"
+    assert stored["duckdb"]["requested"]["memory_limit"] == "192MB"
     assert stored["duckdb"]["effective"]["preserve_insertion_order"] == "false"
     assert stored["models"]["stg_payer_rate"]["rows"] == 1
 
