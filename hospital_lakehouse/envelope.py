@@ -37,6 +37,7 @@ _ONLY_IN = {
 _DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"),
     *("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
+    *("%d/%m/%Y", "%d-%m-%Y"),  # reached only by a day above 12
 )
 _TIME_OF_DAY = re.compile(r"[T ]\s*\d{1,2}:\d\d.*")
 _CMS_DATE = {"json": r"\d{4}-\d\d-\d\d", "csv": r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}"}

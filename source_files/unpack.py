@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from isal import igzip, isal_zlib
 
@@ -28,7 +28,7 @@ _DEFLATE64 = 9
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _DEFLATE64)
 _ENCRYPTED = 0x1
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
-_BROKEN_STREAM: tuple[type[Exception], ...] = (*BROKEN_ZIP, EOFError, isal_zlib.error, struct.error)
+_BROKEN_STREAM: tuple[Any, ...] = (*BROKEN_ZIP, EOFError, isal_zlib.error, struct.error)
 _CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 

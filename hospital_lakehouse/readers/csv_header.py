@@ -207,7 +207,8 @@ def _envelope_fields(
 ) -> tuple[dict[str, str], str | None]:
     """The fields by name, and the state, which stands in the name of the licence's field."""
     named = (n for n, (_, cells) in enumerate(above) if _ENVELOPE_FIELDS & {*map(_keyword, cells)})
-    (row, names), (_, values), *_ = [*above[next(named, len(above)) :], (0, []), (0, [])]
+    absent: NumberedCells = (0, [])
+    (row, names), (_, values) = [*above[next(named, len(above)) :], absent, absent][:2]
     if (row, header.row) != (1, 3):
         inspection.note("rows_above_header", [(header.row, f"row {header.row}")])
     fields, state = {}, None

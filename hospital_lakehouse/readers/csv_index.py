@@ -79,7 +79,8 @@ class ItemIndex:
     def sort(self, connection: DuckDBPyConnection) -> None:
         connection.execute("SET enable_progress_bar = false")
         parts = connection.read_parquet(self._parts, hive_partitioning=False)
-        parts.query("csv_index", _IN_ITEM_ORDER).write_parquet(str(self._sorted))
+        connection.register("csv_index", parts)
+        connection.sql(_IN_ITEM_ORDER).write_parquet(str(self._sorted))
 
     def batches(self) -> Iterator[Entries]:
         """Whole items, numbered in the order of their first rows, as are their groups."""
@@ -104,7 +105,7 @@ class ItemIndex:
         return np.split(entries, np.flatnonzero(np.diff(self._load(entries) // 1.25)) + 1)
 
     def _item_that_fills_a_batch(self, entries: Entries) -> int:
-        return entries["item"][min(np.searchsorted(self._load(entries), 1), len(entries) - 1)]
+        return entries["item"][np.searchsorted(self._load(entries)[:-1], 1)]
 
     def _load(self, entries: Entries) -> NDArray[np.float64]:
         """How many batches' worth of bytes, or of rates, there are up to each row."""

@@ -219,7 +219,7 @@ def _spread(column: pa.Array, having: Numbers, length: int) -> pa.Array:
 
 
 def _contradicted_key(element: bytes) -> str | None:
-    contradicted = []
+    contradicted: list[str] = []
 
     def merge(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
         merged: dict[str, object] = {}

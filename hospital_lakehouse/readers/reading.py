@@ -37,7 +37,7 @@ class Batch:
 
 class Reading(Protocol):
     envelope: Envelope
-    places: Mapping[str, str]
+    places: dict[str, str]
     """For the name of a row's own ordinal, SQL that says where the row stands in the file."""
 
     def stages(self) -> Iterator[Iterable[Batch]]:
