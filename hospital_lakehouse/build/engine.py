@@ -33,6 +33,13 @@ class Engine:
         """A connection whose temporary tables are its own, and go when it closes."""
         return self._set_variables(self.connection.cursor())
 
+    @contextmanager
+    def run_by_workers(self) -> Iterator[None]:
+        """Our workers stand in for DuckDB's own threads, which would only take more memory."""
+        self.connection.execute(f"SET external_threads = {self._requested['threads']}")
+        yield
+        self.connection.execute("RESET external_threads")
+
     def sample_memory(self, cursor: DuckDBPyConnection) -> None:
         [(used,)] = cursor.execute("SELECT sum(memory_usage_bytes) FROM duckdb_memory()").fetchall()
         self._peak_buffer_bytes = max(self._peak_buffer_bytes, used)
@@ -77,8 +84,6 @@ def _requested(settings: EngineSettings) -> dict[str, str]:
 def open_engine(settings: EngineSettings, scratch: Path) -> Iterator[Engine]:
     try:
         with connect(settings, scratch) as connection:
-            # The workers are DuckDB's threads. More of them would only take more memory.
-            connection.execute(f"SET external_threads = {settings.threads}")
             for function in (canonical_key, canonical_modifier):
                 connection.create_function(function.__name__, function)
             connection.execute((FOLDER / "macros.sql").read_text("utf-8"))
@@ -87,7 +92,8 @@ def open_engine(settings: EngineSettings, scratch: Path) -> Iterator[Engine]:
         cause = str(error).splitlines()[0]
         raise HospitalError(
             f"The build needs more than its memory limit of {settings.memory_limit}, or more "
-            f"scratch disk. Raise CIVICLAKE_MEMORY_LIMIT. DuckDB says: {cause}"
+            f"scratch disk. Raise CIVICLAKE_MEMORY_LIMIT, or set CIVICLAKE_THREADS=1. "
+            f"DuckDB says: {cause}"
         ) from error
     except duckdb.IOException as error:
         raise HospitalError(f"The build could not use its scratch folder: {error}") from error

@@ -11,7 +11,7 @@ from hospital_lakehouse.build.engine import Engine
 from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.readers.reading import Batch
 
-TURN_SECONDS = 0.0002
+TURN_SECONDS = 0.001
 
 
 def model_batches(
@@ -28,7 +28,7 @@ def model_batches(
             engine.sample_memory(cursor)
 
     running: set[Future[None]] = set()
-    with _quick_turns(), ThreadPoolExecutor(threads) as pool:
+    with engine.run_by_workers(), _quick_turns(), ThreadPoolExecutor(threads) as pool:
         for batch in batches:
             if len(running) > threads:
                 done, running = wait(running, return_when=FIRST_COMPLETED)

@@ -25,6 +25,10 @@ CREATE MACRO comparable(stated) AS
 -- Hospitals write a cent or less, or nine 9s, where they have no amount to give.
 CREATE MACRO is_placeholder(amount) AS amount <= 0.01 OR amount >= 999999999;
 
+-- An aggregate: the different texts, in order. `string_agg` with ORDER BY takes far more memory.
+CREATE MACRO each_once(text) AS
+    nullif(array_to_string(list_sort(list_distinct(list(text))), ' | '), '');
+
 CREATE MACRO payer_plan_key_of(payer, plan) AS
     concat(canonical_key(payer), '|', canonical_key(plan));
 

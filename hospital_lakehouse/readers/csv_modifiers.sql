@@ -13,7 +13,7 @@ SELECT
     min(source_position) AS source_position,
     modifier_ordinal,
     min(code) AS code,
-    string_agg(DISTINCT description, ' | ' ORDER BY description) AS description,
+    each_once(description) AS description,
     min(setting) AS setting,
     min(malformed) AS malformed
 FROM csv_definition_row
@@ -39,8 +39,8 @@ SELECT
         AS mapping_ordinal,
     payer_name,
     plan_name,
-    string_agg(DISTINCT description, ' | ' ORDER BY description) AS description,
-    string_agg(DISTINCT adjustment, ' | ' ORDER BY adjustment) AS adjustment,
+    each_once(description) AS description,
+    each_once(adjustment) AS adjustment,
     NULL::VARCHAR AS malformed
 FROM entry
 GROUP BY modifier_ordinal, payer_name, plan_name;

@@ -51,6 +51,8 @@ def _with_whole_escapes(blocks: Iterable[bytes]) -> Iterator[bytes]:
             block, held = block[:-1], b"\\"
         if block:
             yield block
+    if held:
+        yield held + b" "
 
 
 def _inside_strings(block: bytes, starts_inside: bool) -> Bytes:

@@ -22,7 +22,7 @@ from hospital_lakehouse.models.declarations import Scope
 BATCH_RATES = 100_000
 JSON_BATCH_BYTES = 16 << 20
 CSV_BATCH_BYTES = 10 << 20
-RAW_BATCH_BYTES = 4 << 20
+RAW_BATCH_BYTES = 6 << 20
 
 Numbers = NDArray[np.int64]
 Flags = NDArray[np.bool_]

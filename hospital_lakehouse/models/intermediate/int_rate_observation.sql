@@ -40,8 +40,8 @@ WITH representation AS NOT MATERIALIZED (
     FROM stg_payer_rate WHERE standard_charge_algorithm IS NOT NULL
 )
 SELECT
-    payer_rate_id, charge_group_id, item_id, item_ordinal, group_ordinal, rate_ordinal,
-    source_position, payer_name, plan_name, payer_plan_key, methodology,
+    payer_rate_id, charge_group_id, item_id, item_ordinal, group_ordinal,
+    source_position, payer_name, plan_name, payer_plan_key, spelling_number, methodology,
     rate_kind, rate_numeric, rate_algorithm,
     CASE
         WHEN rate_kind <> 'dollar' THEN 'not_a_dollar_amount'

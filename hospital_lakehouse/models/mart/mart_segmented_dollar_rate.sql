@@ -38,19 +38,27 @@ WITH dollar AS NOT MATERIALIZED (
     SELECT * FROM int_rate_observation WHERE rate_kind = 'dollar'
 ),
 item_codes AS (
-    SELECT
-        item_ordinal,
-        to_json(list({'code': code, 'type': code_type} ORDER BY code_ordinal))::VARCHAR AS codes_json
+    -- Sorting each short list takes far less memory than an ordered aggregate.
+    SELECT item_ordinal, list_sort(list((code_ordinal, code, code_type))) AS codes
     FROM stg_charge_code
     GROUP BY item_ordinal
 ),
+-- Groups with the same modifiers and setting resolve alike, so one of them speaks for all.
+modified AS MATERIALIZED (
+    SELECT item_ordinal, group_ordinal, charge_group_id,
+        dense_rank() OVER (ORDER BY modifier_codes, setting) AS modifier_set
+    FROM stg_charge_group
+    WHERE len(modifier_codes) > 0
+),
 service AS MATERIALIZED (
     SELECT
-        item_ordinal, group_ordinal, description, coalesce(codes_json, '[]') AS codes_json,
-        setting, billing_class, gross_charge, discounted_cash, drug_unit, drug_type
+        item_ordinal, group_ordinal, description, setting, billing_class, modifier_set,
+        gross_charge, discounted_cash, drug_unit, drug_type,
+        to_json([{'code': code[2], 'type': code[3]} FOR code IN codes])::VARCHAR AS codes_json
     FROM stg_charge_group
     JOIN stg_charge_item USING (item_ordinal)
     LEFT JOIN item_codes USING (item_ordinal)
+    LEFT JOIN modified USING (item_ordinal, group_ordinal)
 ),
 mapping AS (
     -- A plan that a definition lists twice must not double its rates.
@@ -58,15 +66,16 @@ mapping AS (
         modifier_id,
         payer_plan_key,
         list([payer_name, plan_name]) AS spellings,
-        string_agg(DISTINCT description, ' | ' ORDER BY description) AS description,
-        string_agg(DISTINCT adjustment, ' | ' ORDER BY adjustment) AS adjustment
-    FROM stg_modifier_payer
+        each_once(description) AS description,
+        each_once(adjustment) AS adjustment
+    FROM stg_modifier_payer SEMI JOIN stg_charge_modifier USING (modifier_id)
     GROUP BY ALL
 ),
-modifier_context AS (
+resolved AS (
     SELECT
-        item_ordinal, group_ordinal, rate_ordinal,
-        to_json(list({
+        modifier_set,
+        spelling_number,
+        list_sort(list((reference_ordinal, to_json({
             'code': reference.code,
             'canonical_code': reference.canonical_code,
             'resolution_status': resolution_status,
@@ -83,16 +92,25 @@ modifier_context AS (
             END,
             'payer_description': mapping.description,
             'payer_adjustment': mapping.adjustment
-        } ORDER BY reference_ordinal))::VARCHAR AS modifier_context_json
-    FROM dollar
-    JOIN stg_charge_modifier AS reference USING (item_ordinal, group_ordinal)
+        })::VARCHAR))) AS entries
+    FROM (
+        SELECT DISTINCT modifier_set, spelling_number, payer_name, plan_name, payer_plan_key
+        FROM dollar JOIN modified USING (item_ordinal, group_ordinal))
+    JOIN (SELECT modifier_set, min(charge_group_id) AS charge_group_id FROM modified GROUP BY ALL)
+        USING (modifier_set)
+    JOIN stg_charge_modifier AS reference USING (charge_group_id)
     LEFT JOIN stg_modifier AS definition USING (modifier_id)
     LEFT JOIN mapping USING (modifier_id, payer_plan_key)
     GROUP BY ALL
+),
+modifier_context AS (
+    SELECT modifier_set, spelling_number,
+        '[' || array_to_string([entry[2] FOR entry IN entries], ',') || ']' AS modifier_context_json
+    FROM resolved
 )
 SELECT
     description,
-    codes_json,
+    coalesce(codes_json, '[]') AS codes_json,
     payer_name,
     plan_name,
     rate_numeric AS dollar_amount,
@@ -111,4 +129,4 @@ SELECT
     source_position
 FROM dollar
 JOIN service USING (item_ordinal, group_ordinal)
-LEFT JOIN modifier_context USING (item_ordinal, group_ordinal, rate_ordinal)
+LEFT JOIN modifier_context USING (modifier_set, spelling_number)

@@ -46,7 +46,8 @@ required = "true"
 WITH payer_plan AS (
     -- Unicode folding runs in Python, so it sees each distinct name once.
     SELECT *, payer_plan_key_of(payer_name, plan_name) AS payer_plan_key,
-        dense_rank() OVER (ORDER BY payer_plan_key) AS payer_plan_number
+        dense_rank() OVER (ORDER BY payer_plan_key) AS payer_plan_number,
+        row_number() OVER () AS spelling_number
     FROM (SELECT DISTINCT payer_name, plan_name FROM stated_rate)
 )
 SELECT
@@ -61,6 +62,7 @@ SELECT
     rate.plan_name,
     payer_plan_key,
     payer_plan_number,
+    spelling_number,
     lower(methodology) AS methodology,
     dollars(standard_charge_dollar) AS standard_charge_dollar,
     percent(standard_charge_percentage) AS standard_charge_percentage,

@@ -91,7 +91,7 @@ BROKEN = {
     "several files": (zipped(north=CLEAN, south=as_json(DOCUMENT)), "several price files"),
     "no file": (zipped(a="a,b", b="c,d"), "no CMS price file"),
     "too wide": (as_csv([["x"] * 20_001]), "over the limit of 20,000"),
-    "an endless row": (CLEAN + b'"' + b"x" * (13 << 20), "longer than the limit"),
+    "an endless row": (CLEAN + b'"' + b"x" * (20 << 20), "longer than the limit"),
 }
 
 

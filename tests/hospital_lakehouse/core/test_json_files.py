@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hospital_lakehouse.errors import UnreadableFileError
+from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.readers import json_outline
 from hospital_lakehouse.readers.json_scan import brackets, count_keys
 from source_files.unpack import SourceFile
@@ -47,6 +47,7 @@ BROKEN = {
     "missing comma": (CLEAN.replace(b'"HMO",', b'"HMO"'), "line 48, column"),
     "fault after the items": (CLEAN.replace(b'"Modifier 50"', b"Modifier"), "line 91, column"),
     "trailing text": (CLEAN + b" thanks", "trailing characters"),
+    "a last backslash": (CLEAN + b"\\", "trailing characters"),
     "two hospitals": (CLEAN + CLEAN, "not valid JSON"),
     "an array": (b"[" + CLEAN + b"]", "not an object"),
     "other JSON": (b'{"prices": []}', "not a CMS template"),
@@ -150,7 +151,7 @@ def check_against_the_standard_library(path, edits):
     try:
         runs = json_outline.Outline(SourceFile(path), "utf-8").runs()
         found = [json.loads(bytes(element)) for elements, _, _ in runs for element in elements]
-    except UnreadableFileError:
+    except REFUSALS:
         found = None
     assert found == (expected if isinstance(expected, list) else None)
 

@@ -169,3 +169,10 @@ def test_a_definition_of_the_whole_combination_comes_first(load):
     found = contexts(load, named, definitions)
     used = [[one["definition_code"] for one in context] for context in found]
     assert used == [["50|62", "50|62"], ["50", None]]
+
+
+def test_a_file_with_modifiers_on_every_rate_fits_the_memory_limit(load):
+    plans = [("Alder Health", f"Plan {number}") for number in range(10)]
+    modified = item(group(*(rate(5, *plan) for plan in plans), modifier_code=["50", "LT"]))
+    document = hospital(*[modified] * 12_000, modifier_information=[modifier("50", *plans)])
+    assert load(document).manifest.rows["mart_segmented_dollar_rate"] == 120_000
