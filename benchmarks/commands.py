@@ -157,7 +157,7 @@ def _start_and_stop(home: SeededHome) -> dict[str, float]:
 
 IN_MEDIUM = {
     **command("hospital verify"),
-    **command("hospital rebuild"),
+    **command("hospital rebuild", publisher(42)),
     **command("hospital compare", "70551", given=_no_market),
     **command("hospital market", given=_no_market),
     **command("hospital payers"),
