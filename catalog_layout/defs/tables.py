@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 import dagster as dg
 
 from catalog_layout.check import Kind, Problem, check_ledger
+from catalog_layout.defs.metadata import table_of
 from catalog_layout.defs.resources import LakeResource
 from catalog_layout.ledgers import Ledger
 from catalog_layout.tables import Table
-
-MAX_PROBLEMS_SHOWN = 200
 
 _CHECKS = {
     "files_are_registered": Kind.FILES_WITHOUT_PARTITION,
@@ -66,15 +65,10 @@ def table_checks(table: Table) -> dg.AssetChecksDefinition:
 def check_result(problems: Sequence[Problem], name: str) -> dg.AssetCheckResult:
     if not problems:
         return dg.AssetCheckResult(passed=True, check_name=name)
-    shown = [
-        dg.TableRecord(
-            {"kind": problem.kind.value, "table": problem.table, "detail": problem.detail}
-        )
-        for problem in problems[:MAX_PROBLEMS_SHOWN]
-    ]
+    rows = [(problem.kind.value, problem.table, problem.detail) for problem in problems]
     return dg.AssetCheckResult(
         passed=False,
         check_name=name,
         description=", ".join(sorted({problem.kind for problem in problems})),
-        metadata={"count": len(problems), "problems": dg.MetadataValue.table(shown)},
+        metadata={"count": len(problems), "problems": table_of(("kind", "table", "detail"), rows)},
     )

@@ -4,10 +4,10 @@ import glob
 import json
 from functools import partial
 
+from catalog_layout.defs.metadata import records_table
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs import additions
 from hospital_lakehouse.defs.keys import SOURCE_FILE, model_key
-from hospital_lakehouse.defs.metadata import records_table
 from hospital_lakehouse.defs.run_details import Check, RunCheck, Verdict
 from hospital_lakehouse.findings import finding_kinds
 from hospital_lakehouse.manifest import Manifest

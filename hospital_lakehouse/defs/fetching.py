@@ -11,8 +11,8 @@ from typing import Protocol
 import dagster as dg
 from pydantic import Field
 
+from catalog_layout.defs.metadata import records_table
 from hospital_lakehouse.defs.keys import DOWNLOAD, GROUP, PUBLISHERS, add_publishers
-from hospital_lakehouse.defs.metadata import records_table
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.defs.run_details import Check, Verdict
 from hospital_lakehouse.options import LoadOptions

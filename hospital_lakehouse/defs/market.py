@@ -5,9 +5,9 @@ import time
 import dagster as dg
 import msgspec
 
+from catalog_layout.defs.metadata import records_table
 from hospital_lakehouse.defs.answers import picture
 from hospital_lakehouse.defs.keys import GROUP, LOAD_JOB, REGISTRATION, model_key
-from hospital_lakehouse.defs.metadata import records_table
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.defs.run_details import Metadata
 from hospital_lakehouse.market.steps import fingerprint

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import dagster as dg
 
+from catalog_layout.defs.metadata import records_table
 from catalog_layout.lake import Lake
 from hospital_lakehouse.archive import Admission
 from hospital_lakehouse.defs import additions
 from hospital_lakehouse.defs.checks import CONTRACTS, FILE_ACCEPTED, FILE_IS_CURRENT, run_checks
 from hospital_lakehouse.defs.keys import REGISTRATION, SOURCE_FILE, model_key
-from hospital_lakehouse.defs.metadata import records_table
 from hospital_lakehouse.defs.run_details import Metadata, Verdict
 from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.manifest import Manifest

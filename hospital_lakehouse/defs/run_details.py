@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import dagster as dg
 
+from catalog_layout.defs.metadata import without_links
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs.keys import PUBLISHERS
 from hospital_lakehouse.manifest import Manifest
@@ -35,7 +36,7 @@ class Check:
         )
 
     def result(self, verdict: Verdict) -> dg.AssetCheckResult:
-        inert = replace(verdict, description=_without_links(verdict.description))
+        inert = replace(verdict, description=without_links(verdict.description))
         return dg.AssetCheckResult(asset_key=self.asset, check_name=self.name, **vars(inert))
 
 
@@ -50,12 +51,3 @@ class RunMetadata:
 
     asset: dg.AssetKey
     describe: Callable[[Lake, Manifest], Metadata]
-
-
-def _without_links(text: str) -> str:
-    """A file's own words must not become a link or an image in the UI.
-
-    One page shows a description as Markdown and another as it is, so an escape would show.
-    """
-    gap = "\N{ZERO WIDTH SPACE}"
-    return " ".join(text.split()).replace("](", f"]{gap}(").replace("<", f"<{gap}")

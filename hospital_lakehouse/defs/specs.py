@@ -4,8 +4,7 @@ import dagster as dg
 
 from hospital_lakehouse.defs import additions
 from hospital_lakehouse.defs.keys import GROUP, PUBLISHERS, REGISTRATION, SOURCE_FILE, model_key
-from hospital_lakehouse.findings import finding_kinds
-from hospital_lakehouse.models.declarations import Model, Scope, models
+from hospital_lakehouse.models.declarations import Model, models
 
 
 def asset_specs() -> list[dg.AssetSpec]:
@@ -56,9 +55,8 @@ def _made_from(model: Model) -> set[str]:
     """What its SQL reads and its parent. Three models are instead gathered while others build."""
     if model.name == "rejected_row":
         return {other.name for other in models().values() if other.layer == "staging"}
-    if model.scope is Scope.SUMMARY:
-        counted = {"stg_charge_item", "stg_charge_group", "stg_payer_rate"}
-        inspected = {kind.model for kind in finding_kinds().values() if kind.model}
-        is_findings = model.layer == "finding"
-        return {"rejected_row", *({*inspected, "int_rate_observation"} if is_findings else counted)}
+    if model.name == "hospital_file":
+        return {"stg_charge_item", "stg_charge_group", "stg_payer_rate", "rejected_row"}
+    if model.name == "file_finding":
+        return {*model.inputs, "rejected_row"}
     return {*model.inputs, *([model.parent.name] if model.parent else [])}

@@ -7,11 +7,9 @@ import dagster as dg
 from msgspec.structs import asdict
 from pydantic import Field
 
+from catalog_layout.defs.metadata import records_table
 from hospital_lakehouse import retention
-from hospital_lakehouse.defs.metadata import records_table
 from hospital_lakehouse.defs.resources import HospitalResource
-
-REMOVALS_SHOWN = 200
 
 
 class RemovalConfig(dg.Config):
@@ -37,7 +35,7 @@ def remove_replaced_runs(
     problems = [removal.problem for removal in removals if removal.problem]
     metadata: dict[str, int | dg.TableMetadataValue] = {
         **Counter(str(removal.status) for removal in removals),
-        "runs": records_table(list(map(asdict, removals[:REMOVALS_SHOWN]))),
+        "runs": records_table(list(map(asdict, removals))),
     }
     if problems:
         raise dg.Failure(f"Kept, as their replacements are damaged: {problems[0]}", metadata)

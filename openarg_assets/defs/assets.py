@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import dagster as dg
 
+from catalog_layout.defs.metadata import table_of, without_links
 from openarg_assets.defs.checks import log_checks
 from openarg_assets.defs.keys import CATALOGUE, GROUP, HEAVY_TABLES, PORTALS, RAW_TABLES
-from openarg_assets.defs.metadata import table_of
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.batch import land_due
@@ -46,7 +46,7 @@ def catalogue(
     except (RawLayerError, SourceError) as error:
         # This run will not reach its checks, and a dead portal must not look fresh for ever.
         log_checks(context, raw_layer)
-        yield dg.AssetCheckResult(passed=False, description=str(error))
+        yield dg.AssetCheckResult(passed=False, description=without_links(str(error)))
         raise dg.Failure(str(error), allow_retries=False) from None
     yield dg.MaterializeResult(
         metadata={
@@ -56,7 +56,8 @@ def catalogue(
             "skipped": found.skipped,
         }
     )
-    yield dg.AssetCheckResult(passed=found.problem is None, description=found.problem)
+    problem = found.problem and without_links(found.problem)
+    yield dg.AssetCheckResult(passed=problem is None, description=problem)
 
 
 @dg.asset(

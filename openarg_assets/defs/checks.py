@@ -5,9 +5,9 @@ from typing import Any
 
 import dagster as dg
 
+from catalog_layout.defs.metadata import table_of, without_links
 from openarg_assets.checks import CHECKS, Offence, check_portal_tables
 from openarg_assets.defs.keys import HEAVY_TABLES, PORTALS, RAW_TABLES
-from openarg_assets.defs.metadata import table_of
 from openarg_assets.defs.resources import RawLayerResource
 
 
@@ -49,7 +49,7 @@ def _verdicts(raw_layer: RawLayerResource, portal: str) -> list[dict[str, Any]]:
             "check_name": check.name,
             "passed": not offences,
             "severity": dg.AssetCheckSeverity("WARN" if check.is_warning else "ERROR"),
-            "description": ": ".join(offences[0]) if offences else None,
+            "description": without_links(": ".join(offences[0])) if offences else None,
             "metadata": {"count": len(offences), "resources": table_of(Offence._fields, offences)},
         }
         for check, offences in found.items()

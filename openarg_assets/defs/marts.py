@@ -6,10 +6,10 @@ from pathlib import Path
 
 import dagster as dg
 
+from catalog_layout.defs.metadata import table_of
 from catalog_layout.defs.resources import LakeResource
 from openarg_assets.defs.automation import UNDER_WAY
 from openarg_assets.defs.keys import GROUP, HEAVY_TABLES, RAW_TABLES
-from openarg_assets.defs.metadata import table_of
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
 from openarg_assets.marts.definitions import Mart, forget_others, read_marts, record
