@@ -37,7 +37,7 @@ PAGES = {
     "/assets/hospital/stg_payer_rate": "seeded-0",
     "/assets/hospital/stg_payer_rate?view=partitions": "seeded-0",
     "/assets/hospital/stg_payer_rate?view=checks": "Execution history",
-    "/runs": "seeded-0",
+    "/runs": "load_hospital_file",
     "/automation": "hospital_inbox",
 }
 

@@ -5,7 +5,7 @@ One pass keeps the raw rows and indexes them by item. A second reads whole items
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import compress, repeat
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ from hospital_lakehouse.readers.csv_index import ENTRY, Entries, ItemIndex
 from hospital_lakehouse.readers.csv_rows import Dialect
 from hospital_lakehouse.readers.csv_tables import ItemTables, modifier_tables
 from hospital_lakehouse.readers.csv_text import StoredText
-from hospital_lakehouse.readers.reading import RAW_BATCH_BYTES, Batch, register, text_tables
+from hospital_lakehouse.readers.reading import RAW_BATCH_BYTES, Batch, raw_table, register
 from source_files.decode import open_utf8
 from source_files.separator import SAMPLE_BYTES, find_separator
 from source_files.streams import blocks_of
@@ -91,13 +91,18 @@ class CsvReading:
             entries["position"], entries["start"] = numbers[skipped:], starts[skipped:]
             entries["length"] = list(map(len, texts))
             self._row_count += len(texts)
-            yield Batch(Scope.ITEM_TEXT, partial(self._load_surveyed, texts, entries))
+            # Hashing gives up the interpreter for each long row, which a worker would not soon
+            # get back.
+            raw = _raw_rows(entries, texts)
+            yield Batch(
+                Scope.ITEM_TEXT, partial(self._load_surveyed, b"".join(texts), raw, entries)
+            )
 
     def _load_surveyed(
-        self, texts: list[bytes], entries: Entries, cursor: DuckDBPyConnection
+        self, text: bytes, raw: pa.Table, entries: Entries, cursor: DuckDBPyConnection
     ) -> None:
         # What is odd in these cells is noted when they are read again.
-        cells = self._cells(b"".join(texts), entries, self._header.key_indexes, Inspection())
+        cells = self._cells(text, entries, self._header.key_indexes, Inspection())
         opens_run = cells.differ_from_row_before()
         firsts = np.flatnonzero(opens_run)
         keys = cells.named([*ITEM_COLUMNS.values(), *GROUP_COLUMNS.values()], firsts)
@@ -107,7 +112,7 @@ class CsvReading:
         item_keys = pa.table(keys).filter(~run_defines)
         self._index.add(cursor, item_keys, opens_run[is_item], entries[is_item])
         self._modifier_rows.append(entries[~is_item])
-        _load_lines(Scope.ITEM_TEXT, entries[is_item], compress(texts, is_item.tolist()), cursor)
+        register({"stated_item_text": raw if is_item.all() else raw.filter(is_item)}, cursor)
 
     def _modifiers_while_sorting(self, entries: Entries) -> Iterator[Batch]:
         if entries["length"].sum() > MAX_ENVELOPE_BYTES:
@@ -122,7 +127,8 @@ class CsvReading:
             cursor.execute(MODIFIERS_SQL.read_text("utf-8"))
 
         yield Batch(Scope.MODIFIERS, load)
-        yield Batch(Scope.MODIFIER_TEXT, partial(_load_lines, Scope.MODIFIER_TEXT, entries, texts))
+        raw = {"stated_modifier_text": _raw_rows(entries, texts)}
+        yield Batch(Scope.MODIFIER_TEXT, partial(register, raw))
         # In a database of its own, as only closing one gives all of its memory back.
         with self._connect() as connection:
             self._index.sort(connection)
@@ -155,8 +161,5 @@ class CsvReading:
         return Cells(text, entries["position"], self._header, self._dialect, inspection, wanted)
 
 
-def _load_lines(
-    scope: Scope, entries: Entries, texts: Iterable[bytes], cursor: DuckDBPyConnection
-) -> None:
-    lines = list(map(bytes.rstrip, texts, repeat(b"\r\n")))
-    register(text_tables(scope, entries["position"], lines), cursor)
+def _raw_rows(entries: Entries, texts: Iterable[bytes]) -> pa.Table:
+    return raw_table(entries["position"], list(map(bytes.rstrip, texts, repeat(b"\r\n"))))

@@ -20,7 +20,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 # A row without its line end. The pattern stops only at quotes, which is what makes it quick.
 _CELLS = rb"""
     (?:
-        (?: (?<![^SEPARATOR\r\n]) | SEPARATOR ) "[^"]*+ (?:""[^"]*+)*+ "   # a quoted cell
+        (?: SEPARATOR++ | (?<![^SEPARATOR\r\n]) ) "[^"]*+ (?:""[^"]*+)*+ "  # a quoted cell
       | [^"\r\n]++ (?![^\r\n])                                           # the rest has no quote
       | [^"\r\n]* SEPARATOR (?=[ ]*+")                                   # up to a quoted cell
       | (?<![^SEPARATOR\r\n]) [ ]++ "[^"]*+ (?:""[^"]*+)*+ "             # one after spaces

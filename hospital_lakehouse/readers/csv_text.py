@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from hospital_lakehouse.readers.csv_index import Entries
 from source_files.unpack import SourceFile
@@ -34,10 +35,19 @@ class StoredText:
 
     def fetch(self, entries: Entries) -> bytes:
         """The rows, each with a line end. There is one read for each stretch of neighbours."""
-        starts = entries["start"] + self._skipped
-        ends = starts + entries["length"]
+        order = np.argsort(entries["start"])
+        starts, lengths = entries["start"][order] + self._skipped, entries["length"][order]
+        ends = starts + lengths
         opens = starts != np.r_[-1, ends][:-1]
         stretches = zip(starts[opens].tolist(), ends[np.roll(opens, -1)].tolist(), strict=True)
         with self._path.open("rb") as file:
-            texts = [os.pread(file.fileno(), end - start, start) for start, end in stretches]
-        return b"".join(text if text.endswith(b"\n") else text + b"\n" for text in texts)
+            text = b"".join(os.pread(file.fileno(), end - start, start) for start, end in stretches)
+        if text and not text.endswith(b"\n"):
+            text += b"\n"
+        if (np.diff(order) > 0).all():
+            return text
+        bounds = np.r_[np.cumsum(lengths) - lengths, len(text)]
+        rows = pa.Array.from_buffers(
+            pa.large_binary(), len(order), [None, pa.py_buffer(bounds), pa.py_buffer(text)]
+        )
+        return rows.take(np.argsort(order)).buffers()[2][: len(text)].to_pybytes()

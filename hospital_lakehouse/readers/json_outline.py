@@ -43,7 +43,7 @@ class Outline:
         self.fields = self._top_level_fields()
 
     def runs(self) -> Iterator[tuple[list[msgspec.Raw], bytes, float]]:
-        """Runs of items: their exact texts, all as one array, and the share of the file read."""
+        """Runs of items: their exact texts, an array that ends in them, and the share read."""
         with open_utf8(self._file, self._encoding) as stream:
             stream.seek(self._cuts[0])
             for start, end in pairwise(self._cuts):
@@ -54,9 +54,7 @@ class Outline:
                 except msgspec.DecodeError:
                     self._require_valid_so_far(array, start - len(opening))
                     raise self._error(end, "not valid JSON: an item does not end") from None
-                if opening is _LATER:
-                    elements, array = elements[1:], b"[" + array.partition(b",")[2]
-                if elements:
+                if elements := elements[1:] if opening is _LATER else elements:
                     yield elements, array, end / max(end, self._size)
 
     def _take(self, found: Brackets) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -19,8 +20,8 @@ from hospital_lakehouse.readers.reading import (
     JSON_BATCH_BYTES,
     RAW_BATCH_BYTES,
     Batch,
+    raw_table,
     register,
-    text_tables,
 )
 from source_files.unpack import SourceFile
 
@@ -50,16 +51,22 @@ class JsonReading:
         self._flattener = Flattener(inspection, self.envelope.generation)
 
     def stages(self) -> Iterator[Iterable[Batch]]:
-        elements = msgspec.json.decode(self._modifiers, type=list[msgspec.Raw])
-        tables = self._flattener.tables(MODIFIER, elements, self._modifiers, first=0)
-        yield [
-            Batch(Scope.MODIFIERS, partial(register, tables)),
-            _text_batch(Scope.MODIFIER_TEXT, list(map(bytes, elements)), len(elements)),
-        ]
-        yield self._item_batches()
+        items = self._item_batches()
+        read_ahead: list[Batch] = []
+
+        def modifiers_while_reading_on() -> Iterator[Batch]:
+            elements = msgspec.json.decode(self._modifiers, type=list[msgspec.Raw])
+            tables = self._flattener.tables(MODIFIER, elements, self._modifiers, first=0)
+            yield Batch(Scope.MODIFIERS, partial(register, tables))
+            yield _text_batch(Scope.MODIFIER_TEXT, list(map(bytes, elements)), len(elements))
+            read_ahead.append(next(items))
+
+        yield modifiers_while_reading_on()
+        yield chain([read_ahead.pop()], items)
 
     def _item_batches(self) -> Iterator[Batch]:
-        count = rates = size = 0
+        count = rates = 0
+        size = JSON_BATCH_BYTES * 2 // 3  # A short first batch sets the workers going sooner.
         texts: list[bytes] = []
         runs: list[dict[str, pa.Table]] = []
         for elements, array, share_done in self._outline.runs():
@@ -95,5 +102,5 @@ def _joined(runs: list[dict[str, pa.Table]], share_done: float) -> Batch:
 
 
 def _text_batch(scope: Scope, texts: list[bytes], end: int) -> Batch:
-    tables = text_tables(scope, np.arange(end - len(texts), end), texts)
+    tables = {f"stated_{scope}": raw_table(np.arange(end - len(texts), end), texts)}
     return Batch(scope, partial(register, tables))

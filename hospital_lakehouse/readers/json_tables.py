@@ -74,11 +74,11 @@ class Flattener:
     def tables(
         self, shape: Shape, elements: Sequence[msgspec.Raw], array: bytes, first: int
     ) -> dict[str, pa.Table]:
-        """`array` holds the `elements`, the first of which has the ordinal `first`."""
+        """`array` ends in the `elements`, the first of which has the ordinal `first`."""
         root = _Rows({shape.ordinal: np.arange(first, first + len(elements))})
         self._found = {shape.table: root}
         self._keys_read = 0
-        self._read(shape, DECODER.decode(array), root)
+        self._read(shape, DECODER.decode(array)[-len(elements) :], root)
         # Decoding keeps the last of a repeated key, and would lose the others unseen.
         if self._keys_read != count_keys(array):
             for row, element in enumerate(elements):

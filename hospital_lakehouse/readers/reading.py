@@ -19,8 +19,8 @@ from hospital_lakehouse.envelope import Envelope
 from hospital_lakehouse.models.declarations import Scope
 
 # Larger batches spend less on planning queries; these keep the whole process under 500 MB.
-BATCH_RATES = 100_000
-JSON_BATCH_BYTES = 16 << 20
+BATCH_RATES = 128_000
+JSON_BATCH_BYTES = 18 << 20
 CSV_BATCH_BYTES = 10 << 20
 RAW_BATCH_BYTES = 6 << 20
 
@@ -52,14 +52,14 @@ def register(tables: Mapping[str, pa.Table], cursor: DuckDBPyConnection) -> None
         cursor.register(name, table)
 
 
-def text_tables(scope: Scope, positions: Numbers, texts: Sequence[bytes]) -> dict[str, pa.Table]:
+def raw_table(positions: Numbers, texts: Sequence[bytes]) -> pa.Table:
     """Elements or rows exactly as published, for a raw model."""
     columns = {
         "source_position": positions,
         "raw_text": pa.array(texts, pa.binary()).view(pa.string()),
         "raw_sha256": pa.array([sha256(text).hexdigest() for text in texts], pa.string()),
     }
-    return {f"stated_{scope}": pa.table(columns)}
+    return pa.table(columns)
 
 
 def ordinals_within(counts: Numbers) -> Numbers:
@@ -84,5 +84,5 @@ def tidy(texts: pa.Array) -> pa.Array:
     if texts.null_count == len(texts):
         return texts
     trimmed = pc.utf8_trim_whitespace(texts)
-    blank = pc.equal(pc.binary_length(trimmed), 0)
-    return pc.if_else(blank, None, trimmed) if blank.true_count else trimmed
+    filled = pc.binary_length(trimmed).cast(pa.bool_())
+    return pc.if_else(filled, trimmed, None) if filled.false_count else trimmed
