@@ -147,7 +147,7 @@ class Cells:
         odd = [row for row, cells in enumerate(rows) if len(cells) != width]
         self._note("row_length_differs", self.positions[odd])
         malformed: list[str | None] = [None] * len(rows)
-        for row in odd:
+        for row in (row for row in odd if len(rows[row]) > width):
             cells = rows[row]
             tail = dialect.separator.join(cells[width - ends_in_notes :])
             tail = tail.rstrip(dialect.separator + " ")
@@ -155,9 +155,13 @@ class Cells:
                 cells[width - 1] = tail
             elif tail:
                 malformed[row] = f"the row has {len(cells)} cells, and the header has {width}"
-            cells += [""] * (width - len(cells))
         self.malformed = pa.array(malformed, pa.string())
-        return {i: pa.array([cells[i] or None for cells in rows], pa.string()) for i in wanted}
+        return {
+            i: pa.array(
+                [(cells[i] or None) if i < len(cells) else None for cells in rows], pa.string()
+            )
+            for i in wanted
+        }
 
     def _note_formatted(self, columns: Mapping[str, pa.Array], positions: Numbers) -> None:
         for name in _AMOUNTS & columns.keys():

@@ -110,7 +110,8 @@ class ItemIndex:
     def _load(self, entries: Entries) -> NDArray[np.float64]:
         """How many batches' worth of bytes, or of rates, there are up to each row."""
         rates = np.clip((entries["length"] - self._width) / _BYTES_PER_RATE, 1, self._blocks)
-        return np.cumsum(np.maximum(entries["length"] / CSV_BATCH_BYTES, rates / BATCH_RATES))
+        size = np.maximum(entries["length"], self._width)  # a short row is filled as it is read
+        return np.cumsum(np.maximum(size / CSV_BATCH_BYTES, rates / BATCH_RATES))
 
 
 def _with_group_ordinals(entries: Entries) -> Entries:
