@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
 
 import msgspec
 import numpy as np
@@ -41,28 +40,20 @@ class JsonReading:
             elif key.strip().lower() != ITEMS_KEY:
                 stated[key] = DECODER.decode(text)
         self.envelope = read_envelope(stated, inspection)
+        numbered = (model.ordinals for model in models().values() if model.ordinals)
         self.places = {
-            model.ordinals[
-                -1
-            ]: f"format('{PATHS[model.ordinals[-1]]}', {', '.join(model.ordinals)})"
-            for model in models().values()
-            if model.ordinals
+            names[-1]: f"format('{PATHS[names[-1]]}', {', '.join(names)})" for names in numbered
         }
         self._flattener = Flattener(inspection, self.envelope.generation)
 
     def stages(self) -> Iterator[Iterable[Batch]]:
-        items = self._item_batches()
-        read_ahead: list[Batch] = []
-
-        def modifiers_while_reading_on() -> Iterator[Batch]:
-            elements = msgspec.json.decode(self._modifiers, type=list[msgspec.Raw])
-            tables = self._flattener.tables(MODIFIER, elements, self._modifiers, first=0)
-            yield Batch(Scope.MODIFIERS, partial(register, tables))
-            yield _text_batch(Scope.MODIFIER_TEXT, list(map(bytes, elements)), len(elements))
-            read_ahead.append(next(items))
-
-        yield modifiers_while_reading_on()
-        yield chain([read_ahead.pop()], items)
+        elements = msgspec.json.decode(self._modifiers, type=list[msgspec.Raw])
+        tables = self._flattener.tables(MODIFIER, elements, self._modifiers, first=0)
+        yield [
+            Batch(Scope.MODIFIERS, partial(register, tables)),
+            _text_batch(Scope.MODIFIER_TEXT, list(map(bytes, elements)), len(elements)),
+        ]
+        yield self._item_batches()
 
     def _item_batches(self) -> Iterator[Batch]:
         count = rates = 0
