@@ -58,18 +58,18 @@ def _run_victim(step, watch, action):
         if next(steps) == step:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    return _wait(_fork(lambda: watch(take_step), action))
+    return wait(fork(lambda: watch(take_step), action))
 
 
 def _run_racers(actions):
     gate, opener = os.pipe()
-    children = [_fork(lambda: os.close(opener), lambda: os.read(gate, 1), one) for one in actions]
+    children = [fork(lambda: os.close(opener), lambda: os.read(gate, 1), one) for one in actions]
     os.close(opener)
     os.close(gate)
-    return [_wait(child) for child in children]
+    return [wait(child) for child in children]
 
 
-def _fork(*calls):
+def fork(*calls):
     if child := os.fork():
         return child
     try:
@@ -81,5 +81,5 @@ def _fork(*calls):
     os._exit(0)
 
 
-def _wait(child):
+def wait(child):
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

@@ -6,12 +6,12 @@ They are forked from one worker that has done the slow imports, and that runs no
 import itertools
 import os
 import signal
-import traceback
 from importlib import import_module
 
 import psycopg
 
 from tests.openarg_assets.landing.layer import Layer
+from tests.processes import before_each_call, fork, wait
 
 
 def warm_up():
@@ -29,7 +29,7 @@ def killed_at(step, url, folder, action):
             _die_before(step)
             action(layer)
 
-    exit_code = _wait(_fork(victim))
+    exit_code = wait(fork(victim))
     assert exit_code in (0, -signal.SIGKILL)
     return exit_code != 0
 
@@ -44,41 +44,20 @@ def race(url, folder, actions):
         with Layer(url, folder) as layer:
             action(layer)
 
-    children = [_fork(lambda action=action: racer(action)) for action in actions]
+    children = [fork(lambda action=action: racer(action)) for action in actions]
     os.close(opener)
     os.close(gate)
-    return [_wait(child) for child in children]
+    return [wait(child) for child in children]
 
 
 def _die_before(step):
     """A step is any exchange with Postgres, or any call that makes a file durable or visible."""
     steps = itertools.count()
 
-    def watch(owner, name):
-        original = getattr(owner, name)
+    def take_step(*_):
+        if next(steps) == step:
+            os.kill(os.getpid(), signal.SIGKILL)
 
-        def watched(*arguments, **options):
-            if next(steps) == step:
-                os.kill(os.getpid(), signal.SIGKILL)
-            return original(*arguments, **options)
-
-        setattr(owner, name, watched)
-
-    watch(psycopg.Connection, "wait")
+    before_each_call(psycopg.Connection, "wait", take_step)
     for name in ("link", "replace", "fsync"):
-        watch(os, name)
-
-
-def _fork(work):
-    if child := os.fork():
-        return child
-    try:
-        work()
-    except BaseException:
-        traceback.print_exc()
-        os._exit(1)
-    os._exit(0)
-
-
-def _wait(child):
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        before_each_call(os, name, take_step)
