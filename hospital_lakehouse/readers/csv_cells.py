@@ -13,6 +13,7 @@ from hospital_lakehouse.readers.csv_rows import Dialect
 from hospital_lakehouse.readers.reading import (
     Flags,
     Numbers,
+    end_to_end,
     is_filled,
     no_text,
     split_modifiers,
@@ -37,7 +38,7 @@ class Stacked(NamedTuple):
 class Cells:
     def __init__(
         self,
-        text: bytes,
+        texts: pa.LargeBinaryArray,
         positions: Numbers,
         header: Header,
         dialect: Dialect,
@@ -49,6 +50,7 @@ class Cells:
         self.malformed = self._nulls = no_text(len(positions))
         self._header = header
         self._inspection = inspection
+        text = end_to_end(texts)
         plain = dialect.columns(text, len(positions), header.width, wanted)
         self._columns = plain or self._fitted(dialect.cells_of_rows(text), dialect, wanted)
 
@@ -119,12 +121,12 @@ class Cells:
     ) -> Stacked:
         length = len(self.positions)
 
-        def end_to_end(name: str) -> pa.Array | None:
+        def one_column(name: str) -> pa.Array | None:
             columns = [self._column(block, name) for block in blocks]
             is_empty = all(column.null_count == length for column in columns)
             return None if is_empty else pa.concat_arrays(columns) if blocks[1:] else columns[0]
 
-        joined = {name: end_to_end(name) for name in names}
+        joined = {name: one_column(name) for name in names}
         filled = _any_filled((joined[name] for name in signs), len(blocks) * length)
         row, block = np.nonzero((filled.reshape(len(blocks), length) & rows).T)
         places = pa.array(block * length + row)

@@ -5,11 +5,11 @@ One pass keeps the raw rows and indexes them by item. A second reads whole items
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.errors import UnreadableFileError
@@ -77,32 +77,32 @@ class CsvReading:
 
     def _top_rows(self) -> Iterator[tuple[int, list[str]]]:
         for numbers, _, texts in self._dialect.split(self._blocks(TOP_BLOCK_BYTES)):
-            yield from zip(numbers.tolist(), map(self._dialect.cells, texts), strict=True)
+            yield from zip(numbers.tolist(), map(self._dialect.cells, texts.to_pylist()), strict=True)
 
     def _survey(self) -> Iterator[Batch]:
         """Have each block of the rows under the header kept and indexed."""
         blocks = self._text.passing(self._blocks(RAW_BATCH_BYTES))
         for numbers, starts, texts in self._dialect.split(blocks):
             skipped = int(np.searchsorted(numbers, self._header.row, side="right"))
-            if not (texts := texts[skipped:]):
+            if not len(texts := texts[skipped:]):
                 continue
-            self._dialect.require_whole(texts[-1], numbers[-1], self._header.used_width)
+            self._dialect.require_whole(texts[-1].as_py(), numbers[-1], self._header.used_width)
             entries = np.zeros(len(texts), ENTRY)
             entries["position"], entries["start"] = numbers[skipped:], starts[skipped:]
-            entries["length"] = list(map(len, texts))
+            entries["length"] = pc.binary_length(texts)
             self._row_count += len(texts)
             # Hashing gives up the interpreter for each long row, which a worker would not soon
             # get back.
             raw = _raw_rows(entries, texts)
             yield Batch(
-                Scope.ITEM_TEXT, partial(self._load_surveyed, b"".join(texts), raw, entries)
+                Scope.ITEM_TEXT, partial(self._load_surveyed, texts, raw, entries)
             )
 
     def _load_surveyed(
-        self, text: bytes, raw: pa.Table, entries: Entries, cursor: DuckDBPyConnection
+        self, texts: pa.Array, raw: pa.Table, entries: Entries, cursor: DuckDBPyConnection
     ) -> None:
         # What is odd in these cells is noted when they are read again.
-        cells = self._cells(text, entries, self._header.key_indexes, Inspection())
+        cells = self._cells(texts, entries, self._header.key_indexes, Inspection())
         opens_run = cells.differ_from_row_before()
         firsts = np.flatnonzero(opens_run)
         keys = cells.named([*ITEM_COLUMNS.values(), *GROUP_COLUMNS.values()], firsts)
@@ -120,14 +120,13 @@ class CsvReading:
                 f"{self._file.name}, row {entries['position'][0]:,} and on: the rows with a "
                 f"modifier and no code are over the limit of {MAX_ENVELOPE_BYTES >> 20} MB."
             )
-        texts = [self._text.fetch(entries[row : row + 1]) for row in range(len(entries))]
 
         def load(cursor: DuckDBPyConnection) -> None:
             register(modifier_tables(self._all_cells(entries)), cursor)
             cursor.execute(MODIFIERS_SQL.read_text("utf-8"))
 
         yield Batch(Scope.MODIFIERS, load)
-        raw = {"stated_modifier_text": _raw_rows(entries, texts)}
+        raw = {"stated_modifier_text": _raw_rows(entries, self._text.fetch(entries))}
         yield Batch(Scope.MODIFIER_TEXT, partial(register, raw))
         # In a database of its own, as only closing one gives all of its memory back.
         with self._connect() as connection:
@@ -152,14 +151,15 @@ class CsvReading:
         register(tables.tables() | ({} if others else {"stated_rate": rates}), cursor)
 
     def _all_cells(self, entries: Entries) -> Cells:
-        text = self._text.fetch(entries)
-        return self._cells(text, entries, self._header.indexes, self._inspection)
+        texts = self._text.fetch(entries)
+        return self._cells(texts, entries, self._header.indexes, self._inspection)
 
     def _cells(
-        self, text: bytes, entries: Entries, wanted: Sequence[int], inspection: Inspection
+        self, texts: pa.Array, entries: Entries, wanted: Sequence[int], inspection: Inspection
     ) -> Cells:
-        return Cells(text, entries["position"], self._header, self._dialect, inspection, wanted)
+        return Cells(texts, entries["position"], self._header, self._dialect, inspection, wanted)
 
 
-def _raw_rows(entries: Entries, texts: Iterable[bytes]) -> pa.Table:
-    return raw_table(entries["position"], list(map(bytes.rstrip, texts, repeat(b"\r\n"))))
+def _raw_rows(entries: Entries, texts: pa.Array) -> pa.Table:
+    trimmed = pc.ascii_rtrim(texts.view(pa.large_string()), "\r\n")
+    return raw_table(entries["position"], trimmed.view(pa.large_binary()))

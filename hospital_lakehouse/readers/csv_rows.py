@@ -1,42 +1,31 @@
 """Split CSV text into its exact rows, and rows into cells."""
 
 import csv
-import re
+import io
 from collections.abc import Collection, Iterable, Iterator
-from itertools import compress, repeat
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.limits import MAX_ROW_BYTES
+from hospital_lakehouse.readers.csv_scan import scan
+from hospital_lakehouse.readers.reading import Numbers, cut_at
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-
-# A row without its line end. The pattern stops only at quotes, which is what makes it quick.
-_CELLS = rb"""
-    (?:
-        (?: SEPARATOR++ | (?<![^SEPARATOR\r\n]) ) "[^"]*+ (?:""[^"]*+)*+ "  # a quoted cell
-      | [^"\r\n]++ (?![^\r\n])                                           # the rest has no quote
-      | [^"\r\n]* SEPARATOR (?=[ ]*+")                                   # up to a quoted cell
-      | (?<![^SEPARATOR\r\n]) [ ]++ "[^"]*+ (?:""[^"]*+)*+ "             # one after spaces
-      | (?! (?<![^SEPARATOR\r\n]) [ ]*+") [^"\r\n]*+ "                   # 3.5" is text
-    )*+
-"""
 
 
 class Rows(NamedTuple):
     """Rows that are not blank."""
 
-    numbers: NDArray[np.int64]
+    numbers: Numbers
     """They count from 1, and blank rows too, as in a spreadsheet."""
-    starts: NDArray[np.int64]
+    starts: Numbers
     """Where each begins in the text."""
-    texts: list[bytes]
+    texts: pa.LargeBinaryArray
     """Each with its line end, which only the file's last may lack."""
 
 
@@ -44,38 +33,38 @@ class Dialect:
     def __init__(self, separator: str, file_name: str) -> None:
         self.separator = separator
         self._file_name = file_name
-        self._filler = f'{separator}" \t\r\n'.encode()
-        cells = _CELLS.replace(b"SEPARATOR", re.escape(separator).encode())
-        self._row_or_rest = re.compile(cells + rb"(?:\r\n?|\n) | .+", re.DOTALL | re.VERBOSE)
-        self._closed_row = re.compile(cells + rb"[\r\n]*", re.VERBOSE)
+        self._blank = f'^[{separator}" \\t\\r\\n]*$'
+        self._has_padded_quote = False
 
     def split(self, blocks: Iterable[bytes]) -> Iterator[Rows]:
-        number, start, rest = 1, 0, b""
+        number, start, rest, is_left_open = 1, 0, b"", False
         for block in blocks:
-            size = len(rest) + len(block)
-            # The last row may go on in the next block, if only by the \n of a \r\n.
-            *texts, rest = self._row_or_rest.findall(rest + block)
-            yield self._filled(number, start, texts)
-            number, start = number + len(texts), start + size - len(rest)
+            text = rest + block
+            ends, is_left_open, has_padded_quote = scan(text, self.separator)
+            self._has_padded_quote |= has_padded_quote
+            bounds = np.append(0, ends)
+            yield self._filled(number, start, text, bounds)
+            number, start, rest = number + len(ends), start + bounds[-1], text[bounds[-1] :]
             if len(rest) > MAX_ROW_BYTES:
                 raise UnreadableFileError(
                     f"{self._file_name}, row {number:,}: the row is longer than the limit of "
                     f"{MAX_ROW_BYTES >> 20} MB. A quote may be open that is never closed."
                 )
-        if not self._closed_row.fullmatch(rest):
+        if is_left_open:
             raise self._cut_off(number, "a quoted cell is never closed")
-        yield self._filled(number, start, [rest])
+        yield self._filled(number, start, rest, np.array([0, len(rest)]))
 
     def require_whole(self, text: bytes, number: int, width: int) -> None:
         """A row without a line end is the file's last, and must have all of its cells."""
         if not text.endswith((b"\n", b"\r")) and (found := len(self.cells(text))) < width:
             raise self._cut_off(number, f"it has {found} of {width} cells")
 
-    def _filled(self, first_number: int, start: int, texts: list[bytes]) -> Rows:
-        filled = list(map(bool, map(bytes.lstrip, texts, repeat(self._filler))))
-        starts = np.cumsum([start, *map(len, texts)])
-        rows = np.flatnonzero(filled)
-        return Rows(first_number + rows, starts[rows], list(compress(texts, filled)))
+    def _filled(self, first_number: int, start: int, text: bytes, bounds: Numbers) -> Rows:
+        texts = cut_at(text, bounds)
+        rows = pc.indices_nonzero(pc.invert(pc.match_substring_regex(texts, self._blank)))
+        kept = rows.to_numpy().astype(np.int64)
+        filled = texts if len(rows) == len(texts) else texts.take(rows)
+        return Rows(first_number + kept, start + bounds[kept], filled)
 
     def _cut_off(self, number: int, sign: str) -> UnreadableFileError:
         return UnreadableFileError(
@@ -87,15 +76,13 @@ class Dialect:
         """One row's cells."""
         return self.cells_of_rows(text)[0]
 
-    def cells_of_rows(self, text: bytes) -> list[list[str]]:
+    def cells_of_rows(self, text: bytes | pa.Buffer) -> list[list[str]]:
         """Slow, and takes rows of any length."""
-        rows = map(bytes.decode, self._row_or_rest.findall(text))
-        return [
-            next(csv.reader([row], delimiter=self.separator, skipinitialspace=True)) for row in rows
-        ]
+        lines = io.StringIO(str(text, "utf-8"), newline="")
+        return list(csv.reader(lines, delimiter=self.separator, skipinitialspace=True))
 
     def columns(
-        self, text: bytes, rows: int, width: int, wanted: Collection[int]
+        self, text: bytes | pa.Buffer, rows: int, width: int, wanted: Collection[int]
     ) -> dict[int, pa.Array] | None:
         """Fast, and gives None unless each row has `width` cells, with no space before a quote."""
         names = [str(index) for index in wanted]
@@ -119,7 +106,7 @@ class Dialect:
         except pa.ArrowInvalid:
             return None
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-        if len(table) != rows or (b' "' in text and any(map(_has_padded_quote, columns))):
+        if len(table) != rows or (self._has_padded_quote and any(map(_has_padded_quote, columns))):
             return None
         return dict(zip(wanted, columns, strict=True))
 

@@ -1,14 +1,19 @@
 """A CSV file's text on disk as UTF-8, so that its rows can be fetched in any order."""
 
-import os
 from collections.abc import Iterable, Iterator
+from mmap import ACCESS_READ, ALLOCATIONGRANULARITY, mmap
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
 from hospital_lakehouse.readers.csv_index import Entries
+from hospital_lakehouse.readers.reading import Numbers, cut_at
 from source_files.unpack import SourceFile
+
+# Mapped pages count as the process's memory, so only this much is mapped at a time.
+WINDOW_BYTES = 16 << 20
 
 
 class StoredText:
@@ -33,21 +38,22 @@ class StoredText:
             self._skipped -= len(block)
             yield block
 
-    def fetch(self, entries: Entries) -> bytes:
-        """The rows, each with a line end. There is one read for each stretch of neighbours."""
-        order = np.argsort(entries["start"])
-        starts, lengths = entries["start"][order] + self._skipped, entries["length"][order]
-        ends = starts + lengths
-        opens = starts != np.r_[-1, ends][:-1]
-        stretches = zip(starts[opens].tolist(), ends[np.roll(opens, -1)].tolist(), strict=True)
+    def fetch(self, entries: Entries) -> pa.LargeBinaryArray:
+        """The rows, each with a line end."""
+        order = np.argsort(entries["start"], kind="stable")
+        starts = entries["start"][order] + self._skipped
+        spans = np.stack([starts, starts + entries["length"][order]], axis=1)
+        windows = np.split(spans, np.flatnonzero(np.diff(starts // WINDOW_BYTES)) + 1)
         with self._path.open("rb") as file:
-            text = b"".join(os.pread(file.fileno(), end - start, start) for start, end in stretches)
-        if text and not text.endswith(b"\n"):
-            text += b"\n"
-        if (np.diff(order) > 0).all():
-            return text
-        bounds = np.r_[np.cumsum(lengths) - lengths, len(text)]
-        rows = pa.Array.from_buffers(
-            pa.large_binary(), len(order), [None, pa.py_buffer(bounds), pa.py_buffer(text)]
-        )
-        return rows.take(np.argsort(order)).buffers()[2][: len(text)].to_pybytes()
+            parts = [_rows_in(file, window) for window in windows if len(window)]
+        if parts and not (last := parts[-1][-1].as_py()).endswith((b"\n", b"\r")):
+            parts[-1:] = parts[-1][:-1], pa.array([last + b"\n"], pa.large_binary())
+        rows = pa.chunked_array(parts, pa.large_binary()).combine_chunks()
+        return rows if (np.diff(order) > 0).all() else rows.take(np.argsort(order, kind="stable"))
+
+
+def _rows_in(file: BinaryIO, spans: Numbers) -> pa.LargeBinaryArray:
+    first = spans[0, 0] - spans[0, 0] % ALLOCATIONGRANULARITY
+    window = mmap(file.fileno(), spans[-1, 1] - first, access=ACCESS_READ, offset=first)
+    rows_and_gaps = cut_at(window, spans.ravel() - first)
+    return rows_and_gaps.take(np.arange(0, len(rows_and_gaps), 2))

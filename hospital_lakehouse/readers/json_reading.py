@@ -93,5 +93,5 @@ def _joined(runs: list[dict[str, pa.Table]], share_done: float) -> Batch:
 
 
 def _text_batch(scope: Scope, texts: list[bytes], end: int) -> Batch:
-    tables = {f"stated_{scope}": raw_table(np.arange(end - len(texts), end), texts)}
-    return Batch(scope, partial(register, tables))
+    raw = raw_table(np.arange(end - len(texts), end), pa.array(texts, pa.large_binary()))
+    return Batch(scope, partial(register, {f"stated_{scope}": raw}))

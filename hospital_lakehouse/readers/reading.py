@@ -4,9 +4,11 @@ A batch fills its scope's `stated_*` tables. These hold trimmed text and ordinal
 blank, and have the same columns in every layout. Typing and judging is left to the models.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from binascii import hexlify
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from mmap import mmap
 from typing import Protocol
 
 import numpy as np
@@ -52,14 +54,30 @@ def register(tables: Mapping[str, pa.Table], cursor: DuckDBPyConnection) -> None
         cursor.register(name, table)
 
 
-def raw_table(positions: Numbers, texts: Sequence[bytes]) -> pa.Table:
+def raw_table(positions: Numbers, texts: pa.Array) -> pa.Table:
     """Elements or rows exactly as published, for a raw model."""
+    digests = b"".join([sha256(text).digest() for text in texts.to_numpy(zero_copy_only=False)])
     columns = {
         "source_position": positions,
-        "raw_text": pa.array(texts, pa.binary()).view(pa.string()),
-        "raw_sha256": pa.array([sha256(text).hexdigest() for text in texts], pa.string()),
+        "raw_text": texts.view(pa.large_string()),
+        "raw_sha256": cut_at(hexlify(digests), 64 * np.arange(len(texts) + 1)).view(
+            pa.large_string()
+        ),
     }
     return pa.table(columns)
+
+
+def cut_at(text: bytes | mmap, bounds: Numbers) -> pa.LargeBinaryArray:
+    """What stands between each bound and the next. Nothing is copied."""
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
+
+
+def end_to_end(texts: pa.LargeBinaryArray) -> pa.Buffer:
+    """The reverse of `cut_at`."""
+    _, bounds, text = texts.buffers()
+    start, end = np.frombuffer(bounds, np.int64)[[texts.offset, texts.offset + len(texts)]]
+    return text[start:end]
 
 
 def ordinals_within(counts: Numbers) -> Numbers:

@@ -166,7 +166,7 @@ def check_against_the_standard_library(text, block_size):
     # After an open quote, a further line is still part of the last cell.
     *rows, last = csv.reader(io.StringIO(text + "\nend", newline=""), skipinitialspace=True)
     try:
-        texts = [row for found in dialect.split(blocks) for row in found.texts]
+        texts = [row for found in dialect.split(blocks) for row in found.texts.to_pylist()]
     except UnreadableFileError:
         assert last != ["end"]
         return

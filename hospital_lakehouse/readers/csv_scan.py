@@ -1,0 +1,68 @@
+"""Find where the rows of CSV text end, without a look at each byte from Python.
+
+Quotes come in runs, and only a run of odd length can open or close a cell. One at the start of a
+cell does either. Any other leaves the text outside quotes: it closes a cell, or is text, as in 3.5".
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hospital_lakehouse.readers.reading import Numbers
+
+_QUOTE, _SPACE, _RETURN, _NEWLINE = b'" \r\n'
+
+
+class Scan(NamedTuple):
+    ends: Numbers
+    """The offset after each line end that stands outside quotes."""
+    is_left_open: bool
+    has_padded_quote: bool
+    """Whether a cell may begin with spaces and then a quote."""
+
+
+def scan(block: bytes, separator: str) -> Scan:
+    """`block` begins at the start of a row."""
+    text = np.frombuffer(block, np.uint8)
+    runs, is_odd = _quote_runs(text)
+    before = text[runs - 1]
+    padded = np.flatnonzero(before == _SPACE)
+    before[padded] = _before_spaces(text, runs[padded])
+    before[:1][runs[:1] == 0] = _NEWLINE
+    starts_cell = (before == ord(separator)) | (before == _NEWLINE) | (before == _RETURN)
+
+    line_ends = _line_ends(block, text)
+    passed = np.searchsorted(runs[is_odd], np.append(line_ends, len(text)))
+    closers = np.append(-1, np.flatnonzero(~starts_cell[is_odd]))
+    since_closer = passed - closers[np.searchsorted(closers, passed) - 1] - 1
+    is_inside = since_closer % 2 == 1
+    return Scan(line_ends[~is_inside[:-1]] + 1, bool(is_inside[-1]), starts_cell[padded].any())
+
+
+def _quote_runs(text: NDArray[np.uint8]) -> tuple[Numbers, NDArray[np.bool_] | slice]:
+    """Where each run starts, and which runs are odd."""
+    is_quote = text == _QUOTE
+    quotes = np.flatnonzero(is_quote)
+    if not (is_quote[1:] & is_quote[:-1]).any():
+        return quotes, slice(None)
+    firsts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
+    return quotes[firsts], np.diff(firsts, append=len(quotes)) & 1 == 1
+
+
+def _before_spaces(text: NDArray[np.uint8], positions: Numbers) -> NDArray[np.uint8]:
+    """What stands before the spaces that lead up to each position."""
+    if not len(positions):
+        return text[:0]
+    is_space = text == _SPACE
+    last_others = np.append(-1, np.flatnonzero(is_space[1:] & ~is_space[:-1]))
+    found = last_others[np.searchsorted(last_others, positions - 1) - 1]
+    return np.where(found < 0, np.uint8(_NEWLINE), text[found])
+
+
+def _line_ends(block: bytes, text: NDArray[np.uint8]) -> Numbers:
+    """A return at the very end is none yet, since a newline may follow in the next block."""
+    is_end = text == _NEWLINE
+    if b"\r" in block:
+        is_end[:-1] |= (text[:-1] == _RETURN) & ~is_end[1:]
+    return np.flatnonzero(is_end)
