@@ -66,7 +66,7 @@ class ModelFile:
         constant = pa.dictionary(pa.int32(), pa.string())
         return pq.ParquetWriter(
             self.path,
-            pa.schema([*schema, *((name, constant) for name in self._constants)]),
+            pa.schema([*schema, *(pa.field(name, constant, False) for name in self._constants)]),
             compression="zstd",
             use_dictionary=[*repeated, *self._constants],
             write_statistics=ordered,

@@ -50,7 +50,8 @@ def inspect_whole_file(
     for code, field, detail in envelope.oddities(run.as_of):
         inspection.note(code, [(-1, field)], detail=detail)
     [(observations, formulas)] = connection.execute(
-        "SELECT count(*), count_if(rate_kind <> 'dollar') FROM int_rate_observation"
+        "SELECT sum(observation_count), sum(observation_count) FILTER (rate_kind <> 'dollar') "
+        "FROM mart_file_rate_profile"
     ).fetchall()
     everywhere = [(-1, "the whole file")]
     if not observations:

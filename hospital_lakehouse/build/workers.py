@@ -24,8 +24,9 @@ def model_batches(
     def model(batch: Batch) -> None:
         with engine.cursor() as cursor:
             batch.load(cursor)
-            modeller.run(cursor, batch.scope)
-            engine.sample_memory(cursor)
+            if batch.scope:
+                modeller.run(cursor, batch.scope)
+                engine.sample_memory(cursor)
 
     running: set[Future[None]] = set()
     with engine.run_by_workers(), _quick_turns(), ThreadPoolExecutor(threads) as pool:

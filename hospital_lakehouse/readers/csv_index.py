@@ -60,7 +60,7 @@ class ItemIndex:
         self._sorted = scratch / "index.parquet"
         self._width = width
         self._blocks = max(blocks, 1)
-        self._parts: list[str] = []
+        self._parts: dict[int, str] = {}
 
     def add(
         self, cursor: DuckDBPyConnection, keys: pa.Table, opens_run: Flags, entries: Entries
@@ -74,11 +74,18 @@ class ItemIndex:
         cursor.register("all_rows", places)
         path = str(self._scratch / f"index-{entries['position'][0]}.parquet")
         cursor.sql(_INDEXED).write_parquet(path)
-        self._parts.append(glob.escape(path))
+        self._parts[int(entries["position"][0])] = path
+
+    def surveyed(self) -> Iterator[Entries]:
+        """The rows in the file's order, in the blocks in which they were added."""
+        for _, path in sorted(self._parts.items()):
+            part = pq.ParquetFile(path, pre_buffer=False).read(_PLACE, use_threads=False)
+            yield _entries_at(part.sort_by("position"))
 
     def sort(self, connection: DuckDBPyConnection) -> None:
         connection.execute("SET enable_progress_bar = false")
-        parts = connection.read_parquet(self._parts, hive_partitioning=False)
+        paths = list(map(glob.escape, self._parts.values()))
+        parts = connection.read_parquet(paths, hive_partitioning=False)
         connection.register("csv_index", parts)
         connection.sql(_IN_ITEM_ORDER).write_parquet(str(self._sorted))
 
@@ -86,9 +93,7 @@ class ItemIndex:
         """Whole items, numbered in the order of their first rows, as are their groups."""
         held, last_item = np.empty(0, ENTRY), -1
         for chunk in pq.ParquetFile(self._sorted, pre_buffer=False).iter_batches(use_threads=False):
-            entries = np.zeros(len(chunk), ENTRY)
-            for name in _PLACE:
-                entries[name] = chunk[name].to_numpy()
+            entries = _entries_at(chunk)
             opens_item = chunk["item_start"].to_numpy() == entries["position"]
             entries["opens_group"] = chunk["group_start"].to_numpy() == entries["position"]
             entries["item"] = last_item + np.cumsum(opens_item)
@@ -112,6 +117,13 @@ class ItemIndex:
         rates = np.clip((entries["length"] - self._width) / _BYTES_PER_RATE, 1, self._blocks)
         size = np.maximum(entries["length"], self._width)  # a short row is filled as it is read
         return np.cumsum(np.maximum(size / CSV_BATCH_BYTES, rates / BATCH_RATES))
+
+
+def _entries_at(places: pa.Table | pa.RecordBatch) -> Entries:
+    entries = np.zeros(len(places), ENTRY)
+    for name in _PLACE:
+        entries[name] = places[name].to_numpy()
+    return entries
 
 
 def _with_group_ordinals(entries: Entries) -> Entries:

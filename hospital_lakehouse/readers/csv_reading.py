@@ -1,10 +1,11 @@
 """The reader for CMS's tall and wide CSV templates, v2 and v3.
 
-One pass keeps the raw rows and indexes them by item. A second reads whole items, in batches.
+One pass indexes the rows by item. A second reads whole items, in batches.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from hospital_lakehouse.readers.csv_index import ENTRY, Entries, ItemIndex
 from hospital_lakehouse.readers.csv_rows import Dialect
 from hospital_lakehouse.readers.csv_tables import ItemTables, modifier_tables
 from hospital_lakehouse.readers.csv_text import StoredText
-from hospital_lakehouse.readers.reading import RAW_BATCH_BYTES, Batch, raw_table, register
+from hospital_lakehouse.readers.reading import RAW_BATCH_BYTES, Batch, raw_batch, register
 from source_files.decode import open_utf8
 from source_files.separator import SAMPLE_BYTES, find_separator
 from source_files.streams import blocks_of
@@ -67,8 +68,10 @@ class CsvReading:
                 f"{self._file.name}, row {self._header.row + 1}: no items stand under the column "
                 "names. The file may be cut off."
             )
-        yield self._modifiers_while_sorting(modifiers)
-        yield self._item_batches()
+        # The raw rows wait for nothing, so they fill the time when a worker would be idle.
+        raw_batches = map(partial(self._raw_batch, Scope.ITEM_TEXT), self._index.surveyed())
+        yield self._while_sorting(chain(self._modifier_batches(modifiers), islice(raw_batches, 1)))
+        yield chain(self._item_batches(), raw_batches)
 
     def _blocks(self, size: int) -> Iterator[bytes]:
         with open_utf8(self._file, self._encoding) as stream:
@@ -80,7 +83,7 @@ class CsvReading:
             yield from zip(numbers.tolist(), map(self._dialect.cells, texts.to_pylist()), strict=True)
 
     def _survey(self) -> Iterator[Batch]:
-        """Have each block of the rows under the header kept and indexed."""
+        """Have each block of the rows under the header indexed."""
         blocks = self._text.passing(self._blocks(RAW_BATCH_BYTES))
         for numbers, starts, texts in self._dialect.split(blocks):
             skipped = int(np.searchsorted(numbers, self._header.row, side="right"))
@@ -91,16 +94,9 @@ class CsvReading:
             entries["position"], entries["start"] = numbers[skipped:], starts[skipped:]
             entries["length"] = pc.binary_length(texts)
             self._row_count += len(texts)
-            # Hashing gives up the interpreter for each long row, which a worker would not soon
-            # get back.
-            raw = _raw_rows(entries, texts)
-            yield Batch(
-                Scope.ITEM_TEXT, partial(self._load_surveyed, texts, raw, entries)
-            )
+            yield Batch(None, partial(self._load_surveyed, texts, entries))
 
-    def _load_surveyed(
-        self, texts: pa.Array, raw: pa.Table, entries: Entries, cursor: DuckDBPyConnection
-    ) -> None:
+    def _load_surveyed(self, texts: pa.Array, entries: Entries, cursor: DuckDBPyConnection) -> None:
         # What is odd in these cells is noted when they are read again.
         cells = self._cells(texts, entries, self._header.key_indexes, Inspection())
         opens_run = cells.differ_from_row_before()
@@ -112,9 +108,8 @@ class CsvReading:
         item_keys = pa.table(keys).filter(~run_defines)
         self._index.add(cursor, item_keys, opens_run[is_item], entries[is_item])
         self._modifier_rows.append(entries[~is_item])
-        register({"stated_item_text": raw if is_item.all() else raw.filter(is_item)}, cursor)
 
-    def _modifiers_while_sorting(self, entries: Entries) -> Iterator[Batch]:
+    def _modifier_batches(self, entries: Entries) -> Iterator[Batch]:
         if entries["length"].sum() > MAX_ENVELOPE_BYTES:
             raise UnreadableFileError(
                 f"{self._file.name}, row {entries['position'][0]:,} and on: the rows with a "
@@ -126,8 +121,14 @@ class CsvReading:
             cursor.execute(MODIFIERS_SQL.read_text("utf-8"))
 
         yield Batch(Scope.MODIFIERS, load)
-        raw = {"stated_modifier_text": _raw_rows(entries, self._text.fetch(entries))}
-        yield Batch(Scope.MODIFIER_TEXT, partial(register, raw))
+        yield self._raw_batch(Scope.MODIFIER_TEXT, entries)
+
+    def _raw_batch(self, scope: Scope, entries: Entries) -> Batch:
+        texts = pc.ascii_rtrim(self._text.fetch(entries).view(pa.large_string()), "\r\n")
+        return raw_batch(scope, entries["position"], texts.view(pa.large_binary()))
+
+    def _while_sorting(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        yield from batches
         # In a database of its own, as only closing one gives all of its memory back.
         with self._connect() as connection:
             self._index.sort(connection)
@@ -158,8 +159,3 @@ class CsvReading:
         self, texts: pa.Array, entries: Entries, wanted: Sequence[int], inspection: Inspection
     ) -> Cells:
         return Cells(texts, entries["position"], self._header, self._dialect, inspection, wanted)
-
-
-def _raw_rows(entries: Entries, texts: pa.Array) -> pa.Table:
-    trimmed = pc.ascii_rtrim(texts.view(pa.large_string()), "\r\n")
-    return raw_table(entries["position"], trimmed.view(pa.large_binary()))

@@ -27,9 +27,11 @@ def scan(block: bytes, separator: str) -> Scan:
     text = np.frombuffer(block, np.uint8)
     runs, is_odd = _quote_runs(text)
     before = text[runs - 1]
-    padded = np.flatnonzero(before == _SPACE)
-    before[padded] = _before_spaces(text, runs[padded])
     before[:1][runs[:1] == 0] = _NEWLINE
+    padded = np.flatnonzero(before == _SPACE)
+    since = np.where(padded, runs[padded - 1], 0).tolist()
+    leads = (block[start:end] for start, end in zip(since, runs[padded].tolist(), strict=True))
+    before[padded] = [(lead.rstrip(b" ") or b"\n")[-1] for lead in leads]
     starts_cell = (before == ord(separator)) | (before == _NEWLINE) | (before == _RETURN)
 
     line_ends = _line_ends(block, text)
@@ -48,16 +50,6 @@ def _quote_runs(text: NDArray[np.uint8]) -> tuple[Numbers, NDArray[np.bool_] | s
         return quotes, slice(None)
     firsts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
     return quotes[firsts], np.diff(firsts, append=len(quotes)) & 1 == 1
-
-
-def _before_spaces(text: NDArray[np.uint8], positions: Numbers) -> NDArray[np.uint8]:
-    """What stands before the spaces that lead up to each position."""
-    if not len(positions):
-        return text[:0]
-    is_space = text == _SPACE
-    last_others = np.append(-1, np.flatnonzero(is_space[1:] & ~is_space[:-1]))
-    found = last_others[np.searchsorted(last_others, positions - 1) - 1]
-    return np.where(found < 0, np.uint8(_NEWLINE), text[found])
 
 
 def _line_ends(block: bytes, text: NDArray[np.uint8]) -> Numbers:

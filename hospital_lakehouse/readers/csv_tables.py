@@ -18,22 +18,24 @@ class ItemTables:
         self._is_wide = is_wide
         self._parts: dict[str, list[pa.Table]] = defaultdict(list)
         self._rates_in_last_group = 0
-        self._notes: dict[tuple[int, int], set[str]] = defaultdict(set)
-        self._malformed: dict[tuple[int, int], str] = {}
+        # By the group's place in the batch.
+        self._notes: dict[int, set[str]] = defaultdict(set)
+        self._malformed: dict[int, str] = {}
+        self._group_count = 0
 
     def add(self, cells: Cells, entries: Entries) -> pa.Table:
         """Returns the piece's part of `stated_rate`."""
         opens_item = entries["opens_group"] & (entries["group"] == 0)
         items, groups = np.flatnonzero(opens_item), np.flatnonzero(entries["opens_group"])
         item_cells = cells.named(ITEM_COLUMNS.values(), items)
-        self._parts["stated_item"].append(_table(entries[items], item_cells))
+        self._parts["stated_item"].append(_table(entries, items, item_cells))
         codes = cells.codes(opens_item)
         code_ordinals = ordinals_within(np.bincount(codes.row))
         code_cells = {**codes.columns, "code_ordinal": code_ordinals}
-        self._parts["stated_code"].append(_table(entries[codes.row], code_cells))
+        self._parts["stated_code"].append(_table(entries, codes.row, code_cells))
         group_cells = cells.named(GROUP_COLUMNS.values(), groups)
         group_cells["group_ordinal"] = entries["group"][groups]
-        self._parts["stated_group"].append(_table(entries[groups], group_cells))
+        self._parts["stated_group"].append(_table(entries, groups, group_cells))
 
         rates = cells.rates(CHARGES)
         self._keep_remarks(cells, entries, np.bincount(rates.row, minlength=len(entries)) == 0)
@@ -43,18 +45,15 @@ class ItemTables:
             "rate_ordinal": self._rate_ordinals(entries["opens_group"], rates.row),
             "malformed": cells.malformed.take(rates.row),
         }
-        return _table(entries[rates.row], rate_cells)
+        return _table(entries, rates.row, rate_cells)
 
     def tables(self) -> dict[str, pa.Table]:
         """All but `stated_rate`, once every piece has been added."""
         tables = {name: pa.concat_tables(parts) for name, parts in self._parts.items()}
         groups = tables["stated_group"].drop_columns("malformed")
-        ordinals = (groups[name].to_numpy().tolist() for name in ("item_ordinal", "group_ordinal"))
-        keys = list(zip(*ordinals, strict=True))
-        notes = [
-            " | ".join(sorted(self._notes[key])) if key in self._notes else None for key in keys
-        ]
-        for name, texts in ((NOTES, notes), ("malformed", list(map(self._malformed.get, keys)))):
+        notes = {group: " | ".join(sorted(texts)) for group, texts in self._notes.items()}
+        for name, remarks in ((NOTES, notes), ("malformed", self._malformed)):
+            texts = list(map(remarks.get, range(len(groups))))
             groups = groups.append_column(name, pa.array(texts, pa.string()))
         return tables | {"stated_group": groups}
 
@@ -70,13 +69,15 @@ class ItemTables:
 
     def _keep_remarks(self, cells: Cells, entries: Entries, has_no_rate: Flags) -> None:
         """What any of a group's rows say of the group, and not of a rate."""
+        group_of_row = self._group_count + np.cumsum(entries["opens_group"]) - 1
+        self._group_count = int(group_of_row[-1]) + 1
         rows = np.flatnonzero(has_no_rate | self._is_wide)
         [notes] = cells.named([NOTES], rows).values()
-        noted = entries[rows[is_filled(notes)]][["item", "group"]].tolist()
-        for key, note in zip(noted, notes.drop_null().to_pylist(), strict=True):
-            self._notes[key].add(note)
+        noted = group_of_row[rows[is_filled(notes)]].tolist()
+        for group, note in zip(noted, notes.drop_null().to_pylist(), strict=True):
+            self._notes[group].add(note)
         for row in np.flatnonzero(has_no_rate & is_filled(cells.malformed)):
-            self._malformed[entries[["item", "group"]][row].item()] = cells.malformed[row].as_py()
+            self._malformed[int(group_of_row[row])] = cells.malformed[row].as_py()
 
 
 def modifier_tables(cells: Cells) -> dict[str, pa.Table]:
@@ -93,6 +94,6 @@ def modifier_tables(cells: Cells) -> dict[str, pa.Table]:
     }
 
 
-def _table(entries: Entries, columns: dict[str, pa.Array]) -> pa.Table:
-    place = {"source_position": entries["position"], "item_ordinal": entries["item"]}
-    return pa.table({**place, "malformed": no_text(len(entries)), **columns})
+def _table(entries: Entries, rows: Numbers, columns: dict[str, pa.Array]) -> pa.Table:
+    place = {"source_position": entries["position"][rows], "item_ordinal": entries["item"][rows]}
+    return pa.table({**place, "malformed": no_text(len(rows)), **columns})

@@ -14,6 +14,7 @@ from source_files.unpack import SourceFile
 
 # Mapped pages count as the process's memory, so only this much is mapped at a time.
 WINDOW_BYTES = 16 << 20
+_NO_ROWS = pa.array([], pa.large_binary())
 
 
 class StoredText:
@@ -43,17 +44,19 @@ class StoredText:
         order = np.argsort(entries["start"], kind="stable")
         starts = entries["start"][order] + self._skipped
         spans = np.stack([starts, starts + entries["length"][order]], axis=1)
-        windows = np.split(spans, np.flatnonzero(np.diff(starts // WINDOW_BYTES)) + 1)
+        windows = np.split(spans, np.flatnonzero(np.diff((starts - starts[:1]) // WINDOW_BYTES)) + 1)
         with self._path.open("rb") as file:
             parts = [_rows_in(file, window) for window in windows if len(window)]
         if parts and not (last := parts[-1][-1].as_py()).endswith((b"\n", b"\r")):
             parts[-1:] = parts[-1][:-1], pa.array([last + b"\n"], pa.large_binary())
-        rows = pa.chunked_array(parts, pa.large_binary()).combine_chunks()
+        rows = parts[0] if len(parts) == 1 else pa.concat_arrays([_NO_ROWS, *parts])
         return rows if (np.diff(order) > 0).all() else rows.take(np.argsort(order, kind="stable"))
 
 
 def _rows_in(file: BinaryIO, spans: Numbers) -> pa.LargeBinaryArray:
     first = spans[0, 0] - spans[0, 0] % ALLOCATIONGRANULARITY
     window = mmap(file.fileno(), spans[-1, 1] - first, access=ACCESS_READ, offset=first)
+    if (spans[1:, 0] == spans[:-1, 1]).all():
+        return cut_at(window, np.append(spans[:, 0], spans[-1, 1]) - first)
     rows_and_gaps = cut_at(window, spans.ravel() - first)
     return rows_and_gaps.take(np.arange(0, len(rows_and_gaps), 2))

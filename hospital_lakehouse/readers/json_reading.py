@@ -19,7 +19,7 @@ from hospital_lakehouse.readers.reading import (
     JSON_BATCH_BYTES,
     RAW_BATCH_BYTES,
     Batch,
-    raw_table,
+    raw_batch,
     register,
 )
 from source_files.unpack import SourceFile
@@ -93,5 +93,4 @@ def _joined(runs: list[dict[str, pa.Table]], share_done: float) -> Batch:
 
 
 def _text_batch(scope: Scope, texts: list[bytes], end: int) -> Batch:
-    raw = raw_table(np.arange(end - len(texts), end), pa.array(texts, pa.large_binary()))
-    return Batch(scope, partial(register, {f"stated_{scope}": raw}))
+    return raw_batch(scope, np.arange(end - len(texts), end), pa.array(texts, pa.large_binary()))

@@ -7,6 +7,7 @@ blank, and have the same columns in every layout. Typing and judging is left to 
 from binascii import hexlify
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from mmap import mmap
 from typing import Protocol
@@ -32,7 +33,8 @@ Flags = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Batch:
-    scope: Scope
+    scope: Scope | None
+    """None for work of the reader's own, which fills no table."""
     load: Callable[[DuckDBPyConnection], None]
     share_done: float = 0
 
@@ -54,17 +56,20 @@ def register(tables: Mapping[str, pa.Table], cursor: DuckDBPyConnection) -> None
         cursor.register(name, table)
 
 
-def raw_table(positions: Numbers, texts: pa.Array) -> pa.Table:
-    """Elements or rows exactly as published, for a raw model."""
+def raw_batch(scope: Scope, positions: Numbers, texts: pa.LargeBinaryArray) -> Batch:
+    """Elements or rows exactly as published, for a raw model.
+
+    They are hashed here, since that gives up the interpreter for each long text, and a worker
+    would not soon get it back.
+    """
     digests = b"".join([sha256(text).digest() for text in texts.to_numpy(zero_copy_only=False)])
+    hashes = cut_at(hexlify(digests), 64 * np.arange(len(texts) + 1))
     columns = {
         "source_position": positions,
         "raw_text": texts.view(pa.large_string()),
-        "raw_sha256": cut_at(hexlify(digests), 64 * np.arange(len(texts) + 1)).view(
-            pa.large_string()
-        ),
+        "raw_sha256": hashes.view(pa.large_string()),
     }
-    return pa.table(columns)
+    return Batch(scope, partial(register, {f"stated_{scope}": pa.table(columns)}))
 
 
 def cut_at(text: bytes | mmap, bounds: Numbers) -> pa.LargeBinaryArray:
