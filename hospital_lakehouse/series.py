@@ -1,7 +1,8 @@
 """A publisher is one series of files, about the same locations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hospital_lakehouse.archive import Admission
 from hospital_lakehouse.canonical import canonical_key
@@ -14,8 +15,12 @@ class Series:
     """Where an admitted file stands among the publisher's registered runs."""
 
     admission: Admission
-    runs: Sequence[Run]
+    find_runs: Callable[[], Sequence[Run]]
     replaces: bool
+
+    @cached_property
+    def runs(self) -> Sequence[Run]:
+        return self.find_runs()
 
     @property
     def number(self) -> int:

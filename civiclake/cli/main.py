@@ -109,7 +109,7 @@ def _prepare_process() -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     # Imported libraries make many objects and little garbage: do not search them as they load,
     # nor once more at exit.
-    gc.set_threshold(10_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     for name, value in LIBRARY_SETTINGS.items():
         os.environ.setdefault(name, value)

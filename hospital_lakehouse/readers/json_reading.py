@@ -19,6 +19,7 @@ from hospital_lakehouse.readers.reading import (
     JSON_BATCH_BYTES,
     RAW_BATCH_BYTES,
     Batch,
+    cut_at,
     raw_batch,
     register,
 )
@@ -51,24 +52,25 @@ class JsonReading:
         tables = self._flattener.tables(MODIFIER, elements, self._modifiers, first=0)
         yield [
             Batch(Scope.MODIFIERS, partial(register, tables)),
-            _text_batch(Scope.MODIFIER_TEXT, list(map(bytes, elements)), len(elements)),
+            _text_batch(Scope.MODIFIER_TEXT, elements, len(elements)),
         ]
         yield self._item_batches()
 
     def _item_batches(self) -> Iterator[Batch]:
-        count = rates = 0
+        count = rates = text_size = 0
         size = JSON_BATCH_BYTES * 2 // 3  # A short first batch sets the workers going sooner.
-        texts: list[bytes] = []
+        texts: list[msgspec.Raw] = []
         runs: list[dict[str, pa.Table]] = []
         for elements, array, share_done in self._outline.runs():
             runs.append(self._flattener.tables(ITEM, elements, array, first=count))
-            texts += map(bytes, elements)
+            texts += elements
             count += len(elements)
             rates += len(runs[-1][RATE.table])
             size += len(array)
-            if sum(map(len, texts)) >= RAW_BATCH_BYTES:
+            text_size += len(array)
+            if text_size >= RAW_BATCH_BYTES:
                 yield _text_batch(Scope.ITEM_TEXT, texts, count)
-                texts = []
+                texts, text_size = [], 0
             if rates >= BATCH_RATES or size >= JSON_BATCH_BYTES:
                 yield _joined(runs, share_done)
                 runs, rates, size = [], 0, 0
@@ -92,5 +94,6 @@ def _joined(runs: list[dict[str, pa.Table]], share_done: float) -> Batch:
     return Batch(Scope.ITEMS, partial(register, tables), share_done)
 
 
-def _text_batch(scope: Scope, texts: list[bytes], end: int) -> Batch:
-    return raw_batch(scope, np.arange(end - len(texts), end), pa.array(texts, pa.large_binary()))
+def _text_batch(scope: Scope, elements: list[msgspec.Raw], end: int) -> Batch:
+    texts = cut_at(b"".join(elements), np.cumsum([0, *map(len, elements)]))
+    return raw_batch(scope, np.arange(end - len(elements), end), texts)

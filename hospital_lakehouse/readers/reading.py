@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
+from itertools import pairwise
 from mmap import mmap
 from typing import Protocol
 
@@ -24,7 +25,7 @@ from hospital_lakehouse.models.declarations import Scope
 # Larger batches spend less on planning queries; these keep the whole process under 500 MB.
 BATCH_RATES = 128_000
 JSON_BATCH_BYTES = 18 << 20
-CSV_BATCH_BYTES = 10 << 20
+CSV_BATCH_BYTES = 14 << 20
 RAW_BATCH_BYTES = 6 << 20
 
 Numbers = NDArray[np.int64]
@@ -62,7 +63,9 @@ def raw_batch(scope: Scope, positions: Numbers, texts: pa.LargeBinaryArray) -> B
     They are hashed here, since that gives up the interpreter for each long text, and a worker
     would not soon get it back.
     """
-    digests = b"".join([sha256(text).digest() for text in texts.to_numpy(zero_copy_only=False)])
+    text, lengths = memoryview(end_to_end(texts)), pc.binary_length(texts).to_numpy()
+    spans = pairwise([0, *np.cumsum(lengths).tolist()])
+    digests = b"".join([sha256(text[start:end]).digest() for start, end in spans])
     hashes = cut_at(hexlify(digests), 64 * np.arange(len(texts) + 1))
     columns = {
         "source_position": positions,
