@@ -1,6 +1,7 @@
 """Connecting to the Postgres database that holds the raw layer."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import psycopg
 from psycopg.rows import namedtuple_row
+from psycopg.sql import Composed
 
 from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, RawLayerError
 
@@ -59,11 +61,40 @@ def _revision(db: Connection) -> str | None:
 
 def lock_resource(db: Connection, source_identity: str) -> None:
     """Wait for every other landing or clean-up of this resource, and bar them until commit."""
+    lock_resources(db, [source_identity])
+
+
+def lock_resources(db: Connection, source_identities: Iterable[str]) -> None:
     db.execute(
-        "SELECT pg_advisory_xact_lock(hashtextextended('raw_table_version_bump:' || %s, 0))",
-        [source_identity],
+        "SELECT pg_advisory_xact_lock(hashtextextended('raw_table_version_bump:' || source, 0))"
+        " FROM unnest(%s::text[]) AS source",
+        [sorted(source_identities)],
         prepare=True,
     )
+
+
+class Deferred:
+    """Takes writes as a connection does, and sends them at once: first those without values."""
+
+    def __init__(self, db: Connection) -> None:
+        self.db = db
+        self._script: list[bytes] = []
+        self._values: dict[bytes, list[Mapping[str, Any]]] = defaultdict(list)
+
+    def execute(
+        self, query: bytes | Composed, values: Mapping[str, Any] | None = None, prepare: bool = True
+    ) -> None:
+        text = query if isinstance(query, bytes) else query.as_bytes(self.db)
+        if values is None:
+            self._script.append(text)
+        else:
+            self._values[text].append(values)
+
+    def send(self) -> None:
+        with self.db.cursor() as cursor:
+            cursor.execute(b";\n".join(self._script), prepare=False)
+            for query, values in self._values.items():
+                cursor.executemany(query, values)
 
 
 @cache

@@ -27,10 +27,9 @@ def land(
 
     Without the raw layer, each table overwrites its `cache_*` table and makes no version.
     """
-    source = resource_identity(arrival.portal, arrival.source_id)
+    source = arrival.identity
     with explained(f"{arrival.label} did not land"), db.transaction(), _held_still(arrival):
-        file_hash = arrival.sha256 or _sha256(arrival.path)
-        lineage = Lineage(arrival.source_url, file_hash, COLLECTOR_VERSION, parser_version(options))
+        lineage = lineage_of(arrival, options)
         lock_resource(db, source)
         before = registry.pointers(db, source)
         if _is_live(before, lineage, "raw" if use_raw_layer else "public"):
@@ -39,6 +38,11 @@ def land(
             landing = _land_tables(db, arrival, options, lineage, before, use_raw_layer)
         registry.mark_ready(db, arrival, landing)
         return _show(db, source, landing, before)
+
+
+def lineage_of(arrival: Arrival, options: ReadOptions) -> Lineage:
+    file_hash = arrival.sha256 or _sha256(arrival.path)
+    return Lineage(arrival.source_url, file_hash, COLLECTOR_VERSION, parser_version(options))
 
 
 def parser_version(options: ReadOptions) -> str:
@@ -87,6 +91,7 @@ def _land_tables(
         landed[names.identity] = registry.register(
             db, arrival, names, target, version, table, rows, lineage
         )
+        registry.keep_set_aside(db, names.identity, target, table)
     retired = [
         name for name, pointer in before.items() if pointer.table_name and name not in landed
     ]

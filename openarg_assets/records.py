@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from openarg_assets.names import resource_identity
 from source_files.unpack import UnpackLimits
 
 
@@ -22,6 +23,10 @@ class Arrival:
     limits: UnpackLimits = field(default_factory=UnpackLimits)
     by_hand: bool = False
     """No crawl vouches for such a resource, so clean-up never takes its live version."""
+
+    @property
+    def identity(self) -> str:
+        return resource_identity(self.portal, self.source_id)
 
     @property
     def label(self) -> str:

@@ -1,13 +1,13 @@
 """What a landing reads and writes in the registry, under the lock of its resource."""
 
-from dataclasses import asdict
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from psycopg.sql import SQL
 
-from openarg_assets.database import Connection, statement
-from openarg_assets.names import OWNER_MARK, Names, resource_identity
+from openarg_assets.database import Connection, Deferred, statement
+from openarg_assets.names import OWNER_MARK, Names
 from openarg_assets.readers.table import Lineage, Table
 from openarg_assets.records import Arrival, LandedTable, Landing
 from openarg_assets.relations import Relation
@@ -19,6 +19,12 @@ def pointers(db: Connection, source: str) -> dict[str, Any]:
     return {row.resource_identity: row for row in rows}
 
 
+def knows_any(db: Connection, sources: Iterable[str]) -> bool:
+    """Whether one of these resources has, or once had, a table."""
+    query = "SELECT FROM catalog_resources WHERE source_identity = ANY (%s)"
+    return db.execute(query, [list(sources)], prepare=False).rowcount > 0
+
+
 def owner_of(db: Connection, identity: str) -> str | None:
     query = "SELECT source_identity FROM catalog_resources WHERE resource_identity = %s"
     row = db.execute(query, [identity], prepare=True).fetchone()
@@ -26,7 +32,7 @@ def owner_of(db: Connection, identity: str) -> str | None:
 
 
 def register(
-    db: Connection,
+    db: Connection | Deferred,
     arrival: Arrival,
     names: Names,
     target: Relation,
@@ -37,9 +43,9 @@ def register(
 ) -> LandedTable:
     """Make `target` the live table of its identity. A cache table has no `version`."""
     set_aside = len(table.set_aside)
-    values = asdict(lineage) | {
+    values = vars(lineage) | {
         "identity": names.identity,
-        "source": resource_identity(arrival.portal, arrival.source_id),
+        "source": arrival.identity,
         "portal": arrival.portal,
         "slug": names.slug,
         "view": names.view,
@@ -54,13 +60,17 @@ def register(
     }
     db.execute(SQL("COMMENT ON TABLE {} IS {}").format(target.sql, OWNER_MARK + names.identity))
     db.execute(statement("register_table"), values, prepare=True)
-    if set_aside:
-        with db.cursor().copy("COPY rows_set_aside FROM STDIN") as copy:
-            for line, reason, cells in table.set_aside:
-                content = _json([_storable(cell) for cell in cells])
-                copy.write_row((names.identity, target.name, line, reason, content))
     view = f"live.{names.view}"
     return LandedTable(names.identity, str(target), view, version, rows, set_aside, table.notes)
+
+
+def keep_set_aside(db: Connection, identity: str, target: Relation, table: Table) -> None:
+    if not table.set_aside:
+        return
+    with db.cursor().copy("COPY rows_set_aside FROM STDIN") as copy:
+        for line, reason, cells in table.set_aside:
+            content = _json([_storable(cell) for cell in cells])
+            copy.write_row((identity, target.name, line, reason, content))
 
 
 def retire(db: Connection, identities: list[str], *, supersede: bool) -> None:
@@ -68,10 +78,10 @@ def retire(db: Connection, identities: list[str], *, supersede: bool) -> None:
     db.execute(statement("retire_tables"), {"identities": identities, "supersede": supersede})
 
 
-def mark_ready(db: Connection, arrival: Arrival, landing: Landing) -> None:
+def mark_ready(db: Connection | Deferred, arrival: Arrival, landing: Landing) -> None:
     """Point the resource at its tables and, if they are new, request its marts' refresh."""
     values = {
-        "source": resource_identity(arrival.portal, arrival.source_id),
+        "source": arrival.identity,
         "portal": arrival.portal,
         "source_id": arrival.source_id,
         "title": _storable(arrival.title),

@@ -9,7 +9,11 @@ SEPARATORS = (";", "\t", ",", "|")
 
 _SAMPLE_LINES = 100
 _STATED = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(\r\n?|\n)', re.IGNORECASE)
-_QUOTED_OR_LINE_END = re.compile(rb'(?<![^,;\t|\r\n]) *"[^"]*+(?:""[^"]*+)*+"?|([\r\n]+)')
+_QUOTED_OR_LINE_END = re.compile(
+    rb"""(?<![^,;\t|\r\n]) [ ]* "[^"]*+ (?:""[^"]*+)*+ "?
+    | (?: (?<![^\r\n]) [^"\r\n]*+ )? ([\r\n]+)  # a line without quotes is passed in one step""",
+    re.VERBOSE,
+)
 _DECIMAL_COMMA = re.compile(r"-?[\d.]*\d,\d+")
 
 
@@ -39,7 +43,7 @@ def find_separator(head: bytes) -> Separator:
 def _lines_without_quoted_text(head: bytes) -> list[str]:
     lines, line, start = [], b"", 0
     for match in _QUOTED_OR_LINE_END.finditer(head):
-        line += head[start : match.start()]
+        line += head[start : match.start(1 if match[1] else 0)]
         start = match.end()
         if not match[1]:
             line += b"_"

@@ -80,7 +80,9 @@ class CsvReading:
 
     def _top_rows(self) -> Iterator[tuple[int, list[str]]]:
         for numbers, _, texts in self._dialect.split(self._blocks(TOP_BLOCK_BYTES)):
-            yield from zip(numbers.tolist(), map(self._dialect.cells, texts.to_pylist()), strict=True)
+            yield from zip(
+                numbers.tolist(), map(self._dialect.cells, texts.to_pylist()), strict=True
+            )
 
     def _survey(self) -> Iterator[Batch]:
         """Have each block of the rows under the header indexed."""

@@ -1,7 +1,7 @@
 """Find where the rows of CSV text end, without a look at each byte from Python.
 
 Quotes come in runs, and only a run of odd length can open or close a cell. One at the start of a
-cell does either. Any other leaves the text outside quotes: it closes a cell, or is text, as in 3.5".
+cell does either. After any other no cell is open: it closed one, or is text, as in 3.5".
 """
 
 from typing import NamedTuple

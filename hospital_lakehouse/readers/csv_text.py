@@ -44,7 +44,9 @@ class StoredText:
         order = np.argsort(entries["start"], kind="stable")
         starts = entries["start"][order] + self._skipped
         spans = np.stack([starts, starts + entries["length"][order]], axis=1)
-        windows = np.split(spans, np.flatnonzero(np.diff((starts - starts[:1]) // WINDOW_BYTES)) + 1)
+        windows = np.split(
+            spans, np.flatnonzero(np.diff((starts - starts[:1]) // WINDOW_BYTES)) + 1
+        )
         with self._path.open("rb") as file:
             parts = [_rows_in(file, window) for window in windows if len(window)]
         if parts and not (last := parts[-1][-1].as_py()).endswith((b"\n", b"\r")):

@@ -1,19 +1,22 @@
 """Visiting a portal's due resources, several at a time."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
 
 from catalog_layout.scratch import scratch_folder
-from openarg_assets.database import connect, explained
+from openarg_assets.database import Connection, connect, explained
 from openarg_assets.harvest.lanes import Lane, occupy
 from openarg_assets.harvest.records import Harvest, Outcome
-from openarg_assets.harvest.visit import Due, Stopped, Visitor
+from openarg_assets.harvest.visit import Due, Fetched, Stopped, Visitor
 from openarg_assets.live_views import catch_up
 from source_files.download.downloader import Downloader
 
 SECONDS_TO_FINISH = 1
+GROUP_FILES = 40
+GROUP_SECONDS = 1
 
 Progress = Callable[[int, int], object]
 
@@ -55,11 +58,16 @@ def _visit_all(
         waiting.put(resource)
     endings: SimpleQueue[Exception | None] = SimpleQueue()
 
+    def turns() -> Iterator[Due]:
+        with suppress(Empty):
+            while not visitor.stopping.is_set():
+                yield waiting.get_nowait()
+
     def work() -> None:
         try:
-            with connect(visitor.harvest.postgres_url) as db, suppress(Empty, Stopped):
-                while not visitor.stopping.is_set():
-                    report(visitor.visit(db, waiting.get_nowait()))
+            with connect(visitor.harvest.postgres_url) as db, suppress(Stopped):
+                for outcome in _visits(visitor, db, turns()):
+                    report(outcome)
         except Exception as error:
             endings.put(error)
         else:
@@ -78,3 +86,24 @@ def _visit_all(
         for thread in threads:
             thread.join(SECONDS_TO_FINISH)
         raise
+
+
+def _visits(visitor: Visitor, db: Connection, dues: Iterable[Due]) -> Iterator[Outcome]:
+    """Small files that arrive in quick succession land together."""
+    group: list[Fetched] = []
+    opened = 0.0
+    for due in dues:
+        if not group:
+            opened = time.monotonic()
+        fetched = visitor.fetch(db, due)
+        if isinstance(fetched, Outcome):
+            yield fetched
+        elif visitor.is_worth_grouping(fetched):
+            group.append(fetched)
+        else:
+            yield from visitor.land(db, [fetched])
+        if group and (len(group) == GROUP_FILES or time.monotonic() > opened + GROUP_SECONDS):
+            yield from visitor.land(db, group)
+            group = []
+    if group:
+        yield from visitor.land(db, group)

@@ -1,9 +1,11 @@
-"""One visit to one resource: download it if it changed, land it, and record the outcome."""
+"""A visit to a resource: download it if it changed, land it, and record the outcome."""
 
 import threading
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +19,8 @@ from openarg_assets.harvest.records import Harvest, Outcome
 from openarg_assets.landing import land, parser_version
 from openarg_assets.portals.records import digest, text
 from openarg_assets.readers.table import ReadOptions
-from openarg_assets.records import Arrival
+from openarg_assets.records import Arrival, Landing
+from openarg_assets.small_landings import MAX_FILE_BYTES, land_together
 from source_files.download.downloader import Downloader
 from source_files.download.errors import TooLargeError, without_password
 from source_files.download.records import Download, Validators
@@ -56,6 +59,13 @@ class Due(NamedTuple):
     unfinished_reads: int
 
 
+class Fetched(NamedTuple):
+    """A resource whose new bytes await their landing."""
+
+    due: Due
+    download: Download
+
+
 class Stopped(BaseException):
     """The harvest is ending, and the resource stays due."""
 
@@ -70,33 +80,54 @@ class Visitor:
     folder: Path
     stopping: threading.Event = field(default_factory=threading.Event)
     _needless_probes: Counter[str] = field(default_factory=Counter)
+    _download_numbers: Iterator[int] = field(default_factory=count)
 
-    def visit(self, db: Connection, due: Due) -> Outcome:
+    def fetch(self, db: Connection, due: Due) -> Outcome | Fetched:
         """Whatever is wrong with the resource is an outcome. Only an outage of Postgres raises."""
-        path = self.folder / f"download-{threading.get_ident()}"
+        path = self.folder / f"download-{next(self._download_numbers)}"
         with explained(due.identity):
             if due.unfinished_reads >= MAX_UNFINISHED_READS:
                 cause = f"{due.unfinished_reads} harvests in a row died while reading it"
                 return self._fail(db, due, ErrorCategory.INTERRUPTED, cause, counted=True)
-            counted = False
             try:
                 download = self._download(due, path)
-                if download is None or (due.settled and download.sha256 == due.content_hash):
-                    return self._confirm(db, due, download)
-                self._count_attempt(db, due, download)
-                counted = True
-                return self._land(db, due, download)
-            except DatabaseUnavailableError:
-                raise
             except Exception as error:  # Even a fault of our own must not stop the other files.
-                self._stop_if_asked()  # Ctrl-C also ends a reader's child, through no file's fault.
-                if self.lane is LIGHT and self._fits_heavy_lane(due, error):
-                    db.execute(statement("harvest/defer"), [due.identity])
-                    return Outcome(due.identity, due.title, "deferred")
-                message = str(error) or repr(error)
-                return self._fail(db, due, _category(error, path), message, counted)
-            finally:
-                path.unlink(missing_ok=True)
+                return self._after_error(db, due, error, path, counted=False)
+            if download and not (due.settled and download.sha256 == due.content_hash):
+                return Fetched(due, download)
+            path.unlink(missing_ok=True)
+            return self._confirm(db, due, download)
+
+    def is_worth_grouping(self, fetched: Fetched) -> bool:
+        """Whether it is a small text file, seen for the first time."""
+        due, download = fetched
+        if (
+            due.content_hash
+            or download.size_bytes > MAX_FILE_BYTES
+            or not self.harvest.use_raw_layer
+        ):
+            return False
+        found = SourceFile(download.path).format
+        is_text = found in (Format.DELIMITED, Format.JSON)
+        return is_text and download.size_bytes <= self.harvest.caps.of(found)
+
+    def land(self, db: Connection, group: Sequence[Fetched]) -> Iterator[Outcome]:
+        """One file of any kind, or several that are worth grouping."""
+        with explained(group[0].due.identity):
+            self._count_attempts(db, group)
+            arrivals = list(map(self._arrival, group))
+            landed = land_together(db, arrivals, self._read_options) if group[1:] else {}
+            for (due, download), arrival in zip(group, arrivals, strict=True):
+                try:
+                    landing = landed.get(due.identity) or self._land_alone(db, arrival)
+                except DatabaseUnavailableError:
+                    raise
+                except Exception as error:
+                    yield self._after_error(db, due, error, download.path, counted=True)
+                else:
+                    status, tables, skipped = landing.status, landing.tables, landing.skipped
+                    yield Outcome(due.identity, due.title, status, tables, skipped)
+                download.path.unlink(missing_ok=True)
 
     def due(self, db: Connection, limit: int | None) -> list[Due]:
         """Those that have waited longest come first, so an interrupted harvest gains ground."""
@@ -140,31 +171,42 @@ class Visitor:
             due.identity, due.title, "failed", category=category, error=row.error_message
         )
 
-    def _count_attempt(self, db: Connection, due: Due, download: Download) -> None:
+    def _count_attempts(self, db: Connection, group: Sequence[Fetched]) -> None:
         """Committed before any parsing, so that a file which kills the process is found out."""
-        db.execute(
-            statement("harvest/count_attempt"),
+        attempts = (
             {
                 "identity": due.identity,
                 "content_hash": download.sha256,
                 "validators": _validators(download),
-            },
+            }
+            for due, download in group
         )
+        db.cursor().executemany(statement("harvest/count_attempt"), attempts)
 
-    def _land(self, db: Connection, due: Due, download: Download) -> Outcome:
-        harvest = self.harvest
-        check_content(download.path, due.url, harvest.caps)
-        arrival = Arrival(
-            harvest.portal_id,
+    def _arrival(self, fetched: Fetched) -> Arrival:
+        due, download = fetched
+        return Arrival(
+            self.harvest.portal_id,
             due.source_id,
             download.path,
             without_password(due.url),
             sha256=download.sha256,
             title=due.title,
-            limits=UnpackLimits(max_bytes=harvest.caps.unpacked),
+            limits=UnpackLimits(max_bytes=self.harvest.caps.unpacked),
         )
-        landing = land(db, arrival, self._read_options, use_raw_layer=harvest.use_raw_layer)
-        return Outcome(due.identity, due.title, landing.status, landing.tables, landing.skipped)
+
+    def _land_alone(self, db: Connection, arrival: Arrival) -> Landing:
+        check_content(arrival.path, arrival.source_url, self.harvest.caps)
+        return land(db, arrival, self._read_options, use_raw_layer=self.harvest.use_raw_layer)
+
+    def _after_error(
+        self, db: Connection, due: Due, error: Exception, path: Path, counted: bool
+    ) -> Outcome:
+        self._stop_if_asked()  # Ctrl-C also ends a reader's child, through no file's fault.
+        if self.lane is LIGHT and self._fits_heavy_lane(due, error):
+            db.execute(statement("harvest/defer"), [due.identity])
+            return Outcome(due.identity, due.title, "deferred")
+        return self._fail(db, due, _category(error, path), str(error) or repr(error), counted)
 
     def _fail(
         self, db: Connection, due: Due, category: ErrorCategory, message: str, counted: bool

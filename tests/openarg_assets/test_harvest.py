@@ -12,7 +12,7 @@ import pytest
 
 from openarg_assets.database import connect
 from openarg_assets.errors import DatabaseUnavailableError
-from openarg_assets.harvest import visit
+from openarg_assets.harvest import batch, visit
 from openarg_assets.harvest.batch import land_due
 from openarg_assets.harvest.crawl import crawl
 from openarg_assets.harvest.lanes import HEAVY, LIGHT
@@ -184,11 +184,23 @@ def test_large_and_hungry_files_wait_for_the_heavy_lane(site, city, monkeypatch)
     monkeypatch.setattr(visit, "land", land_if_fed)
     city = replace(city, caps=SizeCaps(heavy=5000))
     site.publish("small")
-    site.publish("hungry")
+    site.publish("hungry", gzip.compress(CSV))
     site.publish("large", LONG_CSV)
     assert harvested(city) == {"small": "landed", "hungry": "deferred", "large": "deferred"}
     assert results(land_due(city, HEAVY)) == {"hungry": "landed", "large": "landed"}
     assert harvested(city) == dict.fromkeys(site.resources, "unchanged")
+
+
+def test_small_files_share_transactions_and_a_bad_one_fails_alone(site, city, db, monkeypatch):
+    monkeypatch.setattr(batch, "GROUP_SECONDS", 60)
+    good = [f"r{number:02}" for number in range(30)]
+    for name in good:
+        site.publish(name)
+    site.publish("r10_notes", b"The service is down for maintenance until Monday.\n")
+    assert harvested(city) == dict.fromkeys(good, "landed") | {"r10_notes": "unsupported_format"}
+    [(transactions,)] = db.execute("SELECT count(DISTINCT xmin::text) FROM raw_table_versions")
+    assert transactions <= LIGHT.workers
+    assert recorded(db, "attempt_count") == dict.fromkeys(good, 0) | {"r10_notes": 1}
 
 
 def test_an_interrupted_harvest_resumes(site, city):
@@ -203,14 +215,14 @@ def test_an_interrupted_harvest_resumes(site, city):
 
 KILLED_BY_THE_MONSTER = """
 import os, signal
-from openarg_assets.harvest import visit
+from openarg_assets.readers import read
 
-def land(db, arrival, *rest, land=visit.land, **mode):
-    if arrival.source_id == "monster":
+def read_tables(file, *rest, read_tables=read.read_tables):
+    if file.name.endswith("/monster"):
         os.kill(os.getpid(), signal.SIGKILL)
-    return land(db, arrival, *rest, **mode)
+    return read_tables(file, *rest)
 
-visit.land = land
+read.read_tables = read_tables
 from civiclake.cli.main import run
 run()
 """
