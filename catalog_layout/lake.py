@@ -1,6 +1,5 @@
 """A lake: its files, its catalog, and this machine's scratch space."""
 
-import threading
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -30,7 +29,6 @@ class Lake:
         """
         self._files = files
         self._catalog = catalog
-        self._opening = threading.Lock()
         self._scratch = scratch.absolute()
         in_postgres = isinstance(catalog, str) and catalog != GLUE
         self._lock_url = str(catalog) if in_postgres else lock_url
@@ -48,13 +46,8 @@ class Lake:
             return S3Storage(self._files)
         return LocalStorage(Path(self._files))
 
-    @property
-    def catalog(self) -> Catalog:
-        with self._opening:
-            return self._opened_catalog
-
     @cached_property
-    def _opened_catalog(self) -> Catalog:
+    def catalog(self) -> Catalog:
         if self._catalog == GLUE:
             from catalog_layout.glue_catalog import GlueCatalog
 
@@ -74,7 +67,7 @@ class Lake:
         return machine_lock(self._scratch / "locks", name)
 
     def close(self) -> None:
-        if "_opened_catalog" in vars(self):
+        if "catalog" in vars(self):
             self.catalog.close()
 
     def __enter__(self) -> Self:

@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -50,12 +49,13 @@ def ingest(
     run_id = identity.run_id(lookalike, options) if lookalike else None
     probable = manifest_key(publisher_id, run_id) if run_id else None
     with hashing_ahead(lake, probable) as hashing, ThreadPoolExecutor(1) as importer:
-        # The slow imports happen while the source is read, in the order in which they are needed.
+        # The slow imports happen while the source is read.
+        catalog = importer.submit(lambda: lake.catalog)
         if not probable:
             importer.submit(import_module, "hospital_lakehouse.build.run")
-        importer.submit(lambda: lake.catalog)
         admission = admit(lake, path, publisher_id, name, repair=options.repair)
-        return load(lake, admission, options, hashing, is_new=not probable)
+        catalog.result()
+        return load(lake, admission, options, hashing)
 
 
 def load(
@@ -63,18 +63,16 @@ def load(
     admission: Admission,
     options: LoadOptions = DEFAULTS,
     hashing: Hashing | None = None,
-    *,
-    is_new: bool = False,
 ) -> Outcome:
-    """Load a file that is in the archive. The build of a new one does not wait for the catalog."""
+    """Load a file that is in the archive."""
     publisher_id = admission.publisher_id
     with announcing(lake, admission, options.announce), publisher_lock(lake, publisher_id):
-        series = Series(admission, partial(_swept_runs, lake, publisher_id), options.replaces)
-        key = manifest_key(publisher_id, identity.run_id(admission, options))
-        is_unbuilt = is_new and lake.storage.size(key) is None
-        reused = None if is_unbuilt else _reuse(lake, series, options, hashing)
+        runs = registered_runs(lake.catalog, [publisher_id])
+        sweep_uncommitted(lake, publisher_id, runs)
+        series = Series(admission, runs, options.replaces)
+        reused = _reuse(lake, series, options, hashing)
         manifest = reused or _build(lake, series, options)
-    others = (run for run in series.runs if run.run_id != manifest.run.run_id)
+    others = (run for run in runs if run.run_id != manifest.run.run_id)
     newest = current([*others, manifest.run])[publisher_id]
     return Outcome(manifest, reused is not None, newest.source_file_id == admission.source_file_id)
 
@@ -101,12 +99,6 @@ def _as_it_was_loaded(lake: Lake, run: Run, options: LoadOptions) -> LoadOptions
     return replace(
         options, as_of=run.as_of, encoding=run.stated_encoding, max_rejected=accepted, repair=True
     )
-
-
-def _swept_runs(lake: Lake, publisher_id: str) -> list[Run]:
-    runs = registered_runs(lake.catalog, [publisher_id])
-    sweep_uncommitted(lake, publisher_id, runs)
-    return runs
 
 
 def _reuse(

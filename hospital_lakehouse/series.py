@@ -1,8 +1,7 @@
 """A publisher is one series of files, about the same locations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from hospital_lakehouse.archive import Admission
 from hospital_lakehouse.canonical import canonical_key
@@ -15,12 +14,8 @@ class Series:
     """Where an admitted file stands among the publisher's registered runs."""
 
     admission: Admission
-    find_runs: Callable[[], Sequence[Run]]
+    runs: Sequence[Run]
     replaces: bool
-
-    @cached_property
-    def runs(self) -> Sequence[Run]:
-        return self.find_runs()
 
     @property
     def number(self) -> int:

@@ -37,6 +37,8 @@ def build_run(
         file, encoding, inspection, partial(connect, options.engine, scratch), scratch
     )
     envelope = reading.envelope
+    run = _new_run(series, envelope, options)
+    series.require_same_hospital(run.locations)
     with open_engine(options.engine, scratch) as engine, ExitStack() as open_files:
         connection = engine.connection
         engine.define(
@@ -46,11 +48,9 @@ def build_run(
                 "layout": envelope.layout,
             }
         )
-        create_rejection_table(connection)
-        run = _new_run(series, envelope, options)
-        series.require_same_hospital(run.locations)
         files = _model_files(run, scratch, open_files)
         modeller = Modeller(files, reading.places, inspection)
+        create_rejection_table(connection)
 
         for batches in reading.stages():
             model_batches(batches, engine, modeller, options.engine.threads, options.on_progress)
