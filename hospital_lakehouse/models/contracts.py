@@ -65,7 +65,7 @@ def well_formed() -> Rule:
 
 def parent_exists(parent: str, key: str) -> Rule:
     says = f"Each row's parent is in {parent}."
-    return Rule("parent_exists", says, f"{key} IN (SELECT {key} FROM {parent})")
+    return Rule("parent_exists", says, f"hash({key}) IN (SELECT hash({key}) FROM {parent})")
 
 
 def ordinals_gapless(model: str, ordinals: Sequence[str]) -> Rule:

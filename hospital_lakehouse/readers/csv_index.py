@@ -26,15 +26,14 @@ _BYTES_PER_RATE = 30
 
 # Rows that agree in the first hash's cells are one item, and in both hashes' one charge group.
 _INDEXED = """
-SELECT item::UUID AS item, charge_group::UUID AS charge_group, position, start, length
+SELECT item::UUID AS item, charge_group, position, start, length
 FROM (
     SELECT
         md5_number(concat(description, chr(2), code_key, chr(2), comparable(drug_unit), chr(2),
             upper(drug_type))) AS item,
-        md5_number(concat(lower(setting), chr(2), lower(billing_class),
-            chr(2), array_to_string(modifier_codes, '|'),
-            chr(2), comparable(gross_charge), chr(2), comparable(discounted_cash),
-            chr(2), comparable(minimum), chr(2), comparable(maximum))) AS charge_group,
+        hash(lower(setting), lower(billing_class), modifier_codes,
+            comparable(gross_charge), comparable(discounted_cash),
+            comparable(minimum), comparable(maximum)) AS charge_group,
         run
     FROM first_rows)
 JOIN all_rows USING (run)

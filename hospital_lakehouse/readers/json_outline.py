@@ -7,7 +7,7 @@ So the envelope and the modifiers are known before the first item is read, where
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import msgspec
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.limits import MAX_ELEMENT_BYTES, MAX_ENVELOPE_BYTES, MAX_JSON_DEPTH
 from hospital_lakehouse.readers.json_scan import Brackets, brackets
+from hospital_lakehouse.readers.json_tables import EXACT_TEXTS
 from source_files.decode import open_utf8, utf8_blocks
 from source_files.streams import blocks_of
 from source_files.unpack import SourceFile
@@ -23,7 +24,6 @@ ITEMS_KEY = "standard_charge_information"
 
 _ENDS_WITH_ITEMS_KEY = re.compile(rb'" *%s *"\s*:\s*\[\Z' % ITEMS_KEY.encode(), re.IGNORECASE)
 _SYNTAX_ERROR = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
-_ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
 # A run after the first opens with a comma, so an element is put before it and then dropped.
 _FIRST, _LATER = b"[", b"[{}"
 
@@ -42,15 +42,15 @@ class Outline:
             self._require_short()
         self.fields = self._top_level_fields()
 
-    def runs(self) -> Iterator[tuple[list[msgspec.Raw], bytes, float]]:
-        """Runs of items: their exact texts, an array that ends in them, and the share read."""
+    def runs(self, decoder: msgspec.json.Decoder[Any]) -> Iterator[tuple[list[Any], bytes, float]]:
+        """Runs of decoded items, each with the array that ends in them and the share read."""
         with open_utf8(self._file, self._encoding) as stream:
             stream.seek(self._cuts[0])
             for start, end in pairwise(self._cuts):
                 opening = _FIRST if start == self._cuts[0] else _LATER
                 array = b"".join([opening, stream.read(end - start), b"]"])
                 try:
-                    elements = _ELEMENTS.decode(array)
+                    elements = decoder.decode(array)
                 except msgspec.DecodeError:
                     self._require_valid_so_far(array, start - len(opening))
                     raise self._error(end, "not valid JSON: an item does not end") from None
@@ -118,7 +118,7 @@ class Outline:
         raise self._error(offset, cause)
 
     def _require_valid_items(self, end: int) -> None:
-        for _ in self.runs():
+        for _ in self.runs(EXACT_TEXTS):
             pass
         with open_utf8(self._file, self._encoding) as stream:
             opening = _FIRST if len(self._cuts) == 1 else _LATER

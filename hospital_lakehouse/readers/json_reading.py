@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain, islice
 
 import msgspec
 import numpy as np
@@ -13,7 +14,7 @@ from hospital_lakehouse.models.declarations import Scope, models
 from hospital_lakehouse.readers.json_envelope import read_envelope
 from hospital_lakehouse.readers.json_outline import ITEMS_KEY, Outline
 from hospital_lakehouse.readers.json_shapes import ITEM, MODIFIER, PATHS, RATE
-from hospital_lakehouse.readers.json_tables import DECODER, Flattener
+from hospital_lakehouse.readers.json_tables import DECODER, EXACT_TEXTS, Flattener
 from hospital_lakehouse.readers.reading import (
     BATCH_RATES,
     JSON_BATCH_BYTES,
@@ -48,29 +49,27 @@ class JsonReading:
         self._flattener = Flattener(inspection, self.envelope.generation)
 
     def stages(self) -> Iterator[Iterable[Batch]]:
-        elements = msgspec.json.decode(self._modifiers, type=list[msgspec.Raw])
-        tables = self._flattener.tables(MODIFIER, elements, self._modifiers, first=0)
+        tables = self._flattener.tables(
+            MODIFIER, DECODER.decode(self._modifiers), self._modifiers, first=0
+        )
+        texts = EXACT_TEXTS.decode(self._modifiers)
         yield [
             Batch(Scope.MODIFIERS, partial(register, tables)),
-            _text_batch(Scope.MODIFIER_TEXT, elements, len(elements)),
+            _text_batch(Scope.MODIFIER_TEXT, texts, len(texts)),
         ]
-        yield self._item_batches()
+        # The raw texts wait for nothing, so they fill the time when a worker would be idle.
+        raw_batches = self._raw_batches()
+        yield chain(islice(raw_batches, 2), self._item_batches(), raw_batches)
 
     def _item_batches(self) -> Iterator[Batch]:
-        count = rates = text_size = 0
+        count = rates = 0
         size = JSON_BATCH_BYTES * 2 // 3  # A short first batch sets the workers going sooner.
-        texts: list[msgspec.Raw] = []
         runs: list[dict[str, pa.Table]] = []
-        for elements, array, share_done in self._outline.runs():
-            runs.append(self._flattener.tables(ITEM, elements, array, first=count))
-            texts += elements
-            count += len(elements)
+        for items, array, share_done in self._outline.runs(DECODER):
+            runs.append(self._flattener.tables(ITEM, items, array, first=count))
+            count += len(items)
             rates += len(runs[-1][RATE.table])
             size += len(array)
-            text_size += len(array)
-            if text_size >= RAW_BATCH_BYTES:
-                yield _text_batch(Scope.ITEM_TEXT, texts, count)
-                texts, text_size = [], 0
             if rates >= BATCH_RATES or size >= JSON_BATCH_BYTES:
                 yield _joined(runs, share_done)
                 runs, rates, size = [], 0, 0
@@ -78,7 +77,18 @@ class JsonReading:
             raise UnreadableFileError(f"{self._name}: {ITEMS_KEY} is empty, so it has no prices.")
         if runs:
             yield _joined(runs, 1)
-        yield _text_batch(Scope.ITEM_TEXT, texts, count)
+
+    def _raw_batches(self) -> Iterator[Batch]:
+        count = size = 0
+        texts: list[msgspec.Raw] = []
+        for items, array, _ in self._outline.runs(EXACT_TEXTS):
+            texts += items
+            count += len(items)
+            if (size := size + len(array)) >= RAW_BATCH_BYTES:
+                yield _text_batch(Scope.ITEM_TEXT, texts, count)
+                texts, size = [], 0
+        if texts:
+            yield _text_batch(Scope.ITEM_TEXT, texts, count)
 
     def _as_array(self, text: bytes) -> bytes:
         is_empty = len(text) < 100 and not DECODER.decode(text)

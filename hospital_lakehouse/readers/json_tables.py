@@ -31,6 +31,7 @@ from hospital_lakehouse.readers.reading import (
 
 # A number with a fraction arrives as the bytes of its digits, which tells it from a string.
 DECODER = msgspec.json.Decoder(float_hook=str.encode)
+EXACT_TEXTS = msgspec.json.Decoder(list[msgspec.Raw])
 _NUMBER_TYPES = {bytes, int, NoneType}
 _TEXT_TYPES = {str, NoneType}
 _ABSENT: tuple[Numbers, list[Any]] = (np.empty(0, np.int64), [])
@@ -72,17 +73,17 @@ class Flattener:
         self._generation = generation
 
     def tables(
-        self, shape: Shape, elements: Sequence[msgspec.Raw], array: bytes, first: int
+        self, shape: Shape, elements: list[Any], array: bytes, first: int
     ) -> dict[str, pa.Table]:
-        """`array` ends in the `elements`, the first of which has the ordinal `first`."""
+        """`array` ends in the decoded `elements`, the first of which has the ordinal `first`."""
         root = _Rows({shape.ordinal: np.arange(first, first + len(elements))})
         self._found = {shape.table: root}
         self._keys_read = 0
-        self._read(shape, DECODER.decode(array)[-len(elements) :], root)
+        self._read(shape, elements, root)
         # Decoding keeps the last of a repeated key, and would lose the others unseen.
         if self._keys_read != count_keys(array):
-            for row, element in enumerate(elements):
-                if key := _contradicted_key(bytes(element)):
+            for row, text in enumerate(EXACT_TEXTS.decode(array)[-len(elements) :]):
+                if key := _contradicted_key(bytes(text)):
                     root.malformed[row] = f"{key} appears twice in one object, with two values"
         return {name: rows.table() for name, rows in self._found.items()}
 

@@ -149,7 +149,7 @@ def check_against_the_standard_library(path, edits):
     except (ValueError, KeyError, TypeError):
         expected = None
     try:
-        runs = json_outline.Outline(SourceFile(path), "utf-8").runs()
+        runs = json_outline.Outline(SourceFile(path), "utf-8").runs(json_outline.EXACT_TEXTS)
         found = [json.loads(bytes(element)) for elements, _, _ in runs for element in elements]
     except REFUSALS:
         found = None
