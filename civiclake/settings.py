@@ -42,7 +42,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     files: FilesAddress = "files"
     catalog: CatalogAddress = "sqlite"
     max_rejected: Annotated[float, msgspec.Meta(ge=0, le=1)] = DEFAULT_MAX_REJECTED
-    memory_limit: str = EngineSettings.memory_limit
+    memory_limit: str | None = EngineSettings.memory_limit
     threads: Annotated[int, msgspec.Meta(ge=1)] = EngineSettings.threads
     hospitals: dict[PublisherId, Publisher] = {}
     payers: dict[str, list[str]] = {}

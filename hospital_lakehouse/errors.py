@@ -17,6 +17,10 @@ class OtherHospitalError(HospitalError):
     """The file names none of the locations of the publisher's current file."""
 
 
+class OutOfMemoryError(HospitalError):
+    """The build needs more than its memory limit, in a step that cannot spill to disk."""
+
+
 class DamagedRunError(HospitalError):
     """A manifest, a Parquet file or an archived source is not what was recorded."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from catalog_layout.lake import Lake
 from hospital_lakehouse import identity
 from hospital_lakehouse.archive import Admission, admit, find_admission, find_lookalike
-from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError
+from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError, OutOfMemoryError
 from hospital_lakehouse.manifest import Manifest
 from hospital_lakehouse.notices import announcing
 from hospital_lakehouse.options import LoadOptions
@@ -121,6 +121,14 @@ def _reuse(
 
 
 def _build(lake: Lake, series: Series, options: LoadOptions) -> Manifest:
+    *tighter, roomiest = options.engine.attempts()
+    for engine in tighter:
+        with suppress(OutOfMemoryError):
+            return _build_once(lake, series, replace(options, engine=engine))
+    return _build_once(lake, series, replace(options, engine=roomiest))
+
+
+def _build_once(lake: Lake, series: Series, options: LoadOptions) -> Manifest:
     with lake.scratch() as scratch:
         source = verified_source(lake, series.admission, scratch)
         # DuckDB and Arrow take longer to import than a reuse takes to verify.

@@ -1,17 +1,23 @@
 """What a caller may choose about a load."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 DEFAULT_MAX_REJECTED = 0.001
+DEFAULT_MEMORY_LIMITS = ("192MB", "1536MB")
 
 
 @dataclass(frozen=True)
 class EngineSettings:
-    memory_limit: str = "192MB"
+    memory_limit: str | None = None
     """For DuckDB's buffers, which spill to scratch beyond it. It is no cap on the process."""
     threads: int = 2
+
+    def attempts(self) -> list["EngineSettings"]:
+        """The settings to build under, each of them only if the one before ran out of memory."""
+        limits = [self.memory_limit] if self.memory_limit else DEFAULT_MEMORY_LIMITS
+        return [replace(self, memory_limit=limit) for limit in limits]
 
 
 @dataclass(frozen=True)

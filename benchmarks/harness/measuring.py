@@ -15,8 +15,6 @@ from typing import Any
 import psutil
 
 SAMPLE_SECONDS = 0.02
-# Looking for new children reads all of /proc, which would slow the command if done every time.
-SAMPLES_PER_SEARCH = 5
 
 
 @dataclass(frozen=True)
@@ -67,12 +65,13 @@ class _MemoryWatch(threading.Thread):
         self._finished = threading.Event()
 
     def run(self) -> None:
-        samples, family = 0, [self._root]
+        pids: list[int] = []
+        family = [self._root]
         while not self._finished.wait(SAMPLE_SECONDS):
-            if samples % SAMPLES_PER_SEARCH == 0:
+            # Looking for children reads all of /proc, on a core that the command is using.
+            if pids != (pids := psutil.pids()):
                 with suppress(psutil.Error):
                     family = [self._root, *self._root.children(recursive=True)]
-            samples += 1
             resident, peaks = zip(*map(_memory_of, family), strict=True)
             self.peak_bytes = max(self.peak_bytes, sum(resident), *peaks)
 

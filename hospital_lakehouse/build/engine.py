@@ -9,7 +9,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.canonical import canonical_key, canonical_modifier
-from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.errors import HospitalError, OutOfMemoryError
 from hospital_lakehouse.manifest import EngineReport
 from hospital_lakehouse.models.declarations import FOLDER
 from hospital_lakehouse.options import EngineSettings
@@ -74,7 +74,7 @@ def connect(settings: EngineSettings, scratch: Path) -> DuckDBPyConnection:
 
 def _requested(settings: EngineSettings) -> dict[str, str]:
     return {
-        "memory_limit": settings.memory_limit,
+        "memory_limit": str(settings.memory_limit),
         "threads": str(settings.threads),
         "preserve_insertion_order": "false",
     }
@@ -90,7 +90,7 @@ def open_engine(settings: EngineSettings, scratch: Path) -> Iterator[Engine]:
             yield Engine(connection, _requested(settings))
     except duckdb.OutOfMemoryException as error:
         cause = str(error).splitlines()[0]
-        raise HospitalError(
+        raise OutOfMemoryError(
             f"The build needs more than its memory limit of {settings.memory_limit}, or more "
             f"scratch disk. Raise CIVICLAKE_MEMORY_LIMIT, or set CIVICLAKE_THREADS=1. "
             f"DuckDB says: {cause}"

@@ -5,6 +5,7 @@ Only a narrow index is sorted. The rows stay on disk, and are fetched a batch at
 
 import glob
 from collections.abc import Iterator
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,13 @@ import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from hospital_lakehouse.readers.reading import BATCH_RATES, CSV_BATCH_BYTES, Flags, ordinals_within
+from hospital_lakehouse.readers.reading import (
+    CSV_BATCH_BYTES,
+    CSV_BATCH_RATES,
+    Flags,
+    Numbers,
+    ordinals_within,
+)
 
 _PLACE = ("position", "start", "length")
 ENTRY = np.dtype(
@@ -23,6 +30,7 @@ Entries = NDArray[np.void]
 
 # What a rate adds to a wide row, as a rule: an amount and a methodology.
 _BYTES_PER_RATE = 30
+PIECE_BYTES = 7 << 20
 
 # Rows that agree in the first hash's cells are one item, and in both hashes' one charge group.
 _INDEXED = """
@@ -105,17 +113,25 @@ class ItemIndex:
             yield _with_group_ordinals(held)
 
     def pieces(self, entries: Entries) -> list[Entries]:
-        """One, unless an item is so large that its batch must be read in parts."""
-        return np.split(entries, np.flatnonzero(np.diff(self._load(entries) // 1.25)) + 1)
+        """A batch is parsed in even parts, as parsing takes several times the text's size."""
+        sizes = np.cumsum(self._sizes(entries))
+        part = (sizes - 1) * ceil(sizes[-1] / PIECE_BYTES) // sizes[-1]
+        return np.split(entries, np.flatnonzero(np.diff(part)) + 1)
+
+    def is_oversized(self, entries: Entries) -> bool:
+        """Whether one item has made its batch much larger than the others."""
+        return self._load(entries)[-1] > 1.25
 
     def _item_that_fills_a_batch(self, entries: Entries) -> int:
         return entries["item"][np.searchsorted(self._load(entries)[:-1], 1)]
 
     def _load(self, entries: Entries) -> NDArray[np.float64]:
-        """How many batches' worth of bytes, or of rates, there are up to each row."""
+        """How many batches' worth of bytes and rates there are up to each row."""
         rates = np.clip((entries["length"] - self._width) / _BYTES_PER_RATE, 1, self._blocks)
-        size = np.maximum(entries["length"], self._width)  # a short row is filled as it is read
-        return np.cumsum(np.maximum(size / CSV_BATCH_BYTES, rates / BATCH_RATES))
+        return np.cumsum(self._sizes(entries) / CSV_BATCH_BYTES + rates / CSV_BATCH_RATES)
+
+    def _sizes(self, entries: Entries) -> Numbers:
+        return np.maximum(entries["length"], self._width)  # a short row is filled as it is read
 
 
 def _entries_at(places: pa.Table | pa.RecordBatch) -> Entries:

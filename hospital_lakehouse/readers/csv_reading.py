@@ -143,15 +143,18 @@ class CsvReading:
 
     def _load_items(self, entries: Entries, cursor: DuckDBPyConnection) -> None:
         tables = ItemTables(self._header.is_wide)
-        first, *others = self._index.pieces(entries)
-        rates = tables.add(self._all_cells(first), first)
-        if others:  # A table of DuckDB's can spill to disk, and one of Arrow's cannot.
-            register({"piece": rates}, cursor)
+        pieces = self._index.pieces(entries)
+        rates = (tables.add(self._all_cells(piece), piece) for piece in pieces)
+        if self._index.is_oversized(entries):
+            # A table of DuckDB's can spill to disk, and one of Arrow's cannot.
+            register({"piece": next(rates)}, cursor)
             cursor.execute("CREATE TEMP TABLE stated_rate AS FROM piece")
-            for piece in others:
-                register({"piece": tables.add(self._all_cells(piece), piece)}, cursor)
+            for piece in rates:
+                register({"piece": piece}, cursor)
                 cursor.execute("INSERT INTO stated_rate FROM piece")
-        register(tables.tables() | ({} if others else {"stated_rate": rates}), cursor)
+        else:
+            register({"stated_rate": pa.concat_tables(rates)}, cursor)
+        register(tables.tables(), cursor)
 
     def _all_cells(self, entries: Entries) -> Cells:
         texts = self._text.fetch(entries)

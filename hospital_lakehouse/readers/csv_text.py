@@ -13,7 +13,7 @@ from hospital_lakehouse.readers.reading import Numbers, cut_at
 from source_files.unpack import SourceFile
 
 # Mapped pages count as the process's memory, so only this much is mapped at a time.
-WINDOW_BYTES = 16 << 20
+WINDOW_BYTES = 8 << 20
 _NO_ROWS = pa.array([], pa.large_binary())
 
 

@@ -16,8 +16,8 @@ from hospital_lakehouse.readers.json_outline import ITEMS_KEY, Outline
 from hospital_lakehouse.readers.json_shapes import ITEM, MODIFIER, PATHS, RATE
 from hospital_lakehouse.readers.json_tables import DECODER, EXACT_TEXTS, Flattener
 from hospital_lakehouse.readers.reading import (
-    BATCH_RATES,
     JSON_BATCH_BYTES,
+    JSON_BATCH_RATES,
     RAW_BATCH_BYTES,
     Batch,
     cut_at,
@@ -70,7 +70,7 @@ class JsonReading:
             count += len(items)
             rates += len(runs[-1][RATE.table])
             size += len(array)
-            if rates >= BATCH_RATES or size >= JSON_BATCH_BYTES:
+            if rates >= JSON_BATCH_RATES or size >= JSON_BATCH_BYTES:
                 yield _joined(runs, share_done)
                 runs, rates, size = [], 0, 0
         if not count:

@@ -23,9 +23,11 @@ from hospital_lakehouse.envelope import Envelope
 from hospital_lakehouse.models.declarations import Scope
 
 # Larger batches spend less on planning queries; these keep the whole process under 500 MB.
-BATCH_RATES = 128_000
+JSON_BATCH_RATES = 128_000
 JSON_BATCH_BYTES = 18 << 20
-CSV_BATCH_BYTES = 13 << 20
+# A CSV batch is full when its shares of these two add up to one.
+CSV_BATCH_RATES = 180_000
+CSV_BATCH_BYTES = 18 << 20
 RAW_BATCH_BYTES = 6 << 20
 
 Numbers = NDArray[np.int64]

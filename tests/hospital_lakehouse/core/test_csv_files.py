@@ -150,8 +150,10 @@ def test_five_thousand_columns(load):
 
 
 @pytest.mark.parametrize("layout", [as_tall, as_wide])
-def test_an_item_may_be_larger_than_a_batch(load, monkeypatch, layout):
-    monkeypatch.setattr(csv_index, "BATCH_RATES", 8)
+@pytest.mark.parametrize("batch_rates", [8, 1000])
+def test_an_item_may_be_larger_than_a_piece_or_a_batch(load, monkeypatch, layout, batch_rates):
+    monkeypatch.setattr(csv_index, "PIECE_BYTES", 300)
+    monkeypatch.setattr(csv_index, "CSV_BATCH_RATES", batch_rates)
     groups = [group(*(rate(n + 1) for n in range(25)), gross_charge=gross) for gross in (1, 2)]
     load(layout(hospital(item(description="A"), item(*groups), item(description="B"))))
     assert load.sql(

@@ -8,6 +8,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from hospital_lakehouse import options
+from hospital_lakehouse.errors import OutOfMemoryError
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.reference import reference_page
 from tests.hospital_lakehouse.price_files import (
@@ -175,4 +177,16 @@ def test_a_file_with_modifiers_on_every_rate_fits_the_memory_limit(load):
     plans = [("Alder Health", f"Plan {number}") for number in range(10)]
     modified = item(group(*(rate(5, *plan) for plan in plans), modifier_code=["50", "LT"]))
     document = hospital(*[modified] * 12_000, modifier_information=[modifier("50", *plans)])
-    assert load(document).manifest.rows["mart_segmented_dollar_rate"] == 120_000
+    manifest = load(document).manifest
+    assert manifest.rows["mart_segmented_dollar_rate"] == 120_000
+    assert manifest.duckdb.requested["memory_limit"] == "192MB"
+
+
+def test_a_build_that_runs_out_of_memory_gets_more_unless_the_limit_is_the_users(load, monkeypatch):
+    monkeypatch.setattr(options, "DEFAULT_MEMORY_LIMITS", ("4MB", "192MB"))
+    document = hospital(*[item()] * 5000)
+    with pytest.raises(OutOfMemoryError, match="memory limit of 4MB"):
+        load(document, engine=options.EngineSettings("4MB"))
+    manifest = load(document).manifest
+    assert manifest.rows["stg_charge_item"] == 5000
+    assert manifest.duckdb.requested["memory_limit"] == "192MB"
