@@ -9,6 +9,7 @@ import dagster as dg
 
 import civiclake.defs
 from civiclake.home import Home
+from civiclake.process import tune_process
 from civiclake.services.storage import keep_connections
 
 
@@ -51,5 +52,6 @@ def one_process_executor(context: dg.InitExecutorContext) -> dg.Executor:
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    tune_process()
     ignore_preview_warnings()
     return dg.Definitions.merge(build_definitions(), dg.Definitions(executor=one_process_executor))

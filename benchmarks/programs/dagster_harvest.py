@@ -3,11 +3,11 @@
 import sys
 
 from civiclake.dagster_instance import open_instance
+from civiclake.definitions import defs
 from civiclake.home import Home
-from civiclake.runner import Runner
 
-home = Home.from_environment()
-with open_instance(home) as instance:
+with open_instance(Home.from_environment()) as instance:
     for portal in sys.argv[1:]:
         instance.add_dynamic_partitions("portal", [portal])
-        Runner(home, instance).run_job("harvest_portal", partition_key=portal)
+        job = defs().resolve_job_def("harvest_portal")
+        job.execute_in_process(instance=instance, partition_key=portal)

@@ -1,7 +1,5 @@
 """The `civiclake` command. Each subcommand is imported only when it is asked for."""
 
-import atexit
-import gc
 import io
 import os
 import sys
@@ -14,6 +12,7 @@ from typer.core import TyperGroup
 
 from civiclake.cli.output import print_note, print_text
 from civiclake.home import HOME_VARIABLE, Home
+from civiclake.process import tune_process
 
 # Each name, and the function or Typer application in civiclake.cli that implements it.
 COMMANDS = {
@@ -27,14 +26,6 @@ COMMANDS = {
     "hospital": "hospital:app",
     "raw": "raw:app",
     "catalog": "catalog:app",
-}
-
-# Read as the libraries load. Arrow's allocator would hold some 80 MB that it no longer uses, and
-# numpy would start threads for algebra that nothing here does.
-LIBRARY_SETTINGS = {
-    "MIMALLOC_PURGE_DELAY": "20",
-    "MIMALLOC_ALLOW_THP": "0",
-    "OPENBLAS_NUM_THREADS": "1",
 }
 
 
@@ -107,12 +98,7 @@ def _prepare_process() -> None:
     """For a process that exists to run this command."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    # Imported libraries make many objects and little garbage: do not search them as they load,
-    # nor once more at exit.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    for name, value in LIBRARY_SETTINGS.items():
-        os.environ.setdefault(name, value)
+    tune_process()
 
 
 def _flush_output() -> None:
