@@ -3,6 +3,8 @@
 import json
 import random
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness.bench import Bench, BenchHome
@@ -29,11 +31,18 @@ def run(bench: Bench) -> None:
         return bench.measure([sys.executable, PROGRAMS / "bare_harvest.py", links, url])
 
     target = {"baseline": bench.median(bare_loop).seconds, "against": "bare loop", "at_most": 3}
-    for door, harvest in (("by command", _by_command), ("in Dagster", _in_dagster)):
-        home = _ready_home(bench, site)
+    homes: list[BenchHome] = []
+
+    def first_harvest(harvest: Callable[[BenchHome], Measurement]) -> Measurement:
+        homes.append(home := _ready_home(bench, site))
         home.measure([sys.executable, PROGRAMS / "dagster_harvest.py"])  # Dagster's own tables
-        first = harvest(home)
+        measured = harvest(home)
         assert _tables_and_rows(home) == (RESOURCES, RESOURCES * ROWS)
+        return measured
+
+    for door, harvest in (("by command", _by_command), ("in Dagster", _in_dagster)):
+        first = bench.median(partial(first_harvest, harvest))
+        home = homes[-1]
         bench.report(f"{RESOURCES:,} resources, {door}", first.seconds, **target)
         bench.report(f"{RESOURCES:,} resources, {door}, peak memory", first.peak_mb, "MB")
 

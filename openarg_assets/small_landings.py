@@ -54,7 +54,8 @@ def _plain_tables(
     for arrival in (each for each in arrivals if each.identity.count("::") == 1):
         skipped: list[str] = []
         with suppress(Exception):
-            [table] = read_tables(SourceFile(arrival.path, arrival.label), options, skipped)
+            file = SourceFile(arrival.path, arrival.label, content=arrival.path.read_bytes())
+            [table] = read_tables(file, options, skipped)
             if table.row_count <= MAX_ROWS and not (table.part or table.set_aside or skipped):
                 yield arrival, table
 

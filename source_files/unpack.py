@@ -48,6 +48,8 @@ class SourceFile:
     limits: UnpackLimits = UnpackLimits()
     container: "SourceFile | None" = None
     entry: zipfile.ZipInfo | None = None
+    content: bytes | None = None
+    """The bytes at `path`, if the caller has them. Readers open a file several times."""
 
     @property
     def name(self) -> str:
@@ -69,6 +71,8 @@ class SourceFile:
     def open(self) -> BinaryIO:
         if self.container is not None:
             return stream_of(self._unpacked_blocks)
+        if self.content is not None:
+            return io.BytesIO(self.content)
         try:
             return self.path.open("rb")
         except OSError as error:

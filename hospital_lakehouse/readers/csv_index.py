@@ -5,7 +5,7 @@ Only a narrow index is sorted. The rows stay on disk, and are fetched a batch at
 
 import glob
 from collections.abc import Iterator
-from math import ceil
+from math import ceil, fsum
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,8 @@ Entries = NDArray[np.void]
 # What a rate adds to a wide row, as a rule: an amount and a methodology.
 _BYTES_PER_RATE = 30
 PIECE_BYTES = 7 << 20
+# Planning a batch's queries costs as much as this share of a full batch's rows.
+_LOAD_WORTH_A_BATCH = 0.2
 
 # Rows that agree in the first hash's cells are one item, and in both hashes' one charge group.
 _INDEXED = """
@@ -68,6 +70,7 @@ class ItemIndex:
         self._width = width
         self._blocks = max(blocks, 1)
         self._parts: dict[int, str] = {}
+        self._loads: list[float] = []
 
     def add(
         self, cursor: DuckDBPyConnection, keys: pa.Table, opens_run: Flags, entries: Entries
@@ -82,6 +85,7 @@ class ItemIndex:
         path = str(self._scratch / f"index-{entries['position'][0]}.parquet")
         cursor.sql(_INDEXED).write_parquet(path)
         self._parts[int(entries["position"][0])] = path
+        self._loads.append(self._load(entries)[-1])
 
     def surveyed(self) -> Iterator[Entries]:
         """The rows in the file's order, in the blocks in which they were added."""
@@ -99,13 +103,15 @@ class ItemIndex:
     def batches(self) -> Iterator[Entries]:
         """Whole items, numbered in the order of their first rows, as are their groups."""
         held, last_item = np.empty(0, ENTRY), -1
+        total = fsum(self._loads)
+        even_load = total / max(1, ceil(total - _LOAD_WORTH_A_BATCH))
         for chunk in pq.ParquetFile(self._sorted, pre_buffer=False).iter_batches(use_threads=False):
             entries = _entries_at(chunk)
             opens_item = chunk["item_start"].to_numpy() == entries["position"]
             entries["opens_group"] = chunk["group_start"].to_numpy() == entries["position"]
             entries["item"] = last_item + np.cumsum(opens_item)
             held, last_item = np.concatenate([held, entries]), int(entries["item"][-1])
-            while (item := self._item_that_fills_a_batch(held)) < last_item:
+            while (item := self._item_that_reaches(even_load, held)) < last_item:
                 end = np.searchsorted(held["item"], item, side="right")
                 yield _with_group_ordinals(held[:end])
                 held = held[end:]
@@ -122,8 +128,8 @@ class ItemIndex:
         """Whether one item has made its batch much larger than the others."""
         return self._load(entries)[-1] > 1.25
 
-    def _item_that_fills_a_batch(self, entries: Entries) -> int:
-        return entries["item"][np.searchsorted(self._load(entries)[:-1], 1)]
+    def _item_that_reaches(self, load: float, entries: Entries) -> int:
+        return entries["item"][np.searchsorted(self._load(entries)[:-1], load)]
 
     def _load(self, entries: Entries) -> NDArray[np.float64]:
         """How many batches' worth of bytes and rates there are up to each row."""
