@@ -16,7 +16,7 @@ LIBRARY_SETTINGS = {
 def tune_process() -> None:
     # Imported libraries make many objects and little garbage: do not search them as they load,
     # nor once more at exit.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     for name, value in LIBRARY_SETTINGS.items():
         os.environ.setdefault(name, value)

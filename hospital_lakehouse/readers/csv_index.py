@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from duckdb import DuckDBPyConnection
+from duckdb import ConstantExpression, DuckDBPyConnection
 from numpy.typing import NDArray
 
 from hospital_lakehouse.readers.reading import (
@@ -83,7 +83,7 @@ class ItemIndex:
         cursor.register("first_rows", keys.append_column("run", pa.array(runs[opens_run])))
         cursor.register("all_rows", places)
         path = str(self._scratch / f"index-{entries['position'][0]}.parquet")
-        cursor.sql(_INDEXED).write_parquet(path)
+        cursor.execute(f"COPY ({_INDEXED}) TO {ConstantExpression(path)}")
         self._parts[int(entries["position"][0])] = path
         self._loads.append(self._load(entries)[-1])
 
