@@ -1,4 +1,4 @@
-"""Real processes that race each other, or die at a chosen step.
+"""Real processes that race each other, die at a chosen step, or run under a cap.
 
 They are forked from a nursery: one process that has done the slow imports, and runs nothing itself.
 """
@@ -6,10 +6,14 @@ They are forked from a nursery: one process that has done the slow imports, and 
 import itertools
 import multiprocessing
 import os
+import resource
 import signal
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+
+MAX_DATA_BYTES = 1 << 30
+MAX_CPU_SECONDS = 15
 
 
 class Nursery:
@@ -34,6 +38,12 @@ class Nursery:
     def race(self, *actions):
         """Start a process for each action at one instant. All of them must succeed."""
         assert self._pool.submit(_run_racers, actions).result() == [0] * len(actions)
+
+
+def cap_memory_and_time():
+    """For `preexec_fn`."""
+    resource.setrlimit(resource.RLIMIT_DATA, (MAX_DATA_BYTES, MAX_DATA_BYTES))
+    resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
 
 
 def before_each_call(owner, name, observe):

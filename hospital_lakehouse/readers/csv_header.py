@@ -113,8 +113,9 @@ def read_top(
     start = ", ".join(filter(None, above[0][1]))[:100] if above else ""
     raise UnreadableFileError(
         f"{file_name}, row 3: not a CMS template: no row names the columns description and "
-        f"standard_charge|..., and the file is not JSON. It begins {start!r}. Look in the "
-        "hospital's cms-hpt.txt for its file in CMS's template."
+        f"standard_charge|... (at most {MAX_ROWS_ABOVE_HEADER} rows may stand above them), and the "
+        f"file is not JSON. It begins {start!r}. Look in the hospital's cms-hpt.txt for its file "
+        "in CMS's template."
     )
 
 

@@ -1,15 +1,13 @@
 """Input past each limit is refused by a real process, under a cap on its memory and time."""
 
-import resource
 import zlib
 
 import pytest
 
 from hospital_lakehouse import limits
 from tests.hospital_lakehouse.price_files import as_json, as_tall, hospital
+from tests.processes import cap_memory_and_time
 
-MAX_DATA_BYTES = 1 << 30
-MAX_CPU_SECONDS = 15
 JSON, CSV = as_json(hospital()), as_tall(hospital())
 BEYOND = 8 << 20
 
@@ -21,24 +19,26 @@ def packed_zeros():
     return b"".join([*blocks, packer.flush()])
 
 
+def modifier_rows():
+    row = b"x" * 1000 + b",,,50" + b"," * (CSV.splitlines()[2].count(b",") - 3) + b"\n"
+    return CSV + row * ((limits.MAX_ENVELOPE_BYTES + BEYOND) // len(row))
+
+
 PAST_A_LIMIT = {
     "an item is longer": lambda: JSON.replace(b"MRI", b"x" * (limits.MAX_ELEMENT_BYTES + BEYOND)),
     "stand outside": lambda: JSON.replace(b"1001", b"x" * (limits.MAX_ENVELOPE_BYTES + BEYOND)),
     "nested over": lambda: JSON.replace(b'"PPO"', b"[" * 10_000_000),
     "the row is longer": lambda: CSV + b'"' + b"x" * (limits.MAX_ROW_BYTES + BEYOND),
     "columns are over": lambda: b"x," * 1_000_000 + b"\n" + CSV,
+    "rows may stand above": lambda: b"A title\n" * 10_000_000 + CSV,
+    "a modifier and no code are over": modifier_rows,
     "times its size": packed_zeros,
 }
 
 
-def capped():
-    resource.setrlimit(resource.RLIMIT_DATA, (MAX_DATA_BYTES, MAX_DATA_BYTES))
-    resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
-
-
 def refusal(cli, path):
     command = ("hospital", "ingest", path, "--publisher", "linden")
-    return cli.process(*command, exit_code=1, preexec_fn=capped).stderr
+    return cli.process(*command, exit_code=1, preexec_fn=cap_memory_and_time).stderr
 
 
 @pytest.mark.parametrize("words", PAST_A_LIMIT)
