@@ -185,6 +185,7 @@ def _check_sizes(shape, value):
 def strict_aws():
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     aws = StrictAws()
+    aws.empty_glue()  # moto keeps one state for the whole process.
     thread = threading.Thread(target=aws._server.serve_forever, daemon=True)
     thread.start()
     try:

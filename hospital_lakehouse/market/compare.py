@@ -12,6 +12,8 @@ from hospital_lakehouse.market.payers import Aliases, alias_sql
 from hospital_lakehouse.market.workspace import Record, Workspace, open_workspace, text, texts
 from hospital_lakehouse.runs import Run, current, registered_runs
 
+MAX_WORDS = 100
+
 _ORDER = "setting, billing_class, modifiers, drug_unit, publisher_id, price_type"
 
 
@@ -27,6 +29,8 @@ class Question:
         for typed in (self.code_or_words, *self.payers):
             if not (typed.strip() and "".join(typed.split()).isprintable()):
                 raise HospitalError(f"{typed!r} is not a code, words or a payer's name.")
+        if len(self.code_or_words.split()) > MAX_WORDS:
+            raise HospitalError(f"A search is limited to {MAX_WORDS} words.")
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ def _find_prices(workspace: Workspace, packs: Sequence[Pack], answer: Answer) ->
         if found([match["code_key"]]):
             answer.other_matches = matches[place + 1 :]
             return
-    similar = search.similar(workspace, typed)
+    similar = search.similar(workspace, packs, typed)
     hint = f"Codes like it: {', '.join(similar)}." if similar else "Try fewer or shorter words."
     raise HospitalError(f"No price has {typed!r} as its code or in its description. {hint}")
 

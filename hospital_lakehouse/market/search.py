@@ -1,12 +1,15 @@
 """From what the user typed to the keys of codes."""
 
 import re
+from collections.abc import Sequence
 
+from hospital_lakehouse.market.index import Pack, prices_sql
 from hospital_lakehouse.market.workspace import Record, Workspace, text, texts
 from hospital_lakehouse.models.declarations import models
 
 MOST_SUGGESTIONS = 10
 
+_FOLDED = "lower(strip_accents({}))"
 _CODE = re.compile(r"(?:(?P<type>[A-Z-]+)\s*[:\s]\s*)?(?P<code>\S+)")
 
 
@@ -42,24 +45,40 @@ def shared_keys(workspace: Workspace, typed: str) -> list[str]:
 def local_keys(workspace: Workspace, typed: str) -> list[str]:
     """The keys of the hospitals that have the text as a code of their own."""
     types, code = parse_code(typed)
-    rows = workspace.records(
-        "SELECT DISTINCT code_key FROM keyed_code "
-        "WHERE is_local AND (code_key = $typed OR split_part(code_key, '@', 1) IN $keys)",
-        {"typed": typed, "keys": [f"{name}:{code}" for name in types]},
-    )
+    with workspace.only("stg_charge_code", f"contains(upper({text(typed)}), upper(code))"):
+        rows = workspace.records(
+            "SELECT DISTINCT code_key FROM keyed_code "
+            "WHERE is_local AND (code_key = $typed OR split_part(code_key, '@', 1) IN $keys)",
+            {"typed": typed, "keys": [f"{name}:{code}" for name in types]},
+        )
     return [row["code_key"] for row in rows]
 
 
 def described(workspace: Workspace, typed: str) -> list[Record]:
     """Codes whose descriptions have all of the words, the likeliest first."""
-    words = {"words": typed.split(), "most": MOST_SUGGESTIONS + 1}
-    return workspace.records("FROM described_code", words)
+
+    def for_all_words(test: str) -> str:
+        words = (_FOLDED.format(text(word)) for word in typed.split())
+        return " AND ".join(test.format(_FOLDED.format("description"), word) for word in words)
+
+    has_words = for_all_words("contains({}, {})")
+    begins_words = for_all_words(r"regexp_matches({}, '\b' || regexp_escape({}))")
+    workspace.keep(
+        "described_item",
+        f"SELECT item_id, description, {begins_words} AS begins_words "
+        f"FROM stg_charge_item WHERE {has_words}",
+    )
+    with workspace.only("stg_charge_code", "item_id IN (SELECT item_id FROM described_item)"):
+        return workspace.records("FROM described_code", {"most": MOST_SUGGESTIONS + 1})
 
 
-def similar(workspace: Workspace, typed: str) -> list[str]:
+def similar(workspace: Workspace, packs: Sequence[Pack], typed: str) -> list[str]:
+    """Codes to suggest for one that no file has: those that begin like it."""
     _, code = parse_code(typed)
     if not any(map(str.isdigit, code)):
         return []
+    begins_alike = f"contains(code_key, {text(':' + code[:-2])})"
+    workspace.given["similar_price"] = prices_sql(workspace, packs, begins_alike)
     rows = workspace.records("FROM similar_code", {"code": code, "most": MOST_SUGGESTIONS // 2})
     return [row["code_key"] for row in rows]
 

@@ -41,6 +41,18 @@ class Workspace:
         """From now on the models are those of these runs."""
         self.model_sql = partial(self.scan, runs)
 
+    @contextmanager
+    def only(self, model: str, condition: str) -> Iterator[None]:
+        """For a while, read just some rows of a model, so that costly steps see no others."""
+        whole = self.model_sql
+        self.model_sql = lambda name: (
+            f"FROM ({whole(name)}) WHERE {condition}" if name == model else whole(name)
+        )
+        try:
+            yield
+        finally:
+            self.model_sql = whole
+
     def scan(self, runs: Sequence[Run], name: str) -> str:
         model = models()[name]
         return scan_sql(model.table, (run.partition(model) for run in runs), self.paths)

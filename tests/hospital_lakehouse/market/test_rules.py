@@ -210,6 +210,12 @@ def test_words_are_text(load):
             ask(load, words)
 
 
+def test_a_search_may_have_a_hundred_words(load):
+    assert only(load, "50% KNEE'S " * 50).code_key == "CPT:10015"
+    with pytest.raises(HospitalError, match="limited to 100 words"):
+        ask(load, "knee " * 101)
+
+
 def test_a_code_that_no_file_has_brings_suggestions(load):
     with pytest.raises(HospitalError, match="Codes like it: CPT:10001"):
         ask(load, "10091")

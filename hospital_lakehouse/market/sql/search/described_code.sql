@@ -1,22 +1,13 @@
--- The codes of the items whose description has every one of $words, commonest first.
-WITH described AS (
-    SELECT item_id, description, lower(strip_accents(description)) AS text
-    FROM stg_charge_item
-    WHERE list_bool_and([contains(text, lower(strip_accents(word))) FOR word IN $words])
-),
-coded AS (
+-- The codes of the items in described_item, commonest first. `ct` is in `injection` too, but an
+-- item in which it begins a word is the better match.
+WITH coded AS (
     SELECT
-        code_key, publisher_id, description,
-        -- `ct` is in `injection` too, but an item that has it as a word is the better match.
-        list_bool_and([
-            regexp_matches(text, '\b' || regexp_escape(lower(strip_accents(word))))
-            FOR word IN $words
-        ]) AS begins_words,
+        code_key, publisher_id, description, begins_words,
         -- A revenue code names a department, and a local code is one hospital's.
         CASE WHEN code_type = 'RC' THEN 3 WHEN is_local THEN 2 WHEN code_type = 'NDC' THEN 1 ELSE 0
         END AS vagueness
     FROM keyed_code
-    JOIN described USING (item_id)
+    JOIN described_item USING (item_id)
     QUALIFY vagueness = min(vagueness) OVER (PARTITION BY item_id)
 )
 SELECT
