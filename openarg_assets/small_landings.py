@@ -6,6 +6,7 @@ Such a landing is mostly the cost of taking turns with Postgres, which a group p
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from openarg_assets import live_views, registry
 from openarg_assets.database import Connection, Deferred, lock_resources
@@ -16,9 +17,9 @@ from openarg_assets.records import Arrival, Landing
 from openarg_assets.relations import Relation
 from source_files.unpack import SourceFile
 
-MAX_FILE_BYTES = 64 << 10
-# Each row of these tables stores its lineage, where a larger table stores it once.
-MAX_ROWS = 1000
+MAX_FILE_BYTES = 256 << 10
+# An inserted row stores its own lineage, where a table that is copied stores it once.
+MAX_INSERTED_ROWS = 1000
 
 # Threads that read at once only take turns in the interpreter, and take a third longer.
 _reading = threading.Lock()
@@ -56,16 +57,20 @@ def _plain_tables(
         with suppress(Exception):
             file = SourceFile(arrival.path, arrival.label, content=arrival.path.read_bytes())
             [table] = read_tables(file, options, skipped)
-            if table.row_count <= MAX_ROWS and not (table.part or table.set_aside or skipped):
+            if not (table.part or table.set_aside or skipped):
                 yield arrival, table
 
 
 def _write(writes: Deferred, arrival: Arrival, table: Table, options: ReadOptions) -> Landing:
-    from openarg_assets.readers.postgres import whole_table
+    from openarg_assets.readers.postgres import load_table, whole_table
 
     names = Names.first(arrival.identity, arrival.title or arrival.source_id, table.part)
     target, lineage = Relation("raw", names.raw_table(1)), lineage_of(arrival, options)
-    writes.execute(whole_table(writes.db, target.schema, target.name, table, lineage))
+    arguments = (writes.db, target.schema, target.name, table, lineage)
+    if table.row_count <= MAX_INSERTED_ROWS:
+        writes.execute(whole_table(*arguments))
+    else:
+        writes.first(partial(load_table, *arguments))
     writes.execute(live_views.definition(Relation("live", names.view), target))
     landed = registry.register(writes, arrival, names, target, 1, table, table.row_count, lineage)
     landing = Landing("landed", [landed])

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from functools import lru_cache
 from typing import BinaryIO
 
 from source_files.errors import SourceError
@@ -13,8 +14,7 @@ ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 SAMPLE_PASSAGES = 1000
 
 _SCAN_BYTES = 1 << 15
-# A passage stops short of a whole line, which in JSON may be the whole file.
-_PASSAGE = re.compile(rb"[\x80-\xff]+[ -~]{0,40}")
+_PASSAGE = re.compile(rb"[\x80-\xff]+")
 
 
 def detect_encoding(file: SourceFile, stated: str | None = None) -> str:
@@ -27,8 +27,11 @@ def detect_encoding(file: SourceFile, stated: str | None = None) -> str:
         return codecs.lookup(stated).name.removesuffix("-sig")
     with file.open() as stream:
         sample = _sample(stream)
-    if not sample:
-        return "utf-8"
+    return _encoding_of(sample) if sample else "utf-8"
+
+
+@lru_cache(maxsize=256)  # A portal's files mostly have the same few accented letters.
+def _encoding_of(sample: bytes) -> str:
     import chardet
 
     found = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample))
@@ -82,7 +85,7 @@ def _sample(stream: BinaryIO) -> bytes:
         if not block.isascii():
             passages += _PASSAGE.findall(block + _rest_of_character(block, stream))
         block = stream.read(_SCAN_BYTES)
-    return b"".join(passage + b"\n" for passage in passages)
+    return b"".join(b" %s\n" % passage for passage in sorted(set(passages)))
 
 
 def _rest_of_character(block: bytes, stream: BinaryIO) -> bytes:

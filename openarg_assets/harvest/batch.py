@@ -16,6 +16,7 @@ from source_files.download.downloader import Downloader
 
 SECONDS_TO_FINISH = 1
 GROUP_FILES = 40
+GROUP_BYTES = 1 << 20
 GROUP_SECONDS = 1
 
 Progress = Callable[[int, int], object]
@@ -102,8 +103,13 @@ def _visits(visitor: Visitor, db: Connection, dues: Iterable[Due]) -> Iterator[O
             group.append(fetched)
         else:
             yield from visitor.land(db, [fetched])
-        if group and (len(group) == GROUP_FILES or time.monotonic() > opened + GROUP_SECONDS):
+        if group and (_is_full(group) or time.monotonic() > opened + GROUP_SECONDS):
             yield from visitor.land(db, group)
             group = []
     if group:
         yield from visitor.land(db, group)
+
+
+def _is_full(group: list[Fetched]) -> bool:
+    size = sum(fetched.download.size_bytes for fetched in group)
+    return len(group) == GROUP_FILES or size >= GROUP_BYTES

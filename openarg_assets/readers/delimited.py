@@ -2,9 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -24,9 +25,14 @@ from source_files.unpack import SourceFile
 
 BLOCK_BYTES = 2 << 20
 # Titles and footnotes are at the edges of a file, so these are always read row by row.
-EDGE_BYTES = 32 << 10
+HEAD_LINES = 150
+TAIL_LINES = 250
+TAIL_BYTES = 32 << 10
+# For less text than this, Arrow would not repay its setting up.
+MIN_BLOCK_BYTES = 16 << 10
 
 _QUOTE = ord('"')
+_LINE_ENDS = re.compile(rb"[\r\n]+")
 _DOS_END_OF_FILE = b"\x1a"
 
 
@@ -40,11 +46,9 @@ def read_delimited(file: SourceFile, options: ReadOptions) -> Table:
         separator = find_separator(head)
         reads = chain([head[separator.skip_bytes :]], iter(partial(stream.read, BLOCK_BYTES), b""))
         first_line = 2 if separator.skip_bytes else 1
-        pieces = _pieces(reads, file.name)
-        if len(head) < SAMPLE_BYTES:
-            parsed: Iterator[_Parsed] = ((text, None, is_last) for text, is_last in pieces)
-        else:
-            parsed = one_ahead(_parsed(pieces, separator.character))
+        parsed = _parsed(_pieces(reads, file.name), separator.character)
+        if len(head) == SAMPLE_BYTES:
+            parsed = one_ahead(parsed)
         return read_grid(_items(parsed, first_line, separator.character), "", builder)
 
 
@@ -53,16 +57,30 @@ _Parsed = tuple[bytes, list[pa.StringArray] | None, bool]
 
 def _pieces(reads: Iterator[bytes], name: str) -> Iterator[tuple[bytes, bool]]:
     """The text in pieces that end with a line, and whether each is the last."""
-    pending, size = b"", EDGE_BYTES
+    pending, has_head = b"", False
     for block in reads:
         pending += block
-        if cut := _last_row_end(pending, min(size, len(pending) - EDGE_BYTES)):
+        if (tail := _start_of_tail(pending)) < MIN_BLOCK_BYTES:
+            continue
+        if not has_head and (cut := _last_row_end(pending, min(tail, _end_of_head(pending)))):
+            yield pending[:cut], False
+            pending, tail, has_head = pending[cut:], tail - cut, True
+        if cut := _last_row_end(pending, tail):
             yield pending[:cut], False
             pending = pending[cut:]
         elif len(pending) > MAX_RECORD_BYTES:
             raise LimitError(f"{name}: has a line of more than {MAX_RECORD_BYTES:,} bytes")
-        size = len(pending) + BLOCK_BYTES
     yield pending.removesuffix(_DOS_END_OF_FILE), True
+
+
+def _end_of_head(text: bytes) -> int:
+    return max((end.end() for end in islice(_LINE_ENDS.finditer(text), HEAD_LINES)), default=0)
+
+
+def _start_of_tail(text: bytes) -> int:
+    start = max(0, len(text) - TAIL_BYTES)
+    before, *lines = text[start:].rstrip().rsplit(b"\n", TAIL_LINES)
+    return start + len(before) if len(lines) == TAIL_LINES else start
 
 
 def _last_row_end(text: bytes, limit: int) -> int:
@@ -72,7 +90,7 @@ def _last_row_end(text: bytes, limit: int) -> int:
     newline = b"\n" if b"\n" in text else b"\r"
     last = end = text.rfind(newline, 0, limit) + 1
     quotes = np.count_nonzero(np.frombuffer(text, np.uint8, end) == _QUOTE)
-    while quotes % 2 and last - end < EDGE_BYTES:
+    while quotes % 2 and last - end < TAIL_BYTES:
         previous = text.rfind(newline, 0, end - 1) + 1
         quotes -= text.count(b'"', previous, end)
         end = previous

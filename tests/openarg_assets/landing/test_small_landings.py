@@ -4,7 +4,7 @@ from openarg_assets.database import connect
 from openarg_assets.landing import land
 from openarg_assets.readers.table import ReadOptions
 from openarg_assets.records import Arrival
-from openarg_assets.small_landings import MAX_FILE_BYTES, MAX_ROWS, land_together
+from openarg_assets.small_landings import MAX_FILE_BYTES, MAX_INSERTED_ROWS, land_together
 from tests.openarg_assets.landing.layer import csv
 
 FILES = {
@@ -12,6 +12,7 @@ FILES = {
     "awkward": '''It's,100%,"a\\b"\n'); --,%s,\\N\n"two\nlines","\t""x""",año 😀\n''',
     "nested": '[{"a": {"b": [1, "it\'s"]}, "c": null}, {"a": [], "c": 1e3}]',
     "header only": "name,amount,day\n",
+    "long": csv(*range(MAX_INSERTED_ROWS + 1)),
     "wide": "\n".join(",".join(f"{row}{n}" for n in range(1700)) for row in ("c", "v", "w")),
 }
 DEFINITION = """
@@ -78,7 +79,6 @@ def test_unusual_files_are_left_out_of_the_group(layer):
     unusual = {
         "page": "<html><body>Not found</body></html>",
         "set aside": csv(1, 2, "3,4,5", 6),
-        "long": csv(*range(MAX_ROWS + 1)),
         "sheet::1": csv(1),
         "two tables": '{"a": [{"x": 1}], "b": [{"y": 2}]}',
     }
@@ -101,7 +101,7 @@ def test_a_group_that_cannot_land_whole_changes_nothing(layer, obstacle):
     obstacle(layer)
     relations = "SELECT relname FROM pg_class WHERE relname ~ '^p__' ORDER BY 1"
     before = layer.db.execute(relations).fetchall(), contents(layer.db, "catalog_resources")
-    arrivals = arrivals_of(layer, {"a": csv(1), "b": csv(2)})
+    arrivals = arrivals_of(layer, {"a": FILES["long"], "b": csv(2)})
     assert land_together(layer.db, arrivals, ReadOptions()) == {}
     assert before == (
         layer.db.execute(relations).fetchall(),

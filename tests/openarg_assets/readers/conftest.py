@@ -30,4 +30,6 @@ def small_blocks(monkeypatch):
     """Make a few hundred rows take the way of a large file: in blocks, most through Arrow."""
     monkeypatch.setattr(delimited, "SAMPLE_BYTES", 512)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 256)
-    monkeypatch.setattr(delimited, "EDGE_BYTES", 128)
+    monkeypatch.setattr(delimited, "HEAD_LINES", 5)
+    monkeypatch.setattr(delimited, "TAIL_BYTES", 128)
+    monkeypatch.setattr(delimited, "MIN_BLOCK_BYTES", 1)

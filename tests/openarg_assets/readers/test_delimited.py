@@ -35,6 +35,15 @@ def test_regular_rows_of_a_large_file_are_parsed_in_blocks(read, small_blocks, m
     assert len(singly) < 130
 
 
+@pytest.mark.parametrize("rows", [500, 1000, 3000, 20_000])
+@pytest.mark.parametrize("blank_lines", [0, 1000])
+def test_padded_footnotes_are_found_at_any_size(read, rows, blank_lines):
+    data = [[str(n), f"place {n}", "a remark of some length"] for n in range(rows)]
+    notes = [[f"Nota {n % 10}: provisional", "", ""] for n in range(200)]
+    table = read(saved(data + notes) + "\n" * blank_lines)
+    assert (rows_of(table), len(table.notes)) == (data, 200)
+
+
 @pytest.mark.parametrize(
     ("line", "cells"),
     [
