@@ -1,7 +1,6 @@
 """The one place where bytes become text: any text file, as a strict stream of UTF-8."""
 
 import codecs
-import re
 from functools import lru_cache
 from typing import BinaryIO
 
@@ -14,7 +13,7 @@ ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 SAMPLE_PASSAGES = 1000
 
 _SCAN_BYTES = 1 << 15
-_PASSAGE = re.compile(rb"[\x80-\xff]+")
+_ASCII_TO_SPACES = bytes.maketrans(bytes(range(128)), b" " * 128)
 
 
 def detect_encoding(file: SourceFile, stated: str | None = None) -> str:
@@ -83,7 +82,8 @@ def _sample(stream: BinaryIO) -> bytes:
     passages: list[bytes] = []
     while block and len(passages) < SAMPLE_PASSAGES:
         if not block.isascii():
-            passages += _PASSAGE.findall(block + _rest_of_character(block, stream))
+            block += _rest_of_character(block, stream)
+            passages += block.translate(_ASCII_TO_SPACES).split()
         block = stream.read(_SCAN_BYTES)
     return b"".join(b" %s\n" % passage for passage in sorted(set(passages)))
 

@@ -98,8 +98,9 @@ def _last_row_end(text: bytes, limit: int) -> int:
 
 
 def _parsed(pieces: Iterator[tuple[bytes, bool]], separator: str) -> Iterator[_Parsed]:
-    for text, is_last in pieces:
-        yield text, None if is_last else _regular_columns(text, separator), is_last
+    for number, (text, is_last) in enumerate(pieces):
+        is_edge = is_last or number == 0
+        yield text, None if is_edge else _regular_columns(text, separator), is_last
 
 
 def _items(parsed: Iterator[_Parsed], line: int, separator: str) -> Iterator[Item]:
