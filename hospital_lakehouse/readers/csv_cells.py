@@ -25,6 +25,7 @@ _AMOUNTS = {
     *("gross_charge", "discounted_cash", "minimum", "maximum", "drug_unit", *CHARGES[:2]),
     *("median_amount", "percentile_10", "percentile_90", "estimated_amount"),
 }
+_SLICES = 16
 
 
 class Stacked(NamedTuple):
@@ -50,9 +51,10 @@ class Cells:
         self.malformed = self._nulls = no_text(len(positions))
         self._header = header
         self._inspection = inspection
-        text = end_to_end(texts)
-        plain = dialect.columns(text, len(positions), header.width, wanted)
-        self._columns = plain or self._fitted(dialect.cells_of_rows(text), dialect, wanted)
+        self._dialect = dialect
+        self._wanted = wanted
+        self._too_long: dict[int, str] = {}
+        self._columns = self._regular(texts) or self._in_slices(texts)
 
     def named(self, names: Iterable[str], rows: Numbers | None = None) -> dict[str, pa.Array]:
         """Of all rows, or of the chosen ones. Modifiers come as lists."""
@@ -140,29 +142,41 @@ class Cells:
     def _column(self, columns: Mapping[str, int], name: str) -> pa.Array:
         return self._columns.get(columns.get(name, -1), self._nulls)
 
-    def _fitted(
-        self, rows: list[list[str]], dialect: Dialect, wanted: Collection[int]
-    ) -> dict[int, pa.Array]:
+    def _regular(self, texts: pa.LargeBinaryArray) -> dict[int, pa.Array] | None:
+        text = end_to_end(texts)
+        return self._dialect.columns(text, len(texts), self._header.width, self._wanted)
+
+    def _in_slices(self, texts: pa.LargeBinaryArray) -> dict[int, pa.Array]:
+        """So that an odd row slows only its neighbours, and Python holds few cells at a time."""
+        step = len(texts) // _SLICES + 1
+        slices = [
+            self._regular(some := texts[first : first + step]) or self._fitted(some, first)
+            for first in range(0, len(texts) or 1, step)
+        ]
+        self.malformed = pa.array(map(self._too_long.get, range(len(texts))), pa.string())
+        return {i: pa.concat_arrays([columns[i] for columns in slices]) for i in self._wanted}
+
+    def _fitted(self, texts: pa.LargeBinaryArray, first: int) -> dict[int, pa.Array]:
         """Fill short rows. A long one is read if its surplus is blank, or the rest of its notes."""
+        rows, separator = self._dialect.cells_of_rows(end_to_end(texts)), self._dialect.separator
         width = self._header.width
         ends_in_notes = self._header.columns.get(NOTES) == width - 1
         odd = [row for row, cells in enumerate(rows) if len(cells) != width]
-        self._note("row_length_differs", self.positions[odd])
-        malformed: list[str | None] = [None] * len(rows)
+        self._note("row_length_differs", self.positions[first:][odd])
         for row in (row for row in odd if len(rows[row]) > width):
             cells = rows[row]
-            tail = dialect.separator.join(cells[width - ends_in_notes :])
-            tail = tail.rstrip(dialect.separator + " ")
+            tail = separator.join(cells[width - ends_in_notes :])
+            tail = tail.rstrip(separator + " ")
             if tail and ends_in_notes and any(map(str.isalpha, cells[width - 1])):
                 cells[width - 1] = tail
             elif tail:
-                malformed[row] = f"the row has {len(cells)} cells, and the header has {width}"
-        self.malformed = pa.array(malformed, pa.string())
+                reason = f"the row has {len(cells)} cells, and the header has {width}"
+                self._too_long[first + row] = reason
         return {
             i: pa.array(
                 [(cells[i] or None) if i < len(cells) else None for cells in rows], pa.string()
             )
-            for i in wanted
+            for i in self._wanted
         }
 
     def _note_formatted(self, columns: Mapping[str, pa.Array], positions: Numbers) -> None:

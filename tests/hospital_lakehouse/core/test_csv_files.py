@@ -144,6 +144,18 @@ def test_a_tall_rows_notes_belong_to_its_rate_or_else_to_its_group(load):
     ) == [("Per visit", "List price")]
 
 
+def test_odd_rows_among_many_are_each_found_in_their_place(load):
+    rows = table(hospital(*(item(description=f"Item {n}") for n in range(200))), wide=False)
+    rows[69].pop()
+    rows[149] += ["1", "2"]
+    found = load.findings(as_csv(rows), max_rejected=0.01)["row_length_differs"]
+    assert found.locations == ["row 70", "row 150"]
+    assert load.sql("SELECT source_position, reason FROM hospital.rejected_row") == [
+        (150, f"the row has {len(rows[149])} cells, and the header has {len(rows[2])}")
+    ]
+    assert load.sql("SELECT count(*) FROM hospital.stg_payer_rate") == [(199,)]
+
+
 def test_five_thousand_columns(load):
     rates = [rate(number + 1, plan=f"Plan {number}") for number in range(560)]
     assert load(as_wide(hospital(item(group(*rates))))).manifest.rows["stg_payer_rate"] == 560
