@@ -1,6 +1,7 @@
 """The one place where bytes become text: any text file, as a strict stream of UTF-8."""
 
 import codecs
+import re
 from functools import lru_cache
 from typing import BinaryIO
 
@@ -54,6 +55,8 @@ def utf8_blocks(file: SourceFile, encoding: str) -> Blocks:
             for block in blocks_of(stream):
                 if keeps_ascii and block.isascii() and not decoder.getstate()[0]:
                     yield block
+                elif encoding == "cp1252" and (text := _from_plain_latin(block)):
+                    yield text
                 elif encoding == "utf-8" and not mark:
                     begun = decoder.getstate()[0]
                     decoder.decode(block)
@@ -70,6 +73,12 @@ def utf8_blocks(file: SourceFile, encoding: str) -> Blocks:
             ) from error
         except UnicodeError as error:
             raise SourceError(f"{file.name}: is not {encoding} text: {error}") from error
+
+
+def _from_plain_latin(block: bytes) -> bytes | None:
+    """Latin-1 decodes in a third of cp1252's time, and differs only in its control characters."""
+    text = block.decode("latin-1").encode()
+    return None if b"\xc2" in text and re.search(rb"\xc2[\x80-\x9f]", text) else text
 
 
 def _sample(stream: BinaryIO) -> bytes:
