@@ -112,6 +112,12 @@ def test_the_first_accent_may_come_anywhere(file, encoding, ascii_bytes):
     assert as_utf8(file(text.encode(encoding))) == text.encode()
 
 
+def test_each_byte_of_cp1252_reads_as_its_own_character(file):
+    for byte in range(0x80, 0x100):
+        if character := bytes([byte]).decode("cp1252", "ignore"):
+            assert as_utf8(file(b"a\xf1o %c\n" % byte)) == f"año {character}\n".encode()
+
+
 def test_a_utf8_mark_before_other_text(file):
     assert as_utf8(file(codecs.BOM_UTF8 + "año\n".encode("cp1252"))) == "año\n".encode()
 
