@@ -20,7 +20,7 @@ from openarg_assets.readers.limits import MAX_COLUMNS, MAX_RECORD_BYTES
 from openarg_assets.readers.table import ReadOptions, Row, SetAside, Table
 from source_files.decode import detect_encoding, open_utf8
 from source_files.errors import LimitError
-from source_files.separator import SAMPLE_BYTES, find_separator
+from source_files.separator import SAMPLE_BYTES, SEPARATORS, find_separator
 from source_files.unpack import SourceFile
 
 BLOCK_BYTES = 2 << 20
@@ -33,6 +33,7 @@ MIN_BLOCK_BYTES = 16 << 10
 
 _QUOTE = ord('"')
 _LINE_ENDS = re.compile(rb"[\r\n]+")
+_IN_BLANK_ROWS = "".join(SEPARATORS).encode() + b'" \r\n'
 _DOS_END_OF_FILE = b"\x1a"
 
 
@@ -79,7 +80,7 @@ def _end_of_head(text: bytes) -> int:
 
 def _start_of_tail(text: bytes) -> int:
     start = max(0, len(text) - TAIL_BYTES)
-    before, *lines = text[start:].rstrip().rsplit(b"\n", TAIL_LINES)
+    before, *lines = text[start:].rstrip(_IN_BLANK_ROWS).rsplit(b"\n", TAIL_LINES)
     return start + len(before) if len(lines) == TAIL_LINES else start
 
 

@@ -36,11 +36,11 @@ def test_regular_rows_of_a_large_file_are_parsed_in_blocks(read, small_blocks, m
 
 
 @pytest.mark.parametrize("rows", [500, 1000, 3000, 20_000])
-@pytest.mark.parametrize("blank_lines", [0, 1000])
-def test_padded_footnotes_are_found_at_any_size(read, rows, blank_lines):
+@pytest.mark.parametrize("ending", ["", "\n" * 1000, ",,\n" * 100], ids=len)
+def test_padded_footnotes_are_found_at_any_size(read, rows, ending):
     data = [[str(n), f"place {n}", "a remark of some length"] for n in range(rows)]
     notes = [[f"Nota {n % 10}: provisional", "", ""] for n in range(200)]
-    table = read(saved(data + notes) + "\n" * blank_lines)
+    table = read(saved(data + notes) + ending)
     assert (rows_of(table), len(table.notes)) == (data, 200)
 
 
