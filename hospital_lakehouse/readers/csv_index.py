@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from duckdb import ConstantExpression, DuckDBPyConnection
+from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
+from catalog_layout.query_uses import literal
 from hospital_lakehouse.readers.reading import (
     CSV_BATCH_BYTES,
     CSV_BATCH_RATES,
@@ -83,7 +84,7 @@ class ItemIndex:
         cursor.register("first_rows", keys.append_column("run", pa.array(runs[opens_run])))
         cursor.register("all_rows", places)
         path = str(self._scratch / f"index-{entries['position'][0]}.parquet")
-        cursor.execute(f"COPY ({_INDEXED}) TO {ConstantExpression(path)}")
+        cursor.execute(f"COPY ({_INDEXED}) TO {literal(path)}")
         self._parts[int(entries["position"][0])] = path
         self._loads.append(self._load(entries)[-1])
 
