@@ -2,6 +2,8 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 py
 	$(shell $(name) -c 'import sys; assert sys.version_info >= (3, 11)' 2>/dev/null && echo $(name))))
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# pip does this for a wheel, but not for a checkout, where Python may be told to keep no bytecode.
+COMPILE := $(BIN)/python -m compileall -q civiclake hospital_lakehouse openarg_assets catalog_layout source_files
 
 .PHONY: help install demo up down test test-all test-celery test-trino test-validator lint bench docs lock
 
@@ -43,6 +45,7 @@ lint: $(INSTALLED) ## Check style, format and types
 	$(BIN)/mypy
 
 bench: $(INSTALLED) ## Measure against the peers and the targets (ONLY=suite)
+	@$(COMPILE)
 	$(BIN)/python -m benchmarks $(ONLY)
 
 docs: $(INSTALLED) ## Write docs/models.md from the models' declarations
@@ -59,4 +62,5 @@ $(INSTALLED): pyproject.toml requirements.lock
 	@echo "Setting up .venv. The first time takes a minute or two."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps -r requirements.lock -e .
+	@$(COMPILE)
 	@touch $@

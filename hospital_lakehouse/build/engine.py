@@ -22,23 +22,17 @@ class Engine:
         self.connection = connection
         self._requested = requested
         self._peak_buffer_bytes = 0
-        self._variables: dict[str, object] = {}
-
-    def define(self, variables: Mapping[str, object]) -> None:
-        """Set what the models read through `getvariable`, here and in later cursors."""
-        self._variables |= variables
-        self._set_variables(self.connection)
 
     def cursor(self) -> DuckDBPyConnection:
         """A connection whose temporary tables are its own, and go when it closes."""
-        return self._set_variables(self.connection.cursor())
+        return self.connection.cursor().execute(_SESSION)
 
     @contextmanager
     def run_by_workers(self) -> Iterator[None]:
-        """Our workers stand in for DuckDB's own threads, which would only take more memory."""
-        self.connection.execute(f"SET external_threads = {self._requested['threads']}")
+        """Each worker runs its own queries. A plan for several threads would insert rows twice."""
+        self.connection.execute("SET threads = 1")
         yield
-        self.connection.execute("RESET external_threads")
+        self.connection.execute(f"SET threads = {self._requested['threads']}")
 
     def sample_memory(self, cursor: DuckDBPyConnection) -> None:
         [(used,)] = cursor.execute("SELECT sum(memory_usage_bytes) FROM duckdb_memory()").fetchall()
@@ -49,14 +43,6 @@ class Engine:
         [values] = self.connection.execute(f"SELECT {current}").fetchall()
         effective = dict(zip(self._requested, values, strict=True))
         return EngineReport(duckdb.__version__, self._requested, effective, self._peak_buffer_bytes)
-
-    def _set_variables(self, connection: DuckDBPyConnection) -> DuckDBPyConnection:
-        statements = (
-            f"SET VARIABLE {name} = {duckdb.ConstantExpression(value)};"
-            for name, value in self._variables.items()
-        )
-        connection.execute(f"{_SESSION} {' '.join(statements)}")
-        return connection
 
 
 def connect(settings: EngineSettings, scratch: Path) -> DuckDBPyConnection:
@@ -81,12 +67,17 @@ def _requested(settings: EngineSettings) -> dict[str, str]:
 
 
 @contextmanager
-def open_engine(settings: EngineSettings, scratch: Path) -> Iterator[Engine]:
+def open_engine(
+    settings: EngineSettings, scratch: Path, constants: Mapping[str, object]
+) -> Iterator[Engine]:
+    """The models read each of the `constants` as a function without arguments."""
     try:
         with connect(settings, scratch) as connection:
             for function in (canonical_key, canonical_modifier):
                 connection.create_function(function.__name__, function)
-            connection.execute((FOLDER / "macros.sql").read_text("utf-8"))
+            for name, value in constants.items():
+                connection.execute(f"CREATE MACRO {name}() AS {duckdb.ConstantExpression(value)}")
+            connection.execute(_SESSION + (FOLDER / "macros.sql").read_text("utf-8"))
             yield Engine(connection, _requested(settings))
     except duckdb.OutOfMemoryException as error:
         cause = str(error).splitlines()[0]

@@ -14,6 +14,9 @@ from hospital_lakehouse.models.contracts import DECLARED_TYPES
 from hospital_lakehouse.models.declarations import Model
 
 ROW_GROUP_ROWS = 1 << 14
+# A page of long texts is compressed while it is still in the processor's cache.
+_RAW_PAGE_ROWS = 512
+_PAGE_BYTES = 1 << 18
 # Text that hardly repeats, for which building a dictionary is wasted time.
 _UNIQUE_SUFFIXES = ("_id", "raw_text", "raw_sha256")
 
@@ -70,6 +73,7 @@ class ModelFile:
             compression="zstd",
             use_dictionary=[*repeated, *self._constants],
             write_statistics=ordered,
-            write_batch_size=ROW_GROUP_ROWS,
+            write_batch_size=_RAW_PAGE_ROWS if self._model.layer == "raw" else ROW_GROUP_ROWS,
+            data_page_size=_PAGE_BYTES,
             store_schema=False,  # or Arrow would read the constants back as dictionaries
         )

@@ -39,15 +39,13 @@ def build_run(
     envelope = reading.envelope
     run = _new_run(series, envelope, options)
     series.require_same_hospital(run.locations)
-    with open_engine(options.engine, scratch) as engine, ExitStack() as open_files:
+    constants = {
+        "key_prefix": identity.key_prefix(admission),
+        "template_generation": envelope.generation,
+        "file_layout": envelope.layout,
+    }
+    with open_engine(options.engine, scratch, constants) as engine, ExitStack() as open_files:
         connection = engine.connection
-        engine.define(
-            {
-                "key_prefix": identity.key_prefix(admission),
-                "template_generation": envelope.generation,
-                "layout": envelope.layout,
-            }
-        )
         files = _model_files(run, scratch, open_files)
         modeller = Modeller(files, reading.places, inspection)
         create_rejection_table(connection)

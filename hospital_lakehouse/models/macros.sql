@@ -20,7 +20,7 @@ CREATE MACRO percent(stated) AS measure(stated, '%');
 
 -- Equal for `1200`, `1200.0` and `$1,200.00`; different for different unreadable texts.
 CREATE MACRO comparable(stated) AS
-    CASE WHEN stated IS NOT NULL THEN coalesce(as_number_with(stated, '$')::VARCHAR, stated) END;
+    CASE WHEN stated IS NOT NULL THEN coalesce(as_number_with(stated, '$'), hash(stated)) END;
 
 -- Hospitals write a cent or less, or nine 9s, where they have no amount to give.
 CREATE MACRO is_placeholder(amount) AS amount <= 0.01 OR amount >= 999999999;
@@ -33,7 +33,7 @@ CREATE MACRO payer_plan_key_of(payer, plan) AS
     concat(canonical_key(payer), '|', canonical_key(plan));
 
 -- A key is the file's prefix and the row's ordinals.
-CREATE MACRO item_key(item) AS concat(getvariable('key_prefix'), '-', item);
-CREATE MACRO modifier_key(modifier) AS concat(getvariable('key_prefix'), '-m', modifier);
+CREATE MACRO item_key(item) AS concat(key_prefix(), '-', item);
+CREATE MACRO modifier_key(modifier) AS concat(key_prefix(), '-m', modifier);
 
-CREATE MACRO is_v3() AS getvariable('template_generation') = 3;
+CREATE MACRO is_v3() AS template_generation() = 3;
