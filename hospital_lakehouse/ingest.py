@@ -129,13 +129,13 @@ def _build(lake: Lake, series: Series, options: LoadOptions) -> Manifest:
 
 
 def _build_once(lake: Lake, series: Series, options: LoadOptions) -> Manifest:
-    with lake.scratch() as scratch:
-        source = verified_source(lake, series.admission, scratch)
-        # DuckDB and Arrow take longer to import than a reuse takes to verify.
-        from hospital_lakehouse.build.run import build_run
+    # DuckDB and Arrow take longer to import than a reuse takes to verify.
+    from hospital_lakehouse.build.run import build_run
 
+    with lake.scratch() as scratch:
         try:
-            manifest, files = build_run(source, series, options, scratch)
+            with verified_source(lake, series.admission, scratch) as source:
+                manifest, files = build_run(source, series, options, scratch)
         except OSError as error:
             raise HospitalError(
                 f"{series.admission.name} could not be built in {scratch.parent}, so nothing was "

@@ -62,15 +62,23 @@ def read_manifest(lake: Lake, run: Run) -> StoredManifest:
     return stored
 
 
-def verified_source(lake: Lake, admission: Admission, scratch: Path) -> Path:
-    """A path at which to read the archived bytes, once they have been hashed again."""
+@contextmanager
+def verified_source(lake: Lake, admission: Admission, scratch: Path) -> Iterator[Path]:
+    """A path at which to read the archived bytes, which are hashed again in the meantime.
+
+    If they have changed, the block fails for that reason, however else it would have ended.
+    """
     try:
         path = lake.storage.local_path(admission.archive_key, scratch)
     except MissingFileError:
         raise _damaged_source(lake, admission, MISSING) from None
-    if sha256_of(path) != admission.source_file_id:
-        raise _damaged_source(lake, admission, CHANGED)
-    return path
+    with ThreadPoolExecutor(1) as pool:
+        digest = pool.submit(sha256_of, path)
+        try:
+            yield path
+        finally:
+            if digest.result() != admission.source_file_id:
+                raise _damaged_source(lake, admission, CHANGED)
 
 
 def _stored_at(lake: Lake, key: str) -> StoredManifest:

@@ -59,7 +59,7 @@ class Cells:
     def named(self, names: Iterable[str], rows: Numbers | None = None) -> dict[str, pa.Array]:
         """Of all rows, or of the chosen ones. Modifiers come as lists."""
         columns = {name: self._column(self._header.columns, name) for name in names}
-        chosen = {n: tidy(c if rows is None else c.take(rows)) for n, c in columns.items()}
+        chosen = {n: tidy(c if rows is None else _at(c, rows)) for n, c in columns.items()}
         if "modifier_codes" in chosen:
             cells = chosen["modifier_codes"].dictionary_encode()
             lists = [split_modifiers(cell) or None for cell in cells.dictionary.to_pylist()]
@@ -78,21 +78,27 @@ class Cells:
         """One text for all of a row's codes, whichever columns they stand in; or NULL."""
         parts = [no_text(len(rows)).fill_null("")]
         for pair in self._header.codes.values():
-            code, kind = (tidy(self._column(pair, n).take(rows)) for n in ("code", "code_type"))
+            code, kind = (tidy(_at(self._column(pair, n), rows)) for n in ("code", "code_type"))
             if code.null_count < len(code):
                 kind = pc.ascii_upper(kind).fill_null("")
                 parts.append(pc.binary_join_element_wise(code, kind, "", "\x01").fill_null(""))
         return tidy(pc.binary_join_element_wise(*parts, ""))
 
-    def differ_from_row_before(self) -> Flags:
-        """A tall file repeats an item's cells for each payer, and one look at them is enough."""
-        differs = np.zeros(len(self.positions), bool)
-        differs[0] = True
+    def runs(self) -> tuple[Numbers, Numbers]:
+        """The first row of each run of equal rows, and each row's run.
+
+        A tall file repeats an item's cells for each payer, and one look at them is enough. Where
+        most rows differ from the one before, it is quicker to look at them all.
+        """
+        every_row = np.arange(len(self.positions))
+        differs = every_row == 0
         for column in self._columns.values():
             if column.null_count < len(column):
                 unequal = pc.not_equal(column[1:], column[:-1]).fill_null(False)
                 differs[1:] |= unequal.to_numpy(zero_copy_only=False) | np.diff(is_filled(column))
-        return differs
+            if differs.mean() > 0.5:
+                return every_row, every_row
+        return every_row[differs], np.cumsum(differs) - 1
 
     def rates(self, signs: Sequence[str]) -> Stacked:
         """A block holds a rate where it has one of the `signs`, and a tall row also by a payer."""
@@ -201,6 +207,11 @@ def _any_filled(columns: Iterable[pa.Array | None], length: int) -> Flags:
         if column is not None and column.null_count < length:
             filled |= is_filled(column)
     return filled
+
+
+def _at(column: pa.Array, rows: Numbers) -> pa.Array:
+    """`rows` are distinct and in order, so as many as the column has are all of them."""
+    return column if len(rows) == len(column) else column.take(rows)
 
 
 def _either(first: pa.Array, second: pa.Array) -> pa.Array:

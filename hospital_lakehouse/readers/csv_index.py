@@ -18,7 +18,6 @@ from catalog_layout.query_uses import literal
 from hospital_lakehouse.readers.reading import (
     CSV_BATCH_BYTES,
     CSV_BATCH_RATES,
-    Flags,
     Numbers,
     ordinals_within,
 )
@@ -49,6 +48,8 @@ FROM (
     FROM first_rows)
 JOIN all_rows USING (run)
 """
+# Hashes do not compress, and rising numbers pack best by their differences.
+_QUICKLY = "(PARQUET_VERSION V2, DICTIONARY_SIZE_LIMIT 0, COMPRESSION uncompressed)"
 _IN_ITEM_ORDER = """
 WITH charge_group AS (
     SELECT item, charge_group, min(position) AS group_start,
@@ -74,17 +75,16 @@ class ItemIndex:
         self._loads: list[float] = []
 
     def add(
-        self, cursor: DuckDBPyConnection, keys: pa.Table, opens_run: Flags, entries: Entries
+        self, cursor: DuckDBPyConnection, keys: pa.Table, runs: Numbers, entries: Entries
     ) -> None:
-        """Index some rows. `keys` has the cells of each row that differs from the one before it."""
+        """Index some rows. `runs` says, for each, which row of `keys` has its cells."""
         if not len(entries):
             return
-        runs = np.cumsum(opens_run)
         places = pa.table({"run": runs, **{name: entries[name] for name in _PLACE}})
-        cursor.register("first_rows", keys.append_column("run", pa.array(runs[opens_run])))
+        cursor.register("first_rows", keys.append_column("run", pa.array(np.arange(len(keys)))))
         cursor.register("all_rows", places)
         path = str(self._scratch / f"index-{entries['position'][0]}.parquet")
-        cursor.execute(f"COPY ({_INDEXED}) TO {literal(path)}")
+        cursor.execute(f"COPY ({_INDEXED}) TO {literal(path)} {_QUICKLY}")
         self._parts[int(entries["position"][0])] = path
         self._loads.append(self._load(entries)[-1])
 
@@ -99,7 +99,7 @@ class ItemIndex:
         paths = list(map(glob.escape, self._parts.values()))
         parts = connection.read_parquet(paths, hive_partitioning=False)
         connection.register("csv_index", parts)
-        connection.sql(_IN_ITEM_ORDER).write_parquet(str(self._sorted))
+        connection.execute(f"COPY ({_IN_ITEM_ORDER}) TO {literal(str(self._sorted))} {_QUICKLY}")
 
     def batches(self) -> Iterator[Entries]:
         """Whole items, numbered in the order of their first rows, as are their groups."""

@@ -101,14 +101,11 @@ class CsvReading:
     def _load_surveyed(self, texts: pa.Array, entries: Entries, cursor: DuckDBPyConnection) -> None:
         # What is odd in these cells is noted when they are read again.
         cells = self._cells(texts, entries, self._header.key_indexes, Inspection())
-        opens_run = cells.differ_from_row_before()
-        firsts = np.flatnonzero(opens_run)
+        firsts, runs = cells.runs()
         keys = cells.named([*ITEM_COLUMNS.values(), *GROUP_COLUMNS.values()], firsts)
         keys["code_key"] = cells.code_keys(firsts)
-        run_defines = is_filled(keys["modifier_codes"]) & ~is_filled(keys["code_key"])
-        is_item = ~run_defines[np.cumsum(opens_run) - 1]
-        item_keys = pa.table(keys).filter(~run_defines)
-        self._index.add(cursor, item_keys, opens_run[is_item], entries[is_item])
+        is_item = (is_filled(keys["code_key"]) | ~is_filled(keys["modifier_codes"]))[runs]
+        self._index.add(cursor, pa.table(keys), runs[is_item], entries[is_item])
         self._modifier_rows.append(entries[~is_item])
 
     def _modifier_batches(self, entries: Entries) -> Iterator[Batch]:
