@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from hospital_lakehouse.readers.reading import Numbers
 
 _QUOTE, _SPACE, _RETURN, _NEWLINE = b'" \r\n'
+# A mask of this size stays in the processor's cache, and its memory is used again.
+_CACHED_BYTES = 1 << 20
 
 
 class Scan(NamedTuple):
@@ -44,17 +46,24 @@ def scan(block: bytes, separator: str) -> Scan:
 
 def _quote_runs(text: NDArray[np.uint8]) -> tuple[Numbers, NDArray[np.bool_] | slice]:
     """Where each run starts, and which runs are odd."""
-    is_quote = text == _QUOTE
-    quotes = np.flatnonzero(is_quote)
-    if not (is_quote[1:] & is_quote[:-1]).any():
+    quotes = _offsets_of(_QUOTE, text)
+    follows_quote = text[quotes - 1] == _QUOTE
+    follows_quote[:1] = False
+    if not follows_quote.any():
         return quotes, slice(None)
-    firsts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
+    firsts = np.flatnonzero(~follows_quote)
     return quotes[firsts], np.diff(firsts, append=len(quotes)) & 1 == 1
 
 
 def _line_ends(block: bytes, text: NDArray[np.uint8]) -> Numbers:
     """A return at the very end is none yet, since a newline may follow in the next block."""
-    is_end = text == _NEWLINE
-    if b"\r" in block:
-        is_end[:-1] |= (text[:-1] == _RETURN) & ~is_end[1:]
-    return np.flatnonzero(is_end)
+    newlines = _offsets_of(_NEWLINE, text)
+    if b"\r" not in block:
+        return newlines
+    returns = _offsets_of(_RETURN, text[:-1])
+    return np.sort(np.append(newlines, returns[text[returns + 1] != _NEWLINE]))
+
+
+def _offsets_of(byte: int, text: NDArray[np.uint8]) -> Numbers:
+    starts = range(0, len(text) or 1, _CACHED_BYTES)
+    return np.concatenate([np.flatnonzero(text[s : s + _CACHED_BYTES] == byte) + s for s in starts])
