@@ -59,7 +59,7 @@ class JsonReading:
         ]
         # The raw texts wait for nothing, so they fill the time when a worker would be idle.
         raw_batches = self._raw_batches()
-        yield chain(islice(raw_batches, 2), self._item_batches(), raw_batches)
+        yield chain(islice(raw_batches, 4), self._item_batches(), raw_batches)
 
     def _item_batches(self) -> Iterator[Batch]:
         count = rates = 0
