@@ -1,10 +1,8 @@
 import gzip
-import io
 import signal
 import subprocess
 import sys
 import threading
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -22,6 +20,7 @@ from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.portal import Portal
 from openarg_assets.portals.records import CatalogueError
 from source_files.errors import MemoryLimitError
+from tests.archives import zipped
 from tests.openarg_assets.ckan_portal import CSV, QUICK, CkanPortal
 from tests.web_server import WebServer, redirect_to
 
@@ -66,13 +65,6 @@ def versions(db):
 
 def without_validators(content):
     return lambda request: request.reply(200, content)
-
-
-def zipped(**members):
-    with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as writer:
-        for name, content in members.items():
-            writer.writestr(f"{name}.csv", content)
-    return archive.getvalue()
 
 
 def test_each_failure_has_its_category_and_stops_no_other(site, city, db, tmp_path):
@@ -162,8 +154,8 @@ def test_caps_hold_on_the_probe_the_stream_the_real_format_and_the_unpacked_size
     site.publish("streamed", lambda request: request.reply(200, LONG_CSV, unstated))
     site.publish("mislabelled", LONG_CSV, format="JSON")
     site.publish("gzipped", gzip.compress(LONG_CSV))
-    site.publish("zipped", zipped(a=LONG_CSV), format="ZIP")
-    site.publish("many", zipped(**{f"m{n}": LONG_CSV[:3000] for n in range(4)}), format="ZIP")
+    site.publish("zipped", zipped({"a.csv": LONG_CSV}), format="ZIP")
+    site.publish("many", zipped({f"m{n}.csv": LONG_CSV[:3000] for n in range(4)}), format="ZIP")
     found = harvested(replace(city, caps=SizeCaps(csv=5000, unpacked=10_000)))
     assert found == dict.fromkeys(site.resources, "policy_too_large")
     assert "probed" not in site.bodies_sent()

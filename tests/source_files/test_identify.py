@@ -8,7 +8,8 @@ import pytest
 
 from source_files.identify import Format, identify
 from source_files.separator import Separator, find_separator
-from tests.openarg_assets.readers.reading import workbook, zipped
+from tests.archives import zipped
+from tests.openarg_assets.readers.reading import workbook
 
 TEXTS = {
     "": Format.EMPTY,

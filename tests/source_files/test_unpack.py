@@ -14,7 +14,7 @@ from source_files.decode import detect_encoding, open_utf8
 from source_files.errors import LimitError, SourceError
 from source_files.streams import BLOCK_BYTES
 from source_files.unpack import SourceFile, UnpackLimits
-from tests.openarg_assets.readers.reading import zipped
+from tests.archives import zipped
 
 TEXT = b"".join(b"%d,%d\n" % (n, n * n) for n in range(30_000))
 

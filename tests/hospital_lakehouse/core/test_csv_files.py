@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import zipfile
 from decimal import Decimal
 
 import pytest
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.readers import csv_index, csv_rows
+from tests.archives import zipped
 from tests.hospital_lakehouse.price_files import (
     as_csv,
     as_json,
@@ -35,14 +35,6 @@ DOCUMENT = hospital(
 )
 
 
-def zipped(**members):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, member in members.items():
-            archive.writestr(name, member)
-    return content.getvalue()
-
-
 def ways_to_save(rows):
     clean, top, body = as_csv(rows), rows[:3], rows[3:]
     padded = [[f" {cell} " if cell is not None else " " for cell in row] for row in rows]
@@ -54,7 +46,7 @@ def ways_to_save(rows):
         "Windows-1252": as_csv(rows, "cp1252"),
         "UTF-16": as_csv(rows, "utf-16"),
         "gzip": gzip.compress(clean),
-        "zip with clutter": zipped(**{"a/p.csv": clean, "__MACOSX/._p.csv": "x", "ReadMe": "a,b"}),
+        "zip with clutter": zipped({"a/p.csv": clean, "__MACOSX/._p.csv": "x", "ReadMe": "a,b"}),
         "a title and empty rows": as_csv([["Our prices"], [], *top, [None] * 5, *body, []]),
         "padded cells": as_csv(padded).replace(b"|negotiated", b" | negotiated"),
         "space before quotes": as_csv(rows, delimiter="\x01").replace(b"\x01", b", "),
@@ -88,8 +80,8 @@ BROKEN = {
     "a column twice": (CLEAN.replace(b"standard_charge|min", b"standard_charge|gross"), "twice"),
     "an unquoted comma": (CLEAN.replace(b",1200,", b",1,200,"), "row 4"),
     "decimal commas": (CLEAN.replace(b"7.25", b'"7,25"'), 'and is "7,25"'),
-    "several files": (zipped(north=CLEAN, south=as_json(DOCUMENT)), "several price files"),
-    "no file": (zipped(a="a,b", b="c,d"), "no CMS price file"),
+    "several files": (zipped({"north": CLEAN, "south": as_json(DOCUMENT)}), "several price files"),
+    "no file": (zipped({"a": "a,b", "b": "c,d"}), "no CMS price file"),
     "too wide": (as_csv([["x"] * 20_001]), "over the limit of 20,000"),
     "an endless row": (CLEAN + b'"' + b"x" * (20 << 20), "longer than the limit"),
 }

@@ -1,7 +1,6 @@
 """Ways to write a file and see what the readers make of it."""
 
 import io
-import zipfile
 
 import openpyxl
 
@@ -29,14 +28,6 @@ def names_of(table):
 
 def types_of(table):
     return [column.type for column in table.columns]
-
-
-def zipped(members):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return packed.getvalue()
 
 
 def workbook(**sheets):

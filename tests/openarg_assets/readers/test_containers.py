@@ -15,7 +15,8 @@ from openarg_assets.readers.read import read_tables
 from openarg_assets.readers.table import ReadOptions
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.unpack import SourceFile
-from tests.openarg_assets.readers.reading import names_of, rows_of, types_of, workbook, zipped
+from tests.archives import zipped
+from tests.openarg_assets.readers.reading import names_of, rows_of, types_of, workbook
 
 SHEET = [["a", "b"], [1, "x"]]
 CSV = "a,b\n1,x\n"

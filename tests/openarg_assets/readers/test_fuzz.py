@@ -10,7 +10,8 @@ import pytest
 from openarg_assets.readers.postgres import load_table
 from openarg_assets.readers.table import Lineage
 from source_files.errors import SourceError
-from tests.openarg_assets.readers.reading import workbook, zipped
+from tests.archives import zipped
+from tests.openarg_assets.readers.reading import workbook
 
 PIECES = [
     *"0123456789.,;|\t\"'-+()$€eE:/TZ \\\0\n\r{}[]<#*ñ\u00a0\ufeff²",
