@@ -57,7 +57,9 @@ def build_run(
         rejections.require_within(options.max_rejected, admission.name)
         modeller.run(connection, Scope.FILE)
         findings = summary.inspect_whole_file(connection, envelope, run, inspection)
-        summary.describe_file(connection, run, admission, envelope, encoding, modeller, rejections)
+        summary.describe_file(
+            connection, run, admission, file, envelope, encoding, modeller, rejections
+        )
         modeller.run(connection, Scope.SUMMARY)
 
         metrics = {name: modeller.metrics(model) for name, model in models().items()}

@@ -6,13 +6,14 @@ import msgspec
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from hospital_lakehouse.archive import Admission
+from hospital_lakehouse.archive import Admission, stream_sha256
 from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.envelope import Envelope
 from hospital_lakehouse.findings import LOCATIONS_KEPT, Finding, Inspection
 from hospital_lakehouse.manifest import Fault, Rejections
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs import Run
+from source_files.unpack import SourceFile
 
 _FAULTS = f"""
 SELECT model, contract, count(*), min((source_position, row_id, place, reason), {LOCATIONS_KEPT})
@@ -68,6 +69,7 @@ def describe_file(
     connection: DuckDBPyConnection,
     run: Run,
     admission: Admission,
+    file: SourceFile,
     envelope: Envelope,
     encoding: str,
     modeller: Modeller,
@@ -85,8 +87,16 @@ def describe_file(
         "payer_rate_count": modeller.rows("stg_payer_rate"),
         "rejected_group_count": rejections.groups,
         "rejected_rate_count": rejections.rates,
+        "unpacked_sha256": _unpacked_sha256(file),
     }
     _register(connection, "file_summary", "hospital_file", [row])
+
+
+def _unpacked_sha256(file: SourceFile) -> str | None:
+    if file.container is None:
+        return None
+    with file.open() as stream:
+        return stream_sha256(stream)
 
 
 def _register(

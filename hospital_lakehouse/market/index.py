@@ -37,6 +37,7 @@ class IndexedFile(msgspec.Struct, frozen=True):
     run_id: str
     publisher_id: str
     source_file_id: str
+    unpacked_sha256: str | None
     hospital_name: str | None
     state: str | None
     effective_date: date

@@ -1,14 +1,18 @@
 """Each rule of the comparison, on a code of its own. Ignoring the rule would change the answer."""
 
+import gzip
 from decimal import Decimal
 
 import pytest
 
+from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market import mart
 from hospital_lakehouse.market.table import MART
-from tests.hospital_lakehouse.market.examples import ask, losses, medians, negotiated, priced
-from tests.hospital_lakehouse.price_files import ALLOWED, group, hospital, item, rate
+from tests.archives import zipped
+from tests.hospital_lakehouse.core.loading import Loader
+from tests.hospital_lakehouse.market.examples import ask, losses, medians, mri, negotiated, priced
+from tests.hospital_lakehouse.price_files import ALLOWED, as_json, group, hospital, item, rate
 
 PERCENTAGE = rate(None, plan="Share", standard_charge_percentage=50, **ALLOWED)
 ML = {"drug_information": {"unit": 1, "type": "ML"}}
@@ -91,6 +95,26 @@ def test_each_hospital_votes_once_and_a_shared_file_once(load):
     assert figures(alder, *percentiles) == (3, 240, 300, 400, 700, 880)
     assert (cedar["same_file_as"], dogwood["same_file_as"]) == (None, "cedar")
     assert losses(comparison.funnel) == {"stated": 5, "shared_file": -1}
+
+
+def test_a_shared_file_votes_once_however_it_is_packed(tmp_path):
+    shared = as_json(mri(100))
+    files = {
+        "alder": gzip.compress(shared),
+        "birch": shared,
+        "cedar": zipped({"cedar.json": shared, "ReadMe.txt": "Cedar's prices"}),
+        "dogwood": zipped({"dogwood.json": as_json(mri(200))}),
+    }
+    voters = {"alder": None, "birch": "alder", "cedar": "alder", "dogwood": None}
+    with Lake.in_folder(tmp_path / "home") as lake:
+        load = Loader(lake, tmp_path)
+        for publisher, content in files.items():
+            load(content, publisher)
+        prices = negotiated(only(load, "70551"))
+        in_view = load.sql("SELECT publisher_id, same_file_as FROM hospital.price_comparison")
+    assert {price["publisher_id"]: price["same_file_as"] for price in prices} == voters
+    assert dict(in_view) == voters
+    assert {price["market_hospitals"] for price in prices} == {2}
 
 
 def test_a_shared_file_votes_under_whichever_publisher_is_chosen(load):

@@ -1,6 +1,6 @@
 -- What the price index remembers of each run.
 SELECT
-    run_id, publisher_id, source_file_id, hospital_name, state, effective_date,
+    run_id, publisher_id, source_file_id, unpacked_sha256, hospital_name, state, effective_date,
     payer_rate_count AS rates,
     coalesce(coded_rates, 0) AS coded_rates
 FROM hospital_file
