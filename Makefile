@@ -49,7 +49,7 @@ bench: $(INSTALLED) ## Measure against the peers and the targets (ONLY=suite)
 	$(BIN)/python -m benchmarks $(ONLY)
 
 docs: $(INSTALLED) ## Write docs/models.md from the models' declarations
-	$(BIN)/python -m hospital_lakehouse.reference > docs/models.md
+	$(BIN)/python -m hospital_lakehouse.models.reference > docs/models.md
 
 lock: ## Pin the dependencies again, with uv
 	uv pip compile $(LOCKING) pyproject.toml --extra dev --extra celery -o requirements.lock

@@ -8,9 +8,9 @@ from collections.abc import Callable
 import pyarrow as pa
 
 from benchmarks.harness.bench import Bench
-from catalog_layout.partitions import Partition, partition_location
 from catalog_layout.reader import open_reader
-from catalog_layout.tables import Table
+from catalog_layout.schema.partitions import Partition, partition_location
+from catalog_layout.schema.tables import Table
 from catalog_layout.writes import write
 from civiclake.catalog_contents import user_table
 

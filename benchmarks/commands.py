@@ -24,11 +24,11 @@ from benchmarks.seeding.homes import EXTRA, LARGE, SMALL, SeededHome, Size, seed
 from catalog_layout.writes import remove_table
 from civiclake.catalog_contents import user_table
 from civiclake.cli.main import app
-from civiclake.dagster_instance import open_instance
 from civiclake.definitions import build_definitions, ignore_preview_warnings
+from civiclake.services.instance import open_instance
 from hospital_lakehouse.market.index import FOLDER
 from hospital_lakehouse.market.table import MART
-from openarg_assets.cleanup import Sweep
+from openarg_assets.cleanup.sweeps import Sweep
 from openarg_assets.defs.marts import MART_TAG
 
 MEDIUM = Size(300, 500)

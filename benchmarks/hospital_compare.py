@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchmarks.harness.bench import CACHE, Bench, BenchHome
 from catalog_layout.writes import remove_table
-from hospital_lakehouse.identity import transformation_fingerprint
 from hospital_lakehouse.market.index import FOLDER
 from hospital_lakehouse.market.table import MART
+from hospital_lakehouse.runs.identity import transformation_fingerprint
 
 SEEDS = 10
 CODE = "20551"

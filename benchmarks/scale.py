@@ -19,8 +19,8 @@ from benchmarks.harness.bench import Bench
 from benchmarks.raw_harvest import small_csv
 from benchmarks.seeding.copies import price_file, publisher
 from benchmarks.seeding.homes import EXTRA, LARGE, SMALL, SeededHome, seeded
-from civiclake.dagster_instance import open_instance
 from civiclake.definitions import build_definitions, ignore_preview_warnings
+from civiclake.services.instance import open_instance
 from tests.hospital_lakehouse.defs.test_ui import OFF_THE_NETWORK
 
 COMMAND_TURNS, TICK_TURNS = 3, 15

@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from catalog_layout.catalog import Catalog
-from catalog_layout.local_storage import LocalStorage
-from catalog_layout.locks import machine_lock, postgres_lock
-from catalog_layout.scratch import scratch_folder
-from catalog_layout.storage import S3_SCHEME, Storage
+from catalog_layout.backends.catalog import Catalog
+from catalog_layout.storage.interface import S3_SCHEME, Storage
+from catalog_layout.storage.local import LocalStorage
+from catalog_layout.storage.locks import machine_lock, postgres_lock
+from catalog_layout.storage.scratch import scratch_folder
 
 GLUE = "glue"
 
@@ -41,7 +41,7 @@ class Lake:
     @cached_property
     def storage(self) -> Storage:
         if isinstance(self._files, str) and self._files.startswith(S3_SCHEME):
-            from catalog_layout.s3_storage import S3Storage
+            from catalog_layout.storage.s3 import S3Storage
 
             return S3Storage(self._files)
         return LocalStorage(Path(self._files))
@@ -49,10 +49,10 @@ class Lake:
     @cached_property
     def catalog(self) -> Catalog:
         if self._catalog == GLUE:
-            from catalog_layout.glue_catalog import GlueCatalog
+            from catalog_layout.backends.glue_catalog import GlueCatalog
 
             return GlueCatalog(self.storage.uri(""))
-        from catalog_layout.sql_catalog import SqlCatalog
+        from catalog_layout.backends.sql_catalog import SqlCatalog
 
         return SqlCatalog(self._catalog)
 

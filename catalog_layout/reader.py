@@ -11,10 +11,10 @@ import duckdb
 
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
-from catalog_layout.query_uses import Name, Parameters
-from catalog_layout.relations import Relations
-from catalog_layout.scans import paths_literal
-from catalog_layout.views import Additions
+from catalog_layout.query.relations import Relations
+from catalog_layout.query.scans import paths_literal
+from catalog_layout.query.uses import Name, Parameters
+from catalog_layout.query.views import Additions
 
 if TYPE_CHECKING:
     import polars

@@ -6,15 +6,15 @@ from typing import Literal, NamedTuple
 
 import duckdb
 
-from catalog_layout.commits import History
-from catalog_layout.drafts import Data, write_draft
+from catalog_layout.commits.drafts import Data, write_draft
+from catalog_layout.commits.markers import History
 from catalog_layout.errors import DeclarationError, MissingFileError, PartitionConflictError
-from catalog_layout.fitting import unreadable_columns
 from catalog_layout.lake import Lake
-from catalog_layout.partitions import Partition, Value, partition_values
+from catalog_layout.query.scans import paths_literal, scan_sql
 from catalog_layout.reader import connect
-from catalog_layout.scans import paths_literal, scan_sql
-from catalog_layout.tables import Table
+from catalog_layout.schema.fitting import unreadable_columns
+from catalog_layout.schema.partitions import Partition, Value, partition_values
+from catalog_layout.schema.tables import Table
 
 FILE_NAME = "part-0.parquet"
 

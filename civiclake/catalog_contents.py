@@ -1,16 +1,16 @@
 """What a home's catalog holds: the user's tables, and those of the built-in pipelines."""
 
-from catalog_layout.declarations import declared_tables
+from catalog_layout.commits.ledgers import Ledger, self_declared
 from catalog_layout.errors import DeclarationError
 from catalog_layout.lake import Lake
-from catalog_layout.ledgers import Ledger, self_declared
-from catalog_layout.tables import Table, find_among
-from catalog_layout.views import Additions
+from catalog_layout.query.views import Additions
+from catalog_layout.schema.declarations import declared_tables
+from catalog_layout.schema.tables import Table, find_among
 from civiclake.errors import SettingsError
 from civiclake.home import Home
-from hospital_lakehouse import views as hospital
 from hospital_lakehouse.market.table import MART as MARKET_MART
 from hospital_lakehouse.models.declarations import TRIBUTARY as HOSPITAL_TRIBUTARY
+from hospital_lakehouse.runs import views as hospital
 
 MARTS_TRIBUTARY = "openarg"
 

@@ -7,18 +7,18 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from catalog_layout.column_types import INTEGER_BITS
-from catalog_layout.drafts import cause
+from catalog_layout.commits.drafts import cause
 from catalog_layout.errors import SchemaMismatchError
-from catalog_layout.fitting import differences
-from catalog_layout.query_uses import literal
+from catalog_layout.query.uses import literal
 from catalog_layout.reader import connect
-from catalog_layout.tables import Column, Table
-from openarg_assets.readers import table as read
-from openarg_assets.readers.delimited import read_delimited
+from catalog_layout.schema.column_types import INTEGER_BITS
+from catalog_layout.schema.fitting import differences
+from catalog_layout.schema.tables import Column, Table
 from source_files.decode import detect_encoding, open_utf8
 from source_files.identify import Format
 from source_files.separator import SAMPLE_BYTES, find_separator
+from source_files.tables import table as read
+from source_files.tables.formats.delimited import read_delimited
 from source_files.unpack import SourceFile
 
 _PARQUET_MAGIC = b"PAR1"

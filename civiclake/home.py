@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from civiclake.errors import CiviclakeError
 from civiclake.home_files import write_atomically
-from civiclake.settings import Settings, load_settings
+from civiclake.settings.schema import Settings, load_settings
 
 if TYPE_CHECKING:
     from catalog_layout.lake import Lake
@@ -75,7 +75,7 @@ class Home:
 
     def save_entries(self, section: str, entries: Mapping[str, object]) -> None:
         """Add or replace `[section.<key>]` tables in civiclake.toml. Each is a Struct or a dict."""
-        from civiclake.settings_file import save_entries
+        from civiclake.settings.saving import save_entries
 
         save_entries(self.settings_file, section, entries)
         vars(self).pop("settings", None)

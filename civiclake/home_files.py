@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from catalog_layout.local_storage import sync
+from catalog_layout.storage.local import sync
 from civiclake.errors import CiviclakeError
 
 

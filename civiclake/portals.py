@@ -1,7 +1,7 @@
 """A home's settings as the plain object that a harvest takes."""
 
 from civiclake.home import Home
-from openarg_assets.harvest.records import Harvest
+from openarg_assets.harvest.outcomes import Harvest
 from openarg_assets.portals.portal import Portal
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import pytest
 
-from civiclake.dagster_instance import open_instance
 from civiclake.home import Home
 from civiclake.runner import Runner
+from civiclake.services.instance import open_instance
 
 
 class LakeUnderTest(Runner):

@@ -7,22 +7,22 @@ from importlib import import_module
 from pathlib import Path
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse import identity
-from hospital_lakehouse.archive import Admission, admit, find_admission, find_lookalike
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError, OutOfMemoryError
-from hospital_lakehouse.manifest import Manifest
-from hospital_lakehouse.notices import announcing
+from hospital_lakehouse.intake.archive import Admission, admit, find_admission, find_lookalike
+from hospital_lakehouse.intake.series import Series
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.publication import (
+from hospital_lakehouse.runs import identity
+from hospital_lakehouse.runs.catalog import Run, current, history, manifest_key, registered_runs
+from hospital_lakehouse.runs.manifest import Manifest
+from hospital_lakehouse.runs.notices import announcing
+from hospital_lakehouse.runs.publication import (
     finalize,
     promote,
     publish,
     publisher_lock,
     sweep_uncommitted,
 )
-from hospital_lakehouse.runs import Run, current, history, manifest_key, registered_runs
-from hospital_lakehouse.series import Series
-from hospital_lakehouse.verification import (
+from hospital_lakehouse.runs.verification import (
     Hashing,
     hashing_ahead,
     read_manifest,

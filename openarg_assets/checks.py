@@ -11,7 +11,7 @@ from psycopg.errors import UndefinedTable
 from psycopg.sql import SQL, Identifier, Literal
 
 from openarg_assets.database import Connection, explained, statement
-from openarg_assets.readers.table import LINEAGE_COLUMNS
+from source_files.tables.table import LINEAGE_COLUMNS
 
 # Raw tables are never written again, so a large one is scanned only while it is new.
 ALWAYS_SCANNED_ROWS = 100_000

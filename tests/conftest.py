@@ -17,7 +17,7 @@ from civiclake.cli.main import run
 from civiclake.home import Home
 from civiclake.postgres.databases import with_database
 from civiclake.postgres.server import EmbeddedPostgres
-from civiclake.settings import VARIABLES
+from civiclake.settings.schema import VARIABLES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -15,7 +15,7 @@ from benchmarks.harness.figures import Figure
 from benchmarks.harness.measuring import Measurement, measure
 from civiclake.home import HOME_VARIABLE, Home
 from civiclake.services.processes import stop_everything
-from civiclake.settings import VARIABLES
+from civiclake.settings.schema import VARIABLES
 
 CHECKOUT = Path(__file__).parents[2]
 CACHE = CHECKOUT / ".bench"

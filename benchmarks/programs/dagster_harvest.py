@@ -2,9 +2,9 @@
 
 import sys
 
-from civiclake.dagster_instance import open_instance
 from civiclake.definitions import defs
 from civiclake.home import Home
+from civiclake.services.instance import open_instance
 
 with open_instance(Home.from_environment()) as instance:
     for portal in sys.argv[1:]:

@@ -3,12 +3,12 @@
 import sys
 from pathlib import Path
 
-from civiclake.dagster_instance import open_instance
 from civiclake.home import Home
 from civiclake.runner import Runner
-from hospital_lakehouse.archive import admit
+from civiclake.services.instance import open_instance
 from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_JOB, add_publishers
+from hospital_lakehouse.intake.archive import admit
 
 file, publisher_id = sys.argv[1:]
 home = Home.from_environment()

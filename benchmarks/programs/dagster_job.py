@@ -3,9 +3,9 @@
 import json
 import sys
 
-from civiclake.dagster_instance import open_instance
 from civiclake.home import Home
 from civiclake.runner import Runner
+from civiclake.services.instance import open_instance
 
 job, options = sys.argv[1:]
 home = Home.from_environment()

@@ -13,16 +13,16 @@ import msgspec
 import psycopg
 import pyarrow.parquet as pq
 
-from catalog_layout.partitions import Partition
+from catalog_layout.schema.partitions import Partition
 from civiclake.demo.chapters.hospital import SAMPLES
 from civiclake.home import Home
 from civiclake.postgres.databases import dagster_database
-from hospital_lakehouse import identity
-from hospital_lakehouse.archive import FOLDER
-from hospital_lakehouse.manifest import Manifest, StoredManifest
+from hospital_lakehouse.intake.archive import FOLDER
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs import registered_runs
-from hospital_lakehouse.verification import read_manifest
+from hospital_lakehouse.runs import identity
+from hospital_lakehouse.runs.catalog import registered_runs
+from hospital_lakehouse.runs.manifest import Manifest, StoredManifest
+from hospital_lakehouse.runs.verification import read_manifest
 
 SAMPLE = SAMPLES / "birch-harbor.tall.csv"
 

@@ -16,14 +16,14 @@ import psycopg
 from benchmarks.harness.bench import CACHE, CHECKOUT, Bench, BenchHome
 from benchmarks.raw_harvest import PROGRAMS, small_csv
 from benchmarks.seeding.copies import copy_run, price_file, publisher
-from civiclake.dagster_instance import open_instance
 from civiclake.postgres.databases import dagster_database
+from civiclake.services.instance import open_instance
 from civiclake.services.processes import stop_everything
-from hospital_lakehouse.identity import transformation_fingerprint
-from hospital_lakehouse.manifest import Manifest
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.publication import remove_run
-from hospital_lakehouse.runs import registered_runs
+from hospital_lakehouse.runs.catalog import registered_runs
+from hospital_lakehouse.runs.identity import transformation_fingerprint
+from hospital_lakehouse.runs.manifest import Manifest
+from hospital_lakehouse.runs.publication import remove_run
 from tests.civiclake.test_services import free_port
 from tests.openarg_assets.ckan_portal import CkanPortal
 

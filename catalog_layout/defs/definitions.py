@@ -6,7 +6,7 @@ from pathlib import Path
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from catalog_layout.check import check
+from catalog_layout.commits.check import check
 from catalog_layout.defs.resources import LakeResource
 from catalog_layout.defs.sensors import finished_partitions_sensor
 from catalog_layout.defs.tables import (
@@ -15,8 +15,8 @@ from catalog_layout.defs.tables import (
     table_asset,
     table_checks,
 )
-from catalog_layout.tables import Table
-from catalog_layout.warehouse import export_warehouse
+from catalog_layout.query.warehouse import export_warehouse
+from catalog_layout.schema.tables import Table
 
 GROUP = "catalog"
 WAREHOUSE = dg.AssetKey([GROUP, "warehouse"])

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from dagster_duckdb import DuckDBResource
 
+from catalog_layout.commits.ledgers import Ledger
 from catalog_layout.lake import Lake
-from catalog_layout.ledgers import Ledger
+from catalog_layout.query.views import Additions
 from catalog_layout.reader import Reader, open_reader
-from catalog_layout.views import Additions
 
 
 @dataclass(frozen=True)

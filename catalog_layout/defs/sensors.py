@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from catalog_layout.adoption import NOTICES_FOLDER, adopt_noticed
+from catalog_layout.commits.adoption import NOTICES_FOLDER, adopt_noticed
 from catalog_layout.defs.resources import LakeResource
 from catalog_layout.defs.tables import asset_key
 from catalog_layout.errors import CatalogError
-from catalog_layout.tables import Table
+from catalog_layout.schema.tables import Table
 
 
 def finished_partitions_sensor(tables: Sequence[Table]) -> dg.SensorDefinition:

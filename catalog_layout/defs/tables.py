@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
-from catalog_layout.check import Kind, Problem, check_ledger
+from catalog_layout.commits.check import Kind, Problem, check_ledger
+from catalog_layout.commits.ledgers import Ledger
 from catalog_layout.defs.metadata import table_of
 from catalog_layout.defs.resources import LakeResource
-from catalog_layout.ledgers import Ledger
-from catalog_layout.tables import Table
+from catalog_layout.schema.tables import Table
 
 _CHECKS = {
     "files_are_registered": Kind.FILES_WITHOUT_PARTITION,

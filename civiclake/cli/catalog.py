@@ -37,7 +37,7 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the tables, or one table's partitions."""
-    from catalog_layout.tables import find_among
+    from catalog_layout.schema.tables import find_among
     from civiclake.catalog_contents import user_tables
 
     home = Home.from_environment()
@@ -80,7 +80,7 @@ def write(
     from catalog_layout import writes
     from civiclake.catalog_contents import user_table
     from civiclake.catalog_input import as_parquet
-    from openarg_assets.readers.table import ReadOptions
+    from source_files.tables.table import ReadOptions
 
     home = Home.from_environment()
     table, values = user_table(home, name), _named_values(partition)
@@ -107,7 +107,7 @@ def register(
 
     Without --partition, the table's whole folder is searched.
     """
-    from catalog_layout.adoption import adopt_each, foreign_folders
+    from catalog_layout.commits.adoption import adopt_each, foreign_folders
     from catalog_layout.errors import CatalogError
     from civiclake.catalog_contents import user_table
 
@@ -127,7 +127,7 @@ def register(
 @app.command()
 def check(as_json: JsonOption = False) -> None:
     """Compare the catalog with the declarations and the files. Exits 1 if they differ."""
-    from catalog_layout.check import Problem, check
+    from catalog_layout.commits.check import Problem, check
     from civiclake.catalog_contents import ledgers
 
     home = Home.from_environment()
@@ -146,7 +146,7 @@ def rebuild(
     as_json: JsonOption = False,
 ) -> None:
     """Recreate the catalog from declarations, manifests and committed files. No data is touched."""
-    from catalog_layout.rebuild import apply_rebuild, plan_rebuild
+    from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
     from civiclake.catalog_contents import ledgers
 
     home = Home.from_environment()
@@ -169,7 +169,7 @@ def rebuild(
 @app.command()
 def export(as_json: JsonOption = False) -> None:
     """Write warehouse.duckdb: views over the lake as it is now, for any DuckDB client."""
-    from catalog_layout.warehouse import export_warehouse
+    from catalog_layout.query.warehouse import export_warehouse
     from civiclake.catalog_contents import view_schemas
 
     home = Home.from_environment()

@@ -23,8 +23,8 @@ COMMANDS = {
     "down": "services:down",
     "worker": "services:worker",
     "sql": "sql:sql",
-    "hospital": "hospital:app",
-    "raw": "raw:app",
+    "hospital": "hospital.app:app",
+    "raw": "raw.app:app",
     "catalog": "catalog:app",
 }
 

@@ -6,7 +6,7 @@ from civiclake.home import Home
 from civiclake.portals import harvest_of
 from openarg_assets.defs.harvest import harvest_definitions
 from openarg_assets.defs.resources import RawLayerResource
-from openarg_assets.harvest.records import Harvest
+from openarg_assets.harvest.outcomes import Harvest
 from openarg_assets.portals.portal import find_portal
 
 

@@ -12,11 +12,11 @@ import typer
 
 from civiclake.cli.main import app
 from civiclake.cli.output import print_text
-from civiclake.dagster_instance import open_instance
 from civiclake.definitions import ignore_preview_warnings
 from civiclake.demo import chapters
 from civiclake.home import HOME_VARIABLE, Home
 from civiclake.runner import Runner
+from civiclake.services.instance import open_instance
 
 
 class Demo(Runner):

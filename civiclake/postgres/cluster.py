@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from catalog_layout.local_storage import sync
+from catalog_layout.storage.local import sync
 from civiclake.errors import PostgresError
 from civiclake.postgres.launcher import MAJOR_VERSION, Launcher
 

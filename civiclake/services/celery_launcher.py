@@ -12,8 +12,8 @@ from dagster_celery.defaults import task_default_queue
 from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tags import DAGSTER_CELERY_TASK_ID_TAG
 
-from civiclake.dagster_instance import open_instance
 from civiclake.home import Home
+from civiclake.services.instance import open_instance
 
 # A worker that stays silent for this long is taken for dead. A needless retry is harmless.
 SILENCE_SECONDS = 10

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_execute_job_task
 
-from civiclake.dagster_instance import dagster_variables, open_instance
 from civiclake.home import Home
+from civiclake.services.instance import dagster_variables, open_instance
 
 
 def work(home: Home, queues: Sequence[str], concurrency: int) -> None:

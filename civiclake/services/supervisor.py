@@ -13,12 +13,12 @@ import dagster as dg
 import httpx
 import msgspec
 
-from civiclake.dagster_instance import dagster_variables, open_instance, shipped_file
 from civiclake.demo import portal
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from civiclake.home_files import locked
 from civiclake.services import processes
+from civiclake.services.instance import dagster_variables, open_instance, shipped_file
 
 HOST = "127.0.0.1"
 WATCH_SECONDS = 1

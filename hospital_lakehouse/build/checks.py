@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.errors import BrokenInvariantError
-from hospital_lakehouse.findings import LOCATIONS_KEPT, Inspection, finding_kinds
 from hospital_lakehouse.models.contracts import Rule
 from hospital_lakehouse.models.declarations import Model
+from hospital_lakehouse.models.findings import LOCATIONS_KEPT, Inspection, finding_kinds
 
 ROWS_SHOWN = 10
 

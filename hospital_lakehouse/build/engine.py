@@ -8,11 +8,11 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from hospital_lakehouse.canonical import canonical_key, canonical_modifier
 from hospital_lakehouse.errors import HospitalError, OutOfMemoryError
-from hospital_lakehouse.manifest import EngineReport
+from hospital_lakehouse.models.canonical import canonical_key, canonical_modifier
 from hospital_lakehouse.models.declarations import FOLDER
 from hospital_lakehouse.options import EngineSettings
+from hospital_lakehouse.runs.manifest import EngineReport
 
 _SESSION = "SET enable_progress_bar = false; SET streaming_buffer_size = '2MB';"
 

@@ -14,10 +14,10 @@ from hospital_lakehouse.build.checks import Checked, check, invariant_error, loc
 from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import reject
 from hospital_lakehouse.errors import BrokenInvariantError
-from hospital_lakehouse.findings import Inspection
-from hospital_lakehouse.manifest import ModelMetrics
 from hospital_lakehouse.models.contracts import COUNTS_RECONCILE, ORDINALS_GAPLESS
 from hospital_lakehouse.models.declarations import Model, Scope, models, models_of
+from hospital_lakehouse.models.findings import Inspection
+from hospital_lakehouse.runs.manifest import ModelMetrics
 
 
 @dataclass

@@ -6,22 +6,22 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from hospital_lakehouse import identity
-from hospital_lakehouse.archive import sha256_of
 from hospital_lakehouse.build import summary
 from hospital_lakehouse.build.engine import connect, open_engine
 from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
 from hospital_lakehouse.build.workers import model_batches
-from hospital_lakehouse.envelope import Envelope
-from hospital_lakehouse.findings import Inspection
-from hospital_lakehouse.manifest import Artifact, Manifest
+from hospital_lakehouse.intake.archive import sha256_of
+from hospital_lakehouse.intake.series import Series
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Scope, models
+from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.readers.price_file import encoding_of, find_price_file, open_reading
-from hospital_lakehouse.runs import Run
-from hospital_lakehouse.series import Series
+from hospital_lakehouse.runs import identity
+from hospital_lakehouse.runs.catalog import Run
+from hospital_lakehouse.runs.manifest import Artifact, Manifest
 
 
 def build_run(

@@ -6,13 +6,13 @@ import msgspec
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from hospital_lakehouse.archive import Admission, stream_sha256
 from hospital_lakehouse.build.modeller import Modeller
-from hospital_lakehouse.envelope import Envelope
-from hospital_lakehouse.findings import LOCATIONS_KEPT, Finding, Inspection
-from hospital_lakehouse.manifest import Fault, Rejections
+from hospital_lakehouse.intake.archive import Admission, stream_sha256
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.runs import Run
+from hospital_lakehouse.models.findings import LOCATIONS_KEPT, Finding, Inspection
+from hospital_lakehouse.readers.envelope import Envelope
+from hospital_lakehouse.runs.catalog import Run
+from hospital_lakehouse.runs.manifest import Fault, Rejections
 from source_files.unpack import SourceFile
 
 _FAULTS = f"""

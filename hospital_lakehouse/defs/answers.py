@@ -6,10 +6,10 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.defs.keys import model_key
 from hospital_lakehouse.defs.run_details import Metadata, RunCheck, RunMetadata, Verdict
 from hospital_lakehouse.errors import DamagedRunError
-from hospital_lakehouse.manifest import Manifest
-from hospital_lakehouse.runs import registered_runs
-from hospital_lakehouse.verification import read_manifest
-from hospital_lakehouse.views import previous
+from hospital_lakehouse.runs.catalog import registered_runs
+from hospital_lakehouse.runs.manifest import Manifest
+from hospital_lakehouse.runs.verification import read_manifest
+from hospital_lakehouse.runs.views import previous
 
 LARGE_LOSS = 0.25
 PROFILE = "mart_file_rate_profile"

@@ -7,7 +7,6 @@ from pathlib import Path
 import dagster as dg
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.archive import Admission, admissions, find_admission
 from hospital_lakehouse.defs.checks import FILE_ACCEPTED, FILE_IS_CURRENT, run_checks
 from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_OP, NOTICE_TAG
@@ -15,13 +14,14 @@ from hospital_lakehouse.defs.report import Result, report
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.defs.specs import asset_specs
 from hospital_lakehouse.errors import REFUSALS, HospitalError
-from hospital_lakehouse.inbox.claims import take
-from hospital_lakehouse.inbox.watch import wait_for_file
 from hospital_lakehouse.ingest import load, rebuild
-from hospital_lakehouse.notices import Notice, Refusal, leave_notice, read_notice
+from hospital_lakehouse.intake.archive import Admission, admissions, find_admission
+from hospital_lakehouse.intake.inbox.claims import take
+from hospital_lakehouse.intake.inbox.watch import wait_for_file
+from hospital_lakehouse.intake.sources.publishers import checked_publisher
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs import registered_runs
-from hospital_lakehouse.sources.publishers import checked_publisher
+from hospital_lakehouse.runs.catalog import registered_runs
+from hospital_lakehouse.runs.notices import Notice, Refusal, leave_notice, read_notice
 
 _ASSETS = asset_specs()
 

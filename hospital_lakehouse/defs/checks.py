@@ -9,9 +9,9 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.defs import additions
 from hospital_lakehouse.defs.keys import SOURCE_FILE, model_key
 from hospital_lakehouse.defs.run_details import Check, RunCheck, Verdict
-from hospital_lakehouse.findings import finding_kinds
-from hospital_lakehouse.manifest import Manifest
 from hospital_lakehouse.models.declarations import Model, models
+from hospital_lakehouse.models.findings import finding_kinds
+from hospital_lakehouse.runs.manifest import Manifest
 
 CONTRACTS = "contracts"
 ROWS_SHOWN = 25

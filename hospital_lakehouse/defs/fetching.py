@@ -15,9 +15,9 @@ from catalog_layout.defs.metadata import records_table
 from hospital_lakehouse.defs.keys import DOWNLOAD, GROUP, PUBLISHERS, add_publishers
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.defs.run_details import Check, Verdict
+from hospital_lakehouse.intake.sources.links import Status, Visit, batch_of, links_of
+from hospital_lakehouse.intake.sources.publishers import Publisher
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.sources.links import Status, Visit, batch_of, links_of
-from hospital_lakehouse.sources.publishers import Publisher
 
 # A run costs seconds to start, and an unchanged URL a small part of one.
 LINKS_PER_BATCH = 250
@@ -78,7 +78,7 @@ def _download_assets(read_settings: Callable[[], Settings]) -> dg.AssetsDefiniti
     def ask_publisher(
         context: dg.AssetExecutionContext, hospitals: dg.ResourceParam[HospitalResource]
     ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
-        from hospital_lakehouse.sources.polling import poll
+        from hospital_lakehouse.intake.sources.polling import poll
 
         settings = read_settings()
         links = [x for x in links_of(settings.hospitals) if x.publisher_id == context.partition_key]
@@ -102,7 +102,7 @@ def _batch_job(read_settings: Callable[[], Settings]) -> dg.JobDefinition:
         config: BatchConfig,
         hospitals: dg.ResourceParam[HospitalResource],
     ) -> Iterator[dg.AssetMaterialization | dg.AssetCheckEvaluation | dg.Output[None]]:
-        from hospital_lakehouse.sources.polling import poll
+        from hospital_lakehouse.intake.sources.polling import poll
 
         settings = read_settings()
         links = [

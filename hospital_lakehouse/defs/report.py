@@ -11,17 +11,17 @@ import dagster as dg
 
 from catalog_layout.defs.metadata import records_table
 from catalog_layout.lake import Lake
-from hospital_lakehouse.archive import Admission
 from hospital_lakehouse.defs import additions
 from hospital_lakehouse.defs.checks import CONTRACTS, FILE_ACCEPTED, FILE_IS_CURRENT, run_checks
 from hospital_lakehouse.defs.keys import REGISTRATION, SOURCE_FILE, model_key
 from hospital_lakehouse.defs.run_details import Metadata, Verdict
 from hospital_lakehouse.errors import DamagedRunError
-from hospital_lakehouse.manifest import Manifest
+from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.notices import Refusal
-from hospital_lakehouse.runs import current, registered_runs
-from hospital_lakehouse.verification import read_manifest
+from hospital_lakehouse.runs.catalog import current, registered_runs
+from hospital_lakehouse.runs.manifest import Manifest
+from hospital_lakehouse.runs.notices import Refusal
+from hospital_lakehouse.runs.verification import read_manifest
 
 Result = dg.MaterializeResult | dg.AssetCheckResult
 _NO_RUN = Verdict(True, "Nothing to check: this publisher has no run that can be shown.")

@@ -8,7 +8,7 @@ import dagster as dg
 from catalog_layout.defs.metadata import without_links
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs.keys import PUBLISHERS
-from hospital_lakehouse.manifest import Manifest
+from hospital_lakehouse.runs.manifest import Manifest
 
 Metadata = Mapping[str, dg.MetadataValue | str | int | float | bool | None]
 

@@ -12,9 +12,9 @@ import dagster as dg
 from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_JOB, NOTICE_TAG, add_publishers
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.inbox.claims import archive_claims, claim_folders, free_claims, take
-from hospital_lakehouse.inbox.watch import Watch
-from hospital_lakehouse.notices import waiting_notices
+from hospital_lakehouse.intake.inbox.claims import archive_claims, claim_folders, free_claims, take
+from hospital_lakehouse.intake.inbox.watch import Watch
+from hospital_lakehouse.runs.notices import waiting_notices
 
 FILES_IN_FLIGHT = 50
 NOTICES_IN_FLIGHT = 20

@@ -8,8 +8,8 @@ from msgspec.structs import asdict
 from pydantic import Field
 
 from catalog_layout.defs.metadata import records_table
-from hospital_lakehouse import retention
 from hospital_lakehouse.defs.resources import HospitalResource
+from hospital_lakehouse.runs import retention
 
 
 class RemovalConfig(dg.Config):

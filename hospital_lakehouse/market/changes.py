@@ -10,7 +10,7 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.steps import both_sides
 from hospital_lakehouse.market.workspace import Workspace, open_workspace, texts
-from hospital_lakehouse.runs import Run, history, registered_runs
+from hospital_lakehouse.runs.catalog import Run, history, registered_runs
 
 ROWS_PER_FETCH = 10_000
 

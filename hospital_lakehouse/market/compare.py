@@ -10,7 +10,7 @@ from hospital_lakehouse.market.funnel import TOTAL_FATES, Step, funnel
 from hospital_lakehouse.market.index import Pack, Progress, choose_files, indexed, prices_sql
 from hospital_lakehouse.market.payers import Aliases, alias_sql
 from hospital_lakehouse.market.workspace import Record, Workspace, open_workspace, text, texts
-from hospital_lakehouse.runs import Run, current, registered_runs
+from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 
 MAX_WORDS = 100
 

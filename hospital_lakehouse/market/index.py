@@ -14,11 +14,11 @@ import msgspec
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
-from catalog_layout.query_uses import literal
+from catalog_layout.query.uses import literal
 from hospital_lakehouse.market.steps import fingerprint
 from hospital_lakehouse.market.workspace import Workspace, open_workspace
 from hospital_lakehouse.models.declarations import TRIBUTARY
-from hospital_lakehouse.runs import Run
+from hospital_lakehouse.runs.catalog import Run
 
 FOLDER = f"{TRIBUTARY}/price-index"
 LISTING = f"{FOLDER}/listing.json"

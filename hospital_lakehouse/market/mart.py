@@ -8,17 +8,17 @@ from pathlib import Path
 
 import msgspec
 
-from catalog_layout.commits import History
-from catalog_layout.drafts import parquet_sql
+from catalog_layout.commits.drafts import parquet_sql
+from catalog_layout.commits.markers import History
 from catalog_layout.errors import PartitionConflictError
 from catalog_layout.lake import Lake
-from catalog_layout.partitions import Partition
+from catalog_layout.schema.partitions import Partition
 from hospital_lakehouse.market.funnel import TOTAL_FATES, Step, funnel
 from hospital_lakehouse.market.index import Pack, Progress, choose_files, indexed, prices_sql
 from hospital_lakehouse.market.steps import fingerprint
 from hospital_lakehouse.market.table import MART
 from hospital_lakehouse.market.workspace import Workspace, open_workspace, text
-from hospital_lakehouse.runs import Run, current, registered_runs
+from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 
 # Codes are worked through in ranges of about this many prices, so memory does not grow with them.
 RANGE_ROWS = 1_000_000

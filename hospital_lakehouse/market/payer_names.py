@@ -3,7 +3,7 @@
 from catalog_layout.lake import Lake
 from hospital_lakehouse.market.payers import Aliases, alias_sql
 from hospital_lakehouse.market.workspace import Record, open_workspace
-from hospital_lakehouse.runs import current, registered_runs
+from hospital_lakehouse.runs.catalog import current, registered_runs
 
 
 def commonest_names(lake: Lake, aliases: Aliases, *, matched: bool, limit: int) -> list[Record]:

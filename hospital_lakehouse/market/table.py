@@ -1,6 +1,6 @@
 """The catalog's declaration of the market mart. The view has the same columns."""
 
-from catalog_layout.tables import Column, Table
+from catalog_layout.schema.tables import Column, Table
 from hospital_lakehouse.models.declarations import TRIBUTARY
 
 _MONEY = "DECIMAL(38,10)"

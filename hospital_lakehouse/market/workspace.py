@@ -11,13 +11,13 @@ from typing import Any
 import duckdb
 
 from catalog_layout.lake import Lake
-from catalog_layout.query_uses import literal
+from catalog_layout.query.scans import paths_literal, scan_sql
+from catalog_layout.query.uses import literal
 from catalog_layout.reader import SETTINGS
-from catalog_layout.scans import paths_literal, scan_sql
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.steps import chain
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.runs import Run
+from hospital_lakehouse.runs.catalog import Run
 
 # For DuckDB's buffers, which spill to scratch beyond it.
 MEMORY_LIMIT = "512MB"

@@ -14,10 +14,10 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from catalog_layout.tables import Column, Table
-from hospital_lakehouse.findings import finding_kinds
+from catalog_layout.schema.tables import Column, Table
 from hospital_lakehouse.models import contracts
 from hospital_lakehouse.models.contracts import Rule
+from hospital_lakehouse.models.findings import finding_kinds
 
 FOLDER = Path(__file__).parent
 TRIBUTARY = "hospital"

@@ -8,8 +8,8 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.errors import UnreadableFileError
-from hospital_lakehouse.findings import Inspection
-from hospital_lakehouse.limits import MAX_FILE_BYTES, MAX_UNPACK_RATIO
+from hospital_lakehouse.models.findings import Inspection
+from hospital_lakehouse.readers.limits import MAX_FILE_BYTES, MAX_UNPACK_RATIO
 from hospital_lakehouse.readers.reading import Reading
 from source_files.decode import detect_encoding
 from source_files.identify import Format
@@ -68,10 +68,10 @@ def open_reading(
     scratch: Path,
 ) -> Reading:
     if file.format is Format.JSON:
-        from hospital_lakehouse.readers.json_reading import JsonReading
+        from hospital_lakehouse.readers.json.reader import JsonReading
 
         return JsonReading(file, encoding, inspection)
-    from hospital_lakehouse.readers.csv_reading import CsvReading
+    from hospital_lakehouse.readers.csv.reader import CsvReading
 
     return CsvReading(file, encoding, inspection, connect, scratch)
 

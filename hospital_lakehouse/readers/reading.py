@@ -19,8 +19,8 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from hospital_lakehouse.envelope import Envelope
 from hospital_lakehouse.models.declarations import Scope
+from hospital_lakehouse.readers.envelope import Envelope
 
 # Larger batches spend less on planning queries; these keep the whole process under 500 MB.
 JSON_BATCH_RATES = 128_000

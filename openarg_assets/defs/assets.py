@@ -13,7 +13,7 @@ from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.batch import land_due
 from openarg_assets.harvest.crawl import crawl
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
-from openarg_assets.harvest.records import tally, worst_first
+from openarg_assets.harvest.outcomes import tally, worst_first
 from source_files.errors import SourceError
 
 # A run costs seconds and a small file milliseconds, so one run takes many.

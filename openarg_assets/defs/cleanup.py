@@ -6,8 +6,8 @@ from pathlib import Path
 import dagster as dg
 
 from catalog_layout.defs.metadata import table_of
-from openarg_assets.cleanup import Sweep, clean_up
-from openarg_assets.cleanup_policy import Policy
+from openarg_assets.cleanup.policy import Policy
+from openarg_assets.cleanup.sweeps import Sweep, clean_up
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
 from openarg_assets.marts.definitions import read_marts

@@ -12,10 +12,10 @@ from openarg_assets.defs.automation import UNDER_WAY
 from openarg_assets.defs.keys import GROUP, HEAVY_TABLES, RAW_TABLES
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
+from openarg_assets.landing.relations import Relation
 from openarg_assets.marts.definitions import Mart, forget_others, read_marts, record
 from openarg_assets.marts.macros import ANY_PORTAL
 from openarg_assets.marts.refresh import due_marts, refresh
-from openarg_assets.relations import Relation
 
 # A mart waits for its portals' harvests and the marts that it reads, but no longer than this.
 LONGEST_WAIT = timedelta(hours=1)

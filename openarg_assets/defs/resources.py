@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from openarg_assets.database import Connection, connect
-from openarg_assets.harvest.records import Harvest
+from openarg_assets.harvest.outcomes import Harvest
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
 
-from catalog_layout.scratch import scratch_folder
+from catalog_layout.storage.scratch import scratch_folder
 from openarg_assets.database import Connection, connect, explained
 from openarg_assets.harvest.lanes import Lane, occupy
-from openarg_assets.harvest.records import Harvest, Outcome
+from openarg_assets.harvest.outcomes import Harvest, Outcome
 from openarg_assets.harvest.visit import Due, Fetched, Stopped, Visitor
-from openarg_assets.live_views import catch_up
+from openarg_assets.landing.live_views import catch_up
 from source_files.download.downloader import Downloader
 
 SECONDS_TO_FINISH = 1

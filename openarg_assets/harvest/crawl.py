@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from catalog_layout.scratch import scratch_folder
+from catalog_layout.storage.scratch import scratch_folder
 from openarg_assets.database import Connection, connect, explained, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.identities import Listing, source_ids
 from openarg_assets.harvest.lanes import LIGHT, occupy
-from openarg_assets.harvest.records import Crawl, Harvest
+from openarg_assets.harvest.outcomes import Crawl, Harvest
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.catalogue import open_catalogue
+from openarg_assets.portals.listing import Resource
 from openarg_assets.portals.portal import Portal
-from openarg_assets.portals.records import Resource
 from openarg_assets.portals.selection import is_wanted, reason_to_skip
 from source_files.download.downloader import Downloader
 from source_files.download.errors import without_password

@@ -6,7 +6,7 @@ from openarg_assets.harvest.size_caps import SizeCaps
 from openarg_assets.portals.formats import link_format
 from source_files.download.downloader import Downloader, Progress
 from source_files.download.errors import TooLargeError, without_password
-from source_files.download.records import Download
+from source_files.download.request import Download
 from source_files.errors import LimitError
 from source_files.streams import blocks_of
 from source_files.unpack import SourceFile, UnpackLimits

@@ -15,16 +15,16 @@ from openarg_assets.database import Connection, explained, statement
 from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, category_of
 from openarg_assets.harvest.fetching import check_content, check_probe, expected_cap
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
-from openarg_assets.harvest.records import Harvest, Outcome
-from openarg_assets.landing import land, parser_version
-from openarg_assets.portals.records import digest, text
-from openarg_assets.readers.table import ReadOptions
-from openarg_assets.records import Arrival, Landing
-from openarg_assets.small_landings import MAX_FILE_BYTES, land_together
+from openarg_assets.harvest.outcomes import Harvest, Outcome
+from openarg_assets.landing.land import land, parser_version
+from openarg_assets.landing.outcomes import Arrival, Landing
+from openarg_assets.landing.small_landings import MAX_FILE_BYTES, land_together
+from openarg_assets.portals.listing import digest, text
 from source_files.download.downloader import Downloader
 from source_files.download.errors import TooLargeError, without_password
-from source_files.download.records import Download, Validators
+from source_files.download.request import Download, Validators
 from source_files.identify import Format
+from source_files.tables.table import ReadOptions
 from source_files.unpack import SourceFile, UnpackLimits
 
 MAX_UNFINISHED_READS = 3

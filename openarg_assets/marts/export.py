@@ -11,15 +11,15 @@ from psycopg import Copy
 from psycopg.sql import SQL, Composed, Identifier
 from pyarrow import csv, parquet
 
-from catalog_layout.column_types import MAX_DECIMAL_PRECISION
 from catalog_layout.lake import Lake
-from catalog_layout.tables import Column, Table
+from catalog_layout.schema.column_types import MAX_DECIMAL_PRECISION
+from catalog_layout.schema.tables import Column, Table
 from catalog_layout.writes import write
 from openarg_assets.database import Connection, statement
 from openarg_assets.errors import MartError
+from openarg_assets.landing.relations import Relation
 from openarg_assets.marts.definitions import EXPORT_BUCKET, EXPORT_TRIBUTARY, Mart
 from openarg_assets.names import slugify
-from openarg_assets.relations import Relation
 
 BATCH_BYTES = 8 << 20
 USUAL_SCALE = 10  # most numbers fit, so the exported type seldom changes with the values

@@ -13,11 +13,11 @@ from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from openarg_assets.database import Connection, explained, statement
 from openarg_assets.errors import DatabaseUnavailableError, MartError, RawLayerError
+from openarg_assets.landing.relations import Relation, between_readers
 from openarg_assets.marts.definitions import Mart, record
 from openarg_assets.marts.macros import expand, macros_in
 from openarg_assets.marts.report import Refresh, SourceReport
 from openarg_assets.marts.sources import resolve
-from openarg_assets.relations import Relation, between_readers
 
 BUILD_ATTEMPTS = 3
 

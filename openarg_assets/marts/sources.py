@@ -9,9 +9,9 @@ from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from openarg_assets.database import Connection, statement
 from openarg_assets.errors import MartError
+from openarg_assets.landing.relations import Relation
 from openarg_assets.marts.macros import Macro
 from openarg_assets.marts.report import SourceReport
-from openarg_assets.relations import Relation
 
 # A transaction holds a lock on each table and index that it reads, and a stock Postgres has about
 # 6,400 for all its sessions. So a larger union is gathered over several transactions.

@@ -12,8 +12,8 @@ from urllib.parse import urljoin
 
 from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.formats import link_format
+from openarg_assets.portals.listing import CatalogueError, Resource, digest
 from openarg_assets.portals.portal import Kind
-from openarg_assets.portals.records import CatalogueError, Resource, digest
 from source_files.decode import detect_encoding, open_utf8
 from source_files.download.downloader import Downloader
 from source_files.download.errors import DownloadError, Failure, without_password

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from openarg_assets.portals.formats import stated_format
-from openarg_assets.portals.records import (
+from openarg_assets.portals.listing import (
     CatalogueError,
     Dataset,
     Resource,

@@ -10,7 +10,7 @@ from openarg_assets.errors import RawLayerError
 from openarg_assets.names import MAX_PORTAL_LENGTH, PORTAL_ID, check_portal, slugify
 from openarg_assets.portals.known import KNOWN_PORTALS
 from source_files.download.errors import without_password
-from source_files.download.records import is_url
+from source_files.download.request import is_url
 
 PortalId = Annotated[str, msgspec.Meta(pattern=rf"^{PORTAL_ID.pattern}\Z")]
 Kind = Literal["ckan", "dkan", "dcat"]

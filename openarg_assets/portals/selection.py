@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 
 from openarg_assets.portals.formats import NOT_TABLES, TABLES, link_format, stated_format
+from openarg_assets.portals.listing import Resource
 from openarg_assets.portals.portal import Portal
-from openarg_assets.portals.records import Resource
 
 
 def is_wanted(resource: Resource, portal: Portal) -> bool:

@@ -16,7 +16,7 @@ from protego import Protego
 from source_files.download import addresses, replies
 from source_files.download.errors import DownloadError, Failure
 from source_files.download.hosts import Host
-from source_files.download.records import Download, DownloadPolicy, Page, Validators
+from source_files.download.request import Download, DownloadPolicy, Page, Validators
 from source_files.download.transport import ALLOWED, GuardedTransport, port_of
 
 MAX_REDIRECTS = 10

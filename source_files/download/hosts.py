@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from source_files.download.errors import DownloadError, Failure
-from source_files.download.records import DownloadPolicy
+from source_files.download.request import DownloadPolicy
 
 # Without this, each of a dead host's thousand files would wait out its own timeouts.
 FAILURES_UNTIL_DOWN = 12

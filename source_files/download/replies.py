@@ -14,7 +14,7 @@ import httpcore
 import httpx
 
 from source_files.download.errors import DownloadError, Failure, TooLargeError, without_password
-from source_files.download.records import Validators
+from source_files.download.request import Validators
 from source_files.download.transport import PrivateAddress
 
 CHUNK_BYTES = 2**18

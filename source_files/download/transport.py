@@ -14,7 +14,7 @@ import httpx
 
 from source_files.download import addresses
 from source_files.download.addresses import Endpoint
-from source_files.download.records import DownloadPolicy
+from source_files.download.request import DownloadPolicy
 
 # The request extension that holds the private endpoints which this request may reach.
 ALLOWED = "allowed_private_endpoints"

@@ -9,10 +9,10 @@ from pathlib import Path
 import botocore.client
 import sqlalchemy as sa
 
+from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.errors import PartitionConflictError
 from catalog_layout.lake import Lake
-from catalog_layout.ledgers import Ledger
-from catalog_layout.rebuild import apply_rebuild, plan_rebuild
 from tests.catalog_layout.examples import COUNTS, DAILY, entry, write_counts
 from tests.processes import Nursery, before_each_call
 

@@ -47,7 +47,11 @@ def lake(tmp_path):
 
 @pytest.fixture(scope="session")
 def nursery():
-    ours = ("tests.catalog_layout.children", "catalog_layout.sql_catalog", "catalog_layout.aws")
+    ours = (
+        "tests.catalog_layout.children",
+        "catalog_layout.backends.sql_catalog",
+        "catalog_layout.storage.aws",
+    )
     dialects = ("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite")
     with Nursery(*ours, *dialects, "psycopg", "pyarrow.dataset") as started:
         yield started

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from catalog_layout.partitions import Partition, partition_location
 from catalog_layout.reader import open_reader
-from catalog_layout.tables import Column, Table
+from catalog_layout.schema.partitions import Partition, partition_location
+from catalog_layout.schema.tables import Column, Table
 from catalog_layout.writes import write
 
 COUNTS = Table("lab", "input-clean", "counts", (Column("n", "bigint"),), (Column("sample"),))

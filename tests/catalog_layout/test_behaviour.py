@@ -9,7 +9,7 @@ from catalog_layout.errors import (
     PartitionConflictError,
     UnknownTableError,
 )
-from catalog_layout.tables import Column
+from catalog_layout.schema.tables import Column
 from tests.catalog_layout import children
 from tests.catalog_layout.examples import COUNTS, DAILY, TOTALS, entry, with_columns
 

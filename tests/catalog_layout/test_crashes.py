@@ -6,10 +6,10 @@ import os
 
 import pytest
 
-from catalog_layout.check import check
+from catalog_layout.commits.check import check
+from catalog_layout.commits.ledgers import Ledger
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
-from catalog_layout.ledgers import Ledger
 from catalog_layout.writes import remove_table
 from tests.catalog_layout import children
 from tests.catalog_layout.examples import COUNTS, DAILY, files_of, rows_of, write_counts

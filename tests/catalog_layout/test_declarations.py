@@ -3,10 +3,10 @@ import tomllib
 import msgspec
 import pytest
 
-from catalog_layout.declarations import Tributary, declared_tables
 from catalog_layout.errors import DeclarationError
-from catalog_layout.names import BUCKETS
-from catalog_layout.tables import Column, Table
+from catalog_layout.schema.declarations import Tributary, declared_tables
+from catalog_layout.schema.names import BUCKETS
+from catalog_layout.schema.tables import Column, Table
 
 N = (Column("n", "int"),)
 

@@ -3,12 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
+from catalog_layout.backends.glue_shapes import Shapes
+from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.errors import CatalogError, DeclarationError, NewerFormatError
-from catalog_layout.glue_shapes import Shapes
 from catalog_layout.lake import Lake
-from catalog_layout.ledgers import Ledger
-from catalog_layout.rebuild import apply_rebuild, plan_rebuild
-from catalog_layout.tables import Column
+from catalog_layout.schema.tables import Column
 from tests.catalog_layout.examples import COUNTS, DAILY, TOTALS, entry, with_columns
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
+from catalog_layout.query.views import SqlView, ViewSchema
+from catalog_layout.query.warehouse import export_warehouse
 from catalog_layout.reader import open_reader
-from catalog_layout.views import SqlView, ViewSchema
-from catalog_layout.warehouse import export_warehouse
 from catalog_layout.writes import write
 from tests.catalog_layout.examples import COUNTS, DAILY, numbers, write_counts
 

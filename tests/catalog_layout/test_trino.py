@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from catalog_layout.adoption import adopt
+from catalog_layout.commits.adoption import adopt
 from catalog_layout.writes import write
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.runs import registered_runs
+from hospital_lakehouse.runs.catalog import registered_runs
 from tests.catalog_layout.examples import COUNTS, TOTALS, numbers, put_parquet, write_counts
 from tests.catalog_layout.trino import running_trino
 

@@ -3,10 +3,10 @@
 import pyarrow as pa
 from msgspec.structs import replace
 
-from catalog_layout.adoption import adopt
-from catalog_layout.check import Kind, check
-from catalog_layout.ledgers import Ledger, self_declared
-from catalog_layout.rebuild import apply_rebuild, plan_rebuild
+from catalog_layout.commits.adoption import adopt
+from catalog_layout.commits.check import Kind, check
+from catalog_layout.commits.ledgers import Ledger, self_declared
+from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.writes import write
 from tests.catalog_layout.examples import (
     COUNTS,

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from catalog_layout.adoption import adopt, adopt_noticed, foreign_folders, values_of
+from catalog_layout.commits.adoption import adopt, adopt_noticed, foreign_folders, values_of
 from catalog_layout.errors import NewerFormatError, PartitionConflictError, SchemaMismatchError
-from catalog_layout.partitions import partition_location
 from catalog_layout.reader import open_reader
+from catalog_layout.schema.partitions import partition_location
 from catalog_layout.writes import remove_table, write
 from tests.catalog_layout.examples import (
     COUNTS,

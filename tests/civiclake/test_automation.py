@@ -10,8 +10,8 @@ import dagster as dg
 import polars as pl
 import pytest
 
-from civiclake.dagster_instance import dagster_variables, open_instance
 from civiclake.definitions import build_definitions
+from civiclake.services.instance import dagster_variables, open_instance
 from civiclake.services.processes import MARK_VARIABLE, mark_of, stop_dagster
 from tests.civiclake.test_services import eventually
 from tests.hospital_lakehouse.defs.samples import NEWER, OLDER, OTHER, drop

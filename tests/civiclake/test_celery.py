@@ -12,9 +12,9 @@ import psycopg
 import pytest
 from dagster_graphql import DagsterGraphQLClient
 
-from catalog_layout.sql_schema import POSTGRES_SCHEMA
-from civiclake.dagster_instance import open_instance
+from catalog_layout.backends.sql_schema import POSTGRES_SCHEMA
 from civiclake.home import Home
+from civiclake.services.instance import open_instance
 from civiclake.services.processes import stop_everything
 from tests.civiclake.test_services import eventually, free_port
 from tests.hospital_lakehouse.defs.samples import NEWER, drop, files_in

@@ -3,7 +3,7 @@ import warnings
 import dagster as dg
 from dagster_postgres import PostgresEventLogStorage
 
-from civiclake.dagster_instance import open_instance
+from civiclake.services.instance import open_instance
 
 SITES = dg.DynamicPartitionsDefinition(name="site")
 with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):

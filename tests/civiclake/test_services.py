@@ -13,8 +13,8 @@ import httpx
 import psutil
 import pytest
 
-from civiclake.dagster_instance import open_instance
 from civiclake.errors import SettingsError
+from civiclake.services.instance import open_instance
 from civiclake.services.processes import stop_everything
 
 CHECKOUT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 
-from hospital_lakehouse.envelope import ATTESTATIONS
+from hospital_lakehouse.readers.envelope import ATTESTATIONS
 
 RATE_COLUMNS = {
     "standard_charge_dollar": "standard_charge{}|negotiated_dollar",

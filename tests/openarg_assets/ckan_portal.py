@@ -4,7 +4,7 @@ import json
 from urllib.parse import parse_qs, urlsplit
 
 from openarg_assets.portals.ckan import SEARCH_PATH
-from source_files.download.records import DownloadPolicy
+from source_files.download.request import DownloadPolicy
 from tests.web_server import WebServer
 
 QUICK = DownloadPolicy(attempts=2, first_backoff_seconds=0.001)

@@ -14,11 +14,11 @@ from openarg_assets.harvest import batch, visit
 from openarg_assets.harvest.batch import land_due
 from openarg_assets.harvest.crawl import crawl
 from openarg_assets.harvest.lanes import HEAVY, LIGHT
-from openarg_assets.harvest.records import Harvest
+from openarg_assets.harvest.outcomes import Harvest
 from openarg_assets.harvest.size_caps import SizeCaps
 from openarg_assets.portals import ckan, dcat
+from openarg_assets.portals.listing import CatalogueError
 from openarg_assets.portals.portal import Portal
-from openarg_assets.portals.records import CatalogueError
 from source_files.errors import MemoryLimitError
 from tests.archives import zipped
 from tests.openarg_assets.ckan_portal import CSV, QUICK, CkanPortal
@@ -207,7 +207,7 @@ def test_an_interrupted_harvest_resumes(site, city):
 
 KILLED_BY_THE_MONSTER = """
 import os, signal
-from openarg_assets.readers import read
+from source_files.tables import read
 
 def read_tables(file, *rest, read_tables=read.read_tables):
     if file.name.endswith("/monster"):

@@ -11,7 +11,7 @@ import pytest
 from source_files.download.downloader import Downloader
 from source_files.download.errors import DownloadError, Failure
 from source_files.download.hosts import FAILURES_UNTIL_DOWN
-from source_files.download.records import DownloadPolicy
+from source_files.download.request import DownloadPolicy
 from tests.web_server import WebServer, redirect_to
 
 QUICK = DownloadPolicy(first_backoff_seconds=0.001)

@@ -8,7 +8,7 @@ from pathlib import Path
 from civiclake.demo.stage import Demo
 from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_JOB
-from hospital_lakehouse.inbox.claims import claim_folders
+from hospital_lakehouse.intake.inbox.claims import claim_folders
 
 TITLE = "Hospital price files"
 SAMPLES = Path(__file__).parent.parent / "hospitals"

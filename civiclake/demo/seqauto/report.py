@@ -5,8 +5,8 @@ from pathlib import Path
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from catalog_layout import names
 from catalog_layout.defs.resources import LakeResource
+from catalog_layout.schema import names
 
 TRIBUTARY = "seqauto"
 INPUTS = {

@@ -8,7 +8,7 @@ from catalog_layout.reader import open_reader
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.ingest import ingest
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.views import view_schemas
+from hospital_lakehouse.runs.views import view_schemas
 from tests.hospital_lakehouse.price_files import as_json
 
 # All that a rate says, with nothing that depends on the layout or on the order of rows.

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hospital_lakehouse.errors import UnreadableFileError
-from hospital_lakehouse.readers import csv_index, csv_rows
+from hospital_lakehouse.readers.csv import index as csv_index
+from hospital_lakehouse.readers.csv import rows as csv_rows
 from tests.archives import zipped
 from tests.hospital_lakehouse.price_files import (
     as_csv,

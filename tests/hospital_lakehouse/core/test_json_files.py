@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hospital_lakehouse.errors import REFUSALS
-from hospital_lakehouse.readers import json_outline
-from hospital_lakehouse.readers.json_scan import brackets, count_keys
+from hospital_lakehouse.readers.json import outline as json_outline
+from hospital_lakehouse.readers.json.scan import brackets, count_keys
 from source_files.unpack import SourceFile
 from tests.hospital_lakehouse.price_files import as_json, group, hospital, item, modifier, rate
 

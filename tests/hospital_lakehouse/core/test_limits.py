@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-from hospital_lakehouse import limits
+from hospital_lakehouse.readers import limits
 from tests.hospital_lakehouse.price_files import as_json, as_tall, hospital
 from tests.processes import cap_memory_and_time
 

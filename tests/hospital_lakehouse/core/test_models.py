@@ -11,7 +11,7 @@ import pytest
 from hospital_lakehouse import options
 from hospital_lakehouse.errors import OutOfMemoryError
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.reference import reference_page
+from hospital_lakehouse.models.reference import reference_page
 from tests.hospital_lakehouse.price_files import (
     ALLOWED,
     as_json,

@@ -8,9 +8,9 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from hospital_lakehouse import identity
 from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.ingest import rebuild
+from hospital_lakehouse.runs import identity
 from tests.hospital_lakehouse.price_files import as_json, group, hospital, item, rate
 
 CURRENT = "SELECT dollar_amount FROM hospital.mart_segmented_dollar_rate"
@@ -184,5 +184,5 @@ def test_the_commands_do_not_import_dagster(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     for command in (["ingest", path, "--publisher", "linden"], ["verify"], ["findings"]):
         imports = cli.process("hospital", *command).stderr
-        assert "hospital_lakehouse.manifest" in imports
+        assert "hospital_lakehouse.runs.manifest" in imports
         assert " dagster" not in imports

@@ -1,8 +1,8 @@
 import dagster as dg
 import pytest
 
-from civiclake.dagster_instance import open_instance
 from civiclake.home import Home
+from civiclake.services.instance import open_instance
 from civiclake.testing import LakeUnderTest
 from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_JOB, add_publishers, model_key

@@ -1,7 +1,6 @@
 import dagster as dg
 import pytest
 
-from hospital_lakehouse.archive import admit
 from hospital_lakehouse.defs.assets import hospital_models
 from hospital_lakehouse.defs.checks import FILE_ACCEPTED
 from hospital_lakehouse.defs.keys import (
@@ -12,8 +11,9 @@ from hospital_lakehouse.defs.keys import (
     model_key,
 )
 from hospital_lakehouse.defs.run_details import Verdict
+from hospital_lakehouse.intake.archive import admit
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.notices import waiting_notices
+from hospital_lakehouse.runs.notices import waiting_notices
 from tests.hospital_lakehouse.defs.samples import NEWER, OLDER, ONE_BAD_RATE, drop, files_in
 
 RATES = "SELECT count(*) FROM hospital.stg_payer_rate"

@@ -7,11 +7,11 @@ import time
 import pytest
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.archive import admissions
 from hospital_lakehouse.errors import HospitalError
-from hospital_lakehouse.inbox import watch
-from hospital_lakehouse.inbox.claims import archive_claims, free_claims, take
-from hospital_lakehouse.inbox.watch import Watch, wait_for_file
+from hospital_lakehouse.intake.archive import admissions
+from hospital_lakehouse.intake.inbox import watch
+from hospital_lakehouse.intake.inbox.claims import archive_claims, free_claims, take
+from hospital_lakehouse.intake.inbox.watch import Watch, wait_for_file
 from tests.hospital_lakehouse.defs.samples import NEWER, age, drop, files_in
 
 
@@ -161,7 +161,7 @@ KILLED = """
 import os, sys
 from pathlib import Path
 from catalog_layout.lake import Lake
-from hospital_lakehouse.inbox import claims
+from hospital_lakehouse.intake.inbox import claims
 
 folder, owner, name = Path(sys.argv[1]), *sys.argv[2].split(".")
 setattr({"Path": Path, "claims": claims}[owner], name, lambda *_: os.kill(os.getpid(), 9))

@@ -7,8 +7,8 @@ import pytest
 from hospital_lakehouse.defs import sensors
 from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS
 from hospital_lakehouse.errors import REFUSALS
-from hospital_lakehouse.inbox import claims
-from hospital_lakehouse.notices import waiting_notices
+from hospital_lakehouse.intake.inbox import claims
+from hospital_lakehouse.runs.notices import waiting_notices
 from tests.hospital_lakehouse.defs.samples import NEWER, OTHER, drop, files_in
 
 INBOX, OUTSIDE = "hospital_inbox", "hospital_outside_loads"

@@ -25,7 +25,7 @@ def test_readers_see_the_old_mart_or_the_new(home, load, tmp_path, stride):
     load.lake.close()
     seen = []
     with Nursery(
-        "tests.hospital_lakehouse.market.examples", "catalog_layout.sql_catalog"
+        "tests.hospital_lakehouse.market.examples", "catalog_layout.backends.sql_catalog"
     ) as nursery:
         for step in itertools.count(1, stride):
             folder = shutil.copytree(home.path, tmp_path / str(step))

@@ -9,8 +9,8 @@ def nursery():
     with Nursery(
         "tests.hospital_lakehouse.sources.children",
         "hospital_lakehouse.build.run",
-        "hospital_lakehouse.readers.json_reading",
-        "catalog_layout.sql_catalog",
+        "hospital_lakehouse.readers.json.reader",
+        "catalog_layout.backends.sql_catalog",
         "sqlalchemy.dialects.sqlite",
         "pyarrow.dataset",
     ) as started:

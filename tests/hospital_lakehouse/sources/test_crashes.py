@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from catalog_layout.backends.sql_catalog import SqlCatalog
 from catalog_layout.lake import Lake
-from catalog_layout.sql_catalog import SqlCatalog
-from hospital_lakehouse import retention
+from hospital_lakehouse.runs import retention
 from tests.hospital_lakehouse.sources import children
 from tests.hospital_lakehouse.sources.examples import (
     JANUARY,

@@ -9,8 +9,9 @@ import pytest
 
 from catalog_layout.errors import NewerFormatError
 from catalog_layout.lake import Lake
-from hospital_lakehouse import archive, retention
 from hospital_lakehouse.errors import UnreadableFileError
+from hospital_lakehouse.intake import archive
+from hospital_lakehouse.runs import retention
 from tests.hospital_lakehouse.sources import children
 from tests.hospital_lakehouse.sources.examples import (
     JANUARY,

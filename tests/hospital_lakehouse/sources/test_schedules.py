@@ -3,8 +3,8 @@
 import dagster as dg
 import pytest
 
-from civiclake.dagster_instance import open_instance
 from civiclake.runner import Runner
+from civiclake.services.instance import open_instance
 from hospital_lakehouse.defs.fetching import URL
 from hospital_lakehouse.defs.keys import DOWNLOAD, REGISTRATION, add_publishers
 from tests.hospital_lakehouse.sources.examples import (

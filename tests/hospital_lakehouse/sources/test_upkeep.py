@@ -7,8 +7,8 @@ import pytest
 
 from catalog_layout.lake import Lake
 from catalog_layout.reader import open_reader
-from hospital_lakehouse import identity
-from hospital_lakehouse.views import view_schemas
+from hospital_lakehouse.runs import identity
+from hospital_lakehouse.runs.views import view_schemas
 from tests.hospital_lakehouse.sources.examples import (
     JANUARY,
     JUNE,

@@ -15,9 +15,14 @@ from tests.processes import before_each_call, fork, wait
 
 
 def warm_up():
-    for module in ("readers.read", "readers.postgres", "marts.export", "migrations.upgrade"):
+    import_module("source_files.tables.read")
+    for module in ("landing.bulk_copy", "marts.export", "migrations.upgrade"):
         import_module(f"openarg_assets.{module}")
-    for module in ("catalog_layout.sql_catalog", "sqlalchemy.dialects.sqlite", "pyarrow.dataset"):
+    for module in (
+        "catalog_layout.backends.sql_catalog",
+        "sqlalchemy.dialects.sqlite",
+        "pyarrow.dataset",
+    ):
         import_module(module)
 
 

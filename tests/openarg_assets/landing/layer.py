@@ -8,14 +8,14 @@ import psycopg
 
 from catalog_layout.lake import Lake
 from catalog_layout.reader import open_reader
-from openarg_assets.cleanup import Sweep, clean_up
-from openarg_assets.cleanup_policy import Policy
+from openarg_assets.cleanup.policy import Policy
+from openarg_assets.cleanup.sweeps import Sweep, clean_up
 from openarg_assets.database import connect
-from openarg_assets.landing import land
+from openarg_assets.landing.land import land
+from openarg_assets.landing.outcomes import Arrival
 from openarg_assets.marts.definitions import Mart
 from openarg_assets.marts.refresh import refresh
-from openarg_assets.readers.table import ReadOptions
-from openarg_assets.records import Arrival
+from source_files.tables.table import ReadOptions
 
 
 def csv(*values, header="name,amount"):

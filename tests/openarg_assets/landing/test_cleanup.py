@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from openarg_assets import cleanup
-from openarg_assets.cleanup import Sweep
+from openarg_assets.cleanup import sweeps as cleanup
+from openarg_assets.cleanup.sweeps import Sweep
 from openarg_assets.database import lock_resource
 from openarg_assets.marts.definitions import Mart
 from tests.openarg_assets.landing.layer import Layer, csv

@@ -7,8 +7,8 @@ from operator import methodcaller
 import psutil
 import pytest
 
-from openarg_assets import registry
 from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, RawLayerError
+from openarg_assets.landing import registry
 from tests.openarg_assets.landing.children import killed_at
 from tests.openarg_assets.landing.layer import Layer, csv
 

@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from openarg_assets import landing
 from openarg_assets.database import connect
 from openarg_assets.errors import RawLayerError
+from openarg_assets.landing import land as landing
 from openarg_assets.marts.refresh import due_marts
-from openarg_assets.readers.table import ReadOptions
 from source_files.errors import SourceError
+from source_files.tables.table import ReadOptions
 from tests.openarg_assets.landing.layer import csv
 
 

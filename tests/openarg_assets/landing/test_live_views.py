@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-from openarg_assets import landing
 from openarg_assets.errors import RawLayerError
-from openarg_assets.live_views import LONG_QUERY, catch_up
+from openarg_assets.landing import land as landing
+from openarg_assets.landing.live_views import LONG_QUERY, catch_up
 from tests.openarg_assets.landing.layer import csv
 
 both_modes = pytest.mark.parametrize("raw", [True, False], ids=["raw", "cache"])

@@ -1,10 +1,10 @@
 import pytest
 
 from openarg_assets.database import connect
-from openarg_assets.landing import land
-from openarg_assets.readers.table import ReadOptions
-from openarg_assets.records import Arrival
-from openarg_assets.small_landings import MAX_FILE_BYTES, MAX_INSERTED_ROWS, land_together
+from openarg_assets.landing.land import land
+from openarg_assets.landing.outcomes import Arrival
+from openarg_assets.landing.small_landings import MAX_FILE_BYTES, MAX_INSERTED_ROWS, land_together
+from source_files.tables.table import ReadOptions
 from tests.openarg_assets.landing.layer import csv
 
 FILES = {

@@ -1,6 +1,6 @@
 import pytest
 
-from openarg_assets.readers import delimited
+from source_files.tables.formats import delimited
 from tests.openarg_assets.readers.reading import tables_in
 
 

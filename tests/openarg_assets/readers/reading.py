@@ -4,8 +4,8 @@ import io
 
 import openpyxl
 
-from openarg_assets.readers.read import read_tables
-from openarg_assets.readers.table import ReadOptions
+from source_files.tables.read import read_tables
+from source_files.tables.table import ReadOptions
 from source_files.unpack import SourceFile
 
 

@@ -11,9 +11,9 @@ import pyogrio.raw
 import pytest
 import shapely
 
-from openarg_assets.readers.read import read_tables
-from openarg_assets.readers.table import ReadOptions
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+from source_files.tables.read import read_tables
+from source_files.tables.table import ReadOptions
 from source_files.unpack import SourceFile
 from tests.archives import zipped
 from tests.openarg_assets.readers.reading import names_of, rows_of, types_of, workbook

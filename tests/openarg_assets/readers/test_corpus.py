@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from openarg_assets.readers.table import LINEAGE_COLUMNS
+from source_files.tables.table import LINEAGE_COLUMNS
 
 # The file, the part that expected.tsv counts, and its checkable value: row, column, value.
 ANSWERS = [

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from openarg_assets.readers import body, delimited
 from source_files.errors import LimitError, SourceError
+from source_files.tables.formats import delimited
+from source_files.tables.layout import body
 from tests.openarg_assets.readers.reading import names_of, rows_of
 
 ROWS = [[str(n), f"place {n}", 'a "b"; c,\td|e'] for n in range(300)] + [["300", "Neuquén", "€"]]

@@ -7,9 +7,9 @@ import random
 import psycopg
 import pytest
 
-from openarg_assets.readers.postgres import load_table
-from openarg_assets.readers.table import Lineage
+from openarg_assets.landing.bulk_copy import load_table
 from source_files.errors import SourceError
+from source_files.tables.table import Lineage
 from tests.archives import zipped
 from tests.openarg_assets.readers.reading import workbook
 

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from openarg_assets.readers import builder, json_cursor
 from source_files import decode, streams
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+from source_files.tables import builder
+from source_files.tables.formats import json_cursor
 from tests.openarg_assets.readers.reading import names_of, rows_of, types_of
 
 

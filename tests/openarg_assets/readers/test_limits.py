@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
-from openarg_assets.readers import limits
 from source_files import unpack
+from source_files.tables import limits
 from tests.processes import cap_memory_and_time
 
 CSV = b"barrio,pozos\nNorte,3\n"

@@ -6,8 +6,8 @@ from decimal import Decimal
 import psycopg
 import pytest
 
-from openarg_assets.readers.postgres import load_table
-from openarg_assets.readers.table import LINEAGE_COLUMNS, PARSER_VERSION, Lineage
+from openarg_assets.landing.bulk_copy import load_table
+from source_files.tables.table import LINEAGE_COLUMNS, PARSER_VERSION, Lineage
 
 LINEAGE = Lineage("http://portal.test/a%20b.csv?x='{1}'", "f00d", "7")
 

@@ -1,0 +1,1 @@
+"""The catalog itself, in SQLite, Postgres or AWS Glue."""

@@ -1,0 +1,74 @@
+"""What every catalog back end does. SQLite, Postgres and Glue pass one suite of tests for it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+
+from catalog_layout.errors import PartitionConflictError, UnknownTableError
+from catalog_layout.schema import names
+from catalog_layout.schema.partitions import Filters, Partition, Values
+from catalog_layout.schema.tables import Table
+
+FORMAT_VERSION = 1
+
+
+class Catalog(ABC):
+    """A table that was never declared has no partitions; asking for them is no error."""
+
+    @abstractmethod
+    def tables(self) -> list[Table]:
+        """Every table of ours, in order of name."""
+
+    @abstractmethod
+    def find_table(self, database: str, name: str) -> Table | None: ...
+
+    @abstractmethod
+    def declare(self, tables: Iterable[Table], *, redeclare: bool = False) -> None:
+        """Create missing tables and add new columns. Other changes need `redeclare`."""
+
+    @abstractmethod
+    def drop(self, table: Table) -> None:
+        """Forget a table and its partitions. No file is touched."""
+
+    @abstractmethod
+    def register(
+        self, partitions: Sequence[Partition], *, replace: bool = False, redeclare: bool = False
+    ) -> bool:
+        """Declare the partitions' tables and register them, all or none.
+
+        Glue has no transactions: there they are registered in order, the last one last.
+        Without `replace`, a registered partition stays as it is, and naming other files for it
+        raises `PartitionConflictError`. Returns whether this call registered the last one.
+        """
+
+    @abstractmethod
+    def unregister(self, partitions: Sequence[Partition]) -> None:
+        """Forget partitions, all or none; on Glue, in order. No file is touched."""
+
+    @abstractmethod
+    def get(self, table: Table, values: Iterable[Values]) -> list[Partition]:
+        """Those of the named partitions that are registered, in order of their values."""
+
+    @abstractmethod
+    def partitions(self, table: Table, filters: Filters | None = None) -> list[Partition]:
+        """Partitions in order of their values. Filters on the leading keys use an index."""
+
+    @abstractmethod
+    def count(self, table: Table) -> int:
+        """The number of the table's partitions."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def table(self, tributary: str, bucket: str, folder: str) -> Table:
+        """Look a table up exactly, by where its files are."""
+        table = self.find_table(names.database_name(tributary), names.table_name(bucket, folder))
+        if table is None or table.location != f"{tributary}/{bucket}/{folder}":
+            raise UnknownTableError(f"No table is catalogued at {tributary}/{bucket}/{folder}.")
+        return table
+
+
+def require_same_files(registered: Partition, offered: Partition) -> None:
+    if (registered.location, registered.files) != (offered.location, offered.files):
+        raise PartitionConflictError(
+            f"{offered} is already registered with other files, in {registered.location}."
+        )

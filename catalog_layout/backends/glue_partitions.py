@@ -1,0 +1,115 @@
+"""Glue's batch calls on one table's partitions: their size limits, and their partial failures."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from catalog_layout.backends.glue_shapes import Shape, Shapes, expression
+from catalog_layout.errors import CatalogError
+from catalog_layout.schema.partitions import Filters, Partition, Values, describe
+from catalog_layout.schema.tables import Table
+from catalog_layout.storage import aws
+
+WRITE_BATCH = 100
+DELETE_BATCH = 25
+GET_BATCH = 1000
+FIRST_PAUSE_SECONDS = 0.02
+MAX_ATTEMPTS = 10
+
+ABSENT = "EntityNotFoundException"
+EXISTS = "AlreadyExistsException"
+CHANGED = "ConcurrentModificationException"
+_PASSING = (CHANGED, "InternalServiceException", "OperationTimeoutException", "ThrottlingException")
+
+
+def attempts(doing: str) -> Iterator[None]:
+    """Loop on this until done. Each turn waits longer, and running out of turns is an error."""
+    for attempt in range(MAX_ATTEMPTS):
+        yield
+        time.sleep(FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.5, 1))
+    raise CatalogError(f"AWS Glue was still busy after {MAX_ATTEMPTS} attempts at {doing}.")
+
+
+class GluePartitions:
+    def __init__(self, glue: Any, shapes: Shapes, table: Table) -> None:
+        self._glue = glue
+        self._shapes = shapes
+        self._table = table
+        self._where = {"DatabaseName": table.database, "TableName": table.name}
+
+    def create(self, partitions: Sequence[Partition]) -> set[Values]:
+        """Returns the values of those that were there already, and that stay as they were."""
+        inputs = {p.values: self._shapes.partition_input(p) for p in partitions}
+        return self._send(self._glue.batch_create_partition, "PartitionInputList", inputs, EXISTS)
+
+    def update(self, partitions: Sequence[Partition]) -> None:
+        entries = {
+            p.values: {
+                "PartitionValueList": list(p.values),
+                "PartitionInput": self._shapes.partition_input(p),
+            }
+            for p in partitions
+        }
+        self._send(self._glue.batch_update_partition, "Entries", entries)
+
+    def delete(self, partitions: Sequence[Partition]) -> None:
+        keys = {p.values: {"Values": list(p.values)} for p in partitions}
+        call = self._glue.batch_delete_partition
+        self._send(call, "PartitionsToDelete", keys, ABSENT, DELETE_BATCH)
+
+    def get(self, values: Sequence[Values]) -> Iterator[Partition]:
+        pending = [{"Values": list(each)} for each in values]
+        while pending:
+            batch, pending = pending[:GET_BATCH], pending[GET_BATCH:]
+            for _ in attempts(f"reading partitions of {self._table}"):
+                answer = self._glue.batch_get_partition(**self._where, PartitionsToGet=batch)
+                unprocessed = answer.get("UnprocessedKeys", [])
+                if len(unprocessed) < len(batch):
+                    break
+            pending += unprocessed
+            yield from (self._shapes.partition(self._table, s) for s in answer["Partitions"])
+
+    def search(self, filters: Filters) -> list[Partition]:
+        """At least those that the filters allow."""
+        if condition := expression(self._table, filters):
+            # Glue parses it as SQL, in which a key may be a reserved word.
+            with aws.tolerating("InvalidInputException"):
+                return self._list(Expression=condition)
+        return self._list()
+
+    def _list(self, **narrowing: str) -> list[Partition]:
+        pages = self._glue.get_paginator("get_partitions").paginate(
+            **self._where, **narrowing, ExcludeColumnSchema=True
+        )
+        return [self._shapes.partition(self._table, s) for p in pages for s in p["Partitions"]]
+
+    def _send(
+        self,
+        call: Callable[..., Shape],
+        argument: str,
+        items: dict[Values, Any],
+        expected: str | None = None,
+        size: int = WRITE_BATCH,
+    ) -> set[Values]:
+        """A batch "succeeds" with a list of errors. Returns the items that met the expected one."""
+        met = set()
+        for batch in aws.batches(list(items), size):
+            for _ in attempts(f"writing partitions of {self._table}"):
+                answer = call(**self._where, **{argument: [items[values] for values in batch]})
+                batch = []
+                for failure in answer.get("Errors", ()):
+                    values = tuple(failure.get("PartitionValues") or failure["PartitionValueList"])
+                    detail = failure["ErrorDetail"]
+                    if detail["ErrorCode"] == expected:
+                        met.add(values)
+                    elif detail["ErrorCode"] in _PASSING:
+                        batch.append(values)
+                    else:
+                        raise CatalogError(
+                            f"AWS Glue refused {describe(self._table, values)}: "
+                            f"{detail['ErrorCode']}: {detail.get('ErrorMessage', '')}"
+                        )
+                if not batch:
+                    break
+        return met

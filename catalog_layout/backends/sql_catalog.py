@@ -1,0 +1,158 @@
+"""The catalog in SQLite or Postgres."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product, takewhile
+from math import prod
+from pathlib import Path
+
+import msgspec
+import sqlalchemy as sa
+
+from catalog_layout.backends.catalog import Catalog, require_same_files
+from catalog_layout.backends.sql_schema import Database, partitions, tables
+from catalog_layout.schema.partitions import Filters, Partition, Values, allows, folder_name
+from catalog_layout.schema.tables import Table, require_compatible
+
+PATHS_PER_STATEMENT = 500
+# With more combinations of leading values than this, the table's whole range is read instead.
+MAX_RANGES = 200
+
+_Entry = tuple[Values, str, tuple[str, ...], dict[str, str], bool]
+_entry_decoder = msgspec.json.Decoder(_Entry)
+
+
+class SqlCatalog(Catalog):
+    def __init__(self, place: Path | str) -> None:
+        """`place` is the path of a SQLite file, or the URL of a Postgres database."""
+        self._database = Database(place)
+
+    def tables(self) -> list[Table]:
+        with self._database.transaction() as connection:
+            declarations = connection.scalars(sa.select(tables.c.declaration)).all()
+        return sorted((msgspec.json.decode(text, type=Table) for text in declarations), key=str)
+
+    def find_table(self, database: str, name: str) -> Table | None:
+        with self._database.transaction() as connection:
+            return _find_table(connection, f"{database}.{name}")
+
+    def declare(self, tables: Iterable[Table], *, redeclare: bool = False) -> None:
+        with self._database.transaction(writing=True) as connection:
+            _declare(connection, tables, redeclare)
+
+    def drop(self, table: Table) -> None:
+        with self._database.transaction(writing=True) as connection:
+            connection.execute(partitions.delete().where(_under(_path(table, ()))))
+            connection.execute(tables.delete().where(tables.c.name == str(table)))
+
+    def register(
+        self, partitions: Sequence[Partition], *, replace: bool = False, redeclare: bool = False
+    ) -> bool:
+        for partition in partitions:
+            partition.require_within_limits()
+        with self._database.transaction(writing=True) as connection:
+            _declare(connection, dict.fromkeys(p.table for p in partitions), redeclare)
+            if replace:
+                _delete(connection, partitions)
+            return _insert_missing(connection, partitions)
+
+    def unregister(self, partitions: Sequence[Partition]) -> None:
+        with self._database.transaction(writing=True) as connection:
+            _delete(connection, partitions)
+
+    def get(self, table: Table, values: Iterable[Values]) -> list[Partition]:
+        with self._database.transaction() as connection:
+            entries = _entries(connection, {_path(table, each) for each in values})
+        return _decoded(table, entries.values())
+
+    def partitions(self, table: Table, filters: Filters | None = None) -> list[Partition]:
+        filters = filters or {}
+        query = sa.select(partitions.c.entry).where(_narrowing(table, filters))
+        with self._database.transaction() as connection:
+            found = _decoded(table, connection.scalars(query))
+        return [partition for partition in found if allows(filters, table, partition.values)]
+
+    def count(self, table: Table) -> int:
+        with self._database.transaction() as connection:
+            query = sa.select(sa.func.count()).where(_under(_path(table, ())))
+            return connection.execute(query).scalar_one()
+
+    def close(self) -> None:
+        self._database.engine.dispose()
+
+
+def _find_table(connection: sa.Connection, name: str) -> Table | None:
+    text = connection.scalar(sa.select(tables.c.declaration).where(tables.c.name == name))
+    return msgspec.json.decode(text, type=Table) if text else None
+
+
+def _declare(connection: sa.Connection, declared: Iterable[Table], redeclare: bool) -> None:
+    for table in declared:
+        catalogued = _find_table(connection, str(table))
+        if catalogued == table:
+            continue
+        if catalogued and not redeclare:
+            require_compatible(catalogued, table)
+        connection.execute(tables.delete().where(tables.c.name == str(table)))
+        declaration = msgspec.json.encode(table).decode()
+        connection.execute(tables.insert(), {"name": str(table), "declaration": declaration})
+
+
+def _insert_missing(connection: sa.Connection, offered: Sequence[Partition]) -> bool:
+    paths = [_path(partition.table, partition.values) for partition in offered]
+    entries = _entries(connection, paths)
+    rows = []
+    for path, p in zip(paths, offered, strict=True):
+        if path in entries:
+            require_same_files(_decoded(p.table, [entries[path]])[0], p)
+        else:
+            entry: _Entry = (p.values, p.location, p.files, p.parameters, p.adopted)
+            entries[path] = msgspec.json.encode(entry).decode()
+            rows.append({"path": path, "entry": entries[path]})
+    if rows:
+        connection.execute(partitions.insert(), rows)
+    return bool(rows) and rows[-1]["path"] == paths[-1]
+
+
+def _delete(connection: sa.Connection, doomed: Iterable[Partition]) -> None:
+    for among in _among(_path(partition.table, partition.values) for partition in doomed):
+        connection.execute(partitions.delete().where(among))
+
+
+def _entries(connection: sa.Connection, paths: Iterable[str]) -> dict[str, str]:
+    return {
+        row.path: row.entry
+        for among in _among(paths)
+        for row in connection.execute(partitions.select().where(among))
+    }
+
+
+def _decoded(table: Table, entries: Iterable[str]) -> list[Partition]:
+    found = (Partition(table, *_entry_decoder.decode(entry)) for entry in entries)
+    return sorted(found, key=lambda partition: partition.values)
+
+
+def _path(table: Table, values: Sequence[str]) -> str:
+    return "/".join([str(table), *map(folder_name, table.key_names, values), ""])
+
+
+def _under(path: str) -> sa.ColumnElement[bool]:
+    return (partitions.c.path >= path) & (partitions.c.path < f"{path[:-1]}0")  # "0" follows "/"
+
+
+def _among(paths: Iterable[str]) -> Iterator[sa.ColumnElement[bool]]:
+    listed = list(paths)
+    for start in range(0, len(listed), PATHS_PER_STATEMENT):
+        yield partitions.c.path.in_(listed[start : start + PATHS_PER_STATEMENT])
+
+
+def _narrowing(table: Table, filters: Filters) -> sa.ColumnElement[bool]:
+    """A condition that holds for all partitions that the filters allow, and for few others."""
+    leading = [filters[key] for key in takewhile(filters.__contains__, table.key_names)]
+    while prod(map(len, leading)) > MAX_RANGES:
+        leading.pop()
+    condition = sa.or_(sa.false(), *(_under(_path(table, each)) for each in product(*leading)))
+    for key in table.key_names[len(leading) :]:
+        if len(filters.get(key, ())) == 1:
+            (value,) = filters[key]
+            condition &= partitions.c.path.contains(f"/{folder_name(key, value)}/", autoescape=True)
+    return condition

@@ -1,0 +1,1 @@
+"""Commit records, and checking or rebuilding the catalog from them."""

@@ -1,0 +1,128 @@
+"""Registering Parquet files that another tool wrote in place. They are never changed or moved."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import unquote
+
+import duckdb
+
+from catalog_layout.commits.drafts import cause, key_value, parquet_sql
+from catalog_layout.commits.markers import History, version_of
+from catalog_layout.errors import CatalogError, PartitionConflictError, SchemaMismatchError
+from catalog_layout.lake import Lake
+from catalog_layout.reader import connect
+from catalog_layout.schema.partitions import (
+    Partition,
+    Value,
+    Values,
+    partition_location,
+    partition_values,
+)
+from catalog_layout.schema.tables import Table
+from catalog_layout.storage.footers import misfits
+from catalog_layout.storage.interface import Storage, data_files, is_hidden
+from catalog_layout.writes import Written, conflict
+
+# A tool says that it has finished a partition with any file in `_finished/<its folder>`.
+NOTICES_FOLDER = "_finished"
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def adopt(lake: Lake, table: Table, folder: str, *, replace: bool = False) -> Written:
+    """Register the files in a `key=value` folder of the table, once they are seen to fit it."""
+    values = values_of(table, folder)
+    files = data_files(folder, lake.storage.list(folder))
+    if not files:
+        raise SchemaMismatchError(f"{lake.storage.uri(folder)} holds no files to register.")
+    found = Partition(table, values, folder, files, adopted=True)
+    lake.catalog.declare([table])
+    history = History(lake, table, values)
+    while True:
+        current = history.settle()
+        known = history.committed()[-1 if replace else 0 :]
+        seen = any(version.under(table) == found for version in known)
+        rows = _checked_rows(lake, found, complete=not seen)
+        if seen:
+            return Written("unchanged", found, rows)
+        if current and not replace:
+            raise conflict(current)
+        if history.commit(found):
+            history.settle()
+            return Written("replaced" if current else "written", found, rows)
+
+
+def foreign_folders(
+    storage: Storage, table: Table, partition: Mapping[str, Value] | None = None
+) -> list[str]:
+    """The folders, of a table or one partition, that hold files which `write` did not put there."""
+    if partition:
+        wanted = partition_values(table, partition)
+        usual = partition_location(table, wanted)
+        if data_files(usual, storage.list(usual)):
+            return [usual]
+        spelled_otherwise = [f for f in foreign_folders(storage, table) if _holds(table, f, wanted)]
+        return spelled_otherwise or [usual]
+    paths = (file.key.removeprefix(f"{table.location}/") for file in storage.list(table.location))
+    keys = (f"{table.location}/{path}" for path in paths if not is_hidden(path))
+    return sorted({key.rpartition("/")[0] for key in keys if not version_of(key)})
+
+
+def values_of(table: Table, folder: str) -> Values:
+    """Read a folder's name. Tools differ in what they escape, but all use percent signs."""
+    pairs = [part.partition("=") for part in folder.removeprefix(table.location).split("/")[1:]]
+    if tuple(key.lower() for key, _, _ in pairs) != table.key_names:
+        expected = "".join(f"/{key}=..." for key in table.key_names)
+        raise SchemaMismatchError(f"{folder} is not laid out as {table.location}{expected}.")
+    if any(value == _HIVE_NULL for _, _, value in pairs):
+        raise SchemaMismatchError(f"{folder} holds rows whose partition value is NULL.")
+    return partition_values(table, {key.lower(): unquote(value) for key, _, value in pairs})
+
+
+def adopt_noticed(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
+    """Adopt each partition that has a notice. One that is refused stops no other."""
+    for notice in sorted(lake.storage.list(f"{NOTICES_FOLDER}/{table.location}")):
+        folder = notice.key.removeprefix(f"{NOTICES_FOLDER}/").rpartition("/")[0]
+        (outcome,) = adopt_each(lake, table, [folder])
+        lake.storage.delete([notice.key])
+        yield outcome
+
+
+def adopt_each(
+    lake: Lake, table: Table, folders: Iterable[str], *, replace: bool = False
+) -> Iterator[Written | CatalogError]:
+    for folder in folders:
+        try:
+            yield adopt(lake, table, folder, replace=replace)
+        except (SchemaMismatchError, PartitionConflictError) as refusal:
+            yield refusal
+
+
+def _holds(table: Table, folder: str, values: Values) -> bool:
+    try:
+        return values_of(table, folder) == values
+    except SchemaMismatchError:
+        return False
+
+
+def _checked_rows(lake: Lake, partition: Partition, *, complete: bool) -> int:
+    if problems := misfits(lake.storage, partition, complete=complete):
+        raise SchemaMismatchError(f"Files do not fit {partition.table}: {'. '.join(problems)}.")
+    rows = 0
+    with lake.scratch() as scratch, connect(scratch) as connection:
+        for key in partition.file_keys:
+            source = parquet_sql([lake.storage.local_path(key, scratch)])
+            try:
+                rows += _rows_of_partition(connection, source, partition)
+            except duckdb.Error as error:
+                raise SchemaMismatchError(f"{lake.storage.uri(key)}: {cause(error)}") from error
+    return rows
+
+
+def _rows_of_partition(
+    connection: duckdb.DuckDBPyConnection, source: str, partition: Partition
+) -> int:
+    """Count the rows, requiring any partition column among them to agree with the folder."""
+    present = {name.lower() for name in connection.sql(f"FROM {source}").columns}
+    pairs = zip(partition.table.partition_keys, partition.values, strict=True)
+    counts = [f"count({key_value(k, v, given=True)})" for k, v in pairs if k.name in present]
+    query = f"SELECT {', '.join(['count(*)', *counts])} FROM {source}"
+    return int(connection.execute(query).fetchall()[0][0])

@@ -1,0 +1,116 @@
+"""Comparing the catalog with the declarations and the files. Nothing is changed."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from catalog_layout.commits.ledgers import Ledger, Survey, identity, survey
+from catalog_layout.commits.markers import version_of
+from catalog_layout.lake import Lake
+from catalog_layout.schema.fitting import unreadable_columns
+from catalog_layout.schema.names import NAMED_TABLES_FOLDER
+from catalog_layout.schema.tables import Table, breaking_changes
+from catalog_layout.storage.footers import misfits
+from catalog_layout.storage.interface import is_hidden
+
+# An uncommitted version younger than this is taken for a write that is still under way.
+WRITE_UNDER_WAY_SECONDS = 60 * 60
+# Raw buckets hold whatever arrived, so only a table that is declared there is looked at.
+_CATALOGUED_BUCKETS = ("input-clean", "result-clean", NAMED_TABLES_FOLDER)
+
+
+class Kind(StrEnum):
+    FILES_WITHOUT_PARTITION = "files without a partition"
+    PARTITION_WITHOUT_FILES = "partition without files"
+    SCHEMA_DRIFT = "schema drift"
+    ORPHANED_TABLE = "orphaned table"
+
+
+class Problem(NamedTuple):
+    kind: Kind
+    table: str
+    detail: str
+
+
+def check(lake: Lake, ledgers: Sequence[Ledger]) -> list[Problem]:
+    """Check a whole lake, given all of its ledgers."""
+    declared = [table for ledger in ledgers for table in ledger.tables]
+    orphans = orphaned_tables(lake, declared)
+    return [
+        *(problem for ledger in ledgers for problem in check_ledger(lake, ledger)),
+        *(Problem(Kind.ORPHANED_TABLE, str(t), "catalogued, but not declared") for t in orphans),
+        *_undeclared_folders(lake, [*declared, *orphans]),
+    ]
+
+
+def check_ledger(lake: Lake, ledger: Ledger) -> list[Problem]:
+    found = survey(lake, ledger)
+    return [
+        *(problem for table in ledger.tables for problem in _declaration_drift(lake, table)),
+        *_registered_files(lake, found),
+        *_unregistered_files(ledger, found),
+    ]
+
+
+def orphaned_tables(lake: Lake, declared: Iterable[Table]) -> list[Table]:
+    known = set(map(str, declared))
+    return [table for table in lake.catalog.tables() if str(table) not in known]
+
+
+def _declaration_drift(lake: Lake, table: Table) -> Iterator[Problem]:
+    catalogued = lake.catalog.find_table(table.database, table.name)
+    if catalogued and (changes := breaking_changes(catalogued, table)):
+        yield Problem(Kind.SCHEMA_DRIFT, str(table), f"as now declared, {'; '.join(changes)}")
+
+
+def _registered_files(lake: Lake, found: Survey) -> Iterator[Problem]:
+    committed = {identity(p): p for commit in found.commits for p in commit}
+    for (table, values), partition in found.registered.items():
+        if missing := [key for key in partition.file_keys if key not in found.modified]:
+            detail = f"{lake.storage.uri(missing[0])} is missing"
+            yield Problem(Kind.PARTITION_WITHOUT_FILES, table, detail + _others(len(missing)))
+            continue
+        # A file may still have a column that a rebuild has since dropped from its table.
+        commit = committed.get((table, values), partition)
+        written_for = (
+            partition.table if unreadable_columns(commit.table, partition.table) else commit.table
+        )
+        for detail in misfits(lake.storage, partition.under(written_for), complete=False):
+            yield Problem(Kind.SCHEMA_DRIFT, table, detail)
+
+
+def _unregistered_files(ledger: Ledger, found: Survey) -> Iterator[Problem]:
+    known = {key for p in (*found.registered.values(), *found.replaced) for key in p.file_keys}
+    committed = {key for commit in found.commits for p in commit for key in p.file_keys}
+    settled_before = time.time() - WRITE_UNDER_WAY_SECONDS
+    strays = [
+        key
+        for key, modified in found.modified.items()
+        if key not in known
+        and (key in committed or not version_of(key) or modified < settled_before)
+    ]
+    for table in ledger.tables:
+        paths = (key.removeprefix(table.location) for key in strays)
+        own = (table.location + path for path in paths if path[0] == "/" and not is_hidden(path))
+        for folder, count in sorted(Counter(key.rpartition("/")[0] for key in own).items()):
+            detail = f"{folder} holds {count} unregistered file{'s' * (count > 1)}"
+            yield Problem(Kind.FILES_WITHOUT_PARTITION, str(table), detail)
+
+
+def _undeclared_folders(lake: Lake, tables: Sequence[Table]) -> Iterator[Problem]:
+    locations = {table.location for table in tables}
+    folders = {
+        "/".join(file.key.split("/")[:3])
+        for tributary in {table.tributary for table in tables}
+        for bucket in _CATALOGUED_BUCKETS
+        for file in lake.storage.list(f"{tributary}/{bucket}")
+        if not is_hidden(file.key)
+    }
+    for folder in sorted(folders - locations):
+        yield Problem(Kind.FILES_WITHOUT_PARTITION, "", f"no table is declared for {folder}")
+
+
+def _others(count: int) -> str:
+    return f", with {count - 1} more" if count > 1 else ""

@@ -1,0 +1,1 @@
+"""Resolving the tables of a query to registered files."""

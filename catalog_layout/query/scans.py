@@ -1,0 +1,54 @@
+"""The SQL that reads a table's partitions under its declared columns."""
+
+import glob
+from collections.abc import Callable, Iterable, Sequence
+
+from catalog_layout.query.uses import literal
+from catalog_layout.schema.partitions import Partition
+from catalog_layout.schema.tables import Column, Table
+
+PathsSql = Callable[[Sequence[str]], str]
+"""Turns keys of the lake into a SQL expression for the list of their paths."""
+
+
+def scan_sql(table: Table, partitions: Iterable[Partition], paths_sql: PathsSql) -> str:
+    filled = [partition for partition in partitions if partition.files]
+    scans = []
+    if own := [key for p in filled if not p.adopted for key in p.file_keys]:
+        scans.append(f"SELECT * FROM {_read_parquet(paths_sql(own), table.all_columns)}")
+    if adopted := [p for p in filled if p.adopted]:
+        scans.append(_adopted_scan(table, adopted, paths_sql))
+    return " UNION ALL ".join(scans) or _empty_scan(table)
+
+
+def paths_literal(paths: Iterable[str]) -> str:
+    """DuckDB takes every path for a pattern."""
+    return _list(map(glob.escape, paths))
+
+
+def _adopted_scan(table: Table, partitions: Sequence[Partition], paths_sql: PathsSql) -> str:
+    """Partition values come from the catalog, by each file's position in the list."""
+    keys = [key for partition in partitions for key in partition.file_keys]
+    selected = ["*"]
+    for position, key in enumerate(table.partition_keys):
+        values = _list(p.values[position] for p in partitions for _ in p.files)
+        selected.append(f'{values}[file_index::BIGINT + 1]::{key.type} AS "{key.name}"')
+    return f"SELECT {', '.join(selected)} FROM {_read_parquet(paths_sql(keys), table.columns)}"
+
+
+def _read_parquet(paths: str, columns: Sequence[Column]) -> str:
+    # Given the schema, DuckDB opens no file to find it, and reads a column that one lacks as NULL.
+    schema = ", ".join(
+        f"'{column.name}': {{name: '{column.name}', type: '{column.type}', default_value: NULL}}"
+        for column in columns
+    )
+    return f"read_parquet({paths}, hive_partitioning := false, schema := MAP {{{schema}}})"
+
+
+def _empty_scan(table: Table) -> str:
+    nulls = ", ".join(f'NULL::{column.type} AS "{column.name}"' for column in table.all_columns)
+    return f"SELECT {nulls} WHERE false"
+
+
+def _list(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(literal, texts))}]"

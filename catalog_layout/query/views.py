@@ -1,0 +1,36 @@
+"""Schemas of views that a pipeline adds beside the catalog's own databases."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from catalog_layout.backends.catalog import Catalog
+from catalog_layout.schema.partitions import Filters, Values
+from catalog_layout.schema.tables import Table
+
+
+@dataclass(frozen=True)
+class SqlView:
+    """A query over other views and tables, which it names with their schemas."""
+
+    sql: str
+    # Partition keys for which filtering the view's inputs is the same as filtering its result.
+    passes_filters: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ViewSchema:
+    """Views that show chosen partitions of tables which share their partition keys.
+
+    `choose` is asked once per query, so all views in a query show the same state. It may use the
+    filters to look at fewer partitions, or ignore them: they are applied to its answer as well.
+    """
+
+    name: str
+    tables: Mapping[str, Table]
+    choose: Callable[[Catalog, Filters], Iterable[Values]]
+    queries: Mapping[str, SqlView] = field(default_factory=dict)
+
+
+Additions = Sequence[ViewSchema | Table]
+"""What readers see besides the catalog. A declared table shows, with any columns that were added
+to it, even before a write has brought the catalog up to date."""

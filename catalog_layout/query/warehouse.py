@@ -1,0 +1,62 @@
+"""`warehouse.duckdb`: a disposable file of views over the lake, for outside DuckDB clients."""
+
+import os
+import shutil
+from pathlib import Path
+
+import duckdb
+
+from catalog_layout.errors import QueryError
+from catalog_layout.lake import Lake
+from catalog_layout.query.relations import Relations
+from catalog_layout.query.scans import paths_literal
+from catalog_layout.query.uses import Use, literal
+from catalog_layout.query.views import Additions
+from catalog_layout.reader import SETTINGS
+from catalog_layout.storage.local import LocalStorage, sync
+
+# A view cannot ask where its own database is, but DuckDB's default temporary directory is that
+# path plus ".tmp". A client that attaches the file, or moves that directory, sets `lake_files`.
+_OWN_FOLDER = "regexp_replace(current_setting('temp_directory'), '[^/]*$', '')"
+_ROOT = r"coalesce(getvariable('lake_files'), {default}).regexp_replace('([\[*?])', '[\1]', 'g')"
+
+
+def export_warehouse(lake: Lake, additions: Additions, target: Path) -> list[str]:
+    """Replace `target` in one step; a client that has it open keeps the old. Returns the views."""
+    with lake.lock("warehouse"), lake.scratch() as scratch:
+        draft = scratch / "warehouse.duckdb"
+        try:
+            with duckdb.connect(draft, config={**SETTINGS}) as connection:
+                views = _define_views(lake, additions, connection, scratch)
+                _point_at_lake(lake, connection, target.absolute().parent)
+        except duckdb.Error as error:
+            raise QueryError(f"{target} could not be written: {error}") from error
+        beside = target.with_name(f".{target.name}.draft")
+        shutil.move(draft, beside)
+        sync(beside)
+        Path(f"{target}.wal").unlink(missing_ok=True)  # It would be replayed into the new file.
+        beside.replace(target)
+        sync(target.parent)
+    return views
+
+
+def _define_views(
+    lake: Lake, additions: Additions, connection: duckdb.DuckDBPyConnection, scratch: Path
+) -> list[str]:
+    # Creating a view looks its files up, which on S3 takes an extension. So one file stands in.
+    stand_in = str(scratch / "stand-in.parquet")
+    connection.execute(f"COPY (SELECT 1 AS nothing) TO {literal(stand_in)}")
+    connection.execute(f"CREATE TEMP MACRO lake_paths(keys) AS {paths_literal([stand_in])}")
+    relations = Relations(lake.catalog, additions, connection)
+    relations.need(Use(name, {}) for name in relations.names)
+    defined = relations.define(lambda keys: f"lake_paths({paths_literal(keys)})")
+    return sorted(".".join(name) for name in defined)
+
+
+def _point_at_lake(lake: Lake, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    if isinstance(lake.storage, LocalStorage):
+        default = f"{_OWN_FOLDER} || {literal(os.path.relpath(lake.storage.root, folder))}"
+    else:
+        default = literal(lake.storage.uri("").rstrip("/"))
+    path = f"{_ROOT.format(default=default)} || '/' || key"
+    connection.execute(f"CREATE MACRO lake_paths(keys) AS list_transform(keys, lambda key: {path})")

@@ -1,0 +1,1 @@
+"""What a table is: its name, columns, partition keys and declaration."""

@@ -1,0 +1,79 @@
+"""Whether data fits a declaration, and the difference where it does not."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
+
+from catalog_layout.schema.column_types import INTEGER_BITS
+from catalog_layout.schema.tables import Column, Table
+
+Found = Iterable[tuple[str, str]]
+"""The names and DuckDB types of some data's columns."""
+
+_NULL_TYPES = ('"NULL"', "NULL")
+_FAMILIES = {
+    "number": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)",
+    "text": r"VARCHAR|ENUM\(.*\)",
+    "timestamp": r"TIMESTAMP(_S|_MS|_NS)?",
+}
+
+
+def differences(
+    table: Table, found: Found, fits: Callable[[str, str], bool], optional: Collection[str] = ()
+) -> list[str]:
+    """Names match in any letter case. Partition keys may be left out, as may `optional` ones."""
+    declared = {column.name: column.type for column in table.all_columns}
+    seen: set[str] = set()
+    problems = []
+    for spelling, found_type in found:
+        name = spelling.lower()
+        if name in seen:
+            problems.append(f"column {name} appears twice")
+        elif name not in declared:
+            problems.append(f"column {spelling!r} is not declared")
+        elif not fits(found_type, declared[name]):
+            problems.append(f"column {name} is {found_type}, but is declared {declared[name]}")
+        seen.add(name)
+    missing = (c for c in table.columns if c.name not in seen and c.name not in optional)
+    return problems + [f"column {column} is missing" for column in missing]
+
+
+def convertible(found: str, declared: str) -> bool:
+    """Whether the types are of one kind, so that each value can be tried."""
+    return _element_wise(found, declared, lambda a, b: _family(a) == _family(b))
+
+
+@cache  # A check of the lake asks this for each column of each file.
+def readable(found: str, declared: str) -> bool:
+    """Whether a stored column can be read under the declared type, whatever its values."""
+    return _element_wise(found, declared, _widens)
+
+
+def unreadable_columns(stored: Table, declared: Table) -> list[Column]:
+    """The columns of `declared` that files written for `stored` cannot give."""
+    if stored.key_layout != declared.key_layout:
+        return list(declared.partition_keys or stored.partition_keys)
+    types = {column.name: column.type for column in stored.columns}
+    return [c for c in declared.columns if not readable(types.get(c.name, c.type), c.type)]
+
+
+def _element_wise(found: str, declared: str, test: Callable[[str, str], bool]) -> bool:
+    if found in _NULL_TYPES:
+        return True
+    listed = re.fullmatch(r"(.*)\[[0-9]*\]", found)
+    if listed and declared.endswith("[]"):
+        return _element_wise(listed[1], declared[:-2], test)
+    return test(found, declared)
+
+
+def _family(type_name: str) -> str:
+    matching = (name for name, pattern in _FAMILIES.items() if re.fullmatch(pattern, type_name))
+    return next(matching, type_name)
+
+
+def _widens(found: str, declared: str) -> bool:
+    if found in INTEGER_BITS and declared in INTEGER_BITS:
+        return INTEGER_BITS[found] <= INTEGER_BITS[declared]
+    if _family(found) == "number":
+        return found == declared or (found, declared) == ("FLOAT", "DOUBLE")
+    return _family(found) == _family(declared)

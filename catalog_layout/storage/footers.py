@@ -1,0 +1,45 @@
+"""The columns of a stored Parquet file, read from its footer alone."""
+
+from functools import lru_cache
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from catalog_layout.commits.drafts import column_types
+from catalog_layout.schema.fitting import differences, readable
+from catalog_layout.schema.partitions import Partition
+from catalog_layout.storage.interface import Storage
+
+USUAL_FOOTER_BYTES = 1 << 16
+_MAGIC = b"PAR1"
+_TRAILER_BYTES = 8  # The footer's length, then the magic.
+
+
+def misfits(storage: Storage, partition: Partition, *, complete: bool = True) -> list[str]:
+    """How the partition's files differ from its table. Unless `complete`, they may lack columns."""
+    table = partition.table
+    optional = () if complete else [column.name for column in table.columns]
+    problems = []
+    for key in partition.file_keys:
+        try:
+            found = differences(table, _columns(_schema(storage, key)), readable, optional)
+        except (pa.ArrowException, OSError, duckdb.Error):
+            found = ["it is not a whole Parquet file"]
+        if found:
+            problems.append(f"{storage.uri(key)}: {'; '.join(found)}")
+    return problems
+
+
+def _schema(storage: Storage, key: str) -> pa.Schema:
+    tail = storage.tail(key, USUAL_FOOTER_BYTES)
+    length = int.from_bytes(tail[-_TRAILER_BYTES : -len(_MAGIC)], "little") + _TRAILER_BYTES
+    if tail.endswith(_MAGIC) and length > len(tail):
+        tail = storage.tail(key, length)
+    return pq.read_schema(pa.BufferReader(tail)).remove_metadata()
+
+
+@lru_cache(maxsize=256)
+def _columns(schema: pa.Schema) -> list[tuple[str, str]]:
+    with duckdb.connect() as connection:
+        return column_types(connection.from_arrow(schema.empty_table()))

@@ -1,0 +1,128 @@
+"""A lake in a folder."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from catalog_layout.errors import CatalogError, MissingFileError
+from catalog_layout.storage.interface import Storage, StoredFile, checked_key
+from catalog_layout.storage.scratch import scratch_folder
+
+# Files are drafted on the lake's own file system, so that a link puts them in place in one step.
+DRAFTS_FOLDER = ".drafts"
+# Each attempt fails only if a concurrent delete prunes the folder just after it was made.
+PLACING_ATTEMPTS = 5
+
+
+class LocalStorage(Storage):
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+
+    def publish(self, files: Iterable[tuple[Path, str]]) -> None:
+        keys = []
+        with self._draft() as draft:
+            for source, key in files:
+                try:
+                    draft.hardlink_to(source)
+                except OSError:  # Scratch is on another file system.
+                    shutil.copyfile(source, draft)
+                self._place(draft, key, overwrite=True)
+                keys.append(key)
+            self._sync_folders(keys)
+
+    def write(self, key: str, content: bytes) -> None:
+        self._write(key, content, overwrite=True)
+
+    def create(self, key: str, content: bytes) -> bool:
+        return self._write(key, content, overwrite=False)
+
+    def open(self, key: str) -> BinaryIO:
+        try:
+            return self._path(key).open("rb")
+        except FileNotFoundError:
+            raise MissingFileError(f"{self.uri(key)} is missing.") from None
+
+    def tail(self, key: str, length: int) -> bytes:
+        with self.open(key) as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - length))
+            return file.read()
+
+    def size(self, key: str) -> int | None:
+        try:
+            return self._path(key).stat().st_size
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def list(self, folder: str) -> Iterator[StoredFile]:
+        top = str(self._path(folder))
+        for parent, _, file_names in os.walk(top):
+            for name in file_names:
+                with suppress(FileNotFoundError):
+                    status = os.stat(f"{parent}/{name}")  # noqa: PTH116 (a Path is much slower)
+                    key = f"{folder}{parent[len(top) :]}/{name}"
+                    yield StoredFile(key, status.st_size, status.st_mtime)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._path(key).unlink(missing_ok=True)
+            with suppress(OSError):  # Stops at the first folder that still holds something.
+                for folder in Path(key).parents[:-1]:
+                    (self.root / folder).rmdir()
+
+    def local_path(self, key: str, scratch: Path) -> Path:
+        if self.size(key) is None:
+            raise MissingFileError(f"{self.uri(key)} is missing.")
+        return self._path(key)
+
+    def uri(self, key: str) -> str:
+        return str(self.root / key)
+
+    def _path(self, key: str) -> Path:
+        return self.root / checked_key(key)
+
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        try:
+            with scratch_folder(self.root / DRAFTS_FOLDER) as folder:
+                yield folder / "draft"
+        except OSError as error:
+            raise CatalogError(f"The lake at {self.root} cannot be written: {error}") from error
+
+    def _write(self, key: str, content: bytes, *, overwrite: bool) -> bool:
+        with self._draft() as draft:
+            draft.write_bytes(content)
+            placed = self._place(draft, key, overwrite=overwrite)
+            self._sync_folders([key])
+        return placed
+
+    def _place(self, draft: Path, key: str, *, overwrite: bool) -> bool:
+        sync(draft)
+        target = self._path(key)
+        put = os.replace if overwrite else os.link
+        for _ in range(PLACING_ATTEMPTS):
+            with suppress(FileNotFoundError):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    put(draft, target)
+                except FileExistsError:
+                    return False
+                draft.unlink(missing_ok=True)
+                return True
+        raise CatalogError(f"{target} cannot be written: its folder keeps vanishing.")
+
+    def _sync_folders(self, keys: Iterable[str]) -> None:
+        for folder in {folder for key in keys for folder in Path(key).parents}:
+            with suppress(FileNotFoundError):  # Clean-up has removed it since.
+                sync(self.root / folder)
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or a folder's entries, to the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,104 @@
+"""A lake in an S3 bucket."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from catalog_layout.errors import CatalogError, MissingFileError
+from catalog_layout.storage import aws
+from catalog_layout.storage.interface import S3_SCHEME, Storage, StoredFile, checked_key
+
+PARALLEL_FILES = 8
+KEYS_PER_DELETE = 1000
+_ABSENT = ("404", "NoSuchKey")
+
+
+class S3Storage(Storage):
+    def __init__(self, url: str) -> None:
+        self._bucket, _, prefix = url.removeprefix(S3_SCHEME).rstrip("/").partition("/")
+        self._prefix = f"{prefix}/" if prefix else ""
+        self._s3 = aws.client("s3")
+
+    def publish(self, files: Iterable[tuple[Path, str]]) -> None:
+        with ThreadPoolExecutor(PARALLEL_FILES) as pool:
+            for upload in [pool.submit(self._upload, *file) for file in files]:
+                upload.result()
+
+    def write(self, key: str, content: bytes) -> None:
+        with aws.explained(self.uri(key)):
+            self._s3.put_object(**self._object(key), Body=content)
+
+    def create(self, key: str, content: bytes) -> bool:
+        for _ in range(aws.MAX_ATTEMPTS):
+            # S3 answers with a conflict while another conditional write is still under way.
+            with aws.explained(self.uri(key)), aws.tolerating("ConditionalRequestConflict"):
+                with aws.tolerating("PreconditionFailed"):
+                    self._s3.put_object(**self._object(key), Body=content, IfNoneMatch="*")
+                    return True
+                return False
+        raise CatalogError(f"{self.uri(key)} stayed busy with other writers.")
+
+    def open(self, key: str) -> BinaryIO:
+        return self._get(key)
+
+    def tail(self, key: str, length: int) -> bytes:
+        if self.size(key) == 0:  # No range of an empty object is valid.
+            return b""
+        with aws.explained(self.uri(key)), self._get(key, Range=f"bytes=-{length}") as stream:
+            return stream.read()
+
+    def size(self, key: str) -> int | None:
+        with aws.explained(self.uri(key)), aws.tolerating(*_ABSENT):
+            return int(self._s3.head_object(**self._object(key))["ContentLength"])
+        return None
+
+    def list(self, folder: str) -> Iterator[StoredFile]:
+        pages = self._s3.get_paginator("list_objects_v2").paginate(
+            Bucket=self._bucket, Prefix=f"{self._prefix}{checked_key(folder)}/"
+        )
+        with aws.explained(self.uri(folder)):
+            for entry in (entry for page in pages for entry in page.get("Contents", ())):
+                # Consoles and Hadoop make empty objects that stand for folders.
+                if not entry["Key"].endswith(("/", "_$folder$")):
+                    key = entry["Key"].removeprefix(self._prefix)
+                    yield StoredFile(key, entry["Size"], entry["LastModified"].timestamp())
+
+    def delete(self, keys: Iterable[str]) -> None:
+        objects = [{"Key": self._object(key)["Key"]} for key in keys]
+        for batch in aws.batches(objects, KEYS_PER_DELETE):
+            with aws.explained(self.uri("")):
+                answer = self._s3.delete_objects(Bucket=self._bucket, Delete={"Objects": batch})
+            if failures := answer.get("Errors"):
+                key, message = failures[0]["Key"], failures[0]["Message"]
+                raise CatalogError(f"{S3_SCHEME}{self._bucket}/{key} was not deleted: {message}")
+
+    def local_path(self, key: str, scratch: Path) -> Path:
+        copy = scratch / hashlib.sha256(key.encode()).hexdigest()[:32] / key.rpartition("/")[2]
+        if copy.exists():
+            return copy
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with aws.explained(self.uri(key)), aws.tolerating(*_ABSENT):
+            self._s3.download_file(**self._object(key), Filename=str(copy))
+            return copy
+        raise MissingFileError(f"{self.uri(key)} is missing.")
+
+    def local_paths(self, keys: Iterable[str], scratch: Path) -> Iterable[Path]:
+        with ThreadPoolExecutor(PARALLEL_FILES) as pool:
+            return pool.map(lambda key: self.local_path(key, scratch), keys)
+
+    def uri(self, key: str) -> str:
+        return f"{S3_SCHEME}{self._bucket}/{self._prefix}{key}"
+
+    def _object(self, key: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": self._prefix + checked_key(key)}
+
+    def _upload(self, source: Path, key: str) -> None:
+        with aws.explained(self.uri(key)):
+            self._s3.upload_file(Filename=str(source), **self._object(key))
+
+    def _get(self, key: str, **options: Any) -> BinaryIO:
+        with aws.explained(self.uri(key)), aws.tolerating(*_ABSENT):
+            return self._s3.get_object(**self._object(key), **options)["Body"]
+        raise MissingFileError(f"{self.uri(key)} is missing.")

@@ -1,0 +1,162 @@
+"""`civiclake hospital add`, `discover`, `fetch` and `list`: where the files come from."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from civiclake.cli.output import (
+    JsonOption,
+    not_nan,
+    print_note,
+    print_records,
+    print_text,
+    progress,
+)
+from civiclake.errors import CiviclakeError
+from civiclake.home import Home
+from hospital_lakehouse.intake.sources.links import links_of
+from hospital_lakehouse.intake.sources.publishers import Publisher, checked_publisher
+from hospital_lakehouse.intake.sources.url_state import read_state
+from hospital_lakehouse.runs.catalog import current, registered_runs
+
+Publishers = Annotated[
+    list[str] | None, typer.Argument(metavar="[PUBLISHER]...", help="By default, all of them.")
+]
+MaxRejected = Annotated[
+    float | None,
+    typer.Option(
+        min=0,
+        max=1,
+        callback=not_nan,
+        help="The share of rates, or of groups, that may be set aside (0.001).",
+    ),
+]
+Encoding = Annotated[str | None, typer.Option(help="By default it is detected.")]
+
+
+def add(
+    publisher: Annotated[
+        str, typer.Argument(metavar="ID|LIST.csv", help="An id, or a CSV with columns id and url.")
+    ],
+    url: Annotated[str | None, typer.Argument(help="Where its price file is published.")] = None,
+    name: Annotated[str | None, typer.Option(help="The hospital's name.")] = None,
+    encoding: Encoding = None,
+    max_rejected: MaxRejected = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Record a publisher in civiclake.toml, or change one, or import a CSV of publishers."""
+    from hospital_lakehouse.intake.sources.publisher_list import read_publishers
+
+    try:
+        stated = Publisher(name=name, url=url, encoding=encoding, max_rejected=max_rejected)
+    except ValueError as error:
+        raise CiviclakeError(f"{error}.") from None
+    if "://" in publisher:
+        raise CiviclakeError("give an id before the URL: civiclake hospital add ID URL")
+    if url is None and (Path(publisher).is_file() or publisher.lower().endswith(".csv")):
+        listed, passed_over = read_publishers(Path(publisher))
+        for line in passed_over:
+            print_note(f"warning: {publisher}, line {line}: the row has no URL, and was left out.")
+        publishers = {key: stated.updated(row) for key, row in listed.items()}
+    elif stated == Publisher():
+        raise CiviclakeError(f"{publisher} is no file. To add a publisher, give its URL too.")
+    else:
+        publishers = {checked_publisher(publisher): stated}
+    records = _record(Home.from_environment(), publishers)
+    print_records(records, ["publisher_id", "status", "url"], as_json, "")
+    if not as_json:
+        print_text("`civiclake hospital fetch` loads new files now, and `civiclake up` daily.")
+
+
+def discover(
+    site: Annotated[str, typer.Argument(help="A hospital's web site, such as example.org.")],
+    add_all: Annotated[
+        bool, typer.Option("--add", help="Record one publisher for each file.")
+    ] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Record this location. Repeatable.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the locations in a site's cms-hpt.txt, and record them as publishers if asked."""
+    from hospital_lakehouse.intake.sources import discovery
+    from hospital_lakehouse.intake.sources.fetching import ON_REQUEST
+    from source_files.download.downloader import Downloader
+
+    home, url = Home.from_environment(), discovery.index_url(site)
+    with Downloader(ON_REQUEST) as downloader, home.lake() as lake, lake.scratch() as scratch:
+        locations = discovery.read_index(downloader, url, scratch)
+    offers = discovery.offers(locations, url, home.settings.hospitals)
+    chosen = discovery.chosen(offers, url, only) if add_all or only else {}
+    statuses = {record["publisher_id"]: record["status"] for record in _record(home, chosen)}
+    records = [
+        asdict(offer) | {"status": statuses.get(offer.publisher_id), "note": offer.note}
+        for offer in offers
+    ]
+    shown = ["publisher_id", *(["status"] if chosen else []), "name", "note", "url"]
+    print_records(records, shown, as_json, "")
+    if not as_json and not chosen:
+        print_text("To record one publisher for each file, add --add. To choose, add --only ID.")
+
+
+def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
+    """Ask each publisher's URL whether it has changed, and load the files that are new."""
+    from hospital_lakehouse.intake.sources.polling import poll
+
+    home = Home.from_environment()
+    links = links_of(home.settings.hospitals, publishers)
+    visits = []
+    with home.lake() as lake, progress("Fetching") as report:
+        for visit in poll(lake, links, home.settings.load_options):
+            visits.append(visit)
+            report(len(visits), len(links))
+    visits.sort(key=lambda visit: visit.publisher_id)
+    if_none = "No publisher has a URL yet. See `civiclake hospital add` and `discover`."
+    print_records(list(map(asdict, visits)), ["publisher_id", "status"], as_json, if_none)
+    if len(visits) > 1 and not as_json:
+        counts = Counter(visit.status for visit in visits)
+        print_text(", ".join(f"{count:,} {status}" for status, count in counts.most_common()))
+    fail_on({visit.publisher_id: visit.problem for visit in visits if visit.problem})
+
+
+def list_publishers(as_json: JsonOption = False) -> None:
+    """List the publishers, each with its current file and any problem with its URL."""
+    home = Home.from_environment()
+    recorded = home.settings.hospitals
+    records = []
+    with home.lake() as lake:
+        runs = current(registered_runs(lake.catalog))
+        for key in sorted(runs.keys() | recorded.keys()):
+            run, url = runs.get(key), recorded.get(key, Publisher()).url
+            problem = read_state(lake, key, url).problem if url else None
+            period = run.period if run else None
+            records.append({"publisher_id": key, "period": period, "url": url, "problem": problem})
+    shown = ["publisher_id", "period", "url", "problem"]
+    print_records(records, shown, as_json, "No publishers yet.")
+
+
+def fail_on(problems: Mapping[str, str]) -> None:
+    """End a command that went on past some publishers' failures."""
+    for publisher_id, problem in problems.items():
+        print_note(f"error: {publisher_id}: {problem}")
+    if problems:
+        raise typer.Exit(1)
+
+
+def _record(home: Home, stated: Mapping[str, Publisher]) -> list[dict[str, object]]:
+    before = home.settings.hospitals
+    after = {key: before.get(key, Publisher()).updated(each) for key, each in stated.items()}
+    home.save_entries("hospitals", after)
+    return [
+        {"publisher_id": key, "status": _change(before.get(key), each), **msgspec.to_builtins(each)}
+        for key, each in after.items()
+    ]
+
+
+def _change(before: Publisher | None, after: Publisher) -> str:
+    return "added" if before is None else "unchanged" if before == after else "changed"

@@ -1,0 +1,1 @@
+"""The `civiclake raw` commands."""

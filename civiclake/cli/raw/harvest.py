@@ -1,0 +1,149 @@
+"""`civiclake raw harvest` and `civiclake raw portals`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import typer
+
+from civiclake.cli.output import (
+    JsonOption,
+    print_json,
+    print_note,
+    print_rows,
+    print_text,
+    progress,
+)
+from civiclake.errors import CiviclakeError
+from civiclake.home import Home
+from openarg_assets.portals.known import KNOWN_PORTALS
+from openarg_assets.portals.portal import Kind, Portal, find_portal, url_of
+from source_files.download.errors import without_password
+from source_files.tables.table import DateOrder
+
+if TYPE_CHECKING:
+    from openarg_assets.harvest.outcomes import Crawl, Harvest, Outcome
+
+MAX_OUTCOMES_SHOWN = 40
+
+
+def _repeatable(name: str, meaning: str) -> Any:
+    return typer.Option(name, metavar="NAME", help=f"Only {meaning}. May be repeated.")
+
+
+def harvest(
+    name: Annotated[
+        str, typer.Argument(metavar="PORTAL", help="An id from `raw portals`, or a URL.")
+    ],
+    portal_id: Annotated[str | None, typer.Option("--id", help="The id for a new portal.")] = None,
+    search: Annotated[str | None, typer.Option(help="Only what mentions all these words.")] = None,
+    organizations: Annotated[
+        list[str] | None, _repeatable("--organization", "this publisher")
+    ] = None,
+    datasets: Annotated[list[str] | None, _repeatable("--dataset", "this dataset")] = None,
+    formats: Annotated[
+        list[str] | None, _repeatable("--format", "files listed in this format")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only this many resources.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Drop recorded filters.")] = False,
+    kind: Annotated[Kind | None, typer.Option(help="The catalogue, if there are several.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The encoding of text files.")] = None,
+    date_order: Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2026.")] = None,
+    retry: Annotated[bool, typer.Option("--retry", help="Read refused files again.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Land a portal's tables in Postgres, and keep them fresh from now on.
+
+    The portal and its options are recorded in civiclake.toml. New filters replace the recorded
+    ones. Run it again to resume, or to take in what has changed.
+    """
+    from civiclake.portals import harvest_of
+    from openarg_assets.harvest.crawl import crawl
+
+    home = Home.from_environment()
+    portal_id, portal = find_portal(name, home.settings.portals, portal_id)
+    filters = _given(
+        search=search, organizations=organizations, datasets=datasets, formats=formats, limit=limit
+    )
+    if filters or everything:
+        portal = portal.without_filters()
+    portal = _amended(portal, filters | _given(kind=kind, encoding=encoding, date_order=date_order))
+
+    wanted = harvest_of(home, portal_id, portal)
+    with progress(f"Reading the catalogue of {portal_id}"):
+        found = crawl(wanted, retry=retry)
+    home.save_entries("portals", {portal_id: portal})
+    outcomes = _land(wanted)
+
+    (_print_json if as_json else _print_report)(wanted, found, outcomes)
+    if found.problem:
+        raise CiviclakeError(f"the catalogue broke off: {found.problem}")
+    if outcomes and all(outcome.status == "failed" for outcome in outcomes):
+        raise CiviclakeError(f"every resource of {portal_id} failed")
+
+
+def portals(as_json: JsonOption = False) -> None:
+    """List the portals in civiclake.toml, then the others that are known by id."""
+    recorded = Home.from_environment().settings.portals
+    others = {key: Portal() for key in KNOWN_PORTALS if key not in recorded}
+    columns = ("id", "recorded", "url", "filters")
+    rows = [
+        (key, key in recorded, without_password(url_of(key, portal)), _filters_text(portal))
+        for key, portal in (recorded | others).items()
+    ]
+    if as_json:
+        print_json([dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        print_rows(columns, rows)
+
+
+def _given(**options: object) -> dict[str, object]:
+    return {name: value for name, value in options.items() if value}
+
+
+def _amended(portal: Portal, changes: dict[str, object]) -> Portal:
+    try:
+        return msgspec.convert(msgspec.to_builtins(portal) | changes, Portal)
+    except msgspec.ValidationError as error:
+        raise CiviclakeError(str(error)) from error
+
+
+def _land(harvest: "Harvest") -> list["Outcome"]:
+    from openarg_assets.harvest.batch import land_due
+    from openarg_assets.harvest.lanes import HEAVY, LIGHT
+    from openarg_assets.harvest.outcomes import worst_first
+
+    latest: dict[str, Outcome] = {}
+    for lane, description in ((LIGHT, "Landing files"), (HEAVY, "Landing large files")):
+        with progress(description) as report:
+            latest |= {each.identity: each for each in land_due(harvest, lane, progress=report)}
+    return worst_first(latest.values())
+
+
+def _print_json(harvest: "Harvest", found: "Crawl", outcomes: list["Outcome"]) -> None:
+    from openarg_assets.harvest.outcomes import tally
+
+    summary = {"portal": harvest.portal_id, **vars(found), **tally(outcomes)}
+    print_json({**summary, "resources": outcomes})
+
+
+def _print_report(harvest: "Harvest", found: "Crawl", outcomes: list["Outcome"]) -> None:
+    from openarg_assets.harvest.outcomes import tally
+
+    news = [outcome for outcome in outcomes if outcome.status != "unchanged"]
+    if news:
+        rows = [(o.status, o.title, o.rows, o.detail) for o in news[:MAX_OUTCOMES_SHOWN]]
+        print_rows(("outcome", "title", "rows", "view or error"), rows)
+        more = len(news) - len(rows)
+        print_text(f"... and {more:,} more; --json lists all.\n" if more else "")
+    counts = {**tally(outcomes), "skipped": found.skipped}
+    summary = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
+    print_text(f"{harvest.portal_id}: {summary or 'nothing to land'} ({found.listed:,} listed)")
+    if harvest.portal.filters:
+        print_note(f"Filters: {_filters_text(harvest.portal)}. --all takes the whole portal.")
+
+
+def _filters_text(portal: Portal) -> str:
+    return "; ".join(
+        f"{name} {', '.join(value) if isinstance(value, tuple) else value}"
+        for name, value in portal.filters.items()
+    )

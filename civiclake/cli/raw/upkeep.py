@@ -1,0 +1,89 @@
+"""`civiclake raw marts` and `civiclake raw cleanup`: what Dagster otherwise does by itself."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from civiclake.cli.output import JsonOption, print_json, print_note, print_records, print_text
+from civiclake.errors import CiviclakeError
+from civiclake.home import Home
+from openarg_assets import browse
+from openarg_assets.cleanup.policy import Policy
+from openarg_assets.cleanup.sweeps import Sweep, clean_up
+from openarg_assets.database import connect
+from openarg_assets.marts.definitions import forget_others, read_marts, record
+from openarg_assets.marts.report import Refresh
+
+
+def marts(
+    names: Annotated[list[str] | None, typer.Argument(help="Only these marts.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Rebuild current marts too.")] = False,
+    only_list: Annotated[bool, typer.Option("--list", help="Build nothing.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Build the marts that are new, changed, or behind their portals."""
+    from openarg_assets.marts.refresh import refresh
+
+    home = Home.from_environment()
+    defined = read_marts(home.marts)
+    if unknown := set(names or ()) - {mart.mart_id for mart in defined}:
+        known = ", ".join(mart.mart_id for mart in defined) or "none"
+        raise CiviclakeError(f"{home.marts} has no mart {min(unknown)!r}. It has: {known}.")
+    with connect(home.postgres_url()) as db, home.lake() as lake:
+        forget_others(db, defined)
+        if only_list:
+            record(db, defined)
+            shown = ("mart_id", "status", "due", "rows", "refreshed_at", "source_portals", "error")
+            print_records(browse.mart_states(db), shown, as_json, "No marts yet.")
+            return
+        chosen = [mart for mart in defined if not names or mart.mart_id in names]
+        outcomes = [refresh(db, lake, mart, force=force) for mart in chosen]
+    if as_json:
+        print_json(outcomes)
+    elif not outcomes:
+        print_text(f"No marts yet. Put a query in {home.marts / 'NAME.sql'}.")
+    for outcome in outcomes:
+        if outcome.error:
+            print_note(f"error: {outcome.error}")
+        elif not as_json:
+            _print_refresh(outcome)
+    if any(outcome.error for outcome in outcomes):
+        raise typer.Exit(1)
+
+
+def _print_refresh(outcome: Refresh) -> None:
+    tables = sum(source.tables for source in outcome.sources)
+    origin = f" from {tables:,} tables" if tables > 1 else ""
+    print_text(f"{outcome.status}: mart.{outcome.mart_id}, {outcome.rows:,} rows{origin}")
+    for line in (*outcome.gaps, *outcome.adjustments):
+        print_text(f"  {line}")
+
+
+def _setting(name: str, meaning: str) -> Any:
+    return typer.Option(help=f"{meaning} [default: {getattr(Policy(), name)}, or as in [cleanup]]")
+
+
+def cleanup(
+    keep_last: Annotated[int | None, _setting("keep_last", "Versions of each table.")] = None,
+    soak_days: Annotated[float | None, _setting("soak_days", "Days once superseded.")] = None,
+    max_drops: Annotated[int | None, _setting("max_drops", "Of orphans, or empty tables.")] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Really drop the tables.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Drop old versions, orphans and bloated empty tables. A dry run, unless --apply."""
+    home = Home.from_environment()
+    policy = home.settings.cleanup.overridden(
+        keep_last=keep_last, soak_days=soak_days, max_drops=max_drops
+    )
+    with connect(home.postgres_url()) as db:
+        report = clean_up(db, list(Sweep), policy, read_marts(home.marts), apply=apply)
+    if as_json:
+        print_json(report)
+        return
+    shown = ("action", "table", "size_bytes", "sweep", "reason")
+    print_records([asdict(verdict) for verdict in report.tables], shown, False, "Nothing to drop.")
+    for source in report.missing:
+        print_text(f"missing: a table of {source} was dropped from outside, and must land again")
+    if report.count("would drop"):
+        print_text("This was a dry run. Add --apply to drop the tables.")

@@ -1,0 +1,1 @@
+"""The settings in civiclake.toml: their schema, their faults, and saving entries."""

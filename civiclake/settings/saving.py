@@ -1,0 +1,58 @@
+"""Adding entries to civiclake.toml, keeping what the user wrote in it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomli_w
+import tomlkit
+
+from civiclake.errors import SettingsError
+from civiclake.home_files import locked, write_atomically
+from civiclake.settings.schema import check_settings, parse_toml, read_settings_text
+
+Entries = dict[str, dict[str, Any]]
+
+
+def save_entries(path: Path, section: str, entries: Mapping[str, object]) -> None:
+    """Write each entry as `[section.<its key>]`, all or none, in place of any of that name."""
+    wanted: Entries = {
+        name: {key: value for key, value in msgspec.to_builtins(entry).items() if value is not None}
+        for name, entry in entries.items()
+    }
+    with locked(path.with_name(".settings.lock")):
+        text = read_settings_text(path)
+        document = parse_toml(text, path)
+        check_settings(document, path)
+        present = document.get(section, {})
+        changed = {name: entry for name, entry in wanted.items() if present.get(name) != entry}
+        if changed:
+            text = _with_entries(text, section, changed, path)
+            check_settings(parse_toml(text, path), path)
+            write_atomically(path, text)
+
+
+def _with_entries(text: str, section: str, entries: Entries, path: Path) -> str:
+    """Append if that gives valid TOML, since editing a file of thousands takes seconds."""
+    tables = (tomli_w.dumps({section: {name: entry}}) for name, entry in entries.items())
+    appended = "\n".join([text.rstrip("\r\n") + "\n", *tables]).lstrip("\n")
+    try:
+        parse_toml(appended, path)
+    except SettingsError:
+        return _edited(text, section, entries)
+    return appended
+
+
+def _edited(text: str, section: str, entries: Entries) -> str:
+    document = tomlkit.parse(text)
+    listed: Any = document[section]
+    for name, entry in entries.items():
+        if name not in listed:
+            listed[name] = entry
+            continue
+        table = listed[name]
+        for key in table.keys() - entry.keys():
+            del table[key]
+        table.update({key: value for key, value in entry.items() if table.get(key) != value})
+    return tomlkit.dumps(document)

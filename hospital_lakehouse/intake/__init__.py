@@ -1,0 +1,1 @@
+"""How price files arrive: from a path, the inbox or a URL, into the archive."""

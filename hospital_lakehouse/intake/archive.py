@@ -1,0 +1,176 @@
+"""The content-addressed archive of source files. Runs read it, and never the original."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from mmap import ACCESS_READ, mmap
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+
+from catalog_layout.errors import MissingFileError
+from catalog_layout.lake import Lake
+from hospital_lakehouse.errors import HospitalError, UnreadableFileError
+from hospital_lakehouse.intake.sources.publishers import checked_publisher
+from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
+from hospital_lakehouse.runs.versioned_json import decode_record
+
+FOLDER = "hospital/input-raw"
+ADMISSION_FORMAT = 1
+# Large, because a thread waits for the interpreter after each block while another one imports.
+BLOCK_BYTES = 4 << 20
+
+
+class Admission(msgspec.Struct, frozen=True):
+    """The first time that a publisher supplied some bytes."""
+
+    publisher_id: str
+    source_file_id: str
+    name: str
+    size_bytes: int
+    admitted_at: datetime
+    format: int = ADMISSION_FORMAT
+
+    @property
+    def archive_key(self) -> str:
+        return _archive_key(self.source_file_id)
+
+
+class _Stamp(NamedTuple):
+    """What any write to a file changes."""
+
+    size: int
+    changed_ns: int
+
+
+def admit(
+    lake: Lake, path: Path, publisher_id: str, name: str = "", *, repair: bool = False
+) -> Admission:
+    """Archive the file, unless it is there already. `name` is what messages will call it."""
+    if not repair and find_lookalike(lake, path, publisher_id):
+        digest = _read_sha256(path)
+        if is_admitted(lake, publisher_id, digest):
+            return find_admission(lake, publisher_id, digest)
+    name = name or path.name
+    with lake.scratch() as scratch:
+        snapshot = scratch / "snapshot"
+        digest = _take_snapshot(path, snapshot, name)
+        return admit_snapshot(lake, snapshot, digest, publisher_id, name, repair=repair)
+
+
+def admit_snapshot(
+    lake: Lake, snapshot: Path, digest: str, publisher_id: str, name: str, *, repair: bool = False
+) -> Admission:
+    """Archive a scratch file that was hashed as it was written. It is linked, and not copied."""
+    if repair or not is_admitted(lake, publisher_id, digest):
+        lake.storage.publish([(snapshot, _archive_key(digest))])
+        name = name.encode(errors="replace").decode()
+        first = Admission(publisher_id, digest, name, snapshot.stat().st_size, datetime.now(UTC))
+        lake.storage.create(_admission_key(publisher_id, digest), msgspec.json.encode(first))
+    return find_admission(lake, publisher_id, digest)
+
+
+def is_admitted(lake: Lake, publisher_id: str, source_file_id: str) -> bool:
+    keys = (_admission_key(publisher_id, source_file_id), _archive_key(source_file_id))
+    return all(lake.storage.size(key) is not None for key in keys)
+
+
+def find_admission(lake: Lake, publisher_id: str, source_file_id: str) -> Admission:
+    key = _admission_key(publisher_id, source_file_id)
+    try:
+        content = lake.storage.read(key)
+        return decode_record(content, Admission, ADMISSION_FORMAT, lake.storage.uri(key))
+    except MissingFileError:
+        raise HospitalError(f"{publisher_id} has supplied no file {source_file_id}.") from None
+    except ValueError as error:
+        raise HospitalError(
+            f"{lake.storage.uri(key)} is damaged ({error}). Delete it and load the file again."
+        ) from error
+
+
+def find_lookalike(lake: Lake, path: Path, publisher_id: str) -> Admission | None:
+    """The publisher's latest file of the same size: a guess at what `path` holds, for no read."""
+    size = _checked_stamp(path).size
+    stored = lake.storage.list(_admissions_folder(publisher_id))
+    for file in sorted(stored, key=lambda file: -file.modified):
+        digest = Path(file.key).stem
+        if lake.storage.size(_archive_key(digest)) == size:
+            return find_admission(lake, publisher_id, digest)
+    return None
+
+
+def admissions(lake: Lake, publisher_id: str) -> list[Admission]:
+    """Every file that the publisher has supplied, refused ones too, oldest first."""
+    stored = lake.storage.list(_admissions_folder(publisher_id))
+    found = (find_admission(lake, publisher_id, Path(file.key).stem) for file in stored)
+    return sorted(found, key=lambda admission: admission.admitted_at)
+
+
+def sha256_of(path: Path) -> str:
+    """For our own files: mapping halves the cost, but a file that shrinks kills the process."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        for start in range(0, size, BLOCK_BYTES):
+            length = min(BLOCK_BYTES, size - start)
+            with mmap(file.fileno(), length, access=ACCESS_READ, offset=start) as block:
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def stream_sha256(stream: BinaryIO, copy_to: Callable[[bytes], object] | None = None) -> str:
+    digest = hashlib.sha256()
+    while block := stream.read(BLOCK_BYTES):
+        digest.update(block)
+        if copy_to:
+            copy_to(block)
+    return digest.hexdigest()
+
+
+def _read_sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return stream_sha256(stream)
+
+
+def _take_snapshot(path: Path, snapshot: Path, name: str) -> str:
+    """Copy the file and return the copy's digest, which a second reading must confirm."""
+    stamp = _checked_stamp(path)
+    if stamp.size > (free := shutil.disk_usage(snapshot.parent).free):
+        raise HospitalError(
+            f"{name} needs {stamp.size:,} bytes of free disk in {snapshot.parent.parent}, "
+            f"which has {free:,}."
+        )
+    with ThreadPoolExecutor(1) as pool, path.open("rb") as source, snapshot.open("wb") as copy:
+        second_reading = pool.submit(_read_sha256, path)
+        digest = stream_sha256(source, copy.write)
+    if second_reading.result() != digest or _checked_stamp(path) != stamp:
+        raise UnreadableFileError(
+            f"{name} changed while it was being read. Load it again once it is complete."
+        )
+    return digest
+
+
+def _checked_stamp(path: Path) -> _Stamp:
+    if not path.is_file():
+        problem = "is not a regular file" if path.exists() else "does not exist"
+        raise UnreadableFileError(f"{path} {problem}.")
+    status = path.stat()
+    if status.st_size > MAX_FILE_BYTES:
+        raise UnreadableFileError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GB.")
+    return _Stamp(status.st_size, status.st_ctime_ns)
+
+
+def _archive_key(digest: str) -> str:
+    return f"{FOLDER}/sources/{digest[:2]}/{digest}"
+
+
+def _admissions_folder(publisher_id: str) -> str:
+    return f"{FOLDER}/admissions/{checked_publisher(publisher_id)}"
+
+
+def _admission_key(publisher_id: str, digest: str) -> str:
+    return f"{_admissions_folder(publisher_id)}/{digest}.json"

@@ -1,0 +1,125 @@
+"""A file taken from the inbox stays in `_loading` until it is loaded, or moves to `_refused`.
+
+Each step is one rename or one small file, so whoever comes after a crash carries on from there.
+"""
+
+import fcntl
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from catalog_layout.lake import Lake
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.intake.archive import Admission, admit
+from hospital_lakehouse.intake.inbox.watch import LOADING, REFUSED, is_at_rest, signature
+
+_RECEIPT = ".archived"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The holder of a file's folder in `_loading`. Nobody else touches it meanwhile."""
+
+    folder: Path
+    file: Path
+
+    @property
+    def publisher_id(self) -> str:
+        return self.file.relative_to(self.folder).parts[0]
+
+    @property
+    def source_file_id(self) -> str | None:
+        """The file's digest, if the archive has the file as it is now."""
+        with suppress(FileNotFoundError):
+            archived, _, digest = (self.folder / _RECEIPT).read_text().partition(" ")
+            return digest if archived == signature(self.file) and len(digest) == 64 else None
+        return None
+
+    def archive(self, lake: Lake) -> Admission:
+        if self.file.parent == self.folder:
+            raise HospitalError(
+                f"{self.file.name} is in no publisher's folder. Put it in hospital/<publisher>/."
+            )
+        if self.file.is_symlink():
+            raise HospitalError(f"{self.file.name} is a link. Put the file itself in the inbox.")
+        if not os.access(self.file, os.R_OK):
+            raise HospitalError(f"{self.file.name} cannot be read by the user who runs civiclake.")
+        before = signature(self.file)
+        admission = admit(lake, self.file, self.publisher_id)
+        (self.folder / _RECEIPT).write_text(f"{before} {admission.source_file_id}")
+        return admission
+
+    def release(self) -> None:
+        """Delete the loaded file, unless a writer has come back to it."""
+        if self.source_file_id and is_at_rest(self.file):
+            self.file.unlink()
+            shutil.rmtree(self.folder)
+
+    def refuse(self, reason: str) -> None:
+        refused = self.folder.parent.with_name(REFUSED)
+        refused.mkdir(exist_ok=True)
+        why = refused / f"{self.folder.name}.why.txt"
+        why.write_text(f"{self.file.relative_to(self.folder)}\n{reason}\n", "utf-8", "replace")
+        (self.folder / _RECEIPT).unlink(missing_ok=True)
+        self.folder.rename(refused / self.folder.name)
+
+
+@contextmanager
+def take(inbox: Path, file: Path) -> Iterator[Claim | None]:
+    """Move a file out of everyone else's reach. None if someone else has been quicker."""
+    name = f"{datetime.now(UTC):%Y-%m-%d-%H%M%S.%f}-{uuid.uuid4().hex[:4]}"
+    folder = inbox / LOADING / name
+    claim = Claim(folder, folder / file.relative_to(inbox))
+    claim.file.parent.mkdir(parents=True)
+    with _locked(folder) as is_ours:
+        if is_ours:
+            with suppress(FileNotFoundError):
+                file.rename(claim.file)
+        yield claim if is_ours and os.path.lexists(claim.file) else None
+
+
+def free_claims(inbox: Path) -> Iterator[Claim]:
+    """Each claim that nobody is working on, oldest first, held until the next is asked for."""
+    for folder in claim_folders(inbox):
+        with _locked(folder) as is_ours:
+            if not is_ours:
+                continue
+            walk = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+            if file := next((path for path in walk if not path.name.startswith(".")), None):
+                yield Claim(folder, file)
+            else:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def claim_folders(inbox: Path) -> list[Path]:
+    return sorted((inbox / LOADING).glob("[0-9]*"))
+
+
+def archive_claims(lake: Lake, inbox: Path) -> None:
+    """Put each claimed file in the archive, from where any worker can load it."""
+    for claim in free_claims(inbox):
+        if claim.source_file_id or not is_at_rest(claim.file):
+            continue
+        try:
+            claim.archive(lake)
+        except HospitalError as error:
+            if is_at_rest(claim.file):
+                claim.refuse(str(error))
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    with ExitStack() as stack:
+        try:
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_ours = folder.exists()
+        except (BlockingIOError, FileNotFoundError):
+            is_ours = False
+        yield is_ours

@@ -1,0 +1,147 @@
+"""A site's `cms-hpt.txt`: the locations that it lists, and the publishers to make of them."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, count
+from pathlib import Path
+from urllib.parse import urljoin, urlsplit
+
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.intake.sources.publishers import Publisher, is_web_url
+from source_files.decode import detect_encoding, open_utf8
+from source_files.download.downloader import Downloader
+from source_files.download.errors import without_password
+from source_files.identify import Format
+from source_files.unpack import SourceFile
+
+INDEX_NAME = "cms-hpt.txt"
+MAX_INDEX_BYTES = 4 << 20
+SUGGESTED_ID_LENGTH = 60
+
+# CMS prescribes these labels. Sites vary their case and hyphens, and run records into one line.
+_LABEL = re.compile(
+    r"(?<![\w/=.?&-])(location.?name|source.?page.?url|mrf.?url|contact.?name|contact.?e.?mail)"
+    r"[^\S\r\n]{0,8}:",
+    re.IGNORECASE,
+)
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+_BARE_HOST = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?/")
+
+
+@dataclass(frozen=True)
+class Location:
+    name: str
+    url: str
+    """As the site wrote it, made absolute. It may be empty, or no web address at all."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    publisher_id: str
+    name: str
+    url: str
+    shares_file_with: str | None
+    """The first publisher to have the same URL."""
+    problem: str | None
+    """Why the location cannot be added."""
+
+    @property
+    def note(self) -> str:
+        shared = self.shares_file_with and f"same file as {self.shares_file_with}"
+        return self.problem or shared or ""
+
+
+def index_url(site: str) -> str:
+    """`example.org`, or any page there, stands for the index at the root of that site."""
+    url = site.strip() if _SCHEME.match(site.strip()) else f"https://{site.strip()}"
+    if not is_web_url(url):
+        raise HospitalError("The site is not a host's name, or an http:// or https:// address.")
+    return url if urlsplit(url).path.lower().endswith(".txt") else urljoin(url, f"/{INDEX_NAME}")
+
+
+def read_index(downloader: Downloader, url: str, scratch: Path) -> list[Location]:
+    page = downloader.fetch(url, max_bytes=MAX_INDEX_BYTES)
+    file = SourceFile(scratch / INDEX_NAME, without_password(url))
+    file.path.write_bytes(page.body)
+    if file.format in (Format.DELIMITED, Format.JSON):
+        with open_utf8(file, detect_encoding(file)) as stream:
+            text = stream.read().decode()
+        if locations := parse_index(text, without_password(page.url)):
+            return locations
+    found = "has no location-name" if file.format is Format.DELIMITED else ""
+    raise HospitalError(
+        f"{file.name} {found or f'is {file.format.description}'}, so it lists no price files. "
+        "Look for the site's price transparency page, and use `civiclake hospital add`."
+    )
+
+
+def parse_index(text: str, base_url: str) -> list[Location]:
+    """A record starts at each `location-name`. Any other text is prose, and is passed over."""
+    records: list[tuple[str, list[str]]] = []
+    _, *parts = _LABEL.split(text)
+    for label, following in zip(parts[::2], parts[1::2], strict=True):
+        value = next(iter(following.strip().splitlines()), "").strip()
+        if label.lower().startswith("location"):
+            records.append((" ".join(value.split()), []))
+        elif label.lower().startswith("mrf") and records:
+            records[-1][1].append(_absolute(value.strip("<>\"'"), base_url))
+    found = (Location(name, url) for name, urls in records for url in urls or [""])
+    return list(dict.fromkeys(found))
+
+
+def offers(locations: list[Location], site: str, recorded: Mapping[str, Publisher]) -> list[Offer]:
+    """A location that was added before keeps its id. No other takes an id that is in use."""
+    by_name = {p.name: key for key, p in recorded.items() if p.site == without_password(site)}
+    named = {by_name.get(location.name) for location in locations}
+    by_url = {p.url: key for key, p in recorded.items() if key not in named}
+    listed = {location.url for location in locations}
+    first_with_url: dict[str, str] = {}
+    offered: dict[str, Offer] = {}
+    for location in locations:
+        known = [by_name.get(location.name), by_url.get(location.url)]
+        # Two locations may have one name: a publisher whose URL is still listed stays with it.
+        earlier = (k for k in known if k and recorded[k].url not in listed - {location.url})
+        fresh = (key for key in _suggested_ids(location.name) if key not in recorded)
+        key = next(key for key in chain(earlier, fresh) if key not in offered)
+        problem = _problem_with(location.url)
+        first = key if problem else first_with_url.setdefault(location.url, key)
+        url = without_password(location.url)
+        offered[key] = Offer(key, location.name, url, None if first == key else first, problem)
+    return list(offered.values())
+
+
+def chosen(offered: list[Offer], site: str, only: list[str] | None) -> dict[str, Publisher]:
+    """The publishers with the ids in `only`, or else one for each file."""
+    usable = {offer.publisher_id: offer for offer in offered if not offer.problem}
+    if unknown := sorted(set(only or ()) - usable.keys()):
+        raise HospitalError(f"{without_password(site)} offers no file for {', '.join(unknown)}.")
+    return {
+        key: Publisher(name=offer.name, url=offer.url, site=without_password(site))
+        for key, offer in usable.items()
+        if (key in only if only else not offer.shares_file_with)
+    }
+
+
+def _absolute(link: str, base_url: str) -> str:
+    if _BARE_HOST.match(link):
+        return f"https://{link}"
+    is_relative = not _SCHEME.match(link) and re.fullmatch(r"/[^\[\]]*|[^\s:/]+[./]\S+", link)
+    return urljoin(base_url, link) if is_relative else link
+
+
+def _problem_with(url: str) -> str | None:
+    try:
+        Publisher(url=url)
+    except ValueError as error:
+        return str(error) if url else "it has no mrf-url"
+    return None
+
+
+def _suggested_ids(name: str) -> Iterator[str]:
+    plain = re.sub(r"[\u0300-\u036f'’]", "", unicodedata.normalize("NFKD", name))
+    words = "-".join(re.findall(r"[a-z0-9]+", plain.lower()))
+    stem = words[:SUGGESTED_ID_LENGTH].rstrip("-") or "hospital"
+    yield stem
+    yield from (f"{stem}-{number}" for number in count(2))

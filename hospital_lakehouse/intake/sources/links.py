@@ -1,0 +1,61 @@
+"""The URLs to ask, and what comes of asking. Light to import: no HTTP library."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from urllib.parse import urlsplit
+
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.intake.sources.publishers import Publisher
+
+
+@dataclass(frozen=True)
+class Link:
+    publisher_id: str
+    url: str
+    site: str | None = None
+    """The site that listed the URL, if the user did not type it."""
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).netloc.lower()
+
+
+class Status(StrEnum):
+    LOADED = "loaded"
+    UNCHANGED = "unchanged"
+    DOWNLOAD_FAILED = "download_failed"
+    LOAD_FAILED = "load_failed"
+
+
+@dataclass(frozen=True)
+class Visit:
+    publisher_id: str
+    url: str
+    status: Status
+    problem: str = ""
+
+
+def links_of(recorded: Mapping[str, Publisher], only: Collection[str] | None = None) -> list[Link]:
+    """The links of the named publishers, each of which must have one, or else of all."""
+    links = {key: Link(key, each.url, each.site) for key, each in recorded.items() if each.url}
+    if unknown := sorted(set(only or ()) - links.keys()):
+        raise HospitalError(
+            f"No URL is recorded for {', '.join(unknown)}. Use `civiclake hospital add ID URL`."
+        )
+    return [links[key] for key in dict.fromkeys(only or links)]
+
+
+def batch_of(link: Link, batches: int) -> int:
+    """All of a host's links fall into one batch, which can then keep that host's pace."""
+    return zlib.crc32(link.host.encode()) % batches
+
+
+def by_host(links: Iterable[Link]) -> list[list[Link]]:
+    """The hosts with the most links come first, as they take longest."""
+    hosts = defaultdict(list)
+    for link in links:
+        hosts[link.host].append(link)
+    return sorted(hosts.values(), key=len, reverse=True)

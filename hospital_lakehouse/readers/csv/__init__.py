@@ -1,0 +1,1 @@
+"""The reader for CMS's tall and wide CSV templates."""

@@ -1,0 +1,117 @@
+"""Split CSV text into its exact rows, and rows into cells."""
+
+import csv
+import io
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from hospital_lakehouse.errors import UnreadableFileError
+from hospital_lakehouse.readers.csv.scan import scan
+from hospital_lakehouse.readers.limits import MAX_ROW_BYTES
+from hospital_lakehouse.readers.reading import Numbers, cut_at
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+
+
+class Rows(NamedTuple):
+    """Rows that are not blank."""
+
+    numbers: Numbers
+    """They count from 1, and blank rows too, as in a spreadsheet."""
+    starts: Numbers
+    """Where each begins in the text."""
+    texts: pa.LargeBinaryArray
+    """Each with its line end, which only the file's last may lack."""
+
+
+class Dialect:
+    def __init__(self, separator: str, file_name: str) -> None:
+        self.separator = separator
+        self._file_name = file_name
+        self._blank = f'^[{separator}" \\t\\r\\n]*$'
+        self._has_padded_quote = False
+
+    def split(self, blocks: Iterable[bytes]) -> Iterator[Rows]:
+        number, start, rest, is_left_open = 1, 0, b"", False
+        for block in blocks:
+            text = rest + block
+            ends, is_left_open, has_padded_quote = scan(text, self.separator)
+            self._has_padded_quote |= has_padded_quote
+            bounds = np.append(0, ends)
+            yield self._filled(number, start, text, bounds)
+            number, start, rest = number + len(ends), start + bounds[-1], text[bounds[-1] :]
+            if len(rest) > MAX_ROW_BYTES:
+                raise UnreadableFileError(
+                    f"{self._file_name}, row {number:,}: the row is longer than the limit of "
+                    f"{MAX_ROW_BYTES >> 20} MB. A quote may be open that is never closed."
+                )
+        if is_left_open:
+            raise self._cut_off(number, "a quoted cell is never closed")
+        yield self._filled(number, start, rest, np.array([0, len(rest)]))
+
+    def require_whole(self, text: bytes, number: int, width: int) -> None:
+        """A row without a line end is the file's last, and must have all of its cells."""
+        if not text.endswith((b"\n", b"\r")) and (found := len(self.cells(text))) < width:
+            raise self._cut_off(number, f"it has {found} of {width} cells")
+
+    def _filled(self, first_number: int, start: int, text: bytes, bounds: Numbers) -> Rows:
+        texts = cut_at(text, bounds)
+        rows = pc.indices_nonzero(pc.invert(pc.match_substring_regex(texts, self._blank)))
+        kept = rows.to_numpy().astype(np.int64)
+        filled = texts if len(rows) == len(texts) else texts.take(rows)
+        return Rows(first_number + kept, start + bounds[kept], filled)
+
+    def _cut_off(self, number: int, sign: str) -> UnreadableFileError:
+        return UnreadableFileError(
+            f"{self._file_name}, row {number:,}: the file is cut off (truncated) in mid-row: "
+            f"{sign}. Download it again."
+        )
+
+    def cells(self, text: bytes) -> list[str]:
+        """One row's cells."""
+        return self.cells_of_rows(text)[0]
+
+    def cells_of_rows(self, text: bytes | pa.Buffer) -> list[list[str]]:
+        """Slow, and takes rows of any length."""
+        lines = io.StringIO(str(text, "utf-8"), newline="")
+        return list(csv.reader(lines, delimiter=self.separator, skipinitialspace=True))
+
+    def columns(
+        self, text: bytes | pa.Buffer, rows: int, width: int, wanted: Collection[int]
+    ) -> dict[int, pa.Array] | None:
+        """Fast, and gives None unless each row has `width` cells, with no space before a quote."""
+        names = [str(index) for index in wanted]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(text),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(text) + 1,
+                    column_names=list(map(str, range(width))),
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    include_columns=names,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        if len(table) != rows or (self._has_padded_quote and any(map(_has_padded_quote, columns))):
+            return None
+        return dict(zip(wanted, columns, strict=True))
+
+
+def _has_padded_quote(column: pa.Array) -> bool:
+    if column.null_count == len(column) or not pc.starts_with(column, " ").true_count:
+        return False
+    return pc.match_substring_regex(column, '^ +"').true_count > 0

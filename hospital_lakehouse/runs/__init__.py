@@ -1,0 +1,1 @@
+"""Built runs: their identity, publication, verification and retention."""

@@ -1,0 +1,139 @@
+"""A run's manifest: all that is needed to verify the run, and to restore it to the catalog."""
+
+import hashlib
+from typing import Any, Literal
+
+import msgspec
+
+from catalog_layout.errors import NewerFormatError
+from hospital_lakehouse.errors import TooManyRejectedError
+from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.models.findings import Finding
+from hospital_lakehouse.readers.envelope import Envelope
+from hospital_lakehouse.runs.catalog import Run
+from hospital_lakehouse.runs.identity import MANIFEST_VERSION, PIPELINE_VERSION
+
+Status = Literal["prepared", "success"]
+_OUTSIDE_BODY = ("status", "manifest_body_sha256")
+
+
+class Artifact(msgspec.Struct, frozen=True):
+    path: str
+    """Relative to the lake's root."""
+    size_bytes: int
+    sha256: str
+
+
+class ModelMetrics(msgspec.Struct, frozen=True):
+    rows: int
+    rejected_rows: int
+    size_bytes: int
+    seconds: float
+    """Wall time in the model's query, checks and writing, added up over the workers."""
+    breaches: dict[str, int]
+    """For each contract, how many rows were rejected for breaking it."""
+
+
+class Fault(msgspec.Struct, frozen=True):
+    model: str
+    contract: str
+    place: str
+    reason: str
+
+
+class Rejections(msgspec.Struct, frozen=True):
+    rates: int
+    of_rates: int
+    groups: int
+    """Charge groups and modifier definitions."""
+    of_groups: int
+    examples: list[Fault]
+    """The first few of each contract."""
+
+    @property
+    def share(self) -> float:
+        return max(self.rates / max(self.of_rates, 1), self.groups / max(self.of_groups, 1))
+
+    def require_within(self, max_share: float, file_name: str) -> None:
+        if self.share > max_share or (self.examples and max_share == 0):
+            first = self.examples[0]
+            raise TooManyRejectedError(
+                f"{file_name}, {first.place}: {first.reason}. In all, {self.rates:,} of "
+                f"{self.of_rates:,} rates and {self.groups:,} of {self.of_groups:,} charge groups "
+                f"and modifier definitions break a contract, which is over the limit of "
+                f"{max_share:g}. To load the rest and keep these in rejected_row, use "
+                f"--max-rejected {min(1, round(self.share + 0.0005, 3)):g}.",
+                [msgspec.structs.asdict(fault) for fault in self.examples],
+            )
+
+
+class EngineReport(msgspec.Struct, frozen=True):
+    version: str
+    requested: dict[str, str]
+    effective: dict[str, str]
+    peak_buffer_bytes: int
+    note: str = (
+        "peak_buffer_bytes is sampled after each batch. Neither it nor memory_limit is a measure "
+        "of, or a cap on, the memory of the process."
+    )
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    schema_version: int = MANIFEST_VERSION
+    pipeline_version: int = PIPELINE_VERSION
+    run: Run
+    inspection_fingerprint: str
+    admission: Admission
+    source: Artifact
+    artifacts: dict[str, Artifact]
+    envelope: Envelope
+    inspection: list[Finding]
+    rejections: Rejections
+    models: dict[str, ModelMetrics]
+    duckdb: EngineReport
+    seconds: float
+
+    @property
+    def rows(self) -> dict[str, int]:
+        return {name: metrics.rows for name, metrics in self.models.items()}
+
+
+class StoredManifest(msgspec.Struct, frozen=True):
+    """A manifest's file: a body, the body's digest, and a status that the digest leaves out."""
+
+    body: dict[str, Any]
+    status: Status = "prepared"
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "StoredManifest":
+        return cls(msgspec.to_builtins(manifest))
+
+    @classmethod
+    def decode(cls, content: bytes, name: str) -> "StoredManifest":
+        """Raises ValueError unless the content is exactly what `encode` gave."""
+        fields = msgspec.json.decode(content, type=dict[str, Any])
+        version = fields.get("schema_version")
+        if isinstance(version, int) and version > MANIFEST_VERSION:
+            raise NewerFormatError(name, version, MANIFEST_VERSION)
+        body = {key: value for key, value in fields.items() if key not in _OUTSIDE_BODY}
+        stored = cls(body, msgspec.convert(fields.get("status"), Status))
+        if fields.get("manifest_body_sha256") != stored.digest:
+            raise ValueError("its body does not match its digest")
+        if stored.status == "success" and stored.encode() != content:
+            raise ValueError("its bytes have changed")
+        return stored
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self.body, order="sorted")).hexdigest()
+
+    @property
+    def manifest(self) -> Manifest:
+        return msgspec.convert(self.body, Manifest)
+
+    def finalized(self) -> "StoredManifest":
+        return StoredManifest(self.body, "success")
+
+    def encode(self) -> bytes:
+        fields = {"status": self.status, "manifest_body_sha256": self.digest, **self.body}
+        return msgspec.json.format(msgspec.json.encode(fields), indent=2) + b"\n"

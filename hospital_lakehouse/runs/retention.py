@@ -1,0 +1,113 @@
+"""Remove the runs that a later build of the same file has replaced. Archives always stay."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+import msgspec
+
+from catalog_layout.errors import CatalogError
+from catalog_layout.lake import Lake
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.runs.catalog import Run, history, registered_runs
+from hospital_lakehouse.runs.publication import (
+    manifest_keys,
+    publisher_lock,
+    remove_run,
+    sweep_uncommitted,
+)
+from hospital_lakehouse.runs.verification import verify
+from hospital_lakehouse.runs.versioned_json import decode_record
+
+# No new query reads a replaced run, and one that began earlier has this long to finish.
+SOAK = timedelta(days=7)
+MAX_SOAK_DAYS = 36_500
+AUDIT_FOLDER = "hospital/audit"
+AUDIT_FORMAT = 1
+
+
+class Removal(msgspec.Struct, frozen=True, kw_only=True):
+    """What clean-up decided about one replaced run. That of a removed run is its audit record."""
+
+    publisher_id: str
+    run_id: str
+    source_file_id: str
+    transformation_fingerprint: str
+    replaced_by: str
+    replaced_at: datetime
+    decided_at: datetime
+    status: Literal["soaking", "due", "removed", "kept"]
+    problem: str = ""
+    """Why a run that was due was kept."""
+    format: int = AUDIT_FORMAT
+
+
+def clean_up(lake: Lake, soak: timedelta = SOAK, *, apply: bool) -> list[Removal]:
+    """Report every replaced run. With `apply`, remove those that are due, and crash leftovers."""
+    runs = registered_runs(lake.catalog)
+    by_publisher: dict[str, list[Removal]] = defaultdict(list)
+    for _, _, removal in _replaced(runs, soak):
+        by_publisher[removal.publisher_id].append(removal)
+    if apply:
+        unregistered = manifest_keys(lake) - {run.manifest_key for run in runs}
+        untidy = {key.split("/")[-2] for key in unregistered}
+        untidy |= {p for p, found in by_publisher.items() if any(r.status == "due" for r in found)}
+        for publisher_id in sorted(untidy):
+            by_publisher[publisher_id] = _clean_publisher(lake, publisher_id, soak)
+    return [removal for found in by_publisher.values() for removal in found]
+
+
+def audit_records(lake: Lake) -> list[Removal]:
+    """Every removal so far, oldest first."""
+    records = []
+    for file in lake.storage.list(AUDIT_FOLDER):
+        name = lake.storage.uri(file.key)
+        try:
+            records.append(decode_record(lake.storage.read(file.key), Removal, AUDIT_FORMAT, name))
+        except ValueError as error:
+            raise HospitalError(f"The audit record {name} is damaged: {error}") from error
+    return sorted(records, key=lambda record: record.decided_at)
+
+
+def _replaced(runs: list[Run], soak: timedelta) -> Iterator[tuple[Run, Run, Removal]]:
+    now = datetime.now(UTC)
+    shown = {(run.publisher_id, run.source_file_id): run for run in history(runs)}
+    for run in runs:
+        successor = shown[run.publisher_id, run.source_file_id]
+        if successor is not run:
+            removal = Removal(
+                publisher_id=run.publisher_id,
+                run_id=run.run_id,
+                source_file_id=run.source_file_id,
+                transformation_fingerprint=run.transformation_fingerprint,
+                replaced_by=successor.run_id,
+                replaced_at=successor.built_at,
+                decided_at=now,
+                status="due" if now - successor.built_at >= soak else "soaking",
+            )
+            yield run, successor, removal
+
+
+def _clean_publisher(lake: Lake, publisher_id: str, soak: timedelta) -> list[Removal]:
+    """Look again under the lock: a load may have brought a replaced run back since."""
+    with publisher_lock(lake, publisher_id):
+        runs = registered_runs(lake.catalog, [publisher_id])
+        sweep_uncommitted(lake, publisher_id, runs)
+        return [
+            _remove(lake, run, successor, removal) if removal.status == "due" else removal
+            for run, successor, removal in _replaced(runs, soak)
+        ]
+
+
+def _remove(lake: Lake, run: Run, successor: Run, due: Removal) -> Removal:
+    try:
+        verify(lake, successor)
+    except (HospitalError, CatalogError) as error:
+        return msgspec.structs.replace(due, status="kept", problem=str(error))
+    removed = msgspec.structs.replace(due, status="removed")
+    # The record comes first, so that nothing goes unrecorded. A second try writes the same key.
+    key = f"{AUDIT_FOLDER}/{run.publisher_id}/{run.run_id}-{run.built_at:%Y%m%dT%H%M%S%f}.json"
+    lake.storage.write(key, msgspec.json.encode(removed))
+    remove_run(lake, run)
+    return removed

@@ -1,0 +1,1 @@
+"""Dropping old versions, orphans and empty tables."""

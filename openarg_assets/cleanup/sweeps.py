@@ -1,0 +1,181 @@
+"""Clean-up: version retention, the orphan sweep and the empty-table sweep.
+
+Each sweep is one query for candidates. What may then be dropped, and how, is decided once, here.
+"""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec.structs import asdict
+from psycopg.sql import SQL
+
+from openarg_assets.cleanup.policy import Policy
+from openarg_assets.database import Connection, explained, lock_resource, statement
+from openarg_assets.errors import BusyError
+from openarg_assets.landing import live_views
+from openarg_assets.landing.relations import ONE_TRY, Relation, between_readers
+from openarg_assets.marts.definitions import Mart, record
+from openarg_assets.marts.macros import macros_in
+from openarg_assets.names import OWNER_MARK
+
+# A resource is gone when this many complete, unfiltered crawls, this far apart, have missed it.
+MISSED_CRAWLS = 3
+MISSED_DAYS = 30
+
+
+class Sweep(StrEnum):
+    """The value is the reason in the audit, and the name of the sweep's SQL file."""
+
+    RETENTION = "retain_raw_versions"
+    ORPHANS = "cleanup_raw_orphans"
+    EMPTY = "cleanup_empty_raw_tables"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What a sweep did about one table, or would do."""
+
+    sweep: Sweep
+    identity: str
+    table: str
+    size_bytes: int | None
+    action: Literal["dropped", "would drop", "kept"]
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    applied: bool
+    tables: list[Verdict]
+    missing: list[str]
+    """Ready resources whose table someone else dropped."""
+
+    def count(self, action: str) -> int:
+        return sum(verdict.action == action for verdict in self.tables)
+
+
+def clean_up(
+    db: Connection, sweeps: list[Sweep], policy: Policy, marts: list[Mart], *, apply: bool
+) -> Report:
+    """Run `sweeps`. Unless `apply` is set, only say what they would do."""
+    record(db, marts)  # a mart protects its sources even before its first refresh
+    if apply:
+        live_views.catch_up(db)
+    verdicts: dict[str, Verdict] = {}
+    for sweep in sweeps:
+        for verdict in _run_sweep(db, sweep, policy, apply=apply):
+            if verdict.table not in verdicts or verdicts[verdict.table].action == "kept":
+                verdicts[verdict.table] = verdict
+    missing = _mark_missing_tables(db, apply=apply) if Sweep.ORPHANS in sweeps else []
+    return Report(apply, list(verdicts.values()), missing)
+
+
+def _run_sweep(db: Connection, sweep: Sweep, policy: Policy, *, apply: bool) -> list[Verdict]:
+    """Judge each of a sweep's candidates. Each drop is a transaction of its own."""
+    verdicts, drops = [], 0
+    with explained(f"{sweep} stopped"):
+        for candidate in _candidates(db, sweep, policy):
+            if sweep is not Sweep.RETENTION and drops >= policy.max_drops:
+                reason = f"this run has reached max_drops, {policy.max_drops}"
+            else:
+                reason = _reason_to_keep(db, sweep, candidate)
+            if apply and not reason:
+                reason = _drop(db, sweep, policy, candidate)
+            drops += not reason
+            verdicts.append(
+                Verdict(
+                    sweep,
+                    candidate.resource_identity,
+                    str(_table(candidate)),
+                    candidate.size_bytes,
+                    "kept" if reason else "dropped" if apply else "would drop",
+                    reason,
+                )
+            )
+    return verdicts
+
+
+def _mark_missing_tables(db: Connection, *, apply: bool) -> list[str]:
+    """Find ready resources whose table someone dropped, and have the next harvest land them."""
+    with explained("cannot look for missing tables"):
+        suspects = [row[0] for row in db.execute(statement("missing_tables"), {"source": None})]
+        return [source for source in suspects if not apply or _mark_missing(db, source)]
+
+
+def _mark_missing(db: Connection, source: str) -> bool:
+    # Postgres resolves names outside the query's snapshot, so a table that is being replaced can
+    # look missing. Under the lock no landing is in progress.
+    with db.transaction():
+        lock_resource(db, source)
+        if not db.execute(statement("missing_tables"), {"source": source}).fetchone():
+            return False
+        db.execute(statement("mark_table_missing"), [source])
+        return True
+
+
+def _candidates(db: Connection, sweep: Sweep, policy: Policy, only: str | None = None) -> list[Any]:
+    rule = asdict(policy) | {"crawls": MISSED_CRAWLS, "days": MISSED_DAYS, "identity": only}
+    return db.execute(statement(sweep), rule, prepare=False).fetchall()
+
+
+def _reason_to_keep(db: Connection, sweep: Sweep, candidate: Any) -> str:
+    if candidate.soaks_until:
+        return f"it soaks until {candidate.soaks_until:%Y-%m-%d %H:%M %Z}"
+    table, view = _table(candidate), Relation("live", candidate.view_name)
+    found = db.execute(
+        "SELECT obj_description(oid, 'pg_class') FROM pg_class WHERE oid = to_regclass(%s)",
+        [str(table)],
+    ).fetchone()
+    if found and not (found[0] or "").startswith(OWNER_MARK):
+        return "civiclake did not create the table that now has this name"
+    if marts := _marts_reading(db, candidate, by_identity=sweep is Sweep.ORPHANS):
+        return f"mart {', '.join(marts)} reads it"
+    dependants = table.dependants(db)
+    if sweep is Sweep.ORPHANS and str(view) in dependants:
+        dependants.remove(str(view))
+        dependants += view.dependants(db)
+    return f"{', '.join(dependants)} depends on it" if dependants else ""
+
+
+def _marts_reading(db: Connection, candidate: Any, *, by_identity: bool) -> list[str]:
+    """The marts that name this very table or, if asked, any version of it."""
+    names = {candidate.table_name, *([candidate.view_name] if by_identity else [])}
+    identities = [candidate.resource_identity, candidate.source_identity] if by_identity else []
+    marts = db.execute(
+        "SELECT mart_id, sql_definition FROM mart_definitions WHERE status <> 'removed' ORDER BY 1"
+    )
+    return [
+        mart_id
+        for mart_id, sql in marts
+        if names.intersection(re.findall(r"\w+", sql.lower()))
+        or any(macro.matches(identity) for identity in identities for macro in macros_in(sql))
+    ]
+
+
+def _drop(db: Connection, sweep: Sweep, policy: Policy, candidate: Any) -> str:
+    """Drop a table, or say why not. Everything is looked at again under the resource's lock."""
+    table, view = _table(candidate), Relation("live", candidate.view_name)
+
+    def drop() -> str:
+        lock_resource(db, candidate.source_identity)
+        again = _candidates(db, sweep, policy, candidate.resource_identity)
+        if candidate.version not in (other.version for other in again):
+            return "it stopped being a candidate while clean-up ran"
+        if reason := _reason_to_keep(db, sweep, candidate):
+            return reason
+        if str(view) in table.dependants(db):
+            db.execute(SQL("DROP VIEW {}").format(view.sql))
+        table.drop_table(db)
+        db.execute(statement("record_drop"), candidate._asdict() | {"reason": sweep.value})
+        return ""
+
+    try:
+        return between_readers(db, drop, table, ONE_TRY)
+    except BusyError:
+        return f"a landing, {live_views.LONG_QUERY} is using it"
+
+
+def _table(candidate: Any) -> Relation:
+    return Relation(candidate.schema_name, candidate.table_name)

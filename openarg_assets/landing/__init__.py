@@ -1,0 +1,1 @@
+"""A file becomes versioned Postgres tables behind a resource's live views."""

@@ -1,0 +1,1 @@
+"""Reading any file into typed tables."""

@@ -1,0 +1,169 @@
+"""CSV and its kin. Arrow parses the blocks that are regular, and Python all the others."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from source_files.decode import detect_encoding, open_utf8
+from source_files.errors import LimitError
+from source_files.separator import SAMPLE_BYTES, SEPARATORS, find_separator
+from source_files.tables.arrays import one_ahead
+from source_files.tables.builder import TableBuilder
+from source_files.tables.formats.csv_rows import parse_rows
+from source_files.tables.layout.body import Block, Item
+from source_files.tables.layout.grid import read_grid
+from source_files.tables.limits import MAX_COLUMNS, MAX_RECORD_BYTES
+from source_files.tables.table import ReadOptions, Row, SetAside, Table
+from source_files.unpack import SourceFile
+
+BLOCK_BYTES = 2 << 20
+# Titles and footnotes are at the edges of a file, so these are always read row by row.
+HEAD_LINES = 150
+TAIL_LINES = 250
+TAIL_BYTES = 32 << 10
+# For less text than this, Arrow would not repay its setting up.
+MIN_BLOCK_BYTES = 16 << 10
+
+_QUOTE = ord('"')
+_LINE_ENDS = re.compile(rb"[\r\n]+")
+_IN_BLANK_ROWS = "".join(SEPARATORS).encode() + b'" \r\n'
+_DOS_END_OF_FILE = b"\x1a"
+
+
+def read_delimited(file: SourceFile, options: ReadOptions) -> Table:
+    builder = TableBuilder(file.name, options)
+    encoding = detect_encoding(file, options.encoding)
+    if encoding != "utf-8":
+        builder.note(f"the text was read as {encoding}")
+    with open_utf8(file, encoding) as stream:
+        head = stream.read(SAMPLE_BYTES)
+        separator = find_separator(head)
+        reads = chain([head[separator.skip_bytes :]], iter(partial(stream.read, BLOCK_BYTES), b""))
+        first_line = 2 if separator.skip_bytes else 1
+        parsed = _parsed(_pieces(reads, file.name), separator.character)
+        if len(head) == SAMPLE_BYTES:
+            parsed = one_ahead(parsed)
+        return read_grid(_items(parsed, first_line, separator.character), "", builder)
+
+
+_Parsed = tuple[bytes, list[pa.StringArray] | None, bool]
+
+
+def _pieces(reads: Iterator[bytes], name: str) -> Iterator[tuple[bytes, bool]]:
+    """The text in pieces that end with a line, and whether each is the last."""
+    pending, has_head = b"", False
+    for block in reads:
+        pending += block
+        if (tail := _start_of_tail(pending)) < MIN_BLOCK_BYTES:
+            continue
+        if not has_head and (cut := _last_row_end(pending, min(tail, _end_of_head(pending)))):
+            yield pending[:cut], False
+            pending, tail, has_head = pending[cut:], tail - cut, True
+        if cut := _last_row_end(pending, tail):
+            yield pending[:cut], False
+            pending = pending[cut:]
+        elif len(pending) > MAX_RECORD_BYTES:
+            raise LimitError(f"{name}: has a line of more than {MAX_RECORD_BYTES:,} bytes")
+    yield pending.removesuffix(_DOS_END_OF_FILE), True
+
+
+def _end_of_head(text: bytes) -> int:
+    return max((end.end() for end in islice(_LINE_ENDS.finditer(text), HEAD_LINES)), default=0)
+
+
+def _start_of_tail(text: bytes) -> int:
+    start = max(0, len(text) - TAIL_BYTES)
+    before, *lines = text[start:].rstrip(_IN_BLANK_ROWS).rsplit(b"\n", TAIL_LINES)
+    return start + len(before) if len(lines) == TAIL_LINES else start
+
+
+def _last_row_end(text: bytes, limit: int) -> int:
+    """The end of the last line before `limit`: one outside quotes, if there is one nearby."""
+    if limit <= 0:
+        return 0
+    newline = b"\n" if b"\n" in text else b"\r"
+    last = end = text.rfind(newline, 0, limit) + 1
+    quotes = np.count_nonzero(np.frombuffer(text, np.uint8, end) == _QUOTE)
+    while quotes % 2 and last - end < TAIL_BYTES:
+        previous = text.rfind(newline, 0, end - 1) + 1
+        quotes -= text.count(b'"', previous, end)
+        end = previous
+    return end if end and not quotes % 2 else last
+
+
+def _parsed(pieces: Iterator[tuple[bytes, bool]], separator: str) -> Iterator[_Parsed]:
+    for number, (text, is_last) in enumerate(pieces):
+        is_edge = is_last or number == 0
+        yield text, None if is_edge else _regular_columns(text, separator), is_last
+
+
+def _items(parsed: Iterator[_Parsed], line: int, separator: str) -> Iterator[Item]:
+    open_row = ""
+    for text, columns, is_last in parsed:
+        if columns and not open_row:
+            yield Block(columns, partial(_rows_of_block, text, line, separator))
+            line += _count_lines(text)
+        else:
+            is_complete = is_last or len(open_row) > MAX_RECORD_BYTES
+            rows = parse_rows(open_row + text.decode(), line, separator, is_complete)
+            open_row, line = yield from rows
+
+
+def _rows_of_block(text: bytes, line: int, separator: str) -> Iterator[Row | SetAside]:
+    return parse_rows(text.decode(), line, separator)
+
+
+def _count_lines(text: bytes) -> int:
+    data = np.frombuffer(text, np.uint8)
+    lines = np.count_nonzero(data == ord("\n"))
+    if b"\r" in text:
+        lines += np.count_nonzero((data[:-1] == ord("\r")) & (data[1:] != ord("\n")))
+    return int(lines) + text.endswith(b"\r")
+
+
+def _regular_columns(text: bytes, separator: str) -> list[pa.StringArray] | None:
+    """The columns of `text`, if its quoting is strict and its rows are of one length."""
+    if not _is_strictly_quoted(text, separator):
+        return None
+    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+    try:
+        width = len(next(filter(None, csv.reader(lines, delimiter=separator)), []))
+        if not 0 < width <= MAX_COLUMNS:
+            return None
+        names = list(map(str, range(width)))
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(text),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(text) + 1, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
+        )
+    except (pa.ArrowInvalid, csv.Error):
+        return None
+    return [column.chunk(0) for column in table.combine_chunks().columns]
+
+
+def _is_strictly_quoted(text: bytes, separator: str) -> bool:
+    """Arrow would quietly drop or misread a quote anywhere but around a whole cell."""
+    if b'"' not in text:
+        return True
+    data = np.frombuffer(text, np.uint8)
+    quotes = np.flatnonzero(data == _QUOTE)
+    borders = np.zeros(256, bool)
+    borders[list(b'"\r\n' + separator.encode())] = True
+    # A piece ends with a line end, which thus also stands before a quote at position 0.
+    return (
+        len(quotes) % 2 == 0
+        and bool(borders[data[quotes[::2] - 1]].all())
+        and bool(borders[data[quotes[1::2] + 1]].all())
+    )

@@ -1,0 +1,160 @@
+"""The tables in JSON, JSON Lines and GeoJSON: every list of records that is not inside another."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain
+from typing import Any
+
+from source_files.decode import detect_encoding, utf8_blocks
+from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+from source_files.tables.builder import TableBuilder
+from source_files.tables.formats.geometry import feature_record, stated_crs, to_wgs84
+from source_files.tables.formats.json_cursor import JsonCursor
+from source_files.tables.formats.typed_records import Record, cells_of, read_records
+from source_files.tables.layout.grid import read_grid
+from source_files.tables.limits import MAX_TABLES
+from source_files.tables.table import ReadOptions, Row, Table
+from source_files.unpack import SourceFile
+
+_MAX_KEY_DEPTH = 4
+_MAX_WALKED_KEYS = 100
+_COLUMN_LISTS = ("fields", "columns")
+_REPLY_KEYS = {"error", "errors", "message", "detail", "success", "status"}
+_ENVELOPE_KEYS = ("type", "crs", *_COLUMN_LISTS)
+_NOTHING = object()
+
+
+def read_json(file: SourceFile, options: ReadOptions) -> list[Table]:
+    try:
+        document = _Document(file, options)
+        # A `crs` member may follow the features, so those in another system are read twice.
+        if crs := stated_crs(document.loose.get("crs")):
+            document = _Document(file, options, crs)
+        elif document.tables and document.is_keyed_by_id():
+            document = _Document(file, options, finds_lists=False)
+        return document.tables or [document.table_of_loose_values()]
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start])
+        raise SourceError(f"{file.name}: not valid JSON: {half} is half of a character") from None
+    except RecursionError:
+        raise LimitError(f"{file.name}: a value is nested too deeply") from None
+
+
+class _Document:
+    def __init__(
+        self,
+        file: SourceFile,
+        options: ReadOptions,
+        crs: str | None = None,
+        finds_lists: bool = True,
+    ) -> None:
+        self.tables: list[Table] = []
+        self.loose: Record = {}
+        """The members of the outermost object that are in no table."""
+        self._name, self._options = file.name, options
+        self._finds_lists = finds_lists
+        self._reproject = to_wgs84(crs, file.name) if crs else None
+        with closing(utf8_blocks(file, detect_encoding(file, options.encoding))) as blocks:
+            cursor = self._cursor = JsonCursor(file.name, blocks)
+            if cursor.is_one_of_many():
+                self._read_list("", cursor.sequence())
+            elif cursor.peek() == "[":
+                self._read_list("", cursor.elements())
+            elif cursor.peek() == "{":
+                self.loose = self._read_object([])
+            else:
+                raise cursor.error("a comment or code stands before the data")
+            if cursor.peek():
+                raise cursor.error("there is more after the end of the document")
+        if skipped := [key for key in self.loose if key not in _ENVELOPE_KEYS]:
+            for table in self.tables:
+                table.notes.append(f"keys outside the list were skipped: {skipped[:20]}")
+
+    def _read_object(self, path: list[str]) -> Record:
+        """Make a table of each list of records in the object, and return its other members."""
+        cursor, loose = self._cursor, dict[str, Any]()
+        for key in cursor.keys():  # noqa: SIM118
+            # Objects and lists among very many keys are the records of a table keyed by id.
+            opener = cursor.peek() if self._finds_lists and len(loose) < _MAX_WALKED_KEYS else ""
+            if opener == "{" and len(path) < _MAX_KEY_DEPTH and key != "geometry":
+                loose[key] = self._read_object([*path, key])
+            elif opener == "[" and key not in (*_COLUMN_LISTS, "errors"):
+                elements = cursor.elements()
+                first = next(elements, _NOTHING)
+                elements = elements if first is _NOTHING else chain([first], elements)
+                if isinstance(first, dict | list):
+                    self._read_list(".".join([*path, key]), elements, _column_list(loose))
+                else:
+                    loose[key] = list(elements)
+            else:
+                loose[key] = cursor.value()
+        return loose
+
+    def _read_list(self, part: str, values: Iterator[Any], names: list[str] | None = None) -> None:
+        if len(self.tables) >= MAX_TABLES:
+            raise LimitError(f"{self._name}: has more than {MAX_TABLES:,} lists of records")
+        builder = TableBuilder(f"{self._name}: {part}" if part else self._name, self._options)
+        first = next(values, _NOTHING)
+        if first is _NOTHING:
+            return
+        values = chain([first], values)
+        if not isinstance(first, list):
+            part = "" if part == "features" else part
+            table = read_records(map(self._record, values), part, builder)
+        elif names and len(names) == len(first) and len(set(names)) == len(names):
+            table = read_records((_named(names, value) for value in values), part, builder)
+        else:
+            fractions: set[int] = set()
+            lists = (value if isinstance(value, list) else [value] for value in values)
+            rows = (Row(n, cells_of(cells, fractions, builder)) for n, cells in enumerate(lists, 1))
+            try:
+                table = read_grid(rows, part, builder, fractions)
+            except UnsupportedFormatError:
+                return
+        if table.columns:
+            self.tables.append(table)
+
+    def _record(self, value: Any) -> Record:
+        if not isinstance(value, dict):
+            return {"value": value}
+        if value.get("type") == "Feature" and ("geometry" in value or "properties" in value):
+            return feature_record(value, self._reproject)
+        return value
+
+    def is_keyed_by_id(self) -> bool:
+        """Whether the document is itself a set of like records, whose lists belong to them."""
+        records = list(self.loose.values())
+        if len(records) < 2 or not all(isinstance(record, dict) for record in records):
+            return False
+        return bool(records[0]) and records[0].keys() == records[1].keys()
+
+    def table_of_loose_values(self) -> Table:
+        """An object without lists of records: columns by name, records by id, or one record."""
+        loose, values = self.loose, self.loose.values()
+        if not any(values) or _REPLY_KEYS & loose.keys() or loose.get("features") == []:
+            raise UnsupportedFormatError(f"{self._name}: is JSON without records: {loose!r:.200}")
+        if all(isinstance(v, list) for v in values) and len(set(map(len, values))) == 1:
+            records = (_named([*loose], list(row)) for row in zip(*values, strict=True))
+        elif all(isinstance(value, dict) for value in values):
+            records = ({"_key": key} | value for key, value in loose.items())
+        elif [] in values:
+            raise UnsupportedFormatError(f"{self._name}: its list is empty: {loose!r:.200}")
+        else:
+            records = (self._record(value) for value in [loose])
+        return read_records(records, "", TableBuilder(self._name, self._options))
+
+
+def _column_list(members: Record) -> list[str] | None:
+    """Column names stated before rows that are arrays, as CKAN, Socrata and pandas do."""
+    view = members.get("meta")
+    view = view.get("view") if isinstance(view, dict) else None
+    holder = view if isinstance(view, dict) else members
+    for key in _COLUMN_LISTS:
+        if isinstance(columns := holder.get(key), list):
+            return [str(c.get("name", c.get("id")) if isinstance(c, dict) else c) for c in columns]
+    return None
+
+
+def _named(names: list[str], row: Any) -> Record:
+    cells = row if isinstance(row, list) else [row]
+    return {names[n] if n < len(names) else f"column_{n + 1}": c for n, c in enumerate(cells)}

@@ -1,0 +1,1 @@
+"""Finding the header, the rows and the footnotes in a grid of cells."""

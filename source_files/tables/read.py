@@ -1,0 +1,132 @@
+"""Every table in a file, whatever its format and however it is packed."""
+
+import re
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+from source_files.identify import Format
+from source_files.tables.formats import shapefiles
+from source_files.tables.formats.delimited import read_delimited
+from source_files.tables.formats.json_tables import read_json
+from source_files.tables.formats.workbooks import read_workbook
+from source_files.tables.limits import MAX_TABLES
+from source_files.tables.table import ReadOptions, Table
+from source_files.unpack import SourceFile
+
+_WORKBOOKS = (Format.XLSX, Format.XLS, Format.ODS)
+# Text that comes along in a zip. By content alone it would pass for a table of one column.
+_COMPANION = re.compile(
+    r"(^|/)(readme|l[eé]e?a?me|licen[cs]\w*)(\.txt)?$|\.(md|prj|qpj|cpg|cst|css|js|sql|py|r|do|sps)$",
+    re.IGNORECASE,
+)
+
+Outcome = Table | SourceError
+
+
+def read_tables(
+    file: SourceFile, options: ReadOptions, skipped: list[str] | None = None
+) -> Iterator[Table]:
+    """Yield each table once it is read and typed; its rows wait in scratch files.
+
+    Sheets and members that hold no table are reported in `skipped`. One that is broken raises its
+    error after the others have been yielded.
+    """
+    parts: Counter[str] = Counter()
+    refusals: list[SourceError] = []
+    for outcome in _read_contents(file, options):
+        if isinstance(outcome, LimitError):
+            raise outcome
+        if isinstance(outcome, SourceError):
+            refusals.append(outcome)
+            continue
+        parts[part := outcome.part] += 1
+        if parts.total() > MAX_TABLES:
+            raise LimitError(f"{file.name}: holds more than {MAX_TABLES:,} tables")
+        yield outcome if parts[part] == 1 else replace(outcome, part=f"{part} ({parts[part]})")
+    for refusal in refusals:
+        if not isinstance(refusal, UnsupportedFormatError):
+            raise refusal
+    if not parts:
+        raise _no_table(file, refusals)
+    if skipped is not None:
+        skipped += map(str, refusals)
+
+
+def _no_table(file: SourceFile, refusals: list[SourceError]) -> SourceError:
+    if len(refusals) == 1:
+        return refusals[0]
+    reasons = "".join(f"; {refusal}" for refusal in refusals[:3])
+    return UnsupportedFormatError(f"{file.name}: holds no table{reasons}")
+
+
+def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[Outcome]:
+    contents = file.contents()
+    layers: defaultdict[str, dict[str, SourceFile]] = defaultdict(dict)
+    for member in contents:
+        stem, suffix = _stem_and_suffix(member)
+        if suffix in shapefiles.PARTS:
+            layers[stem][suffix] = member
+    for member in contents:
+        stem, suffix = _stem_and_suffix(member)
+        layer = layers.get(stem, {})
+        is_main = member is layer.get(".shp", layer.get(".dbf"))
+        if suffix in layer and not is_main and layer.keys() & {".shp", ".dbf"}:
+            continue
+        try:
+            for outcome in _read_member(member, layer if is_main else None, options):
+                yield _named_for(member, outcome) if isinstance(outcome, Table) else outcome
+        except SourceError as error:
+            yield error
+
+
+def _read_member(
+    file: SourceFile, layer: dict[str, SourceFile] | None, options: ReadOptions
+) -> Iterator[Outcome]:
+    if layer:
+        with _folder(options) as folder:
+            table = shapefiles.read_shapefile(layer, folder, options)
+        yield table
+    elif file.format in _WORKBOOKS and file.container is None:
+        yield from read_workbook(file.path, file.name, options)
+    elif file.format in _WORKBOOKS:
+        with _folder(options) as folder:
+            file.save(folder / "workbook")
+            yield from read_workbook(folder / "workbook", file.name, options)
+    elif file.format is Format.JSON:
+        yield from read_json(file, options)
+    elif file.format is not Format.DELIMITED:
+        raise UnsupportedFormatError(f"{file.name}: is {file.format.description}, not a table")
+    elif _COMPANION.search(file.member):
+        raise UnsupportedFormatError(f"{file.name}: is documentation or code, not a table")
+    else:
+        yield read_delimited(file, options)
+
+
+def _member_path(file: SourceFile | None) -> str:
+    """The way to a file through the zips that hold it."""
+    return _joined(_member_path(file.container), file.member) if file else ""
+
+
+def _joined(*names: str) -> str:
+    return "/".join(filter(None, names))
+
+
+def _stem_and_suffix(file: SourceFile) -> tuple[str, str]:
+    path = _member_path(file).lower()
+    suffix = PurePosixPath(path).suffix
+    return path.removesuffix(suffix), suffix
+
+
+def _named_for(file: SourceFile, table: Table) -> Table:
+    return replace(table, part=_joined(_member_path(file), table.part))
+
+
+@contextmanager
+def _folder(options: ReadOptions) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="unpacked-", dir=options.scratch) as folder:
+        yield Path(folder)

@@ -1,0 +1,1 @@
+"""Deciding a column's type on all of its values."""
