@@ -1,11 +1,11 @@
 """The names of identities, tables and views."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from hashlib import blake2b
 
 from openarg_assets.errors import RawLayerError
+from source_files.accents import without_accents
 
 MAX_NAME_LENGTH = 63  # Postgres cuts longer names without a word
 MAX_PORTAL_LENGTH = 64
@@ -38,8 +38,7 @@ def resource_identity(portal: str, source_id: str, part: str | None = None) -> s
 
 def slugify(text: str) -> str:
     """Reduce `text` to `[a-z0-9_]`, never empty and never starting with a digit."""
-    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
-    slug = "_".join(re.findall("[a-z0-9]+", unaccented.lower())) or "t"
+    slug = "_".join(re.findall("[a-z0-9]+", without_accents(text).lower())) or "t"
     return f"t_{slug}" if slug[0].isdigit() else slug
 
 

@@ -9,28 +9,28 @@ BLOCK_BYTES = 1 << 20
 Blocks = Generator[bytes, None, None]
 
 
-def blocks_of(stream: BinaryIO, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+def blocks_of(stream: BinaryIO | io.BufferedIOBase, size: int = BLOCK_BYTES) -> Iterator[bytes]:
     return iter(lambda: stream.read(size), b"")
 
 
-def stream_of(produce: Callable[[], Blocks]) -> BinaryIO:
+def stream_of(produce: Callable[[], Iterator[bytes]]) -> BinaryIO:
     """Read what `produce` yields as one stream. Seeking backwards starts it again."""
     return io.BufferedReader(_BlockStream(produce))
 
 
 class _BlockStream(io.RawIOBase):
-    def __init__(self, produce: Callable[[], Blocks]) -> None:
+    def __init__(self, produce: Callable[[], Iterator[bytes]]) -> None:
         self._produce = produce
         self._rewind()
 
     def _rewind(self) -> None:
-        self._blocks = self._produce()
+        self._blocks = (block for block in self._produce() if block)
         self._pending = memoryview(b"")
         self._position = 0
 
     def _take(self, size: int) -> memoryview:
         if not self._pending:
-            self._pending = memoryview(next(filter(None, self._blocks), b""))
+            self._pending = memoryview(next(self._blocks, b""))
         taken, self._pending = self._pending[:size], self._pending[size:]
         self._position += len(taken)
         return taken

@@ -1,12 +1,11 @@
 """The part of a catalogue that a portal's filters ask for. They mean the same on every portal."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 
 from openarg_assets.portals.formats import NOT_TABLES, TABLES, link_format, stated_format
 from openarg_assets.portals.listing import Resource
 from openarg_assets.portals.portal import Portal
+from source_files.accents import without_accents
 
 
 def is_wanted(resource: Resource, portal: Portal) -> bool:
@@ -42,4 +41,4 @@ def _mentions(resource: Resource, search: str) -> bool:
 
 def _folded(text: str) -> str:
     """Without case or accents: `Petróleo` is `petroleo`."""
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).casefold().strip()
+    return without_accents(text).casefold().strip()

@@ -1,14 +1,12 @@
 """Reading an HTTP reply: its status, its validators and its body, or what went wrong instead."""
 
 import gzip
-import io
 import ssl
 import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any
 
 import httpcore
 import httpx
@@ -16,6 +14,7 @@ import httpx
 from source_files.download.errors import DownloadError, Failure, TooLargeError, without_password
 from source_files.download.request import Validators
 from source_files.download.transport import PrivateAddress
+from source_files.streams import blocks_of, stream_of
 
 CHUNK_BYTES = 2**18
 
@@ -81,8 +80,8 @@ def body_chunks(url: str, reply: httpx.Response, max_bytes: int) -> Iterator[byt
     chunks = reply.iter_raw()
     if "gzip" in reply.headers.get("content-encoding", "").lower():
         # httpx's own decoder inflates without bound, and does not notice a missing end.
-        inflated = gzip.GzipFile(fileobj=io.BufferedReader(_ChunkFile(chunks)))
-        chunks = iter(lambda: inflated.read(CHUNK_BYTES), b"")
+        inflated = gzip.GzipFile(fileobj=stream_of(reply.iter_raw))
+        chunks = blocks_of(inflated, CHUNK_BYTES)
     size = 0
     for chunk in chunks:
         size += len(chunk)
@@ -116,20 +115,3 @@ def explained(url: str) -> Iterator[None]:
         ValueError,
     ) as error:
         raise DownloadError(url, Failure.BAD_URL, f"not a usable URL: {error}") from error
-
-
-class _ChunkFile(io.RawIOBase):
-    """A stream of chunks as a file."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(filter(None, self._chunks), b""))
-        size = min(len(buffer), len(rest))
-        buffer[:size], self._rest = rest[:size], rest[size:]
-        return size

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
+from source_files.accents import without_accents
 from source_files.tables.table import LINEAGE_COLUMNS
 
 SURPLUS_COLUMN = "_surplus"
@@ -14,7 +15,6 @@ _MAX_NAME_BYTES = 63
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 _RESERVED = frozenset({*LINEAGE_COLUMNS, *_SYSTEM_COLUMNS, SURPLUS_COLUMN})
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
-_ACCENTS = re.compile("[\u0300-\u036f]")
 _GAPS = re.compile(r"[\W_]+")
 
 
@@ -37,7 +37,7 @@ def column_names(headers: Sequence[str]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _name_of(header: str) -> str:
-    name = _ACCENTS.sub("", unicodedata.normalize("NFKD", header).casefold())
+    name = without_accents(header).casefold()
     if not _PLAIN.fullmatch(name):
         name = _GAPS.sub("_", unicodedata.normalize("NFC", name)).strip("_")
     return _cut(f"c_{name}" if name[:1].isdigit() else name, _MAX_NAME_BYTES)

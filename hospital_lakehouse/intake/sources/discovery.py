@@ -1,7 +1,6 @@
 """A site's `cms-hpt.txt`: the locations that it lists, and the publishers to make of them."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, count
@@ -10,6 +9,7 @@ from urllib.parse import urljoin, urlsplit
 
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.sources.publishers import Publisher, is_web_url
+from source_files.accents import without_accents
 from source_files.decode import detect_encoding, open_utf8
 from source_files.download.downloader import Downloader
 from source_files.download.errors import without_password
@@ -140,7 +140,7 @@ def _problem_with(url: str) -> str | None:
 
 
 def _suggested_ids(name: str) -> Iterator[str]:
-    plain = re.sub(r"[\u0300-\u036f'’]", "", unicodedata.normalize("NFKD", name))
+    plain = re.sub("['’]", "", without_accents(name))
     words = "-".join(re.findall(r"[a-z0-9]+", plain.lower()))
     stem = words[:SUGGESTED_ID_LENGTH].rstrip("-") or "hospital"
     yield stem
