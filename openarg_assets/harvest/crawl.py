@@ -16,8 +16,8 @@ from openarg_assets.portals.catalogue import open_catalogue
 from openarg_assets.portals.listing import Resource
 from openarg_assets.portals.portal import Portal
 from openarg_assets.portals.selection import is_wanted, reason_to_skip
+from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
-from source_files.download.errors import without_password
 from source_files.errors import SourceError
 
 MAX_DESCRIPTION_LENGTH = 2000
@@ -37,7 +37,7 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
 
     A catalogue that breaks off is a `problem` and not an error: what it did list is still due.
     """
-    site = without_password(harvest.url)
+    site = without_credentials(harvest.url)
     with (
         connect(harvest.postgres_url) as db,
         explained(f"cannot record the catalogue of {harvest.portal_id}"),

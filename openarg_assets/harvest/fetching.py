@@ -4,8 +4,9 @@ from pathlib import Path
 
 from openarg_assets.harvest.size_caps import SizeCaps
 from openarg_assets.portals.formats import link_format
+from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader, Progress
-from source_files.download.errors import TooLargeError, without_password
+from source_files.download.errors import TooLargeError
 from source_files.download.request import Download
 from source_files.errors import LimitError
 from source_files.streams import blocks_of
@@ -41,7 +42,7 @@ def check_probe(downloader: Downloader, url: str, cap: int, site: str | None = N
 
 def check_content(path: Path, url: str, caps: SizeCaps) -> None:
     """Hold the file, and each file inside it, to the cap of the format that it really has."""
-    file = SourceFile(path, without_password(url), UnpackLimits(max_bytes=caps.unpacked))
+    file = SourceFile(path, without_credentials(url), UnpackLimits(max_bytes=caps.unpacked))
     _check_size(file, path.stat().st_size, caps)
     unpacked = 0
     for member in file.contents():

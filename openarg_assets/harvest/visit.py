@@ -20,8 +20,9 @@ from openarg_assets.landing.land import land, parser_version
 from openarg_assets.landing.outcomes import Arrival, Landing
 from openarg_assets.landing.small_landings import MAX_FILE_BYTES, land_together
 from openarg_assets.portals.listing import digest, text
+from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
-from source_files.download.errors import TooLargeError, without_password
+from source_files.download.errors import TooLargeError
 from source_files.download.request import Download, Validators
 from source_files.identify import Format
 from source_files.tables.table import ReadOptions
@@ -189,7 +190,7 @@ class Visitor:
             self.harvest.portal_id,
             due.source_id,
             download.path,
-            without_password(due.url),
+            without_credentials(due.url),
             sha256=download.sha256,
             title=due.title,
             limits=UnpackLimits(max_bytes=self.harvest.caps.unpacked),

@@ -15,8 +15,9 @@ from openarg_assets.portals.formats import link_format
 from openarg_assets.portals.listing import CatalogueError, Resource, digest
 from openarg_assets.portals.portal import Kind
 from source_files.decode import detect_encoding, open_utf8
+from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
-from source_files.download.errors import DownloadError, Failure, without_password
+from source_files.download.errors import DownloadError, Failure
 from source_files.identify import Format
 from source_files.unpack import SourceFile
 
@@ -44,7 +45,7 @@ def open_catalogue(downloader: Downloader, url: str, kind: Kind | None, scratch:
 
     def get_json(page_url: str) -> Any:
         with TemporaryDirectory(dir=scratch) as folder:
-            page = SourceFile(Path(folder, "page"), label=without_password(page_url))
+            page = SourceFile(Path(folder, "page"), label=without_credentials(page_url))
             downloader.download(page_url, page.path, max_bytes=MAX_CATALOGUE_BYTES, site=url)
             return _parse_json(page)
 
@@ -58,7 +59,7 @@ def open_catalogue(downloader: Downloader, url: str, kind: Kind | None, scratch:
                 raise
             problems.append(str(error))
         else:
-            base = without_password(location).removesuffix(_PATHS[candidate].lstrip("/"))
+            base = without_credentials(location).removesuffix(_PATHS[candidate].lstrip("/"))
             return Catalogue(candidate, _tidied(chain(first, resources), base))
     raise CatalogueError(url, "\n  ".join(["found no catalogue", *problems]))
 

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from typing import Any
 
 from openarg_assets.errors import RawLayerError
-from source_files.download.errors import without_password
+from source_files.download.credentials import without_credentials
 
 MAX_ID_LENGTH = 200
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -17,7 +17,7 @@ class CatalogueError(RawLayerError):
     """A portal's reply is not the catalogue, or not all of it."""
 
     def __init__(self, url: str, cause: str) -> None:
-        super().__init__(f"{without_password(url)}: {cause}")
+        super().__init__(f"{without_credentials(url)}: {cause}")
 
 
 @dataclass(frozen=True, slots=True)

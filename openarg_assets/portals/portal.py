@@ -9,7 +9,7 @@ import msgspec
 from openarg_assets.errors import RawLayerError
 from openarg_assets.names import MAX_PORTAL_LENGTH, PORTAL_ID, check_portal, slugify
 from openarg_assets.portals.known import KNOWN_PORTALS
-from source_files.download.errors import without_password
+from source_files.download.credentials import without_credentials
 from source_files.download.request import is_url
 
 PortalId = Annotated[str, msgspec.Meta(pattern=rf"^{PORTAL_ID.pattern}\Z")]
@@ -84,14 +84,14 @@ def find_portal(
 
 
 def _site(url: str) -> str:
-    return without_password(url).partition("://")[2].lower().removeprefix("www.").rstrip("/")
+    return without_credentials(url).partition("://")[2].lower().removeprefix("www.").rstrip("/")
 
 
 def _unused_id(url: str, taken: Mapping[str, str]) -> str:
     try:
         host = urlsplit(url).hostname or ""
     except ValueError as error:
-        raise RawLayerError(f"{without_password(url)}: not a usable URL: {error}") from error
+        raise RawLayerError(f"{without_credentials(url)}: not a usable URL: {error}") from error
     for text in (host.removeprefix("www."), _site(url)):
         if (candidate := slugify(text)[:MAX_PORTAL_LENGTH]) not in taken:
             return candidate

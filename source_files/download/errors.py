@@ -1,8 +1,8 @@
 """Why a download failed, in words for the user and as a category for reports."""
 
-import re
 from enum import StrEnum
 
+from source_files.download.credentials import without_credentials
 from source_files.errors import SourceError
 
 
@@ -38,7 +38,7 @@ class DownloadError(SourceError):
     """A URL gave no file. `retry` says whether asking again in a moment may help."""
 
     def __init__(self, url: str, failure: Failure, cause: str, *, retry: bool = True) -> None:
-        super().__init__(f"{without_password(url)}: {cause}")
+        super().__init__(f"{without_credentials(url)}: {cause}")
         self.failure = failure
         self.retry = retry and failure in TRANSIENT
 
@@ -50,8 +50,3 @@ class TooLargeError(DownloadError):
         cause = f"the file has at least {size:,} bytes, over the limit of {max_bytes:,}"
         super().__init__(url, Failure.TOO_LARGE, cause)
         self.size = size
-
-
-def without_password(url: str) -> str:
-    """The URL as it may be shown or stored."""
-    return re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)

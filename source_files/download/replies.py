@@ -11,7 +11,8 @@ from email.utils import mktime_tz, parsedate_tz
 import httpcore
 import httpx
 
-from source_files.download.errors import DownloadError, Failure, TooLargeError, without_password
+from source_files.download.credentials import without_credentials
+from source_files.download.errors import DownloadError, Failure, TooLargeError
 from source_files.download.request import Validators
 from source_files.download.transport import PrivateAddress
 from source_files.streams import blocks_of, stream_of
@@ -53,14 +54,14 @@ def validators_of(reply: httpx.Response) -> Validators:
     # A file changed in the second that it was served may change again under the same date.
     if modified == reply.headers.get("date"):
         modified = None
-    return Validators(without_password(str(reply.url)), reply.headers.get("etag"), modified)
+    return Validators(without_credentials(str(reply.url)), reply.headers.get("etag"), modified)
 
 
 def conditions(url: httpx.URL, known: Validators | None) -> dict[str, str]:
     """Validators speak only for the URL that gave them: a link may now lead to an older file."""
     if known is None:
         return {}
-    headers, target = {}, without_password(str(url))
+    headers, target = {}, without_credentials(str(url))
     # A signed link's query differs every time, while its ETag still names the content.
     if known.etag and known.url.partition("?")[0] == target.partition("?")[0]:
         headers["If-None-Match"] = known.etag

@@ -25,7 +25,7 @@ from openarg_assets.database import connect
 from openarg_assets.landing.outcomes import Arrival, Landing
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.portal import Portal
-from source_files.download.errors import without_password
+from source_files.download.credentials import without_credentials
 from source_files.download.request import is_url
 from source_files.tables.table import ReadOptions
 from source_files.unpack import UnpackLimits
@@ -86,7 +86,7 @@ def _fetch(home: Home, source: str, portal: str, source_id: str, scratch: Path) 
     caps = home.settings.size_caps
     with Downloader() as downloader, progress("Downloading", in_bytes=True) as report:
         download = fetch_capped(downloader, source, scratch / "download", caps, report)
-    url, limits = without_password(source), UnpackLimits(max_bytes=caps.unpacked)
+    url, limits = without_credentials(source), UnpackLimits(max_bytes=caps.unpacked)
     return Arrival(portal, source_id, download.path, url, download.sha256, limits=limits)
 
 

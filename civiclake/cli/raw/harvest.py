@@ -17,7 +17,7 @@ from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from openarg_assets.portals.known import KNOWN_PORTALS
 from openarg_assets.portals.portal import Kind, Portal, find_portal, url_of
-from source_files.download.errors import without_password
+from source_files.download.credentials import without_credentials
 from source_files.tables.table import DateOrder
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def portals(as_json: JsonOption = False) -> None:
     others = {key: Portal() for key in KNOWN_PORTALS if key not in recorded}
     columns = ("id", "recorded", "url", "filters")
     rows = [
-        (key, key in recorded, without_password(url_of(key, portal)), _filters_text(portal))
+        (key, key in recorded, without_credentials(url_of(key, portal)), _filters_text(portal))
         for key, portal in (recorded | others).items()
     ]
     if as_json:

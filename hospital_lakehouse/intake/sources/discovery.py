@@ -11,8 +11,8 @@ from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.sources.publishers import Publisher, is_web_url
 from source_files.accents import without_accents
 from source_files.decode import detect_encoding, open_utf8
+from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
-from source_files.download.errors import without_password
 from source_files.identify import Format
 from source_files.unpack import SourceFile
 
@@ -63,12 +63,12 @@ def index_url(site: str) -> str:
 
 def read_index(downloader: Downloader, url: str, scratch: Path) -> list[Location]:
     page = downloader.fetch(url, max_bytes=MAX_INDEX_BYTES)
-    file = SourceFile(scratch / INDEX_NAME, without_password(url))
+    file = SourceFile(scratch / INDEX_NAME, without_credentials(url))
     file.path.write_bytes(page.body)
     if file.format in (Format.DELIMITED, Format.JSON):
         with open_utf8(file, detect_encoding(file)) as stream:
             text = stream.read().decode()
-        if locations := parse_index(text, without_password(page.url)):
+        if locations := parse_index(text, without_credentials(page.url)):
             return locations
     found = "has no location-name" if file.format is Format.DELIMITED else ""
     raise HospitalError(
@@ -93,7 +93,7 @@ def parse_index(text: str, base_url: str) -> list[Location]:
 
 def offers(locations: list[Location], site: str, recorded: Mapping[str, Publisher]) -> list[Offer]:
     """A location that was added before keeps its id. No other takes an id that is in use."""
-    by_name = {p.name: key for key, p in recorded.items() if p.site == without_password(site)}
+    by_name = {p.name: key for key, p in recorded.items() if p.site == without_credentials(site)}
     named = {by_name.get(location.name) for location in locations}
     by_url = {p.url: key for key, p in recorded.items() if key not in named}
     listed = {location.url for location in locations}
@@ -107,7 +107,7 @@ def offers(locations: list[Location], site: str, recorded: Mapping[str, Publishe
         key = next(key for key in chain(earlier, fresh) if key not in offered)
         problem = _problem_with(location.url)
         first = key if problem else first_with_url.setdefault(location.url, key)
-        url = without_password(location.url)
+        url = without_credentials(location.url) if problem else location.url
         offered[key] = Offer(key, location.name, url, None if first == key else first, problem)
     return list(offered.values())
 
@@ -116,9 +116,9 @@ def chosen(offered: list[Offer], site: str, only: list[str] | None) -> dict[str,
     """The publishers with the ids in `only`, or else one for each file."""
     usable = {offer.publisher_id: offer for offer in offered if not offer.problem}
     if unknown := sorted(set(only or ()) - usable.keys()):
-        raise HospitalError(f"{without_password(site)} offers no file for {', '.join(unknown)}.")
+        raise HospitalError(f"{without_credentials(site)} offers no file for {', '.join(unknown)}.")
     return {
-        key: Publisher(name=offer.name, url=offer.url, site=without_password(site))
+        key: Publisher(name=offer.name, url=offer.url, site=without_credentials(site))
         for key, offer in usable.items()
         if (key in only if only else not offer.shares_file_with)
     }

@@ -10,8 +10,8 @@ from hospital_lakehouse.intake.sources.links import Link
 from hospital_lakehouse.intake.sources.publishers import is_web_url
 from hospital_lakehouse.intake.sources.url_state import Copy, changing_state
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
+from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader, Progress
-from source_files.download.errors import without_password
 from source_files.download.request import Download, DownloadPolicy, Validators
 from source_files.identify import Format, identify_head
 
@@ -64,7 +64,7 @@ def _validators(lake: Lake, link: Link, copy: Copy | None) -> Validators | None:
 
 
 def _archived(lake: Lake, link: Link, download: Download, known: Copy | None, repair: bool) -> Copy:
-    name = without_password(link.url)
+    name = without_credentials(link.url)
     _require_file(download, name)
     admit_snapshot(lake, download.path, download.sha256, link.publisher_id, name, repair=repair)
     copy = Copy(download.sha256, download.validators, datetime.now(UTC))

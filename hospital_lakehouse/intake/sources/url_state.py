@@ -11,7 +11,7 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.intake.sources.publishers import checked_publisher
 from hospital_lakehouse.runs.versioned_json import decode_record
-from source_files.download.errors import without_password
+from source_files.download.credentials import without_credentials
 from source_files.download.request import Validators
 
 FOLDER = "hospital/urls"
@@ -53,7 +53,7 @@ def read_state(lake: Lake, publisher_id: str, url: str) -> UrlState:
     try:
         return decode_record(lake.storage.read(key), UrlState, STATE_FORMAT, lake.storage.uri(key))
     except (MissingFileError, ValueError):
-        return UrlState(without_password(url))
+        return UrlState(without_credentials(url))
 
 
 @contextmanager
@@ -71,5 +71,5 @@ def changing_state(lake: Lake, publisher_id: str, url: str) -> Iterator[UrlState
 
 
 def _key(publisher_id: str, url: str) -> str:
-    digest = hashlib.sha256(without_password(url).encode(errors="replace")).hexdigest()
+    digest = hashlib.sha256(without_credentials(url).encode(errors="replace")).hexdigest()
     return f"{FOLDER}/{checked_publisher(publisher_id)}/{digest[:32]}.json"

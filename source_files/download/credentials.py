@@ -1,0 +1,31 @@
+"""Taking the secrets out of a URL, before it is stored or shown."""
+
+import re
+
+REDACTED = "REDACTED"
+
+_USER_AND_PASSWORD = re.compile(r"^(\s*[\w+]+://)[^/?#]*@")
+# A link inside a link, as mail filters wrap them, has its `?`, `&` and `=` escaped.
+_SECRET_PARAMETER = re.compile(
+    r"""(?P<start> [?&;\#] | %3F | %26 )
+    (?P<name> (?: [\w$.\[-] | %24 ){0,40}?
+        (?: token | secret | signature | passw(?:or)?d | credentials? | hmac | jwt | authorization
+          | (?: api | access | auth | app | account | private | subscription | user ) key (?:id)?
+          | resourcekey | rlkey | sess(?:ion)?_?id | tempauth | access_?code
+          | (?: (?<![a-z]) | (?<=%3F) )
+            (?: sig | sign | key | auth | pass | pwd | sas | ticket | hdnts ) )
+        _{0,2} \]?
+        # Azure Functions and OAuth send a secret as `code`, where a data API sends a short one.
+      | code (?= = [^&\#\s]{20} ) )
+    (?: (?P<equals> = ) [^&\#\s]+ | (?P<escaped> %3D ) (?: (?!%26) [^&\#\s] )+ )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def without_credentials(url: str) -> str:
+    """The URL without its user and password, and with `REDACTED` for each secret parameter.
+
+    The other parameters stay, since they may be all that tells two files apart.
+    """
+    public = _USER_AND_PASSWORD.sub(r"\1", url)
+    return _SECRET_PARAMETER.sub(rf"\g<start>\g<name>\g<equals>\g<escaped>{REDACTED}", public)
