@@ -1,0 +1,27 @@
+"""The last release, taken from git's history: a baseline for speed, and a writer of old homes."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+RELEASE = "c2a316a"
+CHECKOUT = Path(__file__).parents[2]
+
+
+def is_in_history() -> bool:
+    """False in a shallow clone, or in a copy of the source without git."""
+    asking = f"git cat-file -e {RELEASE}^{{commit}}"
+    return not subprocess.run(asking, shell=True, cwd=CHECKOUT, capture_output=True).returncode
+
+
+def unpack_release(folder: Path) -> Path:
+    """Write the release's source into `folder`. It runs on the libraries installed today."""
+    folder.mkdir(parents=True, exist_ok=True)
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=CHECKOUT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
+def release_python(folder: Path) -> list[str]:
+    """The start of a command whose Python, and any that it starts, imports the release."""
+    return ["env", f"PYTHONPATH={folder}", "PYTHONSAFEPATH=1", sys.executable]
