@@ -1,5 +1,6 @@
 """A lake: its files, its catalog, and this machine's scratch space."""
 
+import hashlib
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Self
 from catalog_layout.backends.catalog import Catalog
 from catalog_layout.storage.interface import S3_SCHEME, Storage
 from catalog_layout.storage.local import LocalStorage
-from catalog_layout.storage.locks import machine_lock, postgres_lock
+from catalog_layout.storage.locks import file_lock, postgres_lock
 from catalog_layout.storage.scratch import scratch_folder
 
 GLUE = "glue"
@@ -18,7 +19,12 @@ class Lake:
     """Each back end is imported and opened when it is first used, as that is slow."""
 
     def __init__(
-        self, files: Path | str, catalog: Path | str, scratch: Path, lock_url: str | None = None
+        self,
+        files: Path | str,
+        catalog: Path | str,
+        scratch: Path,
+        lock_url: str | None = None,
+        memory_limit: str | None = None,
     ) -> None:
         """
         Args:
@@ -26,7 +32,9 @@ class Lake:
             catalog: the path of a SQLite file, a `postgresql://` URL, or `"glue"`.
             scratch: a folder on this machine.
             lock_url: a Postgres database that holds the locks. A Postgres catalog holds its own.
+            memory_limit: for the DuckDB that reads or writes its tables, such as `"2GB"`.
         """
+        self.memory_limit = memory_limit
         self._files = files
         self._catalog = catalog
         self._scratch = scratch.absolute()
@@ -60,11 +68,13 @@ class Lake:
         """An empty folder, removed on exit or, after a crash, by the next caller."""
         return scratch_folder(self._scratch)
 
-    def lock(self, name: str) -> AbstractContextManager[None]:
+    def lock(self, name: str) -> AbstractContextManager[object]:
         """Exclude other threads and processes and, with Postgres, other machines."""
         if self._lock_url:
             return postgres_lock(self._lock_url, name)
-        return machine_lock(self._scratch / "locks", name)
+        folder = self._scratch / "locks"
+        folder.mkdir(parents=True, exist_ok=True)
+        return file_lock(folder / hashlib.sha256(name.encode()).hexdigest()[:32])
 
     def close(self) -> None:
         if "catalog" in vars(self):

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from catalog_layout.engine import SETTINGS, connect, paths_literal
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
 from catalog_layout.query.relations import Relations
-from catalog_layout.query.scans import paths_literal
 from catalog_layout.query.uses import Name, Parameters
 from catalog_layout.query.views import Additions
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     import polars
 
 ROWS_PER_FETCH = 2048
-SETTINGS = {"autoinstall_known_extensions": "false", "python_enable_replacements": "false"}
 
 # DuckDB's own SHOW TABLES looks in the current schema alone, where the lake has nothing.
 _SHOW_TABLES = re.compile(r"\s*show\s+tables\s*;?\s*", re.IGNORECASE)
@@ -82,11 +81,7 @@ class Reader:
             raise QueryError(_explained(error, relations)) from error
 
     def _paths_sql(self, keys: Sequence[str]) -> str:
-        return paths_literal(map(str, self._lake.storage.local_paths(keys, self._scratch)))
-
-
-def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={**SETTINGS, "temp_directory": str(scratch / "spill")})
+        return paths_literal(self._lake.storage.local_paths(keys, self._scratch))
 
 
 @contextmanager
@@ -99,7 +94,7 @@ def open_reader(
     with ExitStack() as stack:
         scratch = stack.enter_context(lake.scratch())
         if connection is None:
-            connection = stack.enter_context(connect(scratch))
+            connection = stack.enter_context(connect(scratch, lake.memory_limit))
         for setting, value in {**SETTINGS, "enable_progress_bar": "false"}.items():
             connection.execute(f"SET {setting} = {value}")
         reader = Reader(lake, additions, connection, scratch)

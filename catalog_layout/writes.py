@@ -8,10 +8,10 @@ import duckdb
 
 from catalog_layout.commits.drafts import Data, write_draft
 from catalog_layout.commits.markers import History
+from catalog_layout.engine import connect, paths_literal
 from catalog_layout.errors import DeclarationError, MissingFileError, PartitionConflictError
 from catalog_layout.lake import Lake
-from catalog_layout.query.scans import paths_literal, scan_sql
-from catalog_layout.reader import connect
+from catalog_layout.query.scans import scan_sql
 from catalog_layout.schema.fitting import unreadable_columns
 from catalog_layout.schema.partitions import Partition, Value, partition_values
 from catalog_layout.schema.tables import Table
@@ -49,7 +49,7 @@ def write(
     values = partition_values(table, partition or {})
     if redeclare and values:
         raise DeclarationError(f"{table} has partitions, so one write cannot redeclare it.")
-    with lake.scratch() as scratch, connect(scratch) as connection:
+    with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:
         draft = scratch / FILE_NAME
         rows = write_draft(connection, table, values, data, draft)
         if not redeclare:
@@ -95,12 +95,12 @@ def _same_rows(
         old = scan_sql(
             table,
             [current],
-            lambda keys: paths_literal(map(str, lake.storage.local_paths(keys, draft.parent))),
+            lambda keys: paths_literal(lake.storage.local_paths(keys, draft.parent)),
         )
         new = scan_sql(
             table,
             [Partition(table, current.values, "", (FILE_NAME,))],
-            lambda _: paths_literal([str(draft)]),
+            lambda _: paths_literal([draft]),
         )
         counts = f"SELECT (SELECT count(*) FROM ({old})) = (SELECT count(*) FROM ({new}))"
         rest = f"SELECT count(*) = 0 FROM (({old}) EXCEPT ALL ({new}))"

@@ -7,10 +7,8 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from catalog_layout.commits.drafts import cause
+from catalog_layout.engine import cause, connect, literal
 from catalog_layout.errors import SchemaMismatchError
-from catalog_layout.query.uses import literal
-from catalog_layout.reader import connect
 from catalog_layout.schema.column_types import INTEGER_BITS
 from catalog_layout.schema.fitting import differences
 from catalog_layout.schema.tables import Column, Table

@@ -89,6 +89,7 @@ class Home:
             self._catalog_address(),
             self.scratch,
             lock_url=self.postgres_url() if self.settings.postgres_url else None,
+            memory_limit=self.settings.memory_limit,
         )
 
     @cached_property

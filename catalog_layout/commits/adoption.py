@@ -5,11 +5,11 @@ from urllib.parse import unquote
 
 import duckdb
 
-from catalog_layout.commits.drafts import cause, key_value, parquet_sql
+from catalog_layout.commits.drafts import key_value
 from catalog_layout.commits.markers import History, version_of
+from catalog_layout.engine import cause, connect, parquet_sql
 from catalog_layout.errors import CatalogError, PartitionConflictError, SchemaMismatchError
 from catalog_layout.lake import Lake
-from catalog_layout.reader import connect
 from catalog_layout.schema.partitions import (
     Partition,
     Value,
@@ -107,7 +107,7 @@ def _checked_rows(lake: Lake, partition: Partition, *, complete: bool) -> int:
     if problems := misfits(lake.storage, partition, complete=complete):
         raise SchemaMismatchError(f"Files do not fit {partition.table}: {'. '.join(problems)}.")
     rows = 0
-    with lake.scratch() as scratch, connect(scratch) as connection:
+    with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:
         for key in partition.file_keys:
             source = parquet_sql([lake.storage.local_path(key, scratch)])
             try:

@@ -1,14 +1,12 @@
 """Turning a caller's data into a Parquet file that has exactly the declared columns."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
 import duckdb
 
+from catalog_layout.engine import cause, literal, parquet_sql
 from catalog_layout.errors import CatalogError, SchemaMismatchError
-from catalog_layout.query.scans import paths_literal
-from catalog_layout.query.uses import literal
 from catalog_layout.schema.fitting import convertible, differences
 from catalog_layout.schema.partitions import Values
 from catalog_layout.schema.tables import Column, Table
@@ -60,17 +58,8 @@ def key_value(key: Column, value: str, *, given: bool) -> str:
     )
 
 
-def cause(error: duckdb.Error) -> str:
-    """DuckDB's message, without its category and the SQL that the user never wrote."""
-    return str(error).partition("\n")[0].split(" Error: ", 1)[-1]
-
-
 def column_types(relation: duckdb.DuckDBPyRelation) -> list[tuple[str, str]]:
     return list(zip(relation.columns, map(str, relation.types), strict=True))
-
-
-def parquet_sql(paths: Sequence[Path]) -> str:
-    return f"read_parquet({paths_literal(map(str, paths))}, hive_partitioning := false)"
 
 
 def _open(connection: duckdb.DuckDBPyConnection, data: Data) -> list[tuple[str, str]]:

@@ -15,12 +15,13 @@ from itertools import zip_longest
 
 import msgspec
 
-from catalog_layout.errors import CatalogError, MissingFileError, NewerFormatError
+from catalog_layout.errors import CatalogError, MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.schema.fitting import unreadable_columns
 from catalog_layout.schema.partitions import Partition, Values, partition_location
 from catalog_layout.schema.tables import Table
 from catalog_layout.storage.interface import Storage, StoredFile, data_files
+from catalog_layout.storage.versioned import read_record
 
 MARKER_FORMAT = 1
 # A query that resolved a version before it was replaced has this long to finish.
@@ -30,11 +31,8 @@ _MARKER = re.compile(r"(.*)/_commit-([0-9]+)\.json")
 _VERSION_FILE = re.compile(r".*/_?v([0-9]{6,})-[0-9a-f]{8}/[^/]+")
 
 
-class _Versioned(msgspec.Struct):
+class _Marker(msgspec.Struct):
     format: int
-
-
-class _Marker(_Versioned):
     partition: Partition
 
 
@@ -123,13 +121,9 @@ def histories(storage: Storage, folder: str) -> Iterator[list[Partition]]:
 
 
 def read_marker(storage: Storage, key: str) -> Partition:
-    content = storage.read(key)
     try:
-        version = msgspec.json.decode(content, type=_Versioned).format
-        if version > MARKER_FORMAT:
-            raise NewerFormatError(storage.uri(key), version, MARKER_FORMAT)
-        return msgspec.json.decode(content, type=_Marker).partition
-    except msgspec.DecodeError as error:
+        return read_record(storage, key, _Marker, MARKER_FORMAT).partition
+    except ValueError as error:
         raise CatalogError(
             f"The commit marker {storage.uri(key)} is damaged: {error}. Delete it, and write the "
             "partition again."

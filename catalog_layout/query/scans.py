@@ -1,9 +1,8 @@
 """The SQL that reads a table's partitions under its declared columns."""
 
-import glob
 from collections.abc import Callable, Iterable, Sequence
 
-from catalog_layout.query.uses import literal
+from catalog_layout.engine import list_literal
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Column, Table
 
@@ -21,18 +20,13 @@ def scan_sql(table: Table, partitions: Iterable[Partition], paths_sql: PathsSql)
     return " UNION ALL ".join(scans) or _empty_scan(table)
 
 
-def paths_literal(paths: Iterable[str]) -> str:
-    """DuckDB takes every path for a pattern."""
-    return _list(map(glob.escape, paths))
-
-
 def _adopted_scan(table: Table, partitions: Sequence[Partition], paths_sql: PathsSql) -> str:
     """Partition values come from the catalog, by each file's position in the list."""
     keys = [key for partition in partitions for key in partition.file_keys]
     selected = ["*"]
     for position, key in enumerate(table.partition_keys):
-        values = _list(p.values[position] for p in partitions for _ in p.files)
-        selected.append(f'{values}[file_index::BIGINT + 1]::{key.type} AS "{key.name}"')
+        values = list_literal(p.values[position] for p in partitions for _ in p.files)
+        selected.append(f'({values})[file_index::BIGINT + 1]::{key.type} AS "{key.name}"')
     return f"SELECT {', '.join(selected)} FROM {_read_parquet(paths_sql(keys), table.columns)}"
 
 
@@ -48,7 +42,3 @@ def _read_parquet(paths: str, columns: Sequence[Column]) -> str:
 def _empty_scan(table: Table) -> str:
     nulls = ", ".join(f'NULL::{column.type} AS "{column.name}"' for column in table.all_columns)
     return f"SELECT {nulls} WHERE false"
-
-
-def _list(texts: Iterable[str]) -> str:
-    return f"[{', '.join(map(literal, texts))}]"

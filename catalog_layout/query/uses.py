@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from catalog_layout.engine import literal
 from catalog_layout.errors import SchemaMismatchError
 from catalog_layout.schema.partitions import Filters, value_text
 from catalog_layout.schema.tables import Column
@@ -52,10 +53,6 @@ def parse(connection: DuckDBPyConnection, sql: str) -> Node | None:
         return None
     functions = {node.get("function_name", "").lower() for node, _ in _nodes(tree)}
     return None if functions & _FUNCTIONS_THAT_TAKE_SQL else tree
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def uses(tree: Node, parameters: Parameters, keys_of: KeysOf) -> Iterator[Use]:

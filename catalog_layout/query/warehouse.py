@@ -6,13 +6,12 @@ from pathlib import Path
 
 import duckdb
 
+from catalog_layout.engine import connect, literal, paths_literal
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
 from catalog_layout.query.relations import Relations
-from catalog_layout.query.scans import paths_literal
-from catalog_layout.query.uses import Use, literal
+from catalog_layout.query.uses import Use
 from catalog_layout.query.views import Additions
-from catalog_layout.reader import SETTINGS
 from catalog_layout.storage.local import LocalStorage, sync
 
 # A view cannot ask where its own database is, but DuckDB's default temporary directory is that
@@ -26,7 +25,7 @@ def export_warehouse(lake: Lake, additions: Additions, target: Path) -> list[str
     with lake.lock("warehouse"), lake.scratch() as scratch:
         draft = scratch / "warehouse.duckdb"
         try:
-            with duckdb.connect(draft, config={**SETTINGS}) as connection:
+            with connect(scratch, database=draft) as connection:
                 views = _define_views(lake, additions, connection, scratch)
                 _point_at_lake(lake, connection, target.absolute().parent)
         except duckdb.Error as error:

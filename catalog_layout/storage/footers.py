@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from catalog_layout.commits.drafts import column_types
+from catalog_layout.engine import connect
 from catalog_layout.schema.fitting import differences, readable
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.storage.interface import Storage
@@ -41,5 +42,5 @@ def _schema(storage: Storage, key: str) -> pa.Schema:
 
 @lru_cache(maxsize=256)
 def _columns(schema: pa.Schema) -> list[tuple[str, str]]:
-    with duckdb.connect() as connection:
+    with connect(None) as connection:
         return column_types(connection.from_arrow(schema.empty_table()))

@@ -1,7 +1,7 @@
-"""Locks by name. Each waits its turn, and is released when its holder dies."""
+"""Locks on files, on folders and in Postgres. Each is released when its holder dies."""
 
 import fcntl
-import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,11 +10,30 @@ from catalog_layout.errors import CatalogError
 
 
 @contextmanager
-def machine_lock(folder: Path, name: str) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / hashlib.sha256(name.encode()).hexdigest()[:32]).open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+def file_lock(
+    path: Path, *, wait: bool = True, create: bool = True, shared: bool = False
+) -> Iterator[int]:
+    """Lock a file or, without `create`, also a folder. Without `wait`, raises BlockingIOError.
+
+    Yields the descriptor: a child that is passed it keeps the lock for as long as it lives.
+    """
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT if create else os.O_RDONLY, 0o666)
+    try:
+        kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with file_lock(path, wait=False, create=False, shared=True):
+            return False
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from catalog_layout.storage.locks import file_lock, is_locked
 from civiclake.errors import PostgresError
-from civiclake.home_files import is_locked, locked
 from civiclake.postgres.cluster import DATABASE, USER, prepare_cluster
 from civiclake.postgres.launcher import choose_launcher, runtime_folder
 
@@ -49,7 +49,7 @@ class EmbeddedPostgres:
         if url := self._url_if_ready():
             return url
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with locked(self._control_lock):
+        with file_lock(self._control_lock):
             launched = False
             deadline = time.monotonic() + WAIT_SECONDS
             while not (url := self._url_if_ready()):
@@ -71,7 +71,7 @@ class EmbeddedPostgres:
         """Roll back open transactions and shut down. False if the server was not running."""
         if not self.is_running():
             return False
-        with locked(self._control_lock):
+        with file_lock(self._control_lock):
             self._shut_down()
         return True
 
@@ -104,14 +104,14 @@ class EmbeddedPostgres:
         if self.log.exists() and self.log.stat().st_size > MAX_LOG_BYTES:
             self.log.replace(self.log.with_suffix(".old.log"))
 
-        with locked(self._running_lock) as lock, self.log.open("ab") as log:
+        with file_lock(self._running_lock) as lock, self.log.open("ab") as log:
             server = launcher.spawn(
                 "postgres",
                 self.data,
                 ["-k", str(socket_folder), "-p", str(PORT)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
-                pass_fds=[lock.fileno()],
+                pass_fds=[lock],
             )
         # If this process outlives the server, it must not keep it as a zombie.
         threading.Thread(target=server.wait, daemon=True).start()

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 import psutil
 
+from catalog_layout.storage.locks import is_locked
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
-from civiclake.home_files import is_locked
 
 # Every Dagster process of a home inherits this variable, with a value that only that home has.
 MARK_VARIABLE = "CIVICLAKE_SERVICE"

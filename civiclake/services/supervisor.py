@@ -7,16 +7,16 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 
 import dagster as dg
 import httpx
 import msgspec
 
+from catalog_layout.storage.locks import file_lock
 from civiclake.demo import portal
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
-from civiclake.home_files import locked
 from civiclake.services import processes
 from civiclake.services.instance import dagster_variables, open_instance, shipped_file
 
@@ -46,10 +46,13 @@ def _as_only_supervisor(home: Home, url: str) -> Iterator[None]:
     if other := processes.running_supervisor(home):
         raise CiviclakeError(f"{home.path} is already up, at {other.url}.")
     home.dagster.mkdir(exist_ok=True)
-    with locked(processes.supervisor_file(home), wait=False) as file:
-        file.truncate(0)
-        file.write(msgspec.json.encode(processes.Supervisor(os.getpid(), url)).decode())
-        file.flush()
+    path = processes.supervisor_file(home)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(file_lock(path, wait=False))
+        except BlockingIOError as error:
+            raise CiviclakeError(f"{path} is held by another civiclake command.") from error
+        path.write_bytes(msgspec.json.encode(processes.Supervisor(os.getpid(), url)))
         yield
 
 

@@ -8,8 +8,9 @@ import msgspec
 import tomli_w
 import tomlkit
 
+from catalog_layout.storage.locks import file_lock
 from civiclake.errors import SettingsError
-from civiclake.home_files import locked, write_atomically
+from civiclake.home_files import write_atomically
 from civiclake.settings.schema import check_settings, parse_toml, read_settings_text
 
 Entries = dict[str, dict[str, Any]]
@@ -21,7 +22,7 @@ def save_entries(path: Path, section: str, entries: Mapping[str, object]) -> Non
         name: {key: value for key, value in msgspec.to_builtins(entry).items() if value is not None}
         for name, entry in entries.items()
     }
-    with locked(path.with_name(".settings.lock")):
+    with file_lock(path.with_name(".settings.lock")):
         text = read_settings_text(path)
         document = parse_toml(text, path)
         check_settings(document, path)

@@ -1,6 +1,5 @@
 """The DuckDB database of one build: in memory, spilling to scratch, and shared by its workers."""
 
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from catalog_layout import engine
 from hospital_lakehouse.errors import HospitalError, OutOfMemoryError
 from hospital_lakehouse.models.canonical import canonical_key, canonical_modifier
 from hospital_lakehouse.models.declarations import FOLDER
@@ -46,16 +46,13 @@ class Engine:
 
 
 def connect(settings: EngineSettings, scratch: Path) -> DuckDBPyConnection:
-    private = {
-        "temp_directory": str(scratch / f"spill-{uuid.uuid4().hex}"),
-        "autoinstall_known_extensions": "false",
-        "python_enable_replacements": "false",
-        "enable_external_file_cache": "false",  # each file is read once
-    }
-    try:
-        return duckdb.connect(config={**_requested(settings), **private})
-    except duckdb.Error as error:
-        raise HospitalError(f"DuckDB does not accept {settings}: {error}") from error
+    return engine.connect(
+        scratch,
+        settings.memory_limit,
+        settings.threads,
+        preserve_insertion_order="false",
+        enable_external_file_cache="false",  # each file is read once
+    )
 
 
 def _requested(settings: EngineSettings) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Take one batch through its scope's models: query, check, reject, write."""
 
-import glob
 import threading
 import time
 from collections import Counter, defaultdict
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
 
+from catalog_layout.engine import parquet_sql
 from hospital_lakehouse.build.checks import Checked, check, invariant_error, locate_findings
 from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import reject
@@ -68,8 +68,7 @@ class Modeller:
         for model in written:
             self._files[model.name].close()
             if model.name in queries:
-                path = glob.escape(str(self._files[model.name].path))
-                rows = connection.read_parquet(path, hive_partitioning=False)
+                rows = connection.sql(f"FROM {parquet_sql([self._files[model.name].path])}")
                 connection.register(model.name, rows)
         for model, rule in spanning:
             if connection.execute(rule.breaches).fetchall():

@@ -1,6 +1,5 @@
 """Contracts and findings as asset checks. They are grouped, as each check costs a run time."""
 
-import glob
 import json
 from functools import partial
 
@@ -17,7 +16,7 @@ CONTRACTS = "contracts"
 ROWS_SHOWN = 25
 _POSITIONS = ("_ordinal", "_position")
 _OFFENDING_ROWS = """
-SELECT place, reason, contract, stated_json FROM read_parquet(?)
+SELECT place, reason, contract, stated_json FROM {rejected_row}
 WHERE model = ? AND row_id = caused_by ORDER BY source_position, row_id LIMIT ?
 """
 
@@ -69,12 +68,13 @@ def _judge_contracts(model: Model, lake: Lake, manifest: Manifest) -> Verdict:
 
 
 def _offending_rows(lake: Lake, manifest: Manifest, model: Model) -> list[dict[str, object]]:
-    import duckdb  # A run that reuses a clean file never needs it.
+    # A run that reuses a clean file never needs DuckDB.
+    from catalog_layout.engine import connect, parquet_sql
 
-    with lake.scratch() as scratch, duckdb.connect() as connection:
+    with lake.scratch() as scratch, connect(scratch) as connection:
         path = lake.storage.local_path(manifest.artifacts["rejected_row"].path, scratch)
-        parameters = [glob.escape(str(path)), model.name, ROWS_SHOWN]
-        rows = connection.execute(_OFFENDING_ROWS, parameters).fetchall()
+        query = _OFFENDING_ROWS.format(rejected_row=parquet_sql([path]))
+        rows = connection.execute(query, [model.name, ROWS_SHOWN]).fetchall()
     return [
         {"place": place, "reason": reason, "contract": contract, "stated": _fields(stated)}
         for place, reason, contract, stated in rows

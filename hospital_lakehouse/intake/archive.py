@@ -14,10 +14,10 @@ import msgspec
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
+from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.errors import HospitalError, UnreadableFileError
 from hospital_lakehouse.intake.sources.publishers import checked_publisher
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
-from hospital_lakehouse.runs.versioned_json import decode_record
 
 FOLDER = "hospital/input-raw"
 ADMISSION_FORMAT = 1
@@ -82,8 +82,7 @@ def is_admitted(lake: Lake, publisher_id: str, source_file_id: str) -> bool:
 def find_admission(lake: Lake, publisher_id: str, source_file_id: str) -> Admission:
     key = _admission_key(publisher_id, source_file_id)
     try:
-        content = lake.storage.read(key)
-        return decode_record(content, Admission, ADMISSION_FORMAT, lake.storage.uri(key))
+        return read_record(lake.storage, key, Admission, ADMISSION_FORMAT)
     except MissingFileError:
         raise HospitalError(f"{publisher_id} has supplied no file {source_file_id}.") from None
     except ValueError as error:

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 
+from catalog_layout.engine import list_literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.steps import both_sides
-from hospital_lakehouse.market.workspace import Workspace, open_workspace, texts
+from hospital_lakehouse.market.workspace import Workspace, open_workspace
 from hospital_lakehouse.runs.catalog import Run, history, registered_runs
 
 ROWS_PER_FETCH = 10_000
@@ -32,7 +33,8 @@ class Changes:
     ) -> tuple[list[str], Iterator[tuple[object, ...]]]:
         """The columns of `rate_change` and a stream of its rows, the largest changes first."""
         result = self._workspace.connection.execute(
-            f"FROM rate_change WHERE change IN {texts(kinds)} ORDER BY {_LARGEST_FIRST} LIMIT ?",
+            f"FROM rate_change WHERE change IN {list_literal(kinds)} "
+            f"ORDER BY {_LARGEST_FIRST} LIMIT ?",
             [limit],
         )
         batches = iter(lambda: result.fetchmany(ROWS_PER_FETCH), [])

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from catalog_layout.engine import list_literal, literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market import search
 from hospital_lakehouse.market.funnel import TOTAL_FATES, Step, funnel
 from hospital_lakehouse.market.index import Pack, Progress, choose_files, indexed, prices_sql
 from hospital_lakehouse.market.payers import Aliases, alias_sql
-from hospital_lakehouse.market.workspace import Record, Workspace, open_workspace, text, texts
+from hospital_lakehouse.market.workspace import Record, Workspace, open_workspace
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 
 MAX_WORDS = 100
@@ -93,7 +94,7 @@ def _find_prices(workspace: Workspace, packs: Sequence[Pack], answer: Answer) ->
     def found(keys: Sequence[str]) -> bool:
         if not keys:
             return False
-        among = f"code_key IN {texts(keys)}"
+        among = f"code_key IN {list_literal(keys)}"
         if any("@" in key for key in keys):  # A local code is not in the index.
             keyed = (
                 f"SELECT DISTINCT item_id, code_key, code_modifiers FROM keyed_code WHERE {among}"
@@ -123,7 +124,7 @@ def _match_payers(workspace: Workspace, aliases: Aliases, answer: Answer) -> Non
     published = sorted(row["payer_name"] for row in rows if row["payer_name"] is not None)
     workspace.given["payer_alias"] = alias_sql(aliases)
     workspace.given["payer_spelling"] = (
-        f"SELECT unnest({texts([*asked, *published])}) AS payer_name"
+        f"SELECT unnest({list_literal([*asked, *published])}) AS payer_name"
     )
     payer_of = {
         row["payer_name"]: row["payer"] or row["key"]
@@ -138,8 +139,8 @@ def _compute(workspace: Workspace, answer: Answer) -> list[Comparison]:
     question = answer.question
     of_payer = "true"
     if question.payers:
-        of_payer = f"(payer_name IS NULL OR payer_name IN {texts(answer.payer_names)})"
-    settings = texts([question.setting] if question.setting else ["inpatient", "outpatient"])
+        of_payer = f"(payer_name IS NULL OR payer_name IN {list_literal(answer.payer_names)})"
+    settings = list_literal([question.setting] if question.setting else ["inpatient", "outpatient"])
     in_setting = f"(setting = 'both' OR setting IN {settings})"
     counts = workspace.records(
         f"SELECT code_key, count(payer_name) AS stated, "
@@ -156,7 +157,7 @@ def _compute(workspace: Workspace, answer: Answer) -> list[Comparison]:
 
 def _comparison(workspace: Workspace, question: Question, count: Record) -> Comparison:
     code_key = count["code_key"]
-    of_code = f"WHERE code_key = {text(code_key)}"
+    of_code = f"WHERE code_key = {literal(code_key)}"
     prices = workspace.records(f"FROM price_comparison {of_code} ORDER BY {_ORDER}")
     ambiguous = workspace.records(f"FROM ambiguous_contract {of_code} ORDER BY ALL")
     filters = {"other_payers": question.payers, "other_setting": question.setting}

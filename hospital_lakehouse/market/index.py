@@ -12,9 +12,9 @@ from datetime import date
 
 import msgspec
 
+from catalog_layout.engine import literal
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
-from catalog_layout.query.uses import literal
 from hospital_lakehouse.market.steps import fingerprint
 from hospital_lakehouse.market.workspace import Workspace, open_workspace
 from hospital_lakehouse.models.declarations import TRIBUTARY

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from catalog_layout.commits.drafts import parquet_sql
 from catalog_layout.commits.markers import History
+from catalog_layout.engine import literal, parquet_sql
 from catalog_layout.errors import PartitionConflictError
 from catalog_layout.lake import Lake
 from catalog_layout.schema.partitions import Partition
@@ -17,7 +17,7 @@ from hospital_lakehouse.market.funnel import TOTAL_FATES, Step, funnel
 from hospital_lakehouse.market.index import Pack, Progress, choose_files, indexed, prices_sql
 from hospital_lakehouse.market.steps import fingerprint
 from hospital_lakehouse.market.table import MART
-from hospital_lakehouse.market.workspace import Workspace, open_workspace, text
+from hospital_lakehouse.market.workspace import Workspace, open_workspace
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 
 # Codes are worked through in ranges of about this many prices, so memory does not grow with them.
@@ -103,10 +103,10 @@ def _code_ranges(workspace: Workspace, packs: Sequence[Pack]) -> Iterator[str]:
     start, rows = "", 0
     for group in row_groups:
         if rows >= RANGE_ROWS and group["first_key"] != start:
-            yield f"code_key >= {text(start)} AND code_key < {text(group['first_key'])}"
+            yield f"code_key >= {literal(start)} AND code_key < {literal(group['first_key'])}"
             start, rows = group["first_key"], 0
         rows += group["rows"]
-    yield f"code_key >= {text(start)}"
+    yield f"code_key >= {literal(start)}"
 
 
 def _commit(lake: Lake, history: History, market: Market, parts: Sequence[Path]) -> None:

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from catalog_layout.query.uses import literal
+from catalog_layout.engine import literal
 
 Aliases = Mapping[str, Sequence[str]]
 """For each payer, the other names under which hospitals publish it."""

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from catalog_layout.engine import list_literal, literal
 from hospital_lakehouse.market.index import Pack, prices_sql
-from hospital_lakehouse.market.workspace import Record, Workspace, text, texts
+from hospital_lakehouse.market.workspace import Record, Workspace
 from hospital_lakehouse.models.declarations import models
 
 MOST_SUGGESTIONS = 10
@@ -31,7 +32,7 @@ def shared_keys(workspace: Workspace, typed: str) -> list[str]:
     """The keys that the text would have in each code set that hospitals share."""
     types, code = parse_code(typed)
     workspace.given["stated_code"] = (
-        f"SELECT unnest({texts(types)}) AS code_type, {text(code)} AS code, "
+        f"SELECT unnest({list_literal(types)}) AS code_type, {literal(code)} AS code, "
         "'' AS publisher_id, '' AS run_id, '' AS item_id"
     )
     keys = [row["code_key"] for row in workspace.records("SELECT code_key FROM item_code")]
@@ -45,7 +46,7 @@ def shared_keys(workspace: Workspace, typed: str) -> list[str]:
 def local_keys(workspace: Workspace, typed: str) -> list[str]:
     """The keys of the hospitals that have the text as a code of their own."""
     types, code = parse_code(typed)
-    with workspace.only("stg_charge_code", f"contains(upper({text(typed)}), upper(code))"):
+    with workspace.only("stg_charge_code", f"contains(upper({literal(typed)}), upper(code))"):
         rows = workspace.records(
             "SELECT DISTINCT code_key FROM keyed_code "
             "WHERE is_local AND (code_key = $typed OR split_part(code_key, '@', 1) IN $keys)",
@@ -58,7 +59,7 @@ def described(workspace: Workspace, typed: str) -> list[Record]:
     """Codes whose descriptions have all of the words, the likeliest first."""
 
     def for_all_words(test: str) -> str:
-        words = (_FOLDED.format(text(word)) for word in typed.split())
+        words = (_FOLDED.format(literal(word)) for word in typed.split())
         return " AND ".join(test.format(_FOLDED.format("description"), word) for word in words)
 
     has_words = for_all_words("contains({}, {})")
@@ -77,7 +78,7 @@ def similar(workspace: Workspace, packs: Sequence[Pack], typed: str) -> list[str
     _, code = parse_code(typed)
     if not any(map(str.isdigit, code)):
         return []
-    begins_alike = f"contains(code_key, {text(':' + code[:-2])})"
+    begins_alike = f"contains(code_key, {literal(':' + code[:-2])})"
     workspace.given["similar_price"] = prices_sql(workspace, packs, begins_alike)
     rows = workspace.records("FROM similar_code", {"code": code, "most": MOST_SUGGESTIONS // 2})
     return [row["code_key"] for row in rows]

@@ -10,10 +10,9 @@ from typing import Any
 
 import duckdb
 
+from catalog_layout.engine import connect, literal, paths_literal
 from catalog_layout.lake import Lake
-from catalog_layout.query.scans import paths_literal, scan_sql
-from catalog_layout.query.uses import literal
-from catalog_layout.reader import SETTINGS
+from catalog_layout.query.scans import scan_sql
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.steps import chain
 from hospital_lakehouse.models.declarations import models
@@ -58,7 +57,7 @@ class Workspace:
         return scan_sql(model.table, (run.partition(model) for run in runs), self.paths)
 
     def paths(self, keys: Iterable[str]) -> str:
-        return paths_literal(map(str, self.lake.storage.local_paths(keys, self.scratch)))
+        return paths_literal(self.lake.storage.local_paths(keys, self.scratch))
 
     def keep(self, step: str, sql: str | None = None) -> None:
         """Run a step, or a query in its place, into a table that later steps read."""
@@ -85,25 +84,11 @@ class Workspace:
 @contextmanager
 def open_workspace(lake: Lake) -> Iterator[Workspace]:
     with lake.scratch() as scratch:
-        config = {
-            **SETTINGS,
-            "temp_directory": str(scratch / "spill"),
-            "memory_limit": MEMORY_LIMIT,
-            "threads": str(min(MAX_THREADS, os.cpu_count() or 1)),
-        }
         try:
-            with duckdb.connect(config={**config}) as connection:
-                connection.execute("SET enable_progress_bar = false")
+            with connect(
+                scratch, MEMORY_LIMIT, min(MAX_THREADS, os.cpu_count() or 1)
+            ) as connection:
                 yield Workspace(lake, connection, scratch)
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             cause = str(error).partition("\n")[0]
             raise HospitalError(f"The prices could not be worked through. {cause}") from error
-
-
-def text(value: str) -> str:
-    """Any text, as SQL. A literal cannot hold a NUL, which a file's text may."""
-    return "(" + " || chr(0) || ".join(map(literal, value.split("\0"))) + ")"
-
-
-def texts(values: Iterable[str]) -> str:
-    return f"[{', '.join(map(text, values))}]::VARCHAR[]"

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from catalog_layout.errors import NewerFormatError
+from catalog_layout.storage.versioned import decode_record
 from hospital_lakehouse.errors import TooManyRejectedError
 from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.models.findings import Finding
@@ -111,10 +111,7 @@ class StoredManifest(msgspec.Struct, frozen=True):
     @classmethod
     def decode(cls, content: bytes, name: str) -> "StoredManifest":
         """Raises ValueError unless the content is exactly what `encode` gave."""
-        fields = msgspec.json.decode(content, type=dict[str, Any])
-        version = fields.get("schema_version")
-        if isinstance(version, int) and version > MANIFEST_VERSION:
-            raise NewerFormatError(name, version, MANIFEST_VERSION)
+        fields = decode_record(content, dict[str, Any], MANIFEST_VERSION, name, "schema_version")
         body = {key: value for key, value in fields.items() if key not in _OUTSIDE_BODY}
         stored = cls(body, msgspec.convert(fields.get("status"), Status))
         if fields.get("manifest_body_sha256") != stored.digest:

@@ -9,6 +9,7 @@ import msgspec
 
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
+from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.runs.catalog import Run, history, registered_runs
 from hospital_lakehouse.runs.publication import (
@@ -18,7 +19,6 @@ from hospital_lakehouse.runs.publication import (
     sweep_uncommitted,
 )
 from hospital_lakehouse.runs.verification import verify
-from hospital_lakehouse.runs.versioned_json import decode_record
 
 # No new query reads a replaced run, and one that began earlier has this long to finish.
 SOAK = timedelta(days=7)
@@ -64,7 +64,7 @@ def audit_records(lake: Lake) -> list[Removal]:
     for file in lake.storage.list(AUDIT_FOLDER):
         name = lake.storage.uri(file.key)
         try:
-            records.append(decode_record(lake.storage.read(file.key), Removal, AUDIT_FORMAT, name))
+            records.append(read_record(lake.storage, file.key, Removal, AUDIT_FORMAT))
         except ValueError as error:
             raise HospitalError(f"The audit record {name} is damaged: {error}") from error
     return sorted(records, key=lambda record: record.decided_at)

@@ -3,7 +3,6 @@
 Each step is one rename or one small file, so whoever comes after a crash carries on from there.
 """
 
-import fcntl
 import os
 import shutil
 import uuid
@@ -14,6 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from catalog_layout.lake import Lake
+from catalog_layout.storage.locks import file_lock
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.archive import Admission, admit
 from hospital_lakehouse.intake.inbox.watch import LOADING, REFUSED, is_at_rest, signature
@@ -116,9 +116,7 @@ def archive_claims(lake: Lake, inbox: Path) -> None:
 def _locked(folder: Path) -> Iterator[bool]:
     with ExitStack() as stack:
         try:
-            descriptor = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(file_lock(folder, wait=False, create=False))
             is_ours = folder.exists()
         except (BlockingIOError, FileNotFoundError):
             is_ours = False

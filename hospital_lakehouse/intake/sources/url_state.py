@@ -9,8 +9,8 @@ import msgspec
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
+from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.intake.sources.publishers import checked_publisher
-from hospital_lakehouse.runs.versioned_json import decode_record
 from source_files.download.credentials import without_credentials
 from source_files.download.request import Validators
 
@@ -51,7 +51,7 @@ def read_state(lake: Lake, publisher_id: str, url: str) -> UrlState:
     """A record that is missing or damaged costs one download, and nothing else."""
     key = _key(publisher_id, url)
     try:
-        return decode_record(lake.storage.read(key), UrlState, STATE_FORMAT, lake.storage.uri(key))
+        return read_record(lake.storage, key, UrlState, STATE_FORMAT)
     except (MissingFileError, ValueError):
         return UrlState(without_credentials(url))
 

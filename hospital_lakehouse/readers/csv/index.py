@@ -3,7 +3,6 @@
 Only a narrow index is sorted. The rows stay on disk, and are fetched a batch at a time.
 """
 
-import glob
 from collections.abc import Iterator
 from math import ceil, fsum
 from pathlib import Path
@@ -14,7 +13,7 @@ import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from catalog_layout.query.uses import literal
+from catalog_layout.engine import literal, parquet_sql
 from hospital_lakehouse.readers.reading import (
     CSV_BATCH_BYTES,
     CSV_BATCH_RATES,
@@ -96,8 +95,7 @@ class ItemIndex:
 
     def sort(self, connection: DuckDBPyConnection) -> None:
         connection.execute("SET enable_progress_bar = false")
-        paths = list(map(glob.escape, self._parts.values()))
-        parts = connection.read_parquet(paths, hive_partitioning=False)
+        parts = connection.sql(f"FROM {parquet_sql(self._parts.values())}")
         connection.register("csv_index", parts)
         connection.execute(f"COPY ({_IN_ITEM_ORDER}) TO {literal(str(self._sorted))} {_QUICKLY}")
 

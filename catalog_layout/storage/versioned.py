@@ -1,0 +1,25 @@
+"""Small JSON records in the lake. Each states its format, so that a newer one is not misread."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from catalog_layout.errors import NewerFormatError
+from catalog_layout.storage.interface import Storage
+
+Record = TypeVar("Record")
+
+
+def read_record(storage: Storage, key: str, kind: type[Record], supported: int) -> Record:
+    """Raises MissingFileError, NewerFormatError, or ValueError if the record is damaged."""
+    return decode_record(storage.read(key), kind, supported, storage.uri(key))
+
+
+def decode_record(
+    content: bytes, kind: type[Record], supported: int, name: str, version_field: str = "format"
+) -> Record:
+    fields = msgspec.json.decode(content, type=dict[str, Any])
+    found = msgspec.convert(fields.get(version_field, 1), int)
+    if found > supported:
+        raise NewerFormatError(name, found, supported)
+    return msgspec.convert(fields, kind)
