@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from catalog_layout import engine
 from hospital_lakehouse.errors import HospitalError, OutOfMemoryError
 from hospital_lakehouse.models.canonical import canonical_key, canonical_modifier
-from hospital_lakehouse.models.declarations import FOLDER
+from hospital_lakehouse.models.declarations import macros
 from hospital_lakehouse.options import EngineSettings
 from hospital_lakehouse.runs.manifest import EngineReport
 
@@ -74,7 +74,7 @@ def open_engine(
                 connection.create_function(function.__name__, function)
             for name, value in constants.items():
                 connection.execute(f"CREATE MACRO {name}() AS {duckdb.ConstantExpression(value)}")
-            connection.execute(_SESSION + (FOLDER / "macros.sql").read_text("utf-8"))
+            connection.execute(_SESSION + macros())
             yield Engine(connection, _requested(settings))
     except duckdb.OutOfMemoryException as error:
         cause = str(error).splitlines()[0]

@@ -155,6 +155,11 @@ def models_of(scope: Scope) -> list[Model]:
     return [model for model in models().values() if model.scope is scope]
 
 
+def macros() -> str:
+    """The SQL that defines the functions which all models share."""
+    return (FOLDER / "macros.sql").read_text("utf-8")
+
+
 @cache
 def _declared() -> dict[str, Model]:
     return {path.stem: _read(path) for path in sorted(FOLDER.glob("*/*.sql"))}

@@ -2,27 +2,23 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
 from datetime import date
 from functools import cache
-from pathlib import Path
 
 import msgspec
 
 from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.models.declarations import Model, macros, models
+from hospital_lakehouse.models.findings import finding_kinds
 from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.readers import READER_VERSION
 
 PIPELINE_VERSION = 1
 MANIFEST_VERSION = 4
 
-PACKAGE = Path(__file__).parents[1]
-INSPECTION_FILES = ("models/findings.toml", "models/findings.py", "readers/envelope.py")
-TRANSFORMATION_FILES = (
-    *("models/**/*.sql", "models/*.py", "readers/**/*.sql", "readers/**/*.py"),
-    *("build/rejection.py", "build/summary.py", *INSPECTION_FILES),
-)
-
-_BLANK_OR_COMMENT = re.compile(rb"\s*(#|--|$)")
+# Quoted text is matched first, so that `--` or spaces inside it are kept.
+_SQL_TOKEN = re.compile(r"""('[^']*'|"[^"]*")|--.*|/\*(?s:.*?)\*/|(\w+|\S)""")
+_SETTINGS = ("scope", "stated", "parent", "key", "ordinal", "fault_rejects_parent")
 
 
 def run_id(admission: Admission, options: LoadOptions) -> str:
@@ -44,24 +40,29 @@ def key_prefix(admission: Admission) -> str:
 
 @cache
 def transformation_fingerprint() -> str:
-    """Changes with any SQL, contract, reader or policy that could change a published row."""
-    return _digest([MANIFEST_VERSION, _contents(TRANSFORMATION_FILES)])
+    """A digest of what decides the rows. Comments, descriptions and spacing are left out."""
+    declared = {name: _definition(model) for name, model in models().items()}
+    return _digest([declared, _tokens(macros()), inspection_fingerprint()])
 
 
 @cache
 def inspection_fingerprint() -> str:
-    return _digest(_contents(INSPECTION_FILES))
+    """A digest of what decides the findings."""
+    return _digest([READER_VERSION, finding_kinds()])
 
 
-def _contents(patterns: Iterable[str]) -> dict[str, bytes]:
-    """Comment lines are left out: rewording one must not rebuild every hospital."""
-    return {
-        path.relative_to(PACKAGE).as_posix(): b"\n".join(
-            line for line in path.read_bytes().splitlines() if not _BLANK_OR_COMMENT.match(line)
-        )
-        for pattern in patterns
-        for path in PACKAGE.glob(pattern)
-    }
+def _definition(model: Model) -> list[object]:
+    # What a publisher's rule says is published, as the reason in rejected_row.
+    rules = [
+        (rule.contract, _tokens(rule.breach_count), rule.field and (rule.says, rule.reported_as))
+        for rule in model.rules
+    ]
+    settings = [model.header.get(name) for name in _SETTINGS]
+    return [model.layer, settings, list(map(str, model.columns)), rules, _tokens(model.sql)]
+
+
+def _tokens(sql: str) -> list[str]:
+    return [quoted or bare for quoted, bare in _SQL_TOKEN.findall(sql) if quoted or bare]
 
 
 def _digest(parts: object) -> str:

@@ -31,7 +31,7 @@ charge_group_count = "BIGINT: Charge groups published."
 payer_rate_count = "BIGINT: Rates published."
 rejected_group_count = "BIGINT: Charge groups and modifier definitions set aside."
 rejected_rate_count = "BIGINT: Rates set aside."
-transformation_fingerprint = "VARCHAR: Digest of the SQL, contracts and readers that made the run."
+transformation_fingerprint = "VARCHAR: Digest of the SQL, contracts, findings and reader version that made the run."
 unpacked_sha256 = "VARCHAR: SHA-256 of the price file inside a gzip or zip. NULL for a plain file."
 */
 SELECT * FROM file_summary

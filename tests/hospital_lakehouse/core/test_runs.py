@@ -1,7 +1,6 @@
 """A run's identity, its reuse, its manifest, and which runs the views show."""
 
 import json
-import shutil
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -25,26 +24,6 @@ def on_disk(load, key):
     return Path(load.lake.storage.uri(key))
 
 
-@pytest.fixture
-def edit_package(tmp_path, monkeypatch):
-    """Append to a file in a copy of the package, from which the fingerprints are then taken."""
-    copy = shutil.copytree(identity.PACKAGE, tmp_path / "package")
-    monkeypatch.setattr(identity, "PACKAGE", copy)
-
-    def forget():
-        identity.transformation_fingerprint.cache_clear()
-        identity.inspection_fingerprint.cache_clear()
-
-    def edit(name, text):
-        with (copy / name).open("a") as file:
-            file.write(text)
-        forget()
-        return identity.transformation_fingerprint(), identity.inspection_fingerprint()
-
-    yield edit
-    forget()
-
-
 def test_the_same_bytes_reuse_one_run_and_anything_else_makes_another(load):
     first = load(priced(1), as_of=None)
     again = load(priced(1), as_of=None)
@@ -55,20 +34,40 @@ def test_the_same_bytes_reuse_one_run_and_anything_else_makes_another(load):
     assert len({outcome.manifest.run.run_id for outcome in [first, *others]}) == 4
 
 
-def test_fingerprints_follow_the_real_sql_and_policies(edit_package):
-    start = edit_package("models/macros.sql", "")
-    assert edit_package("models/macros.sql", "-- A comment.\n") == start
-    sql = edit_package("models/staging/stg_payer_rate.sql", "WHERE true\n")
-    reader = edit_package("readers/csv_header.py", "pass\n")
-    policy = edit_package("findings.toml", "[new]\n")
-    assert len({start[0], sql[0], reader[0], policy[0]}) == 4
-    assert start[1] == sql[1] == reader[1] != policy[1]
+def fingerprints():
+    return identity.transformation_fingerprint(), identity.inspection_fingerprint()
 
 
-def test_a_rebuilt_file_shows_once_and_needs_no_original(load, edit_package):
+@pytest.mark.parametrize(
+    ("name", "old", "new", "changes"),
+    [
+        ("macros.sql", "-- A key is", "-- Each key is", (False, False)),
+        (
+            "macros.sql",
+            "AS concat(key_prefix(), '-',",
+            "AS\nconcat( key_prefix(),'-',",
+            (False, False),
+        ),
+        ("staging/stg_payer_rate.sql", "Key of the rate", "The rate's key", (False, False)),
+        ("findings.toml", "# Items", "# Services", (False, False)),
+        ("macros.sql", "'-m'", "'--m'", (True, False)),
+        ("macros.sql", "' | '", "'|'", (True, False)),
+        ("staging/stg_charge_item.sql", "upper(drug_type)", "lower(drug_type)", (True, False)),
+        ("staging/stg_charge_item.sql", '"GR", ', "", (True, False)),
+        ("findings.toml", "minimum > maximum", "minimum >= maximum", (True, True)),
+    ],
+)
+def test_fingerprints_follow_what_decides_the_rows(edit_models, name, old, new, changes):
+    before = fingerprints()
+    edit_models(name, lambda text: text.replace(old, new))
+    assert tuple(a != b for a, b in zip(before, fingerprints(), strict=True)) == changes
+
+
+def test_a_rebuilt_file_shows_once_and_needs_no_original(load, edit_models, monkeypatch):
     old = load(priced(1)).manifest.run
     load.path.unlink()
-    edit_package("models/macros.sql", "SELECT 1;\n")
+    monkeypatch.setattr(identity, "READER_VERSION", identity.READER_VERSION + 1)
+    edit_models.forget()
     [new] = rebuild(load.lake, "linden")
     assert new.manifest.run.run_id != old.run_id
     assert load.sql("SELECT run_id FROM hospital_history.hospital_file") == [
