@@ -106,8 +106,9 @@ class Deferred:
 
 @cache
 def statement(name: str) -> bytes:
-    """The text of `sql/<name>.sql`."""
-    return (Path(__file__).with_name("sql") / f"{name}.sql").read_bytes()
+    """The text of a query: `landing/pointers` is in landing/sql/pointers.sql."""
+    folder, _, query = name.partition("/")
+    return (Path(__file__).with_name(folder) / "sql" / f"{query}.sql").read_bytes()
 
 
 @contextmanager

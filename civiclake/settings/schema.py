@@ -12,7 +12,7 @@ from catalog_layout.schema.declarations import Tributary
 from civiclake.errors import SettingsError
 from hospital_lakehouse.intake.sources.publishers import Publisher, PublisherId
 from hospital_lakehouse.options import DEFAULT_MAX_REJECTED, EngineSettings, LoadOptions
-from openarg_assets.cleanup.policy import Policy as CleanupPolicy
+from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.harvest.size_caps import SizeCaps
 from openarg_assets.portals.portal import Portal, PortalId
 

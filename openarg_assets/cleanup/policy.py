@@ -7,7 +7,7 @@ from openarg_assets.errors import RawLayerError
 MAX_SETTING = 1_000_000  # of days, it keeps a date within what Python can hold
 
 
-class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class CleanupPolicy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The `[cleanup]` table of civiclake.toml."""
 
     keep_last: int = 3
@@ -23,10 +23,10 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             if not least <= value <= MAX_SETTING:
                 raise ValueError(f"{name} must be from {least} to {MAX_SETTING:,}, not {value}")
 
-    def overridden(self, **settings: float | None) -> "Policy":
+    def overridden(self, **settings: float | None) -> "CleanupPolicy":
         """This policy with each of `settings` that is not None."""
         given = {name: value for name, value in settings.items() if value is not None}
         try:
-            return msgspec.convert(msgspec.structs.asdict(self) | given, Policy)
+            return msgspec.convert(msgspec.structs.asdict(self) | given, CleanupPolicy)
         except msgspec.ValidationError as error:
             raise RawLayerError(str(error)) from None

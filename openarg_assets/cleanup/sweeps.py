@@ -11,7 +11,7 @@ from typing import Any, Literal
 from msgspec.structs import asdict
 from psycopg.sql import SQL
 
-from openarg_assets.cleanup.policy import Policy
+from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.database import Connection, explained, lock_resource, statement
 from openarg_assets.errors import BusyError
 from openarg_assets.landing import live_views
@@ -34,7 +34,7 @@ class Sweep(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class SweptTable:
     """What a sweep did about one table, or would do."""
 
     sweep: Sweep
@@ -46,9 +46,9 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class CleanupReport:
     applied: bool
-    tables: list[Verdict]
+    tables: list[SweptTable]
     missing: list[str]
     """Ready resources whose table someone else dropped."""
 
@@ -57,22 +57,24 @@ class Report:
 
 
 def clean_up(
-    db: Connection, sweeps: list[Sweep], policy: Policy, marts: list[Mart], *, apply: bool
-) -> Report:
+    db: Connection, sweeps: list[Sweep], policy: CleanupPolicy, marts: list[Mart], *, apply: bool
+) -> CleanupReport:
     """Run `sweeps`. Unless `apply` is set, only say what they would do."""
     record(db, marts)  # a mart protects its sources even before its first refresh
     if apply:
         live_views.catch_up(db)
-    verdicts: dict[str, Verdict] = {}
+    verdicts: dict[str, SweptTable] = {}
     for sweep in sweeps:
         for verdict in _run_sweep(db, sweep, policy, apply=apply):
             if verdict.table not in verdicts or verdicts[verdict.table].action == "kept":
                 verdicts[verdict.table] = verdict
     missing = _mark_missing_tables(db, apply=apply) if Sweep.ORPHANS in sweeps else []
-    return Report(apply, list(verdicts.values()), missing)
+    return CleanupReport(apply, list(verdicts.values()), missing)
 
 
-def _run_sweep(db: Connection, sweep: Sweep, policy: Policy, *, apply: bool) -> list[Verdict]:
+def _run_sweep(
+    db: Connection, sweep: Sweep, policy: CleanupPolicy, *, apply: bool
+) -> list[SweptTable]:
     """Judge each of a sweep's candidates. Each drop is a transaction of its own."""
     verdicts, drops = [], 0
     with explained(f"{sweep} stopped"):
@@ -85,7 +87,7 @@ def _run_sweep(db: Connection, sweep: Sweep, policy: Policy, *, apply: bool) -> 
                 reason = _drop(db, sweep, policy, candidate)
             drops += not reason
             verdicts.append(
-                Verdict(
+                SweptTable(
                     sweep,
                     candidate.resource_identity,
                     str(_table(candidate)),
@@ -100,7 +102,9 @@ def _run_sweep(db: Connection, sweep: Sweep, policy: Policy, *, apply: bool) -> 
 def _mark_missing_tables(db: Connection, *, apply: bool) -> list[str]:
     """Find ready resources whose table someone dropped, and have the next harvest land them."""
     with explained("cannot look for missing tables"):
-        suspects = [row[0] for row in db.execute(statement("missing_tables"), {"source": None})]
+        suspects = [
+            row[0] for row in db.execute(statement("cleanup/missing_tables"), {"source": None})
+        ]
         return [source for source in suspects if not apply or _mark_missing(db, source)]
 
 
@@ -109,15 +113,17 @@ def _mark_missing(db: Connection, source: str) -> bool:
     # look missing. Under the lock no landing is in progress.
     with db.transaction():
         lock_resource(db, source)
-        if not db.execute(statement("missing_tables"), {"source": source}).fetchone():
+        if not db.execute(statement("cleanup/missing_tables"), {"source": source}).fetchone():
             return False
-        db.execute(statement("mark_table_missing"), [source])
+        db.execute(statement("cleanup/mark_table_missing"), [source])
         return True
 
 
-def _candidates(db: Connection, sweep: Sweep, policy: Policy, only: str | None = None) -> list[Any]:
+def _candidates(
+    db: Connection, sweep: Sweep, policy: CleanupPolicy, only: str | None = None
+) -> list[Any]:
     rule = asdict(policy) | {"crawls": MISSED_CRAWLS, "days": MISSED_DAYS, "identity": only}
-    return db.execute(statement(sweep), rule, prepare=False).fetchall()
+    return db.execute(statement(f"cleanup/{sweep}"), rule, prepare=False).fetchall()
 
 
 def _reason_to_keep(db: Connection, sweep: Sweep, candidate: Any) -> str:
@@ -154,7 +160,7 @@ def _marts_reading(db: Connection, candidate: Any, *, by_identity: bool) -> list
     ]
 
 
-def _drop(db: Connection, sweep: Sweep, policy: Policy, candidate: Any) -> str:
+def _drop(db: Connection, sweep: Sweep, policy: CleanupPolicy, candidate: Any) -> str:
     """Drop a table, or say why not. Everything is looked at again under the resource's lock."""
     table, view = _table(candidate), Relation("live", candidate.view_name)
 
@@ -168,7 +174,7 @@ def _drop(db: Connection, sweep: Sweep, policy: Policy, candidate: Any) -> str:
         if str(view) in table.dependants(db):
             db.execute(SQL("DROP VIEW {}").format(view.sql))
         table.drop_table(db)
-        db.execute(statement("record_drop"), candidate._asdict() | {"reason": sweep.value})
+        db.execute(statement("cleanup/record_drop"), candidate._asdict() | {"reason": sweep.value})
         return ""
 
     try:

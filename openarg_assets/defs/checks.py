@@ -1,4 +1,4 @@
-"""The checks of `openarg_assets.checks`, as asset checks on each portal's partition."""
+"""The checks of `openarg_assets.health.checks`, as asset checks on each portal's partition."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import dagster as dg
 
 from catalog_layout.defs.metadata import table_of, without_links
-from openarg_assets.checks import CHECKS, Offence, check_portal_tables
 from openarg_assets.defs.keys import HEAVY_TABLES, PORTALS, RAW_TABLES
 from openarg_assets.defs.resources import RawLayerResource
+from openarg_assets.health.checks import CHECKS, Offence, check_portal_tables
 
 
 @dg.multi_asset_check(

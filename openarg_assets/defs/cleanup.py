@@ -6,7 +6,7 @@ from pathlib import Path
 import dagster as dg
 
 from catalog_layout.defs.metadata import table_of
-from openarg_assets.cleanup.policy import Policy
+from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.cleanup.sweeps import Sweep, clean_up
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
@@ -33,7 +33,7 @@ class SweepConfig(dg.Config):
     min_size_mb: float | None = None
 
 
-def cleanup_definitions(marts_folder: Path, policy: Callable[[], Policy]) -> dg.Definitions:
+def cleanup_definitions(marts_folder: Path, policy: Callable[[], CleanupPolicy]) -> dg.Definitions:
     """The sweeps, which spare what the marts in `marts_folder` read. They need `raw_layer`."""
     jobs = {sweep: _job(sweep, marts_folder, policy) for sweep in Sweep}
     schedules = [
@@ -49,7 +49,7 @@ def cleanup_definitions(marts_folder: Path, policy: Callable[[], Policy]) -> dg.
     return dg.Definitions(jobs=list(jobs.values()), schedules=schedules)
 
 
-def _job(sweep: Sweep, marts_folder: Path, policy: Callable[[], Policy]) -> dg.JobDefinition:
+def _job(sweep: Sweep, marts_folder: Path, policy: Callable[[], CleanupPolicy]) -> dg.JobDefinition:
     @dg.op(name=_op_name(sweep))
     def run_sweep(
         config: SweepConfig, raw_layer: dg.ResourceParam[RawLayerResource]

@@ -10,7 +10,7 @@ from catalog_layout.storage.scratch import scratch_folder
 from openarg_assets.database import Connection, connect, explained
 from openarg_assets.harvest.lanes import Lane, occupy
 from openarg_assets.harvest.outcomes import Harvest, Outcome
-from openarg_assets.harvest.visit import Due, Fetched, Stopped, Visitor
+from openarg_assets.harvest.visit import DueResource, Fetched, Stopped, Visitor
 from openarg_assets.landing.live_views import catch_up
 from source_files.download.downloader import Downloader
 
@@ -52,14 +52,14 @@ def land_due(
 
 
 def _visit_all(
-    visitor: Visitor, due: list[Due], workers: int, report: Callable[[Outcome], None]
+    visitor: Visitor, due: list[DueResource], workers: int, report: Callable[[Outcome], None]
 ) -> None:
-    waiting: SimpleQueue[Due] = SimpleQueue()
+    waiting: SimpleQueue[DueResource] = SimpleQueue()
     for resource in due:
         waiting.put(resource)
     endings: SimpleQueue[Exception | None] = SimpleQueue()
 
-    def turns() -> Iterator[Due]:
+    def turns() -> Iterator[DueResource]:
         with suppress(Empty):
             while not visitor.stopping.is_set():
                 yield waiting.get_nowait()
@@ -89,7 +89,7 @@ def _visit_all(
         raise
 
 
-def _visits(visitor: Visitor, db: Connection, dues: Iterable[Due]) -> Iterator[Outcome]:
+def _visits(visitor: Visitor, db: Connection, dues: Iterable[DueResource]) -> Iterator[Outcome]:
     """Small files that arrive in quick succession land together."""
     group: list[Fetched] = []
     opened = 0.0

@@ -29,7 +29,7 @@ from source_files.tables.table import ReadOptions
 from source_files.unpack import SourceFile, UnpackLimits
 
 MAX_UNFINISHED_READS = 3
-MAX_NEEDLESS_PROBES = 50  # for each format
+MAX_NEEDLESS_PROBES = 50  # A HEAD doubles the requests, so formats of small files soon get none.
 MAX_MESSAGE_LENGTH = 2000
 # The same bytes would be refused again for these reasons, so they are not read a second time.
 FAULTS_OF_THE_FILE = frozenset(
@@ -45,7 +45,7 @@ FAULTS_OF_THE_FILE = frozenset(
 )
 
 
-class Due(NamedTuple):
+class DueResource(NamedTuple):
     """A resource that awaits a visit."""
 
     identity: str
@@ -63,7 +63,7 @@ class Due(NamedTuple):
 class Fetched(NamedTuple):
     """A resource whose new bytes await their landing."""
 
-    due: Due
+    due: DueResource
     download: Download
 
 
@@ -83,7 +83,7 @@ class Visitor:
     _needless_probes: Counter[str] = field(default_factory=Counter)
     _download_numbers: Iterator[int] = field(default_factory=count)
 
-    def fetch(self, db: Connection, due: Due) -> Outcome | Fetched:
+    def fetch(self, db: Connection, due: DueResource) -> Outcome | Fetched:
         """Whatever is wrong with the resource is an outcome. Only an outage of Postgres raises."""
         path = self.folder / f"download-{next(self._download_numbers)}"
         with explained(due.identity):
@@ -130,7 +130,7 @@ class Visitor:
                     yield Outcome(due.identity, due.title, status, tables, skipped)
                 download.path.unlink(missing_ok=True)
 
-    def due(self, db: Connection, limit: int | None) -> list[Due]:
+    def due(self, db: Connection, limit: int | None) -> list[DueResource]:
         """Those that have waited longest come first, so an interrupted harvest gains ground."""
         rows = db.execute(
             statement("harvest/due"),
@@ -143,14 +143,14 @@ class Visitor:
                 "limit": limit,
             },
         )
-        return [Due(*row) for row in rows]
+        return [DueResource(*row) for row in rows]
 
-    def _download(self, due: Due, path: Path) -> Download | None:
+    def _download(self, due: DueResource, path: Path) -> Download | None:
         cap, site = self._cap(due), self.harvest.url
         if self.lane is LIGHT:
             cap = min(cap, self.harvest.caps.heavy)
             # On a later visit the conditional GET is the cheaper question.
-            if due.content_hash is None and self._probe_may_pay(due):
+            if due.content_hash is None and self._needless_probes[due.format] < MAX_NEEDLESS_PROBES:
                 check_probe(self.downloader, due.url, cap, site)
                 self._needless_probes[due.format] += 1
         known = Validators(**due.validators) if due.settled and due.validators else None
@@ -158,11 +158,7 @@ class Visitor:
             due.url, path, max_bytes=cap, known=known, site=site, progress=self._stop_if_asked
         )
 
-    def _probe_may_pay(self, due: Due) -> bool:
-        """Probing doubles the requests, and a GET too is dropped as soon as it states a size."""
-        return self._needless_probes[due.format] < MAX_NEEDLESS_PROBES
-
-    def _confirm(self, db: Connection, due: Due, download: Download | None) -> Outcome:
+    def _confirm(self, db: Connection, due: DueResource, download: Download | None) -> Outcome:
         values = {"identity": due.identity, "validators": _validators(download)}
         [row] = db.execute(statement("harvest/confirm"), values)
         if row.error_category is None:
@@ -201,7 +197,7 @@ class Visitor:
         return land(db, arrival, self._read_options, use_raw_layer=self.harvest.use_raw_layer)
 
     def _after_error(
-        self, db: Connection, due: Due, error: Exception, path: Path, counted: bool
+        self, db: Connection, due: DueResource, error: Exception, path: Path, counted: bool
     ) -> Outcome:
         self._stop_if_asked()  # Ctrl-C also ends a reader's child, through no file's fault.
         if self.lane is LIGHT and self._fits_heavy_lane(due, error):
@@ -210,7 +206,7 @@ class Visitor:
         return self._fail(db, due, _category(error, path), str(error) or repr(error), counted)
 
     def _fail(
-        self, db: Connection, due: Due, category: ErrorCategory, message: str, counted: bool
+        self, db: Connection, due: DueResource, category: ErrorCategory, message: str, counted: bool
     ) -> Outcome:
         message = text(message)[:MAX_MESSAGE_LENGTH]
         db.execute(
@@ -225,12 +221,12 @@ class Visitor:
         )
         return Outcome(due.identity, due.title, "failed", category=category, error=message)
 
-    def _fits_heavy_lane(self, due: Due, error: Exception) -> bool:
+    def _fits_heavy_lane(self, due: DueResource, error: Exception) -> bool:
         if isinstance(error, TooLargeError):
             return error.size <= self._cap(due)
         return category_of(error) is ErrorCategory.OUT_OF_MEMORY
 
-    def _cap(self, due: Due) -> int:
+    def _cap(self, due: DueResource) -> int:
         return expected_cap(self.harvest.caps, due.url, due.format)
 
     def _stop_if_asked(self, *_: object) -> None:

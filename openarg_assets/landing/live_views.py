@@ -67,7 +67,7 @@ def follow(
 def catch_up(db: Connection, portal: str | None = None) -> None:
     """Try again to move the blocked views, and restore dropped ones, of one portal or of all."""
     with explained("cannot update the live views"):
-        lagging = db.execute(statement("lagging_views"), [portal]).fetchall()
+        lagging = db.execute(statement("landing/lagging_views"), [portal]).fetchall()
         for (source,) in lagging:
             with db.transaction():
                 lock_resource(db, source)

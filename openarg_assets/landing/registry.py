@@ -15,7 +15,7 @@ from source_files.tables.table import Lineage, Table
 
 def pointers(db: Connection, source: str) -> dict[str, Any]:
     """A resource's rows of `catalog_resources`, by identity."""
-    rows = db.execute(statement("pointers"), [source], prepare=True)
+    rows = db.execute(statement("landing/pointers"), [source], prepare=True)
     return {row.resource_identity: row for row in rows}
 
 
@@ -59,7 +59,7 @@ def register(
         "notes": _json([_storable(note) for note in table.notes]),
     }
     db.execute(SQL("COMMENT ON TABLE {} IS {}").format(target.sql, OWNER_MARK + names.identity))
-    db.execute(statement("register_table"), values, prepare=True)
+    db.execute(statement("landing/register_table"), values, prepare=True)
     view = f"live.{names.view}"
     return LandedTable(names.identity, str(target), view, version, rows, set_aside, table.notes)
 
@@ -75,7 +75,9 @@ def keep_set_aside(db: Connection, identity: str, target: Relation, table: Table
 
 def retire(db: Connection, identities: list[str], *, supersede: bool) -> None:
     """Record that these sheets or members are gone from their file. Their tables stay."""
-    db.execute(statement("retire_tables"), {"identities": identities, "supersede": supersede})
+    db.execute(
+        statement("landing/retire_tables"), {"identities": identities, "supersede": supersede}
+    )
 
 
 def mark_ready(db: Connection | Deferred, arrival: Arrival, landing: Landing) -> None:
@@ -90,7 +92,7 @@ def mark_ready(db: Connection | Deferred, arrival: Arrival, landing: Landing) ->
         "table": Relation.parse(landing.tables[0].table).name,
         "changed": landing.status == "landed",
     }
-    db.execute(statement("mark_ready"), values, prepare=True)
+    db.execute(statement("landing/mark_ready"), values, prepare=True)
 
 
 def _storable(text: str) -> str:

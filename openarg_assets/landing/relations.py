@@ -40,11 +40,11 @@ class Relation:
 
     def columns(self, db: Connection) -> list[tuple[str, str]]:
         """Names and types in order; none if the relation does not exist."""
-        return [(c.name, c.type) for c in db.execute(statement("columns"), [[str(self)]])]
+        return [(c.name, c.type) for c in db.execute(statement("landing/columns"), [[str(self)]])]
 
     def dependants(self, db: Connection) -> list[str]:
         """The views and other objects that would keep this relation from being dropped."""
-        return [row.name for row in db.execute(statement("dependants"), [str(self)])]
+        return [row.name for row in db.execute(statement("landing/dependants"), [str(self)])]
 
     def drop_table(self, db: Connection) -> None:
         db.execute(SQL("DROP TABLE IF EXISTS {}").format(self.sql))
@@ -61,7 +61,7 @@ class Relation:
     @contextmanager
     def keeping_grants(self, db: Connection) -> Iterator[None]:
         """Give what was granted on this relation to the one that has its name afterwards."""
-        grants = db.execute(statement("grants"), [str(self)]).fetchall()
+        grants = db.execute(statement("landing/grants"), [str(self)]).fetchall()
         yield
         for grant in grants:
             db.execute(grant.command)

@@ -33,7 +33,7 @@ def land_together(
     The others are left as they are, for `land` to deal with or to say what is wrong.
     """
     writes, landings = Deferred(db), {}
-    # Whatever fails here, `land` will meet again and lay at the door of the right file.
+    # If anything fails, each file lands alone, and the error is reported for the right one.
     with suppress(Exception):
         with _reading:
             for arrival, table in list(_plain_tables(arrivals, options)):

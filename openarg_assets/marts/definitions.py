@@ -98,10 +98,10 @@ def record(db: Connection, marts: list[Mart]) -> None:
         if not mart.problem
     ]
     with explained("cannot record the marts"), db.transaction():
-        db.cursor().executemany(statement("record_mart"), rows)
+        db.cursor().executemany(statement("marts/record_mart"), rows)
 
 
 def forget_others(db: Connection, marts: list[Mart]) -> None:
     """Stop refreshing the marts whose files are gone. Their tables and exports stay."""
     with explained("cannot record the marts"):
-        db.execute(statement("forget_marts"), {"kept": [mart.mart_id for mart in marts]})
+        db.execute(statement("marts/forget_marts"), {"kept": [mart.mart_id for mart in marts]})

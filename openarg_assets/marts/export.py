@@ -88,7 +88,7 @@ def _plan(db: Connection, source: Relation) -> list[_Exported]:
 
 def _decimal(db: Connection, source: Relation, name: str) -> tuple[str, pa.DataType]:
     """A decimal type that holds every value of a column exactly, or else text."""
-    query = SQL(statement("numeric_digits").decode())
+    query = SQL(statement("marts/numeric_digits").decode())
     (digits,) = db.execute(query.format(table=source.sql, column=Identifier(name)))
     room = MAX_DECIMAL_PRECISION - digits.before_point
     if not digits.all_finite or digits.after_point > room:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Literal
 
 import msgspec
 import psycopg
@@ -16,8 +17,7 @@ from openarg_assets.errors import DatabaseUnavailableError, MartError, RawLayerE
 from openarg_assets.landing.relations import Relation, between_readers
 from openarg_assets.marts.definitions import Mart, record
 from openarg_assets.marts.macros import expand, macros_in
-from openarg_assets.marts.report import Refresh, SourceReport
-from openarg_assets.marts.sources import resolve
+from openarg_assets.marts.sources import SourceReport, resolve
 
 BUILD_ATTEMPTS = 3
 
@@ -25,7 +25,39 @@ _QUERY = Relation("pg_temp", "mart_query")
 
 
 @dataclass(frozen=True, slots=True)
-class Due:
+class Refresh:
+    """The state of one mart after it was refreshed, or found to need no refresh."""
+
+    mart_id: str
+    status: Literal["built", "unchanged", "failed"]
+    rows: int | None = None
+    sources: list[SourceReport] = field(default_factory=list)
+    error: str | None = None
+
+    @property
+    def gaps(self) -> list[str]:
+        """Why the mart may hold less than its author expects."""
+        gaps = ["the query gives no rows"] if self.rows == 0 else []
+        for source in self.sources:
+            gaps += [f"left out {name}: {why}" for name, why in source.left_out.items()]
+            gaps += [f"used {name} as it was: {why}" for name, why in source.stale.items()]
+        return gaps
+
+    @property
+    def adjustments(self) -> list[str]:
+        """What was done to make the tables of each pattern fit together."""
+        notes = []
+        for source in self.sources:
+            notes += [f"widened {name}: {how}" for name, how in source.widened.items()]
+            notes += [
+                f"{name} is NULL for {count} of the {source.tables} tables of {source.macro}"
+                for name, count in source.partial.items()
+            ]
+        return notes
+
+
+@dataclass(frozen=True, slots=True)
+class DueMart:
     """A mart with requests that no refresh has answered."""
 
     mart_id: str
@@ -35,16 +67,16 @@ class Due:
     more_to_come: bool
 
 
-def due_marts(db: Connection) -> list[Due]:
+def due_marts(db: Connection) -> list[DueMart]:
     with explained("cannot read the marts' refresh requests"):
-        return [Due(*row) for row in db.execute(statement("due_marts"))]
+        return [DueMart(*row) for row in db.execute(statement("marts/due_marts"))]
 
 
 def refresh(db: Connection, lake: Lake, mart: Mart, *, force: bool = False) -> Refresh:
     """Rebuild `mart` if it is due. A failure is recorded and returned, and keeps the last table."""
     with explained(f"mart {mart.mart_id}"), _alone(db, mart):
         record(db, [mart])
-        state = db.execute(statement("mart_state"), {"mart_id": mart.mart_id}).fetchone()
+        state = db.execute(statement("marts/mart_state"), {"mart_id": mart.mart_id}).fetchone()
         try:
             if mart.problem or state is None:
                 raise MartError(f"mart {mart.mart_id}: {mart.problem}")
@@ -80,15 +112,15 @@ def _build(db: Connection, mart: Mart, *, is_ours: bool) -> Refresh:
     macros = list(dict.fromkeys(macros_in(mart.sql)))
     views = {macro: Relation("pg_temp", f"source_{n}") for n, macro in enumerate(macros)}
     sources = {m: resolve(db, m, Relation("pg_temp", f"{views[m].name}_rows")) for m in macros}
-    reports = [source.report for source in sources.values()]
+    reports = [report for _, report in sources.values()]
     with db.transaction():
-        for macro, source in sources.items():
-            db.execute(SQL("CREATE TEMP VIEW {} AS {}").format(views[macro].sql, source.query))
+        for macro, (query, _) in sources.items():
+            db.execute(SQL("CREATE TEMP VIEW {} AS {}").format(views[macro].sql, query))
         _define_query(db, expand(mart.sql, lambda macro: str(views[macro])))
         rows = _swap_in(db, table)
         report = msgspec.json.encode(reports).decode()
         db.execute(
-            statement("mart_built"), {"mart_id": mart.mart_id, "rows": rows, "report": report}
+            statement("marts/mart_built"), {"mart_id": mart.mart_id, "rows": rows, "report": report}
         )
         db.execute("DISCARD TEMP")
     db.execute(SQL("VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) {}").format(table.sql))
@@ -151,7 +183,7 @@ def _export(db: Connection, lake: Lake, mart: Mart) -> None:
 
 def _conclude(db: Connection, mart: Mart, error: str | None, answered: list[int]) -> None:
     parameters = {"mart_id": mart.mart_id, "error": error, "answered": answered}
-    db.execute(statement("conclude_mart"), parameters)
+    db.execute(statement("marts/conclude_mart"), parameters)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
@@ -11,7 +11,6 @@ from openarg_assets.database import Connection, statement
 from openarg_assets.errors import MartError
 from openarg_assets.landing.relations import Relation
 from openarg_assets.marts.macros import Macro
-from openarg_assets.marts.report import SourceReport
 
 # A transaction holds a lock on each table and index that it reads, and a stock Postgres has about
 # 6,400 for all its sessions. So a larger union is gathered over several transactions.
@@ -26,36 +25,46 @@ _WIDENINGS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
-    """The query that stands for a macro."""
+@dataclass(slots=True)
+class SourceReport:
+    """What one macro stood for."""
 
-    query: Composable
-    report: SourceReport
+    macro: str
+    tables: int = 0
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The reason, by identity."""
+    stale: dict[str, str] = field(default_factory=dict)
+    """Tables that were used, but may be out of date: the reason, by identity."""
+    widened: dict[str, str] = field(default_factory=dict)
+    """`bigint, text -> text`, by column."""
+    partial: dict[str, int] = field(default_factory=dict)
+    """How many of the tables lack a column, and so give NULL."""
 
 
-def resolve(db: Connection, macro: Macro, spill: Relation) -> Source:
-    """Find what `macro` names now. A large union is copied to the temporary table `spill`."""
+def resolve(db: Connection, macro: Macro, spill: Relation) -> tuple[Composable, SourceReport]:
+    """The query that stands for `macro`. A large union is copied to the temporary table `spill`."""
     report = SourceReport(str(macro))
     tables = _live_tables(db, macro, report)
     if not macro.is_pattern:
         (table,) = tables.values()
-        return Source(SQL("SELECT * FROM {}").format(table.sql), report)
+        return SQL("SELECT * FROM {}").format(table.sql), report
     unions = _in_batches(_aligned_selects(db, tables, report))
     if len(tables) <= TABLES_PER_TRANSACTION:
-        return Source(next(unions), report)
+        return next(unions), report
     db.execute(SQL("CREATE TABLE {} AS {}").format(spill.sql, next(unions)))
     for union in unions:
         db.execute(SQL("INSERT INTO {} {}").format(spill.sql, union))
     db.execute(SQL("ANALYZE {}").format(spill.sql))
-    return Source(SQL("SELECT * FROM {}").format(spill.sql), report)
+    return SQL("SELECT * FROM {}").format(spill.sql), report
 
 
 def _live_tables(db: Connection, macro: Macro, report: SourceReport) -> dict[str, Relation]:
     # `live_table` also takes the id of a workbook or an archive, while that holds one table.
     resource = None if macro.is_pattern else macro.argument
     tables = {}
-    for match in db.execute(statement("macro_matches"), {"like": macro.like, "resource": resource}):
+    for match in db.execute(
+        statement("marts/macro_matches"), {"like": macro.like, "resource": resource}
+    ):
         if match.left_out_because:
             report.left_out[match.identity] = match.left_out_because
             continue
@@ -80,7 +89,7 @@ def _aligned_selects(
 ) -> Iterator[Composable]:
     """One SELECT for each table, all with the same columns and types."""
     columns: dict[str, dict[str, str]] = defaultdict(dict)
-    for column in db.execute(statement("columns"), [list(map(str, tables.values()))]):
+    for column in db.execute(statement("landing/columns"), [list(map(str, tables.values()))]):
         columns[column.name][column.relation] = column.type
     if len(columns) >= MAX_UNION_COLUMNS:
         raise MartError(

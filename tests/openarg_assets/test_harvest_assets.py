@@ -2,8 +2,8 @@ import dagster as dg
 import pytest
 
 from civiclake.defs.raw_layer import definitions
-from openarg_assets.checks import CHECKS
 from openarg_assets.defs import assets
+from openarg_assets.health.checks import CHECKS
 from openarg_assets.portals.portal import Portal
 from tests.openarg_assets.ckan_portal import CSV, CkanPortal
 

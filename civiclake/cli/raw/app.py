@@ -20,11 +20,11 @@ from civiclake.cli.output import (
 from civiclake.cli.raw.harvest import harvest, portals
 from civiclake.cli.raw.upkeep import cleanup, marts
 from civiclake.home import Home
-from openarg_assets import browse
 from openarg_assets.database import connect
 from openarg_assets.landing.outcomes import Arrival, Landing
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.portal import Portal
+from openarg_assets.query import browse
 from source_files.download.credentials import without_credentials
 from source_files.download.request import is_url
 from source_files.tables.table import ReadOptions
@@ -142,7 +142,7 @@ def sql(
     as_json: JsonOption = False,
 ) -> None:
     """Run SQL on Postgres, where the schemas are raw, live and mart."""
-    from openarg_assets.user_sql import run_sql
+    from openarg_assets.query.user_sql import run_sql
 
     form = Format.JSON if as_json else form
     with connect(Home.from_environment().postgres_url()) as db, run_sql(db, query) as answer:

@@ -8,12 +8,12 @@ import typer
 from civiclake.cli.output import JsonOption, print_json, print_note, print_records, print_text
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
-from openarg_assets import browse
-from openarg_assets.cleanup.policy import Policy
+from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.cleanup.sweeps import Sweep, clean_up
 from openarg_assets.database import connect
 from openarg_assets.marts.definitions import forget_others, read_marts, record
-from openarg_assets.marts.report import Refresh
+from openarg_assets.marts.refresh import Refresh, refresh
+from openarg_assets.query import browse
 
 
 def marts(
@@ -23,8 +23,6 @@ def marts(
     as_json: JsonOption = False,
 ) -> None:
     """Build the marts that are new, changed, or behind their portals."""
-    from openarg_assets.marts.refresh import refresh
-
     home = Home.from_environment()
     defined = read_marts(home.marts)
     if unknown := set(names or ()) - {mart.mart_id for mart in defined}:
@@ -61,7 +59,8 @@ def _print_refresh(outcome: Refresh) -> None:
 
 
 def _setting(name: str, meaning: str) -> Any:
-    return typer.Option(help=f"{meaning} [default: {getattr(Policy(), name)}, or as in [cleanup]]")
+    default = getattr(CleanupPolicy(), name)
+    return typer.Option(help=f"{meaning} [default: {default}, or as in [cleanup]]")
 
 
 def cleanup(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from openarg_assets.checks import check_portal_tables
 from openarg_assets.database import connect
+from openarg_assets.health.checks import check_portal_tables
 from tests.openarg_assets.ckan_portal import CSV, CkanPortal
 
 

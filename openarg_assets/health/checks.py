@@ -19,7 +19,7 @@ SCANNED_WHILE_NEW = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Check:
+class PortalCheck:
     name: str
     description: str
     is_warning: bool = False
@@ -31,25 +31,29 @@ class Offence(NamedTuple):
     problem: str
 
 
-LINEAGE = Check("has_lineage", "Each live table has its key, and each row names its source file.")
-ROWS = Check("rows_reconcile", "Rows read equal the rows in the table plus those set aside.")
-# Each of these is the query in sql/checks/<name>.sql.
+LINEAGE = PortalCheck(
+    "has_lineage", "Each live table has its key, and each row names its source file."
+)
+ROWS = PortalCheck("rows_reconcile", "Rows read equal the rows in the table plus those set aside.")
+# Each of these is the query in sql/<name>.sql.
 QUERIES = (
-    Check("registry_matches_tables", "The registry and the tables agree, on one live version."),
-    Check("live_views_follow", "No dependant holds a view in `live` at an older version."),
-    Check("no_schema_drift", "No version of the past week changed columns or types.", True),
-    Check("no_failed_resources", "The last visit to every resource succeeded.", True),
-    Check("is_fresh", "The catalogue and each table were confirmed within two days.", True),
+    PortalCheck(
+        "registry_matches_tables", "The registry and the tables agree, on one live version."
+    ),
+    PortalCheck("live_views_follow", "No dependant holds a view in `live` at an older version."),
+    PortalCheck("no_schema_drift", "No version of the past week changed columns or types.", True),
+    PortalCheck("no_failed_resources", "The last visit to every resource succeeded.", True),
+    PortalCheck("is_fresh", "The catalogue and each table were confirmed within two days.", True),
 )
 CHECKS = (*QUERIES, LINEAGE, ROWS)
 
 
-def check_portal_tables(db: Connection, portal: str) -> dict[Check, list[Offence]]:
+def check_portal_tables(db: Connection, portal: str) -> dict[PortalCheck, list[Offence]]:
     """Run every check on one portal."""
     found = defaultdict(list)
     with explained(f"cannot check {portal}"):
         for check in QUERIES:
-            rows = db.execute(statement(f"checks/{check.name}"), {"portal": portal})
+            rows = db.execute(statement(f"health/{check.name}"), {"portal": portal})
             found[check] = [Offence(*row) for row in rows]
         for table in _live_tables(db, portal):
             for check, problem in _table_problems(db, table):
@@ -64,10 +68,10 @@ def _live_tables(db: Connection, portal: str) -> list[Any]:
         "always_scanned_rows": ALWAYS_SCANNED_ROWS,
         "scanned_while_new": SCANNED_WHILE_NEW,
     }
-    return db.execute(statement("checks/live_tables"), values).fetchall()
+    return db.execute(statement("health/live_tables"), values).fetchall()
 
 
-def _table_problems(db: Connection, table: Any) -> Iterator[tuple[Check, str]]:
+def _table_problems(db: Connection, table: Any) -> Iterator[tuple[PortalCheck, str]]:
     if not table.has_key:
         yield LINEAGE, "it has no primary key"
     if table.rows_read not in (None, table.row_count + table.rows_set_aside):

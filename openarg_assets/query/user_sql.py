@@ -19,7 +19,7 @@ ROWS_PER_FETCH = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class QueryResult:
     """Rows, or else the `status` of a statement that gives none."""
 
     columns: list[str] = field(default_factory=list)
@@ -28,7 +28,7 @@ class Answer:
 
 
 @contextmanager
-def run_sql(db: Connection, text: str) -> Iterator[Answer]:
+def run_sql(db: Connection, text: str) -> Iterator[QueryResult]:
     """Answer one query as its rows arrive, or run a script and answer its last statement."""
     query = text.encode(errors="surrogateescape")
     with explained("the query failed"), db.cursor(row_factory=tuple_row) as cursor:
@@ -38,7 +38,7 @@ def run_sql(db: Connection, text: str) -> Iterator[Answer]:
             size = ROWS_PER_FETCH if psycopg.capabilities.has_stream_chunked() else 1
             rows = cursor.stream(query, size=size)
             try:
-                yield Answer(columns, rows)
+                yield QueryResult(columns, rows)
             finally:
                 rows.close()  # type: ignore[attr-defined]
             return
@@ -48,9 +48,9 @@ def run_sql(db: Connection, text: str) -> Iterator[Answer]:
         if db.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
             raise RawLayerError("the script begins a transaction and does not commit it")
         if cursor.description:
-            yield Answer([column.name for column in cursor.description], iter(cursor))
+            yield QueryResult([column.name for column in cursor.description], iter(cursor))
         else:
-            yield Answer(status=cursor.statusmessage)
+            yield QueryResult(status=cursor.statusmessage)
 
 
 def _columns_of(db: Connection, query: bytes) -> list[str]:

@@ -23,4 +23,4 @@ def mart_states(db: Connection) -> list[dict[str, Any]]:
 
 def _records(db: Connection, query: str, parameters: dict[str, Any]) -> list[dict[str, Any]]:
     with explained("cannot read the registry"):
-        return [row._asdict() for row in db.execute(statement(query), parameters)]
+        return [row._asdict() for row in db.execute(statement(f"query/{query}"), parameters)]
