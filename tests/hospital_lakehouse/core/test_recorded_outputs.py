@@ -69,8 +69,8 @@ def outputs(load, name, content):
     """A digest of each model's rows."""
     try:
         manifest = load(content, name, max_rejected=1).manifest
-    except REFUSALS as error:
-        return {"refused": type(error).__name__}
+    except REFUSALS:
+        return "refused"
     digests = {}
     for model, artifact in manifest.artifacts.items():
         stored = pq.ParquetFile(load.lake.storage.uri(artifact.path))
