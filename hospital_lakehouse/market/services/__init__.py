@@ -1,0 +1,1 @@
+"""Services that people ask about by name, and their codes."""

@@ -1,0 +1,71 @@
+"""The common services of `common.toml`, and which of them some words mean."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from source_files.accents import without_accents
+
+_IGNORED = {"a", "an", "and", "cost", "for", "in", "of", "on", "or", "price", "the", "to"}
+_SAME_AS = {
+    "w": "with",
+    "wo": "without",
+    "no": "without",
+    "non": "without",
+    "cat": "ct",
+    "abdominal": "abdomen",
+    "pelvic": "pelvis",
+    "sonogram": "ultrasound",
+    "mammography": "mammogram",
+    "caesarean": "cesarean",
+    "ekg": "ecg",
+    "dexa": "dxa",
+    "dye": "contrast",
+}
+# They fit any service, so they may stand beside the words that name one.
+_GENERIC = {"exam", "procedure", "scan", "test"}
+
+
+class Service(NamedTuple):
+    name: str
+    code_type: str
+    code: str
+    setting: str
+    synonyms: tuple[str, ...]
+    shoppable: bool
+    """One of the 70 services that CMS has every hospital list, under 45 CFR 180.60."""
+
+
+@cache
+def common_services() -> list[Service]:
+    listed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    shoppable = set(listed["shoppable"])
+    services = []
+    for key, (name, *synonyms) in listed["services"].items():
+        code_type, _, code = key.partition(":")
+        setting = "inpatient" if code_type == "MS-DRG" else "outpatient"
+        services.append(Service(name, code_type, code, setting, tuple(synonyms), key in shoppable))
+    return services
+
+
+def match_services(words: str) -> list[Service]:
+    """The services whose names have all the words: exact names first, then the list's order."""
+    wanted = _words(words)
+    exact, partial = [], []
+    for service in common_services() if wanted else []:
+        names = [_words(name) for name in (service.name, *service.synonyms)]
+        if wanted in names:
+            exact.append(service)
+        elif wanted <= set().union(*names):
+            partial.append(service)
+    return exact + partial
+
+
+def _words(text: str) -> set[str]:
+    # `w/o`, `x-ray` and `c section` are one word each.
+    joined = re.sub(r"\b(w(?=/o\b)|[xc])[/ -](?=[a-z])", r"\1", without_accents(text).casefold())
+    words = (_SAME_AS.get(word, word) for word in re.findall(r"[^\W_]+", joined))
+    singular = {word.removesuffix("s") if len(word) > 3 else word for word in words}
+    return singular - _IGNORED - _GENERIC
