@@ -11,6 +11,7 @@ import tomli  # the compiled build of tomllib: a file may list thousands of hosp
 from catalog_layout.schema.declarations import Tributary
 from civiclake.errors import SettingsError
 from hospital_lakehouse.intake.sources.publishers import Publisher, PublisherId
+from hospital_lakehouse.market.plans.overrides import PlanClass, PlanName
 from hospital_lakehouse.options import DEFAULT_MAX_REJECTED, EngineSettings, LoadOptions
 from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.harvest.size_caps import SizeCaps
@@ -46,6 +47,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     threads: Annotated[int, msgspec.Meta(ge=1)] = EngineSettings.threads
     hospitals: dict[PublisherId, Publisher] = {}
     payers: dict[str, list[str]] = {}
+    plan_classes: dict[PlanClass, list[str | PlanName]] = {}
     use_raw_layer: bool = True
     cleanup: CleanupPolicy = CleanupPolicy()
     portals: dict[PortalId, Portal] = {}

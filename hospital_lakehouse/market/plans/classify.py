@@ -1,0 +1,191 @@
+"""Find the payer and the plan class in a rate's payer name and plan name.
+
+Both names are searched for the phrases of `payers.toml` and `signs.toml`. The strongest evidence
+decides the class, and evidence that disagrees gives `unknown`: a public plan that is taken for a
+commercial one would drag down a hospital's commercial price.
+"""
+
+import hashlib
+import re
+import tomllib
+from collections.abc import Iterator
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+import msgspec
+
+from hospital_lakehouse.market.plans.overrides import (
+    ClassOverrides,
+    PayerAliases,
+    PlanClass,
+    PlanName,
+)
+from source_files.accents import without_accents
+
+PLAN_CLASSES: tuple[PlanClass, ...] = get_args(PlanClass)
+RULES_VERSION = 1
+"""Raise this when a change to the code below gives a plan another payer or class."""
+
+_FOLDER = Path(__file__).parent
+_LONGEST_PHRASE = 12
+_RECORD_NUMBER = re.compile(r"\[\d+\]")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+class Plan(NamedTuple):
+    payer: str | None
+    plan_class: PlanClass
+
+
+class Strength(IntEnum):
+    """How much a phrase says of the class. Each is a table of `signs.toml`."""
+
+    FILLER = 0
+    USUAL = 1
+    DOUBT = 2
+    PRODUCT = 3
+    USERS = 4
+    STATED = 5
+    CARVE_OUT = 6
+
+
+class Sign(NamedTuple):
+    strength: Strength
+    plan_class: PlanClass
+
+
+class Name(NamedTuple):
+    """What one payer name or plan name holds."""
+
+    key: str
+    payers: list[str]
+    signs: list[Sign]
+
+
+# What a list of names in `payers.toml` says of the class.
+_PAYER_SIGNS = {
+    "mixed": Sign(Strength.FILLER, "unknown"),
+    "commercial": Sign(Strength.USUAL, "commercial"),
+    "doubt": Sign(Strength.DOUBT, "unknown"),
+    "medicare": Sign(Strength.PRODUCT, "medicare"),
+    "medicaid": Sign(Strength.PRODUCT, "medicaid"),
+    "exchange": Sign(Strength.STATED, "commercial"),
+    "other": Sign(Strength.CARVE_OUT, "other"),
+}
+
+
+class PlanRules:
+    """Our rules, with the user's on top."""
+
+    def __init__(
+        self, payers: PayerAliases | None = None, plan_classes: ClassOverrides | None = None
+    ) -> None:
+        payers, plan_classes = payers or {}, plan_classes or {}
+        texts = [(_FOLDER / name).read_text("utf-8") for name in ("payers.toml", "signs.toml")]
+        our_payers, signs = map(tomllib.loads, texts)
+        inputs = msgspec.json.encode([RULES_VERSION, our_payers, signs, payers, plan_classes])
+        self.digest = hashlib.sha256(inputs).hexdigest()
+
+        self._respellings = [(re.compile(old), new) for old, new in signs.pop("respellings")]
+        self._names: dict[str, Name] = {}
+        self._payers: dict[str, str] = {}
+        self._payers_if_alone: dict[str, str] = {}
+        self._yields_to: dict[str, str] = {}
+        self._signs: dict[str, Sign] = {}
+        self._users_plans: dict[tuple[str, str], PlanClass] = {}
+        for payer, entry in our_payers.items():
+            self._add_payer(payer, entry)
+        for strength, by_class in signs.items():
+            for plan_class, phrases in by_class.items():
+                sign = Sign(Strength[strength.upper()], plan_class)
+                self._signs |= dict.fromkeys(map(self._key, phrases), sign)
+        self._users_payers = {
+            self._key(name): payer for payer, names in payers.items() for name in (payer, *names)
+        }
+        self._add_overrides(plan_classes)
+
+    def classify(self, payer_name: str | None, plan_name: str | None) -> Plan:
+        payer, plan = self._read(payer_name or ""), self._read(plan_name or "")
+        alias_of = self._users_payers.get(payer.key)
+        # The user's alias of an insurer sells what that insurer sells.
+        inherited = self._read(alias_of).signs if alias_of else []
+        return Plan(
+            alias_of or self._first_payer([*payer.payers, *plan.payers]),
+            self._users_plans.get((payer.key, plan.key))
+            or _decide([*payer.signs, *inherited], plan.signs),
+        )
+
+    def _add_payer(self, payer: str, entry: dict[str, list[str]]) -> None:
+        for kind, names in entry.items():
+            if kind == "yields_to":
+                self._yields_to[payer] = names[0]
+            elif kind == "alone":
+                self._payers_if_alone |= dict.fromkeys(map(self._key, names), payer)
+            else:
+                keys = list(map(self._key, names))
+                self._payers |= dict.fromkeys(keys, payer)
+                self._signs |= dict.fromkeys(keys, _PAYER_SIGNS[kind])
+
+    def _add_overrides(self, plan_classes: ClassOverrides) -> None:
+        for plan_class, entries in plan_classes.items():
+            for entry in entries:
+                if isinstance(entry, PlanName):
+                    self._users_plans[self._key(entry.payer), self._key(entry.plan)] = plan_class
+                else:
+                    self._signs[self._key(entry)] = Sign(Strength.USERS, plan_class)
+
+    def _first_payer(self, payers: list[str]) -> str | None:
+        if not payers:
+            return None
+        licensee = self._yields_to.get(payers[0])
+        return licensee if licensee in payers else payers[0]
+
+    def _read(self, text: str) -> Name:
+        if text not in self._names:
+            words = self._words(text)
+            spans = list(self._phrases(words))
+            phrases = ["".join(words[start:end]) for start, end in spans]
+            payers = [self._payers[phrase] for phrase in phrases if phrase in self._payers]
+            signs = [self._signs[phrase] for phrase in phrases if phrase in self._signs]
+            known = {place for start, end in spans for place in range(start, end)}
+            if not payers and len(known) == len(words) and phrases[:1]:
+                # "United PPO" is UnitedHealthcare, and "United American" is not.
+                alone = self._payers_if_alone.get(phrases[0])
+                if alone:
+                    payers = [alone]
+                    signs += self._read(alone).signs if self._key(alone) != phrases[0] else []
+            self._names[text] = Name("".join(words), payers, signs)
+        return self._names[text]
+
+    def _phrases(self, words: list[str]) -> Iterator[tuple[int, int]]:
+        """Where the known phrases start and end, but for those inside a longer one."""
+        reached = 0
+        for start in range(len(words)):
+            for end in range(min(len(words), start + _LONGEST_PHRASE), max(start, reached), -1):
+                phrase = "".join(words[start:end])
+                if phrase in self._signs or phrase in self._payers_if_alone:
+                    yield start, end
+                    reached = end
+                    break
+
+    def _words(self, text: str) -> list[str]:
+        spaced = _CAMEL_HUMP.sub(" ", _RECORD_NUMBER.sub(" ", without_accents(text))).casefold()
+        for pattern, replacement in self._respellings:
+            spaced = pattern.sub(replacement, spaced)
+        return re.findall(r"[^\W_]+", spaced)
+
+    def _key(self, text: str) -> str:
+        """One spelling for `Health Net`, `HealthNet` and `HEALTHNET`."""
+        return "".join(self._words(text))
+
+
+def _decide(of_payer: list[Sign], of_plan: list[Sign]) -> PlanClass:
+    signs = [*of_payer, *of_plan]
+    strongest = max((sign.strength for sign in signs), default=Strength.FILLER)
+    if strongest == Strength.PRODUCT and any(sign.strength == strongest for sign in of_plan):
+        signs = of_plan  # A Medicaid insurer may sell a Medicare plan too.
+    classes = {sign.plan_class for sign in signs if sign.strength == strongest}
+    if strongest == Strength.STATED and classes == {"medicare", "medicaid"}:
+        return "medicare"  # A dual plan, which Medicare pays first.
+    return classes.pop() if len(classes) == 1 else "unknown"
