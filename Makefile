@@ -29,7 +29,7 @@ test-all: $(INSTALLED) ## Run the slow, exhaustive tests too
 
 test-celery: $(INSTALLED) ## Run the graph on Celery workers, and kill some (needs redis-server)
 	$(if $(shell command -v redis-server),,$(error Install redis-server: see docs/operations.md))
-	$(BIN)/pytest -q -m '' tests/civiclake/test_celery.py
+	$(BIN)/pytest -q -m '' tests/civiclake/services/test_celery.py
 
 test-trino: $(INSTALLED) ## Compare with Trino on Glue and S3 (TRINO_HOME=..., HOSPITAL_FILE=...)
 	$(if $(and $(TRINO_HOME),$(HOSPITAL_FILE)),,$(error Set TRINO_HOME and HOSPITAL_FILE: see docs/aws.md))

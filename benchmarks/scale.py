@@ -21,7 +21,7 @@ from benchmarks.seeding.copies import price_file, publisher
 from benchmarks.seeding.homes import EXTRA, LARGE, SMALL, SeededHome, seeded
 from civiclake.definitions import build_definitions, ignore_preview_warnings
 from civiclake.services.instance import open_instance
-from tests.hospital_lakehouse.defs.test_ui import OFF_THE_NETWORK
+from tests.ui import OFF_THE_NETWORK
 
 COMMAND_TURNS, TICK_TURNS = 3, 15
 PAGE_SECONDS = 60
@@ -128,6 +128,7 @@ def _open_pages(bench: Bench, home: SeededHome) -> None:
         page = browser.new_page(base_url=site, viewport={"width": 1500, "height": 950})
         page.route(lambda url: not url.startswith(site), lambda request: request.abort())
         expect.set_options(timeout=PAGE_SECONDS * 1000)
+        page.goto(f"/server_info?token={home.open().ui_token()}")
         for path, words in PAGES.items():
             started = time.perf_counter()
             page.goto(path)

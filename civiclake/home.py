@@ -106,6 +106,16 @@ class Home:
             return with_driver(url, "postgresql")
         return self.embedded_postgres.start()
 
+    def ui_token(self) -> str:
+        """The secret that opens the UI. Only the owner can read its file."""
+        path = self.dagster / "ui-token"
+        self.dagster.mkdir(exist_ok=True)
+        path.touch(mode=0o600)
+        path.chmod(0o600)  # a copy may have lost its mode
+        if not path.read_text().strip():
+            write_atomically(path, os.urandom(24).hex())
+        return path.read_text().strip()
+
     def _catalog_address(self) -> Path | str:
         match self.settings.catalog:
             case "sqlite":

@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from civiclake.home import Home
-from civiclake.services.processes import running_supervisor
+from civiclake.services.processes import running_supervisor, ui_link
 
 # The tributary and folder of the table with one partition for each hospital run.
 _RUNS_TABLE = ("hospital", "hospital_file")
@@ -27,6 +27,7 @@ class Status(msgspec.Struct):
 
     home: str
     ui: str | None
+    ui_token: str | None
     postgres: str
     postgres_url: str | None
     files: str
@@ -41,7 +42,8 @@ def status_of(home: Home) -> Status:
     has_postgres = bool(settings.postgres_url) or home.embedded_postgres.is_running()
     return Status(
         home=str(home.path),
-        ui=supervisor.url if supervisor else None,
+        ui=ui_link(home, supervisor.url) if supervisor else None,
+        ui_token=home.ui_token() if supervisor else None,
         postgres="external" if settings.postgres_url else "running" if has_postgres else "stopped",
         postgres_url=_shown(home.postgres_url()) if has_postgres else None,
         files=settings.files,

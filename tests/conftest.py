@@ -19,7 +19,7 @@ from civiclake.postgres.databases import with_database
 from civiclake.postgres.server import EmbeddedPostgres
 from civiclake.settings.schema import VARIABLES
 
-pytest_plugins = ["tests.release.fixtures"]
+pytest_plugins = ["tests.release.fixtures", "tests.ui"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

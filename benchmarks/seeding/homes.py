@@ -24,8 +24,8 @@ from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.runs.identity import transformation_fingerprint
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.publication import remove_run
-from tests.civiclake.test_services import free_port
 from tests.openarg_assets.ckan_portal import CkanPortal
+from tests.ui import free_port
 
 EXTRA = "extra"
 """The ids of publishers that a suite adds begin with this. Their runs are not kept."""

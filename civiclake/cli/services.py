@@ -1,5 +1,6 @@
 """The commands that start and stop things: `up`, `down` and `worker`."""
 
+from contextlib import nullcontext
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -15,19 +16,21 @@ def up(
 ) -> None:
     """Run Postgres, the Dagster UI and its daemon until Ctrl-C."""
     from civiclake.catalog_contents import user_tables
+    from civiclake.demo import portal
+    from civiclake.services.supervisor import serve
 
     home = Home.from_environment()
     user_tables(home)  # A bad declaration is better told here than by a graph that fails to load.
     if home.settings.broker_url:
         _require_shared_stores(home)
     home.lay_out()
-    print_note(f"Starting civiclake on {home.path}")
+    print_note(f"Starting civiclake on {home.path}. Ctrl-C stops everything.")
     if home.has_demo():
         print_note("The demo's results are kept apart: `civiclake --demo up` shows them.")
 
-    from civiclake.services.supervisor import serve
-
-    serve(home, port, lambda url: print_text(f"The UI is at {url}. Ctrl-C stops everything."))
+    # The demo's portal must answer for its assets to be materialized from the UI.
+    sources = portal.serving(home) if home.is_demo else nullcontext()
+    serve(home, port, lambda link: print_text(f"The UI is at {link}"), sources)
     print_text("Stopped.")
 
 

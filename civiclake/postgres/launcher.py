@@ -97,8 +97,7 @@ def runtime_folder() -> Path:
     found = folder.lstat()
     if found.st_uid != os.geteuid() or not stat.S_ISDIR(found.st_mode):
         raise PostgresError(
-            f"{folder} should hold Postgres's socket, but is not a folder of yours. "
-            "Have it removed, or set CIVICLAKE_POSTGRES_URL to a server of your own."
+            f"{folder} should hold your sockets, but is not a folder of yours. Have it removed."
         )
     folder.chmod(0o711)
     return folder

@@ -8,7 +8,8 @@ from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_execute_job_task
 
 from civiclake.home import Home
-from civiclake.services.instance import dagster_variables, open_instance
+from civiclake.services.instance import open_instance
+from civiclake.services.processes import dagster_variables
 
 
 def work(home: Home, queues: Sequence[str], concurrency: int) -> None:

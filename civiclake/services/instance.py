@@ -7,7 +7,7 @@ import dagster as dg
 import yaml
 
 from civiclake.errors import SettingsError
-from civiclake.home import HOME_VARIABLE, Home
+from civiclake.home import Home
 from civiclake.home_files import write_atomically
 from civiclake.services.storage import keep_connections, prepared_storage_url
 
@@ -27,11 +27,6 @@ def open_instance(home: Home) -> dg.DagsterInstance:
         raise SettingsError(f"{home.settings_file}: [dagster]: {cause}") from error
     keep_connections(instance)
     return instance
-
-
-def dagster_variables(home: Home) -> dict[str, str]:
-    """What one of Dagster's own programs needs in its environment to work on this home."""
-    return {HOME_VARIABLE: str(home.path), "DAGSTER_HOME": str(home.dagster)}
 
 
 def shipped_file(name: str) -> Path:

@@ -1,5 +1,6 @@
 """Finding and stopping what `civiclake up` started, also after it was itself killed."""
 
+import shutil
 import signal
 import time
 from collections.abc import Callable
@@ -11,7 +12,8 @@ import psutil
 
 from catalog_layout.storage.locks import is_locked
 from civiclake.errors import CiviclakeError
-from civiclake.home import Home
+from civiclake.home import HOME_VARIABLE, Home
+from civiclake.postgres.launcher import runtime_folder
 
 # Every Dagster process of a home inherits this variable, with a value that only that home has.
 MARK_VARIABLE = "CIVICLAKE_SERVICE"
@@ -37,6 +39,22 @@ def running_supervisor(home: Home) -> Supervisor | None:
             return msgspec.json.decode(path.read_bytes(), type=Supervisor)
         time.sleep(0.05)
     return None
+
+
+def ui_link(home: Home, url: str) -> str:
+    return f"{url}/?token={home.ui_token()}"
+
+
+def dagster_variables(home: Home) -> dict[str, str]:
+    """What one of Dagster's own programs needs in its environment to work on this home."""
+    return {HOME_VARIABLE: str(home.path), "DAGSTER_HOME": str(home.dagster)}
+
+
+def socket_folder(home: Home) -> Path:
+    """Where Dagster's processes reach each other, and no other account can."""
+    folder = runtime_folder() / f"dagster-{mark_of(home)}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
 
 
 def mark_of(home: Home) -> str:
@@ -65,6 +83,7 @@ def stop_dagster(home: Home) -> bool:
                 process.send_signal(ending)
         _wait_until(lambda: not _dagster_processes(home), GRACE_SECONDS)
         processes, ending = _dagster_processes(home), signal.SIGKILL
+    shutil.rmtree(socket_folder(home))
     return bool(found)
 
 

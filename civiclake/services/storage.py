@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import dagster as dg
 import psycopg
+import sqlalchemy
 from dagster_postgres import DagsterPostgresStorage
 
 from civiclake.home import Home
@@ -13,6 +14,7 @@ from civiclake.services.event_log import EventLog
 
 # Short, so that a long step does not come back to a connection that has since been dropped.
 CONNECTION_SECONDS = 5
+_pools: dict[str, tuple[str, sqlalchemy.Engine]] = {}
 
 
 class HomeStorage(DagsterPostgresStorage):
@@ -24,19 +26,29 @@ class HomeStorage(DagsterPostgresStorage):
 
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
-        url = prepared_storage_url(Home.from_environment())
-        return cls(url, should_autocreate_tables=False, inst_data=inst_data)
+        url, engine = _shared_connections(Home.from_environment())
+        storage = cls(url, should_autocreate_tables=False, inst_data=inst_data)
+        for part in (storage._run_storage, storage.event_log_storage, storage._schedule_storage):
+            part._engine = engine
+        return storage
 
     @cached_property
     def event_log_storage(self) -> EventLog:
         return EventLog(self.postgres_url, should_autocreate_tables=False)
 
 
-def keep_connections(instance: dg.DagsterInstance) -> None:
-    """By default Dagster connects anew for each statement: some 500 times in a hospital's run.
+def _shared_connections(home: Home) -> tuple[str, sqlalchemy.Engine]:
+    """Dagster opens the storage anew at each tick of a sensor. They all share one pool."""
+    server = home.settings.dagster_postgres_url or home.postgres_url()
+    if server not in _pools:
+        url = prepared_storage_url(home)
+        options = {"pool_size": 2, "max_overflow": -1, "pool_pre_ping": True}
+        _pools[server] = url, sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", **options)
+    return _pools[server]
 
-    This is not for every instance, since sensors open one at each tick and never close its pool.
-    """
+
+def keep_connections(instance: dg.DagsterInstance) -> None:
+    """By default Dagster connects anew for each statement: some 500 times in a hospital's run."""
     instance.optimize_for_webserver(
         statement_timeout=0, pool_recycle=CONNECTION_SECONDS, max_overflow=-1
     )

@@ -1,44 +1,43 @@
 """`civiclake up`: Postgres, Dagster's UI and its daemon, kept running until told to stop."""
 
 import os
+import select
 import signal
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
-import dagster as dg
-import httpx
 import msgspec
 
 from catalog_layout.storage.locks import file_lock
-from civiclake.demo import portal
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from civiclake.services import processes
-from civiclake.services.instance import dagster_variables, open_instance, shipped_file
 
 HOST = "127.0.0.1"
 WATCH_SECONDS = 1
-RELOAD_SECONDS = 180
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# Dagster puts this tag on the runs that it starts on this machine.
-_LOCAL_RUN_TAG = ".dagster/grpc_info"
 
 
-def serve(home: Home, port: int, announce: Callable[[str], None]) -> None:
-    """Return after Ctrl-C or `civiclake down`, with nothing left running."""
+def serve(
+    home: Home, port: int, announce: Callable[[str], None], beside: AbstractContextManager[None]
+) -> None:
+    """Return after Ctrl-C or `civiclake down`, with nothing left running, `beside` included."""
     url = f"http://{HOST}:{port}"
+    link = processes.ui_link(home, url)
     with _as_only_supervisor(home, url):
         processes.stop_dagster(home)
-        _require_free(port)
-        with _stopping_everything(home), _sample_sources(home), _watching_workers(home):
-            _fail_abandoned_runs(home)
-            dagster = _start_dagster(home, port)
-            with httpx.Client(base_url=url, trust_env=False, timeout=RELOAD_SECONDS) as ui:
-                _watch(home, dagster, ui, lambda: announce(url))
+        with _listen(port) as listener, _stopping_everything(home), beside:
+            ready, readying = os.pipe()
+            dagster = _start_dagster(home, listener, readying)
+            while dagster.poll() is None:
+                home.postgres_url()  # starts the embedded server, and again if it dies
+                if select.select([ready], [], [], WATCH_SECONDS)[0]:
+                    os.read(ready, 1)
+                    announce(link)
+            raise CiviclakeError("Dagster stopped by itself. Its messages above say why.")
 
 
 @contextmanager
@@ -56,9 +55,9 @@ def _as_only_supervisor(home: Home, url: str) -> Iterator[None]:
         yield
 
 
-def _require_free(port: int) -> None:
+def _listen(port: int) -> socket.socket:
     try:
-        socket.create_server((HOST, port)).close()
+        return socket.create_server((HOST, port))
     except OSError as error:
         cause = os.strerror(error.errno or 0)
         raise CiviclakeError(f"port {port}: {cause}. Choose another with --port.") from error
@@ -82,67 +81,15 @@ def _stopping_everything(home: Home) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _sample_sources(home: Home) -> AbstractContextManager[None]:
-    """The demo's portal must answer for its assets to be materialized from the UI."""
-    return portal.serving(home) if home.is_demo else nullcontext()
-
-
-def _watching_workers(home: Home) -> AbstractContextManager[None]:
-    if not home.settings.broker_url:
-        return nullcontext()
-    from civiclake.services.celery_launcher import watching_starts
-
-    return watching_starts(home)
-
-
-def _fail_abandoned_runs(home: Home) -> None:
-    """After a crash they would keep their places in the queue. Once failed, they are retried."""
-    under_way = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
-    with open_instance(home) as instance:
-        for run in instance.get_runs(dg.RunsFilter(statuses=under_way)):
-            if _LOCAL_RUN_TAG in run.tags:
-                instance.report_run_failed(run, "civiclake stopped while this run was under way.")
-
-
-def _start_dagster(home: Home, port: int) -> "subprocess.Popen[bytes]":
-    command = [sys.executable, "-W", "ignore", "-m", "dagster", "dev"]
-    command += ["--workspace", str(shipped_file("workspace.yaml"))]
-    command += ["--host", HOST, "--port", str(port)]
-    command += ["--log-level", "error", "--code-server-log-level", "error"]
-    mark = {processes.MARK_VARIABLE: processes.mark_of(home)}
+def _start_dagster(home: Home, listener: socket.socket, pipe: int) -> "subprocess.Popen[bytes]":
+    handed = [listener.fileno(), pipe]
+    variables = {processes.MARK_VARIABLE: processes.mark_of(home), "PYTHONWARNINGS": "ignore"}
     return subprocess.Popen(
-        command,
+        [sys.executable, "-m", "civiclake.services.deployment", *map(str, handed)],
         cwd=home.dagster,
-        env=os.environ | dagster_variables(home) | mark,
+        env=os.environ | processes.dagster_variables(home) | variables,
         stdin=subprocess.DEVNULL,
         stdout=sys.stderr,
+        pass_fds=handed,
         start_new_session=True,
     )
-
-
-def _watch(
-    home: Home, dagster: "subprocess.Popen[bytes]", ui: httpx.Client, on_ready: Callable[[], None]
-) -> None:
-    """Restart Postgres if it dies, and reload the graph when the files that shape it change."""
-    loaded = _edit_times(home)
-    is_ready = False
-    while dagster.poll() is None:
-        home.postgres_url()
-        with suppress(httpx.HTTPError):
-            if not is_ready:
-                ui.get("/server_info").raise_for_status()
-                is_ready = True
-                on_ready()
-            elif (current := _edit_times(home)) != loaded:
-                ui.post("/graphql", json={"query": "mutation { reloadWorkspace { __typename } }"})
-                loaded = current
-        time.sleep(WATCH_SECONDS)
-    raise CiviclakeError("Dagster stopped by itself. Its messages above say why.")
-
-
-def _edit_times(home: Home) -> dict[str, int]:
-    times = {}
-    for path in [home.settings_file, *home.marts.glob("*")]:
-        with suppress(FileNotFoundError):
-            times[path.name] = path.stat().st_mtime_ns
-    return times

@@ -11,11 +11,11 @@ import polars as pl
 import pytest
 
 from civiclake.definitions import build_definitions
-from civiclake.services.instance import dagster_variables, open_instance
-from civiclake.services.processes import MARK_VARIABLE, mark_of, stop_dagster
-from tests.civiclake.test_services import eventually
+from civiclake.services.instance import open_instance
+from civiclake.services.processes import MARK_VARIABLE, dagster_variables, mark_of, stop_dagster
 from tests.hospital_lakehouse.defs.samples import NEWER, OLDER, OTHER, drop
 from tests.openarg_assets.ckan_portal import CSV, CkanPortal
+from tests.ui import eventually
 
 SETTINGS = """
 [hospitals.fetched]

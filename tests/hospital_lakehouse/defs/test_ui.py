@@ -1,49 +1,15 @@
 """The real UI and daemon, in a real browser."""
 
 import re
-import shutil
-import socket
-from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from civiclake.services.processes import stop_everything
 from tests.hospital_lakehouse.defs.samples import NEWER, ONE_BAD_RATE, OTHER, drop
 
 pytestmark = pytest.mark.exhaustive
 
-PATIENCE_MS = 240_000
-OFF_THE_NETWORK = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-]
 NOT_A_NUMBER = "**see** [us](page)"
-
-
-@pytest.fixture
-def page(cli, home, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    site = f"http://127.0.0.1:{port}"
-    with (
-        (tmp_path / "up.log").open("w") as log,
-        cli.start("up", "--port", port, stderr=log) as up,
-        sync_playwright() as playwright,
-    ):
-        try:
-            assert site in up.stdout.readline(), Path(log.name).read_text()
-            browser = playwright.chromium.launch(executable_path=chromium, args=OFF_THE_NETWORK)
-            page = browser.new_page(base_url=site, viewport={"width": 1500, "height": 950})
-            page.route(lambda url: not url.startswith(site), lambda request: request.abort())
-            page.set_default_timeout(PATIENCE_MS)
-            expect.set_options(timeout=PATIENCE_MS)
-            yield page
-            page.screenshot(path=tmp_path / "last.png")  # to see where a failure stopped
-        finally:
-            stop_everything(home)
 
 
 def see(page, text):

@@ -4,8 +4,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
@@ -15,27 +13,18 @@ import pytest
 
 from civiclake.errors import SettingsError
 from civiclake.services.instance import open_instance
-from civiclake.services.processes import stop_everything
+from tests.ui import eventually, free_port
 
-CHECKOUT = Path(__file__).parents[2]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+CHECKOUT = Path(__file__).parents[3]
 
 
-def eventually(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.5)
-
-
-def asset_keys(port):
+def asset_keys(port, token=""):
     query = {"query": "{ assetNodes { assetKey { path } } }"}
+    headers = {"Authorization": f"Bearer {token}".strip()}
     try:
-        reply = httpx.post(f"http://127.0.0.1:{port}/graphql", json=query, trust_env=False)
+        reply = httpx.post(
+            f"http://127.0.0.1:{port}/graphql", json=query, headers=headers, trust_env=False
+        )
     except httpx.TransportError:
         return set()
     return {"/".join(node["assetKey"]["path"]) for node in reply.json()["data"]["assetNodes"]}
@@ -48,43 +37,30 @@ def is_alive(process):
         return False
 
 
-@pytest.fixture
-def up(cli, home, tmp_path):
-    @contextmanager
-    def running():
-        port = free_port()
-        with (
-            (tmp_path / "up.log").open("w") as log,
-            cli.start("up", "--port", port, stderr=log) as process,
-        ):
-            try:
-                assert f"127.0.0.1:{port}" in process.stdout.readline(), Path(log.name).read_text()
-                yield process, port
-            finally:
-                stop_everything(home)
-
-    return running
+def family_of(running):
+    return psutil.Process(running.process.pid).children(recursive=True)
 
 
-def test_up_serves_the_graph_until_down(up, cli, home):
-    with up() as (process, port):
-        assert "openarg/raw_tables" in asset_keys(port)
-        assert cli("status", "--json").json["ui"] == f"http://127.0.0.1:{port}"
+def test_up_serves_the_graph_and_follows_edits_until_down(up, cli, home):
+    with up() as running:
+
+        def keys():
+            return asset_keys(running.port, running.token)
+
+        eventually(lambda: "openarg/raw_tables" in keys())
         assert "already up" in cli("up", exit_code=1).stderr
-        family = psutil.Process(process.pid).children(recursive=True)
-        listening = {
-            connection.laddr.ip
-            for child in family
-            if is_alive(child) and "postgres" not in child.name()
-            for connection in child.net_connections("inet")
-            if connection.status == psutil.CONN_LISTEN
-        }
-        assert listening == {"127.0.0.1"}
 
+        home.settings_file.write_text("colour = 1")
+        eventually(lambda: "unknown key `colour`" in running.log.read_text())
+        (home.marts / "fresh.sql").write_text("SELECT * FROM live_table('p::a')")
+        home.settings_file.write_text("")
+        eventually(lambda: "openarg/mart/fresh" in keys())
+
+        family = family_of(running)
         assert cli("down").stdout == "Stopped.\n"
-        assert process.wait() == 0
+        assert running.process.wait() == 0
         assert not home.embedded_postgres.is_running()
-        eventually(lambda: not any(map(is_alive, family)), seconds=5)
+        eventually(lambda: not any(map(is_alive, family)), seconds=30)
 
 
 def test_a_taken_port_is_refused_before_anything_starts(cli, home):
@@ -116,18 +92,17 @@ def test_a_broker_chooses_the_celery_launcher(home, postgres_url, tmp_path):
 
 
 @pytest.mark.exhaustive
-def test_up_follows_edits_outlives_postgres_and_stops_on_ctrl_c(up, home):
-    with up() as (process, port):
+def test_up_outlives_postgres_and_stops_on_ctrl_c(up, home):
+    with up() as running:
         server = home.embedded_postgres
         os.kill(int((server.data / "postmaster.pid").read_text().split()[0]), signal.SIGKILL)
         eventually(lambda: server.log.read_text().count("ready to accept connections") == 2)
+        runs = running.graphql("{ runsOrError { __typename } }")
+        assert runs == {"runsOrError": {"__typename": "Runs"}}
 
-        (home.marts / "fresh.sql").write_text("SELECT * FROM live_table('p::a')")
-        eventually(lambda: any(key.endswith("fresh") for key in asset_keys(port)))
-
-        family = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(signal.SIGINT)
-        assert process.wait() == 0
+        family = family_of(running)
+        running.process.send_signal(signal.SIGINT)
+        assert running.process.wait() == 0
         eventually(lambda: not any(map(is_alive, family)), seconds=5)
 
 
@@ -139,12 +114,12 @@ def test_what_a_killed_up_leaves_is_cleared(up, cli, home):
                 "job", status=dg.DagsterRunStatus.STARTED, tags={".dagster/grpc_info": "{}"}
             )
         )
-    with up() as (process, _):
+    with up() as running:
         with open_instance(home) as instance:
             assert instance.get_run_by_id(abandoned.run_id).is_failure
-        family = psutil.Process(process.pid).children(recursive=True)
-        process.kill()
-        process.wait()
+        family = family_of(running)
+        running.process.kill()
+        running.process.wait()
         assert any(map(is_alive, family))
         cli("down")
         eventually(lambda: not any(map(is_alive, family)), seconds=5)

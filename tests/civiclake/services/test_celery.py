@@ -16,10 +16,10 @@ from catalog_layout.backends.sql_schema import POSTGRES_SCHEMA
 from civiclake.home import Home
 from civiclake.services.instance import open_instance
 from civiclake.services.processes import stop_everything
-from tests.civiclake.test_services import eventually, free_port
 from tests.hospital_lakehouse.defs.samples import NEWER, drop, files_in
 from tests.openarg_assets.ckan_portal import CkanPortal
 from tests.strict_aws import strict_aws
+from tests.ui import eventually, free_port
 
 pytestmark = [
     pytest.mark.exhaustive,
@@ -123,7 +123,8 @@ def test_workers_do_the_work_and_a_killed_ones_run_is_retried(machines, cli, tmp
     pipe = machines.home("doomed").settings_file
     pipe.unlink()
     os.mkfifo(pipe)
-    DagsterGraphQLClient("127.0.0.1", port).submit_job_execution(
+    bearer = {"Authorization": f"Bearer {daemon.ui_token()}"}
+    DagsterGraphQLClient("127.0.0.1", port, headers=bearer).submit_job_execution(
         "harvest_portal", tags={"dagster/partition": "city"}
     )
     with pipe.open("w"):
