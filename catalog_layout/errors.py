@@ -25,6 +25,10 @@ class MissingFileError(CatalogError):
     """The lake has no file under that key."""
 
 
+class LostCatalogError(CatalogError):
+    """The lake has commit records, and its catalog is new."""
+
+
 class NewerFormatError(CatalogError):
     """A store was written by a later release."""
 

@@ -1,18 +1,24 @@
 """A lake: its files, its catalog, and this machine's scratch space."""
 
 import hashlib
-from contextlib import AbstractContextManager
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 from catalog_layout.backends.catalog import Catalog
+from catalog_layout.errors import LostCatalogError
 from catalog_layout.storage.interface import S3_SCHEME, Storage
 from catalog_layout.storage.local import LocalStorage
 from catalog_layout.storage.locks import file_lock, postgres_lock
 from catalog_layout.storage.scratch import scratch_folder
 
 GLUE = "glue"
+_COMMIT_RECORD = re.compile(r"/_commit-[0-9]+\.json$|^[^/]+/manifests/")
 
 
 class Lake:
@@ -35,6 +41,7 @@ class Lake:
             memory_limit: for the DuckDB that reads or writes its tables, such as `"2GB"`.
         """
         self.memory_limit = memory_limit
+        self._accepts_lost_catalog = False
         self._files = files
         self._catalog = catalog
         self._scratch = scratch.absolute()
@@ -54,19 +61,30 @@ class Lake:
             return S3Storage(self._files)
         return LocalStorage(Path(self._files))
 
-    @cached_property
+    @property
     def catalog(self) -> Catalog:
-        if self._catalog == GLUE:
-            from catalog_layout.backends.glue_catalog import GlueCatalog
+        if self._opened_catalog.is_lost and not self._accepts_lost_catalog:
+            place = self._catalog if isinstance(self._catalog, Path) else "in Postgres"
+            raise LostCatalogError(
+                f"The catalog {place} is missing or new, but {self.storage.uri('')} holds tables. "
+                "No data is lost. To restore it: civiclake catalog rebuild --apply"
+            )
+        return self._opened_catalog
 
-            return GlueCatalog(self.storage.uri(""))
-        from catalog_layout.backends.sql_catalog import SqlCatalog
+    def accept_lost_catalog(self) -> None:
+        """Let a rebuild use a catalog that would show everyone else an empty lake."""
+        self._accepts_lost_catalog = True
 
-        return SqlCatalog(self._catalog)
-
-    def scratch(self) -> AbstractContextManager[Path]:
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
         """An empty folder, removed on exit or, after a crash, by the next caller."""
-        return scratch_folder(self._scratch)
+        nearest = next(path for path in (self._scratch, *self._scratch.parents) if path.exists())
+        if os.access(nearest, os.W_OK):
+            with scratch_folder(self._scratch) as folder:
+                yield folder
+        else:  # A read-only home can still be queried.
+            with TemporaryDirectory(prefix="civiclake-") as temporary:
+                yield Path(temporary)
 
     def lock(self, name: str) -> AbstractContextManager[object]:
         """Exclude other threads and processes and, with Postgres, other machines."""
@@ -77,11 +95,24 @@ class Lake:
         return file_lock(folder / hashlib.sha256(name.encode()).hexdigest()[:32])
 
     def close(self) -> None:
-        if "catalog" in vars(self):
-            self.catalog.close()
+        if "_opened_catalog" in vars(self):
+            self._opened_catalog.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @cached_property
+    def _opened_catalog(self) -> Catalog:
+        if self._catalog == GLUE:
+            from catalog_layout.backends.glue_catalog import GlueCatalog
+
+            return GlueCatalog(self.storage.uri(""))
+        from catalog_layout.backends.sql_catalog import SqlCatalog
+
+        return SqlCatalog(self._catalog, self._has_commits)
+
+    def _has_commits(self) -> bool:
+        return any(_COMMIT_RECORD.search(file.key) for file in self.storage.list(""))

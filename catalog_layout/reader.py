@@ -71,7 +71,7 @@ class Reader:
     @contextmanager
     def _prepared(self, sql: str, parameters: Parameters | None) -> Iterator[str]:
         statement = _QUALIFIED_TABLES if _SHOW_TABLES.fullmatch(sql) else sql
-        relations = Relations(self._lake.catalog, self._additions, self.connection)
+        relations = Relations(self._lake, self._additions, self.connection)
         try:
             self.forget_views()
             relations.need_for(statement, parameters or ())

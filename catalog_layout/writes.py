@@ -1,31 +1,29 @@
 """Writing a partition: Parquet into the lake, a commit marker, then the catalog."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 
 from catalog_layout.commits.drafts import Data, write_draft
-from catalog_layout.commits.markers import History
+from catalog_layout.commits.markers import History, Written, conflict
+from catalog_layout.commits.record import Commit
 from catalog_layout.engine import connect, paths_literal
 from catalog_layout.errors import DeclarationError, MissingFileError, PartitionConflictError
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import scan_sql
 from catalog_layout.schema.fitting import unreadable_columns
-from catalog_layout.schema.partitions import Partition, Value, partition_values
+from catalog_layout.schema.partitions import (
+    Partition,
+    Value,
+    Values,
+    partition_location,
+    partition_values,
+)
 from catalog_layout.schema.tables import Table
 
 FILE_NAME = "part-0.parquet"
-
-
-class Written(NamedTuple):
-    status: Literal["written", "replaced", "unchanged"]
-    partition: Partition
-    rows: int
-
-    def __str__(self) -> str:
-        return f"{self.status}: {self.partition}, {self.rows:,} row{'s' * (self.rows != 1)}"
 
 
 def write(
@@ -72,17 +70,48 @@ def write(
             lake.storage.delete(new.file_keys)
 
 
+class Files(NamedTuple):
+    """Parquet files in scratch that have all of their table's columns, partition keys included."""
+
+    table: Table
+    values: Values
+    paths: Sequence[Path]
+
+
+def commit_files(
+    lake: Lake, parts: Sequence[Files | Partition], payload: Mapping[str, Any] | None = None
+) -> Commit:
+    """Replace several partitions in one commit, for a pipeline that declares its own tables.
+
+    The last part names the commit, and is the same partition each time. A `Partition` of the
+    commit before is kept as it is, and one that is left out is dropped. The caller holds a lock.
+    """
+    last = parts[-1]
+    history = History(lake, last.table, last.values)
+    history.settle(redeclare=True)
+    partitions: list[Partition] = []
+    uploads: list[tuple[Path, str]] = []
+    for part in parts:
+        if isinstance(part, Partition):
+            partitions.append(part)
+            continue
+        location = history.next_location(partition_location(part.table, part.values))
+        names = tuple(path.name for path in part.paths)
+        partitions.append(Partition(part.table, part.values, location, names))
+        uploads += zip(part.paths, partitions[-1].file_keys, strict=True)
+    lake.storage.publish(uploads)
+    if not history.commit(*partitions, payload=payload):
+        raise PartitionConflictError(f"Another machine wrote {last.table} meanwhile. Try again.")
+    history.settle(redeclare=True)
+    history.sweep()
+    return Commit.of(partitions, payload)
+
+
 def remove_table(lake: Lake, table: Table) -> None:
     """Drop a table and delete its files. Markers go first, so that none outlives its files."""
     lake.catalog.drop(table)
     keys = sorted(file.key for file in lake.storage.list(table.location))
     lake.storage.delete(sorted(keys, key=lambda key: not key.endswith(".json")))
-
-
-def conflict(current: Partition) -> PartitionConflictError:
-    return PartitionConflictError(
-        f"{current} is already registered with other content. To change it, ask to replace it."
-    )
 
 
 def _same_rows(

@@ -75,13 +75,13 @@ def _copy(
         content = written[artifact["path"]]
         artifact.update(size_bytes=len(content), sha256=hashlib.sha256(content).hexdigest())
         body["models"][name]["size_bytes"] = len(content)
-    stored = StoredManifest(body, "success")
+    stored = StoredManifest.prepared(msgspec.convert(body, Manifest)).with_status("success")
     run = stored.manifest.run
     written[run.manifest_key] = stored.encode()
     for key, content in written.items():
         (root / key).parent.mkdir(parents=True, exist_ok=True)
         (root / key).write_bytes(content)
-    return run.partitions(stored.digest)
+    return stored.partitions
 
 
 def _spellings(original: Manifest, publisher_id: str) -> Iterator[tuple[str, str]]:

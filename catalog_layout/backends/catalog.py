@@ -14,6 +14,9 @@ FORMAT_VERSION = 1
 class Catalog(ABC):
     """A table that was never declared has no partitions; asking for them is no error."""
 
+    is_lost = False
+    """It was created for a lake that had commits, and has not been rebuilt since."""
+
     @abstractmethod
     def tables(self) -> list[Table]:
         """Every table of ours, in order of name."""
@@ -58,6 +61,9 @@ class Catalog(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def mark_restored(self) -> None:
+        self.is_lost = False
 
     def table(self, tributary: str, bucket: str, folder: str) -> Table:
         """Look a table up exactly, by where its files are."""

@@ -1,6 +1,6 @@
 """The catalog in SQLite or Postgres."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product, takewhile
 from math import prod
 from pathlib import Path
@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sa
 
 from catalog_layout.backends.catalog import Catalog, require_same_files
-from catalog_layout.backends.sql_schema import Database, partitions, tables
+from catalog_layout.backends.sql_schema import LOST, Database, formats, partitions, tables
 from catalog_layout.schema.partitions import Filters, Partition, Values, allows, folder_name
 from catalog_layout.schema.tables import Table, require_compatible
 
@@ -22,9 +22,10 @@ _entry_decoder = msgspec.json.Decoder(_Entry)
 
 
 class SqlCatalog(Catalog):
-    def __init__(self, place: Path | str) -> None:
+    def __init__(self, place: Path | str, has_commits: Callable[[], bool] = bool) -> None:
         """`place` is the path of a SQLite file, or the URL of a Postgres database."""
-        self._database = Database(place)
+        self._database = Database(place, has_commits)
+        self.is_lost = self._database.is_lost
 
     def tables(self) -> list[Table]:
         with self._database.transaction() as connection:
@@ -75,6 +76,11 @@ class SqlCatalog(Catalog):
         with self._database.transaction() as connection:
             query = sa.select(sa.func.count()).where(_under(_path(table, ())))
             return connection.execute(query).scalar_one()
+
+    def mark_restored(self) -> None:
+        with self._database.transaction(writing=True) as connection:
+            connection.execute(formats.delete().where(formats.c.version == LOST))
+        super().mark_restored()
 
     def close(self) -> None:
         self._database.engine.dispose()

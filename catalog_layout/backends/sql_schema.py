@@ -1,6 +1,6 @@
 """The SQL catalog's own tables, and connections to the database that holds them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from catalog_layout.errors import CatalogError, NewerFormatError
 
 SQLITE_WAIT_SECONDS = 120
 POSTGRES_SCHEMA = "civiclake_catalog"
+# Stands beside the format version until the catalog is rebuilt.
+LOST = 0
 
 metadata = sa.MetaData()
 
@@ -39,7 +41,7 @@ partitions = sa.Table(
 class Database:
     """A SQLite file or a Postgres database, prepared on first use."""
 
-    def __init__(self, place: Path | str) -> None:
+    def __init__(self, place: Path | str, has_commits: Callable[[], bool]) -> None:
         self.is_postgres = not isinstance(place, Path)
         if isinstance(place, Path):
             place.parent.mkdir(parents=True, exist_ok=True)
@@ -56,7 +58,7 @@ class Database:
                 pool_pre_ping=True,
                 execution_options={"schema_translate_map": {None: POSTGRES_SCHEMA}},
             )
-        self._prepare()
+        self.is_lost = LOST in self._prepare(has_commits)
 
     @contextmanager
     def transaction(self, *, writing: bool = False) -> Iterator[sa.Connection]:
@@ -72,25 +74,27 @@ class Database:
         except sa.exc.DBAPIError as error:
             raise CatalogError(f"{self.label} cannot be used: {error.orig}") from error
 
-    def _prepare(self) -> None:
+    def _prepare(self, has_commits: Callable[[], bool]) -> list[int]:
         with self.transaction() as connection:
-            version = self._version(connection)
-        if version is None:
+            versions = self._versions(connection)
+        if not versions:
             with self.transaction(writing=True) as connection:
-                version = self._version(connection) or self._create(connection)
-        if version > FORMAT_VERSION:
+                versions = self._versions(connection) or self._create(connection, has_commits())
+        if max(versions) > FORMAT_VERSION:
             self.engine.dispose()
-            raise NewerFormatError(self.label, version, FORMAT_VERSION)
+            raise NewerFormatError(self.label, max(versions), FORMAT_VERSION)
+        return versions
 
-    def _version(self, connection: sa.Connection) -> int | None:
+    def _versions(self, connection: sa.Connection) -> list[int]:
         schema = POSTGRES_SCHEMA if self.is_postgres else None
         if not sa.inspect(connection).has_table(formats.name, schema):
-            return None
-        return connection.scalar(sa.select(sa.func.max(formats.c.version)))
+            return []
+        return list(connection.scalars(sa.select(formats.c.version)))
 
-    def _create(self, connection: sa.Connection) -> int:
+    def _create(self, connection: sa.Connection, is_lost: bool) -> list[int]:
         if self.is_postgres:
             connection.execute(sa.schema.CreateSchema(POSTGRES_SCHEMA, if_not_exists=True))
         metadata.create_all(connection)
-        connection.execute(formats.insert().values(version=FORMAT_VERSION))
-        return FORMAT_VERSION
+        versions = [FORMAT_VERSION, LOST] if is_lost else [FORMAT_VERSION]
+        connection.execute(formats.insert(), [{"version": version} for version in versions])
+        return versions

@@ -6,7 +6,8 @@ from urllib.parse import unquote
 import duckdb
 
 from catalog_layout.commits.drafts import key_value
-from catalog_layout.commits.markers import History, version_of
+from catalog_layout.commits.footers import misfits
+from catalog_layout.commits.markers import History, Written, conflict, version_of
 from catalog_layout.engine import cause, connect, parquet_sql
 from catalog_layout.errors import CatalogError, PartitionConflictError, SchemaMismatchError
 from catalog_layout.lake import Lake
@@ -18,9 +19,7 @@ from catalog_layout.schema.partitions import (
     partition_values,
 )
 from catalog_layout.schema.tables import Table
-from catalog_layout.storage.footers import misfits
 from catalog_layout.storage.interface import Storage, data_files, is_hidden
-from catalog_layout.writes import Written, conflict
 
 # A tool says that it has finished a partition with any file in `_finished/<its folder>`.
 NOTICES_FOLDER = "_finished"
@@ -38,7 +37,9 @@ def adopt(lake: Lake, table: Table, folder: str, *, replace: bool = False) -> Wr
     history = History(lake, table, values)
     while True:
         current = history.settle()
-        known = history.committed()[-1 if replace else 0 :]
+        known = [
+            p for commit in history.commits()[-1 if replace else 0 :] for p in commit.partitions
+        ]
         seen = any(version.under(table) == found for version in known)
         rows = _checked_rows(lake, found, complete=not seen)
         if seen:

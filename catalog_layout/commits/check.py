@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from catalog_layout.commits.ledgers import Ledger, Survey, identity, survey
+from catalog_layout.commits.footers import misfits
+from catalog_layout.commits.ledgers import Inventory, Ledger, take_inventory
 from catalog_layout.commits.markers import version_of
 from catalog_layout.lake import Lake
 from catalog_layout.schema.fitting import unreadable_columns
 from catalog_layout.schema.names import NAMED_TABLES_FOLDER
 from catalog_layout.schema.tables import Table, breaking_changes
-from catalog_layout.storage.footers import misfits
 from catalog_layout.storage.interface import is_hidden
 
 # An uncommitted version younger than this is taken for a write that is still under way.
@@ -26,6 +26,7 @@ class Kind(StrEnum):
     PARTITION_WITHOUT_FILES = "partition without files"
     SCHEMA_DRIFT = "schema drift"
     ORPHANED_TABLE = "orphaned table"
+    DAMAGED_RECORD = "damaged commit record"
 
 
 class Problem(NamedTuple):
@@ -38,16 +39,27 @@ def check(lake: Lake, ledgers: Sequence[Ledger]) -> list[Problem]:
     """Check a whole lake, given all of its ledgers."""
     declared = [table for ledger in ledgers for table in ledger.tables]
     orphans = orphaned_tables(lake, declared)
+    problems: list[Problem] = []
+    # A commit may name files of a table that has since gone, such as a model that was removed.
+    folders = {table.location for table in (*declared, *orphans)}
+    for ledger in ledgers:
+        found = take_inventory(lake, ledger)
+        problems += _problems(lake, ledger, found)
+        folders.update(map(_table_folder, found.named_files))
     return [
-        *(problem for ledger in ledgers for problem in check_ledger(lake, ledger)),
+        *problems,
         *(Problem(Kind.ORPHANED_TABLE, str(t), "catalogued, but not declared") for t in orphans),
-        *_undeclared_folders(lake, [*declared, *orphans]),
+        *_undeclared_folders(lake, folders),
     ]
 
 
 def check_ledger(lake: Lake, ledger: Ledger) -> list[Problem]:
-    found = survey(lake, ledger)
+    return _problems(lake, ledger, take_inventory(lake, ledger))
+
+
+def _problems(lake: Lake, ledger: Ledger, found: Inventory) -> list[Problem]:
     return [
+        *(Problem(Kind.DAMAGED_RECORD, "", problem) for problem in found.damaged),
         *(problem for table in ledger.tables for problem in _declaration_drift(lake, table)),
         *_registered_files(lake, found),
         *_unregistered_files(ledger, found),
@@ -65,10 +77,10 @@ def _declaration_drift(lake: Lake, table: Table) -> Iterator[Problem]:
         yield Problem(Kind.SCHEMA_DRIFT, str(table), f"as now declared, {'; '.join(changes)}")
 
 
-def _registered_files(lake: Lake, found: Survey) -> Iterator[Problem]:
-    committed = {identity(p): p for commit in found.commits for p in commit}
+def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
+    committed = {p.identity: p for commit in found.commits.values() for p in commit.partitions}
     for (table, values), partition in found.registered.items():
-        if missing := [key for key in partition.file_keys if key not in found.modified]:
+        if missing := [key for key in partition.file_keys if key not in found.files]:
             detail = f"{lake.storage.uri(missing[0])} is missing"
             yield Problem(Kind.PARTITION_WITHOUT_FILES, table, detail + _others(len(missing)))
             continue
@@ -81,15 +93,15 @@ def _registered_files(lake: Lake, found: Survey) -> Iterator[Problem]:
             yield Problem(Kind.SCHEMA_DRIFT, table, detail)
 
 
-def _unregistered_files(ledger: Ledger, found: Survey) -> Iterator[Problem]:
-    known = {key for p in (*found.registered.values(), *found.replaced) for key in p.file_keys}
-    committed = {key for commit in found.commits for p in commit for key in p.file_keys}
+def _unregistered_files(ledger: Ledger, found: Inventory) -> Iterator[Problem]:
+    known = {key for each in (*found.registered.values(), *found.retired) for key in each.file_keys}
+    committed = {key for commit in found.commits.values() for key in commit.file_keys}
     settled_before = time.time() - WRITE_UNDER_WAY_SECONDS
     strays = [
         key
-        for key, modified in found.modified.items()
+        for key, file in found.files.items()
         if key not in known
-        and (key in committed or not version_of(key) or modified < settled_before)
+        and (key in committed or not version_of(key) or file.modified < settled_before)
     ]
     for table in ledger.tables:
         paths = (key.removeprefix(table.location) for key in strays)
@@ -99,17 +111,20 @@ def _unregistered_files(ledger: Ledger, found: Survey) -> Iterator[Problem]:
             yield Problem(Kind.FILES_WITHOUT_PARTITION, str(table), detail)
 
 
-def _undeclared_folders(lake: Lake, tables: Sequence[Table]) -> Iterator[Problem]:
-    locations = {table.location for table in tables}
+def _undeclared_folders(lake: Lake, locations: set[str]) -> Iterator[Problem]:
     folders = {
-        "/".join(file.key.split("/")[:3])
-        for tributary in {table.tributary for table in tables}
+        _table_folder(file.key)
+        for tributary in {location.partition("/")[0] for location in locations}
         for bucket in _CATALOGUED_BUCKETS
         for file in lake.storage.list(f"{tributary}/{bucket}")
         if not is_hidden(file.key)
     }
     for folder in sorted(folders - locations):
         yield Problem(Kind.FILES_WITHOUT_PARTITION, "", f"no table is declared for {folder}")
+
+
+def _table_folder(key: str) -> str:
+    return "/".join(key.split("/")[:3])
 
 
 def _others(count: int) -> str:

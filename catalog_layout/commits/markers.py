@@ -1,29 +1,29 @@
-"""Commit markers: the record, beside a partition's files, of which of them are the partition.
+"""Commit markers: numbered commit records, beside the files of a partition that can be replaced.
 
     sample_id=S1/_commit-000001.json    sample_id=S1/v000001-5f2c9a1e/part-0.parquet
     sample_id=S1/_commit-000002.json    sample_id=S1/v000002-08b7d3c4/part-0.parquet
 
 A marker is created only if absent, so each number has one winner on any storage. The highest one
-is the truth, and the catalog follows it.
+is the truth, and the catalog follows it. A commit of several partitions is marked beside its last
+one, and a commit of none drops the partition.
 """
 
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
-import msgspec
-
-from catalog_layout.errors import CatalogError, MissingFileError
+from catalog_layout.commits.record import Commit
+from catalog_layout.errors import CatalogError, MissingFileError, PartitionConflictError
 from catalog_layout.lake import Lake
 from catalog_layout.schema.fitting import unreadable_columns
 from catalog_layout.schema.partitions import Partition, Values, partition_location
 from catalog_layout.schema.tables import Table
-from catalog_layout.storage.interface import Storage, StoredFile, data_files
-from catalog_layout.storage.versioned import read_record
+from catalog_layout.storage.interface import StoredFile, data_files
 
-MARKER_FORMAT = 1
 # A query that resolved a version before it was replaced has this long to finish.
 KEEP_REPLACED_SECONDS = 24 * 60 * 60
 
@@ -31,9 +31,13 @@ _MARKER = re.compile(r"(.*)/_commit-([0-9]+)\.json")
 _VERSION_FILE = re.compile(r".*/_?v([0-9]{6,})-[0-9a-f]{8}/[^/]+")
 
 
-class _Marker(msgspec.Struct):
-    format: int
+class Written(NamedTuple):
+    status: Literal["written", "replaced", "unchanged"]
     partition: Partition
+    rows: int
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.partition}, {self.rows:,} row{'s' * (self.rows != 1)}"
 
 
 class History:
@@ -44,68 +48,105 @@ class History:
         self._table = table
         self._values = values
         self._folder = partition_location(table, values)
+        self._read: dict[StoredFile, Commit] = {}
         self._list()
 
-    def committed(self) -> list[Partition]:
-        """Every version that still has a marker, oldest first."""
-        return [read_marker(self._lake.storage, marker.key) for marker in self._markers.values()]
+    def commits(self) -> list[Commit]:
+        """Every commit that still has a marker, oldest first."""
+        return [commit for _, commit in self._marked()]
 
     def settle(self, *, redeclare: bool = False) -> Partition | None:
         """Make the catalog name the latest commit, which a killed writer may not have done."""
-        catalog = self._lake.catalog
-        with self._lake.lock(f"commits of {self._table}"):
+        with registration_lock(self._lake, self._table):
             self._list()
             # Machines that share no lock may register out of order, so each looks again after.
             while True:
-                registered = next(iter(catalog.get(self._table, [self._values])), None)
-                if not (number := self._number):
-                    return registered
-                latest = read_marker(self._lake.storage, self._markers[number].key)
-                wanted = latest if redeclare else latest.under(self._table)
-                if not unreadable_columns(latest.table, wanted.table) and (
-                    registered != latest.under(self._table)
-                ):
-                    catalog.register([wanted], replace=True, redeclare=redeclare)
+                number = self._number
+                current = self._register_latest(redeclare)
                 self._list()
                 if self._number == number:
-                    return latest
+                    return current
 
-    def next_location(self) -> str:
-        """A folder of this writer's own, for the next version."""
+    def next_location(self, folder: str | None = None) -> str:
+        """A folder of this writer's own for the next version, in this or another partition's."""
         # Athena reads a location's subfolders too, and adopted files make this folder a location.
         hidden = "_" if data_files(self._folder, self._files) else ""
-        return f"{self._folder}/{hidden}v{self._number + 1:06}-{os.urandom(4).hex()}"
+        return f"{folder or self._folder}/{hidden}v{self._number + 1:06}-{os.urandom(4).hex()}"
 
-    def commit(self, partition: Partition) -> bool:
+    def commit(self, *partitions: Partition, payload: Mapping[str, Any] | None = None) -> bool:
         """False if another writer has committed since the listing."""
-        partition.require_within_limits()
-        key = f"{self._folder}/_commit-{self._number + 1:06}.json"
-        marker = msgspec.json.encode(_Marker(MARKER_FORMAT, partition))
+        for partition in partitions:
+            partition.require_within_limits()
+        key = _marker_key(self._folder, self._number + 1)
+        marker = Commit.of(partitions, payload).encode()
         # A request whose answer was lost is sent again, and then finds its own marker.
         return self._lake.storage.create(key, marker) or self._lake.storage.read(key) == marker
 
     def sweep(self) -> None:
         """Delete versions that lost their number to another, and those replaced long ago."""
-        storage = self._lake.storage
+        marked = self._marked()
         expired_before = time.time() - KEEP_REPLACED_SECONDS
-        kept: set[str] = set()
-        expired = []
-        for marker, successor in zip_longest(self._markers.values(), [*self._markers.values()][1:]):
-            try:
-                version = read_marker(storage, marker.key)
-            except MissingFileError:  # Another writer is sweeping.
-                return
-            if successor and successor.modified < expired_before and not version.adopted:
-                expired.append(marker.key)
-            else:
-                kept.update(version.file_keys)
-        decided = (file.key for file in self._files if 0 < version_of(file.key) <= self._number)
+        expired = [
+            marker.key
+            for (marker, commit), (successor, _) in pairwise(marked)
+            if successor.modified < expired_before and not any(p.adopted for p in commit.partitions)
+        ]
+        self._delete_all_but(marked, expired)
+
+    def _delete_all_but(self, marked: list[tuple[StoredFile, Commit]], expired: list[str]) -> None:
+        storage = self._lake.storage
+        if not marked or marked[-1][0] != self._markers[self._number]:
+            return  # Another writer is sweeping.
+        kept = {key for marker, c in marked if marker.key not in expired for key in c.file_keys}
+        folders = {partition_location(p.table, p.values) for _, c in marked for p in c.partitions}
+        files = [*self._files, *(f for o in folders - {self._folder} for f in storage.list(o))]
+        decided = (file.key for file in files if 0 < version_of(file.key) <= self._number)
         storage.delete([*(key for key in decided if key not in kept), *expired])
+
+    def _register_latest(self, redeclare: bool) -> Partition | None:
+        catalog = self._lake.catalog
+        registered = next(iter(catalog.get(self._table, [self._values])), None)
+        if not (commits := self.commits()):
+            return registered
+        latest = commits[-1].partitions
+        if latest and (latest[:-1] or registered != latest[-1].under(self._table)):
+            own = latest[-1] if redeclare else latest[-1].under(self._table)
+            if not unreadable_columns(latest[-1].table, own.table):
+                catalog.register([*latest[:-1], own], replace=True, redeclare=redeclare)
+        earlier = [*(p for c in commits[:-1] for p in c.partitions), *filter(None, [registered])]
+        standing = {partition.identity for partition in latest}
+        if gone := {p.identity: p for p in earlier if p.identity not in standing}:
+            catalog.unregister(list(gone.values()))
+        return latest[-1] if latest else None
+
+    def _marked(self) -> list[tuple[StoredFile, Commit]]:
+        storage = self._lake.storage
+        for marker in self._markers.values() - self._read.keys():
+            try:
+                self._read[marker] = Commit.read(storage, marker.key)
+            except MissingFileError:  # Another writer has swept it since the listing.
+                continue
+            except ValueError as error:
+                raise CatalogError(
+                    f"The commit marker {storage.uri(marker.key)} is damaged: {error}. Delete it, "
+                    "and write the partition again."
+                ) from error
+        return [(each, self._read[each]) for each in self._markers.values() if each in self._read]
 
     def _list(self) -> None:
         self._files = list(self._lake.storage.list(self._folder))
-        self._markers = _markers_by_folder(self._files).get(self._folder, {})
+        self._markers = markers_by_folder(self._files).get(self._folder, {})
         self._number = max(self._markers, default=0)
+
+
+def registration_lock(lake: Lake, table: Table) -> AbstractContextManager[object]:
+    return lake.lock(f"commits of {table}")
+
+
+def conflict(current: Partition) -> PartitionConflictError:
+    return PartitionConflictError(
+        f"{current} is already registered with other content. To change it, ask to replace it."
+    )
 
 
 def version_of(key: str) -> int:
@@ -114,25 +155,19 @@ def version_of(key: str) -> int:
     return int(match[1]) if match else 0
 
 
-def histories(storage: Storage, folder: str) -> Iterator[list[Partition]]:
-    """The committed versions, oldest first, of each partition under a folder."""
-    for markers in _markers_by_folder(storage.list(folder)).values():
-        yield [read_marker(storage, marker.key) for marker in markers.values()]
+def successor_key(key: str) -> str | None:
+    """The marker that would replace this one. None for a commit record that is no marker."""
+    match = _MARKER.fullmatch(key)
+    return _marker_key(match[1], int(match[2]) + 1) if match else None
 
 
-def read_marker(storage: Storage, key: str) -> Partition:
-    try:
-        return read_record(storage, key, _Marker, MARKER_FORMAT).partition
-    except ValueError as error:
-        raise CatalogError(
-            f"The commit marker {storage.uri(key)} is damaged: {error}. Delete it, and write the "
-            "partition again."
-        ) from error
-
-
-def _markers_by_folder(files: Iterable[StoredFile]) -> dict[str, dict[int, StoredFile]]:
+def markers_by_folder(files: Iterable[StoredFile]) -> dict[str, dict[int, StoredFile]]:
     found = ((m[1], int(m[2]), file) for file in files if (m := _MARKER.fullmatch(file.key)))
     markers: dict[str, dict[int, StoredFile]] = {}
     for folder, number, file in sorted(found):
         markers.setdefault(folder, {})[number] = file
     return markers
+
+
+def _marker_key(folder: str, number: int) -> str:
+    return f"{folder}/_commit-{number:06}.json"

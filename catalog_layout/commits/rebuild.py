@@ -1,19 +1,30 @@
-"""Recreating the catalog from declarations, manifests and commit markers. No file is touched.
+"""Recreating the catalog from declarations and commit records. No file is touched.
 
 Only the differences are applied, so queries keep working throughout, and a rebuild that was
 interrupted is finished by the next.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from catalog_layout.commits.check import orphaned_tables
-from catalog_layout.commits.ledgers import Ledger, Survey, identity, survey
-from catalog_layout.commits.markers import History
+from catalog_layout.commits.ledgers import Inventory, Ledger, take_inventory
+from catalog_layout.commits.markers import registration_lock, successor_key
+from catalog_layout.commits.record import Commit
+from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.schema.fitting import unreadable_columns
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table, breaking_changes
+
+
+class Restoration(NamedTuple):
+    """The partitions of one commit, which are registered together."""
+
+    key: str
+    digest: str
+    partitions: list[Partition]
 
 
 @dataclass
@@ -21,25 +32,23 @@ class Plan:
     drop: list[Table] = field(default_factory=list)
     declare: list[Table] = field(default_factory=list)
     unregister: list[Partition] = field(default_factory=list)
-    # Commits of writers with manifests, each registered as one; and partitions with markers.
-    register: list[list[Partition]] = field(default_factory=list)
-    settle: list[Partition] = field(default_factory=list)
+    register: list[Restoration] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def steps(self) -> Iterator[tuple[str, str]]:
         yield from (("drop table", str(table)) for table in self.drop)
         yield from (("declare table", str(table)) for table in self.declare)
         yield from (("unregister", str(partition)) for partition in self.unregister)
-        for commit in (*self.register, self.settle):
-            yield from (("register", str(partition)) for partition in commit)
+        yield from (("register", str(p)) for each in self.register for p in each.partitions)
 
 
 def plan_rebuild(lake: Lake, ledgers: Sequence[Ledger]) -> Plan:
+    lake.accept_lost_catalog()
     plan = Plan(drop=orphaned_tables(lake, (t for ledger in ledgers for t in ledger.tables)))
     for ledger in ledgers:
         for table in ledger.tables:
             _plan_table(lake, table, plan)
-        _plan_partitions(ledger, survey(lake, ledger), plan)
+        _plan_partitions(ledger, take_inventory(lake, ledger), plan)
     return plan
 
 
@@ -48,10 +57,23 @@ def apply_rebuild(lake: Lake, plan: Plan) -> None:
         lake.catalog.drop(table)
     lake.catalog.unregister(plan.unregister)
     lake.catalog.declare(plan.declare, redeclare=True)
-    for commit in plan.register:
-        lake.catalog.register(commit, replace=True)
-    for partition in plan.settle:  # A writer may have replaced it since the plan was made.
-        History(lake, partition.table, partition.values).settle()
+    for restoration in plan.register:
+        with registration_lock(lake, restoration.partitions[-1].table):
+            if _still_stands(lake, restoration):
+                lake.catalog.register(restoration.partitions, replace=True)
+    lake.catalog.mark_restored()
+
+
+def _still_stands(lake: Lake, planned: Restoration) -> bool:
+    """A writer may have replaced or removed the commit since the plan was made."""
+    successor = successor_key(planned.key)
+    if successor and lake.storage.size(successor) is not None:
+        return False
+    try:
+        commit = Commit.read(lake.storage, planned.key)
+    except MissingFileError:
+        return False
+    return commit.digest == planned.digest and commit.status != "withdrawn"
 
 
 def _plan_table(lake: Lake, table: Table, plan: Plan) -> None:
@@ -67,30 +89,40 @@ def _plan_table(lake: Lake, table: Table, plan: Plan) -> None:
         plan.declare.append(table)
 
 
-def _plan_partitions(ledger: Ledger, found: Survey, plan: Plan) -> None:
+def _plan_partitions(ledger: Ledger, found: Inventory, plan: Plan) -> None:
     declared = {str(table): table for table in ledger.tables}
     dropped = set(map(str, plan.drop))
     surplus = {key: p for key, p in found.registered.items() if key[0] not in dropped}
-    for commit in found.commits:
-        if reasons := [r for p in commit if (r := _unusable(p, declared.get(str(p.table)), found))]:
-            plan.notes.append(f"{commit[-1]} is left out: {reasons[0]}.")
-            continue
-        wanted = [partition.under(declared[str(partition.table)]) for partition in commit]
-        held = [surplus.pop(identity(partition), None) for partition in wanted]
-        if all(old and old.under(new.table) == new for old, new in zip(held, wanted, strict=True)):
-            continue
-        if ledger.committed:
-            plan.register.append(wanted)
+    for key, commit in found.commits.items():
+        wanted = _usable_partitions(commit, declared, found, plan.notes)
+        held = [surplus.pop(partition.identity, None) for partition in wanted]
+        if any(
+            not old or old.under(new.table) != new for old, new in zip(held, wanted, strict=True)
+        ):
+            plan.register.append(Restoration(key, commit.digest, wanted))
+    if found.damaged:  # What it named cannot be told from what nothing names.
+        plan.notes += (f"{problem}. What it registered is kept." for problem in found.damaged)
+    else:
+        # The partition that makes a commit visible is registered last, so it goes first.
+        plan.unregister += reversed(surplus.values())
+
+
+def _usable_partitions(
+    commit: Commit, declared: Mapping[str, Table], found: Inventory, notes: list[str]
+) -> list[Partition]:
+    """A commit that lacks a file is left out whole, but it outlives a table that has gone."""
+    last = commit.partitions[-1]
+    pairs = [(p, declared[name]) for p in commit.partitions if (name := str(p.table)) in declared]
+    if missing := [key for p, _ in pairs for key in p.file_keys if key not in found.files]:
+        notes.append(f"{last} is left out: {missing[0]} is missing.")
+        return []
+    usable = []
+    for partition, table in pairs:
+        # The others cannot be found without the last, whatever has become of its columns.
+        needed = partition is last and usable
+        if not needed and (columns := unreadable_columns(partition.table, table)):
+            lacking = ", ".join(map(str, columns))
+            notes.append(f"{partition} is left out: it was not written with {lacking}.")
         else:
-            plan.settle += wanted
-    # The partition that makes a commit visible is registered last, so it goes first.
-    plan.unregister += reversed(surplus.values())
-
-
-def _unusable(partition: Partition, table: Table | None, found: Survey) -> str | None:
-    if table is None:
-        return f"{partition.table} is not declared"
-    if columns := unreadable_columns(partition.table, table):
-        return f"it was not written with {', '.join(map(str, columns))}"
-    missing = (key for key in partition.file_keys if key not in found.modified)
-    return next((f"{key} is missing" for key in missing), None)
+            usable.append(partition.under(table))
+    return usable

@@ -1,17 +1,18 @@
 """Everything that SQL can name in a lake, and the views that stand for it in DuckDB."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from duckdb import DuckDBPyConnection
 
-from catalog_layout.backends.catalog import Catalog
-from catalog_layout.query.scans import PathsSql, scan_sql
+from catalog_layout.lake import Lake
+from catalog_layout.query.scans import PathsSql, empty_scan, scan_sql
 from catalog_layout.query.uses import Name, Parameters, Use, parse, uses
-from catalog_layout.query.views import Additions, SqlView, ViewSchema
+from catalog_layout.query.views import Additions, ComputedView, SqlView, ViewSchema
 from catalog_layout.schema import names
-from catalog_layout.schema.partitions import Filters, Partition, allows
+from catalog_layout.schema.partitions import Filters, Partition, Values, allows
 from catalog_layout.schema.tables import Column, Table, breaking_changes
 
 # A query that names one of these asks what there is, so every name must be defined for it.
@@ -19,18 +20,19 @@ _INTROSPECTION = re.compile(
     r"\b(show|information_schema|pg_catalog|sqlite_master|(duckdb|pg|pragma)_\w+)\b", re.IGNORECASE
 )
 
+Relation = Table | SqlView | ComputedView
+
 
 class Relations:
     """Plans the views for one query: `need` says what it uses, then `define` creates them."""
 
-    def __init__(
-        self, catalog: Catalog, additions: Additions, connection: DuckDBPyConnection
-    ) -> None:
-        self._catalog = catalog
+    def __init__(self, lake: Lake, additions: Additions, connection: DuckDBPyConnection) -> None:
+        self._lake = lake
+        self._catalog = lake.catalog
         self._schemas = {each.name: each for each in additions if isinstance(each, ViewSchema)}
         self._declared = {_name(each): each for each in additions if isinstance(each, Table)}
         self._connection = connection
-        self._found: dict[Name, Table | SqlView | None] = {}
+        self._found: dict[Name, Relation | None] = {}
         # In order of dependency: a view stands after all that it reads.
         self._needed: dict[Name, Filters | None] = {}
 
@@ -59,11 +61,15 @@ class Relations:
 
     def define(self, paths_sql: PathsSql) -> list[Name]:
         partitions = dict(self._resolve())
-        for name in self._needed:
+        for name, filters in self._needed.items():
             relation = self._found[name]
             assert relation
             if isinstance(relation, SqlView):
                 query = relation.sql
+            elif isinstance(relation, ComputedView) and filters is None:
+                query = empty_scan(relation.columns)
+            elif isinstance(relation, ComputedView):
+                query = relation.sql(self._lake, paths_sql, filters or {})
             else:
                 query = scan_sql(relation, partitions.get(name, ()), paths_sql)
             self._connection.execute(
@@ -86,7 +92,7 @@ class Relations:
                 passed = {key: outer[key] for key in view.passes_filters if key in outer}
                 yield Use(name, {**passed, **own})
 
-    def _find(self, name: Name) -> Table | SqlView | None:
+    def _find(self, name: Name) -> Relation | None:
         if name not in self._found:
             if schema := self._schemas.get(name.schema):
                 self._found[name] = schema.tables.get(name.table) or schema.queries.get(name.table)
@@ -102,7 +108,7 @@ class Relations:
 
     def _filter_keys(self, name: Name) -> Sequence[Column]:
         relation = self._find(name)
-        if isinstance(relation, SqlView):
+        if isinstance(relation, SqlView | ComputedView):
             return [Column(key) for key in relation.passes_filters]
         return relation.partition_keys if relation else ()
 
@@ -118,10 +124,22 @@ class Relations:
             chosen[schema] = list(self._schemas[schema].choose(self._catalog, widest or {}))
         for name, (table, filters) in scanned.items():
             if name.schema in chosen:
-                values = (each for each in chosen[name.schema] if allows(filters, table, each))
-                yield name, self._catalog.get(table, values)
+                values = [each for each in chosen[name.schema] if allows(filters, table, each)]
+                partitions = self._catalog.get(table, values)
+                if lacking := sorted({*values} - {partition.values for partition in partitions}):
+                    self._warn_of(name, table, lacking)
+                yield name, partitions
             else:
                 yield name, self._catalog.partitions(table, filters)
+
+    def _warn_of(self, name: Name, table: Table, lacking: Sequence[Values]) -> None:
+        first, *others = dict.fromkeys(values[0] for values in lacking)
+        more = f" and {len(others):,} more" if others else ""
+        logging.getLogger(__name__).warning(
+            "warning: %s has no rows for %s %s%s. %s",
+            *(".".join(name), table.key_names[0], first, more),
+            self._schemas[name.schema].if_incomplete,
+        )
 
 
 def _name(table: Table) -> Name:

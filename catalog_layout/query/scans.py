@@ -17,7 +17,7 @@ def scan_sql(table: Table, partitions: Iterable[Partition], paths_sql: PathsSql)
         scans.append(f"SELECT * FROM {_read_parquet(paths_sql(own), table.all_columns)}")
     if adopted := [p for p in filled if p.adopted]:
         scans.append(_adopted_scan(table, adopted, paths_sql))
-    return " UNION ALL ".join(scans) or _empty_scan(table)
+    return " UNION ALL ".join(scans) or empty_scan(table.all_columns)
 
 
 def _adopted_scan(table: Table, partitions: Sequence[Partition], paths_sql: PathsSql) -> str:
@@ -39,6 +39,6 @@ def _read_parquet(paths: str, columns: Sequence[Column]) -> str:
     return f"read_parquet({paths}, hive_partitioning := false, schema := MAP {{{schema}}})"
 
 
-def _empty_scan(table: Table) -> str:
-    nulls = ", ".join(f'NULL::{column.type} AS "{column.name}"' for column in table.all_columns)
+def empty_scan(columns: Sequence[Column]) -> str:
+    nulls = ", ".join(f'NULL::{column.type} AS "{column.name}"' for column in columns)
     return f"SELECT {nulls} WHERE false"

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from catalog_layout.backends.catalog import Catalog
+from catalog_layout.lake import Lake
+from catalog_layout.query.scans import PathsSql
 from catalog_layout.schema.partitions import Filters, Values
-from catalog_layout.schema.tables import Table
+from catalog_layout.schema.tables import Column, Table
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,16 @@ class SqlView:
 
     sql: str
     # Partition keys for which filtering the view's inputs is the same as filtering its result.
+    passes_filters: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ComputedView:
+    """A query over files outside the catalog, which is asked for only when its rows are read."""
+
+    columns: Sequence[Column]
+    sql: Callable[[Lake, PathsSql, Filters], str]
+    """It names no other relation, and may leave out rows that the filters do not allow."""
     passes_filters: tuple[str, ...] = ()
 
 
@@ -28,7 +40,9 @@ class ViewSchema:
     name: str
     tables: Mapping[str, Table]
     choose: Callable[[Catalog, Filters], Iterable[Values]]
-    queries: Mapping[str, SqlView] = field(default_factory=dict)
+    queries: Mapping[str, SqlView | ComputedView] = field(default_factory=dict)
+    if_incomplete: str = ""
+    """What to do about a table that lacks some of the chosen partitions."""
 
 
 Additions = Sequence[ViewSchema | Table]

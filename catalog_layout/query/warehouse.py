@@ -46,7 +46,7 @@ def _define_views(
     stand_in = str(scratch / "stand-in.parquet")
     connection.execute(f"COPY (SELECT 1 AS nothing) TO {literal(stand_in)}")
     connection.execute(f"CREATE TEMP MACRO lake_paths(keys) AS {paths_literal([stand_in])}")
-    relations = Relations(lake.catalog, additions, connection)
+    relations = Relations(lake, additions, connection)
     relations.need(Use(name, {}) for name in relations.names)
     defined = relations.define(lambda keys: f"lake_paths({paths_literal(keys)})")
     return sorted(".".join(name) for name in defined)

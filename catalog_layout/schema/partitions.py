@@ -23,6 +23,8 @@ MAX_LOCATION_LENGTH = 900
 Value = str | int | date
 Values = tuple[str, ...]
 """A partition's values as text, in the order of its table's keys."""
+Identity = tuple[str, Values]
+"""A table's name and a partition's values."""
 Filters = Mapping[str, Collection[str]]
 """The values allowed for some of the partition keys. A key that is left out may have any."""
 
@@ -40,6 +42,10 @@ class Partition(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         return describe(self.table, self.values)
+
+    @property
+    def identity(self) -> Identity:
+        return str(self.table), self.values
 
     @property
     def named_values(self) -> dict[str, str]:

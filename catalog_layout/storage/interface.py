@@ -48,7 +48,7 @@ class Storage(ABC):
 
     @abstractmethod
     def list(self, folder: str) -> Iterator[StoredFile]:
-        """Every file under a folder, at any depth, in no particular order."""
+        """Every file under a folder, at any depth, in no particular order. "" is the root."""
 
     @abstractmethod
     def delete(self, keys: Iterable[str]) -> None:

@@ -57,12 +57,12 @@ class LocalStorage(Storage):
             return None
 
     def list(self, folder: str) -> Iterator[StoredFile]:
-        top = str(self._path(folder))
+        top = str(self._path(folder) if folder else self.root)
         for parent, _, file_names in os.walk(top):
             for name in file_names:
                 with suppress(FileNotFoundError):
                     status = os.stat(f"{parent}/{name}")  # noqa: PTH116 (a Path is much slower)
-                    key = f"{folder}{parent[len(top) :]}/{name}"
+                    key = f"{folder}{parent[len(top) :]}/{name}".lstrip("/")
                     yield StoredFile(key, status.st_size, status.st_mtime)
 
     def delete(self, keys: Iterable[str]) -> None:

@@ -56,7 +56,7 @@ class S3Storage(Storage):
 
     def list(self, folder: str) -> Iterator[StoredFile]:
         pages = self._s3.get_paginator("list_objects_v2").paginate(
-            Bucket=self._bucket, Prefix=f"{self._prefix}{checked_key(folder)}/"
+            Bucket=self._bucket, Prefix=self._prefix + (f"{checked_key(folder)}/" if folder else "")
         )
         with aws.explained(self.uri(folder)):
             for entry in (entry for page in pages for entry in page.get("Contents", ())):

@@ -41,15 +41,10 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     def recency(self) -> tuple[int, date, datetime]:
         return (self.series, self.effective_date, self.admitted_at)
 
-    def partition(self, model: Model, parameters: dict[str, str] | None = None) -> Partition:
+    def partition(self, model: Model) -> Partition:
+        """Where a build puts the model. What a past run has is listed in its commit record."""
         location = partition_location(model.table, self.values)
-        return Partition(model.table, self.values, location, (FILE_NAME,), parameters or {})
-
-    def partitions(self, manifest_digest: str) -> list[Partition]:
-        """In the order of registration: `hospital_file` is last, and makes the run visible."""
-        *others, hospital_file = models().values()
-        record = {"run": msgspec.json.encode(self).decode(), "manifest_digest": manifest_digest}
-        return [*map(self.partition, others), self.partition(hospital_file, record)]
+        return Partition(model.table, self.values, location, (FILE_NAME,))
 
 
 def manifest_key(publisher_id: str, run_id: str) -> str:

@@ -1,20 +1,22 @@
 """A run's manifest: all that is needed to verify the run, and to restore it to the catalog."""
 
-import hashlib
-from typing import Any, Literal
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
 
 import msgspec
 
+from catalog_layout.commits.record import Commit
+from catalog_layout.schema.partitions import Partition
+from catalog_layout.schema.tables import Table
 from catalog_layout.storage.versioned import decode_record
 from hospital_lakehouse.errors import TooManyRejectedError
 from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, models
 from hospital_lakehouse.models.findings import Finding
 from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.runs.catalog import Run
 from hospital_lakehouse.runs.identity import MANIFEST_VERSION, PIPELINE_VERSION
-
-Status = Literal["prepared", "success"]
-_OUTSIDE_BODY = ("status", "manifest_body_sha256")
 
 
 class Artifact(msgspec.Struct, frozen=True):
@@ -98,39 +100,39 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return {name: metrics.rows for name, metrics in self.models.items()}
 
 
-class StoredManifest(msgspec.Struct, frozen=True):
-    """A manifest's file: a body, the body's digest, and a status that the digest leaves out."""
-
-    body: dict[str, Any]
-    status: Status = "prepared"
+class StoredManifest(Commit):
+    """A run's commit record, whose payload is its manifest."""
 
     @classmethod
-    def of(cls, manifest: Manifest) -> "StoredManifest":
-        return cls(msgspec.to_builtins(manifest))
+    def prepared(cls, manifest: Manifest) -> Self:
+        partitions = [manifest.run.partition(model) for model in models().values()]
+        return cls.of(partitions, msgspec.to_builtins(manifest), "prepared")
 
     @classmethod
-    def decode(cls, content: bytes, name: str) -> "StoredManifest":
-        """Raises ValueError unless the content is exactly what `encode` gave."""
-        fields = decode_record(content, dict[str, Any], MANIFEST_VERSION, name, "schema_version")
-        body = {key: value for key, value in fields.items() if key not in _OUTSIDE_BODY}
-        stored = cls(body, msgspec.convert(fields.get("status"), Status))
-        if fields.get("manifest_body_sha256") != stored.digest:
-            raise ValueError("its body does not match its digest")
-        if stored.status == "success" and stored.encode() != content:
-            raise ValueError("its bytes have changed")
-        return stored
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self.body, order="sorted")).hexdigest()
+    def decode(cls, content: bytes, name: str) -> Self:
+        decode_record(content, dict[str, Any], MANIFEST_VERSION, name, "schema_version")
+        return super().decode(content, name)
 
     @property
     def manifest(self) -> Manifest:
         return msgspec.convert(self.body, Manifest)
 
-    def finalized(self) -> "StoredManifest":
-        return StoredManifest(self.body, "success")
+    @cached_property
+    def partitions(self) -> list[Partition]:
+        """That of `hospital_file` carries the run, so that the catalog alone can list the runs."""
+        *others, last = super().partitions if "partitions" in self.body else self._of_artifacts()
+        run = msgspec.json.encode(self.body["run"]).decode()
+        parameters = {"run": run, "manifest_digest": self.digest}
+        return [*others, msgspec.structs.replace(last, parameters=parameters)]
 
-    def encode(self) -> bytes:
-        fields = {"status": self.status, "manifest_body_sha256": self.digest, **self.body}
-        return msgspec.json.format(msgspec.json.encode(fields), indent=2) + b"\n"
+    def _of_artifacts(self) -> Iterator[Partition]:
+        """The first release's manifests list only their files, in the order of registration."""
+        values = tuple(self.body["run"][key.name] for key in PARTITION_KEYS)
+        for name, artifact in self.body["artifacts"].items():
+            location, _, file_name = artifact["path"].rpartition("/")
+            tributary, bucket, *_ = location.split("/")
+            if name in models():
+                table = models()[name].table
+            else:
+                table = Table(tributary, bucket, name, (SOURCE_FILE_ID,), PARTITION_KEYS)
+            yield Partition(table, values, location, (file_name,))

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from msgspec import convert, structs, to_builtins
 
+from catalog_layout.commits.record import Status
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
-from catalog_layout.schema.partitions import Partition
+from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs.catalog import MANIFESTS, Run
 from hospital_lakehouse.runs.manifest import Manifest, StoredManifest
 
@@ -24,16 +25,16 @@ def publisher_lock(lake: Lake, publisher_id: str) -> AbstractContextManager[None
 
 
 def publish(lake: Lake, manifest: Manifest, files: Mapping[str, Path]) -> None:
-    prepared = StoredManifest.of(manifest)
+    prepared = StoredManifest.prepared(manifest)
     lake.storage.write(manifest.run.manifest_key, prepared.encode())
     lake.storage.publish((path, manifest.artifacts[name].path) for name, path in files.items())
-    lake.catalog.register(manifest.run.partitions(prepared.digest), replace=True, redeclare=True)
+    lake.catalog.register(prepared.partitions, replace=True, redeclare=True)
     finalize(lake, manifest.run, prepared)
 
 
 def finalize(lake: Lake, run: Run, committed: StoredManifest) -> None:
     if committed.status != "success":
-        lake.storage.write(run.manifest_key, committed.finalized().encode())
+        lake.storage.write(run.manifest_key, committed.with_status("success").encode())
 
 
 def promote(lake: Lake, manifest: Manifest, series: int) -> Manifest:
@@ -50,29 +51,36 @@ def as_committed(stored: StoredManifest, registered: Run) -> StoredManifest:
         return stored
     standing = {"series": registered.series, "built_at": registered.built_at}
     run = to_builtins(structs.replace(stored.manifest.run, **standing))
-    return StoredManifest(stored.body | {"run": run})
+    return StoredManifest(stored.body | {"run": run}, stored.status)
 
 
 def remove_run(lake: Lake, run: Run) -> None:
     """Take a run out of the catalog, and delete all of it but the archived source."""
-    partitions = run.partitions(manifest_digest="")
-    keys = {key for partition in partitions for key in partition.file_keys}
+    # Where the record is lost, today's models are the best guess at what the run has.
+    partitions = [run.partition(model) for model in models().values()]
     for stored in _stored_manifests(lake, [run.manifest_key]):
-        # From here on a crash leaves an uncommitted run, which the next writer sweeps.
-        lake.storage.write(run.manifest_key, StoredManifest(stored.body).encode())
-        # An earlier release may have had other models, and a manifest of another shape.
-        keys |= {artifact["path"] for artifact in stored.body["artifacts"].values()}
+        # From here on no rebuild restores the run, and after a crash the next writer sweeps it.
+        lake.storage.write(run.manifest_key, stored.with_status("withdrawn").encode())
+        partitions = stored.partitions
     lake.catalog.unregister(partitions[::-1])
-    lake.storage.delete(sorted(keys))
+    lake.storage.delete(key for partition in partitions for key in partition.file_keys)
     lake.storage.delete([run.manifest_key])
 
 
 def sweep_uncommitted(lake: Lake, publisher_id: str, registered: Collection[Run]) -> None:
-    """Remove what a writer that died before its commit has left."""
+    """Remove what a writer has left that died before its commit, or in the midst of a removal."""
+    for run, status in unregistered_runs(lake, publisher_id, registered):
+        if status != "success":
+            remove_run(lake, run)
+
+
+def unregistered_runs(
+    lake: Lake, publisher_id: str, registered: Collection[Run]
+) -> Iterator[tuple[Run, Status]]:
+    """The runs that have a record and are not in the catalog. A rebuild restores a `success`."""
     unregistered = manifest_keys(lake, publisher_id) - {run.manifest_key for run in registered}
     for stored in _stored_manifests(lake, unregistered):
-        if stored.status == "prepared":
-            remove_run(lake, convert(stored.body["run"], Run))
+        yield convert(stored.body["run"], Run), stored.status
 
 
 def manifest_keys(lake: Lake, publisher_id: str | None = None) -> set[str]:
@@ -80,19 +88,8 @@ def manifest_keys(lake: Lake, publisher_id: str | None = None) -> set[str]:
     return {file.key for file in lake.storage.list(folder)}
 
 
-def committed_partitions(lake: Lake) -> Iterator[list[Partition]]:
-    """Each complete run's partitions according to the manifests alone, to restore a catalog."""
-    for stored in _stored_manifests(lake, manifest_keys(lake)):
-        manifest = stored.manifest
-        if stored.status == "success" or all(
-            lake.storage.size(artifact.path) == artifact.size_bytes
-            for artifact in manifest.artifacts.values()
-        ):
-            yield manifest.run.partitions(stored.digest)
-
-
 def _stored_manifests(lake: Lake, keys: Iterable[str]) -> Iterator[StoredManifest]:
     for key in sorted(keys):
         # A damaged manifest vouches for nothing. `verify` and `catalog check` report its run.
         with suppress(ValueError, MissingFileError):
-            yield StoredManifest.decode(lake.storage.read(key), lake.storage.uri(key))
+            yield StoredManifest.read(lake.storage, key)

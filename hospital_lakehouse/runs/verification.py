@@ -42,7 +42,11 @@ def hashing_ahead(lake: Lake, manifest_key: str | None) -> Iterator[Hashing]:
     """Start on the files of a run that may soon be verified. That takes no catalog and no lock."""
     files = []
     with suppress(MissingFileError, ValueError):
-        files = _files_of(_stored_at(lake, manifest_key).manifest) if manifest_key else []
+        files = (
+            _files_of(StoredManifest.read(lake.storage, manifest_key).manifest)
+            if manifest_key
+            else []
+        )
     with _hashing(lake, files) as hashing:
         yield hashing
 
@@ -51,7 +55,7 @@ def read_manifest(lake: Lake, run: Run) -> StoredManifest:
     """The run's manifest, checked against its own digest and against the catalog."""
     key = run.manifest_key
     try:
-        stored = as_committed(_stored_at(lake, key), run)
+        stored = as_committed(StoredManifest.read(lake.storage, key), run)
         is_registered = stored.manifest.run == run
     except MissingFileError:
         raise _damaged(lake, run, key, MISSING) from None
@@ -79,10 +83,6 @@ def verified_source(lake: Lake, admission: Admission, scratch: Path) -> Iterator
         finally:
             if digest.result() != admission.source_file_id:
                 raise _damaged_source(lake, admission, CHANGED)
-
-
-def _stored_at(lake: Lake, key: str) -> StoredManifest:
-    return StoredManifest.decode(lake.storage.read(key), lake.storage.uri(key))
 
 
 def _files_of(manifest: Manifest) -> list[Artifact]:

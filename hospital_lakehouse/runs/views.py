@@ -10,8 +10,10 @@ from catalog_layout.schema.partitions import Filters, Values
 from hospital_lakehouse.market.payers import Aliases, alias_sql
 from hospital_lakehouse.market.steps import both_sides, chain
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.runs.catalog import Run, current, history, registered_runs
-from hospital_lakehouse.runs.publication import committed_partitions
+from hospital_lakehouse.runs.catalog import MANIFESTS, Run, current, history, registered_runs
+from hospital_lakehouse.runs.manifest import StoredManifest
+
+_IF_INCOMPLETE = "Their files were loaded without this model. Run: civiclake hospital rebuild"
 
 
 def view_schemas(aliases: Aliases | None = None) -> list[ViewSchema]:
@@ -23,7 +25,7 @@ def view_schemas(aliases: Aliases | None = None) -> list[ViewSchema]:
 
 
 def ledger() -> Ledger:
-    return Ledger([model.table for model in models().values()], committed_partitions)
+    return Ledger([model.table for model in models().values()], MANIFESTS, StoredManifest)
 
 
 def previous(runs: Iterable[Run]) -> Iterable[Run]:
@@ -39,7 +41,7 @@ def _schema(
         return [run.values for run in shown(registered_runs(catalog, filters.get("publisher_id")))]
 
     tables = {model.name: model.table for model in models().values()}
-    return ViewSchema(name, tables, choose, queries)
+    return ViewSchema(name, tables, choose, queries, _IF_INCOMPLETE)
 
 
 def _answers(aliases: Aliases) -> dict[str, SqlView]:

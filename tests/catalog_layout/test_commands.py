@@ -124,7 +124,8 @@ def test_check_register_and_rebuild(cli, home):
     cli("catalog", "check")
     (home.path / "catalog.sqlite").unlink()
     assert "Add --apply" in cli("catalog", "rebuild").stdout
-    assert cli("sql", f"FROM {TABLE}", "--json").json == []
+    for command in (["sql", f"FROM {TABLE}"], ["catalog", "list"], ["hospital", "verify"]):
+        assert re.search("catalog.sqlite is missing.*rebuild", cli(*command, exit_code=1).stderr)
     cli("catalog", "rebuild", "--apply")
     assert cli("sql", f"FROM {TABLE}", "--json").json == [{"n": 1, "sample": "a b"}]
 

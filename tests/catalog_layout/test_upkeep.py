@@ -1,13 +1,19 @@
 """`catalog check` and `catalog rebuild`."""
 
+from unittest import mock
+
 import pyarrow as pa
+import pyarrow.parquet as pq
 from msgspec.structs import replace
 
+from catalog_layout.commits import markers
 from catalog_layout.commits.adoption import adopt
 from catalog_layout.commits.check import Kind, check
 from catalog_layout.commits.ledgers import Ledger, self_declared
+from catalog_layout.commits.markers import History
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
-from catalog_layout.writes import write
+from catalog_layout.commits.record import Commit
+from catalog_layout.writes import Files, commit_files, write
 from tests.catalog_layout.examples import (
     COUNTS,
     DAILY,
@@ -81,7 +87,9 @@ def test_a_commit_with_a_missing_file_is_left_out_whole(lake):
     for partition in (*runs[0], runs[1][1]):
         put_parquet(lake, partition.file_keys[0], numbers(1))
     lake.catalog.register(runs[1])
-    plan = rebuild(lake, [Ledger([DAILY, COUNTS], lambda _: runs)])
+    for number, run in enumerate(runs):
+        lake.storage.write(f"lab/manifests/{number}.json", Commit.of(run).encode())
+    plan = rebuild(lake, [Ledger([DAILY, COUNTS], "lab/manifests")])
     assert "is missing" in plan.notes[0]
     assert lake.catalog.partitions(DAILY) + lake.catalog.partitions(COUNTS) == runs[0]
 
@@ -118,3 +126,32 @@ def test_redeclared_tables_are_restored_from_their_markers(lake):
     lake.catalog.drop(TOTALS)
     rebuild(lake, [self_declared(lake, "lab")])
     assert (lake.catalog.tables(), rows_of(lake, TOTALS)) == ([renamed], [(2,)])
+
+
+def test_a_commit_of_several_tables_is_replaced_swept_and_restored_as_one(any_lake, tmp_path):
+    def files(table, *values, n):
+        path = tmp_path / f"part-{n}.parquet"
+        pq.write_table(pa.table({"n": [n], **({"sample": values} if values else {})}), path)
+        return Files(table, values, [path])
+
+    parts = [files(COUNTS, "a", n=1), files(COUNTS, "b", n=2), files(TOTALS, n=3)]
+    kept, *_ = commit_files(any_lake, parts, {"inputs": "first"}).partitions
+    commit_files(any_lake, [kept, files(COUNTS, "c", n=4), files(TOTALS, n=5)], {"inputs": "next"})
+    assert History(any_lake, TOTALS, ()).commits()[-1].body["inputs"] == "next"
+    for _ in ("as written", "as restored"):
+        assert rows_of(any_lake, COUNTS) + rows_of(any_lake, TOTALS) == [(1, "a"), (4, "c"), (5,)]
+        assert check(any_lake, [self_declared(any_lake, "lab")]) == []
+        any_lake.catalog.drop(COUNTS)
+        rebuild(any_lake, [self_declared(any_lake, "lab")])
+    with mock.patch.object(markers, "KEEP_REPLACED_SECONDS", -60):
+        History(any_lake, TOTALS, ()).sweep()
+    names = sorted(key.rpartition("/")[2] for key in files_of(any_lake))
+    assert names == ["_commit-000002.json", "part-1.parquet", "part-4.parquet", "part-5.parquet"]
+
+
+def test_a_damaged_record_is_reported_and_its_partition_stays(lake):
+    write_counts(lake, "s", 1)
+    lake.storage.write(f"{COUNTS.location}/sample=s/_commit-000001.json", b"{")
+    assert [problem.kind for problem in check(lake, LEDGERS)] == [Kind.DAMAGED_RECORD]
+    assert "is damaged" in rebuild(lake).notes[0]
+    assert rows_of(lake, COUNTS) == [(1, "s")]

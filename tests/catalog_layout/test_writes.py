@@ -137,7 +137,8 @@ def test_replacing_mends_a_damaged_file(lake, damage):
 
 
 def test_a_newer_marker_is_refused(lake):
-    lake.storage.write(f"{COUNTS.location}/sample=s/_commit-000001.json", b'{"format": 2}')
+    write_counts(lake, "s", 1)
+    lake.storage.write(f"{COUNTS.location}/sample=s/_commit-000001.json", b'{"format": 3}')
     with pytest.raises(NewerFormatError):
         write_counts(lake, "s", 1)
 

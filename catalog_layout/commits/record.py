@@ -1,0 +1,79 @@
+"""The commit record: the partitions that one write made, with its writer's manifest as payload.
+
+A hospital run, a mart and a partition of a user's table each leave one, and the catalog can be
+rebuilt from them alone. In the file, the payload's fields stand beside the record's own.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import msgspec
+
+from catalog_layout.schema.partitions import Partition
+from catalog_layout.storage.interface import Storage
+from catalog_layout.storage.versioned import decode_record
+
+COMMIT_FORMAT = 2
+
+Status = Literal["prepared", "success", "withdrawn"]
+"""A `prepared` commit may still lack files. A `withdrawn` one is being removed."""
+
+_DIGEST = "manifest_body_sha256"
+
+
+@dataclass(frozen=True)
+class Commit:
+    body: dict[str, Any]
+    """All that the digest covers: the payload and the partitions, but not the status."""
+    status: Status = "success"
+
+    @classmethod
+    def of(
+        cls,
+        partitions: Sequence[Partition],
+        payload: Mapping[str, Any] | None = None,
+        status: Status = "success",
+    ) -> Self:
+        body = {**(payload or {}), "format": COMMIT_FORMAT, "partitions": list(partitions)}
+        return cls(msgspec.to_builtins(body), status)
+
+    @classmethod
+    def read(cls, storage: Storage, key: str) -> Self:
+        """Raises MissingFileError, or ValueError unless the file is just what `encode` gave."""
+        return cls.decode(storage.read(key), storage.uri(key))
+
+    @classmethod
+    def decode(cls, content: bytes, name: str) -> Self:
+        body = decode_record(content, dict[str, Any], COMMIT_FORMAT, name)
+        if "partition" in body:  # A marker of format 1 had one partition, and no digest.
+            return cls.of([msgspec.convert(body["partition"], Partition)])
+        digest = body.pop(_DIGEST, None)
+        commit = cls(body, msgspec.convert(body.pop("status", None), Status))
+        if digest != commit.digest:
+            raise ValueError("its body does not match its digest")
+        if commit.status == "success" and commit.encode() != content:
+            raise ValueError("its bytes have changed")
+        return commit
+
+    def encode(self) -> bytes:
+        fields = {"status": self.status, _DIGEST: self.digest, **self.body}
+        return msgspec.json.format(msgspec.json.encode(fields), indent=2) + b"\n"
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self.body, order="sorted")).hexdigest()
+
+    @cached_property
+    def partitions(self) -> list[Partition]:
+        """In the order of registration. The last one makes the commit visible."""
+        return msgspec.convert(self.body["partitions"], list[Partition])
+
+    @property
+    def file_keys(self) -> list[str]:
+        return [key for partition in self.partitions for key in partition.file_keys]
+
+    def with_status(self, status: Status) -> Self:
+        return replace(self, status=status)
