@@ -9,8 +9,8 @@ import dagster as dg
 
 import civiclake.defs
 from civiclake.home import Home
-from civiclake.process import tune_process
 from civiclake.services.storage import keep_connections
+from civiclake.settings.process import tune_process
 
 
 def build_definitions(

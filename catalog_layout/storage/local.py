@@ -119,6 +119,28 @@ class LocalStorage(Storage):
                 sync(self.root / folder)
 
 
+def write_atomically(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(text.encode())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a draft that takes the place of `path` whole, or not at all. Link and mode are kept."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        draft.touch(exist_ok=False)
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
+        yield draft
+        sync(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync(path.parent)
+
+
 def sync(path: Path) -> None:
     """Flush a file, or a folder's entries, to the disk."""
     descriptor = os.open(path, os.O_RDONLY)

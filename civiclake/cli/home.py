@@ -21,7 +21,7 @@ def init(as_json: JsonOption = False) -> None:
 
 def status(as_json: JsonOption = False) -> None:
     """Show what is running, and what the lake holds."""
-    from civiclake.status import status_of
+    from civiclake.services.status import status_of
 
     home = Home.from_environment()
     found = status_of(home)

@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from civiclake.cli.output import print_note, print_text
 from civiclake.home import HOME_VARIABLE, Home
-from civiclake.process import tune_process
+from civiclake.settings.process import tune_process
 
 # Each name, and the function or Typer application in civiclake.cli that implements it.
 COMMANDS = {

@@ -3,7 +3,6 @@
 import dagster as dg
 
 from civiclake.home import Home
-from civiclake.portals import harvest_of
 from openarg_assets.defs.harvest import harvest_definitions
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.harvest.outcomes import Harvest
@@ -13,7 +12,7 @@ from openarg_assets.portals.portal import find_portal
 def definitions(home: Home) -> dg.Definitions:
     def current_harvest(portal_id: str) -> Harvest:
         current = home.reopened()
-        return harvest_of(current, *find_portal(portal_id, current.settings.portals))
+        return current.harvest(*find_portal(portal_id, current.settings.portals))
 
     return harvest_definitions(
         RawLayerResource(

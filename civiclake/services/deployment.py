@@ -24,10 +24,10 @@ from dagster._utils.log import configure_loggers
 
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
-from civiclake.process import tune_process
 from civiclake.services.code_server import LOCATION, serve_code
 from civiclake.services.instance import open_instance
 from civiclake.services.processes import socket_folder
+from civiclake.settings.process import tune_process
 
 # Dagster puts this tag on the runs that it starts on this machine.
 _LOCAL_RUN_TAG = ".dagster/grpc_info"

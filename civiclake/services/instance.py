@@ -6,9 +6,9 @@ from typing import Any
 import dagster as dg
 import yaml
 
+from catalog_layout.storage.local import write_atomically
 from civiclake.errors import SettingsError
 from civiclake.home import Home
-from civiclake.home_files import write_atomically
 from civiclake.services.storage import keep_connections, prepared_storage_url
 
 _NOTICE = "# Written by civiclake at each start. Change the [dagster] table of civiclake.toml.\n"

@@ -1,49 +1,43 @@
-"""Restating a validation error in the terms of the TOML file that the user wrote."""
+"""Finding the value that the settings' schema refuses, and saying so in the TOML file's terms."""
 
 import difflib
-import re
 from collections.abc import Iterator
-from typing import Any
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
 import msgspec
 
 
-def describe_fault(error: msgspec.ValidationError, document: dict[str, Any], schema: type) -> str:
-    cause, _, place = str(error).partition(" - at `")
-    place = place.rpartition("$")[2].removeprefix(".").removesuffix("`")
-    is_about_a_name = " - at `key` in" in str(error)
-    if is_about_a_name or "[...]" in place:
-        place = _name_entry(place + "[...]" * is_about_a_name, str(error), document, schema)
-
-    keys = dict(_keys(schema))
-    if is_about_a_name:
-        cause = f"not a valid name. {cause}"
-    elif unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause):
-        cause = f"unknown key `{unknown[1]}`"
-        for close in difflib.get_close_matches(unknown[1], keys, n=1, cutoff=0.7):
-            cause += f". Did you mean `{close}`?" if close != unknown[1] else " in this table"
-    elif missing := re.fullmatch(r"Object missing required field (.*)", cause):
-        cause = f"the key {missing[1]} is missing"
-    elif "matching regex" in cause:
-        cause = keys.get(place.rpartition(".")[2]) or cause
-    return f"{place}: {cause}" if place else cause
+def faults(value: Any, kind: Any, place: str = "") -> Iterator[str]:
+    """Nothing if `value` is a valid `kind`. The first fault is that of the innermost place."""
+    try:
+        msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        for choice in get_args(kind) if get_origin(kind) in (Union, UnionType) else [kind]:
+            yield from _inner_faults(value, choice, place)
+        yield f"{place}: {error}"
 
 
-def _name_entry(place: str, message: str, document: dict[str, Any], schema: type) -> str:
-    """msgspec writes `hospitals[...]` for any entry: find which, by trying each one alone."""
-    section = place.partition("[...]")[0]
-    for name, entry in document.get(section, {}).items():
-        try:
-            msgspec.convert({section: {name: entry}}, schema, strict=False)
-        except msgspec.ValidationError as error:
-            if str(error) == message:
-                return place.replace("[...]", f".{name}", 1)
-    return place
-
-
-def _keys(schema: type) -> Iterator[tuple[str, str | None]]:
-    """Each key of each table, with the rule for its value if it states one."""
-    for table in msgspec.json.schema(schema)["$defs"].values():
-        for key, value in table.get("properties", {}).items():
-            choices = value.get("anyOf", [value])
-            yield key, next(filter(None, (choice.get("description") for choice in choices)), None)
+def _inner_faults(value: Any, kind: Any, place: str) -> Iterator[str]:
+    at, within = (f"{place}: ", f"{place}.") if place else ("", "")
+    if isinstance(value, dict) and hasattr(kind, "__struct_fields__"):
+        fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+        for key in sorted(value.keys() - fields.keys()):
+            close = difflib.get_close_matches(key, fields, n=1, cutoff=0.7)
+            yield f"{at}unknown key `{key}`" + (f". Did you mean `{close[0]}`?" if close else "")
+        for key, field in fields.items():
+            if key in value:
+                yield from faults(value[key], field.type, within + key)
+            elif field.required:
+                yield f"{at}the key `{key}` is missing"
+    elif isinstance(value, dict) and get_origin(kind) is dict:
+        name_kind, entry_kind = get_args(kind)
+        for name, entry in value.items():
+            yield from faults(name, name_kind, f"{within}{name}: not a valid name")
+            yield from faults(entry, entry_kind, within + name)
+    elif isinstance(value, list) and get_origin(kind) in (list, tuple):
+        for position, item in enumerate(value):
+            yield from faults(item, get_args(kind)[0], f"{place}[{position}]")
+    else:  # a type may state its rule in words, in place of its pattern
+        rules = [meta.description for meta in getattr(kind, "__metadata__", ())]
+        yield from (at + rule for rule in rules if rule)

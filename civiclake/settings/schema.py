@@ -1,12 +1,12 @@
 """The settings: civiclake.toml, overridden by environment variables."""
 
+import tomllib
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-import tomli  # the compiled build of tomllib: a file may list thousands of hospitals
 
 from catalog_layout.schema.declarations import Tributary
 from civiclake.errors import SettingsError
@@ -116,8 +116,8 @@ def read_settings_text(path: Path) -> str:
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomli.loads(text)
-    except (tomli.TOMLDecodeError, RecursionError) as error:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from error
 
 
@@ -125,9 +125,9 @@ def check_settings(document: dict[str, Any], source: Path | str) -> Settings:
     try:
         return msgspec.convert(document, Settings, strict=False)
     except msgspec.ValidationError as error:
-        from civiclake.settings.faults import describe_fault
+        from civiclake.settings.faults import faults
 
-        raise SettingsError(f"{source}: {describe_fault(error, document, Settings)}") from error
+        raise SettingsError(f"{source}: {next(faults(document, Settings))}") from error
 
 
 def _override(document: dict[str, Any], setting: str, value: str) -> None:

@@ -56,7 +56,6 @@ def harvest(
     The portal and its options are recorded in civiclake.toml. New filters replace the recorded
     ones. Run it again to resume, or to take in what has changed.
     """
-    from civiclake.portals import harvest_of
     from openarg_assets.harvest.crawl import crawl
 
     home = Home.from_environment()
@@ -68,7 +67,7 @@ def harvest(
         portal = portal.without_filters()
     portal = _amended(portal, filters | _given(kind=kind, encoding=encoding, date_order=date_order))
 
-    wanted = harvest_of(home, portal_id, portal)
+    wanted = home.harvest(portal_id, portal)
     with progress(f"Reading the catalogue of {portal_id}"):
         found = crawl(wanted, retry=retry)
     home.save_entries("portals", {portal_id: portal})
