@@ -1,5 +1,5 @@
 PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 python3.14, \
-	$(shell $(name) -c 'import sys; assert sys.version_info >= (3, 11)' 2>/dev/null && echo $(name))))
+	$(shell $(name) -c 'import sys; assert (3, 11) <= sys.version_info < (3, 15)' 2>/dev/null && echo $(name))))
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # pip does this for a wheel, but not for a checkout, where Python may be told to keep no bytecode.
@@ -58,7 +58,7 @@ lock: ## Pin the dependencies again, with uv
 LOCKING := --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 $(INSTALLED): pyproject.toml requirements.lock
-	$(if $(PYTHON),,$(error civiclake needs Python 3.11 or later. Name one with PYTHON=/path/to/python))
+	$(if $(PYTHON),,$(error civiclake needs Python 3.11 to 3.14. Name one with PYTHON=/path/to/python))
 	@echo "Setting up .venv. The first time takes a minute or two."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps -r requirements.lock -e .

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from catalog_layout.storage.local import write_atomically
-from civiclake.errors import CiviclakeError
+from civiclake.errors import CiviclakeError, PostgresError
 from civiclake.settings.schema import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ HOME_VARIABLE = "CIVICLAKE_HOME"
 DEFAULT_HOME = "lake"
 DEMO_FOLDER = "demo"
 DEMO_MARKER = ".demo"
+POSTGRES_MARKER = ".has-postgres"
 FORMAT_VERSION = 1
 
 
@@ -76,7 +77,7 @@ class Home:
         return load_settings(self.settings_file, self._environment)
 
     def save_entries(self, section: str, entries: Mapping[str, object]) -> None:
-        """Add or replace `[section.<key>]` tables in civiclake.toml. Each is a Struct or a dict."""
+        """Set `[section.<key>]` tables in civiclake.toml to Structs or dicts. None removes one."""
         from civiclake.settings.saving import save_entries
 
         save_entries(self.settings_file, section, entries)
@@ -112,7 +113,24 @@ class Home:
             from civiclake.postgres.databases import with_driver
 
             return with_driver(url, "postgresql")
-        return self.embedded_postgres.start()
+        self.check_postgres_is_there()
+        url = self.embedded_postgres.start()
+        if not (marker := self.path / POSTGRES_MARKER).exists():
+            marker.touch()
+        return url
+
+    def check_postgres_is_there(self) -> None:
+        """A new server in place of a lost one would pass for a raw layer where nothing landed."""
+        server = self.embedded_postgres
+        # Older homes have no marker, but their server leaves a log, and their marts an export.
+        traces = [self.path / POSTGRES_MARKER, server.log, self.path / "files" / "openarg"]
+        is_lost = any(trace.exists() for trace in traces) and not server.data.exists()
+        if is_lost and not self.settings.postgres_url:
+            raise PostgresError(
+                f"{server.data} is missing. It held the raw layer and Dagster's history. Put it "
+                "back from a backup, or run `civiclake init --new-postgres` for an empty one, and "
+                "then restore a dump or harvest again."
+            )
 
     def ui_token(self) -> str:
         """The secret that opens the UI. Only the owner can read its file."""

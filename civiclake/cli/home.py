@@ -1,15 +1,25 @@
 """The commands about the home itself: `init` and `status`."""
 
 from collections.abc import Mapping
+from typing import Annotated
+
+import typer
 
 from civiclake.cli.output import JsonOption, print_fields, print_json, print_note
 from civiclake.home import Home
 
 
-def init(as_json: JsonOption = False) -> None:
+def init(
+    new_postgres: Annotated[
+        bool, typer.Option("--new-postgres", help="Make an empty Postgres in place of a lost one.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
     """Lay out a home to edit: settings, inbox and marts. No other command needs this first."""
     home = Home.from_environment()
     home.lay_out()
+    if new_postgres:
+        home.embedded_postgres.start()
     places = {
         "home": home.path,
         "settings": home.settings_file,

@@ -21,6 +21,7 @@ def up(
 
     home = Home.from_environment()
     user_tables(home)  # A bad declaration is better told here than by a graph that fails to load.
+    home.check_postgres_is_there()
     if home.settings.broker_url:
         _require_shared_stores(home)
     home.lay_out()

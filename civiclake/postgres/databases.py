@@ -1,8 +1,9 @@
 """Further databases on the server of a URL."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import psycopg
 from psycopg import sql
@@ -11,9 +12,9 @@ from civiclake.errors import PostgresError
 
 
 def with_database(url: str, name: str) -> str:
-    parts = urlsplit(url)
-    query = f"?{parts.query}" if parts.query else ""
-    return f"{parts.scheme}://{parts.netloc}/{quote(name, safe='')}{query}"
+    """As libpq reads a URL, a password may hold a `?` or a `#`."""
+    server_and_database = r"^(.*?://(?:[^@/]*@)?[^/?]*)[^?]*"
+    return re.sub(server_and_database, lambda found: f"{found[1]}/{quote(name, safe='')}", url)
 
 
 def with_driver(url: str, scheme: str) -> str:

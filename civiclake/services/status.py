@@ -39,6 +39,7 @@ class Status(msgspec.Struct):
 def status_of(home: Home) -> Status:
     settings = home.settings
     supervisor = running_supervisor(home)
+    home.check_postgres_is_there()
     has_postgres = bool(settings.postgres_url) or home.embedded_postgres.is_running()
     return Status(
         home=str(home.path),
@@ -72,5 +73,5 @@ def _count_raw_layer(home: Home) -> RawLayerCounts:
 
 def _shown(url: str) -> str:
     """Without its password, but with the user name that a client needs."""
-    url = re.sub(r"(://[^/?@:]*):.*@", r"\1@", url)
+    url = re.sub(r"(://[^/@:]*):[^/@]*@", r"\1@", url)
     return re.sub(r"password=[^&]*", "password=...", url)

@@ -23,14 +23,28 @@ def _text(pattern: str, rule: str) -> msgspec.Meta:
     return msgspec.Meta(pattern=pattern, description=rule)
 
 
-PostgresUrl = Annotated[str, _text(r"^postgres(ql)?(\+\w+)?://", "must start with postgresql://")]
-BrokerUrl = Annotated[str, _text(r"^rediss?://", "must start with redis:// or rediss://")]
+_ESCAPE = r"(?i:%(?!00)[0-7][0-9a-f]|%[c-f][0-9a-f](%[89ab][0-9a-f])+)"  # one UTF-8 character
+_HOST = r"(\[[^\]]*\]|[^@/?:,\[]*)(:\d*)?"
+# What follows `://`. A client that cannot parse it quotes the password in its error.
+_SERVER = (
+    rf"(?=([^%]|{_ESCAPE})*$)"
+    r"([^@/\s]*@)?"  # user and password
+    rf"{_HOST}(,{_HOST})*"
+    r"(/[^@?]*)?(\?.*)?$"  # database and options
+)
+_POSTGRES = rf"postgres(ql)?(\+\w+)?://{_SERVER}"
+_ENCODED = "with any %, @, / or space in its password written as %25, %40, %2F or %20"
+
+PostgresUrl = Annotated[str, _text(f"^{_POSTGRES}", f"must start with postgresql://, {_ENCODED}")]
+BrokerUrl = Annotated[
+    str, _text(f"^rediss?://{_SERVER}", f"must start with redis:// or rediss://, {_ENCODED}")
+]
 FilesAddress = Annotated[str, _text(r"^(s3://[^/]|(?!.*://).)", "must be a folder or s3://bucket")]
 CatalogAddress = Annotated[
     str,
     _text(
-        r"^(sqlite$|glue$|postgres$|postgres.*://)",
-        "must be sqlite, postgres, glue or a postgresql:// URL",
+        f"^(sqlite$|glue$|postgres$|{_POSTGRES})",
+        f"must be sqlite, postgres, glue or a postgresql:// URL, {_ENCODED}",
     ),
 ]
 

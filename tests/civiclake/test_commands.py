@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -103,3 +104,42 @@ def test_a_command_starts_without_pydantic(cli):
     imports = cli.process("hospital", "list", "--json", env=traced).stderr
     assert "typer" in imports
     assert "pydantic" not in imports
+
+
+@pytest.mark.parametrize(
+    "password", ["hush%hush", "hush%abhush", "hush@hush", "hush/h", "hush hush"]
+)
+@pytest.mark.parametrize("store", ["POSTGRES_URL", "DAGSTER_POSTGRES_URL", "CATALOG"])
+def test_a_password_that_breaks_its_url_is_not_printed(cli, monkeypatch, store, password):
+    monkeypatch.setenv(f"CIVICLAKE_{store}", f"postgresql://me:{password}@127.0.0.1:1/lake")
+    failed = cli("status", exit_code=1)
+    assert f"CIVICLAKE_{store}" in failed.stderr and "%25" in failed.stderr
+    assert "hush" not in failed.stdout + failed.stderr
+
+
+def test_a_lost_postgres_is_not_taken_for_an_empty_one(cli, home):
+    cli("raw", "versions")
+    cli("down")
+    shutil.rmtree(home.path / "postgres")
+    for command in ("status", "raw versions", "up"):
+        message = cli(*command.split(), exit_code=1).stderr
+        assert "postgres/data is missing" in message and "init --new-postgres" in message
+    cli("init", "--new-postgres")
+    assert cli("raw", "versions", "--json").json == []
+
+
+@pytest.mark.parametrize("module", ["typer", "msgspec", "duckdb"])
+def test_ctrl_c_while_a_library_loads_prints_nothing(home, module):
+    program = f"""
+import signal, sys
+sys.addaudithook(
+    lambda event, details: event == "import" and details[0] == "{module}"
+    and signal.raise_signal(signal.SIGINT)
+)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from civiclake.__main__ import main
+main()
+"""
+    command = [sys.executable, "-c", program, "sql", "SELECT 1"]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout, ended.stderr.strip()) == (130, "", "")

@@ -111,3 +111,16 @@ def test_the_demo_does_not_take_over_a_users_folder(home):
     Home(home.path / "demo")
     with pytest.raises(CiviclakeError, match="holds other files"):
         home.demo()
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://",
+        "postgresql://me@/lake?host=/tmp/a%20b&user=me@work",
+        "postgres://me:%C3%B1%25?#:x@[::1]:5432,other:5433/lake",
+        "postgresql+psycopg2://me:x@host",
+    ],
+)
+def test_what_postgres_takes_for_a_url_is_accepted(tmp_path, url):
+    assert settings_from(tmp_path, "", CIVICLAKE_POSTGRES_URL=url).postgres_url == url
