@@ -83,3 +83,31 @@ class WebServer(ThreadingHTTPServer):
 
 def redirect_to(location):
     return lambda request: request.reply(302, headers={"Location": location})
+
+
+class CarelessFile:
+    """A route whose replies break off after `cuts` bytes in turn. Its validators never change."""
+
+    def __init__(self, body, cuts=(), validators=None, *, ranges=True, states_length=True):
+        self.body, self.cuts, self.bytes_sent = body, iter(cuts), 0
+        self.validators = {"ETag": '"1"'} if validators is None else validators
+        self.ranges, self.states_length = ranges, states_length
+
+    def __call__(self, request):
+        asked, size = request.headers, len(self.body)
+        if asked["If-None-Match"] in self.validators.values():
+            return request.reply(304)
+        status, start, headers = 200, 0, {**self.validators, "Connection": "close"}
+        if (
+            self.ranges
+            and asked["Range"]
+            and asked["If-Range"] in (None, *self.validators.values())
+        ):
+            status, start = 206, int(asked["Range"].removeprefix("bytes=").rstrip("-"))
+            if start >= size:
+                return request.reply(416, headers={"Content-Range": f"bytes */{size}"})
+            headers["Content-Range"] = f"bytes {start}-{size - 1}/{size}"
+        headers["Content-Length"] = size - start if self.states_length else None
+        sent = self.body[start:][: next(self.cuts, None)] if request.command == "GET" else b""
+        self.bytes_sent += len(sent)
+        return request.reply(status, sent, headers)

@@ -4,7 +4,10 @@ import re
 
 REDACTED = "REDACTED"
 
-_USER_AND_PASSWORD = re.compile(r"^(\s*[\w+]+://)[^/?#]*@")
+# The first form is a password with an unescaped `/`, `?` or `#`, which stands where a port would.
+_USER_AND_PASSWORD = re.compile(
+    r"^(\s*[\w+]+://)(?:[^/?#:\[]*:(?!\d*[/?#])[^/?#@]*[/?#].*|[^/?#]*)@"
+)
 # A link inside a link, as mail filters wrap them, has its `?`, `&` and `=` escaped.
 _SECRET_PARAMETER = re.compile(
     r"""(?P<start> [?&;\#] | %3F | %26 )

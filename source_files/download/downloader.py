@@ -1,12 +1,13 @@
 """The one downloader. It is safe to share between threads."""
 
 import errno
-import hashlib
+import io
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import httpcore
 import httpx
@@ -17,20 +18,28 @@ from source_files.download import addresses, replies
 from source_files.download.errors import DownloadError, Failure
 from source_files.download.hosts import Host
 from source_files.download.request import Download, DownloadPolicy, Page, Validators
+from source_files.download.transfer import Progress, Transfer
 from source_files.download.transport import ALLOWED, GuardedTransport, port_of
 
 MAX_REDIRECTS = 10
 MAX_PAGE_BYTES = 16 * 2**20
 MAX_ROBOTS_BYTES = 2**20
+LONGEST_EXPORT_POLL_SECONDS = 15
 ROBOT_NAME = "civiclake"
 # Several portals answer 403 to anything that does not look like a browser.
 USER_AGENT = (
     "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) "
     f"Chrome/126.0.0.0 Safari/537.36 {ROBOT_NAME}"
 )
-
-Result = TypeVar("Result")
-Progress = Callable[[int, int | None], None]
+# RFC 9309: a robots.txt that is not there allows everything. One that is down allows nothing.
+_NO_ROBOTS_TXT = (
+    Failure.NOT_FOUND,
+    Failure.FORBIDDEN,
+    Failure.HTTP_ERROR,
+    Failure.BAD_URL,
+    Failure.PRIVATE_ADDRESS,
+    Failure.TOO_LARGE,
+)
 
 
 class Downloader:
@@ -51,15 +60,21 @@ class Downloader:
                 "Accept-Encoding": "gzip",
             },
         )
+        backoff = policy.first_backoff_seconds
         self._retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda e: isinstance(e, DownloadError) and e.retry),
+            retry=_on_error(lambda error: error.retry),
             stop=tenacity.stop_after_attempt(policy.attempts),
-            wait=tenacity.wait_exponential(policy.first_backoff_seconds)
-            + tenacity.wait_random(0, policy.first_backoff_seconds),
+            wait=tenacity.wait_exponential(backoff) + tenacity.wait_random(0, backoff),
+            reraise=True,
+        )
+        self._awaiting_export = tenacity.Retrying(
+            retry=_on_error(lambda error: error.failure is Failure.NOT_READY),
+            stop=tenacity.stop_after_delay(policy.export_seconds),
+            wait=tenacity.wait_exponential(backoff, max=LONGEST_EXPORT_POLL_SECONDS),
             reraise=True,
         )
         self._hosts: dict[bytes, Host] = {}
-        self._robots: dict[str, Protego] = {}
+        self._robots: dict[str, Protego | DownloadError] = {}
         self._site_endpoints: dict[str, frozenset[addresses.Endpoint]] = {}
 
     def __enter__(self) -> Self:
@@ -76,101 +91,110 @@ class Downloader:
         max_bytes: int,
         known: Validators | None = None,
         site: str | None = None,
+        honour_robots: bool = False,
         progress: Progress | None = None,
     ) -> Download | None:
-        """Stream a file to `destination`, or return None if it has not changed since `known`.
+        """Stream a whole file to `destination`, or return None if it is unchanged since `known`.
 
         `progress` is told the bytes so far and the total. A failure leaves no file.
         """
+        check_room = partial(self._check_disk, url, destination.parent)
+        with _removed_on_failure(url, destination), destination.open("w+b") as file:
+            transfer = Transfer(url, file, max_bytes, known, progress, check_room)
+            self._complete(transfer, site or url, honour_robots)
+        if transfer.source is None:
+            destination.unlink()
+            return None
+        validators = replies.validators_of(url, transfer.source)
+        return Download(destination, transfer.digest.hexdigest(), transfer.size, validators)
 
-        def save(reply: httpx.Response) -> Download | None:
-            if reply.status_code == httpx.codes.NOT_MODIFIED:
-                return None
-            total = replies.stated_size(reply)
-            replies.check_size(url, total, max_bytes)
-            self._check_disk(url, destination.parent, total or 0)
-            digest, size = hashlib.sha256(), 0
-            with _removed_on_failure(url, destination), destination.open("wb") as file:
-                for chunk in replies.body_chunks(url, reply, max_bytes):
-                    digest.update(chunk)
-                    size += file.write(chunk)
-                    if progress:
-                        progress(reply.num_bytes_downloaded, total)
-            return Download(destination, digest.hexdigest(), size, replies.validators_of(reply))
-
-        return self._retrying(self._request, "GET", url, site, save, known)
-
-    def fetch(self, url: str, *, max_bytes: int = MAX_PAGE_BYTES, site: str | None = None) -> Page:
-        """Read a small reply into memory."""
-
-        def read(reply: httpx.Response) -> Page:
-            return Page(str(reply.url), b"".join(replies.body_chunks(url, reply, max_bytes)))
-
-        return self._retrying(self._request, "GET", url, site, read)
+    def fetch(
+        self,
+        url: str,
+        *,
+        max_bytes: int = MAX_PAGE_BYTES,
+        site: str | None = None,
+        honour_robots: bool = False,
+    ) -> Page:
+        """Read a small file into memory."""
+        transfer = Transfer(url, body := io.BytesIO(), max_bytes)
+        self._complete(transfer, site or url, honour_robots)
+        assert transfer.source, "only a conditional request is answered with no file"
+        return Page(str(transfer.source.url), body.getvalue())
 
     def probe(self, url: str, *, site: str | None = None) -> int | None:
         """The size that HEAD states. None is no verdict: many hosts refuse HEAD and serve GET."""
-
-        def size(reply: httpx.Response) -> int | None:
+        with suppress(DownloadError), self._reply("HEAD", url, site or url) as reply:
             reply.read()  # Only a finished reply gives its connection back for the GET.
+            if reply.status_code not in replies.WHOLE:
+                raise self._refusal(url, reply)
             return replies.stated_size(reply)
-
-        with suppress(DownloadError):
-            return self._request("HEAD", url, site, size)
         return None
 
-    def _request(
+    def _complete(self, transfer: Transfer, site: str, honour_robots: bool) -> None:
+        self._awaiting_export(self._retrying, self._attempt, transfer, site, honour_robots)
+
+    def _attempt(self, transfer: Transfer, site: str, honour_robots: bool) -> None:
+        """Ask for what is missing until the file is whole, or a request gets no further."""
+        while not transfer.is_done:
+            url, size_before = transfer.url, transfer.size
+            try:
+                with self._reply("GET", url, site, transfer.headers, honour_robots) as reply:
+                    if not transfer.expects(reply):
+                        raise self._refusal(url, reply)
+                    transfer.receive(reply)
+            except DownloadError as error:
+                if not (error.retry and transfer.gained_ground(size_before)):
+                    raise
+
+    @contextmanager
+    def _reply(
         self,
         method: str,
         url: str,
-        site: str | None,
-        read: Callable[[httpx.Response], Result],
-        known: Validators | None = None,
-    ) -> Result:
-        """One attempt: follow redirects, each under its own host's rules, and read the reply."""
-        site = site or url
-        with replies.explained(url):
+        site: str,
+        headers_for: Callable[[httpx.URL], dict[str, str]] = lambda target: {},
+        honour_robots: bool = False,
+    ) -> Iterator[httpx.Response]:
+        """The open reply at the end of the redirects, each made under its own host's rules."""
+        with replies.explained(url, self._policy.how_to_trust):
             target = _web_url(httpx.URL(url.strip()))
             allowed = self._private_endpoints_of(site)
             for _ in range(MAX_REDIRECTS + 1):
-                host = self._hosts.setdefault(target.netloc, Host(self._policy))
-                if self._policy.honour_robots:
-                    self._obey_robots(url, target, host, site)
-                conditions = replies.conditions(target, known)
+                if honour_robots:
+                    self._obey_robots(url, target, site)
                 request = self._client.build_request(
-                    method, target, headers=conditions, extensions={ALLOWED: allowed}
+                    method, target, headers=headers_for(target), extensions={ALLOWED: allowed}
                 )
-                with host.turn(url), closing(self._send(request, host)) as reply:
-                    if reply.next_request:
-                        target = _web_url(reply.next_request.url)
-                    elif reply.status_code == httpx.codes.NOT_MODIFIED and conditions:
-                        reply.read()
-                        return read(reply)
-                    elif reply.status_code in (httpx.codes.OK, 203):
-                        return read(reply)
-                    else:
-                        raise self._refusal(url, reply, host)
+                with self._host(target).turn(url), closing(self._send(request)) as reply:
+                    if not reply.next_request:
+                        yield reply
+                        return
+                    target = _web_url(reply.next_request.url)
         raise DownloadError(url, Failure.HTTP_ERROR, f"more than {MAX_REDIRECTS} redirects")
 
-    def _send(self, request: httpx.Request, host: Host) -> httpx.Response:
+    def _host(self, url: httpx.URL) -> Host:
+        return self._hosts.setdefault(url.netloc, Host(self._policy))
+
+    def _send(self, request: httpx.Request) -> httpx.Response:
         try:
             reply = self._client.send(request, stream=True)
         except (httpcore.ConnectError, httpcore.TimeoutException):
             if request.method == "GET":
-                host.did_not_answer()
+                self._host(request.url).did_not_answer()
             raise
-        if "retry-after" not in reply.headers:
-            host.answered()
+        if reply.is_success or "retry-after" not in reply.headers:
+            self._host(request.url).answered()
         return reply
 
-    def _refusal(self, url: str, reply: httpx.Response, host: Host) -> DownloadError:
+    def _refusal(self, url: str, reply: httpx.Response) -> DownloadError:
         """A short Retry-After pauses the whole host. A long one ends the attempts at this URL."""
         error, seconds = replies.status_error(url, reply), replies.retry_after_seconds(reply)
         if seconds > self._policy.longest_retry_after_seconds:
             error.retry = False
-            host.did_not_answer()
+            self._host(reply.url).did_not_answer()
         elif error.retry:
-            host.pause(seconds)
+            self._host(reply.url).pause(seconds)
         return error
 
     def _private_endpoints_of(self, site: str) -> frozenset[addresses.Endpoint]:
@@ -184,32 +208,36 @@ class Downloader:
             self._site_endpoints[site] = addresses.private_endpoints(found, port_of(url))
         return self._site_endpoints[site]
 
-    def _obey_robots(self, url: str, target: httpx.URL, host: Host, site: str) -> None:
-        if url.endswith("/robots.txt"):
-            return
+    def _obey_robots(self, url: str, target: httpx.URL, site: str) -> None:
         location = str(target.join("/robots.txt"))
         if location not in self._robots:
             self._robots[location] = self._read_robots(location, site)
-            host.slow_to(self._robots[location].crawl_delay(ROBOT_NAME) or 0)
-        if not self._robots[location].can_fetch(str(target), ROBOT_NAME):
+        rules = self._robots[location]
+        if isinstance(rules, DownloadError):
+            if rules.failure in (Failure.CONNECTION, Failure.TLS):  # The whole host is affected.
+                raise DownloadError(url, rules.failure, rules.cause, retry=False)
+            cause = f"the host's robots.txt cannot be read, which forbids fetching ({rules.cause})"
+            raise DownloadError(url, Failure.ROBOTS, cause)
+        self._host(target).slow_to(rules.crawl_delay(ROBOT_NAME) or 0)
+        if not rules.can_fetch(str(target), ROBOT_NAME):
             raise DownloadError(url, Failure.ROBOTS, "the host's robots.txt forbids fetching it")
 
-    def _read_robots(self, location: str, site: str) -> Protego:
+    def _read_robots(self, location: str, site: str) -> Protego | DownloadError:
         try:
-            page = self.fetch(location, max_bytes=MAX_ROBOTS_BYTES, site=site)
+            page = self.fetch(location, site=site)
         except DownloadError as error:
-            # A missing robots.txt allows everything; one that cannot be reached allows nothing.
-            if not error.retry:
-                return Protego.parse("")
-            error.retry = False
-            raise
-        return Protego.parse(page.body.decode("utf-8-sig", errors="replace"))
+            return Protego.parse("") if error.failure in _NO_ROBOTS_TXT else error
+        return Protego.parse(page.body[:MAX_ROBOTS_BYTES].decode("utf-8-sig", errors="replace"))
 
     def _check_disk(self, url: str, folder: Path, size: int) -> None:
         needed, free = size + self._policy.spare_disk_bytes, shutil.disk_usage(folder).free
         if needed > free:
             cause = f"it needs {needed:,} bytes of free disk in {folder}, which has {free:,}"
             raise DownloadError(url, Failure.DISK_FULL, cause)
+
+
+def _on_error(test: Callable[[DownloadError], bool]) -> tenacity.retry_base:
+    return tenacity.retry_if_exception(lambda e: isinstance(e, DownloadError) and test(e))
 
 
 def _web_url(url: httpx.URL) -> httpx.URL:

@@ -18,6 +18,7 @@ class Failure(StrEnum):
     FORBIDDEN = "forbidden"
     RATE_LIMITED = "rate_limited"
     SERVER_ERROR = "server_error"
+    NOT_READY = "not_ready"
     HTTP_ERROR = "http_error"
     TOO_LARGE = "too_large"
     DISK_FULL = "disk_full"
@@ -39,7 +40,7 @@ class DownloadError(SourceError):
 
     def __init__(self, url: str, failure: Failure, cause: str, *, retry: bool = True) -> None:
         super().__init__(f"{without_credentials(url)}: {cause}")
-        self.failure = failure
+        self.failure, self.cause = failure, cause
         self.retry = retry and failure in TRANSIENT
 
 

@@ -1,5 +1,6 @@
 """Connections that go only to vetted addresses, and that give up on a server that drips."""
 
+import logging
 import ssl
 import threading
 import time
@@ -7,6 +8,7 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import httpcore
@@ -14,14 +16,27 @@ import httpx
 
 from source_files.download import addresses
 from source_files.download.addresses import Endpoint
+from source_files.download.credentials import without_credentials
 from source_files.download.request import DownloadPolicy
+from source_files.errors import SourceError
 
 # The request extension that holds the private endpoints which this request may reach.
 ALLOWED = "allowed_private_endpoints"
 IDLE_CONNECTIONS = 16
 IDLE_SECONDS = 5
 
-_verifying_context = cache(httpx.create_ssl_context)
+
+def _redact(record: logging.LogRecord) -> bool:
+    if isinstance(record.args, tuple):
+        record.args = tuple(
+            without_credentials(str(arg)) if isinstance(arg, httpx.URL) else arg
+            for arg in record.args
+        )
+    return True
+
+
+# httpx logs each request's URL, and a worker that logs at INFO would print it.
+logging.getLogger("httpx").addFilter(_redact)
 
 
 class PrivateAddress(Exception):
@@ -57,6 +72,10 @@ class GuardedTransport(httpx.BaseTransport):
         for pool in self._pools.values():
             pool.close()
 
+    def _tls_context(self) -> ssl.SSLContext:
+        extra = self._policy.extra_authorities
+        return _context_trusting(extra) if extra else _usual_context()
+
     def _proxy_for(self, url: httpx.URL) -> str | None:
         proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
         if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
@@ -71,7 +90,7 @@ class GuardedTransport(httpx.BaseTransport):
             if key not in self._pools:
                 via = httpx.Proxy(proxy) if proxy else None
                 self._pools[key] = httpcore.ConnectionPool(
-                    ssl_context=_verifying_context() if scheme == "https" else None,
+                    ssl_context=self._tls_context() if scheme == "https" else None,
                     proxy=httpcore.Proxy(str(via.url), via.raw_auth) if via else None,
                     max_connections=None,
                     max_keepalive_connections=IDLE_CONNECTIONS,
@@ -79,6 +98,25 @@ class GuardedTransport(httpx.BaseTransport):
                     network_backend=_Backend(self._policy, None if via else allowed),
                 )
             return self._pools[key]
+
+
+_usual_context = cache(httpx.create_ssl_context)
+
+
+def _context_trusting(authorities: Path) -> ssl.SSLContext:
+    context = httpx.create_ssl_context()
+    # What a broken chain lacks is usually an intermediate certificate, and not a root.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    try:
+        if b"-----BEGIN" in (content := authorities.read_bytes()):
+            context.load_verify_locations(cafile=authorities)
+        else:
+            context.load_verify_locations(cadata=content)
+    except (ssl.SSLError, ValueError) as error:
+        raise SourceError(f"{authorities} holds no certificates in PEM or DER form") from error
+    except OSError as error:
+        raise SourceError(f"{authorities}: cannot be read: {error.strerror}") from error
+    return context
 
 
 def port_of(url: httpx.URL) -> int:

@@ -219,12 +219,12 @@ def test_a_host_that_keeps_silent_is_left_alone(server):
 
 
 def test_robots_txt_is_honoured_when_asked(server, download, refusal):
-    polite = replace(QUICK, honour_robots=True)
+    polite = {"honour_robots": True}
     private = server.serve("/private/a", BODY)
     server.serve("/robots.txt", b"User-agent: *\nDisallow: /private/\n")
-    assert refusal(private, polite).failure == Failure.ROBOTS
-    assert refusal(server.serve("/via", redirect_to(private)), polite).failure == Failure.ROBOTS
-    assert download(server.serve("/public", BODY), polite)
+    assert refusal(private, **polite).failure == Failure.ROBOTS
+    assert refusal(server.serve("/via", redirect_to(private)), **polite).failure == Failure.ROBOTS
+    assert download(server.serve("/public", BODY), **polite)
     assert download(private)
     del server.routes["/robots.txt"]
-    assert download(private, polite)
+    assert download(private, **polite)

@@ -11,8 +11,9 @@ from hospital_lakehouse.intake.sources.publishers import is_web_url
 from hospital_lakehouse.intake.sources.url_state import Copy, changing_state
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
 from source_files.download.credentials import without_credentials
-from source_files.download.downloader import Downloader, Progress
+from source_files.download.downloader import Downloader
 from source_files.download.request import Download, DownloadPolicy, Validators
+from source_files.download.transfer import Progress
 from source_files.identify import Format, identify_head
 
 ON_REQUEST = DownloadPolicy(language="en-US,en;q=0.9")
@@ -30,6 +31,7 @@ def fetch(
     link: Link,
     *,
     repair: bool = False,
+    honour_robots: bool = False,
     progress: Progress | None = None,
 ) -> Admission:
     """Ask for the file, on condition that it has changed. A failure is recorded, and raised."""
@@ -43,6 +45,7 @@ def fetch(
                 max_bytes=MAX_FILE_BYTES,
                 known=None if repair else _validators(lake, link, state.copy),
                 site=link.site,
+                honour_robots=honour_robots,
                 progress=progress,
             )
             if download:

@@ -27,7 +27,7 @@ from source_files.download.downloader import Downloader
 from source_files.download.request import DownloadPolicy
 from source_files.errors import SourceError
 
-UNATTENDED = replace(ON_REQUEST, honour_robots=True, seconds_between_requests=1)
+UNATTENDED = replace(ON_REQUEST, seconds_between_requests=1)
 HOSTS_AT_ONCE = 8
 
 # The file's own faults. Any other, such as a full disk, is worth another try next time.
@@ -76,7 +76,7 @@ def _ask(
     lake: Lake, downloader: Downloader, options_of: Callable[[str], LoadOptions], link: Link
 ) -> Visit | _Waiting:
     try:
-        admission = fetch(lake, downloader, link)
+        admission = fetch(lake, downloader, link, honour_robots=True)
         options = options_of(link.publisher_id)
         copy = read_state(lake, link.publisher_id, link.url).copy
         file = _Waiting(link, admission, options, copy.loads_begun if copy else 0)
