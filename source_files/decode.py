@@ -1,33 +1,56 @@
 """The one place where bytes become text: any text file, as a strict stream of UTF-8."""
 
 import codecs
+import io
 import re
 from functools import lru_cache
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from source_files.errors import SourceError
-from source_files.identify import HEAD_BYTES
-from source_files.streams import Blocks, blocks_of, stream_of
-from source_files.unpack import SourceFile
+from source_files.garbling import ONE_BYTE_ENCODINGS, Excerpt, GarblingCheck
+from source_files.streams import BLOCK_BYTES, Blocks, blocks_of, stream_of
+
+if TYPE_CHECKING:  # The settings import this module, to check the name of an encoding.
+    from source_files.unpack import SourceFile
 
 ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+MIXED = "utf-8+cp1252"
+"""For a user to state: UTF-8 in which the bytes that do not fit are Windows-1252."""
 SAMPLE_PASSAGES = 1000
 
+_HEAD_BYTES = 4096
 _SCAN_BYTES = 1 << 15
 _ASCII_TO_SPACES = bytes.maketrans(bytes(range(128)), b" " * 128)
+_STATE_IT = "state the file's encoding (--encoding, or the setting `encoding`)"
 
 
-def detect_encoding(file: SourceFile, stated: str | None = None) -> str:
-    """The codec's name, `utf-8` for ASCII. Reads as far as the file's first non-ASCII passages."""
-    if stated:
-        try:
-            "".encode(stated)
-        except LookupError:
-            raise SourceError(f"{file.name}: {stated!r} is not a known encoding") from None
-        return codecs.lookup(stated).name.removesuffix("-sig")
+def checked_encoding(stated: str) -> str:
+    """The usual name of an encoding that a user stated, or `ValueError`."""
+    if stated.lower() == MIXED:
+        return MIXED
+    try:
+        "".encode(stated)
+    except LookupError:
+        raise ValueError(f"{stated!r} is not a known encoding") from None
+    return codecs.lookup(stated).name.removesuffix("-sig")
+
+
+def detect_encoding(file: "SourceFile", stated: str | None = None) -> str:
+    """The codec's name, `utf-8` for ASCII. Reads as far as the file's first non-ASCII passages.
+
+    A stated encoding may be that of a whole portal, so it is not forced on a file in UTF-8.
+    """
+    try:
+        stated = stated and checked_encoding(stated)
+    except ValueError as error:
+        raise SourceError(f"{file.name}: {error}") from None
+    if stated and stated.startswith("utf"):
+        return stated
     with file.open() as stream:
         sample = _sample(stream)
-    return _encoding_of(sample) if sample else "utf-8"
+    if not sample:
+        return stated or "utf-8"
+    return stated if stated and not _is_unicode(sample) else _encoding_of(sample)
 
 
 @lru_cache(maxsize=256)  # A portal's files mostly have the same few accented letters.
@@ -38,22 +61,29 @@ def _encoding_of(sample: bytes) -> str:
     return codecs.lookup(found["encoding"] or "utf-8").name
 
 
-def open_utf8(file: SourceFile, encoding: str) -> BinaryIO:
-    """The file as UTF-8 without a byte-order mark. A byte that is not `encoding` is an error."""
+def open_utf8(file: "SourceFile", encoding: str) -> BinaryIO:
+    """The file as UTF-8 without a byte-order mark.
+
+    A byte that is not `encoding` is an error, and so is text that comes out garbled.
+    """
     return stream_of(lambda: utf8_blocks(file, encoding))
 
 
-def utf8_blocks(file: SourceFile, encoding: str) -> Blocks:
+def utf8_blocks(file: "SourceFile", encoding: str) -> Blocks:
     """What `open_utf8` reads, in blocks of about a megabyte that end on whole characters."""
-    decoder = codecs.getincrementaldecoder(encoding)()
-    keeps_ascii = encoding in ("utf-8", "cp1252")
+    decoder, garbling = _decoder(encoding), GarblingCheck(encoding)
+    keeps_ascii = encoding in ("utf-8", "cp1252", MIXED)
     with file.open() as stream:
         if stream.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
             stream.seek(0)
         mark = "\ufeff"
         try:
             for block in blocks_of(stream):
-                if keeps_ascii and block.isascii() and not decoder.getstate()[0]:
+                is_ascii = block.isascii()
+                may_garble = not is_ascii and encoding.startswith(ONE_BYTE_ENCODINGS)
+                if may_garble and (excerpt := garbling.add(block, stream.tell() - len(block))):
+                    raise _garbled(file, stream, encoding, excerpt)
+                if keeps_ascii and is_ascii and not decoder.getstate()[0]:
                     yield block
                 elif encoding == "cp1252" and (text := _from_plain_latin(block)):
                     yield text
@@ -64,15 +94,58 @@ def utf8_blocks(file: SourceFile, encoding: str) -> Blocks:
                 else:
                     yield decoder.decode(block).lstrip(mark).encode()
                 mark = ""
+            if excerpt := garbling.verdict():
+                raise _garbled(file, stream, encoding, excerpt)
             yield decoder.decode(b"", final=True).encode()
         except UnicodeDecodeError as error:
-            line = _line_at(stream, stream.tell() - len(error.object) + error.start)
+            if excerpt := garbling.verdict():
+                raise _garbled(file, stream, encoding, excerpt) from error
+            line = _line_at(stream, stream.tell() - len(error.object) + error.start, encoding)
             raise SourceError(
                 f"{file.name}, line {line:,}: byte 0x{error.object[error.start]:02X} is not "
-                f"{encoding} text; state the file's encoding, or save it as UTF-8"
+                f"{encoding} text; {_STATE_IT}. If the rest is UTF-8, {MIXED} keeps that as it "
+                "is, and reads stray bytes as Windows-1252"
             ) from error
         except UnicodeError as error:
             raise SourceError(f"{file.name}: is not {encoding} text: {error}") from error
+
+
+def _decoder(encoding: str) -> codecs.IncrementalDecoder:
+    codec, errors = ("utf-8", MIXED) if encoding == MIXED else (encoding, "strict")
+    return codecs.getincrementaldecoder(codec)(errors)
+
+
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(MIXED, _as_cp1252)
+
+
+def _garbled(file: "SourceFile", stream: BinaryIO, encoding: str, excerpt: Excerpt) -> SourceError:
+    """In a file that is nearly UTF-8, the line to name is the one that is not."""
+    if _is_unicode(excerpt.content):
+        for _ in utf8_blocks(file, "utf-8"):  # Raises at the first byte that does not fit.
+            pass
+    text = excerpt.content.decode(encoding, "replace").strip()
+    return SourceError(
+        f"{file.name}, line {_line_at(stream, excerpt.offset, encoding):,}: read as {encoding}, "
+        f"the text is garbled: {text[:60]!r}; {_STATE_IT}, such as big5, gbk, shift_jis or "
+        f"cp1251. If the text is right, state {MIXED}"
+    )
+
+
+def _is_unicode(sample: bytes) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(sample)  # It may end inside a character.
+    except UnicodeDecodeError:
+        return _is_utf16(sample)
+    return True
+
+
+def _is_utf16(head: bytes) -> bool:
+    return b"\0" in head[:4] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def _from_plain_latin(block: bytes) -> bytes | None:
@@ -83,8 +156,8 @@ def _from_plain_latin(block: bytes) -> bytes | None:
 
 def _sample(stream: BinaryIO) -> bytes:
     """The parts of a file that tell encodings apart. They may first come gigabytes in."""
-    head = stream.read(HEAD_BYTES)
-    if b"\0" in head[:4] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    head = stream.read(_HEAD_BYTES)
+    if _is_utf16(head):
         return head
     # Some programs put UTF-8's mark before any text, so it is no evidence.
     block = head.removeprefix(codecs.BOM_UTF8)
@@ -104,11 +177,12 @@ def _rest_of_character(block: bytes, stream: BinaryIO) -> bytes:
     return bytes(rest[1:])
 
 
-def _line_at(stream: BinaryIO, offset: int) -> int:
+def _line_at(stream: BinaryIO, offset: int, encoding: str) -> int:
+    """Lines may end in CR, LF or both."""
     stream.seek(0)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), True)
     line = 1
-    for block in blocks_of(stream):
-        line += block.count(b"\n", 0, offset)
-        if (offset := offset - len(block)) <= 0:
-            break
+    while offset > 0 and (block := stream.read(min(offset, BLOCK_BYTES))):
+        offset -= len(block)
+        line += decoder.decode(block, final=offset == 0).count("\n")
     return line

@@ -9,6 +9,7 @@ import msgspec
 from openarg_assets.errors import RawLayerError
 from openarg_assets.names import MAX_PORTAL_LENGTH, PORTAL_ID, check_portal, slugify
 from openarg_assets.portals.known import KNOWN_PORTALS
+from source_files.decode import checked_encoding
 from source_files.download.credentials import without_credentials
 from source_files.download.request import is_url
 
@@ -36,10 +37,7 @@ class Portal(
     def __post_init__(self) -> None:
         if self.url is not None and not is_url(self.url):
             raise ValueError("a portal's url must start with http:// or https://")
-        try:
-            "".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise ValueError(f"{self.encoding!r} is not a known encoding") from None
+        checked_encoding(self.encoding or "utf-8")
 
     @property
     def filters(self) -> dict[str, object]:

@@ -28,6 +28,8 @@ def test_a_secret_parameter_loses_its_value_and_nothing_else(query):
 
 def test_a_user_and_password_go():
     assert without_credentials("https://me:p@ss%@example.org/a@b") == "https://example.org/a@b"
+    assert without_credentials("https://me:pa/s#s@example.org/a") == "https://example.org/a"
+    assert without_credentials("https://example.org:80/a@b") == "https://example.org:80/a@b"
 
 
 def test_parameters_that_name_the_file_stay():

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from hospital_lakehouse.errors import HospitalError
+from source_files.decode import checked_encoding
 
 MAX_ID_LENGTH = 100
 _ID = rf"^[A-Za-z0-9][A-Za-z0-9_.-]{{0,{MAX_ID_LENGTH - 1}}}\Z"
@@ -31,10 +32,7 @@ class Publisher(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
                 _require_storable(key, url)
         if self.max_rejected is not None and not 0 <= self.max_rejected <= 1:
             raise ValueError(f"max_rejected is a share from 0 to 1, not {self.max_rejected:g}")
-        try:
-            "".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise ValueError(f"{self.encoding!r} is not a known encoding") from None
+        checked_encoding(self.encoding or "utf-8")
 
     def updated(self, stated: "Publisher") -> "Publisher":
         """With each field that `stated` has. A site vouches only for the URL that it listed."""
