@@ -2,17 +2,17 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from catalog_layout.engine import SETTINGS, connect, paths_literal
+from catalog_layout.engine import SETTINGS, connect
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
 from catalog_layout.query.relations import Relations
+from catalog_layout.query.scans import paths_for
 from catalog_layout.query.uses import Name, Parameters
 from catalog_layout.query.views import Additions
 
@@ -34,12 +34,11 @@ class Reader:
         lake: Lake,
         additions: Additions,
         connection: duckdb.DuckDBPyConnection,
-        scratch: Path,
     ) -> None:
         self.connection = connection
         self._lake = lake
         self._additions = additions
-        self._scratch = scratch
+        self._paths_sql = paths_for(lake, connection)
         self._defined: list[Name] = []
 
     def query(self, sql: str, parameters: Parameters | None = None) -> duckdb.DuckDBPyConnection:
@@ -80,9 +79,6 @@ class Reader:
         except duckdb.Error as error:
             raise QueryError(_explained(error, relations)) from error
 
-    def _paths_sql(self, keys: Sequence[str]) -> str:
-        return paths_literal(self._lake.storage.local_paths(keys, self._scratch))
-
 
 @contextmanager
 def open_reader(
@@ -92,12 +88,12 @@ def open_reader(
 ) -> Iterator[Reader]:
     """Read on an in-memory connection: the one given, or a new one that spills to scratch."""
     with ExitStack() as stack:
-        scratch = stack.enter_context(lake.scratch())
         if connection is None:
+            scratch = stack.enter_context(lake.scratch())
             connection = stack.enter_context(connect(scratch, lake.memory_limit))
         for setting, value in {**SETTINGS, "enable_progress_bar": "false"}.items():
             connection.execute(f"SET {setting} = {value}")
-        reader = Reader(lake, additions, connection, scratch)
+        reader = Reader(lake, additions, connection)
         yield reader
         reader.forget_views()
 

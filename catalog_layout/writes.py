@@ -12,7 +12,7 @@ from catalog_layout.commits.record import Commit
 from catalog_layout.engine import connect, paths_literal
 from catalog_layout.errors import DeclarationError, MissingFileError, PartitionConflictError
 from catalog_layout.lake import Lake
-from catalog_layout.query.scans import scan_sql
+from catalog_layout.query.scans import paths_for, scan_sql
 from catalog_layout.schema.fitting import unreadable_columns
 from catalog_layout.schema.partitions import (
     Partition,
@@ -121,11 +121,7 @@ def _same_rows(
     if unreadable_columns(current.table, table):
         return False
     try:
-        old = scan_sql(
-            table,
-            [current],
-            lambda keys: paths_literal(lake.storage.local_paths(keys, draft.parent)),
-        )
+        old = scan_sql(table, [current], paths_for(lake, connection))
         new = scan_sql(
             table,
             [Partition(table, current.values, "", (FILE_NAME,))],

@@ -41,6 +41,8 @@ class Refusal(Exception):
 class StrictAws:
     def __init__(self):
         self.calls = []
+        self.bytes_sent = 0
+        """What S3 has answered with so far."""
         self.throttle = Counter()
         """For each operation, how many of its next calls are throttled."""
         self.partition_errors = {}
@@ -84,7 +86,9 @@ class StrictAws:
         service, _, operation = environ.get("HTTP_X_AMZ_TARGET", "").partition(".")
         with self._turn:
             if service != "AWSGlue":
-                return list(self._moto(environ, start_response))
+                chunks = list(self._moto(environ, start_response))
+                self.bytes_sent += sum(map(len, chunks))
+                return chunks
             try:
                 body, status = self._glue(operation, json.loads(Request(environ).data)), 200
             except Refusal as refusal:

@@ -8,9 +8,10 @@ import duckdb
 from catalog_layout.commits.drafts import key_value
 from catalog_layout.commits.footers import misfits
 from catalog_layout.commits.markers import History, Written, conflict, version_of
-from catalog_layout.engine import cause, connect, parquet_sql
+from catalog_layout.engine import cause, connect
 from catalog_layout.errors import CatalogError, PartitionConflictError, SchemaMismatchError
 from catalog_layout.lake import Lake
+from catalog_layout.query.scans import paths_for
 from catalog_layout.schema.partitions import (
     Partition,
     Value,
@@ -109,8 +110,9 @@ def _checked_rows(lake: Lake, partition: Partition, *, complete: bool) -> int:
         raise SchemaMismatchError(f"Files do not fit {partition.table}: {'. '.join(problems)}.")
     rows = 0
     with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:
+        paths_sql = paths_for(lake, connection)
         for key in partition.file_keys:
-            source = parquet_sql([lake.storage.local_path(key, scratch)])
+            source = f"read_parquet({paths_sql([key])}, hive_partitioning := false)"
             try:
                 rows += _rows_of_partition(connection, source, partition)
             except duckdb.Error as error:

@@ -2,12 +2,30 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from catalog_layout.engine import list_literal
+from duckdb import DuckDBPyConnection
+
+from catalog_layout.engine import list_literal, paths_literal
+from catalog_layout.lake import Lake
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Column, Table
+from catalog_layout.storage.local import LocalStorage
 
-PathsSql = Callable[[Sequence[str]], str]
+PathsSql = Callable[[Iterable[str]], str]
 """Turns keys of the lake into a SQL expression for the list of their paths."""
+
+
+def paths_for(lake: Lake, connection: DuckDBPyConnection) -> PathsSql:
+    """How this connection reads the lake's files where they are. A missing one is an error."""
+    storage = lake.storage
+    if isinstance(storage, LocalStorage):
+        return lambda keys: paths_literal(storage.local_paths(keys, storage.root))
+    from catalog_layout.query.s3_ranges import RangeFileSystem
+    from catalog_layout.storage.s3 import S3Storage
+
+    assert isinstance(storage, S3Storage)
+    files = RangeFileSystem(storage)
+    connection.register_filesystem(files)
+    return lambda keys: list_literal(files.urls(keys))
 
 
 def scan_sql(table: Table, partitions: Iterable[Partition], paths_sql: PathsSql) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -49,9 +50,20 @@ class S3Storage(Storage):
         with aws.explained(self.uri(key)), self._get(key, Range=f"bytes=-{length}") as stream:
             return stream.read()
 
-    def size(self, key: str) -> int | None:
+    def read_range(self, key: str, start: int, length: int) -> bytes:
+        wanted = f"bytes={start}-{start + length - 1}"
+        with aws.explained(self.uri(key)), self._get(key, Range=wanted) as stream:
+            return stream.read()
+
+    def stat(self, key: str) -> StoredFile:
         with aws.explained(self.uri(key)), aws.tolerating(*_ABSENT):
-            return int(self._s3.head_object(**self._object(key))["ContentLength"])
+            head = self._s3.head_object(**self._object(key))
+            return StoredFile(key, head["ContentLength"], head["LastModified"].timestamp())
+        raise MissingFileError(f"{self.uri(key)} is missing.")
+
+    def size(self, key: str) -> int | None:
+        with suppress(MissingFileError):
+            return self.stat(key).size
         return None
 
     def list(self, folder: str) -> Iterator[StoredFile]:

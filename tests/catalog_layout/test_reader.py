@@ -1,18 +1,22 @@
 """Leaving partitions out must never change a result, so each query is also run on all rows."""
 
+import hashlib
+import io
 import shutil
 from datetime import date
 
 import duckdb
+import pyarrow.parquet as pq
 import pytest
 
+from catalog_layout.commits.adoption import adopt
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
 from catalog_layout.query.views import SqlView, ViewSchema
 from catalog_layout.query.warehouse import export_warehouse
 from catalog_layout.reader import open_reader
 from catalog_layout.writes import write
-from tests.catalog_layout.examples import COUNTS, DAILY, numbers, write_counts
+from tests.catalog_layout.examples import COUNTS, DAILY, TOTALS, numbers, with_columns, write_counts
 
 SAMPLES = ["1", "01", "2"]
 
@@ -132,3 +136,26 @@ def test_the_warehouse_is_replaced_under_a_client_and_moves_with_its_home(lake, 
         shutil.rmtree(moved / "files")
         with pytest.raises(duckdb.IOException):
             client.execute("FROM newest.total")
+
+
+@pytest.mark.parametrize("place", ["glue"], indirect=True)
+def test_a_query_on_s3_fetches_only_the_columns_and_row_groups_that_it_needs(any_lake, aws):
+    table = with_columns(TOTALS, n="bigint", note="string")
+    rows = duckdb.sql("SELECT range AS n, md5(n::VARCHAR) AS note FROM range(100000)")
+    content = io.BytesIO()
+    pq.write_table(rows.to_arrow_table(), content, row_group_size=2000, compression="zstd")
+    any_lake.storage.write(f"{table.location}/rows[1].parquet", content.getvalue())
+    adopt(any_lake, table, table.location)
+
+    def fetched(sql):
+        before = aws.bytes_sent
+        with open_reader(any_lake) as reader:
+            [(answer,)] = reader.query(sql).fetchall()
+        return answer, (aws.bytes_sent - before) / len(content.getvalue())
+
+    answer, share = fetched(f"SELECT note FROM {table} WHERE n = 77777")
+    assert (answer, share < 0.1) == (hashlib.md5(b"77777").hexdigest(), True)
+    answer, share = fetched(f"SELECT sum(n) FROM {table}")
+    assert (answer, share < 0.3) == (sum(range(100000)), True)
+    answer, share = fetched(f"SELECT count(DISTINCT (n, note)) FROM {table}")
+    assert (answer, share < 1.1) == (100000, True)
