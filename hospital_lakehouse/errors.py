@@ -14,7 +14,7 @@ class UnreadableFileError(HospitalError):
 
 
 class OtherHospitalError(HospitalError):
-    """The file names none of the locations of the publisher's current file."""
+    """The file is about another hospital than the publisher's current file."""
 
 
 class OutOfMemoryError(HospitalError):
@@ -53,3 +53,5 @@ class BrokenInvariantError(ContractError):
 
 REFUSALS = (HospitalError, SourceError)
 """What goes wrong with one file, and says nothing about the next."""
+FILE_FAULTS = (UnreadableFileError, ContractError, OtherHospitalError, SourceError)
+"""The file's own faults. Any other refusal, such as for a full disk, is worth another try."""

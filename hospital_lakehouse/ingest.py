@@ -1,7 +1,8 @@
 """The main path: admit a file, then reuse its run or build, check and publish one."""
 
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -9,23 +10,18 @@ from pathlib import Path
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError, OutOfMemoryError
 from hospital_lakehouse.intake.archive import Admission, admit, find_admission, find_lookalike
-from hospital_lakehouse.intake.series import Series
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run, current, history, manifest_key, registered_runs
-from hospital_lakehouse.runs.manifest import Manifest
+from hospital_lakehouse.runs.manifest import Artifact, Manifest
 from hospital_lakehouse.runs.notices import announcing
-from hospital_lakehouse.runs.publication import (
-    finalize,
-    promote,
-    publish,
-    publisher_lock,
-    sweep_uncommitted,
-)
+from hospital_lakehouse.runs.offers import last_offer, offering, standing_refusal
+from hospital_lakehouse.runs.publication import finalize, publish, publisher_lock, sweep_uncommitted
+from hospital_lakehouse.runs.repacking import first_copy
+from hospital_lakehouse.runs.series import Series
 from hospital_lakehouse.runs.verification import (
-    Hashing,
-    hashing_ahead,
     read_manifest,
+    sound_files,
     verified_source,
     verify,
 )
@@ -45,50 +41,103 @@ def ingest(
     lake: Lake, path: Path, publisher_id: str, options: LoadOptions = DEFAULTS, name: str = ""
 ) -> Outcome:
     """Load a price file of any layout. A refused file publishes nothing."""
-    lookalike = find_lookalike(lake, path, publisher_id)
-    run_id = identity.run_id(lookalike, options) if lookalike else None
-    probable = manifest_key(publisher_id, run_id) if run_id else None
-    with hashing_ahead(lake, probable) as hashing, ThreadPoolExecutor(1) as importer:
-        # The slow imports happen while the source is read.
-        catalog = importer.submit(lambda: lake.catalog)
-        if not probable:
-            importer.submit(import_module, "hospital_lakehouse.build.run")
+    with _head_start(lake, path, publisher_id, options) as verified:
         admission = admit(lake, path, publisher_id, name, repair=options.repair)
-        catalog.result()
-        return load(lake, admission, options, hashing)
+    return load(lake, admission, options, verified)
 
 
 def load(
     lake: Lake,
     admission: Admission,
     options: LoadOptions = DEFAULTS,
-    hashing: Hashing | None = None,
+    verified: Collection[Artifact] = (),
 ) -> Outcome:
-    """Load a file that is in the archive."""
-    publisher_id = admission.publisher_id
-    with announcing(lake, admission, options.announce), publisher_lock(lake, publisher_id):
-        runs = registered_runs(lake.catalog, [publisher_id])
-        sweep_uncommitted(lake, publisher_id, runs)
-        series = Series(admission, runs, options.replaces)
-        reused = _reuse(lake, series, options, hashing)
-        manifest = reused or _build(lake, series, options)
-    others = (run for run in runs if run.run_id != manifest.run.run_id)
-    newest = current([*others, manifest.run])[publisher_id]
-    return Outcome(manifest, reused is not None, newest.source_file_id == admission.source_file_id)
+    """Load a file that is in the archive, and record that it was offered and how that ended."""
+    with publisher_lock(lake, admission.publisher_id):
+        # It is looked up again, as its publisher may have been removed in the meantime.
+        admission = find_admission(lake, admission.publisher_id, admission.source_file_id)
+        admission = first_copy(lake, admission)
+        with announcing(lake, admission, options.announce), offering(lake, admission, options):
+            return _reuse_or_build(lake, admission, options, verified)
 
 
 def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[Outcome]:
     """Build again, from the archive, each of a publisher's files that is outdated or damaged."""
     outcomes, refusals = [], []
-    for run in history(registered_runs(lake.catalog, [publisher_id])):
-        try:
-            admission = find_admission(lake, publisher_id, run.source_file_id)
-            outcomes.append(load(lake, admission, _as_it_was_loaded(lake, run, options)))
-        except REFUSALS as error:  # An old file that no longer loads must not hold up the newer.
-            refusals.append(error)
+    with publisher_lock(lake, publisher_id):
+        for run in history(registered_runs(lake.catalog, [publisher_id])):
+            try:
+                admission = find_admission(lake, publisher_id, run.source_file_id)
+                with announcing(lake, admission, options.announce):
+                    terms = _as_it_was_loaded(lake, run, options)
+                    outcomes.append(_reuse_or_build(lake, admission, terms))
+            except REFUSALS as error:  # An old file that fails must not hold up the newer.
+                refusals.append(error)
     if refusals:
         raise refusals[-1]
     return outcomes
+
+
+def refresh(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[Outcome]:
+    """Rebuild what needs it, then try the last file offered again, unless it has loaded."""
+    outcomes = rebuild(lake, publisher_id, options)
+    if offer := last_offer(lake, publisher_id):
+        loaded = {outcome.manifest.run.source_file_id for outcome in outcomes}
+        if offer.admission.source_file_id not in loaded or standing_refusal(lake, publisher_id):
+            as_offered = replace(options, replaces=offer.replaces, restores=offer.restores)
+            outcomes.append(load(lake, offer.admission, as_offered))
+    return outcomes
+
+
+def _reuse_or_build(
+    lake: Lake, admission: Admission, options: LoadOptions, verified: Collection[Artifact] = ()
+) -> Outcome:
+    runs = registered_runs(lake.catalog, [admission.publisher_id])
+    sweep_uncommitted(lake, admission.publisher_id, runs)
+    series = Series(lake, runs, admission, options)
+    reused = _reuse(series, verified)
+    manifest = reused or _build(series)
+    newest = current([*runs, manifest.run])[admission.publisher_id]
+    return Outcome(manifest, reused is not None, newest.source_file_id == admission.source_file_id)
+
+
+def _reuse(series: Series, verified: Collection[Artifact]) -> Manifest | None:
+    if not (run := series.reusable_run()):
+        return None
+    try:
+        stored = verify(series.lake, run, verified)
+    except DamagedRunError:
+        if series.options.repair:
+            return None
+        raise
+    finalize(series.lake, run, stored)
+    stored.manifest.rejections.require_within(series.options.max_rejected, series.admission.name)
+    return stored.manifest
+
+
+def _build(series: Series) -> Manifest:
+    *tighter, roomiest = series.options.engine.attempts()
+    for engine in tighter:
+        with suppress(OutOfMemoryError):
+            return _build_and_publish(series, replace(series.options, engine=engine))
+    return _build_and_publish(series, replace(series.options, engine=roomiest))
+
+
+def _build_and_publish(series: Series, options: LoadOptions) -> Manifest:
+    # DuckDB and Arrow take longer to import than a reuse takes to verify.
+    from hospital_lakehouse.build.run import build_run
+
+    with series.lake.scratch() as scratch:
+        try:
+            with verified_source(series.lake, series.admission, scratch) as source:
+                manifest, files = build_run(source, series, options, scratch)
+        except OSError as error:
+            raise HospitalError(
+                f"{series.admission.name} could not be built in {scratch.parent}, so nothing was "
+                f"published: {error.strerror or error}"
+            ) from error
+        publish(series.lake, manifest, files)
+    return manifest
 
 
 def _as_it_was_loaded(lake: Lake, run: Run, options: LoadOptions) -> LoadOptions:
@@ -101,45 +150,23 @@ def _as_it_was_loaded(lake: Lake, run: Run, options: LoadOptions) -> LoadOptions
     )
 
 
-def _reuse(
-    lake: Lake, series: Series, options: LoadOptions, hashing: Hashing | None
-) -> Manifest | None:
-    run_id = identity.run_id(series.admission, options)
-    run = next((run for run in series.runs if run.run_id == run_id), None)
-    if run is None:
-        return None
-    try:
-        stored = verify(lake, run, hashing)
-    except DamagedRunError:
-        if options.repair:
-            return None
-        raise
-    finalize(lake, run, stored)
-    manifest = stored.manifest
-    manifest.rejections.require_within(options.max_rejected, series.admission.name)
-    return manifest if series.shows(run) else promote(lake, manifest, series.number)
+@contextmanager
+def _head_start(
+    lake: Lake, path: Path, publisher_id: str, options: LoadOptions
+) -> Iterator[set[Artifact]]:
+    """While the block reads the source, do the slow part of what will probably follow it.
 
-
-def _build(lake: Lake, series: Series, options: LoadOptions) -> Manifest:
-    *tighter, roomiest = options.engine.attempts()
-    for engine in tighter:
-        with suppress(OutOfMemoryError):
-            return _build_once(lake, series, replace(options, engine=engine))
-    return _build_once(lake, series, replace(options, engine=roomiest))
-
-
-def _build_once(lake: Lake, series: Series, options: LoadOptions) -> Manifest:
-    # DuckDB and Arrow take longer to import than a reuse takes to verify.
-    from hospital_lakehouse.build.run import build_run
-
-    with lake.scratch() as scratch:
-        try:
-            with verified_source(lake, series.admission, scratch) as source:
-                manifest, files = build_run(source, series, options, scratch)
-        except OSError as error:
-            raise HospitalError(
-                f"{series.admission.name} could not be built in {scratch.parent}, so nothing was "
-                f"published: {error.strerror or error}"
-            ) from error
-        publish(lake, manifest, files)
-    return manifest
+    A file of a size seen before will probably be reused, so its run's files are verified. For any
+    other, the build's libraries are imported. The set is filled when the block ends.
+    """
+    verified: set[Artifact] = set()
+    lookalike = find_lookalike(lake, path, publisher_id)
+    with ThreadPoolExecutor(2) as pool:
+        catalog = pool.submit(lambda: lake.catalog)
+        if lookalike:
+            key = manifest_key(publisher_id, identity.run_id(lookalike, options))
+            pool.submit(lambda: verified.update(sound_files(lake, key)))
+        else:
+            pool.submit(import_module, "hospital_lakehouse.build.run")
+        yield verified
+        catalog.result()

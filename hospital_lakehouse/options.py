@@ -28,6 +28,8 @@ class LoadOptions:
     """The share of the file's rates, or of its charge groups, that may be set aside."""
     replaces: bool = False
     """The file starts a new series: it becomes current, whatever its locations and its date."""
+    restores: bool = False
+    """The publisher has gone back to this file: if it was loaded before, it is current again."""
     encoding: str | None = None
     repair: bool = False
     """Build a damaged run again, and do not fail on it."""

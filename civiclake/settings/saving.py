@@ -13,15 +13,15 @@ from civiclake.errors import SettingsError
 from civiclake.home_files import write_atomically
 from civiclake.settings.schema import check_settings, parse_toml, read_settings_text
 
-Entries = dict[str, dict[str, Any]]
+Entries = dict[str, dict[str, Any] | None]
 
 
 def save_entries(path: Path, section: str, entries: Mapping[str, object]) -> None:
-    """Write each entry as `[section.<its key>]`, all or none, in place of any of that name."""
-    wanted: Entries = {
-        name: {key: value for key, value in msgspec.to_builtins(entry).items() if value is not None}
-        for name, entry in entries.items()
-    }
+    """Write each entry as `[section.<its key>]`, all or none, in place of any of that name.
+
+    An entry of None deletes its table.
+    """
+    wanted = {name: None if entry is None else _stated(entry) for name, entry in entries.items()}
     with file_lock(path.with_name(".settings.lock")):
         text = read_settings_text(path)
         document = parse_toml(text, path)
@@ -34,8 +34,14 @@ def save_entries(path: Path, section: str, entries: Mapping[str, object]) -> Non
             write_atomically(path, text)
 
 
+def _stated(entry: object) -> dict[str, Any]:
+    return {key: value for key, value in msgspec.to_builtins(entry).items() if value is not None}
+
+
 def _with_entries(text: str, section: str, entries: Entries, path: Path) -> str:
     """Append if that gives valid TOML, since editing a file of thousands takes seconds."""
+    if None in entries.values():
+        return _edited(text, section, entries)
     tables = (tomli_w.dumps({section: {name: entry}}) for name, entry in entries.items())
     appended = "\n".join([text.rstrip("\r\n") + "\n", *tables]).lstrip("\n")
     try:
@@ -49,6 +55,9 @@ def _edited(text: str, section: str, entries: Entries) -> str:
     document = tomlkit.parse(text)
     listed: Any = document[section]
     for name, entry in entries.items():
+        if entry is None:
+            del listed[name]
+            continue
         if name not in listed:
             listed[name] = entry
             continue

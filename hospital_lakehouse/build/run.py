@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from hospital_lakehouse.build import summary
 from hospital_lakehouse.build.engine import connect, open_engine
 from hospital_lakehouse.build.modeller import Modeller
@@ -13,15 +15,20 @@ from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
 from hospital_lakehouse.build.workers import model_batches
 from hospital_lakehouse.intake.archive import sha256_of
-from hospital_lakehouse.intake.series import Series
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Scope, models
 from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.envelope import Envelope
-from hospital_lakehouse.readers.price_file import encoding_of, find_price_file, open_reading
+from hospital_lakehouse.readers.price_file import (
+    encoding_of,
+    find_price_file,
+    open_reading,
+    unpacked_sha256,
+)
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
+from hospital_lakehouse.runs.series import Series
 
 
 def build_run(
@@ -38,7 +45,6 @@ def build_run(
     )
     envelope = reading.envelope
     run = _new_run(series, envelope, options)
-    series.require_same_hospital(run.locations)
     constants = {
         "key_prefix": identity.key_prefix(admission),
         "template_generation": envelope.generation,
@@ -56,10 +62,10 @@ def build_run(
         rejections = summary.count_rejections(connection, modeller, inspection)
         rejections.require_within(options.max_rejected, admission.name)
         modeller.run(connection, Scope.FILE)
+        content = unpacked_sha256(file) or admission.source_file_id
+        run = replace(run, rates=modeller.rows("stg_payer_rate"), content_sha256=content)
         findings = summary.inspect_whole_file(connection, envelope, run, inspection)
-        summary.describe_file(
-            connection, run, admission, file, envelope, encoding, modeller, rejections
-        )
+        summary.describe_file(connection, run, admission, envelope, encoding, modeller, rejections)
         modeller.run(connection, Scope.SUMMARY)
 
         metrics = {name: modeller.metrics(model) for name, model in models().items()}
@@ -85,16 +91,16 @@ def _new_run(series: Series, envelope: Envelope, options: LoadOptions) -> Run:
         publisher_id=admission.publisher_id,
         period=envelope.period,
         file_version=envelope.file_version,
-        run_id=identity.run_id(admission, options),
+        run_id=series.run_id(),
         source_file_id=admission.source_file_id,
         as_of=identity.as_of(admission, options),
         stated_encoding=options.encoding,
         transformation_fingerprint=identity.transformation_fingerprint(),
         admitted_at=admission.admitted_at,
         built_at=datetime.now(UTC),
-        effective_date=envelope.effective_date(admission.admitted_at.date()),
-        series=series.number,
-        locations=envelope.location_names or list(filter(None, [envelope.hospital_name])),
+        locations=envelope.locations,
+        hospital_name=envelope.hospital_name,
+        **series.standing(envelope)._asdict(),
     )
 
 

@@ -7,13 +7,12 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.build.modeller import Modeller
-from hospital_lakehouse.intake.archive import Admission, stream_sha256
+from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.models.findings import LOCATIONS_KEPT, Finding, Inspection
 from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.runs.catalog import Run
 from hospital_lakehouse.runs.manifest import Fault, Rejections
-from source_files.unpack import SourceFile
 
 _FAULTS = f"""
 SELECT model, contract, count(*), min((source_position, row_id, place, reason), {LOCATIONS_KEPT})
@@ -50,6 +49,8 @@ def inspect_whole_file(
 ) -> list[Finding]:
     for code, field, detail in envelope.oddities(run.as_of):
         inspection.note(code, [(-1, field)], detail=detail)
+    if run.date_doubt:
+        inspection.note("date_in_doubt", [(-1, "last_updated_on")], detail=run.date_doubt)
     [(observations, formulas)] = connection.execute(
         "SELECT sum(observation_count), sum(observation_count) FILTER (rate_kind <> 'dollar') "
         "FROM mart_file_rate_profile"
@@ -69,12 +70,12 @@ def describe_file(
     connection: DuckDBPyConnection,
     run: Run,
     admission: Admission,
-    file: SourceFile,
     envelope: Envelope,
     encoding: str,
     modeller: Modeller,
     rejections: Rejections,
 ) -> None:
+    is_packed = run.content_sha256 != run.source_file_id
     row = {
         **msgspec.structs.asdict(envelope),
         **msgspec.structs.asdict(run),
@@ -87,16 +88,9 @@ def describe_file(
         "payer_rate_count": modeller.rows("stg_payer_rate"),
         "rejected_group_count": rejections.groups,
         "rejected_rate_count": rejections.rates,
-        "unpacked_sha256": _unpacked_sha256(file),
+        "unpacked_sha256": run.content_sha256 if is_packed else None,
     }
     _register(connection, "file_summary", "hospital_file", [row])
-
-
-def _unpacked_sha256(file: SourceFile) -> str | None:
-    if file.container is None:
-        return None
-    with file.open() as stream:
-        return stream_sha256(stream)
 
 
 def _register(

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from mmap import ACCESS_READ, mmap
@@ -20,6 +20,7 @@ from hospital_lakehouse.intake.sources.publishers import checked_publisher
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
 
 FOLDER = "hospital/input-raw"
+URL_STATES = "hospital/urls"
 ADMISSION_FORMAT = 1
 # Large, because a thread waits for the interpreter after each block while another one imports.
 BLOCK_BYTES = 4 << 20
@@ -37,7 +38,7 @@ class Admission(msgspec.Struct, frozen=True):
 
     @property
     def archive_key(self) -> str:
-        return _archive_key(self.source_file_id)
+        return archive_key(self.source_file_id)
 
 
 class _Stamp(NamedTuple):
@@ -52,7 +53,7 @@ def admit(
 ) -> Admission:
     """Archive the file, unless it is there already. `name` is what messages will call it."""
     if not repair and find_lookalike(lake, path, publisher_id):
-        digest = _read_sha256(path)
+        digest = read_sha256(path)
         if is_admitted(lake, publisher_id, digest):
             return find_admission(lake, publisher_id, digest)
     name = name or path.name
@@ -66,8 +67,10 @@ def admit_snapshot(
     lake: Lake, snapshot: Path, digest: str, publisher_id: str, name: str, *, repair: bool = False
 ) -> Admission:
     """Archive a scratch file that was hashed as it was written. It is linked, and not copied."""
+    if not has_files(lake, publisher_id):
+        require_distinct_ids([publisher_id], publisher_ids(lake))
     if repair or not is_admitted(lake, publisher_id, digest):
-        lake.storage.publish([(snapshot, _archive_key(digest))])
+        lake.storage.publish([(snapshot, archive_key(digest))])
         name = name.encode(errors="replace").decode()
         first = Admission(publisher_id, digest, name, snapshot.stat().st_size, datetime.now(UTC))
         lake.storage.create(_admission_key(publisher_id, digest), msgspec.json.encode(first))
@@ -75,7 +78,7 @@ def admit_snapshot(
 
 
 def is_admitted(lake: Lake, publisher_id: str, source_file_id: str) -> bool:
-    keys = (_admission_key(publisher_id, source_file_id), _archive_key(source_file_id))
+    keys = (_admission_key(publisher_id, source_file_id), archive_key(source_file_id))
     return all(lake.storage.size(key) is not None for key in keys)
 
 
@@ -97,7 +100,7 @@ def find_lookalike(lake: Lake, path: Path, publisher_id: str) -> Admission | Non
     stored = lake.storage.list(_admissions_folder(publisher_id))
     for file in sorted(stored, key=lambda file: -file.modified):
         digest = Path(file.key).stem
-        if lake.storage.size(_archive_key(digest)) == size:
+        if lake.storage.size(archive_key(digest)) == size:
             return find_admission(lake, publisher_id, digest)
     return None
 
@@ -107,6 +110,33 @@ def admissions(lake: Lake, publisher_id: str) -> list[Admission]:
     stored = lake.storage.list(_admissions_folder(publisher_id))
     found = (find_admission(lake, publisher_id, Path(file.key).stem) for file in stored)
     return sorted(found, key=lambda admission: admission.admitted_at)
+
+
+def has_files(lake: Lake, publisher_id: str) -> bool:
+    return any(lake.storage.list(_admissions_folder(publisher_id)))
+
+
+def publisher_ids(lake: Lake) -> set[str]:
+    """Every publisher that has supplied a file."""
+    return {file.key.split("/")[-2] for file in lake.storage.list(f"{FOLDER}/admissions")}
+
+
+def require_distinct_ids(wanted: Iterable[str], known: Collection[str]) -> None:
+    """Ids that differ only in case would be one folder on some disks, and one name to a reader."""
+    spellings = {publisher_id.lower(): publisher_id for publisher_id in known}
+    for publisher_id in wanted:
+        taken = spellings.setdefault(publisher_id.lower(), publisher_id)
+        if taken != publisher_id and publisher_id not in known:
+            raise HospitalError(
+                f"{publisher_id} differs from the publisher {taken} only in case. Use {taken}, or "
+                "another id."
+            )
+
+
+def forget_publisher(lake: Lake, publisher_id: str) -> None:
+    """Delete the records of what it has supplied, and from where. The sources themselves stay."""
+    for folder in (f"{URL_STATES}/{publisher_id}", _admissions_folder(publisher_id)):
+        lake.storage.delete([file.key for file in lake.storage.list(folder)])
 
 
 def sha256_of(path: Path) -> str:
@@ -130,7 +160,7 @@ def stream_sha256(stream: BinaryIO, copy_to: Callable[[bytes], object] | None = 
     return digest.hexdigest()
 
 
-def _read_sha256(path: Path) -> str:
+def read_sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return stream_sha256(stream)
 
@@ -144,7 +174,7 @@ def _take_snapshot(path: Path, snapshot: Path, name: str) -> str:
             f"which has {free:,}."
         )
     with ThreadPoolExecutor(1) as pool, path.open("rb") as source, snapshot.open("wb") as copy:
-        second_reading = pool.submit(_read_sha256, path)
+        second_reading = pool.submit(read_sha256, path)
         digest = stream_sha256(source, copy.write)
     if second_reading.result() != digest or _checked_stamp(path) != stamp:
         raise UnreadableFileError(
@@ -163,7 +193,7 @@ def _checked_stamp(path: Path) -> _Stamp:
     return _Stamp(status.st_size, status.st_ctime_ns)
 
 
-def _archive_key(digest: str) -> str:
+def archive_key(digest: str) -> str:
     return f"{FOLDER}/sources/{digest[:2]}/{digest}"
 
 

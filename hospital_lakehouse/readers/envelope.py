@@ -37,9 +37,10 @@ _ONLY_IN = {
 _DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"),
     *("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
-    *("%d/%m/%Y", "%d-%m-%Y"),  # reached only by a day above 12
+    *("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d-%m-%y"),  # reached only by a day above 12
 )
 _TIME_OF_DAY = re.compile(r"[T ]\s*\d{1,2}:\d\d.*")
+_DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d\d")
 _CMS_DATE = {"json": r"\d{4}-\d\d-\d\d", "csv": r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}"}
 
 
@@ -71,6 +72,26 @@ class Envelope(msgspec.Struct, frozen=True, kw_only=True):
                 if day.year >= 2000:
                     return day
         return None
+
+    @property
+    def date_is_day_first(self) -> bool:
+        first, second = self._day_and_month
+        return first > 12 >= second
+
+    @property
+    def date_reads_both_ways(self) -> bool:
+        first, second = self._day_and_month
+        return first != second and max(first, second) <= 12
+
+    @property
+    def _day_and_month(self) -> tuple[int, int]:
+        """In the order written, where both are numbers before the year."""
+        found = _DAY_AND_MONTH.match(self.last_updated_text or "")
+        return (int(found[1]), int(found[2])) if found else (0, 0)
+
+    @property
+    def locations(self) -> list[str]:
+        return self.location_names or list(filter(None, [self.hospital_name]))
 
     @property
     def period(self) -> str:

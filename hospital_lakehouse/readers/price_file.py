@@ -1,6 +1,7 @@
 """Find the price file in what a publisher supplied, and the reader for its layout."""
 
 import codecs
+import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ from hospital_lakehouse.readers.limits import MAX_FILE_BYTES, MAX_UNPACK_RATIO
 from hospital_lakehouse.readers.reading import Reading
 from source_files.decode import detect_encoding
 from source_files.identify import Format
+from source_files.streams import blocks_of
 from source_files.unpack import SourceFile, UnpackLimits
 
 HEAD_BYTES = 1 << 16
@@ -49,6 +51,17 @@ def find_price_file(path: Path, name: str) -> SourceFile:
             "file. A hospital names its own file in cms-hpt.txt, at the root of its web site."
         )
     return file
+
+
+def unpacked_sha256(file: SourceFile) -> str | None:
+    """None for a file that was not packed."""
+    if file.container is None:
+        return None
+    digest = hashlib.sha256()
+    with file.open() as stream:
+        for block in blocks_of(stream):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def encoding_of(file: SourceFile, stated: str | None, inspection: Inspection) -> str:

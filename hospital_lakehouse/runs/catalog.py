@@ -13,7 +13,7 @@ FILE_NAME = "part-0.parquet"
 MANIFESTS = f"{TRIBUTARY}/manifests"
 
 
-class Run(msgspec.Struct, frozen=True, kw_only=True):
+class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     publisher_id: str
     period: str
     file_version: str
@@ -26,8 +26,14 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     built_at: datetime
     effective_date: date
     series: int
-    """How many times the user has said that a file replaces the publisher's earlier ones."""
+    """Rises when a file becomes current against the order of the dates."""
     locations: list[str]
+    # The first release did not record these.
+    date_doubt: str | None = None
+    hospital_name: str | None = None
+    rates: int | None = None
+    content_sha256: str | None = None
+    """Of the price file, unpacked."""
 
     @property
     def values(self) -> Values:

@@ -12,6 +12,7 @@ from hospital_lakehouse.models.declarations import Model, macros, models
 from hospital_lakehouse.models.findings import finding_kinds
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers import READER_VERSION
+from hospital_lakehouse.runs.catalog import Run
 
 PIPELINE_VERSION = 1
 MANIFEST_VERSION = 4
@@ -21,11 +22,16 @@ _SQL_TOKEN = re.compile(r"""('[^']*'|"[^"]*")|--.*|/\*(?s:.*?)\*/|(\w+|\S)""")
 _SETTINGS = ("scope", "stated", "parent", "key", "ordinal", "fault_rejects_parent")
 
 
-def run_id(admission: Admission, options: LoadOptions) -> str:
+def run_id(admission: Admission, options: LoadOptions, repeat: int = 0) -> str:
+    """`repeat` tells a run from earlier ones on the same terms, as when a file comes back."""
     source = [admission.publisher_id, admission.source_file_id, options.encoding]
-    return _digest(
-        [PIPELINE_VERSION, source, as_of(admission, options), transformation_fingerprint()]
-    )
+    terms = [PIPELINE_VERSION, source, as_of(admission, options), transformation_fingerprint()]
+    return _digest([terms, repeat])
+
+
+def is_outdated(run: Run) -> bool:
+    """Whether other models or readers than today's made the run."""
+    return run.transformation_fingerprint != transformation_fingerprint()
 
 
 def as_of(admission: Admission, options: LoadOptions) -> date:

@@ -6,31 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Self
 
 import msgspec
 
 from catalog_layout.errors import CatalogError, MissingFileError
 from catalog_layout.lake import Lake
-from hospital_lakehouse.errors import REFUSALS, BrokenInvariantError, ContractError
+from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.runs.offers import Refusal
 
 FOLDER = "hospital/notices"
 NOTICES_LISTED = 200
-
-
-class Refusal(msgspec.Struct, frozen=True):
-    message: str
-    rows: list[dict[str, str]] = []
-    """Some offending rows. Each names its `model` and `contract`."""
-
-    @classmethod
-    def of(cls, error: Exception) -> Self:
-        rows = error.rows if isinstance(error, ContractError) else ()
-        if isinstance(error, BrokenInvariantError):
-            broken = {"model": error.model, "contract": error.contract}
-            rows = [broken | {"row": row} for row in rows or [{}]]
-        return cls(str(error), [{name: str(cell) for name, cell in row.items()} for row in rows])
 
 
 class Notice(msgspec.Struct, frozen=True):

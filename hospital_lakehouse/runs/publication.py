@@ -6,10 +6,9 @@ publisher's lock.
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec import convert, structs, to_builtins
+from msgspec import convert
 
 from catalog_layout.commits.record import Status
 from catalog_layout.errors import MissingFileError
@@ -35,23 +34,6 @@ def publish(lake: Lake, manifest: Manifest, files: Mapping[str, Path]) -> None:
 def finalize(lake: Lake, run: Run, committed: StoredManifest) -> None:
     if committed.status != "success":
         lake.storage.write(run.manifest_key, committed.with_status("success").encode())
-
-
-def promote(lake: Lake, manifest: Manifest, series: int) -> Manifest:
-    """Make a sound run its file's latest build, in that series. No Parquet file changes."""
-    run = structs.replace(manifest.run, series=series, built_at=datetime.now(UTC))
-    promoted = structs.replace(manifest, run=run)
-    publish(lake, promoted, files={})
-    return promoted
-
-
-def as_committed(stored: StoredManifest, registered: Run) -> StoredManifest:
-    """The manifest without a promotion that has not reached the catalog."""
-    if stored.status == "success":
-        return stored
-    standing = {"series": registered.series, "built_at": registered.built_at}
-    run = to_builtins(structs.replace(stored.manifest.run, **standing))
-    return StoredManifest(stored.body | {"run": run}, stored.status)
 
 
 def remove_run(lake: Lake, run: Run) -> None:

@@ -28,14 +28,18 @@ AUDIT_FORMAT = 1
 
 
 class Removal(msgspec.Struct, frozen=True, kw_only=True):
-    """What clean-up decided about one replaced run. That of a removed run is its audit record."""
+    """What was decided about one run, or about a file without one. It is also the audit record."""
 
     publisher_id: str
-    run_id: str
+    run_id: str | None
     source_file_id: str
-    transformation_fingerprint: str
-    replaced_by: str
-    replaced_at: datetime
+    # Only where the user removes it:
+    file: str | None = None
+    archive_key: str | None = None
+    # Only where a later build has replaced it:
+    transformation_fingerprint: str | None = None
+    replaced_by: str | None = None
+    replaced_at: datetime | None = None
     decided_at: datetime
     status: Literal["soaking", "due", "removed", "kept"]
     problem: str = ""
@@ -56,6 +60,13 @@ def clean_up(lake: Lake, soak: timedelta = SOAK, *, apply: bool) -> list[Removal
         for publisher_id in sorted(untidy):
             by_publisher[publisher_id] = _clean_publisher(lake, publisher_id, soak)
     return [removal for found in by_publisher.values() for removal in found]
+
+
+def record_removal(lake: Lake, removal: Removal, made_at: datetime) -> None:
+    """Call it first, so that nothing goes unrecorded. A second try writes the same key."""
+    name = f"{removal.run_id or removal.source_file_id}-{made_at:%Y%m%dT%H%M%S%f}.json"
+    key = f"{AUDIT_FOLDER}/{removal.publisher_id}/{name}"
+    lake.storage.write(key, msgspec.json.encode(removal))
 
 
 def audit_records(lake: Lake) -> list[Removal]:
@@ -106,8 +117,6 @@ def _remove(lake: Lake, run: Run, successor: Run, due: Removal) -> Removal:
     except (HospitalError, CatalogError) as error:
         return msgspec.structs.replace(due, status="kept", problem=str(error))
     removed = msgspec.structs.replace(due, status="removed")
-    # The record comes first, so that nothing goes unrecorded. A second try writes the same key.
-    key = f"{AUDIT_FOLDER}/{run.publisher_id}/{run.run_id}-{run.built_at:%Y%m%dT%H%M%S%f}.json"
-    lake.storage.write(key, msgspec.json.encode(removed))
+    record_removal(lake, removed, run.built_at)
     remove_run(lake, run)
     return removed

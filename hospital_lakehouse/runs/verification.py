@@ -1,8 +1,9 @@
 """Prove that a registered run is, to the byte, what was published."""
 
-from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from catalog_layout.errors import MissingFileError
@@ -12,50 +13,37 @@ from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.intake.archive import Admission, sha256_of, stream_sha256
 from hospital_lakehouse.runs.catalog import Run, registered_digest
 from hospital_lakehouse.runs.manifest import Artifact, Manifest, StoredManifest
-from hospital_lakehouse.runs.publication import as_committed
 
 HASHING_THREADS = 2
 MISSING = "is missing"
 CHANGED = "does not match its SHA-256"
 
-Hashing = Mapping[Artifact, Future[str | None]]
-"""Files that are being hashed, each with what will turn out to be wrong with it."""
 
-
-def verify(lake: Lake, run: Run, begun: Hashing | None = None) -> StoredManifest:
-    """Check the manifest, the archived source and every Parquet file."""
+def verify(lake: Lake, run: Run, verified: Collection[Artifact] = ()) -> StoredManifest:
+    """Check the manifest, the archived source and every Parquet file not yet `verified`."""
     stored = read_manifest(lake, run)
     manifest = stored.manifest
-    # A problem that was seen ahead of time may have been repaired since.
-    sound = {artifact for artifact, problem in (begun or {}).items() if not problem.result()}
-    with _hashing(lake, [file for file in _files_of(manifest) if file not in sound]) as hashing:
-        for artifact, found in hashing.items():
-            if (problem := found.result()) and artifact == manifest.source:
-                raise _damaged_source(lake, manifest.admission, problem)
-            if problem:
-                raise _damaged(lake, run, artifact.path, problem)
+    for artifact, problem in _problems(lake, manifest, verified).items():
+        if problem and artifact == manifest.source:
+            raise _damaged_source(lake, manifest.admission, problem)
+        if problem:
+            raise _damaged(lake, run, artifact.path, problem)
     return stored
 
 
-@contextmanager
-def hashing_ahead(lake: Lake, manifest_key: str | None) -> Iterator[Hashing]:
-    """Start on the files of a run that may soon be verified. That takes no catalog and no lock."""
-    files = []
+def sound_files(lake: Lake, manifest_key: str) -> set[Artifact]:
+    """The files that are as a manifest says, if there is one. This takes no catalog or lock."""
     with suppress(MissingFileError, ValueError):
-        files = (
-            _files_of(StoredManifest.read(lake.storage, manifest_key).manifest)
-            if manifest_key
-            else []
-        )
-    with _hashing(lake, files) as hashing:
-        yield hashing
+        problems = _problems(lake, StoredManifest.read(lake.storage, manifest_key).manifest)
+        return {artifact for artifact, problem in problems.items() if not problem}
+    return set()
 
 
 def read_manifest(lake: Lake, run: Run) -> StoredManifest:
     """The run's manifest, checked against its own digest and against the catalog."""
     key = run.manifest_key
     try:
-        stored = as_committed(StoredManifest.read(lake.storage, key), run)
+        stored = StoredManifest.read(lake.storage, key)
         is_registered = stored.manifest.run == run
     except MissingFileError:
         raise _damaged(lake, run, key, MISSING) from None
@@ -85,14 +73,13 @@ def verified_source(lake: Lake, admission: Admission, scratch: Path) -> Iterator
                 raise _damaged_source(lake, admission, CHANGED)
 
 
-def _files_of(manifest: Manifest) -> list[Artifact]:
-    return [manifest.source, *manifest.artifacts.values()]
-
-
-@contextmanager
-def _hashing(lake: Lake, files: list[Artifact]) -> Iterator[Hashing]:
+def _problems(
+    lake: Lake, manifest: Manifest, skipped: Collection[Artifact] = ()
+) -> dict[Artifact, str | None]:
+    files = [manifest.source, *manifest.artifacts.values()]
+    files = [file for file in files if file not in skipped]
     with ThreadPoolExecutor(HASHING_THREADS) as pool:
-        yield {file: pool.submit(_problem_with, lake, file) for file in files}
+        return dict(zip(files, pool.map(partial(_problem_with, lake), files), strict=True))
 
 
 def _problem_with(lake: Lake, artifact: Artifact) -> str | None:

@@ -19,7 +19,7 @@ from civiclake.cli.hospital.sources import (
     fetch,
     list_publishers,
 )
-from civiclake.cli.hospital.upkeep import cleanup, rebuild, runs_of
+from civiclake.cli.hospital.upkeep import cleanup, rebuild, remove, runs_of
 from civiclake.cli.output import (
     JsonOption,
     print_fields,
@@ -33,7 +33,7 @@ from civiclake.cli.output import (
 from civiclake.home import Home
 from hospital_lakehouse import ingest as pipeline
 from hospital_lakehouse.errors import DamagedRunError
-from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.intake.archive import Admission, has_files, require_distinct_ids
 from hospital_lakehouse.intake.sources.links import Link
 from hospital_lakehouse.intake.sources.publishers import Publisher
 from hospital_lakehouse.models.findings import Finding
@@ -78,6 +78,8 @@ def ingest(
         repair=repair,
     )
     with home.lake() as lake:
+        if not has_files(lake, publisher):
+            require_distinct_ids([publisher], home.settings.hospitals)
         admission = _download(home, lake, source, publisher, repair) if "://" in source else None
         with progress(f"Loading {publisher}") as report:
             options = replace(options, on_progress=lambda share: report(round(share * 100), 100))
@@ -132,7 +134,7 @@ def findings(publishers: Publishers = None, as_json: JsonOption = False) -> None
         print_text("No runs yet.")
 
 
-for command in (compare, changes, market, payers, add, discover, fetch, rebuild, cleanup):
+for command in (compare, changes, market, payers, add, discover, fetch, rebuild, cleanup, remove):
     app.command()(command)
 app.command("list")(list_publishers)
 

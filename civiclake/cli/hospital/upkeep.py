@@ -1,4 +1,4 @@
-"""`civiclake hospital rebuild` and `cleanup`: what follows an upgrade, or damage."""
+"""`civiclake hospital rebuild`, `cleanup` and `remove`: after an upgrade, damage or a mistake."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -10,11 +10,18 @@ from msgspec.structs import asdict
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from civiclake.cli.hospital.sources import MaxRejected, Publishers, fail_on
-from civiclake.cli.output import JsonOption, not_nan, print_records, print_text, progress
+from civiclake.cli.output import (
+    JsonOption,
+    not_nan,
+    print_note,
+    print_records,
+    print_text,
+    progress,
+)
 from civiclake.home import Home
 from hospital_lakehouse import ingest
 from hospital_lakehouse.errors import REFUSALS, HospitalError
-from hospital_lakehouse.runs import retention
+from hospital_lakehouse.runs import removal, retention
 from hospital_lakehouse.runs.catalog import Run, registered_runs
 
 
@@ -62,14 +69,42 @@ def cleanup(
             removals = retention.audit_records(lake)
         else:
             removals = retention.clean_up(lake, timedelta(days=soak_days), apply=apply)
-            if any(removal.status == "removed" for removal in removals):
+            if any(each.status == "removed" for each in removals):
                 _refresh_warehouse(home, lake)
     shown = ["publisher_id", "run_id", "status", "decided_at" if audit else "replaced_at"]
     if_none = "No run has been removed." if audit else "No run has been replaced."
     print_records(list(map(asdict, removals)), shown, as_json, if_none)
-    if not as_json and any(removal.status == "due" for removal in removals):
+    if not as_json and any(each.status == "due" for each in removals):
         print_text("This was a dry run. Add --apply to remove the runs that are due.")
-    fail_on({removal.publisher_id: removal.problem for removal in removals if removal.problem})
+    fail_on({each.publisher_id: each.problem for each in removals if each.problem})
+
+
+def remove(
+    publisher: Annotated[str, typer.Argument(help="The publisher's id.")],
+    file: Annotated[
+        str | None,
+        typer.Option(help="Only this file: its name, a path to it, or its digest or run id."),
+    ] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Really remove it.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove a publisher, or one of its files. Archives stay. A dry run, unless --apply."""
+    home = Home.from_environment()
+    has_entry = file is None and publisher in home.settings.hospitals
+    if has_entry and apply:  # first, or a fetch might load it again
+        home.save_entries("hospitals", {publisher: None})
+    with home.lake() as lake:
+        removals = removal.remove(lake, publisher, file, apply=apply)
+        if not removals and not has_entry:
+            raise HospitalError(f"There is no publisher {publisher}.")
+        if apply:
+            _refresh_warehouse(home, lake)
+    shown = ["publisher_id", "file", "source_file_id", "run_id", "status"]
+    print_records(list(map(asdict, removals)), shown, as_json, f"{publisher} has no files.")
+    if has_entry:
+        print_note(f"note: its entry in civiclake.toml {'went' if apply else 'would go'} too.")
+    if not as_json and not apply:
+        print_text("This was a dry run. Add --apply to remove these.")
 
 
 def runs_of(lake: Lake, publishers: list[str] | None) -> list[Run]:

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from catalog_layout.lake import Lake
 from catalog_layout.storage.locks import file_lock
@@ -19,6 +20,8 @@ from hospital_lakehouse.intake.archive import Admission, admit
 from hospital_lakehouse.intake.inbox.watch import LOADING, REFUSED, is_at_rest, signature
 
 _RECEIPT = ".archived"
+_WHY = ".why.txt"
+_NOT_ARCHIVED = ".not-archived"
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,10 @@ class Claim:
     def refuse(self, reason: str) -> None:
         refused = self.folder.parent.with_name(REFUSED)
         refused.mkdir(exist_ok=True)
-        why = refused / f"{self.folder.name}.why.txt"
+        why = refused / f"{self.folder.name}{_WHY}"
         why.write_text(f"{self.file.relative_to(self.folder)}\n{reason}\n", "utf-8", "replace")
+        if not self.source_file_id:
+            (self.folder / _NOT_ARCHIVED).touch()
         (self.folder / _RECEIPT).unlink(missing_ok=True)
         self.folder.rename(refused / self.folder.name)
 
@@ -89,8 +94,7 @@ def free_claims(inbox: Path) -> Iterator[Claim]:
         with _locked(folder) as is_ours:
             if not is_ours:
                 continue
-            walk = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-            if file := next((path for path in walk if not path.name.startswith(".")), None):
+            if file := _file_in(folder):
                 yield Claim(folder, file)
             else:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -98,6 +102,24 @@ def free_claims(inbox: Path) -> Iterator[Claim]:
 
 def claim_folders(inbox: Path) -> list[Path]:
     return sorted((inbox / LOADING).glob("[0-9]*"))
+
+
+class RefusedFile(NamedTuple):
+    dropped_as: str
+    path: Path
+    reason: str
+
+
+def refused_files(inbox: Path) -> Iterator[RefusedFile]:
+    """Those that never reached the archive, so that no publisher's refusal tells of them.
+
+    Each is listed until the user moves or deletes it.
+    """
+    for folder in sorted(mark.parent for mark in inbox.glob(f"{REFUSED}/*/{_NOT_ARCHIVED}")):
+        why = folder.with_name(folder.name + _WHY)
+        reason = why.read_text("utf-8").partition("\n")[2].strip() if why.exists() else ""
+        if file := _file_in(folder):
+            yield RefusedFile(str(file.relative_to(folder)), file, reason)
 
 
 def archive_claims(lake: Lake, inbox: Path) -> None:
@@ -110,6 +132,11 @@ def archive_claims(lake: Lake, inbox: Path) -> None:
         except HospitalError as error:
             if is_at_rest(claim.file):
                 claim.refuse(str(error))
+
+
+def _file_in(folder: Path) -> Path | None:
+    walk = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return next((path for path in walk if not path.name.startswith(".")), None)
 
 
 @contextmanager

@@ -10,10 +10,9 @@ import pytest
 from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.ingest import rebuild
 from hospital_lakehouse.runs import identity
-from tests.hospital_lakehouse.price_files import as_json, group, hospital, item, rate
+from tests.hospital_lakehouse.price_files import as_json, as_tall, group, hospital, item, rate
 
 CURRENT = "SELECT dollar_amount FROM hospital.mart_segmented_dollar_rate"
-HISTORY = "SELECT dollar_amount FROM hospital_history.mart_segmented_dollar_rate ORDER BY 1"
 
 
 def priced(dollars, **fields):
@@ -123,32 +122,6 @@ def test_a_prepared_manifest_is_finalized_on_reuse(load):
     assert path.read_bytes() == final
 
 
-def test_the_newest_stated_date_is_current_in_whatever_order_files_come(load):
-    load(priced(2, last_updated_on="2026-04-01"))
-    assert not load(priced(1, last_updated_on="1/31/2026")).is_current
-    assert load.sql(CURRENT) == [(2,)]
-    load(priced(3, last_updated_on="2026-04-01"))
-    assert (load.sql(CURRENT), load.sql(HISTORY)) == ([(3,)], [(1,), (2,), (3,)])
-
-
-def test_a_blank_or_future_date_counts_as_the_day_of_admission(load):
-    assert "date_in_future" in load.findings(priced(1, last_updated_on="2099-01-01"))
-    assert load(priced(2, last_updated_on="")).manifest.run.period == "unknown"
-    load(priced(3, last_updated_on="2026-04-01"))
-    assert load.sql(CURRENT) == [(2,)]
-
-
-def test_another_hospitals_file_needs_the_users_word(load):
-    load(priced(1))
-    assert load(priced(2, location_name=["LINDEN HOSPITAL", "Linden Annex"])).is_current
-    other = priced(3, location_name=["Maple Clinic"], last_updated_on="2026-01-01")
-    assert "--replace" in load.refusal(other)
-    load(other, replaces=True)
-    assert load.sql(CURRENT) == [(3,)]
-    assert load(priced(1), replaces=True).reused
-    assert load.sql(CURRENT) == [(1,)]
-
-
 def test_one_file_under_two_publishers_joins_safely(load):
     sources = {load(priced(1), publisher).manifest.source for publisher in ("linden", "maple")}
     assert len(sources) == 1
@@ -170,11 +143,46 @@ def test_a_moved_home_keeps_working(cli, home, tmp_path, monkeypatch):
     moved = home.path.rename(tmp_path / "it's [a] new=place *")
     monkeypatch.setenv("CIVICLAKE_HOME", str(moved))
     assert cli(*ingest).json["reused"]
+    path.write_bytes(as_tall(priced(7)))
     cli("hospital", "ingest", path, "--publisher", "maple")
+    cli("hospital", "verify")
     assert cli("sql", CURRENT, "--format", "json").json == [{"dollar_amount": 7}] * 2
     cli("catalog", "export")
     with duckdb.connect(moved / "warehouse.duckdb", read_only=True) as warehouse:
         assert warehouse.execute(CURRENT).fetchall() == [(7,), (7,)]
+
+
+def test_a_home_may_have_a_backslash_in_its_path(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("CIVICLAKE_HOME", str(tmp_path / "a\\b [c]?"))
+    (tmp_path / "prices.csv").write_bytes(as_tall(priced(7)))
+    cli("hospital", "ingest", tmp_path / "prices.csv", "--publisher", "linden")
+    assert cli("sql", CURRENT, "--format", "json").json == [{"dollar_amount": 7}]
+
+
+def test_a_rebuild_follows_a_model_that_is_added_and_then_removed(
+    cli, tmp_path, edit_models, caplog
+):
+    page = (Path(__file__).parents[3] / "docs/hospital-files.md").read_text()
+    example = page.partition("## Adding a model")[2].partition("```sql\n")[2].partition("```")[0]
+    payers = ("sql", "SELECT rates FROM hospital.mart_payer", "--format", "json")
+
+    def rebuild_all():
+        cli("catalog", "rebuild", "--apply")
+        cli("hospital", "verify")
+        assert [run["status"] for run in cli("hospital", "rebuild", "--json").json] == ["rebuilt"]
+        cli("hospital", "cleanup", "--soak-days", 0, "--apply")
+        assert cli("sql", CURRENT, "--format", "json").json == [{"dollar_amount": 7}]
+
+    (tmp_path / "prices.json").write_bytes(as_json(priced(7)))
+    cli("hospital", "ingest", tmp_path / "prices.json", "--publisher", "linden")
+    edit_models("mart/mart_payer.sql", lambda _: example)
+    before = cli(*payers)
+    assert "mart_payer" in before.stderr + caplog.text
+    rebuild_all()
+    assert (before.json, cli(*payers).json) == ([], [{"rates": 1}])
+    edit_models("mart/mart_payer.sql", lambda _: None)
+    rebuild_all()
+    assert not list(tmp_path.rglob("mart_payer/**/*.parquet"))
 
 
 def test_the_commands_do_not_import_dagster(cli, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from catalog_layout.reader import open_reader
 from hospital_lakehouse.ingest import DEFAULTS, ingest
 from hospital_lakehouse.intake.sources import polling
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.runs import retention
+from hospital_lakehouse.runs import removal, retention
 from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.runs.verification import verify
 from hospital_lakehouse.runs.views import view_schemas
@@ -23,6 +23,7 @@ def price_file(*dollars, updated="2026-01-01", name="Elm Hospital"):
     """One item, with a payer for each amount."""
     rates = [rate(amount, f"Payer {number}") for number, amount in enumerate(dollars)]
     fields = {"hospital_name": name, "location_name": [name], "last_updated_on": updated}
+    fields["hospital_address"] = [f"{name} Way"]
     return json.dumps(hospital(item(group(*rates))) | fields, ensure_ascii=False).encode()
 
 
@@ -40,6 +41,11 @@ def load(folder, content, publisher_id="elm", **options):
 def clean_up(folder, soak=timedelta(0)):
     with Lake.in_folder(folder) as lake:
         return retention.clean_up(lake, soak, apply=True)
+
+
+def remove(folder, file=None):
+    with Lake.in_folder(folder) as lake:
+        return removal.remove(lake, "elm", file, apply=True)
 
 
 def query(folder, sql):

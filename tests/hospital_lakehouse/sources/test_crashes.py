@@ -26,6 +26,7 @@ from tests.hospital_lakehouse.sources.examples import (
     dollars,
     load,
     price_file,
+    remove,
     seen,
     strays,
 )
@@ -63,13 +64,26 @@ def removal(folder):
     return partial(clean_up, folder)
 
 
+def remove_file(folder):
+    load(folder, JANUARY)
+    return partial(remove, folder, load(folder, JUNE).manifest.run.source_file_id)
+
+
+def remove_publisher(folder):
+    load(folder, JANUARY, "ash")
+    load(folder, JANUARY)
+    return partial(remove, folder)
+
+
 # Each scenario, and how many steps it has at least.
 SCENARIOS = {
     first_load: 50,
     second_file: 50,
     repair: 50,
     replace_with_new_file: 50,
-    replace_with_earlier_file: 8,
+    replace_with_earlier_file: 50,
+    remove_file: 30,
+    remove_publisher: 40,
     removal: 30,
 }
 
@@ -96,7 +110,7 @@ def kill_and_recover(nursery, folder, scenario, steps):
         assert seen(folder) == new, f"step {step}"
         assert_sound(folder)
         with Lake.in_folder(folder) as lake:
-            assert len(retention.audit_records(lake)) == (scenario is removal)
+            assert len(retention.audit_records(lake)) == scenario.__name__.startswith("remov")
     return deaths
 
 

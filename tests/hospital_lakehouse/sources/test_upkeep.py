@@ -84,13 +84,13 @@ def test_a_run_stays_while_its_replacement_is_damaged(cli, folder):
     assert_sound(folder)
 
 
-def test_loading_a_replaced_run_again_brings_it_back(folder):
+def test_loading_a_file_as_at_first_undoes_a_wrong_encoding(folder):
     accented = price_file(1, name="Peña")
-    right = load(folder, accented).manifest.run
+    load(folder, accented)
     load(folder, accented, encoding="cp1252")
-    assert load(folder, accented).reused
+    again = load(folder, accented).manifest.run
     assert query(folder, "SELECT hospital_name FROM hospital.hospital_file") == [("Peña",)]
-    assert [removal.replaced_by for removal in clean_up(folder)] == [right.run_id]
+    assert [removal.replaced_by for removal in clean_up(folder)] == [again.run_id] * 2
 
 
 def test_a_query_that_began_before_a_rebuild_outlasts_clean_up(cli, folder, upgrade):

@@ -1,0 +1,157 @@
+"""The file that was last offered for each publisher, and its refusal if one stands.
+
+Every load writes these, wherever it was started, and a rebuild does not. So the command line and
+Dagster's checks give the same answer. Writers hold the publisher's lock.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
+from typing import Self, TypeVar
+
+import msgspec
+
+from catalog_layout.errors import CatalogError, MissingFileError
+from catalog_layout.lake import Lake
+from catalog_layout.storage.versioned import read_record
+from hospital_lakehouse.errors import (
+    FILE_FAULTS,
+    REFUSALS,
+    BrokenInvariantError,
+    ContractError,
+)
+from hospital_lakehouse.intake.archive import Admission, admissions
+from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.runs import identity
+
+OFFERS = "hospital/offers"
+REFUSED = "hospital/refusals"
+REMOVED = "hospital/removed"
+RECORD_FORMAT = 1
+
+
+class Offer(msgspec.Struct, frozen=True):
+    admission: Admission
+    replaces: bool = False
+    restores: bool = False
+    format: int = RECORD_FORMAT
+
+
+class Refusal(msgspec.Struct, frozen=True):
+    message: str
+    rows: list[dict[str, str]] = []
+    """Some offending rows. Each names its `model` and `contract`."""
+    source_file_id: str = ""
+    terms: str = ""
+    """Where the file itself is at fault: the run that was tried, and its threshold."""
+    format: int = RECORD_FORMAT
+
+    @classmethod
+    def of(cls, error: Exception, source_file_id: str = "", terms: str = "") -> Self:
+        rows = error.rows if isinstance(error, ContractError) else ()
+        if isinstance(error, BrokenInvariantError):
+            broken = {"model": error.model, "contract": error.contract}
+            rows = [broken | {"row": row} for row in rows or [{}]]
+        as_text = [{name: str(cell) for name, cell in row.items()} for row in rows]
+        return cls(str(error), as_text, source_file_id, terms)
+
+    def would_repeat(self, admission: Admission, options: LoadOptions) -> bool:
+        return self.terms == _terms(admission, options)
+
+
+Record = TypeVar("Record", Offer, Refusal)
+
+
+@contextmanager
+def offering(lake: Lake, admission: Admission, options: LoadOptions) -> Iterator[None]:
+    """Record the offer, so that a retry finds it after a crash, and then how the block ends."""
+    publisher_id, digest = admission.publisher_id, admission.source_file_id
+    record_offer(lake, Offer(admission, options.replaces, options.restores))
+    try:
+        yield
+    except REFUSALS as error:
+        terms = _terms(admission, options) if isinstance(error, FILE_FAULTS) else ""
+        refusal = Refusal.of(error, digest, terms)
+        with suppress(CatalogError):  # A full disk must not hide why the file was refused.
+            lake.storage.write(_key(REFUSED, publisher_id), msgspec.json.encode(refusal))
+        raise
+    outdated = (_key(REFUSED, publisher_id), _removed_key(publisher_id, digest))
+    lake.storage.delete(key for key in outdated if lake.storage.size(key) is not None)
+
+
+def record_offer(lake: Lake, offer: Offer) -> None:
+    key = _key(OFFERS, offer.admission.publisher_id)
+    if _read(lake, key, Offer) != offer:
+        lake.storage.write(key, msgspec.json.encode(offer))
+
+
+def last_offer(lake: Lake, publisher_id: str) -> Offer | None:
+    """Without a record, it is the file that was admitted last."""
+    if offer := _read(lake, _key(OFFERS, publisher_id), Offer):
+        return offer
+    removed = removed_files(lake, publisher_id)
+    kept = [each for each in admissions(lake, publisher_id) if each.source_file_id not in removed]
+    return Offer(kept[-1]) if kept else None
+
+
+def standing_refusal(lake: Lake, publisher_id: str) -> Refusal | None:
+    """A refusal stands until a later offer loads, or the refused file is removed."""
+    return _read(lake, _key(REFUSED, publisher_id), Refusal)
+
+
+def standing_refusals(lake: Lake) -> dict[str, Refusal]:
+    found = {name: standing_refusal(lake, name) for name in _publishers_in(lake, REFUSED)}
+    return {name: refusal for name, refusal in found.items() if refusal}
+
+
+def offering_publishers(lake: Lake) -> set[str]:
+    return _publishers_in(lake, OFFERS)
+
+
+def withdraw(lake: Lake, admission: Admission, content_sha256: str | None) -> None:
+    """Mark a file as removed, so that only the user's own word loads it again."""
+    publisher_id, digest = admission.publisher_id, admission.source_file_id
+    lake.storage.create(_removed_key(publisher_id, digest), (content_sha256 or digest).encode())
+    offer, refusal = last_offer(lake, publisher_id), standing_refusal(lake, publisher_id)
+    if refusal and refusal.source_file_id == digest:
+        lake.storage.delete([_key(REFUSED, publisher_id)])
+    if offer and offer.admission.source_file_id == digest:
+        lake.storage.delete([_key(OFFERS, publisher_id)])
+
+
+def was_removed(lake: Lake, publisher_id: str, source_file_id: str) -> bool:
+    return lake.storage.size(_removed_key(publisher_id, source_file_id)) is not None
+
+
+def removed_files(lake: Lake, publisher_id: str) -> dict[str, str]:
+    """The digest of each removed file's unpacked content, by the file's own."""
+    keys = (file.key for file in lake.storage.list(f"{REMOVED}/{publisher_id}"))
+    return {PurePosixPath(key).name: lake.storage.read(key).decode() for key in keys}
+
+
+def forget_offers(lake: Lake, publisher_id: str) -> None:
+    removed = (_removed_key(publisher_id, digest) for digest in removed_files(lake, publisher_id))
+    lake.storage.delete([*removed, _key(REFUSED, publisher_id), _key(OFFERS, publisher_id)])
+
+
+def _terms(admission: Admission, options: LoadOptions) -> str:
+    return f"{identity.run_id(admission, options)} {options.max_rejected}"
+
+
+def _read(lake: Lake, key: str, kind: type[Record]) -> Record | None:
+    """None if it is missing or damaged. The next load writes it again."""
+    with suppress(MissingFileError, ValueError):
+        return read_record(lake.storage, key, kind, RECORD_FORMAT)
+    return None
+
+
+def _publishers_in(lake: Lake, folder: str) -> set[str]:
+    return {PurePosixPath(file.key).stem for file in lake.storage.list(folder)}
+
+
+def _key(folder: str, publisher_id: str) -> str:
+    return f"{folder}/{publisher_id}.json"
+
+
+def _removed_key(publisher_id: str, digest: str) -> str:
+    return f"{REMOVED}/{publisher_id}/{digest}"

@@ -1,0 +1,130 @@
+"""Refusals that stand, what a retry takes, and `hospital remove`."""
+
+import gzip
+from dataclasses import replace
+
+import pytest
+
+from hospital_lakehouse.errors import TooManyRejectedError
+from hospital_lakehouse.ingest import DEFAULTS, rebuild, refresh
+from hospital_lakehouse.intake.inbox import claims
+from hospital_lakehouse.runs.offers import standing_refusal, was_removed
+from hospital_lakehouse.runs.overview import overview, publishers
+from hospital_lakehouse.runs.removal import remove
+from hospital_lakehouse.runs.repacking import first_copy
+from tests.hospital_lakehouse.price_files import as_json, group, hospital, item, rate
+
+CURRENT = "SELECT dollar_amount FROM hospital.mart_segmented_dollar_rate"
+LENIENT = replace(DEFAULTS, max_rejected=0.5)
+
+
+def priced(*dollars, month=1):
+    return hospital(item(group(*map(rate, dollars))), last_updated_on=f"2026-{month:02}-01")
+
+
+def problems(load):
+    return [row.problem for row in overview(load.lake)]
+
+
+def test_a_refusal_stands_through_a_rebuild_until_a_later_file_loads(load):
+    load(priced(1))
+    message = load.refusal(priced(2, "soon", month=2))
+    rebuild(load.lake, "linden")
+    with pytest.raises(TooManyRejectedError):
+        refresh(load.lake, "linden")
+    assert problems(load) == [message]
+    load(priced(3, month=3))
+    [row] = overview(load.lake)
+    assert (row.hospital_name, row.rates, row.problem) == ("Linden Hospital", 1, None)
+
+
+def test_a_retry_takes_the_last_file_offered_under_the_new_threshold(load):
+    for dollars in (1, 2, 1):
+        load.refusal(priced(dollars, "soon"))
+    assert publishers(load.lake) == {"linden"}
+    [outcome] = refresh(load.lake, "linden", LENIENT)
+    assert (load.sql(CURRENT), problems(load)) == ([(1,)], [None])
+    assert [each.manifest for each in refresh(load.lake, "linden")] == [outcome.manifest]
+
+
+def test_inbox_files_that_belong_to_no_publisher_are_listed(load, tmp_path, monkeypatch):
+    monkeypatch.setattr(claims, "is_at_rest", lambda _: True)
+    inbox = tmp_path / "inbox"
+    for name in ("St Mary/a.json", "b.json", "linden/c.json"):
+        (inbox / name).parent.mkdir(parents=True, exist_ok=True)
+        (inbox / name).write_bytes(as_json(priced(1)))
+        with claims.take(inbox, inbox / name):
+            pass
+    claims.archive_claims(load.lake, inbox)
+    for claim in claims.free_claims(inbox):
+        claim.refuse("Its publisher's refusal tells of this one.")
+    badly_named, loose = claims.refused_files(inbox)
+    assert (badly_named.dropped_as, loose.dropped_as) == ("St Mary/a.json", "b.json")
+    assert "cannot be a publisher's id" in badly_named.reason
+    loose.path.unlink()
+    assert list(claims.refused_files(inbox)) == [badly_named]
+
+
+def test_removing_a_refused_file_ends_its_refusal_and_no_retry_takes_it(load):
+    load.refusal(priced(0.5, "soon"))
+    load(priced(1))
+    load.refusal(priced(2, "soon", month=2))
+    [removal] = remove(load.lake, "linden", str(load.path), apply=True)
+    assert (removal.run_id, standing_refusal(load.lake, "linden")) == (None, None)
+    assert [outcome.reused for outcome in refresh(load.lake, "linden", LENIENT)] == [True]
+
+
+def test_a_removed_file_is_known_however_it_is_packed_and_the_user_can_load_it_again(load):
+    packed = gzip.compress(as_json(priced(1)), mtime=1)
+    admission = load(packed).manifest.admission
+    remove(load.lake, "linden", admission.source_file_id[:8], apply=True)
+    assert was_removed(load.lake, "linden", admission.source_file_id)
+    assert refresh(load.lake, "linden") == []
+    again = load(priced(1)).manifest.admission
+    assert again == first_copy(load.lake, again) == admission
+    assert not was_removed(load.lake, "linden", admission.source_file_id)
+
+
+@pytest.fixture
+def loaded(cli, tmp_path):
+    path = tmp_path / "prices.json"
+    for publisher, month in (("ash", 1), ("elm", 1), ("elm", 2)):
+        path.write_bytes(as_json(priced(month, month=month)))
+        cli("hospital", "ingest", path, "--publisher", publisher)
+    return path
+
+
+def prices(cli):
+    query = "SELECT publisher_id, dollar_amount FROM hospital.mart_segmented_dollar_rate"
+    return dict(row.values() for row in cli("sql", query, "--format", "json").json)
+
+
+def test_removing_a_file_brings_back_the_one_before_for_good(cli, loaded):
+    ambiguous = cli("hospital", "remove", "elm", "--file", "prices.json", exit_code=1).stderr
+    assert "several files called prices.json" in ambiguous
+    planned = cli("hospital", "remove", "elm", "--file", loaded, "--json").json
+    assert (prices(cli), cli("hospital", "cleanup", "--audit", "--json").json) == (
+        {"ash": 1, "elm": 2},
+        [],
+    )
+    cli("hospital", "remove", "elm", "--file", loaded, "--apply")
+    [audited] = cli("hospital", "cleanup", "--audit", "--json").json
+    assert [(each["run_id"], each["status"]) for each in planned] == [(audited["run_id"], "due")]
+    cli("catalog", "rebuild", "--apply")
+    cli("hospital", "rebuild")
+    cli("catalog", "check")
+    assert prices(cli) == {"ash": 1, "elm": 1}
+
+
+def test_removing_a_publisher_frees_its_id_and_spares_a_shared_source(cli, home, loaded):
+    cli("hospital", "add", "elm", "--max-rejected", 0.5)
+    assert "dry run" in cli("hospital", "remove", "elm").stdout
+    cli("hospital", "remove", "elm", "--apply")
+    cli("catalog", "rebuild", "--apply")
+    cli("hospital", "verify")
+    assert [row["publisher_id"] for row in cli("hospital", "list", "--json").json] == ["ash"]
+    left = {path.parent.parent.name for path in home.path.glob("files/**/*elm*/*")}
+    assert left <= {"audit", "notices"}
+    assert "no publisher elm" in cli("hospital", "remove", "elm", exit_code=1).stderr
+    cli("hospital", "ingest", loaded, "--publisher", "ELM")
+    assert prices(cli) == {"ash": 1, "ELM": 2}
