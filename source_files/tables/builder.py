@@ -18,7 +18,7 @@ from source_files.tables.spool import Spool
 from source_files.tables.surplus import as_objects, columns_that_fit
 from source_files.tables.table import Column, ColumnType, ReadOptions, Row, SetAside, Table
 from source_files.tables.typing.column_types import ColumnEvidence
-from source_files.tables.typing.verdict import Reading
+from source_files.tables.typing.conversion import Conversion
 
 Batch = list[pa.StringArray]
 
@@ -93,15 +93,15 @@ class TableBuilder:
         kept = self._without_margins(headers)
         headers = [_storable(headers[index]) for index in kept]
         names = column_names(headers)
-        readings = [
-            self._reading(index, name, index in native_fractions, index in nested)
+        conversions = [
+            self._conversion(index, name, index in native_fractions, index in nested)
             for index, name in zip(kept, names, strict=True)
         ]
-        columns = list(map(Column, names, headers, [reading.type for reading in readings]))
-        batches = partial(_respelled, self._batches, dict(zip(kept, readings, strict=True)))
-        for name, reading in zip(names, readings, strict=True):
-            if reading.note:
-                self.note(f"column {name} {reading.note}")
+        columns = list(map(Column, names, headers, [conversion.type for conversion in conversions]))
+        batches = partial(_respelled, self._batches, dict(zip(kept, conversions, strict=True)))
+        for name, conversion in zip(names, conversions, strict=True):
+            if conversion.note:
+                self.note(f"column {name} {conversion.note}")
         fitting = columns_that_fit([column.type for column in columns], batches())
         if fitting < len(columns):
             self.note(f"{len(columns) - fitting:,} columns that do not fit are in {SURPLUS_COLUMN}")
@@ -111,12 +111,14 @@ class TableBuilder:
         notes = list(self._notes)
         return Table(_storable(part), columns, self.row_count, notes, self._set_aside, batches)
 
-    def _reading(self, index: int, name: str, has_fractions: bool, is_nested: bool) -> Reading:
+    def _conversion(
+        self, index: int, name: str, has_fractions: bool, is_nested: bool
+    ) -> Conversion:
         if name in self._options.text_columns:
-            return Reading(ColumnType.TEXT)
+            return Conversion(ColumnType.TEXT)
         if is_nested:
-            return Reading(ColumnType.JSONB)
-        return self._evidence[index].reading(self._options.date_order, has_fractions)
+            return Conversion(ColumnType.JSONB)
+        return self._evidence[index].conversion(self._options.date_order, has_fractions)
 
     def _without_margins(self, headers: Sequence[str]) -> range:
         """All columns but those at either edge that have neither a header nor a value."""
@@ -125,13 +127,13 @@ class TableBuilder:
 
 
 def _respelled(
-    batches: Iterable[Batch], readings: dict[int, Reading], surplus: Sequence[str] = ()
+    batches: Iterable[Batch], conversions: dict[int, Conversion], surplus: Sequence[str] = ()
 ) -> Iterator[Batch]:
     for batch in batches:
         columns = []
-        for index, reading in readings.items():
+        for index, conversion in conversions.items():
             values = batch[index] if index < len(batch) else blanks(len(batch[0]))
-            columns.append(reading.respell(values) if reading.respell else values)
+            columns.append(conversion.respell(values) if conversion.respell else values)
         if surplus:
             columns[-len(surplus) :] = [as_objects(surplus, columns[-len(surplus) :])]
         yield columns

@@ -10,10 +10,10 @@ from pathlib import Path, PurePosixPath
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import Format
-from source_files.tables.formats import shapefiles
 from source_files.tables.formats.delimited import read_delimited
-from source_files.tables.formats.json_tables import read_json
-from source_files.tables.formats.workbooks import read_workbook
+from source_files.tables.formats.json.documents import read_json
+from source_files.tables.formats.maps import shapefiles
+from source_files.tables.formats.workbooks.sheets import read_workbook
 from source_files.tables.limits import MAX_TABLES
 from source_files.tables.table import ReadOptions, Table
 from source_files.unpack import SourceFile
@@ -24,8 +24,6 @@ _COMPANION = re.compile(
     r"(^|/)(readme|l[eé]e?a?me|licen[cs]\w*)(\.txt)?$|\.(md|prj|qpj|cpg|cst|css|js|sql|py|r|do|sps)$",
     re.IGNORECASE,
 )
-
-Outcome = Table | SourceError
 
 
 def read_tables(
@@ -64,7 +62,7 @@ def _no_table(file: SourceFile, refusals: list[SourceError]) -> SourceError:
     return UnsupportedFormatError(f"{file.name}: holds no table{reasons}")
 
 
-def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[Outcome]:
+def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[Table | SourceError]:
     contents = file.contents()
     layers: defaultdict[str, dict[str, SourceFile]] = defaultdict(dict)
     for member in contents:
@@ -86,7 +84,7 @@ def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[Outcome]:
 
 def _read_member(
     file: SourceFile, layer: dict[str, SourceFile] | None, options: ReadOptions
-) -> Iterator[Outcome]:
+) -> Iterator[Table | SourceError]:
     if layer:
         with _folder(options) as folder:
             table = shapefiles.read_shapefile(layer, folder, options)

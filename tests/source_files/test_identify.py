@@ -9,7 +9,7 @@ import pytest
 from source_files.identify import Format, identify
 from source_files.separator import Separator, find_separator
 from tests.archives import zipped
-from tests.openarg_assets.readers.reading import workbook
+from tests.source_files.tables.reading import workbook
 
 TEXTS = {
     "": Format.EMPTY,

@@ -8,8 +8,14 @@ import pyarrow.compute as pc
 
 from source_files.tables.arrays import offsets_of, size_of
 from source_files.tables.builder import TableBuilder
-from source_files.tables.layout.cells import filled, is_value, stripped, text_of
-from source_files.tables.layout.footer import is_footnote, is_total
+from source_files.tables.layout.cells import (
+    filled,
+    is_footnote,
+    is_total,
+    is_value,
+    stripped,
+    text_of,
+)
 from source_files.tables.table import Row, SetAside
 
 _MAX_FOOTNOTES = 200

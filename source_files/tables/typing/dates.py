@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from source_files.tables.arrays import bytes_of, map_distinct
 from source_files.tables.table import ColumnType, DateOrder
-from source_files.tables.typing.verdict import Reading, stays_text
+from source_files.tables.typing.conversion import Conversion, stays_text
 
 _MONTH_NAMES = (
     "january enero janeiro", "february febrero fevereiro", "march marzo março",
@@ -78,7 +78,7 @@ class DateEvidence:
                 self._doubt = _doubt_about(day, bool(possible))
                 return
 
-    def reading(self, shapes: Collection[str], stated: DateOrder | None) -> Reading:
+    def conversion(self, shapes: Collection[str], stated: DateOrder | None) -> Conversion:
         if self._doubt:
             return stays_text(self._doubt)
         types = set(map(date_shape, shapes))
@@ -87,7 +87,7 @@ class DateEvidence:
         found = ColumnType.TIMESTAMP if len(types) > 1 else types.pop()
         assert found is not None
         if all(map(_ISO_SHAPE.fullmatch, shapes)):
-            return Reading(found)
+            return Conversion(found)
         order, note = min(self._orders), ""
         unsure = (day for day in self._days if _iso_day(day, "dmy") != _iso_day(day, "mdy"))
         if len(self._orders) > 1 and (example := min(unsure, default=None)):
@@ -103,7 +103,7 @@ class DateEvidence:
             order, note = stated, f"was read as {stated}, the portal's date order"
         days = {day: _iso_day(day, order) for day in self._days} | {"": ""}
         respell = _respell_days if found is ColumnType.DATE else _respell_timestamps
-        return Reading(found, partial(respell, days), note)
+        return Conversion(found, partial(respell, days), note)
 
     def _is_only_early_januaries(self, order: DateOrder) -> bool:
         years, months, days = map(set, zip(*(_iso_day(d, order).split("-") for d in self._days)))  # noqa: B905

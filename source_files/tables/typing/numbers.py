@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from source_files.tables.arrays import bytes_of, with_bytes
 from source_files.tables.table import ColumnType
-from source_files.tables.typing.verdict import Reading, stays_text
+from source_files.tables.typing.conversion import Conversion, stays_text
 
 _BIGINT_DIGITS = 18
 _SPACERS = frozenset(" \u00a0\u202f'")
@@ -52,7 +52,7 @@ def number_shape(shape: str) -> NumberShape | None:
     return NumberShape(marks, currency, is_code) if marks else None
 
 
-def read_numbers(shapes: Mapping[str, NumberShape], has_native_fractions: bool) -> Reading:
+def read_numbers(shapes: Mapping[str, NumberShape], has_native_fractions: bool) -> Conversion:
     """`has_native_fractions`: some values were stored as numbers, so their points are decimal."""
     marks = frozenset(".,").intersection(*(number.marks for number in shapes.values()))
     currencies = {number.currency for number in shapes.values()} - {""}
@@ -75,7 +75,7 @@ def read_numbers(shapes: Mapping[str, NumberShape], has_native_fractions: bool) 
     )
     dropped = symbols - {mark, *"eE+(−"}
     changes = dict.fromkeys(dropped, "") | dict.fromkeys(symbols & set("(−"), "-")
-    return Reading(
+    return Conversion(
         ColumnType.BIGINT if is_whole else ColumnType.NUMERIC,
         partial(_respell, changes, mark) if changes or mark == "," else None,
         f"is in {currencies.pop()}; the sign was dropped" if currencies else "",

@@ -11,7 +11,7 @@ from openarg_assets.landing.bulk_copy import load_table
 from source_files.errors import SourceError
 from source_files.tables.table import Lineage
 from tests.archives import zipped
-from tests.openarg_assets.readers.reading import workbook
+from tests.source_files.tables.reading import workbook
 
 PIECES = [
     *"0123456789.,;|\t\"'-+()$€eE:/TZ \\\0\n\r{}[]<#*ñ\u00a0\ufeff²",

@@ -3,7 +3,7 @@
 import pytest
 
 from source_files.errors import SourceError, UnsupportedFormatError
-from tests.openarg_assets.readers.reading import names_of, rows_of
+from tests.source_files.tables.reading import names_of, rows_of
 
 TABLE = "place,year,total\nSalta,2020,5\nJujuy,2021,7\n"
 ROWS = [["Salta", "2020", "5"], ["Jujuy", "2021", "7"]]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.openarg_assets.readers.reading import rows_of
+from tests.source_files.tables.reading import rows_of
 
 
 @pytest.fixture

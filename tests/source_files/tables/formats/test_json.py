@@ -7,8 +7,8 @@ import pytest
 from source_files import decode, streams
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables import builder
-from source_files.tables.formats import json_cursor
-from tests.openarg_assets.readers.reading import names_of, rows_of, types_of
+from source_files.tables.formats.json import cursor
+from tests.source_files.tables.reading import names_of, rows_of, types_of
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_refusals(read, text, error, message):
 
 
 def test_a_record_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(json_cursor, "MAX_RECORD_BYTES", 1 << 20)
+    monkeypatch.setattr(cursor, "MAX_RECORD_BYTES", 1 << 20)
     with pytest.raises(LimitError, match="one record is longer"):
         read(json.dumps([{"a": "x" * (9 << 20)}]))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from source_files.errors import SourceError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.child import in_child
-from source_files.tables.formats.workbook_cells import Chunk, workbook_cells
+from source_files.tables.formats.workbooks.cells import Chunk, workbook_cells
 from source_files.tables.layout.grid import read_grid
 from source_files.tables.table import ReadOptions, Row, Table
 

@@ -16,7 +16,7 @@ from source_files.tables.read import read_tables
 from source_files.tables.table import ReadOptions
 from source_files.unpack import SourceFile
 from tests.archives import zipped
-from tests.openarg_assets.readers.reading import names_of, rows_of, types_of, workbook
+from tests.source_files.tables.reading import names_of, rows_of, types_of, workbook
 
 SHEET = [["a", "b"], [1, "x"]]
 CSV = "a,b\n1,x\n"

@@ -8,8 +8,8 @@ from typing import Any
 from source_files.decode import detect_encoding, utf8_blocks
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
-from source_files.tables.formats.geometry import feature_record, stated_crs, to_wgs84
-from source_files.tables.formats.json_cursor import JsonCursor
+from source_files.tables.formats.json.cursor import JsonCursor
+from source_files.tables.formats.maps.geometry import feature_record, stated_crs, to_wgs84
 from source_files.tables.formats.typed_records import Record, cells_of, read_records
 from source_files.tables.layout.grid import read_grid
 from source_files.tables.limits import MAX_TABLES

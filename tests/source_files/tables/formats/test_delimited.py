@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from source_files.errors import LimitError, SourceError
 from source_files.tables.formats import delimited
 from source_files.tables.layout import body
-from tests.openarg_assets.readers.reading import names_of, rows_of
+from tests.source_files.tables.reading import names_of, rows_of
 
 ROWS = [[str(n), f"place {n}", 'a "b"; c,\td|e'] for n in range(300)] + [["300", "Neuquén", "€"]]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from source_files.tables.formats import delimited
-from tests.openarg_assets.readers.reading import tables_in
+from tests.source_files.tables.reading import tables_in
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""What judging a column comes to: a type and a way to respell its values, or a doubt."""
+"""A column's type, and how its values are respelled for it."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,12 +10,12 @@ from source_files.tables.table import ColumnType
 Respell = Callable[[pa.StringArray], pa.StringArray]
 
 
-class Reading(NamedTuple):
+class Conversion(NamedTuple):
     type: ColumnType
     respell: Respell | None = None
     """Turns the file's spelling into the one that Postgres reads, if they differ."""
     note: str = ""
 
 
-def stays_text(reason: str) -> Reading:
-    return Reading(ColumnType.TEXT, note=f"stays text: {reason}")
+def stays_text(reason: str) -> Conversion:
+    return Conversion(ColumnType.TEXT, note=f"stays text: {reason}")

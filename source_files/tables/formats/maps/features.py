@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from source_files.tables.formats.geometry import feature_record, to_wgs84
+from source_files.tables.formats.maps.geometry import feature_record, to_wgs84
 
 _CHUNK_FEATURES = 500
 

@@ -11,7 +11,7 @@ from source_files.decode import detect_encoding
 from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.child import in_child
-from source_files.tables.formats.shapefile_features import shapefile_features
+from source_files.tables.formats.maps.features import shapefile_features
 from source_files.tables.formats.typed_records import Record, read_records
 from source_files.tables.table import ReadOptions, Table
 from source_files.unpack import SourceFile

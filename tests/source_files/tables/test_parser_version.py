@@ -2,7 +2,7 @@
 
 After raising the version, or adding a sample, record the outputs:
 
-    python -m tests.openarg_assets.readers.test_parser_version
+    python -m tests.source_files.tables.test_parser_version
 """
 
 import json
@@ -15,7 +15,7 @@ import pytest
 from source_files.tables.table import PARSER_VERSION
 from source_files.tables.typing import column_types
 from tests.archives import zipped
-from tests.openarg_assets.readers.reading import rows_of, tables_in, workbook
+from tests.source_files.tables.reading import rows_of, tables_in, workbook
 
 RECORD = Path(__file__).with_name("recorded_outputs.json")
 POINT = {"type": "Feature", "properties": {"n": 1.5}, "geometry": {"coordinates": [1, 2]}}

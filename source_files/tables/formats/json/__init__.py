@@ -1,0 +1,1 @@
+"""JSON, JSON Lines, GeoJSON and Esri JSON."""
