@@ -17,10 +17,12 @@ from source_files.identify import Format
 from source_files.separator import SAMPLE_BYTES, find_separator
 from source_files.tables import table as read
 from source_files.tables.formats.delimited import read_delimited
+from source_files.tables.notes import Note, NoteKind
+from source_files.tables.options import ReadOptions
 from source_files.unpack import SourceFile
 
 _PARQUET_MAGIC = b"PAR1"
-_STAYS_TEXT = "stays text: "
+_LAYOUT = (read.Reason.TITLE, read.Reason.FOOTNOTE)
 _DAY = r"\d{4}-\d\d-\d\d"
 _SCIENTIFIC = r"[-+]?\d(\.\d{1,14})?[eE][-+]?\d\d?"
 _SPELLINGS = dict.fromkeys(("BOOLEAN", "FLOAT", "DOUBLE"), ".*") | {
@@ -32,7 +34,7 @@ _TWELVE_HOUR_FORMATS = "['%Y-%m-%d %I:%M:%S %p', '%Y-%m-%d %I:%M %p']"
 
 
 def as_parquet(
-    path: Path, table: Table, options: read.ReadOptions, scratch: Path
+    path: Path, table: Table, options: ReadOptions, scratch: Path
 ) -> tuple[Path, list[str]]:
     """The file itself if it is Parquet, or else its typed rows in `scratch`; and reading notes."""
     with path.open("rb") as stream:
@@ -43,8 +45,9 @@ def as_parquet(
         found = "a zip of several files" if others else file.format.description
         raise SchemaMismatchError(f"{path} is {found}, not a CSV or a Parquet file.")
     declared = {column.name: column for column in table.all_columns}
-    texts = frozenset(name for name, column in declared.items() if column.type == "VARCHAR")
-    cells = read_delimited(file, replace(options, text_columns=texts))
+    texts = [column.name for column in table.all_columns if column.type == "VARCHAR"]
+    options = replace(options, field_types=dict.fromkeys(texts, "string"), missing_values=())
+    cells = read_delimited(file, options)
     if problems := _misfits(file, options, table, cells):
         raise SchemaMismatchError(f"{path} does not fit {table}: {'; '.join(problems)}.")
 
@@ -58,15 +61,13 @@ def as_parquet(
             connection.execute(f"COPY (SELECT {selected} FROM cells) TO {literal(str(typed))}")
         except duckdb.Error as error:
             raise SchemaMismatchError(f"{path} does not fit {table}: {cause(error)}") from error
-    return typed, [note for note in cells.notes if _STAYS_TEXT not in note]
+    return typed, [str(note) for note in cells.notes if _is_news(note)]
 
 
-def _misfits(
-    file: SourceFile, options: read.ReadOptions, table: Table, cells: read.Table
-) -> list[str]:
+def _misfits(file: SourceFile, options: ReadOptions, table: Table, cells: read.Table) -> list[str]:
     problems = differences(table, [(column.name, "") for column in cells.columns], lambda *_: True)
     # A partition has nowhere to keep a row that was set aside, so it would be lost.
-    if row := next(iter(cells.set_aside), None):
+    if row := next((row for row in cells.set_aside if row.kind not in _LAYOUT), None):
         problems.append(f"line {row.line} is not a row of the table: {row.reason}")
     for column in filter(_is_number, table.columns):
         doubt = _note_on(column, cells)
@@ -75,7 +76,7 @@ def _misfits(
     return problems
 
 
-def _has_semicolons(file: SourceFile, options: read.ReadOptions) -> bool:
+def _has_semicolons(file: SourceFile, options: ReadOptions) -> bool:
     """Such files come from where 1.234 means a thousand and more."""
     with open_utf8(file, detect_encoding(file, options.encoding)) as stream:
         return find_separator(stream.read(SAMPLE_BYTES)).character == ";"
@@ -117,7 +118,12 @@ def _is_number(column: Column) -> bool:
 
 def _note_on(column: Column, cells: read.Table) -> str:
     """Why the reader could not tell what a column's values mean."""
-    opening = f"column {column.name} {_STAYS_TEXT}"
-    reasons = (note.removeprefix(opening) for note in cells.notes if note.startswith(opening))
-    reason = next(reasons, "").replace("set the portal's date order", "give --date-order")
-    return f" ({reason})" if reason else ""
+    doubts = (note for note in cells.notes if note.column == column.name and note.kind.leaves_text)
+    if (doubt := next(doubts, None)) is None:
+        return ""
+    return f" ({doubt.sentence(lambda setting: '--' + setting.replace('_', '-'))})"
+
+
+def _is_news(note: Note) -> bool:
+    """Types are declared, and a partition's columns need not be in its file."""
+    return not note.kind.leaves_text and note.kind is not NoteKind.NO_SUCH_COLUMN

@@ -80,12 +80,13 @@ def write(
     from catalog_layout import writes
     from civiclake.catalog_contents import user_table
     from civiclake.catalog_input import as_parquet
-    from source_files.tables.table import ReadOptions
+    from source_files.tables.options import ReadOptions
 
     home = Home.from_environment()
     table, values = user_table(home, name), _named_values(partition)
     with home.lake() as lake, lake.scratch() as scratch:
-        options = ReadOptions(encoding, date_order.value if date_order else None, scratch)
+        order = date_order.value if date_order else None
+        options = ReadOptions(encoding=encoding, date_order=order, scratch=scratch)
         data, notes = as_parquet(file, table, options, scratch)
         written = writes.write(lake, table, data, values, replace=replace)
     for note in notes:

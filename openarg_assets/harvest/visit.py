@@ -25,7 +25,7 @@ from source_files.download.downloader import Downloader
 from source_files.download.errors import TooLargeError
 from source_files.download.request import Download, Validators
 from source_files.identify import Format
-from source_files.tables.table import ReadOptions
+from source_files.tables.options import ReadOptions
 from source_files.unpack import SourceFile, UnpackLimits
 
 MAX_UNFINISHED_READS = 3

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from psycopg import Connection, sql
 from psycopg.pq import Escaping
 
+from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, Lineage
 from source_files.tables.arrays import EMPTY, bytes_of, size_of
-from source_files.tables.table import LINEAGE_COLUMNS, ColumnType, Lineage, Table
+from source_files.tables.table import ColumnType, Table
 
 _KEY = b"PRIMARY KEY (_ingest_row_id)"
 _ESCAPES = (("\\", "\\\\"), ("\t", "\\t"), ("\n", "\\n"), ("\r", "\\r"))

@@ -11,10 +11,11 @@ from openarg_assets.database import Connection, explained, lock_resource
 from openarg_assets.errors import ErrorCategory, RawLayerError
 from openarg_assets.landing import live_views, registry
 from openarg_assets.landing.cache_tables import overwrite_cache_table
-from openarg_assets.landing.outcomes import Arrival, LandedTable, Landing
+from openarg_assets.landing.outcomes import Arrival, LandedTable, Landing, Lineage
 from openarg_assets.landing.relations import LOCK_WAITS, ONE_TRY, Relation
 from openarg_assets.names import Names, resource_identity
-from source_files.tables.table import PARSER_VERSION, Lineage, ReadOptions, Table
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import PARSER_VERSION, Table
 from source_files.unpack import SourceFile
 
 COLLECTOR_VERSION = "1"
@@ -74,12 +75,12 @@ def _land_tables(
 ) -> Landing:
     # The readers load Arrow, which an unchanged file never needs.
     from openarg_assets.landing.bulk_copy import load_table
-    from source_files.tables.read import read_tables
+    from openarg_assets.landing.postgres_limits import read_for_postgres
 
     file = SourceFile(arrival.path, arrival.label, arrival.limits)
     landed: dict[str, LandedTable] = {}
     skipped: list[str] = []
-    for table in read_tables(file, options, skipped):
+    for table in read_for_postgres(file, options, skipped):
         names, last_version = _names(db, arrival, table, before)
         if use_raw_layer:
             version, target = last_version + 1, Relation("raw", names.raw_table(last_version + 1))

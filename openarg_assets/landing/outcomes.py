@@ -5,7 +5,25 @@ from pathlib import Path
 from typing import Literal
 
 from openarg_assets.names import resource_identity
+from source_files.tables.table import PARSER_VERSION
 from source_files.unpack import UnpackLimits
+
+LINEAGE_COLUMNS = (
+    "_ingest_row_id",
+    "_source_url",
+    "_source_file_hash",
+    "_parser_version",
+    "_collector_version",
+    "_ingested_at",
+)
+
+
+@dataclass(frozen=True)
+class Lineage:
+    source_url: str
+    source_file_hash: str
+    collector_version: str
+    parser_version: str = PARSER_VERSION
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,10 @@ import msgspec
 from psycopg.sql import SQL
 
 from openarg_assets.database import Connection, Deferred, statement
-from openarg_assets.landing.outcomes import Arrival, LandedTable, Landing
+from openarg_assets.landing.outcomes import Arrival, LandedTable, Landing, Lineage
 from openarg_assets.landing.relations import Relation
 from openarg_assets.names import OWNER_MARK, Names
-from source_files.tables.table import Lineage, Table
+from source_files.tables.table import Table
 
 
 def pointers(db: Connection, source: str) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def register(
     lineage: Lineage,
 ) -> LandedTable:
     """Make `target` the live table of its identity. A cache table has no `version`."""
-    set_aside = len(table.set_aside)
+    set_aside, notes = len(table.set_aside), list(map(str, table.notes))
     values = vars(lineage) | {
         "identity": names.identity,
         "source": arrival.identity,
@@ -56,19 +56,19 @@ def register(
         "rows_read": table.row_count + set_aside,
         "set_aside": set_aside,
         "columns": _json([{"name": c.name, "type": c.type} for c in table.columns]),
-        "notes": _json([_storable(note) for note in table.notes]),
+        "notes": _json([_storable(note) for note in notes]),
     }
     db.execute(SQL("COMMENT ON TABLE {} IS {}").format(target.sql, OWNER_MARK + names.identity))
     db.execute(statement("landing/register_table"), values, prepare=True)
     view = f"live.{names.view}"
-    return LandedTable(names.identity, str(target), view, version, rows, set_aside, table.notes)
+    return LandedTable(names.identity, str(target), view, version, rows, set_aside, notes)
 
 
 def keep_set_aside(db: Connection, identity: str, target: Relation, table: Table) -> None:
     if not table.set_aside:
         return
     with db.cursor().copy("COPY rows_set_aside FROM STDIN") as copy:
-        for line, reason, cells in table.set_aside:
+        for line, reason, cells, _ in table.set_aside:
             content = _json([_storable(cell) for cell in cells])
             copy.write_row((identity, target.name, line, reason, content))
 

@@ -14,7 +14,8 @@ from openarg_assets.landing.land import lineage_of
 from openarg_assets.landing.outcomes import Arrival, Landing
 from openarg_assets.landing.relations import Relation
 from openarg_assets.names import Names
-from source_files.tables.table import ReadOptions, Table
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import Table
 from source_files.unpack import SourceFile
 
 MAX_FILE_BYTES = 256 << 10
@@ -49,14 +50,14 @@ def land_together(
 def _plain_tables(
     arrivals: Sequence[Arrival], options: ReadOptions
 ) -> Iterator[tuple[Arrival, Table]]:
-    from source_files.tables.read import read_tables  # This loads Arrow.
+    from openarg_assets.landing.postgres_limits import read_for_postgres  # This loads Arrow.
 
     # An identity with a further `::` could be that of another resource's sheet.
     for arrival in (each for each in arrivals if each.identity.count("::") == 1):
         skipped: list[str] = []
         with suppress(Exception):
             file = SourceFile(arrival.path, arrival.label, content=arrival.path.read_bytes())
-            [table] = read_tables(file, options, skipped)
+            [table] = read_for_postgres(file, options, skipped)
             if not (table.part or table.set_aside or skipped):
                 yield arrival, table
 

@@ -1,6 +1,6 @@
 """Arrow string arrays seen as plain bytes, on which most checks run many times faster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -40,6 +40,11 @@ def with_bytes(values: pa.StringArray, data: bytes | np.ndarray) -> pa.StringArr
 
 def blanks(length: int) -> pa.StringArray:
     return pa.repeat(EMPTY, length)
+
+
+def without(markers: Collection[str], values: pa.StringArray) -> pa.StringArray:
+    """`values`, with each of the markers blank."""
+    return pc.if_else(pc.is_in(values, pa.array(markers, pa.string())), EMPTY, values)
 
 
 def map_distinct(values: pa.StringArray, function: Callable[[str], str]) -> pa.StringArray:

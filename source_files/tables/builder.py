@@ -1,51 +1,63 @@
 """Collects a table's values as text, whatever their source, and types them when all are in."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from source_files.errors import LimitError
-from source_files.tables.arrays import blanks, bytes_of, is_plain_ascii, size_of
-from source_files.tables.column_names import SURPLUS_COLUMN, column_names
+from source_files.errors import LimitError, SourceError
+from source_files.tables.arrays import blanks, bytes_of, is_plain_ascii, size_of, without
+from source_files.tables.column_names import column_names
 from source_files.tables.limits import (
     MAX_CELLS_PER_BYTE,
     MAX_COLUMNS,
     SPARSENESS_APPLIES_ABOVE_CELLS,
 )
+from source_files.tables.notes import Note, NoteKind
+from source_files.tables.options import ReadOptions
 from source_files.tables.spool import Spool
-from source_files.tables.surplus import as_objects, columns_that_fit
-from source_files.tables.table import Column, ColumnType, ReadOptions, Row, SetAside, Table
-from source_files.tables.typing.column_types import ColumnEvidence
+from source_files.tables.table import Column, Reason, SetAside, Table
+from source_files.tables.typing.column_types import TextColumn, decide_types
 from source_files.tables.typing.conversion import Conversion
+from source_files.tables.typing.evidence import ColumnEvidence
 
 Batch = list[pa.StringArray]
 
-NUL_NOTE = "NUL characters, which Postgres cannot store, were removed"
-_PADDING_NOTE = "white space around values was removed"
 _ITEM_OVERHEAD_BYTES = 100
 _OFFSET_BYTES = 4
+_YEAR = re.compile(r"(?<!\d)20\d\d(?!\d)")
+_NOTES_ON_DAMAGE = {Reason.TOO_LONG: NoteKind.LONG_ROWS, Reason.OPEN_QUOTE: NoteKind.OPEN_QUOTES}
 
 
 class TableBuilder:
+    """`place` names the table in messages. Its part is `options.part`."""
+
     def __init__(self, place: str, options: ReadOptions) -> None:
         self.place = place
+        self.options = options
         self.row_count = 0
         self._size = 0
-        self._options = options
         self._evidence: list[ColumnEvidence] = []
         self._batches: Spool[Batch] = Spool(options.scratch)
         self._set_aside: Spool[SetAside] = Spool(options.scratch)
-        self._notes: dict[str, None] = {}
+        self._first_set_aside: dict[Reason, SetAside] = {}
+        self._reasons: Counter[Reason] = Counter()
+        self._years: set[int] = set()
+        self._notes: dict[Note, None] = {}
 
-    def note(self, text: str) -> None:
-        self._notes[_storable(text)] = None
+    def note(self, note: Note) -> None:
+        self._notes[note] = None
 
-    def set_aside(self, row: Row, reason: str) -> None:
-        cells = list(map(_storable, row.cells))
-        size = sum(map(len, cells)) + _ITEM_OVERHEAD_BYTES
-        self._set_aside.append(SetAside(row.line, reason, cells), size)
+    def set_aside(self, row: SetAside) -> None:
+        row = row._replace(cells=list(map(_without_nul, row.cells)))
+        self._set_aside.append(row, sum(map(len, row.cells)) + _ITEM_OVERHEAD_BYTES)
+        self._first_set_aside.setdefault(row.kind, row)
+        self._reasons[row.kind] += 1
+        if row.kind is Reason.TITLE:
+            self._years |= _years_in(row.cells)
 
     def check_width(self, width: int) -> None:
         if width > MAX_COLUMNS:
@@ -59,14 +71,16 @@ class TableBuilder:
             return values
         if b"\0" in bytes_of(values):
             values = pc.replace_substring(values, "\0", "")
-            self.note(NUL_NOTE)
+            self.note(NoteKind.NUL_REMOVED.of())
         trimmed = pc.utf8_trim_whitespace(values)
         if size_of(trimmed) != size_of(values):
-            self.note(_PADDING_NOTE)
+            self.note(NoteKind.PADDING_REMOVED.of())
         return trimmed
 
     def add(self, batch: Batch) -> None:
         """Take tidy values. A batch may have more columns than those before it."""
+        if markers := self.options.missing_values:
+            batch = [without(markers, values) for values in batch]
         self._evidence += (ColumnEvidence() for _ in range(len(batch) - len(self._evidence)))
         for evidence, values in zip(self._evidence, batch, strict=False):
             evidence.observe(values)
@@ -83,7 +97,6 @@ class TableBuilder:
 
     def finish(
         self,
-        part: str,
         headers: Sequence[str],
         native_fractions: Collection[int] = (),
         nested: Collection[int] = (),
@@ -91,53 +104,70 @@ class TableBuilder:
         """`native_fractions` and `nested` are the columns that held real numbers, and JSON."""
         self._evidence += (ColumnEvidence() for _ in range(len(headers) - len(self._evidence)))
         kept = self._without_margins(headers)
-        headers = [_storable(headers[index]) for index in kept]
-        names = column_names(headers)
-        conversions = [
-            self._conversion(index, name, index in native_fractions, index in nested)
-            for index, name in zip(kept, names, strict=True)
+        stated = self.options.field_names
+        if len(stated) > len(kept):
+            raise SourceError(
+                f"{self.place}: has {len(kept)} columns, and {len(stated)} field_names"
+            )
+        headers = [*stated, *(_without_nul(headers[index]) for index in kept[len(stated) :])]
+        names, notes = column_names(headers, self.options)
+        earlier = {c.name: c for c in self.options.earlier.get(self.options.part, ())}
+        texts = [
+            TextColumn(
+                name,
+                header,
+                self._evidence[index],
+                partial(_values_of, self._batches, index),
+                index in native_fractions,
+                index in nested,
+                earlier.get(name),
+            )
+            for index, name, header in zip(kept, names, headers, strict=True)
         ]
-        columns = list(map(Column, names, headers, [conversion.type for conversion in conversions]))
+        years = self._years | _years_in(headers)
+        conversions = decide_types(texts, self.options, years, self.place)
+        columns = []
+        for text, conversion in zip(texts, conversions, strict=True):
+            columns.append(Column(text.name, text.header, conversion.type, conversion.notation))
+            notes += (note._replace(column=text.name) for note in conversion.notes)
+        if unknown := [p for p in self.options.field_types if not any(t.matches(p) for t in texts)]:
+            notes.append(NoteKind.NO_SUCH_COLUMN.of(*unknown))
         batches = partial(_respelled, self._batches, dict(zip(kept, conversions, strict=True)))
-        for name, conversion in zip(names, conversions, strict=True):
-            if conversion.note:
-                self.note(f"column {name} {conversion.note}")
-        fitting = columns_that_fit([column.type for column in columns], batches())
-        if fitting < len(columns):
-            self.note(f"{len(columns) - fitting:,} columns that do not fit are in {SURPLUS_COLUMN}")
-            original = {column.name: column.header for column in columns[fitting:]}
-            columns[fitting:] = [Column(SURPLUS_COLUMN, repr(original), ColumnType.JSONB)]
-            batches = partial(batches, surplus=names[fitting:])
-        notes = list(self._notes)
-        return Table(_storable(part), columns, self.row_count, notes, self._set_aside, batches)
+        notes = [*self._notes_on_rows(), *self._notes, *notes]
+        part = _without_nul(self.options.part)
+        return Table(part, columns, self.row_count, notes, self._set_aside, batches)
 
-    def _conversion(
-        self, index: int, name: str, has_fractions: bool, is_nested: bool
-    ) -> Conversion:
-        if name in self._options.text_columns:
-            return Conversion(ColumnType.TEXT)
-        if is_nested:
-            return Conversion(ColumnType.JSONB)
-        return self._evidence[index].conversion(self._options.date_order, has_fractions)
+    def _notes_on_rows(self) -> Iterator[Note]:
+        for reason, row in self._first_set_aside.items():
+            text = " ".join(filter(None, map(str.strip, row.cells)))
+            kind = _NOTES_ON_DAMAGE.get(reason, NoteKind.SET_ASIDE)
+            yield kind.of(row.reason, text, self._reasons[reason], line=row.line)
 
     def _without_margins(self, headers: Sequence[str]) -> range:
         """All columns but those at either edge that have neither a header nor a value."""
         used = [n for n, header in enumerate(headers) if header or self._evidence[n].has_values]
-        return range(used[0], used[-1] + 1) if used else range(len(headers))
+        if not used:
+            return range(len(headers))
+        named_end = min(len(headers), used[0] + len(self.options.field_names))
+        return range(used[0], max(used[-1] + 1, named_end))
 
 
-def _respelled(
-    batches: Iterable[Batch], conversions: dict[int, Conversion], surplus: Sequence[str] = ()
-) -> Iterator[Batch]:
+def _column_of(batch: Batch, index: int) -> pa.StringArray:
+    return batch[index] if index < len(batch) else blanks(len(batch[0]))
+
+
+def _values_of(batches: Iterable[Batch], index: int) -> Iterator[pa.StringArray]:
+    return (_column_of(batch, index) for batch in batches)
+
+
+def _respelled(batches: Iterable[Batch], conversions: dict[int, Conversion]) -> Iterator[Batch]:
     for batch in batches:
-        columns = []
-        for index, conversion in conversions.items():
-            values = batch[index] if index < len(batch) else blanks(len(batch[0]))
-            columns.append(conversion.respell(values) if conversion.respell else values)
-        if surplus:
-            columns[-len(surplus) :] = [as_objects(surplus, columns[-len(surplus) :])]
-        yield columns
+        yield [each.respell(_column_of(batch, index)) for index, each in conversions.items()]
 
 
-def _storable(text: str) -> str:
+def _years_in(cells: Sequence[str]) -> set[int]:
+    return set(map(int, _YEAR.findall(" ".join(cells))))
+
+
+def _without_nul(text: str) -> str:
     return text.replace("\0", "")

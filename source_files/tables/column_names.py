@@ -1,46 +1,165 @@
-"""Headers become distinct Postgres column names."""
+"""Headers become distinct column names, which depend on the headers and not on their order."""
 
+import hashlib
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from source_files.accents import without_accents
-from source_files.tables.table import LINEAGE_COLUMNS
+from source_files.tables.notes import Note, NoteKind
+from source_files.tables.options import ReadOptions
 
-SURPLUS_COLUMN = "_surplus"
-
-_MAX_NAME_BYTES = 63
-_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
-_RESERVED = frozenset({*LINEAGE_COLUMNS, *_SYSTEM_COLUMNS, SURPLUS_COLUMN})
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
 _GAPS = re.compile(r"[\W_]+")
+_WORDS_FOR_SIGNS = str.maketrans({
+    "%": " pct ", "‰": " per mille ", "#": " num ", "$": " dollar ", "€": " euro ", "£": " pound ",
+    "+": " plus ", "<": " lt ", ">": " gt ", "≤": " le ", "≥": " ge ", "=": " eq ",
+})  # fmt: skip
+_DIGEST_CHARACTERS = 6
+_TAIL_CHARACTERS = 18
 
 
-def column_names(headers: Sequence[str]) -> list[str]:
-    """A name for each header, by position. A name that is taken gets `_2`, `_3` and so on."""
-    wanted = [_name_of(header) or f"column_{n}" for n, header in enumerate(headers, 1)]
-    used, spoken_for = set(_RESERVED), _RESERVED.union(wanted)
-    repeats: Counter[str] = Counter()
-    names = []
-    for base in wanted:
-        name = base
-        while name in used or (name != base and name in spoken_for):
-            repeats[base] += 1
-            suffix = f"_{repeats[base] + 1}"
-            name = _cut(base, _MAX_NAME_BYTES - len(suffix)) + suffix
-        used.add(name)
-        names.append(name)
-    return names
+class Heading(NamedTuple):
+    """What tells a column from the others in its table, and finds it in another version."""
+
+    header: str
+    after: str = ""
+    """For a header that repeats, as in `Men, %, Women, %`: the header before it."""
+    number: int = 0
+    """For a header that is blank, its position. For one that repeats in any other way, its turn."""
+
+
+def column_names(headers: Sequence[str], options: ReadOptions) -> tuple[list[str], list[Note]]:
+    """A name for each header: the stated one, or else the earlier version's, or else a new one."""
+    headings = _headings(headers)
+    earlier = options.earlier.get(options.part, ())
+    earlier_names = dict(
+        zip(_headings([c.header for c in earlier]), (c.name for c in earlier), strict=True)
+    )
+    names = _Names(options)
+    for heading, stated in zip(headings, options.field_names, strict=False):
+        names.give(heading, plain_name(stated) or "column")
+    for heading in headings:
+        if heading.header and heading in earlier_names:
+            names.offer(heading, earlier_names[heading])
+    names.derive(headings)
+
+    notes = []
+    was_called = {column.name: column.header for column in earlier}
+    for heading in headings[len(options.field_names) :]:
+        name, header = names.given[heading], heading.header
+        if header and heading.number > 1:
+            notes.append(NoteKind.REPEATED_HEADER.of(header, column=name))
+        elif (before := was_called.get(name)) and _full_name(before) != _full_name(header):
+            notes.append(NoteKind.NAME_REUSED.of(header, before, column=name))
+    return [names.given[heading] for heading in headings], notes
 
 
 @lru_cache(maxsize=4096)
-def _name_of(header: str) -> str:
+def plain_name(header: str) -> str:
+    """The header in lower case, without accents, and with `_` for punctuation."""
     name = without_accents(header).casefold()
     if not _PLAIN.fullmatch(name):
         name = _GAPS.sub("_", unicodedata.normalize("NFC", name)).strip("_")
-    return _cut(f"c_{name}" if name[:1].isdigit() else name, _MAX_NAME_BYTES)
+    return f"c_{name}" if name[:1].isdigit() else name
+
+
+def _headings(headers: Sequence[str]) -> list[Heading]:
+    counts = Counter(headers)
+    follows: defaultdict[str, list[str]] = defaultdict(list)
+    last_unique = ""
+    for header in filter(None, headers):
+        if counts[header] == 1:
+            last_unique = header
+        else:
+            follows[header].append(last_unique)
+    told_apart = {h for h, before in follows.items() if len(set(before) - {""}) == len(before)}
+    headings, turns = [], Counter[str]()
+    for position, header in enumerate(headers, 1):
+        turns[header] += 1
+        if not header:
+            headings.append(Heading("", number=position))
+        elif header in told_apart:
+            headings.append(Heading(header, after=follows[header][turns[header] - 1]))
+        else:
+            headings.append(Heading(header, number=turns[header]))
+    return headings
+
+
+class _Names:
+    def __init__(self, options: ReadOptions) -> None:
+        self.given: dict[Heading, str] = {}
+        self._taken = set(options.reserved_names)
+        self._reserved = options.reserved_names
+        self._size = options.max_name_bytes
+        self._last_numbers: Counter[str] = Counter()
+
+    def offer(self, heading: Heading, name: str) -> None:
+        """Give the name if it is free, and the column has none yet."""
+        if name and heading not in self.given and name not in self._taken:
+            self.given[heading] = name
+            self._taken.add(name)
+
+    def give(self, heading: Heading, name: str) -> None:
+        """Give the name, with `_2`, `_3` and so on if it is taken."""
+        self.offer(heading, _cut(name, self._size))
+        while heading not in self.given:
+            self._last_numbers[name] += 1
+            suffix = f"_{self._last_numbers[name] + 1}"
+            self.offer(heading, _cut(name, self._size - len(suffix)) + suffix)
+
+    def derive(self, headings: Sequence[Heading]) -> None:
+        """Each round is more explicit than the last, and names the columns that it tells apart."""
+        firsts = [heading for heading in headings if heading.header and heading.number < 2]
+        for spell in (self._plainly, self._with_signs, self._with_digest):
+            rivals: defaultdict[str, list[Heading]] = defaultdict(list)
+            for heading in firsts:
+                if heading not in self.given:
+                    rivals[spell(heading)].append(heading)
+            for name, group in rivals.items():
+                winners = _closest(name, group)
+                if len(winners) == 1 and name in self._reserved:
+                    self.give(winners[0], name)
+                elif len(winners) == 1:
+                    self.offer(winners[0], name)
+        for heading in headings:
+            if heading not in self.given:
+                first = self.given.get(heading._replace(number=1)) if heading.header else None
+                self.give(
+                    heading, first or plain_name(heading.header) or f"column_{heading.number}"
+                )
+
+    def _plainly(self, heading: Heading) -> str:
+        return "" if heading.after else _cut(plain_name(heading.header), self._size)
+
+    def _with_signs(self, heading: Heading) -> str:
+        name = _full_name(heading.header, heading.after)
+        return name if len(name.encode()) <= self._size else ""
+
+    def _with_digest(self, heading: Heading) -> str:
+        """Long headers mostly differ at their ends, so a name that is cut keeps its last words."""
+        name = _full_name(heading.header, heading.after) or "column"
+        digest = hashlib.sha256(f"{heading.header}\n{heading.after}".encode()).hexdigest()
+        ending = f"_{digest[:_DIGEST_CHARACTERS]}"
+        if len((name + ending).encode()) > self._size:
+            last_words = _cut(name[::-1], _TAIL_CHARACTERS)[::-1].split("_", 1)[-1]
+            ending = f"_{last_words}{ending}"
+        return _cut(name, self._size - len(ending.encode())).rstrip("_") + ending
+
+
+def _closest(name: str, rivals: list[Heading]) -> list[Heading]:
+    """Of the headers that want one name, those that lose least: `Cases`, and not `Cases (%)`."""
+    if len(rivals) == 1:
+        return rivals
+    exact = [heading for heading in rivals if heading.header == name]
+    return exact or [heading for heading in rivals if _full_name(heading.header) == name]
+
+
+def _full_name(header: str, after: str = "") -> str:
+    return plain_name((f"{header} after {after}" if after else header).translate(_WORDS_FOR_SIGNS))
 
 
 def _cut(name: str, size: int) -> str:

@@ -15,7 +15,8 @@ from source_files.tables.formats.json.documents import read_json
 from source_files.tables.formats.maps import shapefiles
 from source_files.tables.formats.workbooks.sheets import read_workbook
 from source_files.tables.limits import MAX_TABLES
-from source_files.tables.table import ReadOptions, Table
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import Table
 from source_files.unpack import SourceFile
 
 _WORKBOOKS = (Format.XLSX, Format.XLS, Format.ODS)
@@ -76,8 +77,8 @@ def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[Table | S
         if suffix in layer and not is_main and layer.keys() & {".shp", ".dbf"}:
             continue
         try:
-            for outcome in _read_member(member, layer if is_main else None, options):
-                yield _named_for(member, outcome) if isinstance(outcome, Table) else outcome
+            own_options = options.within(_member_path(member))
+            yield from _read_member(member, layer if is_main else None, own_options)
         except SourceError as error:
             yield error
 
@@ -107,21 +108,13 @@ def _read_member(
 
 def _member_path(file: SourceFile | None) -> str:
     """The way to a file through the zips that hold it."""
-    return _joined(_member_path(file.container), file.member) if file else ""
-
-
-def _joined(*names: str) -> str:
-    return "/".join(filter(None, names))
+    return "/".join(filter(None, (_member_path(file.container), file.member))) if file else ""
 
 
 def _stem_and_suffix(file: SourceFile) -> tuple[str, str]:
     path = _member_path(file).lower()
     suffix = PurePosixPath(path).suffix
     return path.removesuffix(suffix), suffix
-
-
-def _named_for(file: SourceFile, table: Table) -> Table:
-    return replace(table, part=_joined(_member_path(file), table.part))
 
 
 @contextmanager

@@ -1,36 +1,23 @@
-"""What the readers take and give. Light to import: no parser is loaded from here."""
+"""What the readers give. Light to import: no parser is loaded from here."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from enum import StrEnum
-from pathlib import Path
+from enum import Enum, StrEnum
 from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from source_files.tables.notes import Note
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 # Raise it whenever the same bytes would give another table: unchanged files then land again.
-PARSER_VERSION = "1"
+PARSER_VERSION = "2"
 
 DateOrder = Literal["dmy", "mdy"]
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    encoding: str | None = None
-    """The encoding of text files, where the source states it."""
-    date_order: DateOrder | None = None
-    """How the portal writes 01/02/2024, for columns whose own values do not tell."""
-    scratch: Path | None = None
-    """An existing folder for temporary files. By default, the system's."""
-    memory_bytes: int = 1536 << 20
-    """The cap on the child process that reads a spreadsheet or a shapefile."""
-    text_columns: frozenset[str] = frozenset()
-    """The names of columns to leave as text, for a caller that knows their types."""
-
-
 class ColumnType(StrEnum):
-    """Each value is the type's name in Postgres."""
+    """Each value is the type's name in SQL."""
 
     TEXT = "text"
     BIGINT = "bigint"
@@ -47,11 +34,35 @@ class Column:
     name: str
     header: str
     type: ColumnType
+    notation: str = ""
+    """What its values showed, for the next version: a decimal mark, `dmy`, `mdy` or `code`."""
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
+
+
+class Reason(Enum):
+    """Why a row is set aside."""
+
+    TITLE = "is a title"
+    METADATA = "gives units or remarks on the header, not values"
+    HEADER = "repeats the header"
+    BLOCK_HEADER = "is the header of another block"
+    TOTAL = "is a total of the rows above"
+    FOOTNOTE = "is a footnote"
+    COMMENT = "is skipped, as the reading options say"
+    TOO_LONG = "has {} cells, and the header {}"
+    OPEN_QUOTE = "has a quote that does not close"
+
+    @property
+    def is_damage(self) -> bool:
+        """Whether the row is a record that could not be read, and not part of the layout."""
+        return self in (Reason.TOO_LONG, Reason.OPEN_QUOTE)
+
+    def of(self, row: Row, *values: object) -> "SetAside":
+        return SetAside(row.line, self.value.format(*values), row.cells, self)
 
 
 class SetAside(NamedTuple):
@@ -60,6 +71,7 @@ class SetAside(NamedTuple):
     line: int
     reason: str
     cells: list[str]
+    kind: Reason
 
 
 @dataclass(frozen=True)
@@ -68,19 +80,10 @@ class Table:
     """The member, sheet or JSON key that holds the table; "" if it is the whole file."""
     columns: list[Column]
     row_count: int
-    notes: list[str]
-    """What was skipped or respelled, and why a column stayed text."""
+    notes: list[Note]
     set_aside: Collection[SetAside]
     batches: Callable[[], Iterator[list["pa.StringArray"]]]
-    """The values, an array per column, spelled as Postgres reads them. "" stands for NULL."""
-
-
-@dataclass(frozen=True)
-class Lineage:
-    source_url: str
-    source_file_hash: str
-    collector_version: str
-    parser_version: str = PARSER_VERSION
+    """The values, an array per column, in SQL's spelling. "" stands for NULL."""
 
 
 LINEAGE_COLUMNS = (

@@ -27,7 +27,7 @@ from openarg_assets.portals.portal import Portal
 from openarg_assets.query import browse
 from source_files.download.credentials import without_credentials
 from source_files.download.request import is_url
-from source_files.tables.table import ReadOptions
+from source_files.tables.options import ReadOptions
 from source_files.unpack import UnpackLimits
 
 app = typer.Typer(help="Land open data in versioned Postgres tables, and build marts on them.")
@@ -53,7 +53,9 @@ def land(
     declared = home.settings.portals.get(portal, Portal())
     with home.lake().scratch() as scratch:
         options = ReadOptions(
-            encoding or declared.encoding, date_order or declared.date_order, scratch
+            encoding=encoding or declared.encoding,
+            date_order=date_order or declared.date_order,
+            scratch=scratch,
         )
         arrival = _fetch(home, source, portal, source_id, scratch)
         with connect(home.postgres_url()) as db:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Generator
 
 from source_files.tables.limits import MAX_RECORD_BYTES
-from source_files.tables.table import Row, SetAside
+from source_files.tables.table import Reason, Row, SetAside
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 
@@ -63,7 +63,7 @@ def _loosely_quoted_row(
             position = match.end()
             if match["end"] != separator:
                 return Row(line, cells), len(io.StringIO(text[:position], newline="").readlines())
-    return SetAside(line, "has a quote that does not close", [lines[start].rstrip("\r\n")]), 1
+    return Reason.OPEN_QUOTE.of(Row(line, [lines[start].rstrip("\r\n")])), 1
 
 
 def _unquoted(text: str | None) -> str:

@@ -20,7 +20,9 @@ from source_files.tables.formats.csv_rows import parse_rows
 from source_files.tables.layout.body import Block, Item
 from source_files.tables.layout.grid import read_grid
 from source_files.tables.limits import MAX_COLUMNS, MAX_RECORD_BYTES
-from source_files.tables.table import ReadOptions, Row, SetAside, Table
+from source_files.tables.notes import NoteKind
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import Row, SetAside, Table
 from source_files.unpack import SourceFile
 
 BLOCK_BYTES = 2 << 20
@@ -41,7 +43,7 @@ def read_delimited(file: SourceFile, options: ReadOptions) -> Table:
     builder = TableBuilder(file.name, options)
     encoding = detect_encoding(file, options.encoding)
     if encoding != "utf-8":
-        builder.note(f"the text was read as {encoding}")
+        builder.note(NoteKind.ENCODING.of(encoding))
     with open_utf8(file, encoding) as stream:
         head = stream.read(SAMPLE_BYTES)
         separator = find_separator(head)
@@ -50,7 +52,7 @@ def read_delimited(file: SourceFile, options: ReadOptions) -> Table:
         parsed = _parsed(_pieces(reads, file.name), separator.character)
         if len(head) == SAMPLE_BYTES:
             parsed = one_ahead(parsed)
-        return read_grid(_items(parsed, first_line, separator.character), "", builder)
+        return read_grid(_items(parsed, first_line, separator.character), builder)
 
 
 _Parsed = tuple[bytes, list[pa.StringArray] | None, bool]

@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from source_files.tables.builder import NUL_NOTE, TableBuilder
+from source_files.tables.builder import TableBuilder
+from source_files.tables.notes import NoteKind
 from source_files.tables.table import Table
 
 Record = dict[str, Any]
@@ -21,7 +22,7 @@ _NUL_ESCAPE = re.compile(r"(\\\\)|\\u0000")
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-def read_records(records: Iterator[Record], part: str, builder: TableBuilder) -> Table:
+def read_records(records: Iterator[Record], builder: TableBuilder) -> Table:
     """Each key that any record has is a column. One that holds only objects and lists is jsonb."""
     types: dict[str, set[type]] = {}
     wanted = _FIRST_BATCH_RECORDS
@@ -36,7 +37,6 @@ def read_records(records: Iterator[Record], part: str, builder: TableBuilder) ->
         wanted = min(_BATCH_BYTES * len(batch) // size + 1, 2 * wanted, _MAX_BATCH_RECORDS)
     kinds = [seen - {NoneType} for seen in types.values()]
     return builder.finish(
-        part,
         [key.strip() for key in types],
         native_fractions={n for n, kind in enumerate(kinds) if kind & {Decimal, float}},
         nested={n for n, kind in enumerate(kinds) if kind and kind <= {dict, list, msgspec.Raw}},
@@ -56,7 +56,7 @@ def _texts(values: list[Any], seen: set[type], builder: TableBuilder) -> list[st
 def _as_json(value: Any, builder: TableBuilder) -> str:
     text = _encode(value).decode()
     if "\\u0000" in text and (storable := _NUL_ESCAPE.sub(r"\1", text)) != text:
-        builder.note(NUL_NOTE)
+        builder.note(NoteKind.NUL_REMOVED.of())
         return storable
     return text
 

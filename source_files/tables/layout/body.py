@@ -14,9 +14,9 @@ from source_files.tables.layout.cells import (
     is_total,
     is_value,
     stripped,
-    text_of,
 )
-from source_files.tables.table import Row, SetAside
+from source_files.tables.notes import NoteKind
+from source_files.tables.table import Reason, Row, SetAside
 
 _MAX_FOOTNOTES = 200
 _BATCH_BYTES = 1 << 20
@@ -38,6 +38,7 @@ class Body:
     def __init__(self, builder: TableBuilder, headers: list[str], header_rows: list[Row]) -> None:
         self._builder = builder
         self._width = len(headers)
+        self._keeps_all = builder.options.keep_all_rows
         self._header_rows = [row.cells for row in header_rows if filled(row.cells) > 1]
         # A row can only repeat a header row if it repeats that row's last filled cell.
         self._tells = [max((n, c) for n, c in enumerate(row) if c) for row in self._header_rows]
@@ -53,20 +54,24 @@ class Body:
             if isinstance(item, Row):
                 self._take_row(item)
             elif isinstance(item, SetAside):
-                self._builder.set_aside(Row(item.line, item.cells), item.reason)
+                self._builder.set_aside(item)
             elif not self._took_whole(item):
                 self.take(item.rows())
 
     def end(self) -> None:
-        if self._last_row and len(self._rows) > 1 and is_total(self._rows[-1]):
+        if (
+            not self._keeps_all
+            and self._last_row
+            and len(self._rows) > 1
+            and is_total(self._rows[-1])
+        ):
             self._deal_with_total(self._last_row)
         self._flush()
         for row in self._maybe_footnotes:
-            self._builder.note(f"line {row.line}: skipped as a footnote: {text_of(row)}")
+            self._builder.set_aside(Reason.FOOTNOTE.of(row))
         if self._short_rows:
             self._builder.note(
-                f"rows shorter than the header end in NULLs: {self._short_rows:,}, "
-                f"first on line {self._first_short_line}"
+                NoteKind.SHORT_ROWS.of(self._short_rows, line=self._first_short_line)
             )
 
     def _take_row(self, row: Row) -> None:
@@ -83,7 +88,7 @@ class Body:
 
     def _may_be_footnote(self, row: Row, text: str) -> bool:
         is_apart = self._after_blank and not self._previous_was_after_blank
-        if len(self._maybe_footnotes) >= _MAX_FOOTNOTES:
+        if self._keeps_all or len(self._maybe_footnotes) >= _MAX_FOOTNOTES:
             return False
         return is_footnote(row.cells, text, self._width, is_apart or bool(self._maybe_footnotes))
 
@@ -95,7 +100,7 @@ class Body:
         cells, width = row.cells, self._width
         if len(cells) > width:
             if stripped("".join(cells[width:])):
-                self._builder.set_aside(row, f"has {len(cells)} cells, and the header {width}")
+                self._builder.set_aside(Reason.TOO_LONG.of(row, len(cells), width))
                 return
             cells = cells[:width]
         elif len(cells) < width:
@@ -104,7 +109,7 @@ class Body:
             cells = cells + [""] * (width - len(cells))
         for column, heading in self._tells:
             if cells[column].strip() == heading and self._repeats_header(cells):
-                self._builder.set_aside(row, "repeats the header")
+                self._builder.set_aside(Reason.HEADER.of(row))
                 return
         if self._size > _BATCH_BYTES:
             self._flush()
@@ -117,9 +122,9 @@ class Body:
         column = next(n for n, cell in enumerate(row.cells) if cell.strip())
         if is_value(self._rows[-2][column].strip()):
             self._rows.pop()
-            self._builder.set_aside(row, "is a total of the rows above")
+            self._builder.set_aside(Reason.TOTAL.of(row))
         else:
-            self._builder.note(f"line {row.line} landed, but looks like a total of the rows above")
+            self._builder.note(NoteKind.TOTAL_LANDED.of(line=row.line))
 
     def _repeats_header(self, cells: list[str]) -> bool:
         """Stacked blocks repeat it with their own name in the first cell."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from source_files.tables.table import Row
-from source_files.tables.typing.column_types import kind_of
+from source_files.tables.typing.evidence import kind_of
 
 _NINES = str.maketrans("012345678", "999999999")
 _YEAR = re.compile(r"(18|19|20|21)\d\d")

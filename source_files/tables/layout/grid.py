@@ -8,14 +8,15 @@ from source_files.tables.builder import TableBuilder
 from source_files.tables.layout.body import Block, Body, Item
 from source_files.tables.layout.cells import filled, stripped, stripped_cells, text_of
 from source_files.tables.layout.header import find_header, is_units_row
-from source_files.tables.table import Row, SetAside, Table
+from source_files.tables.notes import NoteKind
+from source_files.tables.table import Reason, Row, SetAside, Table
 
 _HEAD_ROWS = 100
 _PROSE_CHARACTERS = 60
 
 
 def read_grid(
-    items: Iterator[Item], part: str, builder: TableBuilder, native_fractions: Collection[int] = ()
+    items: Iterator[Item], builder: TableBuilder, native_fractions: Collection[int] = ()
 ) -> Table:
     head, rest = _split_head(items)
     rows = [
@@ -30,20 +31,20 @@ def read_grid(
         raise UnsupportedFormatError(f"{builder.place}: is text, not a table: {text_of(rows[0])!r}")
     header = find_header(rows)
     for title in rows[: header.start]:
-        builder.note(f"line {title.line}: skipped as a title: {text_of(title)}")
+        builder.set_aside(Reason.TITLE.of(title))
     if header.start == header.end:
-        builder.note("the first row is data, so the columns have no headers")
+        builder.note(NoteKind.NO_HEADER.of(text_of(rows[header.start])))
     last_heading = rows[header.end - 1].line if header.end else 0
-    if header.end and is_units_row(rows, header.end):
-        builder.set_aside(rows[header.end], "gives units or remarks on the header, not values")
+    if header.end and not builder.options.keep_all_rows and is_units_row(rows, header.end):
+        builder.set_aside(Reason.METADATA.of(rows[header.end]))
         last_heading = rows[header.end].line
     body = Body(builder, header.cells, rows[header.start : header.end])
     body.take(row for row in head if row.line > last_heading or isinstance(row, SetAside))
     body.take(rest)
     body.end()
-    table = builder.finish(part, header.cells, native_fractions)
-    if table.set_aside and not table.row_count:
-        line, reason, _ = next(iter(table.set_aside))
+    table = builder.finish(header.cells, native_fractions)
+    if not table.row_count and (damaged := [r for r in table.set_aside if r.kind.is_damage]):
+        line, reason, *_ = damaged[0]
         raise UnsupportedFormatError(
             f"{builder.place}: no row fits the header; line {line} {reason}"
         )

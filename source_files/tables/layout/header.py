@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from source_files.tables.layout.cells import filled, is_period, is_value
 from source_files.tables.table import Row
-from source_files.tables.typing.column_types import MISSING
+from source_files.tables.typing.evidence import MISSING
 
 _MAX_HEADER_ROWS = 4
 _ROWS_BELOW = 10

@@ -1,134 +1,302 @@
-"""A column's type, decided on every one of its values. In any doubt it is text, and says why.
+"""Each column's type. In any doubt it is text, and a note says why.
 
-The shape of a value is its text with every digit a 9, but for a leading 0. A million numbers have
-a few dozen shapes, so plain Python can judge every row of a column.
+A column's own values come first. Then come what the user states, the file's other columns and the
+earlier version, in that order.
 """
 
 import re
-from functools import lru_cache, partial
-from typing import Literal
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import partial
 
-import numpy as np
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from source_files.tables.arrays import EMPTY, bytes_of, offsets_of, with_bytes
-from source_files.tables.table import ColumnType, DateOrder
-from source_files.tables.typing.conversion import Conversion, Respell, stays_text
-from source_files.tables.typing.dates import DateEvidence, date_shape
-from source_files.tables.typing.numbers import number_shape, read_numbers
+from source_files.errors import SourceError
+from source_files.tables.arrays import map_distinct, without
+from source_files.tables.notes import NoteKind
+from source_files.tables.options import Dialect, FieldType
+from source_files.tables.table import Column, ColumnType
+from source_files.tables.typing.conversion import Conversion, Hint, Respell, stays_text
+from source_files.tables.typing.dates import by_pattern
+from source_files.tables.typing.evidence import MARKS_FOR_NIL, MISSING, ColumnEvidence
+from source_files.tables.typing.numbers import (
+    OTHER_MARK,
+    Numbers,
+    dotted_code,
+    without_brackets,
+    without_flags,
+)
 
-Kind = Literal["missing", "number", "code", "date", "boolean", "text"]
+CODE_NAME = re.compile(r"(^|_)(id|codes?|cod|codigo|clave|key|ref|icd\d*|section|clause|item)(_|$)")
 
-# What programs write for "no value". People's marks (s/d, N/A, -) may mean more, and are kept.
-MISSING = frozenset({
-    "", "NA", "NULL", "null", "NaN", "nan", "NaT", "\\N",
-    "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!",
-    "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¡REF!",
-})  # fmt: skip
-_LONGEST_TYPED_VALUE = 100
-_SHAPES_WORTH_A_REASON = 8
-_NINES = bytes.maketrans(b"012345678", b"999999999")
-_ZERO, _MINUS, _PLUS = b"0-+"
-
-
-def shapes_of(values: pa.StringArray) -> pa.StringArray:
-    text = bytes_of(values) + b"  "  # so that an empty last value has a first and a second byte
-    data = np.frombuffer(text, np.uint8)
-    shapes = np.frombuffer(bytearray(text).translate(_NINES), np.uint8)
-    starts = offsets_of(values)[:-1].astype(np.intp)
-    first = data.take(starts)
-    starts += (first == _MINUS) | (first == _PLUS)
-    shapes[starts[data.take(starts) == _ZERO]] = _ZERO
-    if b"#" in text:  # the digit in #DIV/0! is part of a word
-        shapes[[found.end() for found in re.finditer(rb"DIV/(?=0!)", text)]] = _ZERO
-    return with_bytes(values, shapes)
-
-
-def kind_of(shape: str) -> Kind:
-    return "text" if len(shape) > _LONGEST_TYPED_VALUE else _kind_of(shape)
+_MANY_FIGURES = 8
+_TEXT = Conversion(ColumnType.TEXT)
+_NOTATIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
+_SETTLED_BY_HINTS = (NoteKind.MARK_IN_DOUBT, NoteKind.ORDER_IN_DOUBT, NoteKind.NO_CENTURY)
+_SQL_TYPES = {
+    "integer": ColumnType.BIGINT,
+    "number": ColumnType.NUMERIC,
+    "boolean": ColumnType.BOOLEAN,
+    "date": ColumnType.DATE,
+    "datetime": ColumnType.TIMESTAMP,
+}
+_TRUTHS = dict.fromkeys(("1", "t", "y", "yes", "si", "sí", "sim", "oui", "ja"), "true") | (
+    dict.fromkeys(("0", "f", "n", "no", "não", "non", "nein"), "false")
+)
 
 
-@lru_cache(maxsize=1 << 14)
-def _kind_of(shape: str) -> Kind:
-    if shape in MISSING:
-        return "missing"
-    if "9" not in shape and "0" not in shape:
-        return "boolean" if shape.lower() in ("true", "false") else "text"
-    if number := number_shape(shape):
-        return "code" if number.is_code else "number"
-    return "date" if date_shape(shape) else "text"
+@dataclass(frozen=True)
+class TextColumn:
+    """A column as it was read."""
+
+    name: str
+    header: str
+    evidence: ColumnEvidence
+    values: Callable[[], Iterator[pa.StringArray]]
+    has_native_fractions: bool
+    is_nested: bool
+    earlier: Column | None
+
+    def matches(self, pattern: str) -> bool:
+        return pattern == self.header or fnmatchcase(self.name, pattern)
+
+    def through(self, step: Respell, codes_are_numbers: bool = False) -> "TextColumn":
+        """The column as it would be if its values had gone through `step`."""
+        evidence = ColumnEvidence(codes_are_numbers)
+        for values in self.values():
+            evidence.observe(step(values))
+            if evidence.as_text:
+                break
+        return replace(self, evidence=evidence, values=lambda: map(step, self.values()))
 
 
-class ColumnEvidence:
-    """What the values seen so far say about one column."""
+def decide_types(
+    columns: Sequence[TextColumn], dialect: Dialect, years: Collection[int], place: str
+) -> list[Conversion]:
+    """`years` are those that the table's titles and header name."""
+    figures = sum(c.evidence.counts[shape] for c in columns for shape in c.evidence.examples)
+    typist = _Typist(dialect, place, figures)
+    alone = [typist.inferred(column) for column in columns]
+    if any(conversion.doubt in _SETTLED_BY_HINTS for conversion in alone):
+        typist.learn_from(columns, alone, years)
+    return list(map(typist.decided, columns, alone))
 
-    def __init__(self) -> None:
-        self.has_values = False
-        self._kind: Kind = "missing"
-        self._shapes: set[str] = set()
-        self._markers: set[str] = set()
-        self._dates = DateEvidence()
-        self._settled: Conversion | None = None
 
-    def observe(self, values: pa.StringArray) -> None:
-        if self._settled:
-            return
-        shapes = shapes_of(values)
-        distinct = pc.unique(shapes).to_pylist()
-        self.has_values |= distinct != [""]
-        for shape in distinct:
-            kind = kind_of(shape)
-            if kind == "missing":
-                self._markers.add(shape)
-            elif kind in ("text", "code") or self._kind not in (kind, "missing"):
-                self._settled = self._as_text(kind, shape, distinct, shapes, values)
-                return
-            else:
-                self._kind = kind
-                self._shapes.add(shape)
-        if self._kind == "date":
-            self._dates.observe(values, ignored=MISSING)
+class _Typist:
+    def __init__(self, dialect: Dialect, place: str, figures: int) -> None:
+        self._dialect, self._place = dialect, place
+        self._has_many_figures = figures >= _MANY_FIGURES
+        mark = dialect.decimal_char or (dialect.group_char and OTHER_MARK.get(dialect.group_char))
+        self._stated = {"number": mark, "date": dialect.date_order}
+        self._in_file: set[str] = set()
+        self._in_earlier: set[str] = set()
+        self._years: set[int] = set()
+        self._has_learned = False
 
-    def conversion(self, date_order: DateOrder | None, has_native_fractions: bool) -> Conversion:
-        if self._settled or self._kind == "missing":
-            return self._settled or Conversion(ColumnType.TEXT)
-        if self._kind == "number":
-            numbers = {shape: n for shape in self._shapes if (n := number_shape(shape))}
-            conversion = read_numbers(numbers, has_native_fractions)
-        elif self._kind == "date":
-            conversion = self._dates.conversion(self._shapes, date_order)
-        else:
-            conversion = Conversion(ColumnType.BOOLEAN)
-        markers = sorted(self._markers - {""})
-        if not markers or conversion.type is ColumnType.TEXT:
+    def learn_from(
+        self, columns: Sequence[TextColumn], alone: Sequence[Conversion], years: Collection[int]
+    ) -> None:
+        """Take what each column showed by itself, as a hint for the others."""
+        self._has_learned = True
+        self._years.update(years)
+        for column, conversion in zip(columns, alone, strict=True):
+            self._years |= column.evidence.dates.years
+            self._in_earlier.add(column.earlier.notation if column.earlier else "")
+            if not _numbers(column.evidence).are_coordinates or conversion.notation != ".":
+                self._in_file.add(conversion.notation)
+
+    def decided(self, column: TextColumn, alone: Conversion) -> Conversion:
+        types = self._dialect.field_types
+        patterns = (column.name, *filter(column.matches, types))
+        if stated := next((types[pattern] for pattern in patterns if pattern in types), None):
+            return self._as_stated(column, stated)
+        conversion = self.inferred(column) if alone.doubt in _SETTLED_BY_HINTS else alone
+        return _like_earlier(column, conversion)
+
+    def inferred(self, column: TextColumn, stated: FieldType | None = None) -> Conversion:
+        if column.is_nested:
+            return Conversion(ColumnType.JSONB)
+        if self._dialect.date_format and stated not in ("integer", "number"):
+            step = partial(by_pattern, self._dialect.date_format)
+            dated = column.through(step)
+            if dated.evidence.kind == "date" and not (found := self._plain(dated, stated)).doubt:
+                return found.after(step)
+        conversion = self._plain(column, stated)
+        is_number = conversion.doubt or stated in ("integer", "number")
+        if self._dialect.bare_number or not is_number or conversion.type is not ColumnType.TEXT:
             return conversion
-        note = "; ".join(filter(None, [conversion.note, f"has NULL for {', '.join(markers)}"]))
-        return Conversion(
-            conversion.type, partial(_without_markers, markers, conversion.respell), note
-        )
+        return self._without_flags(column, conversion, stated)
 
-    def _as_text(
-        self,
-        kind: Kind,
-        shape: str,
-        distinct: list[str],
-        shapes: pa.StringArray,
-        values: pa.StringArray,
+    def _without_flags(
+        self, column: TextColumn, doubt: Conversion, stated: FieldType | None
     ) -> Conversion:
-        """Plain words need no reason. A column that is partly numbers or dates gets one."""
-        kinds = (self._kind, *map(kind_of, distinct[:_SHAPES_WORTH_A_REASON]))
-        expected = next((other for other in kinds if other in ("number", "date")), None)
-        if kind != "code" and expected in (None, kind):
-            return Conversion(ColumnType.TEXT)
-        value = values[pc.index(shapes, shape).as_py()].as_py()[:_LONGEST_TYPED_VALUE]
-        if kind == "code":
-            return stays_text(f"{value!r} is a code, and would change as a number")
-        return stays_text(f"{value!r} is not a {expected}")
+        steps = {
+            NoteKind.BRACKETS_IN_DOUBT: without_brackets,
+            NoteKind.FLAGGED_NUMBERS: without_flags,
+            NoteKind.MIXED_UNITS: without_flags,
+        }
+        if not (step := steps.get(doubt.doubt, without_flags if stated else None)):  # type: ignore[arg-type]
+            return doubt
+        bare = self._plain(column.through(step, bool(stated)), stated)
+        if bare.type is ColumnType.TEXT:
+            return bare if bare.doubt else doubt
+        return bare.after(step, *(NoteKind.FLAGS_DROPPED.of(n.values[-1]) for n in doubt.notes))
+
+    def _plain(self, column: TextColumn, stated: FieldType | None) -> Conversion:
+        evidence = column.evidence
+        if evidence.as_text or evidence.kind == "missing":
+            return evidence.as_text or _TEXT
+        if evidence.kind == "date":
+            hint = self._hint(column, "date")
+            conversion = evidence.dates.conversion(evidence.examples, hint, self._years)
+        elif evidence.kind == "boolean":
+            conversion = Conversion(ColumnType.BOOLEAN)
+        elif not stated and (code := _dotted_code(column)):
+            return stays_text(NoteKind.DOTTED_CODES, code, notation="code")
+        elif not stated and (doubt := _numbers(evidence).doubt(bool(self._dialect.group_char))):
+            return doubt
+        else:
+            hint = self._hint(column, "number", stated)
+            conversion = _numbers(evidence).conversion(hint, column.has_native_fractions)
+        return conversion if conversion.doubt else self._with_nulls(column, conversion, stated)
+
+    def _hint(self, column: TextColumn, kind: str, stated: FieldType | None = None) -> Hint | None:
+        if notation := self._stated[kind]:
+            return Hint(notation)
+        if stated == "integer":
+            return Hint(_mark_if_whole(column.evidence))
+        if not self._has_learned:
+            return None
+        in_column = {column.earlier.notation} if column.earlier else set()
+        was_whole = column.earlier and column.earlier.type is ColumnType.BIGINT
+        for seen, source in (
+            (self._in_file, "the file's other columns"),
+            (in_column, "the earlier version"),
+            (self._in_earlier, "the earlier version"),
+            ({_mark_if_whole(column.evidence)} if was_whole else set(), "the earlier version"),
+        ):
+            if len(notations := seen.intersection(_NOTATIONS[kind])) == 1:
+                return Hint(notations.pop(), source)
+        return None
+
+    def _with_nulls(
+        self, column: TextColumn, conversion: Conversion, stated: FieldType | None
+    ) -> Conversion:
+        evidence, marks = column.evidence, sorted(column.evidence.marks)
+        if marks and not self._marks_mean_null(column, stated):
+            kind = NoteKind.NOT_A_DATE if evidence.kind == "date" else NoteKind.NOT_A_NUMBER
+            return stays_text(kind, *marks)
+        if not (markers := sorted(evidence.missing - {""}) + marks):
+            return conversion
+        # Where zero is written as 0, a dash means something else.
+        has_zero = any(not re.search("[1-9]", value) for value in evidence.examples.values())
+        nil = [m for m in marks if m.lower() in MARKS_FOR_NIL and evidence.kind == "number"]
+        notes = [NoteKind.NULL_OR_ZERO.of(*nil)] if nil and not has_zero else []
+        if others := [marker for marker in markers if not notes or marker not in nil]:
+            notes.append(NoteKind.NULL_MARKERS.of(*others))
+        return conversion.after(partial(without, markers), *notes)
+
+    def _marks_mean_null(self, column: TextColumn, stated: FieldType | None) -> bool:
+        """Among figures, X stands for one that is withheld. Among short codes, it is one more."""
+        if self._dialect.missing_values == ():
+            return False
+        if stated or (column.earlier and column.earlier.type is not ColumnType.TEXT):
+            return True
+        are_short = all(re.fullmatch(r"\d\d?", shape) for shape in column.evidence.examples)
+        has_letter = any(len(mark) == 1 and mark.isalpha() for mark in column.evidence.marks)
+        return self._has_many_figures and not (are_short and has_letter)
+
+    def _as_stated(self, column: TextColumn, stated: FieldType) -> Conversion:
+        if stated == "string":
+            return _TEXT
+        if stated == "object":
+            self._require(column, stated, (v for v in _texts(column) if not _is_json(v)))
+            return Conversion(ColumnType.JSONB)
+        step = _BEFORE_TYPING.get(stated, _unchanged)
+        column = replace(column, is_nested=False).through(step, codes_are_numbers=True)
+        wanted = _SQL_TYPES[stated]
+        if column.evidence.kind == "missing" and not column.evidence.as_text:
+            return self._with_nulls(column, Conversion(wanted), stated)
+        found = self.inferred(column, stated).after(step)
+        if found.doubt:
+            cause = found.notes[0]._replace(column=column.name)
+            raise SourceError(f"{self._place}: field_types says {stated}, but {cause}")
+        if (found.type, wanted) == (ColumnType.NUMERIC, ColumnType.BIGINT):
+            found = found._replace(type=wanted, steps=(*found.steps, _without_zero_fraction))
+            whole = (
+                v for v in _texts(column, found.respell) if not re.fullmatch(r"[-+]?\d{1,18}", v)
+            )
+            self._require(column, stated, whole)
+        if found.type is ColumnType.TIMESTAMPTZ and stated == "datetime":
+            return found
+        if found.type is not wanted and _WIDER.get(found.type) is not wanted:
+            self._require(column, stated, (v for v in _texts(column) if v not in MISSING))
+        return found._replace(type=wanted, notation="")
+
+    def _require(self, column: TextColumn, stated: FieldType, misfits: Iterable[str]) -> None:
+        if (value := next(iter(misfits), None)) is not None:
+            raise SourceError(
+                f"{self._place}: field_types says {stated}, but column {column.name} "
+                f"holds {value[:100]!r}"
+            )
 
 
-def _without_markers(
-    markers: list[str], respell: Respell | None, values: pa.StringArray
-) -> pa.StringArray:
-    values = pc.if_else(pc.is_in(values, pa.array(markers)), EMPTY, values)
-    return respell(values) if respell else values
+def _like_earlier(column: TextColumn, conversion: Conversion) -> Conversion:
+    """A column keeps its type while its values allow it, so that queries of it keep working."""
+    if (earlier := column.earlier) is None or conversion.doubt:
+        return conversion
+    if not column.evidence.has_values:
+        return Conversion(earlier.type, notation=earlier.notation)
+    if earlier.notation == "code" and column.evidence.kind == "number":
+        return _TEXT._replace(notation="code")
+    if _WIDER.get(conversion.type) is earlier.type:
+        conversion = conversion._replace(type=earlier.type)
+    return conversion._replace(notation=conversion.notation or earlier.notation)
+
+
+def _numbers(evidence: ColumnEvidence) -> Numbers:
+    return Numbers(evidence.examples, evidence.counts)
+
+
+def _dotted_code(column: TextColumn) -> str | None:
+    values = column.evidence.dotted
+    return dotted_code(values, bool(CODE_NAME.search(column.name))) if values else None
+
+
+def _mark_if_whole(evidence: ColumnEvidence) -> str:
+    """The decimal mark under which 1.613 or 1,613 is a whole number."""
+    return "," if any("." in shape for shape in evidence.examples) else "."
+
+
+def _unchanged(values: pa.StringArray) -> pa.StringArray:
+    return values
+
+
+def _texts(column: TextColumn, step: Respell = _unchanged) -> Iterator[str]:
+    for values in column.values():
+        yield from filter(None, pc.unique(step(values)).to_pylist())
+
+
+def _is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return "\\u0000" not in text
+
+
+_without_zero_fraction = partial(
+    pc.replace_substring_regex, pattern=r"(\d)\.0+$", replacement=r"\1"
+)
+_WIDER = {ColumnType.BIGINT: ColumnType.NUMERIC, ColumnType.DATE: ColumnType.TIMESTAMP}
+_BEFORE_TYPING: dict[str, Respell] = {
+    "boolean": partial(map_distinct, function=lambda text: _TRUTHS.get(text.lower(), text)),
+    "date": partial(
+        pc.replace_substring_regex,
+        pattern=r"[T ](00:00(:00(\.0+)?)?|12:00(:00)? AM)$",
+        replacement="",
+    ),
+}

@@ -1,10 +1,11 @@
-"""A column's type, and how its values are respelled for it."""
+"""A column's type and how its values are respelled for it, and the hints that may settle them."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from source_files.tables.notes import Note, NoteKind
 from source_files.tables.table import ColumnType
 
 Respell = Callable[[pa.StringArray], pa.StringArray]
@@ -12,10 +13,33 @@ Respell = Callable[[pa.StringArray], pa.StringArray]
 
 class Conversion(NamedTuple):
     type: ColumnType
-    respell: Respell | None = None
-    """Turns the file's spelling into the one that Postgres reads, if they differ."""
-    note: str = ""
+    steps: tuple[Respell, ...] = ()
+    """They turn the file's spelling into SQL's."""
+    notes: tuple[Note, ...] = ()
+    notation: str = ""
+
+    @property
+    def doubt(self) -> NoteKind | None:
+        """Why the column stays text, if it is not plain words."""
+        return next((note.kind for note in self.notes if note.kind.leaves_text), None)
+
+    def after(self, step: Respell, *notes: Note) -> "Conversion":
+        """This conversion, for values that go through `step` first."""
+        return self._replace(steps=(step, *self.steps), notes=(*self.notes, *notes))
+
+    def respell(self, values: pa.StringArray) -> pa.StringArray:
+        for step in self.steps:
+            values = step(values)
+        return values
 
 
-def stays_text(reason: str) -> Conversion:
-    return Conversion(ColumnType.TEXT, note=f"stays text: {reason}")
+class Hint(NamedTuple):
+    """A decimal mark or a date order, for a column whose own values do not tell."""
+
+    notation: str
+    source: str = ""
+    """Where it was seen. Empty if the user stated it."""
+
+
+def stays_text(kind: NoteKind, *values: object, notation: str = "") -> Conversion:
+    return Conversion(ColumnType.TEXT, notes=(kind.of(*values),), notation=notation)

@@ -1,38 +1,51 @@
 """Which values are dates or timestamps, and whether a column writes the day or the month first."""
 
 import re
-from collections.abc import Collection
-from datetime import date
+from collections import Counter
+from collections.abc import Collection, Mapping
+from datetime import date, datetime
 from functools import lru_cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from source_files.tables.arrays import bytes_of, map_distinct
-from source_files.tables.table import ColumnType, DateOrder
-from source_files.tables.typing.conversion import Conversion, stays_text
+from source_files.tables.notes import NoteKind
+from source_files.tables.table import ColumnType
+from source_files.tables.typing.conversion import Conversion, Hint, stays_text
 
 _MONTH_NAMES = (
-    "january enero janeiro", "february febrero fevereiro", "march marzo março",
-    "april abril", "may mayo maio", "june junio junho", "july julio julho", "august agosto",
-    "september septiembre setiembre setembro sept", "october octubre outubro",
-    "november noviembre novembro", "december diciembre dezembro",
-)  # fmt: skip
-_MONTHS = {
+    "january enero janeiro janvier janv januar gennaio januari",
+    "february febrero fevereiro février févr februar febbraio februari",
+    "march marzo março mars märz mrz maart mrt",
+    "april abril avril aprile",
+    "may mayo maio maggio mei",
+    "june junio junho juin juni giugno",
+    "july julio julho juillet juil juli luglio",
+    "august agosto août augustus",
+    "september septiembre setiembre setembro sept septembre settembre",
+    "october octubre outubro octobre oktober ottobre",
+    "november noviembre novembro novembre",
+    "december diciembre dezembro décembre dezember dicembre",
+)
+MONTHS = {
     spelling: number
     for number, names in enumerate(_MONTH_NAMES, 1)
     for name in names.split()
     for spelling in (name, name[:3])
+    if spelling != "jui"  # June or July
 }
+_MONTH = r"(?P<month>[a-zçéûä]{3,10})\.?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY_FORMS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
     r"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)",
-    r"(?P<day>\d\d?)(?: de |[-/ ]?)(?P<month>[a-zç]{3,10})\.?"
+    rf"{_WEEKDAY}(?P<day>\d\d?)(?: de |\. |(?:st|nd|rd|th) |[-/ ]?){_MONTH}"
     r"(?: de |, |[-/ ]?)(?P<year>\d{4}|\d\d)",
-    r"(?P<month>[a-zç]{3,10})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+    rf"{_WEEKDAY}{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
 )
 _DAYS = [re.compile(form, re.IGNORECASE | re.ASCII) for form in _DAY_FORMS]
-# Postgres keeps microseconds, so further digits may only be zeros.
+# SQL keeps microseconds, so further digits may only be zeros.
 _MINUTES = r":[0-5]\d(?::[0-5]\d(?:\.\d{1,6}0*)?)?"
 _ZONE = r" ?(?:Z|UTC|GMT|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)"
 _TIME = (
@@ -41,7 +54,10 @@ _TIME = (
 )
 _TIME_SHAPE = re.compile(r"(?:T|,? +)99?:99[:9.]*(?: ?[AaPp]\.? ?[Mm]\.?|(?P<zone>.+))?$")
 _ISO_SHAPE = re.compile(r"[09]999-99-99([T ]99:[-+:.9Z]*)?")
-_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy")
+_ORDERS = ("dmy", "mdy")
+_CENTURY = 2000
+_QUARTERS = 4
+_MAX_QUOTED = 5
 
 
 @lru_cache(maxsize=4096)
@@ -61,10 +77,11 @@ class DateEvidence:
     def __init__(self) -> None:
         self._days: set[str] = set()
         self._orders = set(_ORDERS)
-        self._doubt = ""
+        self._impossible: list[str] = []
+        self._out_of_order = ""
 
     def observe(self, values: pa.StringArray, ignored: Collection[str]) -> None:
-        if self._doubt:
+        if self._impossible or self._out_of_order:
             return
         if b":" in bytes_of(values):
             values = pc.replace_substring_regex(values, _TIME + "$", "")
@@ -72,74 +89,126 @@ class DateEvidence:
             if day in self._days or day in ignored:
                 continue
             self._days.add(day)
-            possible = {order for order in _ORDERS if _iso_day(day, order)}
-            self._orders &= possible
-            if not self._orders:
-                self._doubt = _doubt_about(day, bool(possible))
-                return
+            if not (possible := {order for order in _ORDERS if _iso_day(day, order)}):
+                self._impossible.append(day)
+            elif not (possible & self._orders):
+                self._out_of_order = day
+            else:
+                self._orders &= possible
 
-    def conversion(self, shapes: Collection[str], stated: DateOrder | None) -> Conversion:
-        if self._doubt:
-            return stays_text(self._doubt)
-        types = set(map(date_shape, shapes))
+    @property
+    def years(self) -> set[int]:
+        """Those that are written in full."""
+        return {int(year) for year in map(_year_of, self._days) if len(year) == 4}
+
+    def conversion(
+        self, examples: Mapping[str, str], hint: Hint | None, years: Collection[int]
+    ) -> Conversion:
+        """`examples` has a value of each shape. `years` are those that the file writes in full."""
+        if self._impossible:
+            return stays_text(NoteKind.NOT_A_DATE, *sorted(self._impossible)[:_MAX_QUOTED])
+        if self._out_of_order:
+            return stays_text(NoteKind.MIXED_ORDERS, self._out_of_order)
+        types = {date_shape(shape): value for shape, value in examples.items()}
         if ColumnType.TIMESTAMPTZ in types and len(types) > 1:
-            return stays_text("only some of its values have a time zone")
-        found = ColumnType.TIMESTAMP if len(types) > 1 else types.pop()
+            return stays_text(NoteKind.MIXED_ZONES, *types.values())
+        found = ColumnType.TIMESTAMP if len(types) > 1 else next(iter(types))
         assert found is not None
-        if all(map(_ISO_SHAPE.fullmatch, shapes)):
+        if all(map(_ISO_SHAPE.fullmatch, examples)):
             return Conversion(found)
-        order, note = min(self._orders), ""
-        unsure = (day for day in self._days if _iso_day(day, "dmy") != _iso_day(day, "mdy"))
-        if len(self._orders) > 1 and (example := min(unsure, default=None)):
-            if stated is None:
-                return stays_text(
-                    f"{example} may have the day or the month first; set the portal's date order"
-                )
-            if self._is_only_early_januaries(stated):
-                return stays_text(
-                    f"read as {stated}, its dates all fall on 1 to 12 January of several years, "
-                    "so they may be months written the other way round"
-                )
-            order, note = stated, f"was read as {stated}, the portal's date order"
+        return self._respelled(found, hint, years)
+
+    def _respelled(
+        self, found: ColumnType, hint: Hint | None, years: Collection[int]
+    ) -> Conversion:
+        order, notes = min(self._orders), []
+        notation = order if len(self._orders) == 1 else ""
+        unsure = [day for day in self._days if _iso_day(day, "dmy") != _iso_day(day, "mdy")]
+        if short := sorted(day for day in self._days if len(_year_of(day)) == 2):
+            if not all(_is_near(_CENTURY + int(_year_of(day)), years) for day in short):
+                shown = hint.notation if hint and not notation else order
+                return stays_text(NoteKind.NO_CENTURY, short[-1], _pattern(short[-1], shown, found))
+            notes.append(NoteKind.READ_AS.of("of this century", "the file's other years"))
+        if unsure and not notation:
+            monthly = next((o for o in _ORDERS if self._are_firsts_of_months(o)), None)
+            if monthly and hint and hint.notation != monthly:
+                return stays_text(NoteKind.MAY_BE_MONTHS, max(unsure), hint.notation)
+            if not (
+                hint := hint or (monthly and Hint(monthly, "its dates being firsts of months"))
+            ):
+                return stays_text(NoteKind.ORDER_IN_DOUBT, min(unsure))
+            order, notation = hint.notation, hint.notation if hint.source else ""
+            notes.append(NoteKind.READ_AS.of(order, hint.source or "the stated date order"))
         days = {day: _iso_day(day, order) for day in self._days} | {"": ""}
         respell = _respell_days if found is ColumnType.DATE else _respell_timestamps
-        return Conversion(found, partial(respell, days), note)
+        return Conversion(found, (partial(respell, days),), tuple(notes), notation)
 
-    def _is_only_early_januaries(self, order: DateOrder) -> bool:
-        years, months, days = map(set, zip(*(_iso_day(d, order).split("-") for d in self._days)))  # noqa: B905
-        return months == {"01"} and len(years) > 1 and len(days) > 2
+    def _are_firsts_of_months(self, order: str) -> bool:
+        """Read the other way round, they would all be early in January, year after year."""
+        days = [_iso_day(day, order) for day in self._days]
+        years = Counter(day[:4] for day in days)
+        is_series = len(years) > 1 and max(years.values()) >= _QUARTERS
+        return is_series and all(day.endswith("-01") for day in days)
 
 
+def by_pattern(pattern: str, values: pa.StringArray) -> pa.StringArray:
+    """The values that fit a `strptime` pattern in ISO's spelling, and the others as they are."""
+    has_time = bool(re.search("%[HIX]", pattern))
+
+    def respelled(value: str) -> str:
+        try:
+            moment = datetime.strptime(value, pattern)
+        except ValueError:
+            return value
+        if value.isdigit() and moment.strftime(pattern) != value:
+            return value  # `strptime` would take 202411 for %Y%m%d
+        return moment.isoformat(" ") if has_time else moment.date().isoformat()
+
+    return map_distinct(values, respelled)
+
+
+def _is_near(year: int, years: Collection[int]) -> bool:
+    return any(year + distance in years for distance in range(-2, 3))
+
+
+def _year_of(day: str) -> str:
+    parts = _parts(day)
+    return parts["year"] if parts else ""
+
+
+def _pattern(day: str, order: str, found: ColumnType) -> str:
+    """The `strptime` pattern of a day whose year has two digits."""
+    has_month_name = any(map(str.isalpha, day))
+    fields = iter(["%d", "%b"] if has_month_name else ["%d", "%m"][:: 1 if order == "dmy" else -1])
+    pattern = re.sub(r"\d+|[^\W\d]+", lambda _: next(fields, "%y"), day)
+    return pattern if found is ColumnType.DATE else f"{pattern} %H:%M"
+
+
+@lru_cache(maxsize=1 << 15)
 def _parts(day: str) -> dict[str, str] | None:
     for form in _DAYS:
         if match := form.fullmatch(day):
             month = match.groupdict().get("month", "0")
-            return match.groupdict() if month.isdigit() or month.lower() in _MONTHS else None
+            return match.groupdict() if month.isdigit() or month.lower() in MONTHS else None
     return None
 
 
 @lru_cache(maxsize=1 << 15)
-def _iso_day(day: str, order: DateOrder) -> str:
+def _iso_day(day: str, order: str) -> str:
     """The day as YYYY-MM-DD, or "" if there is no such day."""
-    parts = _parts(day)
-    if parts is None or len(parts["year"]) < 4:
+    if (parts := _parts(day)) is None:
         return ""
     if "first" in parts:
         pair = parts["first"], parts["second"]
-        parts["day"], parts["month"] = pair if order == "dmy" else pair[::-1]
-    month = _MONTHS.get(parts["month"].lower()) or int(parts["month"])
+        parts = (
+            dict(zip(("day", "month"), pair if order == "dmy" else pair[::-1], strict=True)) | parts
+        )
+    year = int(parts["year"]) + (_CENTURY if len(parts["year"]) == 2 else 0)
+    month = MONTHS.get(parts["month"].lower()) or int(parts["month"])
     try:
-        return date(int(parts["year"]), month, int(parts["day"])).isoformat()
+        return date(year, month, int(parts["day"])).isoformat()
     except ValueError:
         return ""
-
-
-def _doubt_about(day: str, is_possible: bool) -> str:
-    if is_possible:
-        return f"{day} has day and month in another order than the dates before it"
-    if (parts := _parts(day)) and len(parts["year"]) < 4:
-        return f"{day} does not say its century"
-    return f"{day} is not a date or time that Postgres can hold"
 
 
 def _respell_days(days: dict[str, str], values: pa.StringArray) -> pa.StringArray:

@@ -1,7 +1,8 @@
 """Which shapes are numbers, and which decimal mark a column of them uses."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -9,29 +10,43 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from source_files.tables.arrays import bytes_of, with_bytes
+from source_files.tables.notes import NoteKind
 from source_files.tables.table import ColumnType
-from source_files.tables.typing.conversion import Conversion, stays_text
+from source_files.tables.typing.conversion import Conversion, Hint, stays_text
+
+OTHER_MARK = {".": ",", ",": "."}
 
 _BIGINT_DIGITS = 18
-_SPACERS = frozenset(" \u00a0\u202f'")
-_CURRENCY = r"US\$|U\$S|R\$|[$€£]"
+_SPACERS = frozenset(" \u00a0\u202f\u2009'’")
+_SPACER = f"[{''.join(sorted(_SPACERS))}]"
+_CURRENCY = r"US\$|U\$S|R\$|[$€£¥₹]"
+_DIGITS = rf"[.,]?\d(?:(?:[\d.,]|{_SPACER})*\d)?"
 _NUMBER = re.compile(
-    rf"""(?P<sign>[-+−(]?) (?:(?P<before>{_CURRENCY}) \s? (?P<late_sign>-?))?
-    (?P<digits>[.,]?\d (?:[\d.,' \u00a0\u202f]*\d)?) (?P<exponent>[eE][-+]?\d{{1,3}})?
-    (?:\s? (?P<after>{_CURRENCY}))? (?P<bracket>\)?)""",
-    re.VERBOSE | re.ASCII,
+    rf"(?P<sign>[-+−–(]?)(?:(?P<before>{_CURRENCY})\s*(?P<late_sign>[-(]?))?"
+    rf"(?P<digits>{_DIGITS})(?P<exponent>[eE][-+]?\d{{1,3}})?"
+    rf"(?:{_SPACER}?(?P<after>{_CURRENCY}|%))?(?P<bracket>\)?)",
+    re.ASCII,
 )
 _DIGITS_BY_MARK = {
-    ".": re.compile(r"(\d*|9\d{0,2}([,' \u00a0\u202f])\d{3}(\2\d{3})*)(\.\d+)?"),
-    ",": re.compile(r"(\d*|9\d{0,2}([.' \u00a0\u202f])\d{3}(\2\d{3})*)(,\d+)?"),
+    # India groups by hundreds above the first thousand: 12,34,567.
+    ".": re.compile(
+        rf"(\d*|9\d{{0,2}}(,|{_SPACER})\d{{3}}(\2\d{{3}})*|9\d?(,\d\d)+,\d{{3}})(\.\d+)?"
+    ),
+    ",": re.compile(rf"(\d*|9\d{{0,2}}(\.|{_SPACER})\d{{3}}(\2\d{{3}})*)(,\d+)?"),
 }
+# A sign, a bracket or a bound such as `<` is part of the number's meaning, and no flag.
+_FLAGGED = rf"^[^-−–(<>≤≥\d]*?([-−–]?{_DIGITS})(?:[^)\d]*|\s*[(\[][^)\]]*[)\]])$"
+_FLAGGED_MARK = r"^([:.]+) [a-z]{1,3}$"
 _COMMA_TO_POINT = bytes.maketrans(b",", b".")
+_MANY_VALUES = 10
+_SEVERAL_VALUES = 3
 
 
 class NumberShape(NamedTuple):
     marks: frozenset[str]
     """The decimal marks under which it is a number."""
-    currency: str
+    digits: str
+    unit: str
     is_code: bool
     """Whether it opens as only codes and telephone numbers do: 007, +541143218765."""
 
@@ -40,51 +55,166 @@ class NumberShape(NamedTuple):
 def number_shape(shape: str) -> NumberShape | None:
     if not (match := _NUMBER.fullmatch(shape)):
         return None
-    sign, digits, exponent = match["sign"], match["digits"], match["exponent"]
+    sign, digits, exponent = match["sign"] + (match["late_sign"] or ""), *match.group(4, 5)
+    unit = (match["before"] or "") + (match["after"] or "")
     is_whole = digits.isdigit()
-    if (sign == "(") != bool(match["bracket"]) or (sign and match["late_sign"]):
+    if (sign == "(") != bool(match["bracket"]) or len(sign) > 1:
         return None
-    if is_whole and (sign == "(" or (exponent and exponent[1].isdigit())):
-        return None  # (3) is a footnote, and 12E3 a code
+    if is_whole and exponent and exponent[1].isdigit():
+        return None  # 12E3 is a code
     marks = frozenset(mark for mark, form in _DIGITS_BY_MARK.items() if form.fullmatch(digits))
     is_code = digits.startswith("09") or (sign == "+" and is_whole and len(digits) > 6)
-    currency = (match["before"] or "") + (match["after"] or "")
-    return NumberShape(marks, currency, is_code) if marks else None
+    return NumberShape(marks, digits, unit, is_code) if marks else None
 
 
-def read_numbers(shapes: Mapping[str, NumberShape], has_native_fractions: bool) -> Conversion:
-    """`has_native_fractions`: some values were stored as numbers, so their points are decimal."""
-    marks = frozenset(".,").intersection(*(number.marks for number in shapes.values()))
-    currencies = {number.currency for number in shapes.values()} - {""}
-    symbols = set("".join(shapes)) - set("09-")
-    if has_native_fractions:
-        commas_settle = any("," in s and n.marks == {"."} for s, n in shapes.items())
-        marks &= {"."} if "," not in symbols or commas_settle else set()
-    if not marks:
-        return stays_text("its numbers mix decimal points and decimal commas")
-    if len(marks) == 2 and symbols & set(".,"):
-        example = "1.613" if "." in symbols else "1,613"
-        return stays_text(f"nothing tells whether a value like {example} has decimals or thousands")
-    if len(marks) == 2 and symbols & _SPACERS and len(shapes) == 1:
-        return stays_text("its digits are always spaced alike, as in codes and telephone numbers")
-    if len(currencies) > 1:
-        return stays_text(f"it mixes currencies: {', '.join(sorted(currencies))}")
-    mark = max(marks)
-    is_whole = not symbols & {mark, "e", "E"} and all(
-        shape.count("9") <= _BIGINT_DIGITS for shape in shapes
-    )
-    dropped = symbols - {mark, *"eE+(−"}
-    changes = dict.fromkeys(dropped, "") | dict.fromkeys(symbols & set("(−"), "-")
-    return Conversion(
-        ColumnType.BIGINT if is_whole else ColumnType.NUMERIC,
-        partial(_respell, changes, mark) if changes or mark == "," else None,
-        f"is in {currencies.pop()}; the sign was dropped" if currencies else "",
-    )
+class Numbers:
+    """A column of numbers. `examples` has a value of each shape, and `counts` how many have it."""
+
+    def __init__(self, examples: Mapping[str, str], counts: Counter[str]) -> None:
+        self._examples = examples
+        self._counts = counts
+        self._shapes = {shape: n for shape in examples if (n := number_shape(shape))}
+        self._symbols = set("".join(examples)) - set("09-")
+
+    def doubt(self, is_grouped: bool) -> Conversion | None:
+        """Why they may not be plain numbers. `is_grouped`: a mark for thousands is stated."""
+        if (bracketed := [s for s in self._shapes if ")" in s]) and self._are_remarks(bracketed):
+            return stays_text(NoteKind.BRACKETS_IN_DOUBT, self._examples[bracketed[0]])
+        (shape, number), *others = self._shapes.items()
+        if not (others or is_grouped) and re.fullmatch(rf"\d+({_SPACER}\d+)+", number.digits):
+            return stays_text(NoteKind.SPACED_DIGITS, self._examples[shape])
+        return None
+
+    def conversion(self, hint: Hint | None, has_native_fractions: bool) -> Conversion:
+        """`has_native_fractions`: some were stored as numbers, so their points are decimal."""
+        by_unit = {n.unit: self._examples[s] for s, n in self._shapes.items() if s != "0"}
+        if len(by_unit.keys() - {""}) > 1 or {"%", ""} <= by_unit.keys():
+            return stays_text(NoteKind.MIXED_UNITS, *by_unit.values())
+        marks = frozenset(".,").intersection(*(number.marks for number in self._shapes.values()))
+        if has_native_fractions and "," not in self._symbols:
+            return self._converted(".") if "." in marks else self._mixed()
+        if has_native_fractions:
+            return self._typed_among_stored(marks, hint)
+        if not marks:
+            return self._mixed()
+        if not self._symbols & set(".,"):
+            return self._converted(".")
+        if len(marks) == 2:
+            return self._settled_by(hint)
+        (mark,) = marks
+        conversion = self._converted(mark)._replace(notation=mark)
+        if hint and not hint.source and hint.notation != mark:
+            note = NoteKind.AGAINST_STATED_MARK.of(self._example(lambda n: len(n.marks) == 1), mark)
+            return conversion._replace(notes=(*conversion.notes, note))
+        return conversion
+
+    @property
+    def are_coordinates(self) -> bool:
+        """Programs write these with a point, however people write the rest of the file."""
+        return any(re.fullmatch(r"\d{1,3}\.\d{5,}", n.digits) for n in self._shapes.values())
+
+    def _are_remarks(self, bracketed: list[str]) -> bool:
+        """Accountants bracket losses. Statisticians bracket errors, and calls to footnotes."""
+        has_minus = any(shape[0] in "-−–" for shape in self._shapes)
+        are_whole = all(shape.strip("()").isdigit() for shape in bracketed)
+        are_all = len(bracketed) == len(self._shapes) and self._counts.total() > 1
+        return has_minus or are_whole or are_all
+
+    def _settled_by(self, hint: Hint | None) -> Conversion:
+        """The column has values like 1.613, and none that show what the mark is for."""
+        mark = "." if "." in self._symbols else ","
+        example = self._example(lambda number: mark in number.digits)
+        marked, unmarked = 0, Counter[int]()
+        for shape, number in self._shapes.items():
+            count = self._counts[shape] or 1
+            if mark in number.digits:
+                marked += count
+            elif number.digits != "0":
+                unmarked[min(len(number.digits), 4)] += count
+        # Whoever marks thousands leaves 776 as it is, and never writes 1776.
+        suggests_thousands = bool(unmarked[3] or (unmarked and marked > _SEVERAL_VALUES))
+        if hint and not hint.source:
+            return self._converted(hint.notation)
+        if unmarked[4]:
+            hint = hint if hint and hint.notation == mark else None
+        elif (
+            min(unmarked[3], marked) >= _SEVERAL_VALUES
+            and marked + unmarked.total() >= _MANY_VALUES
+        ):
+            hint = Hint(OTHER_MARK[mark], "its other values")
+        elif hint and hint.notation == mark and suggests_thousands:
+            hint = None
+        if hint is None:
+            return stays_text(NoteKind.MARK_IN_DOUBT, example)
+        conversion = self._converted(hint.notation)
+        meaning = f"having {'decimals' if hint.notation == mark else 'thousands'} in {example!r}"
+        notes = (*conversion.notes, NoteKind.READ_AS.of(meaning, hint.source))
+        return conversion._replace(notes=notes, notation=hint.notation)
+
+    def _typed_among_stored(self, marks: Collection[str], hint: Hint | None) -> Conversion:
+        """A spreadsheet's column has real numbers, and some with commas that were typed as text."""
+        typed = [number for number in self._shapes.values() if "," in number.digits]
+        stated = hint.notation if hint and not hint.source else ""
+        if "." in marks and (stated == "." or any(number.marks == {"."} for number in typed)):
+            return self._converted(".")
+        one_mark_each = all(len(re.findall("[.,]", n.digits)) < 2 for n in self._shapes.values())
+        if stated == "," and one_mark_each:
+            conversion = self._converted(".", kept=",")
+            return conversion._replace(steps=(*conversion.steps, _commas_to_points))
+        example = self._example(lambda number: "," in number.digits)
+        return stays_text(NoteKind.MARK_IN_DOUBT, example) if one_mark_each else self._mixed()
+
+    def _mixed(self) -> Conversion:
+        examples = (self._example(lambda n, mark=mark: n.marks == {mark}) for mark in ".,")  # type: ignore[misc]
+        return stays_text(NoteKind.MIXED_MARKS, *filter(None, examples))
+
+    def _example(self, fits: Callable[[NumberShape], bool]) -> str:
+        return next((self._examples[s] for s, number in self._shapes.items() if fits(number)), "")
+
+    def _converted(self, mark: str, kept: str = "") -> Conversion:
+        symbols = self._symbols
+        is_whole = not symbols & {mark, *kept, "e", "E"} and all(
+            shape.count("9") <= _BIGINT_DIGITS for shape in self._shapes
+        )
+        minuses = symbols & set("(−–")
+        dropped = symbols - minuses - {mark, *kept, *"eE+"}
+        changes = dict.fromkeys(dropped, "") | dict.fromkeys(minuses, "-")
+        steps = [
+            partial(pc.replace_substring, pattern=a, replacement=b) for a, b in changes.items()
+        ]
+        notes = [NoteKind.UNIT_DROPPED.of(n.unit) for n in self._shapes.values() if n.unit][:1]
+        if "(" in symbols:
+            notes.append(NoteKind.BRACKETS_NEGATIVE.of())
+        return Conversion(
+            ColumnType.BIGINT if is_whole else ColumnType.NUMERIC,
+            (*steps, _commas_to_points) if mark == "," and not is_whole else tuple(steps),
+            tuple(notes),
+        )
 
 
-def _respell(changes: dict[str, str], mark: str, values: pa.StringArray) -> pa.StringArray:
-    for old, new in changes.items():
-        values = pc.replace_substring(values, old, new)
-    if mark == ",":
-        values = with_bytes(values, bytes_of(values).translate(_COMMA_TO_POINT))
-    return values
+def dotted_code(values: Collection[str], is_called_a_code: bool) -> str | None:
+    """A value such as 1.10 that follows 1.9, or stands beside 1.1, in a numbered list."""
+    fractions = {value: value.partition(".")[2] for value in sorted(values) if "." in value}
+    if len(set(map(len, fractions.values()))) < 2:
+        return None
+    if not is_called_a_code and any(fraction[0] == "0" for fraction in fractions.values()):
+        return None
+    for value, fraction in fractions.items():
+        if len(fraction) > 1 and fraction[-1] == "0":
+            previous = value.removesuffix(fraction) + str(int(fraction) - 1)
+            if is_called_a_code or value[:-1] in fractions or previous in fractions:
+                return value
+    return None
+
+
+def without_flags(values: pa.StringArray) -> pa.StringArray:
+    """`12.5 p`, `*12.5` and `12.5 (a)` become `12.5`, and `: c` becomes `:`."""
+    return pc.replace_substring_regex(values, f"{_FLAGGED}|{_FLAGGED_MARK}", r"\1\2")
+
+
+def without_brackets(values: pa.StringArray) -> pa.StringArray:
+    return pc.utf8_trim(values, "()")
+
+
+def _commas_to_points(values: pa.StringArray) -> pa.StringArray:
+    return with_bytes(values, bytes_of(values).translate(_COMMA_TO_POINT))

@@ -15,7 +15,7 @@ from openarg_assets.landing.land import land
 from openarg_assets.landing.outcomes import Arrival
 from openarg_assets.marts.definitions import Mart
 from openarg_assets.marts.refresh import refresh
-from source_files.tables.table import ReadOptions
+from source_files.tables.options import ReadOptions
 
 
 def csv(*values, header="name,amount"):

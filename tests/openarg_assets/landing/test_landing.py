@@ -9,7 +9,7 @@ from openarg_assets.errors import RawLayerError
 from openarg_assets.landing import land as landing
 from openarg_assets.marts.refresh import due_marts
 from source_files.errors import SourceError
-from source_files.tables.table import ReadOptions
+from source_files.tables.options import ReadOptions
 from tests.openarg_assets.landing.layer import csv
 
 

@@ -4,7 +4,7 @@ from openarg_assets.database import connect
 from openarg_assets.landing.land import land
 from openarg_assets.landing.outcomes import Arrival
 from openarg_assets.landing.small_landings import MAX_FILE_BYTES, MAX_INSERTED_ROWS, land_together
-from source_files.tables.table import ReadOptions
+from source_files.tables.options import ReadOptions
 from tests.openarg_assets.landing.layer import csv
 
 FILES = {

@@ -4,8 +4,8 @@ import io
 
 import openpyxl
 
+from source_files.tables.options import ReadOptions
 from source_files.tables.read import read_tables
-from source_files.tables.table import ReadOptions
 from source_files.unpack import SourceFile
 
 
@@ -39,3 +39,7 @@ def workbook(**sheets):
             sheet.append(row)
     book.save(saved := io.BytesIO())
     return saved.getvalue()
+
+
+def notes_of(table):
+    return "\n".join(map(str, table.notes))

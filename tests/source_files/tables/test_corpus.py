@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from source_files.tables.table import LINEAGE_COLUMNS
+from openarg_assets.landing.outcomes import LINEAGE_COLUMNS
 
 # The file, the part that expected.tsv counts, and its checkable value: row, column, value.
 ANSWERS = [

@@ -8,8 +8,8 @@ import psycopg
 import pytest
 
 from openarg_assets.landing.bulk_copy import load_table
+from openarg_assets.landing.outcomes import Lineage
 from source_files.errors import SourceError
-from source_files.tables.table import Lineage
 from tests.archives import zipped
 from tests.source_files.tables.reading import workbook
 
@@ -84,9 +84,9 @@ def test_fuzz(read_all, small_blocks, postgres_url, make, inputs, scale):
         for seed in range(inputs * scale):
             content = make(random.Random(seed))
             try:
-                for table in read_all(content, date_order="dmy"):
+                for table in read_all(content, date_order="dmy", max_name_bytes=63):
                     copied = load_table(db, "public", "t", table, Lineage("url", "hash", "1"))
-                    db.execute("SELECT %s::text[]", [table.notes])
+                    db.execute("SELECT %s::text[]", [list(map(str, table.notes))])
                     db.rollback()
                     assert copied == table.row_count
                     landed += 1

@@ -3,7 +3,7 @@
 import pytest
 
 from source_files.errors import SourceError, UnsupportedFormatError
-from tests.source_files.tables.reading import names_of, rows_of
+from tests.source_files.tables.reading import names_of, notes_of, rows_of
 
 TABLE = "place,year,total\nSalta,2020,5\nJujuy,2021,7\n"
 ROWS = [["Salta", "2020", "5"], ["Jujuy", "2021", "7"]]
@@ -27,7 +27,7 @@ ROWS = [["Salta", "2020", "5"], ["Jujuy", "2021", "7"]]
 def test_titles_are_skipped_and_recorded(read, above):
     table = read(above + TABLE)
     assert (names_of(table), rows_of(table)) == (["place", "year", "total"], ROWS)
-    assert "skipped as a title" in table.notes[0]
+    assert "is a title" in notes_of(table)
 
 
 @pytest.mark.parametrize(
@@ -43,8 +43,8 @@ def test_titles_are_skipped_and_recorded(read, above):
 )
 def test_footnotes_are_skipped_and_recorded(read, below):
     table = read(TABLE + below)
-    assert (rows_of(table), len(table.set_aside)) == (ROWS, 0)
-    assert "skipped as a footnote" in table.notes[0]
+    assert rows_of(table) == ROWS
+    assert {row.reason for row in table.set_aside} == {"is a footnote"}
 
 
 @pytest.mark.parametrize(
@@ -108,20 +108,8 @@ def test_last_rows_that_may_be_data_land(read, below):
 def test_headers(read, text, names, first_row):
     table = read(text)
     assert names_of(table) == names.split()
-    assert not table.set_aside
+    assert all(row.reason == "is a title" for row in table.set_aside)
     assert first_row is None or rows_of(table)[0] == first_row.split(",")
-
-
-def test_every_header_gets_a_name_of_its_own(read):
-    long = "x" * 70
-    headers = ["Año", "ano", "ano_2", "", long + "a", long + "b", "_source_url", "xmin", "Имя", "%"]
-    table = read(",".join(headers) + "\n" + ",".join("0123456789") + "\n")
-    assert names_of(table) == [
-        *("ano", "ano_3", "ano_2", "column_4", "x" * 63, "x" * 61 + "_2"),
-        *("_source_url_2", "xmin_2", "имя", "column_10"),
-    ]
-    assert [column.header for column in table.columns] == headers
-    assert rows_of(table) == [list("0123456789")]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from source_files.tables.table import PARSER_VERSION
-from source_files.tables.typing import column_types
+from source_files.tables.typing import evidence
 from tests.archives import zipped
 from tests.source_files.tables.reading import rows_of, tables_in, workbook
 
@@ -67,7 +67,7 @@ def test_rows_change_only_with_the_version(tmp_path):
 
 def test_a_change_of_rows_is_caught(tmp_path, monkeypatch):
     before = todays_record(tmp_path)
-    monkeypatch.setattr(column_types, "kind_of", lambda shape: "text")
+    monkeypatch.setattr(evidence, "kind_of", lambda shape: "text")
     with pytest.raises(AssertionError, match="raise PARSER_VERSION"):
         check_version(before, todays_record(tmp_path))
 

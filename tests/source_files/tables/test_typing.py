@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.source_files.tables.reading import rows_of
+from tests.source_files.tables.reading import notes_of, rows_of
 
 
 @pytest.fixture
 def column(read):
     def column(values, **options):
         table = read("key;value\n" + "".join(f"k;{value}\n" for value in values), **options)
-        return table.columns[1].type, [row[1] for row in rows_of(table)], " ".join(table.notes)
+        return table.columns[1].type, [row[1] for row in rows_of(table)], notes_of(table)
 
     return column
 
@@ -30,7 +30,8 @@ def column(read):
         ("1 234,5|12\u00a0000", "numeric", "1234.5|12000"),
         ("1 234|12", "bigint", "1234|12"),
         ("$ 1.200,50|-$3", "numeric", "1200.50|-3"),
-        ("(12.50)|−3|+4", "numeric", "-12.50|-3|+4"),
+        ("(12.50)|(3)|+4", "numeric", "-12.50|-3|+4"),
+        ("−3|–4.5", "numeric", "-3|-4.5"),
         ("1e-05|1,5E3", "numeric", "1e-05|1.5E3"),
         ("1|NA|#DIV/0!|null", "bigint", "1|||"),
         ("true|FALSE", "boolean", "true|FALSE"),
@@ -59,7 +60,7 @@ def test_typed(column, values, kind, expected):
         ("+541143218765", "is a code"),
         ("351 456 789|261 111 222", "spaced alike"),
         ("1|12E3", "'12E3' is not a number"),
-        ("1|(3)", "'(3)' is not a number"),
+        ("1|(3)", "'(3)' may not be negative"),
         ("s/d|1|2", "'s/d' is not a number"),
         ("1|N/A", "'N/A' is not a number"),
         ("$1|2 €", "mixes currencies"),
@@ -67,8 +68,8 @@ def test_typed(column, values, kind, expected):
         ("1/2/2024|3/4/2024", "day or the month first"),
         ("13/2/2024|2/13/2024", "another order"),
         ("13/02/24", "century"),
-        ("2023-02-29", "2023-02-29 is not a date"),
-        ("0000-00-00|2024-01-01", "0000-00-00 is not a date"),
+        ("2023-02-29", "'2023-02-29' is not a date"),
+        ("0000-00-00|2024-01-01", "'0000-00-00' is not a date"),
         ("2024-01-01 25:00", "is not a date"),
         ("2024-01-01 10:00:00.1234567", "is not a date"),
         ("2024-01-01 10:00|2024-01-01 10:00Z", "only some of its values have a time zone"),
@@ -112,4 +113,4 @@ def test_one_late_value_decides_for_all(column, small_blocks, early, late, kind,
 
 
 def test_a_caller_may_keep_a_column_as_text(column):
-    assert column(["1,5", "NA"], text_columns={"value"}) == ("text", ["1,5", "NA"], "")
+    assert column(["1,5", "NA"], field_types={"value": "string"}) == ("text", ["1,5", "NA"], "")

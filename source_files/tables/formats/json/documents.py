@@ -13,7 +13,9 @@ from source_files.tables.formats.maps.geometry import feature_record, stated_crs
 from source_files.tables.formats.typed_records import Record, cells_of, read_records
 from source_files.tables.layout.grid import read_grid
 from source_files.tables.limits import MAX_TABLES
-from source_files.tables.table import ReadOptions, Row, Table
+from source_files.tables.notes import NoteKind
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import Row, Table
 from source_files.unpack import SourceFile
 
 _MAX_KEY_DEPTH = 4
@@ -68,7 +70,7 @@ class _Document:
                 raise cursor.error("there is more after the end of the document")
         if skipped := [key for key in self.loose if key not in _ENVELOPE_KEYS]:
             for table in self.tables:
-                table.notes.append(f"keys outside the list were skipped: {skipped[:20]}")
+                table.notes.append(NoteKind.KEYS_SKIPPED.of(*skipped[:20]))
 
     def _read_object(self, path: list[str]) -> Record:
         """Make a table of each list of records in the object, and return its other members."""
@@ -93,22 +95,23 @@ class _Document:
     def _read_list(self, part: str, values: Iterator[Any], names: list[str] | None = None) -> None:
         if len(self.tables) >= MAX_TABLES:
             raise LimitError(f"{self._name}: has more than {MAX_TABLES:,} lists of records")
-        builder = TableBuilder(f"{self._name}: {part}" if part else self._name, self._options)
         first = next(values, _NOTHING)
         if first is _NOTHING:
             return
         values = chain([first], values)
+        part = "" if part == "features" and not isinstance(first, list) else part
+        place = f"{self._name}: {part}" if part else self._name
+        builder = TableBuilder(place, self._options.within(part))
         if not isinstance(first, list):
-            part = "" if part == "features" else part
-            table = read_records(map(self._record, values), part, builder)
+            table = read_records(map(self._record, values), builder)
         elif names and len(names) == len(first) and len(set(names)) == len(names):
-            table = read_records((_named(names, value) for value in values), part, builder)
+            table = read_records((_named(names, value) for value in values), builder)
         else:
             fractions: set[int] = set()
             lists = (value if isinstance(value, list) else [value] for value in values)
             rows = (Row(n, cells_of(cells, fractions, builder)) for n, cells in enumerate(lists, 1))
             try:
-                table = read_grid(rows, part, builder, fractions)
+                table = read_grid(rows, builder, fractions)
             except UnsupportedFormatError:
                 return
         if table.columns:
@@ -141,7 +144,7 @@ class _Document:
             raise UnsupportedFormatError(f"{self._name}: its list is empty: {loose!r:.200}")
         else:
             records = (self._record(value) for value in [loose])
-        return read_records(records, "", TableBuilder(self._name, self._options))
+        return read_records(records, TableBuilder(self._name, self._options))
 
 
 def _column_list(members: Record) -> list[str] | None:

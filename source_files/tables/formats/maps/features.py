@@ -6,11 +6,12 @@ from typing import Any
 import msgspec
 
 from source_files.tables.formats.maps.geometry import feature_record, to_wgs84
+from source_files.tables.notes import Note, NoteKind
 
 _CHUNK_FEATURES = 500
 
 
-def shapefile_features(path: str, name: str, encoding: str | None) -> Iterator[str | list[Any]]:
+def shapefile_features(path: str, name: str, encoding: str | None) -> Iterator[Note | list[Any]]:
     """Notes, and chunks of records."""
     import pyogrio
     import shapely
@@ -22,7 +23,7 @@ def shapefile_features(path: str, name: str, encoding: str | None) -> Iterator[s
         reproject = to_wgs84(layer["crs"], name) if layer["crs"] else None
         geometry_column = layer["geometry_name"] or "wkb_geometry"
         if layer["geometry_type"] and not reproject:
-            yield "no .prj file states the coordinate system, so the coordinates are as stored"
+            yield NoteKind.NO_COORDINATE_SYSTEM.of(".prj file")
         for batch in batches:
             records = [{key: _plain(v) for key, v in row.items()} for row in batch.to_pylist()]
             if layer["geometry_type"]:

@@ -13,7 +13,9 @@ from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.child import in_child
 from source_files.tables.formats.maps.features import shapefile_features
 from source_files.tables.formats.typed_records import Record, read_records
-from source_files.tables.table import ReadOptions, Table
+from source_files.tables.notes import Note
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import Table
 from source_files.unpack import SourceFile
 
 PARTS = (".shp", ".dbf", ".shx", ".prj", ".cpg")
@@ -35,7 +37,7 @@ def read_shapefile(parts: Mapping[str, SourceFile], folder: Path, options: ReadO
     builder = TableBuilder(name, options)
     arguments = (str(folder / f"layer{suffix}"), name, encoding)
     with closing(in_child(name, options.memory_bytes, shapefile_features, *arguments)) as messages:
-        table = read_records(_records(messages, builder), "", builder)
+        table = read_records(_records(messages, builder), builder)
     if not table.columns:
         raise UnsupportedFormatError(f"{name}: has no features")
     return table
@@ -61,7 +63,7 @@ def _encoding_of_records(dbf: SourceFile, folder: Path) -> str:
 
 def _records(messages: Iterable[Any], builder: TableBuilder) -> Iterator[Record]:
     for message in messages:
-        if isinstance(message, str):
+        if isinstance(message, Note):
             builder.note(message)
         else:
             yield from message

@@ -11,7 +11,8 @@ from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.child import in_child
 from source_files.tables.formats.workbooks.cells import Chunk, workbook_cells
 from source_files.tables.layout.grid import read_grid
-from source_files.tables.table import ReadOptions, Row, Table
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import Row, Table
 
 
 def read_workbook(path: Path, name: str, options: ReadOptions) -> Iterator[Table | SourceError]:
@@ -19,9 +20,9 @@ def read_workbook(path: Path, name: str, options: ReadOptions) -> Iterator[Table
     with closing(in_child(name, options.memory_bytes, workbook_cells, path, name)) as chunks:
         for sheet, sheet_chunks in groupby(chunks, key=attrgetter("sheet")):
             fractions: set[int] = set()
-            builder = TableBuilder(f"{name}, sheet {sheet!r}", options)
+            builder = TableBuilder(f"{name}, sheet {sheet!r}", options.within(sheet))
             try:
-                yield read_grid(_rows(sheet_chunks, fractions), sheet, builder, fractions)
+                yield read_grid(_rows(sheet_chunks, fractions), builder, fractions)
             except SourceError as error:
                 yield error
 

@@ -12,8 +12,8 @@ import pytest
 import shapely
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+from source_files.tables.options import ReadOptions
 from source_files.tables.read import read_tables
-from source_files.tables.table import ReadOptions
 from source_files.unpack import SourceFile
 from tests.archives import zipped
 from tests.source_files.tables.reading import names_of, rows_of, types_of, workbook
@@ -45,7 +45,7 @@ def test_cells_keep_their_values(read):
     stored, types, landed = map(list, zip(*cells.values(), strict=True))
     table = read(workbook(Data=[[], [None, "Title"], [], [None, *cells], [None, *stored]]))
     assert (names_of(table), types_of(table), rows_of(table)) == (list(cells), types, [landed])
-    assert table.notes[0] == "line 2: skipped as a title: Title"
+    assert str(table.notes[0]).startswith("line 2: 'Title' is a title")
 
 
 def test_typed_commas_among_real_numbers_are_not_guessed(read):
@@ -173,7 +173,7 @@ def test_a_shapefile_is_one_table_in_wgs84(read, shapefile):
 def test_a_shapefile_with_parts_missing(read, shapefile):
     assert names_of(read(zipped({"map.dbf": shapefile["map.dbf"]}))) == ["name", "area"]
     del shapefile["map.prj"]
-    assert "no .prj file" in read(zipped(shapefile)).notes[0]
+    assert "no .prj file" in str(read(zipped(shapefile)).notes[0])
     del shapefile["map.shx"]
     with pytest.raises(SourceError, match=r"map\.shp: its \.shx file is missing"):
         read(zipped(shapefile))

@@ -42,7 +42,7 @@ def test_padded_footnotes_are_found_at_any_size(read, rows, ending):
     data = [[str(n), f"place {n}", "a remark of some length"] for n in range(rows)]
     notes = [[f"Nota {n % 10}: provisional", "", ""] for n in range(200)]
     table = read(saved(data + notes) + ending)
-    assert (rows_of(table), len(table.notes)) == (data, 200)
+    assert (rows_of(table), len(table.set_aside)) == (data, 200)
 
 
 @pytest.mark.parametrize(

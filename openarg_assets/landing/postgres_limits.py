@@ -1,14 +1,25 @@
-"""Columns that do not fit in a Postgres row go to one `jsonb` column."""
+"""A file's tables within Postgres's limits on names, on columns and on the size of a row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
+from openarg_assets.landing.outcomes import LINEAGE_COLUMNS
 from source_files.tables.arrays import offsets_of
-from source_files.tables.table import LINEAGE_COLUMNS, ColumnType
+from source_files.tables.notes import NoteKind
+from source_files.tables.options import ReadOptions
+from source_files.tables.read import read_tables
+from source_files.tables.table import Column, ColumnType, Table
+from source_files.unpack import SourceFile
 
+SURPLUS_COLUMN = "_surplus"
+
+_MAX_NAME_BYTES = 63
+_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+_RESERVED_NAMES = frozenset({*LINEAGE_COLUMNS, *_SYSTEM_COLUMNS, SURPLUS_COLUMN})
 _MAX_COLUMNS = 1600 - len(LINEAGE_COLUMNS)
 # A row has 8,160 bytes. Its header, the lineage and the surplus take the rest.
 _ROW_BYTES = 7_700
@@ -24,7 +35,30 @@ _FIXED_BYTES = {
 }
 
 
-def columns_that_fit(types: Sequence[ColumnType], batches: Iterable[list[pa.StringArray]]) -> int:
+def read_for_postgres(
+    file: SourceFile, options: ReadOptions, skipped: list[str]
+) -> Iterator[Table]:
+    options = replace(options, max_name_bytes=_MAX_NAME_BYTES, reserved_names=_RESERVED_NAMES)
+    return map(_with_surplus, read_tables(file, options, skipped))
+
+
+def _with_surplus(table: Table) -> Table:
+    """The columns that do not fit become the keys of one `jsonb` column."""
+    fitting = _columns_that_fit([column.type for column in table.columns], table.batches())
+    if not (headers := {column.name: column.header for column in table.columns[fitting:]}):
+        return table
+    return replace(
+        table,
+        columns=[*table.columns[:fitting], Column(SURPLUS_COLUMN, repr(headers), ColumnType.JSONB)],
+        notes=[*table.notes, NoteKind.SURPLUS.of(len(headers), SURPLUS_COLUMN)],
+        batches=lambda: (
+            [*batch[:fitting], _as_objects([*headers], batch[fitting:])]
+            for batch in table.batches()
+        ),
+    )
+
+
+def _columns_that_fit(types: Sequence[ColumnType], batches: Iterable[list[pa.StringArray]]) -> int:
     """How many of the first columns fit in every row."""
     if len(types) * (_LONGEST_INLINE_BYTES + _ALIGNMENT_BYTES) <= _ROW_BYTES:
         return len(types)
@@ -50,7 +84,7 @@ def _with_column(used: np.ndarray, kind: ColumnType, lengths: np.ndarray) -> np.
     return np.where(lengths > 0, grown, used)
 
 
-def as_objects(names: Sequence[str], columns: Sequence[pa.StringArray]) -> pa.StringArray:
+def _as_objects(names: Sequence[str], columns: Sequence[pa.StringArray]) -> pa.StringArray:
     """Each row as a JSON object of its values that are not empty, as text."""
     rows = zip(*(column.to_pylist() for column in columns), strict=True)
     objects = ({n: value for n, value in zip(names, row, strict=True) if value} for row in rows)

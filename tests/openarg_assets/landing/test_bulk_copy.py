@@ -7,7 +7,11 @@ import psycopg
 import pytest
 
 from openarg_assets.landing.bulk_copy import load_table
-from source_files.tables.table import LINEAGE_COLUMNS, PARSER_VERSION, Lineage
+from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, Lineage
+from openarg_assets.landing.postgres_limits import read_for_postgres
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import PARSER_VERSION
+from source_files.unpack import SourceFile
 
 LINEAGE = Lineage("http://portal.test/a%20b.csv?x='{1}'", "f00d", "7")
 
@@ -25,9 +29,10 @@ def db(connection):
 
 
 @pytest.fixture
-def land(db, read):
+def land(db, tmp_path):
     def land(content):
-        table = read(content)
+        (path := tmp_path / "download").write_bytes(content.encode())
+        (table,) = read_for_postgres(SourceFile(path), ReadOptions(), [])
         assert load_table(db, "public", "t", table, LINEAGE) == table.row_count
         rows = db.execute("SELECT * FROM t ORDER BY _ingest_row_id").fetchall()
         return [row[: -len(LINEAGE_COLUMNS)] for row in rows]
@@ -87,6 +92,6 @@ def test_a_wide_but_sparse_table_keeps_its_columns(land):
     assert (len(row), row[0], row[-1]) == (1500, 1, 2)
 
 
-def test_row_numbers_run_through_many_batches(land, db, small_blocks):
-    land("n,text\n" + "".join(f"{n},x\n" for n in range(1, 2001)))
-    assert db.execute("SELECT count(*) FROM t WHERE n = _ingest_row_id").fetchone() == (2000,)
+def test_row_numbers_run_through_many_batches(land, db):
+    land("n,text\n" + "".join(f"{n},x\n" for n in range(1, 300_001)))
+    assert db.execute("SELECT count(*) FROM t WHERE n = _ingest_row_id").fetchone() == (300_000,)

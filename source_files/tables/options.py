@@ -1,0 +1,132 @@
+"""How to read a file: what its user may state, and what the calling program adds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from source_files.tables.table import Column, DateOrder
+
+FieldType = Literal["string", "integer", "number", "boolean", "date", "datetime", "object"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """What a user may state. The names are Frictionless's, where it has one.
+
+    What is not stated is worked out from the file. A line is a line of text, or a sheet's row.
+    """
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    quote_char: str | None = None
+    """Empty if nothing is quoted."""
+    escape_char: str | None = None
+    header_rows: tuple[int, ...] | None = None
+    """The lines of the header. Empty if there is none."""
+    comment_rows: tuple[int, ...] = ()
+    """Lines to set aside."""
+    comment_char: str | None = None
+    """Rows that open with this text are set aside."""
+    footer_rows: int = 0
+    """How many of the last rows to set aside."""
+    keep_all_rows: bool = False
+    """Take every row under the header for a record, as it stands."""
+    fill_down: tuple[str, ...] | None = None
+    """The columns in which a blank cell means the label above it."""
+    section_column: str | None = None
+    """The name of a column to add, for the heading of each row's block."""
+    field_names: tuple[str, ...] = ()
+    """The names of the first columns."""
+    field_types: dict[str, FieldType] = field(default_factory=dict)
+    """By a column's name, a pattern of names, or its header."""
+    missing_values: tuple[str, ...] | None = None
+    """Further spellings of NULL. If empty, marks such as `..` and `n/a` are kept."""
+    decimal_char: str | None = None
+    group_char: str | None = None
+    bare_number: bool = True
+    """If false, flags and units around numbers are dropped."""
+    date_order: DateOrder | None = None
+    """How to read 01/02/2024, in columns whose own values do not tell."""
+    date_format: str | None = None
+    """A `strptime` pattern."""
+    allow_partial: bool = False
+    """Read an API's reply even if it is one page of more."""
+    parts: dict[str, "Dialect"] = field(default_factory=dict)
+    """What differs for the sheets or members whose names match a pattern."""
+
+    def __post_init__(self) -> None:
+        if problem := self._problem():
+            raise ValueError(problem)
+
+    def stated(self) -> dict[str, Any]:
+        """The options that differ from the defaults."""
+        values = {option.name: getattr(self, option.name) for option in fields(Dialect)}
+        return {name: value for name, value in values.items() if value != getattr(_UNSTATED, name)}
+
+    def overridden_by(self, other: "Dialect") -> Self:
+        return replace(self, **other.stated())
+
+    def _problem(self) -> str:
+        marks = {name: getattr(self, name) for name in ("delimiter", "quote_char", "escape_char")}
+        for name, mark in marks.items():
+            if mark is None or (name, mark) == ("quote_char", ""):
+                continue
+            if len(mark) != 1 or not mark.isascii() or mark in "\r\n\0":
+                return f"{name} must be one ASCII character, not {mark!r}"
+        quote = '"' if self.quote_char is None else self.quote_char
+        if self.delimiter and self.delimiter in (quote, self.escape_char):
+            return "delimiter must differ from quote_char and escape_char"
+        if self.decimal_char not in (None, ".", ","):
+            return f"decimal_char must be '.' or ',', not {self.decimal_char!r}"
+        if self.group_char not in (None, ".", ",", " ", "'"):
+            return f"group_char must be a point, comma, space or apostrophe: {self.group_char!r}"
+        if self.group_char and self.group_char == self.decimal_char:
+            return "decimal_char and group_char must differ"
+        if any(line < 1 for line in (*(self.header_rows or ()), *self.comment_rows)):
+            return "header_rows and comment_rows count lines from 1"
+        if self.footer_rows < 0:
+            return "footer_rows cannot be negative"
+        if unknown := set(self.field_types.values()) - set(get_args(FieldType)):
+            return f"{min(unknown)!r} is not one of the types {', '.join(get_args(FieldType))}"
+        if self.date_format is not None and not _names_a_year(self.date_format):
+            return f"date_format must be a pattern such as '%d/%m/%y', not {self.date_format!r}"
+        return ""
+
+
+_UNSTATED = Dialect()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Dialect):
+    scratch: Path | None = None
+    """An existing folder for temporary files. By default, the system's."""
+    memory_bytes: int = 1536 << 20
+    """The cap on the child process that reads a spreadsheet or a shapefile."""
+    max_name_bytes: int = 255
+    reserved_names: frozenset[str] = frozenset()
+    """Names that no column may have."""
+    earlier: Mapping[str, Sequence[Column]] = field(default_factory=dict)
+    """By part, the columns of the file's earlier version. They lend their names and types."""
+    part: str = ""
+    """The member, sheet or JSON key that is being read."""
+
+    def within(self, name: str) -> Self:
+        """The options for a member, sheet or key of the present part."""
+        if not name:
+            return self
+        options = replace(self, part=f"{self.part}/{name}" if self.part else name)
+        for pattern, dialect in self.parts.items():
+            if options.part == pattern or fnmatchcase(options.part, pattern):
+                options = options.overridden_by(dialect)
+        return options
+
+
+def _names_a_year(pattern: str) -> bool:
+    moment = datetime(2001, 2, 3, tzinfo=UTC)
+    try:
+        return datetime.strptime(moment.strftime(pattern), pattern).year == moment.year
+    except Exception:  # a directive given twice is a `re.error`
+        return False

@@ -1,0 +1,177 @@
+"""What a column's values say about its type, gathered from every one of them.
+
+The shape of a value is its text with every digit a 9, but for a leading 0. A million numbers have
+a few dozen shapes, so plain Python can judge every row of a column.
+"""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from source_files.tables.arrays import bytes_of, offsets_of, with_bytes
+from source_files.tables.notes import NoteKind
+from source_files.tables.table import ColumnType
+from source_files.tables.typing.conversion import Conversion, stays_text
+from source_files.tables.typing.dates import DateEvidence, date_shape
+from source_files.tables.typing.numbers import number_shape, without_flags
+
+Kind = Literal["missing", "mark", "number", "code", "date", "boolean", "text"]
+
+# What programs write for "no value".
+MISSING = frozenset({
+    "", "NA", "NULL", "null", "NaN", "nan", "NaT", "\\N",
+    "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!", "#NAME?",
+    "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¡REF!",
+})  # fmt: skip
+# What people print in place of a figure, in lower case and without brackets.
+MARKS_FOR_NIL = frozenset({"-", "--", "---", "–", "—", "−", "nil", "none"})
+_MARK = re.compile(
+    r"[.…:/*†‡?·]{1,4}|[cfsuxz]|n[./ ]?[acdp]\.?|s[./ ]?[di]\.?|k\. ?a\.|null|nan"
+    r"|not (available|applicable|published|reported)|no data|unknown|missing|suppressed"
+    r"|confidential|sin datos?|sin informaci[oó]n|no disponible|no aplica|sem informação"
+)
+_BRACKETED_MARK = re.compile(r"[(\[]([a-z]{1,2}|\W{1,3}|n/a)[)\]]")
+_LONGEST_TYPED_VALUE = 100
+_SHAPES_WORTH_A_REASON = 8
+_SHAPES_WEIGHED = 200
+_ROWS_COUNTED = 1000
+_MAX_QUOTED = 5
+_DOTTED = re.compile(r"[09]9{0,2}(\.9{1,3})?")
+# 12.5 p, 12.5*, 12.5 (a), *12.5 and `: c`. A letter that touches the digits makes a code: 12A.
+_FLAG = re.compile(
+    r"[*†‡~]* ?[-−–]?[\d.,:][\d., ]*( [a-zA-Z]{1,3}|[^\w\s]+|[⁰¹²³⁴-⁹]+| ?[(\[].{1,9})?"
+)
+_MAX_DOTTED = 5000
+_NINES = bytes.maketrans(b"012345678", b"999999999")
+_ZERO, _MINUS, _PLUS = b"0-+"
+
+
+def shapes_of(values: pa.StringArray) -> pa.StringArray:
+    text = bytes_of(values) + b"  "  # so that an empty last value has a first and a second byte
+    data = np.frombuffer(text, np.uint8)
+    shapes = np.frombuffer(bytearray(text).translate(_NINES), np.uint8)
+    starts = offsets_of(values)[:-1].astype(np.intp)
+    first = data.take(starts)
+    starts += (first == _MINUS) | (first == _PLUS)
+    shapes[starts[data.take(starts) == _ZERO]] = _ZERO
+    if b"#" in text:  # the digit in #DIV/0! is part of a word
+        shapes[[found.end() for found in re.finditer(rb"DIV/(?=0!)", text)]] = _ZERO
+    return with_bytes(values, shapes)
+
+
+def kind_of(shape: str) -> Kind:
+    return "text" if len(shape) > _LONGEST_TYPED_VALUE else _kind_of(shape)
+
+
+@lru_cache(maxsize=1 << 14)
+def _kind_of(shape: str) -> Kind:
+    if shape in MISSING:
+        return "missing"
+    if "9" not in shape and "0" not in shape:
+        word = shape.lower()
+        if word in MARKS_FOR_NIL or _MARK.fullmatch(word) or _BRACKETED_MARK.fullmatch(word):
+            return "mark"
+        return "boolean" if word in ("true", "false") else "text"
+    if number := number_shape(shape):
+        return "code" if number.is_code else "number"
+    return "date" if date_shape(shape) else "text"
+
+
+class ColumnEvidence:
+    """What the values seen so far say about one column."""
+
+    def __init__(self, codes_are_numbers: bool = False) -> None:
+        self.has_values = False
+        self.kind: Kind = "missing"
+        self.examples: dict[str, str] = {}
+        """A value of each shape of that kind."""
+        self.counts: Counter[str] = Counter()
+        """How often each shape stands in the first rows."""
+        self.missing: set[str] = set()
+        self.marks: set[str] = set()
+        self.dates = DateEvidence()
+        self.dotted: set[str] | None = set()
+        """Every value, as long as they may be the numbers of a list: 1.1, 1.2, 2."""
+        self.as_text: Conversion | None = None
+        """Set by the first value that rules out every other type."""
+        self._codes_are_numbers = codes_are_numbers
+
+    def observe(self, values: pa.StringArray) -> None:
+        if self.as_text:
+            return
+        shapes = shapes_of(values)
+        distinct = pc.unique(shapes)
+        if not all(self._fits(shape.as_py(), shapes, values) for shape in distinct):
+            return
+        if self.counts.total() < _ROWS_COUNTED:
+            self.counts.update(filter(None, shapes[:_ROWS_COUNTED].to_pylist()))
+        if self.kind == "date":
+            self.dates.observe(values, ignored=self.missing | self.marks)
+        elif self.kind == "number":
+            self._observe_dotted(values)
+
+    def _kind_of(self, shape: str) -> Kind:
+        kind = kind_of(shape)
+        return "number" if kind == "code" and self._codes_are_numbers else kind
+
+    def _fits(self, shape: str, shapes: pa.StringArray, values: pa.StringArray) -> bool:
+        if shape in self.examples:
+            return True
+        self.has_values |= bool(shape)
+        kind = self._kind_of(shape)
+        if kind in ("missing", "mark"):
+            (self.marks if kind == "mark" else self.missing).add(shape)
+        elif kind in ("text", "code") or self.kind not in (kind, "missing"):
+            self.as_text = self._why_text(shapes, values)
+        else:
+            self.kind = kind
+            self.examples[shape] = values[pc.index(shapes, shape).as_py()].as_py()
+            if not _DOTTED.fullmatch(shape):
+                self.dotted = None
+        return not self.as_text
+
+    def _observe_dotted(self, values: pa.StringArray) -> None:
+        if self.dotted is not None and any("." in shape for shape in self.examples):
+            distinct = pc.unique(values)
+            is_short = len(distinct) + len(self.dotted) <= _MAX_DOTTED
+            self.dotted = self.dotted.union(distinct.to_pylist()) - self.marks if is_short else None
+
+    def _why_text(self, shapes: pa.StringArray, values: pa.StringArray) -> Conversion:
+        """Plain words need no reason. A column that is partly numbers or dates gets one."""
+        first = pc.unique(shapes[:_ROWS_COUNTED])[:_SHAPES_WORTH_A_REASON].to_pylist()
+        if not {self.kind, *map(kind_of, first)} & {"number", "date", "code"}:
+            return self._as_flagged(values[:_SHAPES_WORTH_A_REASON]) or Conversion(ColumnType.TEXT)
+        found, counts = (a.to_pylist() for a in pc.value_counts(shapes)[:_SHAPES_WEIGHED].flatten())
+        weights = Counter({self.kind: self.counts.total()})
+        for shape, count in zip(found, counts, strict=True):
+            weights[self._kind_of(shape)] += count
+        expected: Kind = max(("number", "date"), key=lambda k: (weights[k], k == self.kind))
+        if weights["code"] and not weights["date"]:
+            code = next(shape for shape in found if kind_of(shape) == "code")
+            value = values[pc.index(shapes, code).as_py()].as_py()
+            return stays_text(NoteKind.CODE, value, notation="code")
+        fitting = [s for s in found if self._kind_of(s) in (expected, "missing", "mark")]
+        is_odd = pc.invert(pc.is_in(shapes, pa.array(fitting, pa.string())))
+        odd = pc.unique(values.filter(is_odd))
+        if not len(odd):
+            return stays_text(NoteKind.MIXED, expected, next(iter(self.examples.values())))
+        if expected == "number" and (flagged := self._as_flagged(odd)):
+            return flagged
+        if len(odd) > _MAX_QUOTED or 2 * weights[expected] < pc.sum(is_odd).as_py():
+            return stays_text(NoteKind.MIXED, expected, odd[0].as_py())
+        kind = NoteKind.NOT_A_NUMBER if expected == "number" else NoteKind.NOT_A_DATE
+        return stays_text(kind, *odd.to_pylist())
+
+    def _as_flagged(self, values: pa.StringArray) -> Conversion | None:
+        """The doubt about a column whose odd values are all numbers with a flag or a unit."""
+        sample = [value for value in values[:_SHAPES_WEIGHED].to_pylist() if value]
+        if not (sample and all(map(_FLAG.fullmatch, sample))):
+            return None
+        bare = shapes_of(without_flags(pa.array(sample, pa.string()))).to_pylist()
+        is_flagged = {"number", "mark"} >= set(map(kind_of, bare))
+        return stays_text(NoteKind.FLAGGED_NUMBERS, sample[0]) if is_flagged else None
