@@ -1,16 +1,20 @@
 """The whole asset graph: what workspace.yaml loads, and what another Dagster project can merge."""
 
-import pkgutil
 import warnings
 from collections.abc import Mapping
-from importlib import import_module
 
 import dagster as dg
 
-import civiclake.defs
+from catalog_layout.defs import definitions as catalog
+from civiclake.catalog_contents import user_tables
+from civiclake.demo.seqauto.report import TRIBUTARY as SEQAUTO
+from civiclake.demo.seqauto.report import single_sample_report
 from civiclake.home import Home
+from civiclake.resources import resources_of
 from civiclake.services.storage import keep_connections
 from civiclake.settings.process import tune_process
+from hospital_lakehouse.defs import definitions as hospitals
+from openarg_assets.defs import definitions as portals
 
 
 def build_definitions(
@@ -20,19 +24,16 @@ def build_definitions(
     home = home or Home.from_environment()
     with warnings.catch_warnings():
         ignore_preview_warnings()
-        parts = [
-            import_module(f"civiclake.defs.{module.name}").definitions(home)
-            for module in pkgutil.iter_modules(civiclake.defs.__path__)
-        ]
-    ours = {key: resource for part in parts for key, resource in (part.resources or {}).items()}
-    return dg.Definitions(
-        assets=[asset for part in parts for asset in part.assets or ()],
-        asset_checks=[check for part in parts for check in part.asset_checks or ()],
-        jobs=[job for part in parts for job in part.jobs or ()],
-        schedules=[schedule for part in parts for schedule in part.schedules or ()],
-        sensors=[sensor for part in parts for sensor in part.sensors or ()],
-        resources={**ours, **(resources or {})},
-    )
+        pipelines = dg.Definitions.merge(hospitals.definitions(), portals.definitions(home.marts))
+        has_report = home.is_demo and SEQAUTO in home.settings.tributaries
+        return dg.Definitions.merge(
+            pipelines,
+            catalog.definitions(user_tables(home), home.warehouse, pipelines),
+            dg.Definitions(
+                assets=[single_sample_report] if has_report else [],
+                resources={**resources_of(home), **(resources or {})},
+            ),
+        )
 
 
 def ignore_preview_warnings() -> None:

@@ -4,17 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import dagster as dg
-from dagster_duckdb import DuckDBResource
 
 from catalog_layout.commits.check import check
-from catalog_layout.defs.resources import LakeResource
+from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
 from catalog_layout.defs.sensors import finished_partitions_sensor
-from catalog_layout.defs.tables import (
-    asset_key,
-    check_result,
-    table_asset,
-    table_checks,
-)
+from catalog_layout.defs.tables import asset_key, check_result, table_asset, table_checks
 from catalog_layout.query.warehouse import export_warehouse
 from catalog_layout.schema.tables import Table
 
@@ -22,10 +16,17 @@ GROUP = "catalog"
 WAREHOUSE = dg.AssetKey([GROUP, "warehouse"])
 
 
-def catalog_definitions(
-    lake: LakeResource, tables: Sequence[Table], warehouse: Path, writers: Sequence[dg.AssetKey]
+def definitions(
+    tables: Sequence[Table], warehouse: Path, pipelines: dg.Definitions
 ) -> dg.Definitions:
-    """`writers` are the other assets that register partitions."""
+    """They need the resource `lake`. The warehouse depends on the `pipelines`' lake writers."""
+    writers = [
+        spec.key
+        for asset in pipelines.assets or ()
+        if isinstance(asset, dg.AssetsDefinition)
+        for spec in asset.specs
+        if WRITES_TO_LAKE.items() <= spec.tags.items()
+    ]
     only_warehouse = dg.AssetSelection.assets(WAREHOUSE)
     return dg.Definitions(
         assets=[
@@ -38,7 +39,6 @@ def catalog_definitions(
             _schedule("check_catalog", "40 5 * * *", dg.AssetSelection.checks(catalog_check)),
         ],
         sensors=[finished_partitions_sensor(tables)] if tables else [],
-        resources={"lake": lake, "duckdb": DuckDBResource(database=":memory:")},
     )
 
 

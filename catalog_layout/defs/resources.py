@@ -1,9 +1,10 @@
 """How assets reach the lake."""
 
-from collections.abc import Callable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
+import dagster as dg
 from dagster_duckdb import DuckDBResource
 
 from catalog_layout.commits.ledgers import Ledger
@@ -11,14 +12,21 @@ from catalog_layout.lake import Lake
 from catalog_layout.query.views import Additions
 from catalog_layout.reader import Reader, open_reader
 
+WRITES_TO_LAKE = {"civiclake/writes_to_lake": ""}
+"""The tag of an asset that registers partitions. The warehouse depends on each."""
 
-@dataclass(frozen=True)
-class LakeResource:
-    """Each is called when a run or a tick needs it, so loading the graph opens no store."""
 
-    open: Callable[[], Lake]
-    additions: Callable[[], Additions]
-    ledgers: Callable[[Lake], Sequence[Ledger]]
+class LakeResource(dg.ConfigurableResource):
+    """The lake's files and catalog. Nothing is opened until a run or a tick asks."""
+
+    @abstractmethod
+    def open(self) -> Lake: ...
+
+    @abstractmethod
+    def additions(self) -> Additions: ...
+
+    @abstractmethod
+    def ledgers(self, lake: Lake) -> Sequence[Ledger]: ...
 
     @contextmanager
     def reader(self, duckdb: DuckDBResource) -> Iterator[Reader]:

@@ -4,16 +4,21 @@ import os
 import shlex
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
+import typer
+
+from civiclake.cli.output import print_text
 from civiclake.home import Home
 
 
-def demo() -> None:
+def demo(context: typer.Context) -> None:
     """Run the whole graph on bundled samples, and show the results."""
-    from civiclake.demo.stage import play_demo
+    from civiclake.demo.stage import Terminal, play_demo
 
-    play_demo(Home.from_environment().demo(), _program())
+    run_command = partial(context.find_root().command.main, standalone_mode=False)
+    play_demo(Home.from_environment().demo(), Terminal(_program(), print_text, run_command))
 
 
 def _program() -> str:

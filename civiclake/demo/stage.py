@@ -4,14 +4,12 @@ import os
 import pkgutil
 import shlex
 from collections import Counter
+from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
-import typer
 
-from civiclake.cli.main import app
-from civiclake.cli.output import print_text
 from civiclake.definitions import ignore_preview_warnings
 from civiclake.demo import chapters
 from civiclake.home import HOME_VARIABLE, Home
@@ -19,25 +17,32 @@ from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
 
 
+class Terminal(NamedTuple):
+    program: str
+    """What the user types to run civiclake."""
+    print: Callable[[str], None]
+    run_command: Callable[[Sequence[str]], object]
+
+
 class Demo(Runner):
     """A runner that tells what each run did."""
 
-    def __init__(self, home: Home, instance: dg.DagsterInstance, program: str) -> None:
+    def __init__(self, home: Home, instance: dg.DagsterInstance, terminal: Terminal) -> None:
         super().__init__(home, instance)
-        self._program = program
+        self._terminal = terminal
         self.suggestions: list[str] = []
 
     def say(self, text: str) -> None:
-        print_text(f"\n{text}")
+        self._terminal.print(f"\n{text}")
 
     def show(self, *arguments: str) -> None:
         """Print a command, and run it."""
         self.say(f"$ civiclake --demo {_as_typed(arguments)}")
-        typer.main.get_command(app).main(arguments, prog_name="civiclake", standalone_mode=False)
+        self._terminal.run_command(arguments)
 
     def suggest(self, *arguments: str) -> None:
         """Add a command to those that the demo ends by offering."""
-        self.suggestions.append(f"{self._program} --demo {_as_typed(arguments)}")
+        self.suggestions.append(f"{self._terminal.program} --demo {_as_typed(arguments)}")
 
     def _execute(self, job: dg.JobDefinition, **options: Any) -> dg.ExecuteInProcessResult:
         result = super()._execute(job, **options)
@@ -48,31 +53,30 @@ class Demo(Runner):
         outcome = f"{assets} asset{'s' * (assets != 1)} materialized"
         if checks:
             outcome += f", {passed[True]} of {len(checks)} checks passed"
-        print_text(f"  run {name}: {outcome}{'' if result.success else ', failed'}")
+        self._terminal.print(f"  run {name}: {outcome}{'' if result.success else ', failed'}")
         if not passed[False]:
             for event in result.get_step_failure_events():
                 error = event.step_failure_data.error
-                print_text(
+                self._terminal.print(
                     f"    {(error.cause or error).message.strip() if error else event.message}"
                 )
         for check in checks:
             if not check.passed:
                 where = f"{check.asset_key.to_user_string()}:{check.check_name}"
-                print_text(
+                self._terminal.print(
                     f"    {check.severity.value} {where}  {check.description or ''}".rstrip()
                 )
         return result
 
 
-def play_demo(home: Home, program: str) -> None:
-    """`program` is what the user types to run civiclake."""
+def play_demo(home: Home, terminal: Terminal) -> None:
     ignore_preview_warnings()
     was_running = home.embedded_postgres.is_running()
     os.environ[HOME_VARIABLE] = str(home.path)
-    print_text(f"The demo's data is invented, and is kept apart from yours in {home.path}")
+    terminal.print(f"The demo's data is invented, and is kept apart from yours in {home.path}")
     try:
         with open_instance(home) as instance:
-            demo = Demo(home, instance, program)
+            demo = Demo(home, instance, terminal)
             demo.suggest("up")
             for module in pkgutil.iter_modules(chapters.__path__):
                 chapter = import_module(f"{chapters.__name__}.{module.name}")
@@ -82,8 +86,10 @@ def play_demo(home: Home, program: str) -> None:
         if not was_running:
             home.embedded_postgres.stop()
     demo.say("Try next\n========")
-    print_text("The first shows these runs in the Dagster UI. Without --demo, the lake is yours.\n")
-    print_text("\n".join(f"  {command}" for command in demo.suggestions))
+    terminal.print(
+        "The first shows these runs in the Dagster UI. Without --demo, the lake is yours.\n"
+    )
+    terminal.print("\n".join(f"  {command}" for command in demo.suggestions))
 
 
 def _as_typed(arguments: tuple[str, ...]) -> str:

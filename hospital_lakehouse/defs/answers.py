@@ -4,7 +4,7 @@ import dagster as dg
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs.keys import model_key
-from hospital_lakehouse.defs.run_details import Metadata, RunCheck, RunMetadata, Verdict
+from hospital_lakehouse.defs.run_details import Metadata, RunCheck, Verdict
 from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.runs.manifest import Manifest
@@ -19,7 +19,7 @@ def picture(description: str, image: str) -> dg.MetadataValue:
     return dg.MetadataValue.md(f"![{description}]({image})")
 
 
-def _profile_chart(lake: Lake, manifest: Manifest) -> Metadata:
+def profile_chart(lake: Lake, manifest: Manifest) -> Metadata:
     import pyarrow.parquet as pq
 
     from hospital_lakehouse.market.charts import rate_profile
@@ -47,7 +47,6 @@ def _rates_kept(lake: Lake, manifest: Manifest) -> Verdict:
     return Verdict(lost < LARGE_LOSS, says, {"rates": has, "before": had, "share lost": lost})
 
 
-PROFILE_CHART = RunMetadata(model_key(PROFILE), _profile_chart)
 RATES_KEPT = RunCheck(
     model_key("stg_payer_rate"),
     "rates_kept",

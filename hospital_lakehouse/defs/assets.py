@@ -9,7 +9,7 @@ import dagster as dg
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs.checks import FILE_ACCEPTED, FILE_IS_CURRENT, run_checks
 from hospital_lakehouse.defs.config import LoadConfig
-from hospital_lakehouse.defs.keys import LOAD_OP, NOTICE_TAG
+from hospital_lakehouse.defs.keys import LOAD_JOB, LOAD_OP, NOTICE_TAG
 from hospital_lakehouse.defs.report import Result, report
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.defs.specs import asset_specs
@@ -56,6 +56,13 @@ def hospital_models(
             leave_notice(lake, Notice(admission, refusal))
     if refusal:
         raise dg.Failure(refusal.message, allow_retries=False)
+
+
+load_job = dg.define_asset_job(
+    LOAD_JOB,
+    dg.AssetSelection.assets(hospital_models),
+    description="Load a publisher's waiting file, or else verify and rebuild its runs.",
+)
 
 
 def _load_chosen_file(

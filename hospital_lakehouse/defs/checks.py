@@ -5,7 +5,7 @@ from functools import partial
 
 from catalog_layout.defs.metadata import records_table
 from catalog_layout.lake import Lake
-from hospital_lakehouse.defs import additions
+from hospital_lakehouse.defs.answers import RATES_KEPT
 from hospital_lakehouse.defs.keys import SOURCE_FILE, model_key
 from hospital_lakehouse.defs.run_details import Check, RunCheck, Verdict
 from hospital_lakehouse.models.declarations import Model, models
@@ -36,7 +36,7 @@ def run_checks() -> list[RunCheck]:
     return [
         *map(_contracts_check, models().values()),
         *map(_findings_check, dimensions),
-        *additions.CHECKS,
+        RATES_KEPT,
     ]
 
 

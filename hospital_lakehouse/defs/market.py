@@ -6,6 +6,8 @@ import dagster as dg
 import msgspec
 
 from catalog_layout.defs.metadata import records_table
+from catalog_layout.defs.resources import WRITES_TO_LAKE
+from catalog_layout.defs.runs import runs_under_way
 from hospital_lakehouse.defs.answers import picture
 from hospital_lakehouse.defs.keys import GROUP, LOAD_JOB, REGISTRATION, model_key
 from hospital_lakehouse.defs.resources import HospitalResource
@@ -18,7 +20,6 @@ MARKET = model_key(MART.folder)
 # Loads that never pause may hold the refresh back for this long.
 MAX_WAIT_SECONDS = 60 * 60
 
-_UNDER_WAY = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 _COLUMNS = [dg.TableColumn(column.name, column.type, column.description) for column in MART.columns]
 
 
@@ -27,6 +28,7 @@ _COLUMNS = [dg.TableColumn(column.name, column.type, column.description) for col
     deps=[REGISTRATION],
     group_name=GROUP,
     description=MART.description,
+    tags=WRITES_TO_LAKE,
     kinds={"duckdb", "parquet"},
     metadata={"dagster/table_name": str(MART), "dagster/column_schema": dg.TableSchema(_COLUMNS)},
 )
@@ -72,8 +74,7 @@ def hospital_market(
         if state == watch.state and watch.waiting_since is None:
             return dg.SensorResult(skip_reason="Nothing has been loaded since the last refresh.")
         since = watch.waiting_since or time.time()
-        loading = dg.RunsFilter(job_name=LOAD_JOB, statuses=_UNDER_WAY)
-        is_busy = state != watch.state or context.instance.get_run_ids(loading, limit=1)
+        is_busy = state != watch.state or runs_under_way(context.instance, LOAD_JOB)
         if is_busy and time.time() - since < MAX_WAIT_SECONDS:
             return dg.SensorResult(
                 skip_reason="Waiting for loads to end.", cursor=_cursor(state, since)
@@ -81,10 +82,6 @@ def hospital_market(
         if not is_stale(lake):
             return dg.SensorResult(skip_reason="The market is up to date.", cursor=_cursor(state))
     return dg.SensorResult([dg.RunRequest()], cursor=_cursor(state))
-
-
-def market_definitions() -> dg.Definitions:
-    return dg.Definitions(assets=[market], jobs=[refresh_market], sensors=[hospital_market])
 
 
 def _cursor(state: str, waiting_since: float | None = None) -> str:

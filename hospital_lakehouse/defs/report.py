@@ -11,7 +11,7 @@ import dagster as dg
 
 from catalog_layout.defs.metadata import records_table
 from catalog_layout.lake import Lake
-from hospital_lakehouse.defs import additions
+from hospital_lakehouse.defs.answers import PROFILE, profile_chart
 from hospital_lakehouse.defs.checks import CONTRACTS, FILE_ACCEPTED, FILE_IS_CURRENT, run_checks
 from hospital_lakehouse.defs.keys import REGISTRATION, SOURCE_FILE, model_key
 from hospital_lakehouse.defs.run_details import Metadata, Verdict
@@ -94,11 +94,10 @@ def _currency(admission: Admission | None, manifest: Manifest | None) -> Verdict
 def _materializations(lake: Lake, manifest: Manifest) -> Iterator[dg.MaterializeResult]:
     described = {model_key(name): _describe_model(lake, manifest, name) for name in models()}
     described[REGISTRATION] = _describe_run(lake, manifest)
-    for addition in additions.METADATA:
-        described[addition.asset] = {
-            **described[addition.asset],
-            **addition.describe(lake, manifest),
-        }
+    described[model_key(PROFILE)] = {
+        **described[model_key(PROFILE)],
+        **profile_chart(lake, manifest),
+    }
     version = dg.DataVersion(manifest.run.run_id)
     for key, metadata in described.items():
         yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=version)

@@ -1,18 +1,30 @@
 """What the hospital assets, sensors and schedules are given, under the key `hospitals`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 
+import dagster as dg
+
 from catalog_layout.lake import Lake
+from hospital_lakehouse.intake.sources.publishers import Publisher
 from hospital_lakehouse.options import LoadOptions
 
 
-@dataclass(frozen=True)
-class HospitalResource:
-    """The functions are called for each run or tick, so a changed setting needs no reload."""
+class HospitalResource(dg.ConfigurableResource):
+    """The hospitals' settings and inbox."""
 
-    open_lake: Callable[[], Lake]
-    inbox: Path
-    """Holds a folder for each publisher. Only the sensor's machine needs to see it."""
-    load_options: Callable[[str], LoadOptions] = lambda publisher_id: LoadOptions()
+    @abstractmethod
+    def open_lake(self) -> Lake: ...
+
+    @property
+    @abstractmethod
+    def inbox(self) -> Path:
+        """Holds a folder for each publisher. Only the sensor's machine needs to see it."""
+
+    @property
+    @abstractmethod
+    def publishers(self) -> Mapping[str, Publisher]: ...
+
+    @abstractmethod
+    def load_options(self, publisher_id: str) -> LoadOptions: ...

@@ -43,11 +43,3 @@ class Check:
 @dataclass(frozen=True)
 class RunCheck(Check):
     judge: Callable[[Lake, Manifest], Verdict]
-
-
-@dataclass(frozen=True)
-class RunMetadata:
-    """More metadata for an asset's materializations."""
-
-    asset: dg.AssetKey
-    describe: Callable[[Lake, Manifest], Metadata]

@@ -2,8 +2,15 @@
 
 import dagster as dg
 
-from hospital_lakehouse.defs import additions
-from hospital_lakehouse.defs.keys import GROUP, PUBLISHERS, REGISTRATION, SOURCE_FILE, model_key
+from catalog_layout.defs.resources import WRITES_TO_LAKE
+from hospital_lakehouse.defs.keys import (
+    DOWNLOAD,
+    GROUP,
+    PUBLISHERS,
+    REGISTRATION,
+    SOURCE_FILE,
+    model_key,
+)
 from hospital_lakehouse.models.declarations import Model, models
 
 
@@ -12,7 +19,7 @@ def asset_specs() -> list[dg.AssetSpec]:
     source = dg.AssetSpec(
         SOURCE_FILE,
         description="One archived copy of each price file that a publisher supplies, by SHA-256.",
-        deps=additions.UPSTREAM_OF_SOURCE,
+        deps=[DOWNLOAD],
         kinds={"json", "csv"},
     )
     specs = [source, *map(_model_spec, models().values())]
@@ -24,6 +31,7 @@ def asset_specs() -> list[dg.AssetSpec]:
             "`hospital.*` and `hospital_history.*` show the run."
         ),
         deps=[spec.key for spec in specs if spec.key not in upstream],
+        tags=WRITES_TO_LAKE,
     )
     return [
         spec.replace_attributes(group_name=GROUP, partitions_def=PUBLISHERS, skippable=True)

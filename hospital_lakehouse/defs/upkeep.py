@@ -48,11 +48,9 @@ def remove_replaced_hospital_runs() -> None:
     remove_replaced_runs()
 
 
-def upkeep_definitions() -> dg.Definitions:
-    schedule = dg.ScheduleDefinition(
-        name="remove_replaced_hospital_runs_daily",
-        job=remove_replaced_hospital_runs,
-        cron_schedule="50 4 * * *",
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
-    return dg.Definitions(jobs=[remove_replaced_hospital_runs], schedules=[schedule])
+daily_removal = dg.ScheduleDefinition(
+    name="remove_replaced_hospital_runs_daily",
+    job=remove_replaced_hospital_runs,
+    cron_schedule="50 4 * * *",
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+)

@@ -2,17 +2,12 @@
 
 import dagster as dg
 
+from catalog_layout.defs.runs import runs_under_way
 from openarg_assets.defs.keys import CATALOGUE, HEAVY_TABLES, PORTALS, RAW_TABLES
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane, backlogs
 
 _NO_PORTAL = "No portal yet: name one with `civiclake raw harvest`."
-UNDER_WAY = [
-    dg.DagsterRunStatus.NOT_STARTED,
-    dg.DagsterRunStatus.QUEUED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-]
 
 harvest_job = dg.define_asset_job(
     "harvest_portal",
@@ -78,5 +73,5 @@ def _lanes_with_runs(instance: dg.DagsterInstance) -> set[tuple[str | None, Lane
     return {
         (run.tags.get("dagster/partition"), lane)
         for job, lane in ((harvest_job, LIGHT), (batch_job, LIGHT), (heavy_job, HEAVY))
-        for run in instance.get_runs(dg.RunsFilter(job_name=job.name, statuses=UNDER_WAY))
+        for run in runs_under_way(instance, job.name)
     }

@@ -1,12 +1,10 @@
 """A job and a schedule for each clean-up sweep."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import dagster as dg
 
 from catalog_layout.defs.metadata import table_of
-from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.cleanup.sweeps import Sweep, clean_up
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
@@ -33,9 +31,9 @@ class SweepConfig(dg.Config):
     min_size_mb: float | None = None
 
 
-def cleanup_definitions(marts_folder: Path, policy: Callable[[], CleanupPolicy]) -> dg.Definitions:
+def cleanup_definitions(marts_folder: Path) -> dg.Definitions:
     """The sweeps, which spare what the marts in `marts_folder` read. They need `raw_layer`."""
-    jobs = {sweep: _job(sweep, marts_folder, policy) for sweep in Sweep}
+    jobs = {sweep: _job(sweep, marts_folder) for sweep in Sweep}
     schedules = [
         dg.ScheduleDefinition(
             job=jobs[sweep],
@@ -49,7 +47,7 @@ def cleanup_definitions(marts_folder: Path, policy: Callable[[], CleanupPolicy])
     return dg.Definitions(jobs=list(jobs.values()), schedules=schedules)
 
 
-def _job(sweep: Sweep, marts_folder: Path, policy: Callable[[], CleanupPolicy]) -> dg.JobDefinition:
+def _job(sweep: Sweep, marts_folder: Path) -> dg.JobDefinition:
     @dg.op(name=_op_name(sweep))
     def run_sweep(
         config: SweepConfig, raw_layer: dg.ResourceParam[RawLayerResource]
@@ -57,8 +55,9 @@ def _job(sweep: Sweep, marts_folder: Path, policy: Callable[[], CleanupPolicy]) 
         overrides = config.model_dump(exclude={"dry_run"})
         try:
             with raw_layer.connect() as db:
-                chosen, marts = policy().overridden(**overrides), read_marts(marts_folder)
-                report = clean_up(db, [sweep], chosen, marts, apply=not config.dry_run)
+                policy = raw_layer.cleanup_policy().overridden(**overrides)
+                marts = read_marts(marts_folder)
+                report = clean_up(db, [sweep], policy, marts, apply=not config.dry_run)
         except RawLayerError as error:
             raise dg.Failure(str(error)) from None
         rows = [(each.action, each.table, each.size_bytes, each.reason) for each in report.tables]

@@ -7,8 +7,8 @@ from pathlib import Path
 import dagster as dg
 
 from catalog_layout.defs.metadata import table_of
-from catalog_layout.defs.resources import LakeResource
-from openarg_assets.defs.automation import UNDER_WAY
+from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
+from catalog_layout.defs.runs import runs_under_way
 from openarg_assets.defs.keys import GROUP, HEAVY_TABLES, RAW_TABLES
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
@@ -61,6 +61,7 @@ def _mart_asset(folder: Path, mart: Mart) -> dg.AssetsDefinition:
         group_name=f"{GROUP}_marts",
         description=mart.description or mart.problem,
         kinds={"postgres", "parquet"},
+        tags=WRITES_TO_LAKE,
         check_specs=[complete],
         metadata={"dagster/table_name": f"mart.{mart.mart_id}", "portals": ", ".join(mart.portals)},
     )
@@ -145,7 +146,7 @@ def _mart_sensor(folder: Path, jobs: list, loaded: set[str]) -> dg.SensorDefinit
             tags = {MART_TAG: due.mart_id}
             if due.more_to_come and due.waited < LONGEST_WAIT:
                 continue
-            if context.instance.get_runs_count(dg.RunsFilter(statuses=UNDER_WAY, tags=tags)):
+            if runs_under_way(context.instance, tags=tags):
                 continue
             is_asset = due.mart_id in loaded
             yield dg.RunRequest(

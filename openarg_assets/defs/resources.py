@@ -1,19 +1,26 @@
 """What the raw layer's assets, sensors and schedules are given, under the key `raw_layer`."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Collection
 
-from openarg_assets.database import Connection, connect
+import dagster as dg
+
+from openarg_assets.cleanup.policy import CleanupPolicy
+from openarg_assets.database import Connection
 from openarg_assets.harvest.outcomes import Harvest
 
 
-@dataclass(frozen=True)
-class RawLayerResource:
-    """Each field is a function, so that a portal added later needs no reload of the definitions."""
+class RawLayerResource(dg.ConfigurableResource):
+    """The raw layer's Postgres, and the portals' settings."""
 
-    postgres_url: Callable[[], str]
-    portal_ids: Callable[[], Collection[str]]
-    harvest_of: Callable[[str], Harvest]
+    @abstractmethod
+    def connect(self) -> Connection: ...
 
-    def connect(self) -> Connection:
-        return connect(self.postgres_url())
+    @abstractmethod
+    def portal_ids(self) -> Collection[str]: ...
+
+    @abstractmethod
+    def harvest_of(self, portal_id: str) -> Harvest: ...
+
+    @abstractmethod
+    def cleanup_policy(self) -> CleanupPolicy: ...

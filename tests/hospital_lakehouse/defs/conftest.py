@@ -7,6 +7,7 @@ from civiclake.testing import LakeUnderTest
 from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_JOB, add_publishers, model_key
 from hospital_lakehouse.ingest import ingest
+from tests.web_server import WebServer
 
 
 class Hospitals(LakeUnderTest):
@@ -56,3 +57,9 @@ def instance(tmp_path_factory, new_database):
 def hospitals(tmp_path, instance):
     """An empty lake. Dagster's history is shared, so each test has publishers of its own."""
     return Hospitals(Home(tmp_path / "home"), instance)
+
+
+@pytest.fixture
+def server():
+    with WebServer() as server:
+        yield server

@@ -16,10 +16,9 @@ INBOX, OUTSIDE = "hospital_inbox", "hospital_outside_loads"
 
 def tick(hospitals, cursor):
     """The inbox sensor alone: no run that it asks for is started."""
-    resource = hospitals.definitions().resources["hospitals"]
-    return sensors.hospital_inbox(
-        dg.build_sensor_context(hospitals.instance, cursor), hospitals=resource
-    )
+    resources = hospitals.definitions().resources
+    with dg.build_sensor_context(hospitals.instance, cursor, resources=resources) as context:
+        return sensors.hospital_inbox(context)
 
 
 def test_each_dropped_file_gets_one_run_and_a_refused_one_is_kept(hospitals):

@@ -26,7 +26,7 @@ def runner(postgres_url, home):
 
 def tick(runner, name="fetch_hospital_files_daily"):
     definitions = runner.definitions()
-    with dg.build_schedule_context(runner.instance) as context:
+    with dg.build_schedule_context(runner.instance, resources=definitions.resources) as context:
         return definitions.resolve_schedule_def(name).evaluate_tick(context).run_requests
 
 

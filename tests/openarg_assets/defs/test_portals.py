@@ -1,7 +1,7 @@
 import dagster as dg
 import pytest
 
-from civiclake.defs.raw_layer import definitions
+from civiclake.definitions import build_definitions
 from openarg_assets.defs import assets
 from openarg_assets.health.checks import CHECKS
 from openarg_assets.portals.portal import Portal
@@ -23,7 +23,7 @@ def instance(tmp_path):
 @pytest.fixture
 def defs(postgres_url, home, monkeypatch):
     monkeypatch.setenv("OPENARG_HEAVY_ROUTE_BYTES", "1000")
-    return definitions(home)
+    return build_definitions(home)
 
 
 @pytest.fixture
