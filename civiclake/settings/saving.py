@@ -1,27 +1,29 @@
 """Adding entries to civiclake.toml, keeping what the user wrote in it."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import tomli_w
 import tomlkit
+from tomlkit.items import Table
 
+from catalog_layout.storage.local import write_atomically
 from catalog_layout.storage.locks import file_lock
 from civiclake.errors import SettingsError
-from civiclake.home_files import write_atomically
 from civiclake.settings.schema import check_settings, parse_toml, read_settings_text
 
 Entries = dict[str, dict[str, Any] | None]
+_REMOVED = "removed by civiclake"
 
 
 def save_entries(path: Path, section: str, entries: Mapping[str, object]) -> None:
     """Write each entry as `[section.<its key>]`, all or none, in place of any of that name.
 
-    An entry of None deletes its table.
+    An entry that is None is removed.
     """
-    wanted = {name: None if entry is None else _stated(entry) for name, entry in entries.items()}
+    wanted = {name: None if entry is None else _table(entry) for name, entry in entries.items()}
     with file_lock(path.with_name(".settings.lock")):
         text = read_settings_text(path)
         document = parse_toml(text, path)
@@ -34,7 +36,7 @@ def save_entries(path: Path, section: str, entries: Mapping[str, object]) -> Non
             write_atomically(path, text)
 
 
-def _stated(entry: object) -> dict[str, Any]:
+def _table(entry: object) -> dict[str, Any]:
     return {key: value for key, value in msgspec.to_builtins(entry).items() if value is not None}
 
 
@@ -42,7 +44,7 @@ def _with_entries(text: str, section: str, entries: Entries, path: Path) -> str:
     """Append if that gives valid TOML, since editing a file of thousands takes seconds."""
     if None in entries.values():
         return _edited(text, section, entries)
-    tables = (tomli_w.dumps({section: {name: entry}}) for name, entry in entries.items())
+    tables = (tomlkit.dumps({section: {name: entry}}) for name, entry in entries.items())
     appended = "\n".join([text.rstrip("\r\n") + "\n", *tables]).lstrip("\n")
     try:
         parse_toml(appended, path)
@@ -55,14 +57,18 @@ def _edited(text: str, section: str, entries: Entries) -> str:
     document = tomlkit.parse(text)
     listed: Any = document[section]
     for name, entry in entries.items():
-        if entry is None:
+        table = listed.get(name)
+        if entry is None and isinstance(table, Table) and not table.is_super_table():
+            # The comments above the next table belong to this one, so it is emptied, not deleted.
+            for key in list(table):
+                del table[key]
+            table.display_name = _REMOVED
+        elif entry is None:
             del listed[name]
-            continue
-        if name not in listed:
+        elif table is None:
             listed[name] = entry
-            continue
-        table = listed[name]
-        for key in table.keys() - entry.keys():
-            del table[key]
-        table.update({key: value for key, value in entry.items() if table.get(key) != value})
-    return tomlkit.dumps(document)
+        else:
+            for key in table.keys() - entry.keys():
+                del table[key]
+            table.update({key: value for key, value in entry.items() if table.get(key) != value})
+    return re.sub(rf"(?m)^[ \t]*\[{_REMOVED}\].*\n?", "", tomlkit.dumps(document))

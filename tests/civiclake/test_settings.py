@@ -114,6 +114,22 @@ def test_the_demo_does_not_take_over_a_users_folder(home):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "# mine\n[portals.a]  # gone\nlimit = 1\n\n# on b\n[portals.b]\n",
+        "# mine\n[portals]\na = { limit = 1 }\n# on b\nb = {}\n",
+        "# mine\nportals.a.limit = 1\n# on b\nportals.b.limit = 2\n",
+        "# mine\n[portals.b]\n[cleanup]\n[portals.a]\nlimit = 1\n# on b\n",
+    ],
+)
+def test_removing_an_entry_keeps_the_others_comments(home, text):
+    home.settings_file.write_text(text)
+    home.save_entries("portals", {"a": None, "never-there": None})
+    assert set(home.settings.portals) == {"b"}
+    assert all(comment in home.settings_file.read_text() for comment in ("# mine", "# on b"))
+
+
+@pytest.mark.parametrize(
     "url",
     [
         "postgresql://",
