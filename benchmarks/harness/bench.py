@@ -1,5 +1,6 @@
 """What a suite is handed: fresh homes, cached inputs, the peers, and a place for its figures."""
 
+import compileall
 import hashlib
 import os
 import subprocess
@@ -13,11 +14,11 @@ from typing import Any
 
 from benchmarks.harness.figures import Figure
 from benchmarks.harness.measuring import Measurement, measure
+from benchmarks.harness.release import CHECKOUT, RELEASE, release_variables, unpack_release
 from civiclake.home import HOME_VARIABLE, Home
 from civiclake.services.processes import stop_everything
 from civiclake.settings.schema import VARIABLES
 
-CHECKOUT = Path(__file__).parents[2]
 CACHE = CHECKOUT / ".bench"
 PEERS = CHECKOUT / "benchmarks" / "peers.lock"
 # The developer's own stores stay out of reach (empty means unset), and no peer reports home.
@@ -43,6 +44,31 @@ class BenchHome:
         return Home(self.path)
 
 
+@dataclass(frozen=True)
+class ReleaseHome(BenchHome):
+    """A home for the last release: every command that is measured in it imports that release."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return super().variables | release_variables(release_source())
+
+    def civiclake(self, *arguments: object) -> Measurement:
+        return self.measure([sys.executable, "-m", "civiclake", *arguments])
+
+    def program(self, name: str, *arguments: object) -> Measurement:
+        """One of the release's own benchmarks/programs."""
+        path = release_source() / "benchmarks" / "programs" / name
+        return self.measure([sys.executable, path, *arguments])
+
+
+def release_source() -> Path:
+    folder = CACHE / RELEASE
+    if not (ready := folder / ".compiled").exists():
+        compileall.compile_dir(unpack_release(folder), quiet=1)
+        ready.touch()
+    return folder
+
+
 class Bench(ExitStack):
     """On exit, its servers are stopped and its folders removed. Inputs and peers stay cached."""
 
@@ -56,6 +82,11 @@ class Bench(ExitStack):
 
     def home(self) -> BenchHome:
         home = BenchHome(self.folder())
+        self.callback(stop_everything, home.open())
+        return home
+
+    def release_home(self) -> ReleaseHome:
+        home = ReleaseHome(self.folder())
         self.callback(stop_everything, home.open())
         return home
 

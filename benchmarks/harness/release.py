@@ -1,7 +1,6 @@
 """The last release, taken from git's history: a baseline for speed, and a writer of old homes."""
 
 import subprocess
-import sys
 from pathlib import Path
 
 RELEASE = "c2a316a"
@@ -22,6 +21,6 @@ def unpack_release(folder: Path) -> Path:
     return folder
 
 
-def release_python(folder: Path) -> list[str]:
-    """The start of a command whose Python, and any that it starts, imports the release."""
-    return ["env", f"PYTHONPATH={folder}", "PYTHONSAFEPATH=1", sys.executable]
+def release_variables(folder: Path) -> dict[str, str]:
+    """With these, Python imports the release, also in a checkout of today's code."""
+    return {"PYTHONPATH": str(folder), "PYTHONSAFEPATH": "1"}

@@ -2,8 +2,10 @@ import sys
 
 import pytest
 
+from benchmarks.harness.bench import Bench
 from benchmarks.harness.figures import Figure
 from benchmarks.harness.measuring import measure
+from benchmarks.harness.release import RELEASE, is_in_history
 
 HOLD_IN_TWO_PROCESSES = """
 import os, time
@@ -45,3 +47,12 @@ def test_a_failed_command_gives_no_figure():
 )
 def test_a_figure_is_judged_against_its_target(figure, verdict):
     assert figure.cells()[-1] == verdict
+
+
+@pytest.mark.skipif(not is_in_history(), reason="needs git's history")
+def test_the_baseline_runs_the_release(tmp_path, monkeypatch):
+    monkeypatch.setattr("benchmarks.harness.bench.CACHE", tmp_path)
+    monkeypatch.setattr("compileall.compile_dir", lambda *_, **__: None)
+    with Bench() as bench:
+        where = [sys.executable, "-c", "import civiclake; print(civiclake.__file__)"]
+        assert bench.release_home().measure(where).stdout.startswith(str(tmp_path / RELEASE))

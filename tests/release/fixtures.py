@@ -5,11 +5,12 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from benchmarks.harness.release import RELEASE, is_in_history, release_python, unpack_release
+from benchmarks.harness.release import RELEASE, is_in_history, release_variables, unpack_release
 from tests.openarg_assets.ckan_portal import CSV, CkanPortal
 
 WELLS = CSV + b"Este,8\n"
@@ -40,13 +41,13 @@ def release_home(written_by_release, home):
 
 
 def write_home(folder):
-    python = release_python(unpack_release(folder / "source"))
+    variables = release_variables(unpack_release(folder / "source"))
     with CkanPortal() as site:
         first_sent = ("GET", "/files/wells", 200)
         site.publish("wells", lambda asked: asked.file(WELLS if first_sent in site.log else CSV))
         site.publish("trees", "especie;altura\nJacarandá;12,5\n".encode("cp1252"))
         seen = subprocess.check_output(
-            [*python, Path(__file__).with_name("write_home.py"), site.url],
-            env=os.environ | {"CIVICLAKE_HOME": str(folder / "home")},
+            [sys.executable, Path(__file__).with_name("write_home.py"), site.url],
+            env=os.environ | variables | {"CIVICLAKE_HOME": str(folder / "home")},
         )
     (folder / "seen.json").write_bytes(seen)
