@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -19,7 +19,6 @@ from catalog_layout.query.views import Additions
 if TYPE_CHECKING:
     import polars
 
-ROWS_PER_FETCH = 2048
 
 # DuckDB's own SHOW TABLES looks in the current schema alone, where the lake has nothing.
 _SHOW_TABLES = re.compile(r"\s*show\s+tables\s*;?\s*", re.IGNORECASE)
@@ -50,16 +49,21 @@ class Reader:
 
     def frame(self, sql: str, parameters: Parameters | None = None) -> "polars.DataFrame":
         """The whole result of a SELECT."""
-        with self._prepared(sql, parameters) as statement:
-            return self.connection.sql(statement, params=parameters).pl()
+        with self.result(sql, parameters) as result:
+            return result.pl()
 
-    def rows(self) -> Iterator[tuple[Any, ...]]:
-        """The last query's result, in bounded memory."""
-        try:
-            while batch := self.connection.fetchmany(ROWS_PER_FETCH):
-                yield from batch
-        except duckdb.Error as error:
-            raise QueryError(str(error)) from error
+    @contextmanager
+    def result(
+        self, sql: str, parameters: Parameters | None = None
+    ) -> Iterator[duckdb.DuckDBPyRelation]:
+        """The last statement's result, which is computed as it is read within the block."""
+        with self._prepared(sql, parameters) as statement:
+            if not self.connection.extract_statements(statement):
+                raise QueryError("The query is empty.")
+            result = self.connection.sql(statement, params=parameters)
+            yield (
+                self.connection.sql("SELECT true AS Success LIMIT 0") if result is None else result
+            )
 
     def forget_views(self) -> None:
         """A view holds only what one query needed, and must not answer another."""

@@ -9,9 +9,10 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
+from decimal import MAX_PREC, ROUND_HALF_UP, Context, Decimal
 from enum import StrEnum
 from itertools import chain, islice
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -31,14 +32,35 @@ class Format(StrEnum):
     JSON = "json"
 
 
+def _checked_output(path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".parquet", ".xlsx", ".csv"):
+        raise typer.BadParameter("The file's name must end in .parquet, .xlsx or .csv.")
+    if path and not path.expanduser().parent.is_dir():
+        raise typer.BadParameter(f"There is no folder {path.parent}.")
+    return path and path.expanduser()
+
+
+OutputOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        dir_okay=False,
+        callback=_checked_output,
+        help="Write the rows to this .parquet, .xlsx or .csv file, and print none.",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 FormatOption = Annotated[
     Format, typer.Option("--format", case_sensitive=False, help="How to print the rows.")
 ]
 
+_CENT = Decimal("0.01")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_SIGNED_NUMBER = re.compile(r"\s*[+-][\d.,]*(\d[eE][+-]?\d+)?%?\s*")
+# Patterns that Python and DuckDB read alike.
+_SPACES = "[ \t-\r\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*"
+FORMULA = rf"[\t\r]|{_SPACES}[=+\-@]"
+SIGNED_NUMBER = rf"{_SPACES}[+-][0-9.,]*([0-9][eE][+-]?[0-9]+)?%?{_SPACES}"
+_FORMULA_TEXT = re.compile(rf"(?!{SIGNED_NUMBER}\Z)(?:{FORMULA})")
 _encode_json = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 
 
@@ -68,11 +90,21 @@ def print_fields(fields: Mapping[str, object]) -> None:
     """Print one `name  value` line for each field."""
     width = max(map(len, fields), default=0)
     for name, value in fields.items():
-        print(_printable(f"{name:<{width}}  {_text(value)}").rstrip())
+        print(_printable(f"{name:<{width}}  {as_text(value)}").rstrip())
 
 
-def print_rows(columns: Sequence[str], rows: Iterable[Row], form: Format = Format.TABLE) -> None:
-    """Print rows as they come. JSON is a list of objects."""
+def print_rows(
+    columns: Sequence[str],
+    rows: Iterable[Row],
+    form: Format = Format.TABLE,
+    output: Path | None = None,
+) -> None:
+    """Print rows as they come, or write them to `output`. JSON is a list of objects."""
+    if output:
+        from civiclake.cli.export import save_rows
+
+        save_rows(columns, rows, output)
+        return
     printers = {Format.TABLE: _print_table, Format.CSV: _print_csv, Format.JSON: _print_objects}
     remaining = iter(rows)
     # A query that fails on its first rows then leaves no half-printed result.
@@ -81,10 +113,17 @@ def print_rows(columns: Sequence[str], rows: Iterable[Row], form: Format = Forma
 
 
 def print_records(
-    records: Sequence[Mapping[str, object]], shown: Sequence[str], as_json: bool, if_none: str
+    records: Sequence[Mapping[str, object]],
+    shown: Sequence[str],
+    as_json: bool,
+    if_none: str,
+    output: Path | None = None,
 ) -> None:
-    """Print every field as JSON, or else the `shown` ones as a table."""
-    if as_json:
+    """Give every field to a file or as JSON, or else print the `shown` ones as a table."""
+    if output:
+        columns = list(records[0] if records else shown)
+        print_rows(columns, ([each[name] for name in columns] for each in records), output=output)
+    elif as_json:
         print_json(records)
     elif records:
         print_rows(shown, ([record[name] for name in shown] for record in records))
@@ -129,22 +168,35 @@ def _print_table(columns: Sequence[str], rows: Iterator[Row]) -> None:
         is_number = any(type(value) in (int, float, Decimal) for value in values)
         layout.append((str.rjust if is_number else str.ljust, min(width, MAX_COLUMN_WIDTH)))
     rule = ["-" * width for _, width in layout]
+    is_rounded = False
     for row in chain([columns, rule], first, rows):
+        is_rounded = is_rounded or any(map(_has_more_than_cents, row))
         cells = zip(row, layout, strict=True)
         print("  ".join(pad(_table_cell(value), width) for value, (pad, width) in cells).rstrip())
+    if is_rounded:
+        print_note("The table rounds to two decimals. CSV, JSON and Parquet keep every digit.")
 
 
-def _table_cell(value: object) -> str:
+def _has_more_than_cents(value: object) -> bool:
+    """A value below 1 is left whole: it is seldom money, and would lose all its meaning."""
+    if not isinstance(value, Decimal) or not value.is_finite() or -1 < value < 1:
+        return False
+    return bool(f"{value:f}".partition(".")[2][2:].strip("0"))
+
+
+def _table_cell(value: Any) -> str:
+    if _has_more_than_cents(value):
+        return f"{value.quantize(_CENT, ROUND_HALF_UP, Context(MAX_PREC)):f}"
     if isinstance(value, Decimal) and "." in (digits := f"{value:f}"):
         whole, _, fraction = digits.partition(".")
         return f"{whole}.{fraction[:2]}{fraction[2:].rstrip('0')}"
-    return _printable(_text(value))
+    return _printable(as_text(value))
 
 
 def _print_csv(columns: Sequence[str], rows: Iterator[Row]) -> None:
     lines: Iterable[Iterable[Any]] = (map(_csv_cell, row) for row in chain([columns], rows))
     if sys.stdout.isatty():
-        lines = ([_printable(_text(cell)) for cell in line] for line in lines)
+        lines = ([_printable(as_text(cell)) for cell in line] for line in lines)
     csv.writer(_UnixLines()).writerows(lines)
 
 
@@ -157,13 +209,12 @@ class _UnixLines:
 
 def _csv_cell(value: object) -> object:
     if isinstance(value, str):
-        is_formula = _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value)
-        return "'" + value if is_formula else value
-    return value if value is None or type(value) in (int, float) else _text(value)
+        return "'" + value if _FORMULA_TEXT.match(value) else value
+    return value if value is None or type(value) in (int, float) else as_text(value)
 
 
 def _print_objects(columns: Sequence[str], rows: Iterator[Row]) -> None:
-    keys = _distinct(columns)
+    keys = distinct(columns)
     opening = "[\n"
     for row in rows:
         record = dict(zip(keys, map(_json_cell, row), strict=True))
@@ -182,14 +233,14 @@ def _json_cell(value: Any) -> object:
         case list() | tuple():
             return [_json_cell(item) for item in value]
         case dict():
-            return {_text(key): _json_cell(item) for key, item in value.items()}
+            return {as_text(key): _json_cell(item) for key, item in value.items()}
         case bytes() | memoryview():
-            return _text(value)
+            return as_text(value)
         case _:
             return value
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
+def distinct(names: Sequence[str]) -> list[str]:
     """An object holds each key once, so a join's second `id` becomes `id_2`."""
     keys: dict[str, None] = {}
     for name in names:
@@ -201,7 +252,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return list(keys)
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
     match value:
         case None:
             return ""

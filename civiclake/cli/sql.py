@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from civiclake.cli.output import Format, FormatOption, JsonOption, print_rows
+from civiclake.cli.output import Format, FormatOption, JsonOption, OutputOption
 from civiclake.home import Home
 
 
@@ -15,12 +15,17 @@ def sql(
     ] = None,
     form: FormatOption = Format.TABLE,
     as_json: JsonOption = False,
+    output: OutputOption = None,
 ) -> None:
     """Query the lake's tables with DuckDB."""
     from catalog_layout.reader import open_reader
     from civiclake.catalog_contents import view_schemas
+    from civiclake.cli.export import print_result
 
     home = Home.from_environment()
-    with home.lake() as lake, open_reader(lake, view_schemas(home)) as reader:
-        columns = [column[0] for column in reader.query(query, parameters).description]
-        print_rows(columns, reader.rows(), Format.JSON if as_json else form)
+    with (
+        home.lake() as lake,
+        open_reader(lake, view_schemas(home)) as reader,
+        reader.result(query, parameters) as result,
+    ):
+        print_result(result, Format.JSON if as_json else form, output)

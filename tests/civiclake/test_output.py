@@ -30,6 +30,13 @@ def test_a_table_aligns_numbers_and_drops_only_idle_zeros(printed):
     ]
 
 
+def test_a_table_shows_cents_and_says_when_it_rounds(capsys):
+    print_rows(["rate"], [(Decimal("1200.125"),), (Decimal("-" + "9" * 28 + ".999"),)])
+    out, err = capsys.readouterr()
+    assert out.split()[2:] == ["1200.13", "-1" + "0" * 28 + ".00"]
+    assert "rounds to two decimals" in err
+
+
 def test_text_is_never_an_escape_or_markup(printed, capsys):
     table = printed(["\x1b[2J"], [("[red]a\nb\x9b",)], Format.TABLE)
     assert table.splitlines()[::2] == [r"\x1b[2J", r"[red]a\nb\x9b"]

@@ -1,0 +1,161 @@
+"""Results in bulk: a DuckDB result printed by DuckDB itself, and the files of `--output`."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from duckdb import DuckDBPyRelation
+
+from catalog_layout.engine import literal
+from catalog_layout.storage.local import replacing
+from civiclake.cli.output import FORMULA, SIGNED_NUMBER, Format, Row, distinct, print_rows
+
+CHUNK_BYTES = 1 << 20
+_INTEGERS = [
+    sign + name for sign in ("", "u") for name in ("tinyint", "smallint", "integer", "bigint")
+]
+# DuckDB spells these as `print_rows` does. Any other type sends a result through Python.
+_PLAIN_TYPES = {*_INTEGERS, "hugeint", "varchar", "boolean", "date", "decimal", "double"}
+
+
+def print_result(result: DuckDBPyRelation, form: Format, output: Path | None = None) -> None:
+    """As `print_rows`, but several times as fast."""
+    if output and output.suffix.lower() == ".parquet":
+        _save_parquet(result, output)
+    elif output and output.suffix.lower() == ".csv":
+        with _printing_to(output):
+            print_result(result, Format.CSV)
+    elif output or form is Format.TABLE or sys.stdout.isatty() or not _is_plain(result):
+        print_rows(result.columns, result.iter_rows(), form, output)
+    elif form is Format.CSV:
+        _print_csv(result)
+    else:
+        _print_json(result)
+
+
+def save_rows(columns: Sequence[str], rows: Iterable[Row], output: Path) -> None:
+    """For Parquet, the types come from the values, so all rows are held in memory."""
+    match output.suffix.lower():
+        case ".csv":
+            with _printing_to(output):
+                print_rows(columns, rows, Format.CSV)
+        case ".xlsx":
+            from civiclake.cli.workbook import write_workbook
+
+            with replacing(output) as draft:
+                write_workbook(columns, rows, draft)
+        case _:
+            import pyarrow as pa
+            import pyarrow.parquet
+
+            held = list(rows)
+            arrays = [pa.array([row[index] for row in held]) for index in range(len(columns))]
+            typed = [each.cast("string") if each.type == pa.null() else each for each in arrays]
+            with replacing(output) as draft, draft.open("wb") as file:
+                pyarrow.parquet.write_table(pa.table(typed, distinct(columns)), file)
+
+
+@contextmanager
+def _printing_to(output: Path) -> Iterator[None]:
+    with (
+        replacing(output) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+        redirect_stdout(file),
+    ):
+        yield
+
+
+def _save_parquet(result: DuckDBPyRelation, output: Path) -> None:
+    # A sum of integers is a HUGEINT, which DuckDB would write as a double.
+    cells = [
+        f"{column}::DECIMAL(38, 0)" if kind == "hugeint" else column
+        for column, kind in _columns(result)
+    ]
+    named = (
+        f"{cell} AS {_quoted(name)}"
+        for cell, name in zip(cells, distinct(result.columns), strict=True)
+    )
+    with replacing(output) as draft:
+        result.project(", ".join(named)).write_parquet(str(draft), use_tmp_file=False)
+
+
+def _print_csv(result: DuckDBPyRelation) -> None:
+    cells = [_csv_cell(column, kind) for column, kind in _columns(result)]
+    if len(cells) == 1:  # an empty line would not be read as a row
+        cells = [f"coalesce(({cells[0]})::VARCHAR, '')"]
+    with redirect_stdout(io.StringIO()) as header:
+        print_rows(result.columns, [], Format.CSV)
+    _print_lines(result.project(", ".join(cells)), lambda lines: header.getvalue().encode() + lines)
+
+
+def _csv_cell(column: str, kind: str) -> str:
+    if kind != "varchar":
+        return column
+    # Most text starts with a letter or a digit, and is spared the patterns.
+    is_formula = (
+        f"CASE WHEN {column} >= 'A' AND {column} < chr(127) OR {column} >= '0' AND {column} < '=' "
+        f"THEN false ELSE regexp_matches({column}, {literal('^(?:' + FORMULA + ')')}) "
+        f"AND NOT regexp_full_match({column}, {literal(SIGNED_NUMBER)}) END"
+    )
+    return f"CASE WHEN {is_formula} THEN '''' || {column} ELSE {column} END"
+
+
+def _print_json(result: DuckDBPyRelation) -> None:
+    # JSON has no NaN or infinity, so they become strings.
+    cells = [
+        f"if(isfinite({column}), to_json({column}), to_json(to_json({column})::VARCHAR))"
+        if kind == "double"
+        else column
+        for column, kind in _columns(result)
+    ]
+    pairs = (
+        f"{literal(key)}, {cell}" for key, cell in zip(distinct(result.columns), cells, strict=True)
+    )
+    # Each object is written after a comma, and the first one's becomes the opening bracket.
+    objects = result.project(f"',' || json_object({', '.join(pairs)})")
+    _print_lines(objects, lambda lines: b"[" + lines[1:], sep="\x01", quotechar="")
+    sys.stdout.buffer.write(b"]\n")
+
+
+def _print_lines(
+    result: DuckDBPyRelation, opened: Callable[[bytes], bytes], **csv_options: Any
+) -> None:
+    """DuckDB writes to a pipe. `opened` gives the first chunk with what goes before it."""
+    reading, writing = os.pipe()
+    sys.stdout.flush()
+
+    def forward() -> bytes:
+        """A chunk is held back, so that a query that fails early has printed nothing."""
+        with os.fdopen(reading, "rb") as pipe:
+            held = opened(pipe.read(CHUNK_BYTES))
+            while chunk := pipe.read(CHUNK_BYTES):
+                sys.stdout.buffer.write(held)
+                held = chunk
+            return held
+
+    with ThreadPoolExecutor(1) as thread:
+        forwarding = thread.submit(forward)
+        try:
+            result.write_csv(f"/dev/fd/{writing}", header=False, use_tmp_file=False, **csv_options)
+        finally:
+            os.close(writing)
+            last = forwarding.result()
+    sys.stdout.buffer.write(last)
+
+
+def _is_plain(result: DuckDBPyRelation) -> bool:
+    return all(kind.id in _PLAIN_TYPES and str(kind) != "JSON" for kind in result.types)
+
+
+def _columns(result: DuckDBPyRelation) -> list[tuple[str, str]]:
+    """Each by its position, since names may repeat, and with its type."""
+    return [(f"#{position}", kind.id) for position, kind in enumerate(result.types, 1)]
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
