@@ -37,7 +37,7 @@ test-trino: $(INSTALLED) ## Compare with Trino on Glue and S3 (TRINO_HOME=..., H
 
 test-validator: $(INSTALLED) ## Compare our findings with CMS's validator (needs Node.js)
 	npm install --silent --prefix .bench/validator @cmsgov/hpt-validator@2.4.0
-	CMS_VALIDATOR=.bench/validator $(BIN)/pytest -q -n auto -m '' tests/hospital_lakehouse/core/test_cms_rules.py
+	CMS_VALIDATOR=.bench/validator $(BIN)/pytest -q -n auto -m '' tests/hospital_lakehouse/models/test_cms_rules.py
 
 lint: $(INSTALLED) ## Check style, format and types
 	$(BIN)/ruff check

@@ -30,7 +30,7 @@ DEFAULTS = LoadOptions()
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LoadResult:
     manifest: Manifest
     reused: bool
     is_current: bool
@@ -39,7 +39,7 @@ class Outcome:
 
 def ingest(
     lake: Lake, path: Path, publisher_id: str, options: LoadOptions = DEFAULTS, name: str = ""
-) -> Outcome:
+) -> LoadResult:
     """Load a price file of any layout. A refused file publishes nothing."""
     with _head_start(lake, path, publisher_id, options) as verified:
         admission = admit(lake, path, publisher_id, name, repair=options.repair)
@@ -51,7 +51,7 @@ def load(
     admission: Admission,
     options: LoadOptions = DEFAULTS,
     verified: Collection[Artifact] = (),
-) -> Outcome:
+) -> LoadResult:
     """Load a file that is in the archive, and record that it was offered and how that ended."""
     with publisher_lock(lake, admission.publisher_id):
         # It is looked up again, as its publisher may have been removed in the meantime.
@@ -61,7 +61,7 @@ def load(
             return _reuse_or_build(lake, admission, options, verified)
 
 
-def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[Outcome]:
+def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[LoadResult]:
     """Build again, from the archive, each of a publisher's files that is outdated or damaged."""
     outcomes, refusals = [], []
     with publisher_lock(lake, publisher_id):
@@ -78,7 +78,7 @@ def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
     return outcomes
 
 
-def refresh(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[Outcome]:
+def refresh(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[LoadResult]:
     """Rebuild what needs it, then try the last file offered again, unless it has loaded."""
     outcomes = rebuild(lake, publisher_id, options)
     if offer := last_offer(lake, publisher_id):
@@ -91,14 +91,15 @@ def refresh(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
 
 def _reuse_or_build(
     lake: Lake, admission: Admission, options: LoadOptions, verified: Collection[Artifact] = ()
-) -> Outcome:
+) -> LoadResult:
     runs = registered_runs(lake.catalog, [admission.publisher_id])
     sweep_uncommitted(lake, admission.publisher_id, runs)
     series = Series(lake, runs, admission, options)
     reused = _reuse(series, verified)
     manifest = reused or _build(series)
     newest = current([*runs, manifest.run])[admission.publisher_id]
-    return Outcome(manifest, reused is not None, newest.source_file_id == admission.source_file_id)
+    is_current = newest.source_file_id == admission.source_file_id
+    return LoadResult(manifest, reused is not None, is_current)
 
 
 def _reuse(series: Series, verified: Collection[Artifact]) -> Manifest | None:

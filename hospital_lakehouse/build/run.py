@@ -22,7 +22,7 @@ from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.readers.price_file import (
     encoding_of,
     find_price_file,
-    open_reading,
+    reader_for,
     unpacked_sha256,
 )
 from hospital_lakehouse.runs import identity
@@ -40,10 +40,10 @@ def build_run(
     source = Artifact(admission.archive_key, admission.size_bytes, admission.source_file_id)
     file = find_price_file(archived, admission.name)
     encoding = encoding_of(file, options.encoding, inspection)
-    reading = open_reading(
+    reader = reader_for(
         file, encoding, inspection, partial(connect, options.engine, scratch), scratch
     )
-    envelope = reading.envelope
+    envelope = reader.envelope
     run = _new_run(series, envelope, options)
     constants = {
         "key_prefix": identity.key_prefix(admission),
@@ -53,10 +53,10 @@ def build_run(
     with open_engine(options.engine, scratch, constants) as engine, ExitStack() as open_files:
         connection = engine.connection
         files = _model_files(run, scratch, open_files)
-        modeller = Modeller(files, reading.places, inspection)
+        modeller = Modeller(files, reader.places, inspection)
         create_rejection_table(connection)
 
-        for batches in reading.stages():
+        for batches in reader.stages():
             model_batches(batches, engine, modeller, options.engine.threads, options.on_progress)
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)

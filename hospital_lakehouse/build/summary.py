@@ -1,4 +1,4 @@
-"""What is said of a file as a whole once its rows are written: rejections, findings and counts."""
+"""Sum up a file once its rows are written: its rejections, its findings and `hospital_file`."""
 
 from operator import itemgetter
 

@@ -1,17 +1,13 @@
 """Model batches on a few threads while the reader makes the next, with memory bounded."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
 
 import pyarrow as pa
 
 from hospital_lakehouse.build.engine import Engine
 from hospital_lakehouse.build.modeller import Modeller
-from hospital_lakehouse.readers.reading import Batch
-
-TURN_SECONDS = 0.001
+from hospital_lakehouse.readers.batches import Batch
 
 
 def model_batches(
@@ -29,7 +25,7 @@ def model_batches(
                 engine.sample_memory(cursor)
 
     running: set[Future[None]] = set()
-    with engine.run_by_workers(), _quick_turns(), ThreadPoolExecutor(threads) as pool:
+    with engine.run_by_workers(), ThreadPoolExecutor(threads) as pool:
         for batch in batches:
             if len(running) > threads:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
@@ -43,14 +39,3 @@ def model_batches(
     # Each allocator would keep this stage's memory, and the next stage needs it from another.
     pa.default_memory_pool().release_unused()
     pa.system_memory_pool().release_unused()
-
-
-@contextmanager
-def _quick_turns() -> Iterator[None]:
-    """Between queries a worker needs the interpreter, and would wait 5 ms for the reader."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(TURN_SECONDS)
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(usual)

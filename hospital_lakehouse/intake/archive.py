@@ -27,7 +27,7 @@ BLOCK_BYTES = 4 << 20
 
 
 class Admission(msgspec.Struct, frozen=True):
-    """The first time that a publisher supplied some bytes."""
+    """The record of a file in the archive: which publisher supplied it, and when it first did."""
 
     publisher_id: str
     source_file_id: str

@@ -72,8 +72,8 @@ def ordinals_gapless(model: str, ordinals: Sequence[str]) -> Rule:
     """With its rejected rows, each parent's children are numbered 0, 1, 2 and so on."""
     *parent, own = ordinals
     says = f"{own} counts from 0 without a gap or a repeat, rejected rows included."
-    # Only for 0 to n - 1 do the steps from each ordinal to the next add up to one from 0 to n.
-    # That takes half the time of counting distinct ordinals.
+    # Over 0 to n - 1, the sum of hash(k + 1) - hash(k) telescopes to hash(n) - hash(0). A gap or
+    # a repeat breaks that, and it takes half the time of counting distinct ordinals.
     steps = f"coalesce(sum(hash({own} + 1)) - sum(hash({own})), 0)"
     misnumbered = f"{steps} <> hash(count(*))::HUGEINT - hash(0::BIGINT)"
     if parent:

@@ -10,8 +10,8 @@ from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.models.findings import Inspection
+from hospital_lakehouse.readers.batches import LayoutReader
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES, MAX_UNPACK_RATIO
-from hospital_lakehouse.readers.reading import Reading
 from source_files.decode import detect_encoding
 from source_files.identify import Format
 from source_files.streams import blocks_of
@@ -73,20 +73,20 @@ def encoding_of(file: SourceFile, stated: str | None, inspection: Inspection) ->
     return encoding
 
 
-def open_reading(
+def reader_for(
     file: SourceFile,
     encoding: str,
     inspection: Inspection,
     connect: Callable[[], DuckDBPyConnection],
     scratch: Path,
-) -> Reading:
+) -> LayoutReader:
     if file.format is Format.JSON:
-        from hospital_lakehouse.readers.json.reader import JsonReading
+        from hospital_lakehouse.readers.json.reader import JsonReader
 
-        return JsonReading(file, encoding, inspection)
-    from hospital_lakehouse.readers.csv.reader import CsvReading
+        return JsonReader(file, encoding, inspection)
+    from hospital_lakehouse.readers.csv.reader import CsvReader
 
-    return CsvReading(file, encoding, inspection, connect, scratch)
+    return CsvReader(file, encoding, inspection, connect, scratch)
 
 
 def _only_price_file(name: str, contents: list[SourceFile]) -> SourceFile:

@@ -4,6 +4,7 @@ A file's standing is settled at its first load and stored in `hospital_file`, as
 `effective_date`. A rebuild keeps it, so any engine finds the current run by sorting on those.
 """
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,14 +14,17 @@ from itertools import count
 from typing import NamedTuple
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.errors import DamagedRunError
+from hospital_lakehouse.errors import DamagedRunError, OtherHospitalError
 from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.models.canonical import canonical_key
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run, history
-from hospital_lakehouse.runs.same_hospital import require_same_hospital
 from hospital_lakehouse.runs.verification import read_manifest
+
+_NO_PART_OF_A_NAME = {"the", "inc", "llc", "lp", "ltd", "corp", "and"}
+_NUMBER_AND_ZIP_CODE = re.compile(r"(\d+)\b.*\b(\d{5})(?:-?\d{4})?\b", re.DOTALL)
 
 
 class Standing(NamedTuple):
@@ -79,12 +83,9 @@ class Series:
     def _against_current(self, envelope: Envelope, day: date, doubt: str | None) -> Standing:
         current = self._files[-1]
         stated = self._envelope_of(current)
-        require_same_hospital(self.admission, envelope, stated)
+        _require_same_hospital(self.admission, envelope, stated)
         arrived_later = self.admission.admitted_at > current.admitted_at
-        sorts_later = (day, self.admission.admitted_at) > (
-            current.effective_date,
-            current.admitted_at,
-        )
+        sorts_later = (current.series, day, self.admission.admitted_at) > current.recency
         if arrived_later == sorts_later:
             return Standing(current.series, day, doubt)
         if not doubt and (theirs := self._doubt(stated, current.admitted_at.date(), envelope)):
@@ -133,3 +134,54 @@ class Series:
         """Whether a file that was loaded before is to be current again, and is not."""
         is_wanted = self.options.replaces or self.options.restores
         return is_wanted and self._latest_build is not self._files[-1]
+
+
+def _require_same_hospital(admission: Admission, new: Envelope, current: Envelope) -> None:
+    """Each identifier that both files state has a vote, and the locations break a tie.
+
+    No one of them is enough: campuses share a licence, towns share a name, and owners change.
+    """
+    ours, theirs = _identifiers(new), _identifiers(current)
+    agrees = {name: bool(ours[name] & theirs[name]) for name in ours if ours[name] and theirs[name]}
+    differing = [name for name in agrees if not agrees[name]]
+    lead = len(agrees) - 2 * len(differing)
+    if lead < 0 or (lead == 0 and "locations" in differing):
+        raise OtherHospitalError(
+            f"{admission.name} is about {_described(new)}, but the current file of "
+            f"{admission.publisher_id} is about {_described(current)}. They differ in "
+            f"{', '.join(differing)}. Load it under a publisher of its own or, if it takes the "
+            "place of that file, use --replace (`replace` in Dagster's run config)."
+        )
+
+
+def _identifiers(envelope: Envelope) -> dict[str, set[str]]:
+    licence = _number(envelope.license_number or "")
+    stated = {
+        "locations": map(_words, envelope.locations),
+        "licence": [licence and f"{envelope.state} {licence}"],
+        "NPIs": (_number(npi) for cell in envelope.npis for npi in re.findall(r"\d{10}", cell)),
+        "addresses": map(_address, envelope.addresses),
+    }
+    return {name: set(filter(None, keys)) for name, keys in stated.items()}
+
+
+def _words(name: str) -> str:
+    words = re.findall(r"\w+", re.sub("['’.]", "", canonical_key(name)))
+    return " ".join(word for word in words if word not in _NO_PART_OF_A_NAME)
+
+
+def _number(text: str) -> str:
+    """Its digits, or nothing for a stand-in such as N/A or 9999999999."""
+    digits = re.sub(r"\D", "", text).lstrip("0")
+    return "" if len(digits) > 5 and len(set(digits)) == 1 else digits
+
+
+def _address(text: str) -> str:
+    """The house number and the ZIP code, which stay when `Street` becomes `St`."""
+    found = _NUMBER_AND_ZIP_CODE.search(text[:500])
+    return " ".join(found.groups()) if found else _words(text)
+
+
+def _described(envelope: Envelope) -> str:
+    first, *others = envelope.locations or ["an unnamed hospital"]
+    return f"{first!r} and {len(others)} other locations" if others else repr(first)

@@ -161,7 +161,7 @@ def _verified(lake: Lake, run: Run) -> dict[str, str]:
     return record | {"status": "verified", "problem": ""}
 
 
-def outcome_record(lake: Lake, outcome: pipeline.Outcome) -> dict[str, object]:
+def outcome_record(lake: Lake, outcome: pipeline.LoadResult) -> dict[str, object]:
     manifest, run = outcome.manifest, outcome.manifest.run
     return {
         "publisher_id": run.publisher_id,
@@ -181,7 +181,7 @@ def outcome_record(lake: Lake, outcome: pipeline.Outcome) -> dict[str, object]:
     }
 
 
-def _print_outcome(lake: Lake, outcome: pipeline.Outcome) -> None:
+def _print_outcome(lake: Lake, outcome: pipeline.LoadResult) -> None:
     manifest, run = outcome.manifest, outcome.manifest.run
     print_fields(
         {

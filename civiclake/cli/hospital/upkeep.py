@@ -115,7 +115,7 @@ def runs_of(lake: Lake, publishers: list[str] | None) -> list[Run]:
     return runs
 
 
-def _rebuilt(outcome: ingest.Outcome) -> dict[str, object]:
+def _rebuilt(outcome: ingest.LoadResult) -> dict[str, object]:
     run = outcome.manifest.run
     return {
         "publisher_id": run.publisher_id,

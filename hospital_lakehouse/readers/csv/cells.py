@@ -8,9 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hospital_lakehouse.models.findings import Inspection
-from hospital_lakehouse.readers.csv.header import NOTES, RATE_COLUMNS, Header, PayerBlock
-from hospital_lakehouse.readers.csv.rows import Dialect
-from hospital_lakehouse.readers.reading import (
+from hospital_lakehouse.readers.batches import (
     Flags,
     Numbers,
     end_to_end,
@@ -19,6 +17,8 @@ from hospital_lakehouse.readers.reading import (
     split_modifiers,
     tidy,
 )
+from hospital_lakehouse.readers.csv.header import NOTES, RATE_COLUMNS, Header, PayerBlock
+from hospital_lakehouse.readers.csv.rows import Dialect
 
 CHARGES = ("standard_charge_dollar", "standard_charge_percentage", "standard_charge_algorithm")
 _AMOUNTS = {

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.models.findings import Inspection
@@ -207,9 +208,9 @@ def _envelope_fields(
     above: list[NumberedCells], header: Header, inspection: Inspection
 ) -> tuple[dict[str, str], str | None]:
     """The fields by name, and the state, which stands in the name of the licence's field."""
-    named = (n for n, (_, cells) in enumerate(above) if _ENVELOPE_FIELDS & {*map(_keyword, cells)})
-    absent: NumberedCells = (0, [])
-    (row, names), (_, values) = [*above[next(named, len(above)) :], absent, absent][:2]
+    rows = dropwhile(lambda row: _ENVELOPE_FIELDS.isdisjoint(map(_keyword, row[1])), above)
+    row, names = next(rows, (0, []))
+    _, values = next(rows, (0, []))
     if (row, header.row) != (1, 3):
         inspection.note("rows_above_header", [(header.row, f"row {header.row}")])
     fields, state = {}, None

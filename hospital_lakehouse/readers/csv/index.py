@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
 from catalog_layout.engine import literal, parquet_sql
-from hospital_lakehouse.readers.reading import (
+from hospital_lakehouse.readers.batches import (
     CSV_BATCH_BYTES,
     CSV_BATCH_RATES,
     Numbers,
@@ -87,7 +87,7 @@ class ItemIndex:
         self._parts[int(entries["position"][0])] = path
         self._loads.append(self._load(entries)[-1])
 
-    def surveyed(self) -> Iterator[Entries]:
+    def in_file_order(self) -> Iterator[Entries]:
         """The rows in the file's order, in the blocks in which they were added."""
         for _, path in sorted(self._parts.items()):
             part = pq.ParquetFile(path, pre_buffer=False).read(_PLACE, use_threads=False)

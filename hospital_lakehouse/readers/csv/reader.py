@@ -16,6 +16,7 @@ from duckdb import DuckDBPyConnection
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.models.declarations import Scope, models
 from hospital_lakehouse.models.findings import Inspection
+from hospital_lakehouse.readers.batches import RAW_BATCH_BYTES, Batch, raw_batch, register
 from hospital_lakehouse.readers.csv.cells import Cells, is_filled
 from hospital_lakehouse.readers.csv.header import GROUP_COLUMNS, ITEM_COLUMNS, read_top
 from hospital_lakehouse.readers.csv.index import ENTRY, Entries, ItemIndex
@@ -23,7 +24,6 @@ from hospital_lakehouse.readers.csv.rows import Dialect
 from hospital_lakehouse.readers.csv.tables import ItemTables, modifier_tables
 from hospital_lakehouse.readers.csv.text import StoredText
 from hospital_lakehouse.readers.limits import MAX_ENVELOPE_BYTES
-from hospital_lakehouse.readers.reading import RAW_BATCH_BYTES, Batch, raw_batch, register
 from source_files.decode import open_utf8
 from source_files.separator import SAMPLE_BYTES, find_separator
 from source_files.streams import blocks_of
@@ -33,7 +33,7 @@ MODIFIERS_SQL = Path(__file__).with_name("modifiers.sql")
 TOP_BLOCK_BYTES = 1 << 16
 
 
-class CsvReading:
+class CsvReader:
     def __init__(
         self,
         file: SourceFile,
@@ -61,7 +61,7 @@ class CsvReading:
         self._modifier_rows: list[Entries] = []
 
     def stages(self) -> Iterator[Iterable[Batch]]:
-        yield self._survey()
+        yield self._index_rows()
         modifiers = np.sort(np.concatenate([np.empty(0, ENTRY), *self._modifier_rows]))
         if self._row_count == len(modifiers):
             raise UnreadableFileError(
@@ -69,7 +69,7 @@ class CsvReading:
                 "names. The file may be cut off."
             )
         # The raw rows wait for nothing, so they fill the time when a worker would be idle.
-        raw_batches = map(partial(self._raw_batch, Scope.ITEM_TEXT), self._index.surveyed())
+        raw_batches = map(partial(self._raw_batch, Scope.ITEM_TEXT), self._index.in_file_order())
         yield self._while_sorting(chain(self._modifier_batches(modifiers), islice(raw_batches, 1)))
         yield chain(self._item_batches(), raw_batches)
 
@@ -84,7 +84,7 @@ class CsvReading:
                 numbers.tolist(), map(self._dialect.cells, texts.to_pylist()), strict=True
             )
 
-    def _survey(self) -> Iterator[Batch]:
+    def _index_rows(self) -> Iterator[Batch]:
         """Have each block of the rows under the header indexed."""
         blocks = self._text.passing(self._blocks(RAW_BATCH_BYTES))
         for numbers, starts, texts in self._dialect.split(blocks):
@@ -96,9 +96,9 @@ class CsvReading:
             entries["position"], entries["start"] = numbers[skipped:], starts[skipped:]
             entries["length"] = pc.binary_length(texts)
             self._row_count += len(texts)
-            yield Batch(None, partial(self._load_surveyed, texts, entries))
+            yield Batch(None, partial(self._index_block, texts, entries))
 
-    def _load_surveyed(self, texts: pa.Array, entries: Entries, cursor: DuckDBPyConnection) -> None:
+    def _index_block(self, texts: pa.Array, entries: Entries, cursor: DuckDBPyConnection) -> None:
         # What is odd in these cells is noted when they are read again.
         cells = self._cells(texts, entries, self._header.key_indexes, Inspection())
         firsts, runs = cells.runs()

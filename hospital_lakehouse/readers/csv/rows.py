@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hospital_lakehouse.errors import UnreadableFileError
+from hospital_lakehouse.readers.batches import Numbers, cut_at
 from hospital_lakehouse.readers.csv.scan import scan
 from hospital_lakehouse.readers.limits import MAX_ROW_BYTES
-from hospital_lakehouse.readers.reading import Numbers, cut_at
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 

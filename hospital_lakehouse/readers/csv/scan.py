@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hospital_lakehouse.readers.reading import Numbers
+from hospital_lakehouse.readers.batches import Numbers
 
 _QUOTE, _SPACE, _RETURN, _NEWLINE = b'" \r\n'
 # A mask of this size stays in the processor's cache, and its memory is used again.
@@ -28,20 +28,30 @@ def scan(block: bytes, separator: str) -> Scan:
     """`block` begins at the start of a row."""
     text = np.frombuffer(block, np.uint8)
     runs, is_odd = _quote_runs(text)
-    before = text[runs - 1]
-    before[:1][runs[:1] == 0] = _NEWLINE
-    padded = np.flatnonzero(before == _SPACE)
-    since = np.where(padded, runs[padded - 1], 0).tolist()
-    leads = (block[start:end] for start, end in zip(since, runs[padded].tolist(), strict=True))
-    before[padded] = [(lead.rstrip(b" ") or b"\n")[-1] for lead in leads]
+    before, padded = _bytes_before(runs, text)
     starts_cell = (before == ord(separator)) | (before == _NEWLINE) | (before == _RETURN)
 
+    # For each line end, and for the block's end: how many odd runs stand before it.
     line_ends = _line_ends(block, text)
     passed = np.searchsorted(runs[is_odd], np.append(line_ends, len(text)))
+    # No cell is open after an odd run in mid-cell. Each odd run since then opened or closed one.
     closers = np.append(-1, np.flatnonzero(~starts_cell[is_odd]))
-    since_closer = passed - closers[np.searchsorted(closers, passed) - 1] - 1
-    is_inside = since_closer % 2 == 1
+    last_closer = closers[np.searchsorted(closers, passed) - 1]
+    is_inside = (passed - last_closer - 1) % 2 == 1
     return Scan(line_ends[~is_inside[:-1]] + 1, bool(is_inside[-1]), starts_cell[padded].any())
+
+
+def _bytes_before(runs: Numbers, text: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], Numbers]:
+    """The byte before each run, spaces aside, and which runs have spaces before them."""
+    before = np.where(runs > 0, text[runs - 1], _NEWLINE)
+    padded = np.flatnonzero(before == _SPACE)
+    if len(padded):
+        # Where each stretch of spaces starts. A padded run follows the last that starts before it.
+        is_space = text == _SPACE
+        stretches = np.flatnonzero(is_space & ~np.append(False, is_space[:-1]))
+        starts = stretches[np.searchsorted(stretches, runs[padded]) - 1]
+        before[padded] = np.where(starts > 0, text[starts - 1], _NEWLINE)
+    return before, padded
 
 
 def _quote_runs(text: NDArray[np.uint8]) -> tuple[Numbers, NDArray[np.bool_] | slice]:

@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
+from hospital_lakehouse.readers.batches import Flags, Numbers, is_filled, no_text, ordinals_within
 from hospital_lakehouse.readers.csv.cells import CHARGES, Cells
 from hospital_lakehouse.readers.csv.header import GROUP_COLUMNS, ITEM_COLUMNS, NOTES
 from hospital_lakehouse.readers.csv.index import Entries
-from hospital_lakehouse.readers.reading import Flags, Numbers, is_filled, no_text, ordinals_within
 
 
 class ItemTables:

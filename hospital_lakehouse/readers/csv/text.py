@@ -8,8 +8,8 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from hospital_lakehouse.readers.batches import Numbers, cut_at
 from hospital_lakehouse.readers.csv.index import Entries
-from hospital_lakehouse.readers.reading import Numbers, cut_at
 from source_files.unpack import SourceFile
 
 # Mapped pages count as the process's memory, so only this much is mapped at a time.
@@ -44,9 +44,8 @@ class StoredText:
         order = np.argsort(entries["start"], kind="stable")
         starts = entries["start"][order] + self._skipped
         spans = np.stack([starts, starts + entries["length"][order]], axis=1)
-        windows = np.split(
-            spans, np.flatnonzero(np.diff((starts - starts[:1]) // WINDOW_BYTES)) + 1
-        )
+        window_numbers = (starts - starts[:1]) // WINDOW_BYTES
+        windows = np.split(spans, np.flatnonzero(np.diff(window_numbers)) + 1)
         with self._path.open("rb") as file:
             parts = [_rows_in(file, window) for window in windows if len(window)]
         if parts and not (last := parts[-1][-1].as_py()).endswith((b"\n", b"\r")):

@@ -11,11 +11,7 @@ import pyarrow as pa
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.models.declarations import Scope, models
 from hospital_lakehouse.models.findings import Inspection
-from hospital_lakehouse.readers.json.envelope import read_envelope
-from hospital_lakehouse.readers.json.outline import ITEMS_KEY, Outline
-from hospital_lakehouse.readers.json.shapes import ITEM, MODIFIER, PATHS, RATE
-from hospital_lakehouse.readers.json.tables import DECODER, EXACT_TEXTS, Flattener
-from hospital_lakehouse.readers.reading import (
+from hospital_lakehouse.readers.batches import (
     JSON_BATCH_BYTES,
     JSON_BATCH_RATES,
     RAW_BATCH_BYTES,
@@ -24,12 +20,16 @@ from hospital_lakehouse.readers.reading import (
     raw_batch,
     register,
 )
+from hospital_lakehouse.readers.json.envelope import read_envelope
+from hospital_lakehouse.readers.json.outline import ITEMS_KEY, Outline
+from hospital_lakehouse.readers.json.shapes import ITEM, MODIFIER, PATHS, RATE
+from hospital_lakehouse.readers.json.tables import DECODER, EXACT_TEXTS, Flattener
 from source_files.unpack import SourceFile
 
 MODIFIERS_KEY = "modifier_information"
 
 
-class JsonReading:
+class JsonReader:
     def __init__(self, file: SourceFile, encoding: str, inspection: Inspection) -> None:
         self._name = file.name
         self._inspection = inspection

@@ -28,11 +28,12 @@ def brackets(blocks: Iterable[bytes]) -> Iterator[Brackets]:
         inside = _inside_strings(block, in_string)
         folded = text | 0x20  # makes [ ] into { }
         positions = np.flatnonzero((folded == ord("{")) | (folded == ord("}")))
-        positions = positions[(inside[positions >> 3] >> (positions & 7)) & 1 == 0]
+        is_quoted = (inside[positions // 8] >> (positions % 8)) & 1  # each bracket's own bit
+        positions = positions[is_quoted == 0]
         opens = folded[positions] == ord("{")
         depths = depth + np.cumsum(np.where(opens, 1, -1))
         yield Brackets(block, positions, opens, depths)
-        in_string = bool(inside[-1] >> 7)
+        in_string = bool(inside[-1] >> 7)  # the last bit
         depth = int(depths[-1]) if len(depths) else depth
 
 
@@ -56,15 +57,19 @@ def _with_whole_escapes(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _inside_strings(block: bytes, starts_inside: bool) -> Bytes:
+    """One bit for each byte, set from a string's opening quote until its closing one."""
     text = np.frombuffer(block, np.uint8)
     quotes = text == ord('"')
     if b"\\" in block:
         quotes[_escaped(text)] = False
     words = _bits(quotes).view("<u8")
+    # Six doubling shifts make each bit the XOR of all bits up to it in its 64-bit word.
     for shift in (1, 2, 4, 8, 16, 32):
         words ^= words << shift
-    odd = words >> 63
-    words ^= -(np.bitwise_xor.accumulate(odd) ^ odd ^ int(starts_inside))
+    # So a word's top bit says whether it has an odd number of quotes.
+    is_odd = words >> 63
+    begins_inside = np.bitwise_xor.accumulate(is_odd) ^ is_odd ^ int(starts_inside)
+    words ^= -begins_inside  # -1 has every bit set, so this inverts a word that begins in a string
     return words.view(np.uint8)
 
 

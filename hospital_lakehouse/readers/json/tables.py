@@ -18,9 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hospital_lakehouse.models.findings import Inspection
-from hospital_lakehouse.readers.json.scan import count_keys
-from hospital_lakehouse.readers.json.shapes import OFF_SCHEMA_KEYS, PATHS, Kind, Shape
-from hospital_lakehouse.readers.reading import (
+from hospital_lakehouse.readers.batches import (
     Numbers,
     is_filled,
     no_text,
@@ -28,6 +26,8 @@ from hospital_lakehouse.readers.reading import (
     split_modifiers,
     tidy,
 )
+from hospital_lakehouse.readers.json.scan import count_keys
+from hospital_lakehouse.readers.json.shapes import OFF_SCHEMA_KEYS, PATHS, Kind, Shape
 
 # A number with a fraction arrives as the bytes of its digits, which tells it from a string.
 DECODER = msgspec.json.Decoder(float_hook=str.encode)

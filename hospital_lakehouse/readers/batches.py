@@ -42,7 +42,7 @@ class Batch:
     share_done: float = 0
 
 
-class Reading(Protocol):
+class LayoutReader(Protocol):
     envelope: Envelope
     places: dict[str, str]
     """For the name of a row's own ordinal, SQL that says where the row stands in the file."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.hospital_lakehouse.core.cms_rules import ALERTS, BROKEN, KEPT, our_report
+from tests.hospital_lakehouse.models.cms_rules import ALERTS, BROKEN, KEPT, our_report
 
 PAGE = Path(__file__).parents[3] / "docs" / "cms-rules.md"
 TABLES_BEGIN = "## Broken rules"
