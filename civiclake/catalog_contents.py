@@ -18,8 +18,10 @@ MARTS_TRIBUTARY = "openarg"
 def user_tables(home: Home) -> list[Table]:
     tributaries = home.settings.tributaries
     try:
-        for taken in {HOSPITAL_TRIBUTARY, MARTS_TRIBUTARY} & tributaries.keys():
-            raise DeclarationError(f"Tributary {taken} is civiclake's own. Choose another name.")
+        if taken := {HOSPITAL_TRIBUTARY, MARTS_TRIBUTARY} & tributaries.keys():
+            raise DeclarationError(
+                f"Tributary {min(taken)} is civiclake's own. Choose another name."
+            )
         return declared_tables(tributaries)
     except DeclarationError as error:
         raise SettingsError(f"{home.settings_file}: {error}") from error

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, product
 from math import prod
 
+from tenacity import TryAgain
+
 from catalog_layout.backends.catalog import Catalog, require_same_files
 from catalog_layout.backends.glue_partitions import (
     ABSENT,
@@ -22,6 +24,7 @@ from catalog_layout.storage import aws
 from catalog_layout.storage.interface import S3_SCHEME
 
 Content = Partition | None
+Choice = Callable[[Content], Content]
 _explained = aws.explained("Glue")
 
 
@@ -139,34 +142,34 @@ class GlueCatalog(Catalog):
 
         return self._put_table(offered.table, redeclare, choose) is offered
 
-    def _put_table(
-        self, table: Table, redeclare: bool, choose: Callable[[Content], Content]
-    ) -> Content:
+    def _put_table(self, table: Table, redeclare: bool, choose: Choice) -> Content:
         """Create the table, or update it if it really differs and no one else just has."""
-        for _ in attempts(f"declaring {table}"):
-            shape = self._shape(table.database, table.name)
-            if shape and not self._shapes.is_ours(shape):
-                raise DeclarationError(
-                    f"Glue already has a table {table}, which was not made for the lake at "
-                    f"{self._shapes.root}. It was left alone: use another tributary or folder."
+        return attempts(f"declaring {table}")(self._try_to_put, table, redeclare, choose)
+
+    def _try_to_put(self, table: Table, redeclare: bool, choose: Choice) -> Content:
+        shape = self._shape(table.database, table.name)
+        if shape and not self._shapes.is_ours(shape):
+            raise DeclarationError(
+                f"Glue already has a table {table}, which was not made for the lake at "
+                f"{self._shapes.root}. It was left alone: use another tributary or folder."
+            )
+        held = self._shapes.content(table, shape)
+        content = choose(held)
+        wanted = self._shapes.table_input(table, content)
+        with aws.tolerating(EXISTS, CHANGED):
+            if shape is None:
+                self._create_table(table, wanted)
+            elif wanted != self._shapes.table_input(old := self._shapes.table(shape), held):
+                if not redeclare:
+                    require_compatible(old, table)
+                self._glue.update_table(
+                    DatabaseName=table.database,
+                    TableInput=wanted,
+                    VersionId=shape["VersionId"],
+                    SkipArchive=True,
                 )
-            held = self._shapes.content(table, shape)
-            content = choose(held)
-            wanted = self._shapes.table_input(table, content)
-            with aws.tolerating(EXISTS, CHANGED):
-                if shape is None:
-                    self._create_table(table, wanted)
-                elif wanted != self._shapes.table_input(old := self._shapes.table(shape), held):
-                    if not redeclare:
-                        require_compatible(old, table)
-                    self._glue.update_table(
-                        DatabaseName=table.database,
-                        TableInput=wanted,
-                        VersionId=shape["VersionId"],
-                        SkipArchive=True,
-                    )
-                break
-        return content
+            return content
+        raise TryAgain
 
     def _create_table(self, table: Table, wanted: Shape) -> None:
         keys = list(table.key_names)

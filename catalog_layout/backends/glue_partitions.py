@@ -1,9 +1,9 @@
 """Glue's batch calls on one table's partitions: their size limits, and their partial failures."""
 
-import random
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+from tenacity import Retrying, TryAgain, retry_never, stop_after_attempt, wait_random_exponential
 
 from catalog_layout.backends.glue_shapes import Shape, Shapes, expression
 from catalog_layout.errors import CatalogError
@@ -15,7 +15,6 @@ WRITE_BATCH = 100
 DELETE_BATCH = 25
 GET_BATCH = 1000
 FIRST_PAUSE_SECONDS = 0.02
-MAX_ATTEMPTS = 10
 
 ABSENT = "EntityNotFoundException"
 EXISTS = "AlreadyExistsException"
@@ -23,12 +22,14 @@ CHANGED = "ConcurrentModificationException"
 _PASSING = (CHANGED, "InternalServiceException", "OperationTimeoutException", "ThrottlingException")
 
 
-def attempts(doing: str) -> Iterator[None]:
-    """Loop on this until done. Each turn waits longer, and running out of turns is an error."""
-    for attempt in range(MAX_ATTEMPTS):
-        yield
-        time.sleep(FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.5, 1))
-    raise CatalogError(f"AWS Glue was still busy after {MAX_ATTEMPTS} attempts at {doing}.")
+def attempts(doing: str) -> Retrying:
+    """An attempt that raises `TryAgain` is repeated after a growing pause."""
+
+    def give_up(_: object) -> None:
+        raise CatalogError(f"AWS Glue was still busy after {aws.MAX_ATTEMPTS} attempts at {doing}.")
+
+    stop, wait = stop_after_attempt(aws.MAX_ATTEMPTS), wait_random_exponential(FIRST_PAUSE_SECONDS)
+    return Retrying(stop=stop, wait=wait, retry=retry_never, retry_error_callback=give_up)
 
 
 class GluePartitions:
@@ -61,13 +62,8 @@ class GluePartitions:
     def get(self, values: Sequence[Values]) -> Iterator[Partition]:
         pending = [{"Values": list(each)} for each in values]
         while pending:
-            batch, pending = pending[:GET_BATCH], pending[GET_BATCH:]
-            for _ in attempts(f"reading partitions of {self._table}"):
-                answer = self._glue.batch_get_partition(**self._where, PartitionsToGet=batch)
-                unprocessed = answer.get("UnprocessedKeys", [])
-                if len(unprocessed) < len(batch):
-                    break
-            pending += unprocessed
+            answer = attempts(f"reading {self._table}")(self._get_some, pending[:GET_BATCH])
+            pending = pending[GET_BATCH:] + answer.get("UnprocessedKeys", [])
             yield from (self._shapes.partition(self._table, s) for s in answer["Partitions"])
 
     def search(self, filters: Filters) -> list[Partition]:
@@ -77,6 +73,12 @@ class GluePartitions:
             with aws.tolerating("InvalidInputException"):
                 return self._list(Expression=condition)
         return self._list()
+
+    def _get_some(self, keys: list[Shape]) -> Shape:
+        answer = self._glue.batch_get_partition(**self._where, PartitionsToGet=keys)
+        if len(answer.get("UnprocessedKeys", [])) == len(keys):
+            raise TryAgain
+        return answer
 
     def _list(self, **narrowing: str) -> list[Partition]:
         pages = self._glue.get_paginator("get_partitions").paginate(
@@ -94,22 +96,25 @@ class GluePartitions:
     ) -> set[Values]:
         """A batch "succeeds" with a list of errors. Returns the items that met the expected one."""
         met = set()
+
+        def send(pending: set[Values]) -> None:
+            answer = call(**self._where, **{argument: [items[v] for v in sorted(pending)]})
+            pending.clear()
+            for failure in answer.get("Errors", ()):
+                values = tuple(failure.get("PartitionValues") or failure["PartitionValueList"])
+                detail = failure["ErrorDetail"]
+                if detail["ErrorCode"] == expected:
+                    met.add(values)
+                elif detail["ErrorCode"] in _PASSING:
+                    pending.add(values)
+                else:
+                    raise CatalogError(
+                        f"AWS Glue refused {describe(self._table, values)}: "
+                        f"{detail['ErrorCode']}: {detail.get('ErrorMessage', '')}"
+                    )
+            if pending:
+                raise TryAgain
+
         for batch in aws.batches(list(items), size):
-            for _ in attempts(f"writing partitions of {self._table}"):
-                answer = call(**self._where, **{argument: [items[values] for values in batch]})
-                batch = []
-                for failure in answer.get("Errors", ()):
-                    values = tuple(failure.get("PartitionValues") or failure["PartitionValueList"])
-                    detail = failure["ErrorDetail"]
-                    if detail["ErrorCode"] == expected:
-                        met.add(values)
-                    elif detail["ErrorCode"] in _PASSING:
-                        batch.append(values)
-                    else:
-                        raise CatalogError(
-                            f"AWS Glue refused {describe(self._table, values)}: "
-                            f"{detail['ErrorCode']}: {detail.get('ErrorMessage', '')}"
-                        )
-                if not batch:
-                    break
+            attempts(f"writing partitions of {self._table}")(send, set(batch))
         return met

@@ -1,7 +1,7 @@
 """The catalog in SQLite or Postgres."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import product, takewhile
+from itertools import islice, product, takewhile
 from math import prod
 from pathlib import Path
 
@@ -146,9 +146,9 @@ def _under(path: str) -> sa.ColumnElement[bool]:
 
 
 def _among(paths: Iterable[str]) -> Iterator[sa.ColumnElement[bool]]:
-    listed = list(paths)
-    for start in range(0, len(listed), PATHS_PER_STATEMENT):
-        yield partitions.c.path.in_(listed[start : start + PATHS_PER_STATEMENT])
+    remaining = iter(paths)
+    while batch := list(islice(remaining, PATHS_PER_STATEMENT)):
+        yield partitions.c.path.in_(batch)
 
 
 def _narrowing(table: Table, filters: Filters) -> sa.ColumnElement[bool]:

@@ -80,7 +80,7 @@ def values_of(table: Table, folder: str) -> Values:
 
 
 def adopt_noticed(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
-    """Adopt each partition that has a notice. One that is refused stops no other."""
+    """Adopt each partition announced in `_finished/`. One that is refused stops no other."""
     for notice in sorted(lake.storage.list(f"{NOTICES_FOLDER}/{table.location}")):
         folder = notice.key.removeprefix(f"{NOTICES_FOLDER}/").rpartition("/")[0]
         (outcome,) = adopt_each(lake, table, [folder])

@@ -81,8 +81,9 @@ def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
     committed = {p.identity: p for commit in found.commits.values() for p in commit.partitions}
     for (table, values), partition in found.registered.items():
         if missing := [key for key in partition.file_keys if key not in found.files]:
-            detail = f"{lake.storage.uri(missing[0])} is missing"
-            yield Problem(Kind.PARTITION_WITHOUT_FILES, table, detail + _others(len(missing)))
+            others = f", with {len(missing) - 1} more" if missing[1:] else ""
+            detail = f"{lake.storage.uri(missing[0])} is missing{others}"
+            yield Problem(Kind.PARTITION_WITHOUT_FILES, table, detail)
             continue
         # A file may still have a column that a rebuild has since dropped from its table.
         commit = committed.get((table, values), partition)
@@ -125,7 +126,3 @@ def _undeclared_folders(lake: Lake, locations: set[str]) -> Iterator[Problem]:
 
 def _table_folder(key: str) -> str:
     return "/".join(key.split("/")[:3])
-
-
-def _others(count: int) -> str:
-    return f", with {count - 1} more" if count > 1 else ""

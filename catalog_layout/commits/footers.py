@@ -10,7 +10,7 @@ from catalog_layout.commits.drafts import column_types
 from catalog_layout.engine import connect
 from catalog_layout.schema.fitting import differences, readable
 from catalog_layout.schema.partitions import Partition
-from catalog_layout.storage.interface import Storage
+from catalog_layout.storage.interface import Storage, StoredFile
 
 USUAL_FOOTER_BYTES = 1 << 16
 _MAGIC = b"PAR1"
@@ -24,7 +24,8 @@ def misfits(storage: Storage, partition: Partition, *, complete: bool = True) ->
     problems = []
     for key in partition.file_keys:
         try:
-            found = differences(table, _columns(_schema(storage, key)), readable, optional)
+            schema = read_footer(storage, storage.stat(key)).schema.to_arrow_schema()
+            found = differences(table, _columns(schema.remove_metadata()), readable, optional)
         except (pa.ArrowException, OSError, duckdb.Error):
             found = ["it is not a whole Parquet file"]
         if found:
@@ -32,12 +33,15 @@ def misfits(storage: Storage, partition: Partition, *, complete: bool = True) ->
     return problems
 
 
-def _schema(storage: Storage, key: str) -> pa.Schema:
-    tail = storage.tail(key, USUAL_FOOTER_BYTES)
+def read_footer(storage: Storage, file: StoredFile) -> pq.FileMetaData:
+    def last(length: int) -> bytes:
+        start = max(0, file.size - length)
+        return storage.read_range(file.key, start, length) if file.size else b""
+
+    tail = last(USUAL_FOOTER_BYTES)
     length = int.from_bytes(tail[-_TRAILER_BYTES : -len(_MAGIC)], "little") + _TRAILER_BYTES
-    if tail.endswith(_MAGIC) and length > len(tail):
-        tail = storage.tail(key, length)
-    return pq.read_schema(pa.BufferReader(tail)).remove_metadata()
+    is_cut = tail.endswith(_MAGIC) and length > len(tail)
+    return pq.read_metadata(pa.BufferReader(last(length) if is_cut else tail))
 
 
 @lru_cache(maxsize=256)

@@ -24,6 +24,7 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 _PLAIN_JOINS = {"REGULAR", "CROSS", "NATURAL"}
 # The right side of these is only probed: WHERE cannot see its columns.
 _PROBING_JOINS = {"SEMI", "ANTI"}
+_OPAQUE_JOIN: Node = {"type": "OPAQUE_JOIN"}
 _FUNCTIONS_THAT_TAKE_SQL = {"query", "query_table"}
 
 
@@ -111,7 +112,7 @@ def _filters_by_table(
             return tables
         # Otherwise the name is one table's, or DuckDB refuses it as ambiguous.
         merged = any(shared) or any(join["ref_type"] == "NATURAL" for join in joins)
-        return [] if merged or any(map(_is_opaque_join, tables)) else tables
+        return [] if merged or _OPAQUE_JOIN in tables else tables
 
     found: dict[int, dict[str, set[str]]] = {}
     for path, operands in _equalities(select["where_clause"]):
@@ -131,16 +132,12 @@ def _sources(source: Node) -> Iterator[Node]:
     if source["type"] != "JOIN":
         yield source
     elif not plain:
-        yield {"type": "OPAQUE_JOIN"}
+        yield _OPAQUE_JOIN
     else:
         yield from _sources(source["left"])
         if source["join_type"] not in _PROBING_JOINS:
             yield source
             yield from _sources(source["right"])
-
-
-def _is_opaque_join(source: Node) -> bool:
-    return bool(source["type"] == "OPAQUE_JOIN")
 
 
 def _qualifiers(table: Node) -> Iterable[list[str]]:

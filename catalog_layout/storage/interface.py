@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from catalog_layout.errors import CatalogError
+from catalog_layout.errors import CatalogError, MissingFileError
 
 S3_SCHEME = "s3://"
 
@@ -39,12 +39,11 @@ class Storage(ABC):
         """A stream, to be read from start to end."""
 
     @abstractmethod
-    def tail(self, key: str, length: int) -> bytes:
-        """The file's last bytes, or all of it if it is shorter."""
+    def read_range(self, key: str, start: int, length: int) -> bytes:
+        """Some bytes, of which at least the first is within the file."""
 
     @abstractmethod
-    def size(self, key: str) -> int | None:
-        """The file's length in bytes, or None where there is no such file."""
+    def stat(self, key: str) -> StoredFile: ...
 
     @abstractmethod
     def list(self, folder: str) -> Iterator[StoredFile]:
@@ -64,6 +63,13 @@ class Storage(ABC):
 
     def local_paths(self, keys: Iterable[str], scratch: Path) -> Iterable[Path]:
         return (self.local_path(key, scratch) for key in keys)
+
+    def size(self, key: str) -> int | None:
+        """The file's length in bytes, or None where there is no such file."""
+        try:
+            return self.stat(key).size
+        except MissingFileError:
+            return None
 
     def read(self, key: str) -> bytes:
         with self.open(key) as stream:

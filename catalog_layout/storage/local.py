@@ -45,16 +45,17 @@ class LocalStorage(Storage):
         except FileNotFoundError:
             raise MissingFileError(f"{self.uri(key)} is missing.") from None
 
-    def tail(self, key: str, length: int) -> bytes:
+    def read_range(self, key: str, start: int, length: int) -> bytes:
         with self.open(key) as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - length))
-            return file.read()
+            file.seek(start)
+            return file.read(length)
 
-    def size(self, key: str) -> int | None:
+    def stat(self, key: str) -> StoredFile:
         try:
-            return self._path(key).stat().st_size
+            status = self._path(key).stat()
         except (FileNotFoundError, NotADirectoryError):
-            return None
+            raise MissingFileError(f"{self.uri(key)} is missing.") from None
+        return StoredFile(key, status.st_size, status.st_mtime)
 
     def list(self, folder: str) -> Iterator[StoredFile]:
         top = str(self._path(folder) if folder else self.root)
@@ -73,9 +74,7 @@ class LocalStorage(Storage):
                     (self.root / folder).rmdir()
 
     def local_path(self, key: str, scratch: Path) -> Path:
-        if self.size(key) is None:
-            raise MissingFileError(f"{self.uri(key)} is missing.")
-        return self._path(key)
+        return self._path(self.stat(key).key)
 
     def uri(self, key: str) -> str:
         return str(self.root / key)

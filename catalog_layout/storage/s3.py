@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -44,12 +43,6 @@ class S3Storage(Storage):
     def open(self, key: str) -> BinaryIO:
         return self._get(key)
 
-    def tail(self, key: str, length: int) -> bytes:
-        if self.size(key) == 0:  # No range of an empty object is valid.
-            return b""
-        with aws.explained(self.uri(key)), self._get(key, Range=f"bytes=-{length}") as stream:
-            return stream.read()
-
     def read_range(self, key: str, start: int, length: int) -> bytes:
         wanted = f"bytes={start}-{start + length - 1}"
         with aws.explained(self.uri(key)), self._get(key, Range=wanted) as stream:
@@ -60,11 +53,6 @@ class S3Storage(Storage):
             head = self._s3.head_object(**self._object(key))
             return StoredFile(key, head["ContentLength"], head["LastModified"].timestamp())
         raise MissingFileError(f"{self.uri(key)} is missing.")
-
-    def size(self, key: str) -> int | None:
-        with suppress(MissingFileError):
-            return self.stat(key).size
-        return None
 
     def list(self, folder: str) -> Iterator[StoredFile]:
         pages = self._s3.get_paginator("list_objects_v2").paginate(
@@ -95,10 +83,6 @@ class S3Storage(Storage):
             self._s3.download_file(**self._object(key), Filename=str(copy))
             return copy
         raise MissingFileError(f"{self.uri(key)} is missing.")
-
-    def local_paths(self, keys: Iterable[str], scratch: Path) -> Iterable[Path]:
-        with ThreadPoolExecutor(PARALLEL_FILES) as pool:
-            return pool.map(lambda key: self.local_path(key, scratch), keys)
 
     def uri(self, key: str) -> str:
         return f"{S3_SCHEME}{self._bucket}/{self._prefix}{key}"

@@ -21,9 +21,9 @@ def test_files_are_published_read_listed_and_deleted(any_lake):
         assert storage.local_path("a/k=%2F é/file", scratch).read_bytes() == b"content"
     assert storage.create("a/marker", b"first")
     assert not storage.create("a/marker", b"second")
-    assert (storage.read("a/marker"), storage.tail("a/marker", 2)) == (b"first", b"st")
+    assert (storage.read("a/marker"), storage.read_range("a/marker", 3, 9)) == (b"first", b"st")
     storage.write("a/marker", b"")
-    assert storage.tail("a/marker", 2) == b""
+    assert storage.size("a/marker") == 0
     assert sorted(file[:2] for file in storage.list("a")) == [
         ("a/k=%2F é/file", 7),
         ("a/marker", 0),
