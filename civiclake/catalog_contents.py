@@ -8,6 +8,7 @@ from catalog_layout.schema.declarations import declared_tables
 from catalog_layout.schema.tables import Table, find_among
 from civiclake.errors import SettingsError
 from civiclake.home import Home
+from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE
 from hospital_lakehouse.market.table import MART as MARKET_MART
 from hospital_lakehouse.models.declarations import TRIBUTARY as HOSPITAL_TRIBUTARY
 from hospital_lakehouse.runs import views as hospital
@@ -37,4 +38,4 @@ def view_schemas(home: Home) -> Additions:
 
 def ledgers(home: Home, lake: Lake) -> list[Ledger]:
     marts = (self_declared(lake, folder) for folder in (MARKET_MART.location, MARTS_TRIBUTARY))
-    return [hospital.ledger(), *marts, Ledger(user_tables(home))]
+    return [hospital.ledger(), *marts, Ledger([MEDICARE_RATE]), Ledger(user_tables(home))]

@@ -9,6 +9,7 @@ import msgspec
 import typer
 
 from catalog_layout.lake import Lake
+from civiclake.cli.hospital import benchmark
 from civiclake.cli.hospital.answers import changes, compare, market, payers
 from civiclake.cli.hospital.sources import (
     Encoding,
@@ -137,6 +138,7 @@ def findings(publishers: Publishers = None, as_json: JsonOption = False) -> None
 for command in (compare, changes, market, payers, add, discover, fetch, rebuild, cleanup, remove):
     app.command()(command)
 app.command("list")(list_publishers)
+app.add_typer(benchmark.app, name="benchmark", no_args_is_help=True)
 
 
 def _download(home: Home, lake: Lake, url: str, publisher_id: str, repair: bool) -> Admission:

@@ -1,0 +1,109 @@
+"""Add a benchmark to the lake, and list those that it has. Each schedule keeps every year."""
+
+import hashlib
+from decimal import Decimal
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+from catalog_layout.commits.drafts import write_draft
+from catalog_layout.engine import connect
+from catalog_layout.lake import Lake
+from catalog_layout.query.scans import paths_for, scan_sql
+from catalog_layout.schema.partitions import partition_values
+from catalog_layout.writes import Files, commit_files
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE, current_rates, stored_benchmarks
+from hospital_lakehouse.market.medicare.schedules import Schedule, read_schedule
+from source_files.download.credentials import without_credentials
+from source_files.download.request import DownloadPolicy, is_url
+from source_files.tables.options import ReadOptions
+from source_files.unpack import SourceFile, UnpackLimits
+
+MAX_BYTES = 256 << 20
+"""CMS's zip of all the OPPS addenda is about a tenth of this."""
+
+
+class Benchmark(NamedTuple):
+    schedule: str
+    year: int
+    rates: int
+    per_unit: int
+    """How many of the rates are for a dose or a unit, and so are not compared."""
+    base_rate: Decimal | None
+    source: str
+    in_use: bool
+
+
+class Added(NamedTuple):
+    status: Literal["added", "replaced", "unchanged"]
+    benchmark: Benchmark
+
+
+def add_benchmark(
+    lake: Lake,
+    source: str,
+    *,
+    base_rate: Decimal | None = None,
+    year: int | None = None,
+    name: str | None = None,
+    part: str | None = None,
+    encoding: str | None = None,
+) -> Added:
+    """Read a path or a URL. It takes the place of any benchmark of the same schedule and year."""
+    with lake.scratch() as scratch:
+        file = _obtain(source, scratch)
+        options = ReadOptions(scratch=scratch, encoding=encoding)
+        schedule = read_schedule(file, options, base_rate, part)
+        year, name = year or schedule.year, name or schedule.name
+        if year is None:
+            raise HospitalError(f"{file.name}: does not say which year it is for. Give --year.")
+        values = partition_values(MEDICARE_RATE, {"schedule": name, "year": year})
+        status = _store(lake, values, schedule, file.name, scratch)
+    [added] = [each for each in benchmarks(lake) if (each.schedule, each.year) == (name, year)]
+    return Added(status, added)
+
+
+def benchmarks(lake: Lake) -> list[Benchmark]:
+    in_use = {(p.values[0], int(p.values[1])) for p in current_rates(lake).partitions}
+    with connect(None) as connection:
+        stored = scan_sql(MEDICARE_RATE, stored_benchmarks(lake), paths_for(lake, connection))
+        rows = connection.execute(
+            "SELECT schedule, year, count(*), count(*) FILTER (per_unit), any_value(base_rate), "
+            f"any_value(source) FROM ({stored}) GROUP BY ALL ORDER BY ALL"
+        ).fetchall()
+    return [Benchmark._make((*row, row[:2] in in_use)) for row in rows]
+
+
+def _obtain(source: str, scratch: Path) -> SourceFile:
+    limits = UnpackLimits(max_bytes=MAX_BYTES)
+    if not is_url(source):
+        return SourceFile(Path(source).expanduser(), limits=limits)
+    from source_files.download.downloader import Downloader
+
+    path = scratch / "download"
+    with Downloader(DownloadPolicy(language="en-US,en;q=0.9")) as downloader:
+        downloader.download(source, path, max_bytes=MAX_BYTES)
+    return SourceFile(path, without_credentials(source), limits)
+
+
+def _store(
+    lake: Lake, values: tuple[str, ...], schedule: Schedule, source: str, scratch: Path
+) -> Literal["added", "replaced", "unchanged"]:
+    rows = [
+        {"code_key": code_key, "setting": setting, **rate._asdict()}
+        for (code_key, setting), rate in sorted(schedule.rates.items())
+    ]
+    draft = scratch / f"{hashlib.sha256(repr(rows).encode()).hexdigest()[:16]}.parquet"
+    origin = {"source": source, "base_rate": schedule.base_rate}
+    with connect(scratch) as connection:
+        data = pa.Table.from_pylist([row | origin for row in rows])
+        write_draft(connection, MEDICARE_RATE, values, data, draft)
+    with lake.lock(MEDICARE_RATE.name):
+        old = next((p for p in stored_benchmarks(lake) if p.values == values), None)
+        is_same = old is not None and old.files == (draft.name,)
+        if old and is_same and lake.storage.size(old.file_keys[0]):
+            return "unchanged"
+        commit_files(lake, [Files(MEDICARE_RATE, values, [draft])])
+    return "replaced" if old else "added"
