@@ -99,7 +99,10 @@ class Home:
         from openarg_assets.harvest.outcomes import Harvest
 
         caps, is_versioned = self.settings.size_caps, self.settings.use_raw_layer
-        return Harvest(portal_id, portal, self.postgres_url(), self.scratch, caps, is_versioned)
+        policy = portal.download_policy(portal_id, self.path)
+        return Harvest(
+            portal_id, portal, self.postgres_url(), self.scratch, caps, is_versioned, policy
+        )
 
     @cached_property
     def embedded_postgres(self) -> "EmbeddedPostgres":

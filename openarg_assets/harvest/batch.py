@@ -8,10 +8,12 @@ from threading import Thread
 
 from catalog_layout.storage.scratch import scratch_folder
 from openarg_assets.database import Connection, connect, explained
+from openarg_assets.harvest.crawl import signed_links
 from openarg_assets.harvest.lanes import Lane, occupy
 from openarg_assets.harvest.outcomes import Harvest, Outcome
 from openarg_assets.harvest.visit import DueResource, Fetched, Stopped, Visitor
 from openarg_assets.landing.live_views import catch_up
+from source_files.download.credentials import REDACTED
 from source_files.download.downloader import Downloader
 
 SECONDS_TO_FINISH = 1
@@ -35,6 +37,9 @@ def land_due(
         occupy(db, harvest.portal_id, lane)
         visitor = Visitor(harvest, lane, downloader, folder)
         due = visitor.due(db, limit)
+        if any(REDACTED in resource.url for resource in due):
+            links = signed_links(db, harvest, downloader, folder)
+            due = [each._replace(url=links.get(each.identity, each.url)) for each in due]
         # Whatever was being read when a harvest died goes last and alone: if it kills this one
         # too, the others are done, and none of them shares the blame.
         suspects = [resource for resource in due if resource.unfinished_reads]

@@ -1,7 +1,10 @@
 """Reading a portal's catalogue into `cached_datasets`, where its resources become due."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
 
 import msgspec
 
@@ -12,11 +15,11 @@ from openarg_assets.harvest.identities import Listing, source_ids
 from openarg_assets.harvest.lanes import LIGHT, occupy
 from openarg_assets.harvest.outcomes import Crawl, Harvest
 from openarg_assets.names import resource_identity
-from openarg_assets.portals.catalogue import open_catalogue
-from openarg_assets.portals.listing import Resource
+from openarg_assets.portals.catalogue import Catalogue, open_catalogue
+from openarg_assets.portals.listing import Resource, text
 from openarg_assets.portals.portal import Portal
 from openarg_assets.portals.selection import is_wanted, reason_to_skip
-from source_files.download.credentials import without_credentials
+from source_files.download.credentials import REDACTED, without_credentials
 from source_files.download.downloader import Downloader
 from source_files.errors import SourceError
 
@@ -37,7 +40,6 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
 
     A catalogue that breaks off is a `problem` and not an error: what it did list is still due.
     """
-    site = without_credentials(harvest.url)
     with (
         connect(harvest.postgres_url) as db,
         explained(f"cannot record the catalogue of {harvest.portal_id}"),
@@ -45,53 +47,105 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
         scratch_folder(harvest.scratch) as folder,
     ):
         occupy(db, harvest.portal_id, LIGHT)
-        # A site may offer two kinds of catalogue, whose ids differ: an outage must not switch them.
-        earlier = db.execute(statement("harvest/last_kind"), [harvest.portal_id, site]).fetchone()
-        kind = harvest.portal.kind or (earlier.kind if earlier else None)
-        catalogue = open_catalogue(downloader, harvest.url, kind, folder)
-        reading = _read(catalogue.resources, harvest.portal)
+        try:
+            catalogue = _open(db, harvest, downloader, folder)
+        except (RawLayerError, SourceError) as error:
+            _record_crawl(db, harvest, None, _Reading(problem=str(error)))
+            raise
+        known, landed = _known_listings(db, harvest.portal_id)
+        reading = _read(chain.from_iterable(catalogue.pages), harvest.portal, landed)
         with db.transaction():
-            _record_resources(db, harvest.portal_id, reading, retry)
-            db.execute(
-                statement("harvest/record_crawl"),
-                {
-                    "portal": harvest.portal_id,
-                    "url": site,
-                    "kind": catalogue.kind,
-                    "complete": reading.complete,
-                    "filtered": bool(harvest.portal.filters),
-                    "resource_count": len(reading.resources),
-                    "problem": reading.problem,
-                },
-            )
+            _record_resources(db, harvest.portal_id, reading, known, retry)
+            _record_crawl(db, harvest, catalogue, reading)
     counts = len(reading.resources), len(reading.selected), len(reading.skipped)
     return Crawl(catalogue.kind, *counts, reading.problem)
 
 
-def _read(resources: Iterator[Resource], portal: Portal) -> _Reading:
+def signed_links(
+    db: Connection, harvest: Harvest, downloader: Downloader, folder: Path
+) -> dict[str, str]:
+    """By identity, the links that the registry holds without their secrets.
+
+    They are read from the catalogue when they are needed, and so have not expired either.
+    """
+    known, _ = _known_listings(db, harvest.portal_id)
+    resources = []
+    with suppress(RawLayerError, SourceError):  # The crawl reports a catalogue that breaks off.
+        for page in _open(db, harvest, downloader, folder).pages:
+            resources += page
+    found = source_ids(list(map(_listing, resources)), known, complete=False)
+    return {
+        resource_identity(harvest.portal_id, source_id): resource.url
+        for resource, source_id in zip(resources, found, strict=True)
+    }
+
+
+def _open(db: Connection, harvest: Harvest, downloader: Downloader, folder: Path) -> Catalogue:
+    # A site may offer two kinds of catalogue, whose ids differ: an outage must not switch them.
+    site = [harvest.portal_id, without_credentials(harvest.url)]
+    earlier = db.execute(statement("harvest/last_kind"), site).fetchone()
+    kind = harvest.portal.kind or (earlier.kind if earlier else None)
+    return open_catalogue(downloader, harvest.url, kind, folder)
+
+
+def _known_listings(db: Connection, portal_id: str) -> tuple[dict[str, Listing], set[str]]:
+    """The listings by source id, and the listed ids and links of those that have a live table."""
+    known, landed = {}, set()
+    for row in db.execute(statement("harvest/known_listings"), [portal_id]):
+        link = _stored_link(row.listed_url)  # Release 0.1.0 stored them whole.
+        known[row.source_id] = Listing(
+            row.listed_id, link, row.dataset_title, row.title, row.format
+        )
+        if row.has_landed:
+            landed |= {row.listed_id, link}
+    return known, landed
+
+
+def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _Reading:
     reading = _Reading()
     try:
         for resource in resources:
+            if is_wanted(resource, portal):
+                reason = reason_to_skip(resource, portal)
+                if reason and not (resource.url and _has_landed(resource, landed)):
+                    reading.skipped[resource.listed_id] = reason
+                elif len(reading.selected) == portal.limit:
+                    return reading
+                else:
+                    reading.selected.add(resource.listed_id)
             reading.resources.append(resource)
-            if not is_wanted(resource, portal):
-                continue
-            if reason := reason_to_skip(resource, portal):
-                reading.skipped[resource.listed_id] = reason
-            else:
-                reading.selected.add(resource.listed_id)
-            if len(reading.selected) == portal.limit:
-                return reading
         reading.complete = True
     except (RawLayerError, SourceError) as error:
         reading.problem = str(error)
     return reading
 
 
-def _record_resources(db: Connection, portal_id: str, reading: _Reading, retry: bool) -> None:
-    known = {
-        source_id: Listing(*listing)
-        for source_id, *listing in db.execute(statement("harvest/known_listings"), [portal_id])
-    }
+def _has_landed(resource: Resource, landed: set[str]) -> bool:
+    return resource.listed_id in landed or _stored_link(resource.url) in landed
+
+
+def _record_crawl(
+    db: Connection, harvest: Harvest, catalogue: Catalogue | None, reading: _Reading
+) -> None:
+    # A limit that cut nothing left the crawl whole.
+    filters = harvest.portal.filters.keys() - ({"limit"} if reading.complete else set())
+    db.execute(
+        statement("harvest/record_crawl"),
+        {
+            "portal": harvest.portal_id,
+            "url": without_credentials(harvest.url),
+            "kind": catalogue and catalogue.kind,
+            "complete": reading.complete,
+            "filtered": bool(filters or (catalogue and catalogue.scope)),
+            "resource_count": len(reading.resources),
+            "problem": reading.problem and text(reading.problem),
+        },
+    )
+
+
+def _record_resources(
+    db: Connection, portal_id: str, reading: _Reading, known: dict[str, Listing], retry: bool
+) -> None:
     listings = [_listing(resource) for resource in reading.resources]
     rows = [
         {
@@ -121,4 +175,11 @@ def _listing(resource: Resource) -> Listing:
     # The title names the table, and many resources are called just "CSV".
     if title.lower() in ("", resource.format):
         title = dataset_title
-    return Listing(resource.listed_id, resource.url, dataset_title, title, resource.format)
+    link = _stored_link(resource.url)
+    return Listing(resource.listed_id, link, dataset_title, title, resource.format)
+
+
+def _stored_link(url: str) -> str:
+    """If any secret was taken out of it, it says `REDACTED`."""
+    public = without_credentials(url)
+    return public if public == url or REDACTED in public else f"{public}#{REDACTED}"

@@ -5,8 +5,10 @@ count the same rows twice.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from typing import NamedTuple
+
+from openarg_assets.portals.listing import with_link
 
 
 class Listing(NamedTuple):
@@ -21,8 +23,16 @@ class Listing(NamedTuple):
 
 Likeness = Callable[[Listing], Hashable]
 
+
+def _stated_id(listing: Listing) -> str:
+    """As the publisher wrote it. While two files share an id, each has its link added to it."""
+    stated = listing.listed_id.rpartition("/")[0]
+    return stated if with_link(stated, listing.url) == listing.listed_id else listing.listed_id
+
+
 # From the surest sign that two listings are one resource to the least sure.
 _LIKENESSES: tuple[Likeness, ...] = (
+    lambda listing: (_stated_id(listing), listing.url),
     lambda listing: listing.listed_id,
     lambda listing: listing.url,
     lambda listing: (listing.dataset_title, listing.title, listing.format),
@@ -30,21 +40,28 @@ _LIKENESSES: tuple[Likeness, ...] = (
 
 
 def source_ids(listed: Sequence[Listing], known: dict[str, Listing], complete: bool) -> list[str]:
-    """The source id of each listed resource: its own, or that of the one it alone replaces.
+    """The source id of each listed resource: that of the known one it alone is like, or a new one.
 
     Only a `complete` listing proves that a namesake is gone rather than on a later page.
     """
-    now = {listing.listed_id: listing for listing in listed}
-    new = {key: listing for key, listing in now.items() if key not in known}
-    vacant = {key: listing for key, listing in known.items() if key not in now}
-    inherited = {}
-    for likeness in _LIKENESSES if complete else _LIKENESSES[:2]:
+    unmatched, vacant = {listing.listed_id: listing for listing in listed}, dict(known)
+    matched = {}
+    for likeness in _LIKENESSES if complete else _LIKENESSES[:-1]:
         predecessors = _unique_by(likeness, vacant.items())
-        for key, heir in _unique_by(likeness, new.items()).items():
+        for key, heir in _unique_by(likeness, unmatched.items()).items():
             if key in predecessors:
-                inherited[heir] = predecessors[key]
-                del new[heir], vacant[predecessors[key]]
-    return [inherited.get(listing.listed_id, listing.listed_id) for listing in listed]
+                matched[heir] = predecessors[key]
+                del unmatched[heir], vacant[predecessors[key]]
+    for listed_id, listing in unmatched.items():
+        matched[listed_id] = _unused_id(listing, known)
+    return [matched[listing.listed_id] for listing in listed]
+
+
+def _unused_id(listing: Listing, known: Container[str]) -> str:
+    source_id = listing.listed_id
+    while source_id in known:
+        source_id = with_link(source_id, listing.url)
+    return source_id
 
 
 def _unique_by(likeness: Likeness, listings: Iterable[tuple[str, Listing]]) -> dict[Hashable, str]:

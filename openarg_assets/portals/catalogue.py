@@ -1,10 +1,10 @@
 """Finding a portal's catalogue, and reading every resource in it."""
 
 import json
-import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,12 +12,14 @@ from urllib.parse import urljoin
 
 from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.formats import link_format
-from openarg_assets.portals.listing import CatalogueError, Resource, digest
+from openarg_assets.portals.listing import CatalogueError, Page, PortalDownError, with_link
+from openarg_assets.portals.pasted_links import Scope, roots_of, scope_of, without_query
 from openarg_assets.portals.portal import Kind
+from openarg_assets.portals.selection import is_within, with_better_formats
 from source_files.decode import detect_encoding, open_utf8
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
-from source_files.download.errors import DownloadError, Failure
+from source_files.download.errors import TRANSIENT, DownloadError, Failure
 from source_files.identify import Format
 from source_files.unpack import SourceFile
 
@@ -28,16 +30,16 @@ _PATHS: dict[Kind, str] = {
     "dkan": dcat.DKAN_PATH,
     "dcat": dcat.DATA_JSON_PATH,
 }
-# What people paste after a portal's root: one of its pages, or its API.
-_AFTER_THE_ROOT = re.compile(r"(?<!/)(/(datasets?|organization|group|api)(/.*)?)?/*$")
 _SITE_IS_DOWN = (Failure.CONNECTION, Failure.TLS, Failure.TIMEOUT, Failure.BAD_URL)
 
 
 @dataclass(frozen=True)
 class Catalogue:
     kind: Kind
-    resources: Iterator[Resource]
-    """Each once, with an absolute link. Further pages are fetched as they are needed."""
+    pages: Iterator[Page]
+    """Each resource once, with an absolute link. Further pages are fetched as they are needed."""
+    scope: Scope | None
+    """The part of the catalogue that the portal's URL names, to which the pages are cut."""
 
 
 def open_catalogue(downloader: Downloader, url: str, kind: Kind | None, scratch: Path) -> Catalogue:
@@ -51,28 +53,40 @@ def open_catalogue(downloader: Downloader, url: str, kind: Kind | None, scratch:
 
     problems = []
     for candidate, location in _locations(url, kind):
-        resources = (ckan.resources if candidate == "ckan" else dcat.resources)(get_json, location)
+        scope = None if location == url else scope_of(url)
+        is_ckan = candidate == "ckan"
+        pages = ckan.pages(get_json, location, scope) if is_ckan else dcat.pages(get_json, location)
         try:
-            first = list(islice(resources, 1))
+            first = next(pages)
         except (CatalogueError, DownloadError) as error:
             if isinstance(error, DownloadError) and error.failure in _SITE_IS_DOWN:
                 raise
+            # CKAN also has a data.json, with other ids, to which the portal would then be held.
+            if is_ckan and _is_outage(error):
+                advice = "Try again later. If the portal is no CKAN, state its `kind` (--kind)"
+                raise PortalDownError(url, f"{error}. {advice}") from None
             problems.append(str(error))
         else:
             base = without_credentials(location).removesuffix(_PATHS[candidate].lstrip("/"))
-            return Catalogue(candidate, _tidied(chain(first, resources), base))
+            tidied = _tidied(chain([first], pages), base)
+            return Catalogue(candidate, _within(scope, tidied, url) if scope else tidied, scope)
     raise CatalogueError(url, "\n  ".join(["found no catalogue", *problems]))
 
 
+def _is_outage(error: Exception) -> bool:
+    is_transient = isinstance(error, DownloadError) and error.failure in TRANSIENT
+    return is_transient or isinstance(error, PortalDownError)
+
+
 def _locations(url: str, kind: Kind | None) -> list[tuple[Kind, str]]:
-    path = re.split("[?#]", url)[0]
+    path = without_query(url)
     if path.lower().endswith((".json", ".jsonld")):
         return [("dcat", url)]
     if path.endswith(dcat.DKAN_PATH):
         return [("dkan", url)]
-    root = _AFTER_THE_ROOT.sub("", path, count=1)
-    usual = [(each, root + _PATHS[each]) for each in _PATHS if kind in (None, each)]
-    return [*usual, ("dcat", url)] if kind in (None, "dcat") else usual
+    kinds = [each for each in _PATHS if kind in (None, each)]
+    usual = [(each, root + _PATHS[each]) for root in roots_of(url) for each in kinds]
+    return [*usual, ("dcat", url)] if "dcat" in kinds else usual
 
 
 def _parse_json(page: SourceFile) -> Any:
@@ -83,19 +97,39 @@ def _parse_json(page: SourceFile) -> Any:
         with open_utf8(page, detect_encoding(page)) as stream:
             return json.load(stream, strict=False)
     except (ValueError, RecursionError) as error:
-        raise CatalogueError(page.name, f"the reply is broken JSON: {error}") from error
+        raise PortalDownError(page.name, f"the reply is broken JSON: {error}") from error
 
 
-def _tidied(resources: Iterator[Resource], base: str) -> Iterator[Resource]:
-    links: dict[str, str] = {}
-    for resource in resources:
-        link, listed_id = _absolute(resource.url, base), resource.listed_id
-        if links.get(listed_id, link) != link:
-            listed_id = f"{listed_id}/{digest(link)}"  # The publisher gave two files one id.
-        if listed_id not in links:
-            links[listed_id] = link
-            stated = resource.format or link_format(link)
-            yield replace(resource, listed_id=listed_id, url=link, format=stated)
+def _tidied(pages: Iterator[Page], base: str) -> Iterator[Page]:
+    """Files that share an id are told apart by their links, and never by their order."""
+    seen: set[tuple[str, str]] = set()
+    uses: Counter[str] = Counter()
+    for page in pages:
+        fresh = []
+        for resource in page:
+            link = _absolute(resource.url, base)
+            if (resource.listed_id, link) not in seen:
+                seen.add((resource.listed_id, link))
+                uses[resource.listed_id] += 1
+                fresh.append(
+                    replace(resource, url=link, format=resource.format or link_format(link))
+                )
+        distinct = [
+            replace(x, listed_id=with_link(x.listed_id, x.url)) if uses[x.listed_id] > 1 else x
+            for x in fresh
+        ]
+        yield with_better_formats(distinct)
+
+
+def _within(scope: Scope, pages: Iterator[Page], url: str) -> Iterator[Page]:
+    cut = filter(None, ([each for each in page if is_within(each, scope)] for page in pages))
+    if (first := next(cut, None)) is None:
+        raise CatalogueError(
+            url,
+            f"the catalogue lists no file of {scope}. To choose by title, harvest "
+            f"{without_credentials(roots_of(url)[0])} with `datasets` (--dataset)",
+        )
+    return chain([first], cut)
 
 
 def _absolute(link: str, base: str) -> str:

@@ -1,18 +1,23 @@
 """CKAN's `package_search`."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import quote
 
 from openarg_assets.portals.formats import stated_format
 from openarg_assets.portals.listing import (
     CatalogueError,
     Dataset,
+    Page,
+    PortalDownError,
     Resource,
     digest,
     objects,
     text,
     usable_id,
 )
+from openarg_assets.portals.pasted_links import Scope
 
 SEARCH_PATH = "/api/3/action/package_search"
 PAGE_ROWS = 500
@@ -22,17 +27,16 @@ PAGE_OVERLAP = 5
 MAX_DATASETS = 1_000_000
 
 
-def resources(get_json: Callable[[str], Any], url: str) -> Iterator[Resource]:
+def pages(get_json: Callable[[str], Any], url: str, scope: Scope | None) -> Iterator[Page]:
     """Page through the catalogue in the one order that edits do not disturb."""
     seen: set[str] = set()
     start = 0
     while start < MAX_DATASETS:
-        page_url = f"{url}?rows={PAGE_ROWS}&start={start}&sort=id+asc"
+        page_url = f"{url}?rows={PAGE_ROWS}&start={start}&sort=id+asc{_filter_query(scope)}"
         count, packages = parse_page(get_json(page_url), page_url)
         fresh = {key: package for package in packages if (key := _key(package)) not in seen}
         seen.update(fresh)
-        for package in fresh.values():
-            yield from resources_of(package)
+        yield [resource for package in fresh.values() for resource in resources_of(package)]
         # Sites clamp `rows`, so only the number returned says where this page ended.
         end = start + len(packages)
         if end >= count and (fresh or len(seen) >= count):
@@ -50,7 +54,11 @@ def parse_page(reply: Any, url: str) -> tuple[int, list[dict[str, Any]]]:
         case {"success": False}:
             cause = reply.get("error")
             cause = cause.get("message", cause) if isinstance(cause, dict) else cause
-            raise CatalogueError(url, f"CKAN reports an error: {cause}")
+            # Other sites' error replies say `success` too, but have no `help` or `error` object.
+            is_ckan = "help" in reply or isinstance(reply.get("error"), dict)
+            raise (PortalDownError if is_ckan else CatalogueError)(
+                url, f"CKAN reports an error: {cause}"
+            )
         case {"result": dict(result)}:
             return parse_page(result, url)
         case {"count": int(count), "results": list(packages)}:
@@ -63,11 +71,8 @@ def resources_of(package: dict[str, Any]) -> Iterator[Resource]:
         title=text(package.get("title")) or text(package.get("name")),
         description=text(package.get("notes")),
         names=(text(package.get("name")), text(package.get("id"))),
-        organizations=tuple(
-            text(organization.get(field))
-            for organization in objects(package.get("organization"))
-            for field in ("name", "title")
-        ),
+        organizations=_spellings(package.get("organization")),
+        groups=_spellings(package.get("groups")),
         keywords=tuple(text(tag.get("name")) for tag in objects(package.get("tags"))),
     )
     for entry in objects(package.get("resources")):
@@ -80,6 +85,18 @@ def resources_of(package: dict[str, Any]) -> Iterator[Resource]:
                 format=stated_format(text(entry.get("format")) or text(entry.get("mimetype"))),
                 dataset=dataset,
             )
+
+
+def _spellings(bodies: Any) -> tuple[str, ...]:
+    return tuple(text(body.get(key)) for body in objects(bodies) for key in ("name", "title", "id"))
+
+
+def _filter_query(scope: Scope | None) -> str:
+    """Spares a large portal the listing of all its other datasets. Only a name is indexed so."""
+    if not scope or not re.fullmatch(r"(?![0-9a-f-]{36}$)[a-z0-9_-]+", scope.name):
+        return ""
+    field = {"dataset": "name", "organization": "organization", "group": "groups"}[scope.field]
+    return "&fq=" + quote(f'{field}:"{scope.name}"')
 
 
 def _key(package: dict[str, Any]) -> str:

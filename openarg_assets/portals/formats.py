@@ -3,14 +3,19 @@
 import re
 from pathlib import PurePosixPath
 
-TABLES = frozenset(
-    {"csv", "tsv", "txt", "xlsx", "xls", "ods", "json", "jsonl", "geojson", "shp", "zip", "gz"}
+from openarg_assets.portals.pasted_links import without_query
+
+TABLES = (
+    *("csv", "tsv", "parquet", "geojson", "xlsx", "xls", "ods", "gpkg", "shp", "json", "jsonl"),
+    *("sqlite", "dbf", "zip", "gz", "kml", "kmz", "xml", "txt"),
 )
+"""From the best to land to the worst."""
+SERVICE = "api"
 NOT_TABLES = frozenset(
     {
-        *("pdf", "doc", "docx", "odt", "rtf", "ppt", "pptx", "html", "htm", "xml", "rdf", "ttl"),
+        *("pdf", "doc", "docx", "odt", "rtf", "ppt", "pptx", "html", "htm", "xhtml", "rdf", "ttl"),
         *("jpg", "jpeg", "png", "gif", "svg", "tif", "tiff", "geotiff", "mp3", "mp4"),
-        *("wms", "wfs", "wmts", "wcs", "kml", "kmz", "gml", "gpkg", "gdb", "dxf", "dwg"),
+        *("wms", "wfs", "wmts", "wcs", "gml", "gdb", "dxf", "dwg", "xsd", "rss", "atom", SERVICE),
         *("rar", "7z", "sav", "dta", "mdb", "accdb"),
     }
 )
@@ -24,6 +29,13 @@ _OTHER_SPELLINGS = {
     "gzip": "gz",
     "tab-separated": "tsv",
     "comma-separated": "csv",
+    "geopackage": "gpkg",
+    "sqlite": "sqlite",
+    "dbase": "dbf",
+    "web page": "html",
+    "geoservice": SERVICE,
+    "esri rest": SERVICE,
+    "arcgis rest": SERVICE,
 }
 
 
@@ -32,11 +44,12 @@ def stated_format(stated: str) -> str:
     stated = stated.lower()
     words = re.findall("[a-z0-9]+", stated)
     spelt = [name for spelling, name in _OTHER_SPELLINGS.items() if spelling in stated]
-    found = [w for w in (*spelt, *words) if w in TABLES] + [w for w in words if w in NOT_TABLES]
-    return found[0] if found else " ".join(words)
+    known = [word for word in (*spelt, *words) if word in TABLES or word in NOT_TABLES]
+    # Many things are XML that are no table: `application/rdf+xml`.
+    return min(known, key=lambda word: (word == "xml", word in NOT_TABLES), default=" ".join(words))
 
 
 def link_format(url: str) -> str:
     """The link's extension, if it is one that says something."""
-    extension = PurePosixPath(re.split("[?#]", url)[0]).suffix[1:].lower()
+    extension = PurePosixPath(without_query(url)).suffix[1:].lower()
     return extension if extension in TABLES or extension in NOT_TABLES else ""

@@ -20,6 +20,10 @@ class CatalogueError(RawLayerError):
         super().__init__(f"{without_credentials(url)}: {cause}")
 
 
+class PortalDownError(CatalogueError):
+    """The catalogue is there, but out of order."""
+
+
 @dataclass(frozen=True, slots=True)
 class Dataset:
     """A group of resources. `names` and `organizations` hold every spelling that a filter takes."""
@@ -29,6 +33,7 @@ class Dataset:
     names: tuple[str, ...]
     organizations: tuple[str, ...]
     keywords: tuple[str, ...]
+    groups: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +45,19 @@ class Resource:
     title: str
     format: str
     dataset: Dataset
+    better_format: str = ""
+    """A format in which the dataset offers the same table, and that is to be preferred."""
+
+
+Page = list[Resource]
 
 
 def text(value: Any) -> str:
     """A catalogue's field as text that Postgres can store. Of translations, the first serves."""
     if isinstance(value, Mapping):
-        value = [value["@value"]] if "@value" in value else list(value.values())
+        # In JSON-LD an object's text is in one of these, beside keys such as `@type`.
+        named = [value[key] for key in ("@value", "notation", "prefLabel", "@id") if key in value]
+        value = named or [each for key, each in value.items() if not key.startswith("@")]
     if isinstance(value, list):
         return next(filter(None, map(text, value)), "")
     return "" if value is None else _UNSTORABLE.sub("", str(value)).strip()
@@ -63,6 +75,11 @@ def objects(value: Any) -> list[dict[str, Any]]:
 def usable_id(stated: str) -> str:
     """An id that fits an index, and cannot be mistaken for another resource's `id::sheet`."""
     return stated if len(stated) <= MAX_ID_LENGTH and "::" not in stated else digest(stated)
+
+
+def with_link(listed_id: str, url: str) -> str:
+    """The id of one of several files to which the publisher gave the same id."""
+    return f"{listed_id}/{digest(url)}"
 
 
 def digest(value: str) -> str:

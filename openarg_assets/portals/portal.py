@@ -1,6 +1,7 @@
 """A portal as the user declares it, and the id by which it goes."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -11,7 +12,7 @@ from openarg_assets.names import MAX_PORTAL_LENGTH, PORTAL_ID, check_portal, slu
 from openarg_assets.portals.known import KNOWN_PORTALS
 from source_files.decode import checked_encoding
 from source_files.download.credentials import without_credentials
-from source_files.download.request import is_url
+from source_files.download.request import DownloadPolicy, is_url
 
 PortalId = Annotated[str, msgspec.Meta(pattern=rf"^{PORTAL_ID.pattern}\Z")]
 Kind = Literal["ckan", "dkan", "dcat"]
@@ -33,6 +34,8 @@ class Portal(
     limit: Annotated[int, msgspec.Meta(ge=1)] | None = None
     encoding: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    certificate_authorities: str | None = None
+    """A file of certificates to trust for this portal, beside the usual ones."""
 
     def __post_init__(self) -> None:
         if self.url is not None and not is_url(self.url):
@@ -48,6 +51,14 @@ class Portal(
     def without_filters(self) -> "Portal":
         return Portal(
             **{k: v for k, v in msgspec.structs.asdict(self).items() if k not in self.filters}
+        )
+
+    def download_policy(self, portal_id: str, home: Path) -> DownloadPolicy:
+        authorities = self.certificate_authorities
+        return DownloadPolicy(
+            extra_authorities=home / Path(authorities).expanduser() if authorities else None,
+            how_to_trust="If its chain lacks a certificate, name a file that holds it with "
+            f"--certificate-authorities, or as `certificate_authorities` in [portals.{portal_id}]",
         )
 
 

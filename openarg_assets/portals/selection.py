@@ -1,11 +1,30 @@
 """The part of a catalogue that a portal's filters ask for. They mean the same on every portal."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
-from openarg_assets.portals.formats import NOT_TABLES, TABLES, link_format, stated_format
-from openarg_assets.portals.listing import Resource
+from openarg_assets.portals.formats import NOT_TABLES, SERVICE, TABLES, link_format, stated_format
+from openarg_assets.portals.listing import Page, Resource
+from openarg_assets.portals.pasted_links import SOCRATA_ID, Scope
 from openarg_assets.portals.portal import Portal
 from source_files.accents import without_accents
+from source_files.download.credentials import without_credentials
+
+_SOCRATA_EXPORT = re.compile(
+    rf"/(?:views|geospatial|resource)/({SOCRATA_ID})(?:/(?:rows|export|query))?(?:\.\w+)?(?:\?|$)"
+)
+# The last six are ArcGIS Hub's names for its exports.
+_FORMAT_WORDS = {
+    *TABLES,
+    "shapefile",
+    "excel",
+    "geopackage",
+    "filegdb",
+    "fgdb",
+    "featurecollection",
+}
 
 
 def is_wanted(resource: Resource, portal: Portal) -> bool:
@@ -18,13 +37,57 @@ def is_wanted(resource: Resource, portal: Portal) -> bool:
     )
 
 
+def is_within(resource: Resource, scope: Scope) -> bool:
+    dataset = resource.dataset
+    names = {
+        "dataset": dataset.names,
+        "organization": dataset.organizations,
+        "group": dataset.groups,
+    }
+    return _any_named((scope.name,), names[scope.field])
+
+
 def reason_to_skip(resource: Resource, portal: Portal) -> str | None:
     """Why a link is not worth a download. Naming its format in the filter overrides the label."""
     if not resource.url:
         return "the catalogue gives no link"
-    if resource.format in NOT_TABLES and link_format(resource.url) not in TABLES:
-        return None if portal.formats else f"listed as {resource.format}, which holds no table"
-    return None
+    if portal.formats:
+        return None
+    if resource.better_format:
+        return f"the same table is also listed as {resource.better_format}"
+    return None if _table_format(resource) else f"listed as {resource.format}, which holds no table"
+
+
+def with_better_formats(page: Page) -> Page:
+    """Mark the resources that are another one's table again, in a format that lands worse."""
+    exports = defaultdict(list)
+    for number, resource in enumerate(page):
+        if resource.url and (found := _table_format(resource)):
+            rank = TABLES.index(found) if found in TABLES else len(TABLES)
+            exports[resource.dataset, _without_format(resource.url)].append((rank, number))
+    marked = list(page)
+    for alternatives in exports.values():
+        best, _ = min(alternatives)
+        for rank, number in alternatives:
+            if rank > best:
+                marked[number] = replace(page[number], better_format=TABLES[best])
+    return marked
+
+
+def _table_format(resource: Resource) -> str | None:
+    """None if it holds no table. A link to a table outweighs a label such as `HTML`."""
+    if resource.format not in NOT_TABLES:
+        return resource.format or "unstated"
+    linked = link_format(resource.url)
+    return linked if linked in TABLES and linked != "xml" and resource.format != SERVICE else None
+
+
+def _without_format(url: str) -> tuple[str, ...]:
+    """The same for `/parks.csv` and `/parks.kml`, and for `/csv?layers=0` and `/kml?layers=0`."""
+    if export := _SOCRATA_EXPORT.search(url):
+        return (export[1],)
+    words = re.findall(r"[^./?&=]+", without_credentials(url).partition("://")[2])
+    return tuple(word for word in words if word.lower() not in _FORMAT_WORDS)
 
 
 def _any_named(wanted: tuple[str, ...], names: Iterable[str]) -> bool:

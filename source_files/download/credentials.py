@@ -23,12 +23,18 @@ _SECRET_PARAMETER = re.compile(
     (?: (?P<equals> = ) [^&\#\s]+ | (?P<escaped> %3D ) (?: (?!%26) [^&\#\s] )+ )""",
     re.IGNORECASE | re.VERBOSE,
 )
+# What else a cloud store changes each time that it signs a link.
+_SIGNING_PARAMETER = re.compile(
+    r"(?<=[?&])(x-(?:amz|goog)-[\w-]+|expires|exp|policy|se|st|sk[te])=[^&#\s]+", re.IGNORECASE
+)
 
 
 def without_credentials(url: str) -> str:
     """The URL without its user and password, and with `REDACTED` for each secret parameter.
 
-    The other parameters stay, since they may be all that tells two files apart.
+    The other parameters stay, since they may be all that tells two files apart. A link that
+    is signed anew comes out the same.
     """
     public = _USER_AND_PASSWORD.sub(r"\1", url)
-    return _SECRET_PARAMETER.sub(rf"\g<start>\g<name>\g<equals>\g<escaped>{REDACTED}", public)
+    public = _SECRET_PARAMETER.sub(rf"\g<start>\g<name>\g<equals>\g<escaped>{REDACTED}", public)
+    return _SIGNING_PARAMETER.sub(rf"\1={REDACTED}", public) if REDACTED in public else public

@@ -1,7 +1,6 @@
 """Reading an HTTP reply: its status, its validators and its body, or what went wrong instead."""
 
 import gzip
-import re
 import ssl
 import time
 import zlib
@@ -13,7 +12,7 @@ from email.utils import mktime_tz, parsedate_tz
 import httpcore
 import httpx
 
-from source_files.download.credentials import REDACTED, without_credentials
+from source_files.download.credentials import without_credentials
 from source_files.download.errors import DownloadError, Failure, TooLargeError
 from source_files.download.request import Validators
 from source_files.download.transport import PrivateAddress
@@ -32,9 +31,6 @@ STATUS_FAILURES = {
     410: Failure.NOT_FOUND,
     429: Failure.RATE_LIMITED,
 }
-_SIGNING_PARAMETER = re.compile(
-    r"(?<=[?&])(x-(amz|goog)-[\w-]+|expires|exp|policy|se|st|sk[te])=[^&#]*", re.IGNORECASE
-)
 # OpenSSL's codes for a chain that ends at no known authority.
 _UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)
 
@@ -115,9 +111,7 @@ def _last_modified(reply: httpx.Response) -> str | None:
 
 
 def _file_address(url: httpx.URL) -> str:
-    """The URL without what a cloud store changes each time that it signs a link."""
-    address = without_credentials(str(url))
-    return _SIGNING_PARAMETER.sub("", address) if REDACTED in address else address
+    return without_credentials(str(url))
 
 
 def _checksum(url: str) -> int:

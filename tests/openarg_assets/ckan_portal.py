@@ -12,8 +12,8 @@ CSV = b"barrio,pozos\nNorte,3\nSur,5\n"
 
 
 class CkanPortal(WebServer):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, **options):
+        super().__init__(**options)
         self.resources, self.max_rows = {}, 1000
         self.serve(SEARCH_PATH, self.search)
 

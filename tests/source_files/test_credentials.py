@@ -7,9 +7,9 @@ from source_files.download.credentials import without_credentials
     "query",
     [
         "?sig=@",
-        "?sv=2022&se=2027-01-01&SIG=@&year=2026",
+        "?sv=2022&se=@&SIG=@&year=2026",
         "?X-Amz-Credential=@&X-Amz-Security-Token=@&X-Amz-Signature=@",
-        "?AWSAccessKeyId=@&Expires=1&Signature=@",
+        "?AWSAccessKeyId=@&Expires=@&Signature=@",
         "?api_key=@&apiKey=@&subscription-key=@&key=@",
         "?$$app_token=@&%24%24app_token=@&__token__=@&auth[token]=@",
         "?user=me&password=@&client_secret=@",

@@ -1,5 +1,6 @@
 """`civiclake raw harvest` and `civiclake raw portals`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
@@ -16,6 +17,7 @@ from civiclake.cli.output import (
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from openarg_assets.portals.known import KNOWN_PORTALS
+from openarg_assets.portals.pasted_links import roots_of, scope_of
 from openarg_assets.portals.portal import Kind, Portal, find_portal, url_of
 from source_files.download.credentials import without_credentials
 from source_files.tables.table import DateOrder
@@ -48,6 +50,12 @@ def harvest(
     kind: Annotated[Kind | None, typer.Option(help="The catalogue, if there are several.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The encoding of text files.")] = None,
     date_order: Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2026.")] = None,
+    certificate_authorities: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="Certificates that the portal's TLS chain lacks."
+        ),
+    ] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Read refused files again.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -66,6 +74,9 @@ def harvest(
     if filters or everything:
         portal = portal.without_filters()
     portal = _amended(portal, filters | _given(kind=kind, encoding=encoding, date_order=date_order))
+    if certificate_authorities:
+        kept = _keep_in_home(home, certificate_authorities, portal_id)
+        portal = _amended(portal, {"certificate_authorities": kept})
 
     wanted = home.harvest(portal_id, portal)
     with progress(f"Reading the catalogue of {portal_id}"):
@@ -106,6 +117,14 @@ def _amended(portal: Portal, changes: dict[str, object]) -> Portal:
         raise CiviclakeError(str(error)) from error
 
 
+def _keep_in_home(home: Home, certificates: Path, portal_id: str) -> str:
+    """A copy, so that the home can be moved."""
+    kept = Path("certificates", portal_id + certificates.suffix)
+    (home.path / kept.parent).mkdir(parents=True, exist_ok=True)
+    (home.path / kept).write_bytes(certificates.read_bytes())
+    return kept.as_posix()
+
+
 def _land(harvest: "Harvest") -> list["Outcome"]:
     from openarg_assets.harvest.batch import land_due
     from openarg_assets.harvest.lanes import HEAVY, LIGHT
@@ -137,6 +156,9 @@ def _print_report(harvest: "Harvest", found: "Crawl", outcomes: list["Outcome"])
     counts = {**tally(outcomes), "skipped": found.skipped}
     summary = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
     print_text(f"{harvest.portal_id}: {summary or 'nothing to land'} ({found.listed:,} listed)")
+    if scope := scope_of(harvest.url):
+        root = without_credentials(roots_of(harvest.url)[0])
+        print_note(f"Only {scope}, as the link says. The whole portal is {root}")
     if harvest.portal.filters:
         print_note(f"Filters: {_filters_text(harvest.portal)}. --all takes the whole portal.")
 

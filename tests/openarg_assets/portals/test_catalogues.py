@@ -37,7 +37,7 @@ def listed(site, tmp_path):
     def listed(path="", kind=None):
         with Downloader(QUICK) as downloader:
             catalogue = open_catalogue(downloader, site.url + path, kind, tmp_path)
-            return catalogue.kind, list(catalogue.resources)
+            return catalogue.kind, [resource for page in catalogue.pages for resource in page]
 
     return listed
 
@@ -66,7 +66,7 @@ def test_recorded_data_json(corpus):
     assert [each.format for each in found if reason_to_skip(each, Portal())] == ["rdf"]
 
 
-@pytest.mark.parametrize("path", ["", "/", "/dataset/pozos?x=1", "/api/3/action/package_search"])
+@pytest.mark.parametrize("path", ["", "/", "/dataset/?q=pozos", "/api/3/action/package_search"])
 def test_ckan_is_paged_by_what_the_site_returns(site, listed, path):
     site.max_rows = 2
     for number in range(5):
