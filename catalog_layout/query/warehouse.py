@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import duckdb
@@ -12,7 +13,7 @@ from catalog_layout.lake import Lake
 from catalog_layout.query.relations import Relations
 from catalog_layout.query.uses import Use
 from catalog_layout.query.views import Additions
-from catalog_layout.storage.local import LocalStorage, sync
+from catalog_layout.storage.local import LocalStorage, replacing
 
 # A view cannot ask where its own database is, but DuckDB's default temporary directory is that
 # path plus ".tmp". A client that attaches the file, or moves that directory, sets `lake_files`.
@@ -22,20 +23,19 @@ _ROOT = r"coalesce(getvariable('lake_files'), {default}).regexp_replace('([\[*?]
 
 def export_warehouse(lake: Lake, additions: Additions, target: Path) -> list[str]:
     """Replace `target` in one step; a client that has it open keeps the old. Returns the views."""
-    with lake.lock("warehouse"), lake.scratch() as scratch:
-        draft = scratch / "warehouse.duckdb"
+    # DuckDB misreads a database's path that has a `?` or a backslash, as a home's may.
+    with lake.lock("warehouse"), tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        built = scratch / "warehouse.duckdb"
         try:
-            with connect(scratch, database=draft) as connection:
+            with connect(scratch, database=built) as connection:
                 views = _define_views(lake, additions, connection, scratch)
                 _point_at_lake(lake, connection, target.absolute().parent)
         except duckdb.Error as error:
             raise QueryError(f"{target} could not be written: {error}") from error
-        beside = target.with_name(f".{target.name}.draft")
-        shutil.move(draft, beside)
-        sync(beside)
-        Path(f"{target}.wal").unlink(missing_ok=True)  # It would be replayed into the new file.
-        beside.replace(target)
-        sync(target.parent)
+        with replacing(target) as draft:
+            shutil.copyfile(built, draft)
+            Path(f"{target}.wal").unlink(missing_ok=True)  # It would be replayed into the new file.
     return views
 
 
