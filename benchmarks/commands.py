@@ -171,6 +171,7 @@ IN_MEDIUM = {
 }
 IN_LARGE = {
     **command("init"),
+    **command("dagster", "asset", "list"),
     **command("hospital list"),
     **command("hospital changes", given=_two_files),
     **command("hospital cleanup", "--apply"),

@@ -22,6 +22,7 @@ COMMANDS = {
     "up": "services:up",
     "down": "services:down",
     "worker": "services:worker",
+    "dagster": "services:dagster",
     "sql": "sql:sql",
     "hospital": "hospital.app:app",
     "raw": "raw.app:app",
@@ -41,6 +42,9 @@ class _LazyGroup(TyperGroup):
         holder = typer.Typer(rich_markup_mode=None)
         if isinstance(target, typer.Typer):
             holder.add_typer(target, name=cmd_name, no_args_is_help=True)
+        elif cmd_name == "dagster":  # All that follows it is Dagster's to read, --help too.
+            unread = {"allow_extra_args": True, "ignore_unknown_options": True}
+            holder.command(cmd_name, context_settings=unread, add_help_option=False)(target)
         else:
             holder.command(cmd_name)(target)
         return typer.main.get_group(holder).commands[cmd_name]

@@ -1,4 +1,4 @@
-"""The commands that start and stop things: `up`, `down` and `worker`."""
+"""The commands that start and stop things: `up`, `down`, `worker` and `dagster`."""
 
 from contextlib import nullcontext
 from importlib.util import find_spec
@@ -59,6 +59,13 @@ def worker(
     from civiclake.services.celery_worker import work
 
     work(home, queue or ["dagster"], concurrency)
+
+
+def dagster(context: typer.Context) -> None:
+    """Run one of Dagster's own commands on this home's graph and history."""
+    from civiclake.services.instance import run_dagster_command
+
+    run_dagster_command(Home.from_environment(), context.args)
 
 
 def _require_shared_stores(home: Home) -> None:

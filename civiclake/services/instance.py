@@ -1,5 +1,7 @@
 """A home's Dagster instance: its configuration, and opening it in this process."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import yaml
 from catalog_layout.storage.local import write_atomically
 from civiclake.errors import SettingsError
 from civiclake.home import Home
+from civiclake.services.processes import dagster_variables
 from civiclake.services.storage import keep_connections, prepared_storage_url
 
 _NOTICE = "# Written by civiclake at each start. Change the [dagster] table of civiclake.toml.\n"
@@ -27,6 +30,23 @@ def open_instance(home: Home) -> dg.DagsterInstance:
         raise SettingsError(f"{home.settings_file}: [dagster]: {cause}") from error
     keep_connections(instance)
     return instance
+
+
+def run_dagster_command(home: Home, arguments: Sequence[str]) -> None:
+    """Run `dagster ARGUMENTS` in this process, with the home's instance and our graph given."""
+    from dagster._cli import cli
+
+    def defaults(command: Any) -> dict[str, Any]:
+        if subcommands := getattr(command, "commands", None):
+            return {name: defaults(each) for name, each in subcommands.items()}
+        if any(parameter.name == "workspace" for parameter in command.params):
+            # The daemon finds a launched run's code by the location's name in this file.
+            return {"workspace": [str(shipped_file("workspace.yaml"))]}
+        return {"module_name": "civiclake.definitions", "attribute": "defs"}
+
+    _write_configuration(home)
+    os.environ.update(dagster_variables(home))
+    cli.main(arguments, prog_name="civiclake dagster", default_map=defaults(cli))
 
 
 def shipped_file(name: str) -> Path:

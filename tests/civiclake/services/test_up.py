@@ -137,3 +137,13 @@ def test_plain_dagster_dev_loads_the_graph_on_the_homes_postgres(home, tmp_path)
             assert home.embedded_postgres.is_running()
         finally:
             process.terminate()
+
+
+def test_dagsters_own_commands_need_no_module_and_share_the_history(cli, home, postgres_url):
+    cli.process("dagster", "asset", "materialize", "--select", "catalog/warehouse")
+    assert home.warehouse.exists()
+    cli.process("dagster", "job", "launch", "-j", "check_catalog")
+    with open_instance(home) as instance:
+        queued, done = instance.get_runs()
+    assert done.is_success
+    assert queued.remote_job_origin.location_name == "civiclake"
