@@ -123,12 +123,13 @@ def _ticks(home: SeededHome) -> dict[str, Action]:
 def _open_pages(bench: Bench, home: SeededHome) -> None:
     if not (chromium := shutil.which("chromium")):
         raise FileNotFoundError("The UI's pages need chromium on PATH.")
-    with home.up() as site, sync_playwright() as playwright:
+    with home.up() as running, sync_playwright() as playwright:
+        site = running.site
         browser = playwright.chromium.launch(executable_path=chromium, args=OFF_THE_NETWORK)
         page = browser.new_page(base_url=site, viewport={"width": 1500, "height": 950})
         page.route(lambda url: not url.startswith(site), lambda request: request.abort())
         expect.set_options(timeout=PAGE_SECONDS * 1000)
-        page.goto(f"/server_info?token={home.open().ui_token()}")
+        page.goto(f"/server_info?token={running.token}")
         for path, words in PAGES.items():
             started = time.perf_counter()
             page.goto(path)

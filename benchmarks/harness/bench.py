@@ -6,8 +6,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from benchmarks.harness.release import CHECKOUT, RELEASE, release_variables, unp
 from civiclake.home import HOME_VARIABLE, Home
 from civiclake.services.processes import stop_everything
 from civiclake.settings.schema import VARIABLES
+from tests.ui import Up, free_port
 
 CACHE = CHECKOUT / ".bench"
 PEERS = CHECKOUT / "benchmarks" / "peers.lock"
@@ -39,6 +40,20 @@ class BenchHome:
     @property
     def variables(self) -> dict[str, str]:
         return _VARIABLES | {HOME_VARIABLE: str(self.path)}
+
+    @contextmanager
+    def up(self) -> Iterator[Up]:
+        """Run `civiclake up`, from when its UI answers."""
+        port = free_port()
+        command = [sys.executable, "-m", "civiclake", "up", "--port", str(port)]
+        quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        with subprocess.Popen(command, env=os.environ | self.variables, **quiet) as process:
+            try:
+                announced = process.stdout.readline()
+                assert announced.startswith("The UI is at ")
+                yield Up(process, port, announced.split()[4], Path(os.devnull))
+            finally:
+                stop_everything(self.open())
 
     def open(self) -> Home:
         return Home(self.path)

@@ -1,12 +1,8 @@
 """A home of a given size. Its hospitals and its raw layer are each seeded again when outdated."""
 
 import hashlib
-import os
 import shutil
-import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import dagster as dg
@@ -25,7 +21,6 @@ from hospital_lakehouse.runs.identity import transformation_fingerprint
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.publication import remove_run
 from tests.openarg_assets.ckan_portal import CkanPortal
-from tests.ui import free_port
 
 EXTRA = "extra"
 """The ids of publishers that a suite adds begin with this. Their runs are not kept."""
@@ -62,19 +57,6 @@ class SeededHome(BenchHome):
     size: Size
     site: CkanPortal
     """On loopback: the portal `city`, and the host of every publisher's URL."""
-
-    @contextmanager
-    def up(self) -> Iterator[str]:
-        """Run `civiclake up`, and give the UI's address once it answers."""
-        port = free_port()
-        command = [sys.executable, "-m", "civiclake", "up", "--port", str(port)]
-        quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(command, env=os.environ | self.variables, **quiet) as process:
-            try:
-                assert b"The UI is at" in process.stdout.readline()
-                yield f"http://127.0.0.1:{port}"
-            finally:
-                stop_everything(self.open())
 
 
 def seeded(bench: Bench, size: Size) -> SeededHome:
