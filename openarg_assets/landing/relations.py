@@ -17,12 +17,18 @@ from openarg_assets.errors import BusyError, ErrorCategory
 LOCK_WAITS = (0.25, 0.5, 1.0, 2.0, 4.0)
 ONE_TRY = LOCK_WAITS[:1]
 
+# Each type holds every value of those before it.
+_WIDENINGS = (
+    ("smallint", "integer", "bigint", "numeric"),
+    ("date", "timestamp without time zone"),
+)
+
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
 class Relation:
-    """A table or view whose name we made, and which therefore needs no quoting in messages."""
+    """A table or view. The names that we make need no quotes, so its text has none."""
 
     schema: str
     name: str
@@ -40,7 +46,8 @@ class Relation:
 
     def columns(self, db: Connection) -> list[tuple[str, str]]:
         """Names and types in order; none if the relation does not exist."""
-        return [(c.name, c.type) for c in db.execute(statement("landing/columns"), [[str(self)]])]
+        found = db.execute(statement("landing/columns"), [[self.sql.as_string(db)]])
+        return [(column.name, column.type) for column in found]
 
     def dependants(self, db: Connection) -> list[str]:
         """The views and other objects that would keep this relation from being dropped."""
@@ -65,6 +72,14 @@ class Relation:
         yield
         for grant in grants:
             db.execute(grant.command)
+
+
+def widest_type(types: set[str]) -> str:
+    """The one of these types that holds the values of them all, or else text."""
+    if len(types) == 1:
+        return min(types)
+    chain = next((chain for chain in _WIDENINGS if types <= set(chain)), None)
+    return max(types, key=chain.index) if chain else "text"
 
 
 def between_readers(

@@ -16,6 +16,7 @@ from openarg_assets.database import Connection, explained
 from openarg_assets.errors import RawLayerError
 
 ROWS_PER_FETCH = 1000
+SEARCH_PATH = "SET search_path = public, mart, live, raw"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +34,8 @@ def run_sql(db: Connection, text: str) -> Iterator[QueryResult]:
     query = text.encode(errors="surrogateescape")
     with explained("the query failed"), db.cursor(row_factory=tuple_row) as cursor:
         set_json_loads(partial(json.loads, parse_float=Decimal), cursor)
-        cursor.execute("SET search_path = public, mart, live, raw")
-        if columns := _columns_of(db, query):
+        cursor.execute(SEARCH_PATH)
+        if columns := result_columns(db, query):
             size = ROWS_PER_FETCH if psycopg.capabilities.has_stream_chunked() else 1
             rows = cursor.stream(query, size=size)
             try:
@@ -53,7 +54,7 @@ def run_sql(db: Connection, text: str) -> Iterator[QueryResult]:
             yield QueryResult(status=cursor.statusmessage)
 
 
-def _columns_of(db: Connection, query: bytes) -> list[str]:
+def result_columns(db: Connection, query: bytes) -> list[str]:
     """The columns that a single statement would give, found without running it."""
     if db.pgconn.prepare(b"", query).status != psycopg.pq.ExecStatus.COMMAND_OK:
         return []
