@@ -101,7 +101,14 @@ class Home:
         caps, is_versioned = self.settings.size_caps, self.settings.use_raw_layer
         policy = portal.download_policy(portal_id, self.path)
         return Harvest(
-            portal_id, portal, self.postgres_url(), self.scratch, caps, is_versioned, policy
+            portal_id,
+            portal,
+            self.postgres_url(),
+            self.scratch,
+            caps,
+            is_versioned,
+            policy,
+            self.settings.resources,
         )
 
     @cached_property

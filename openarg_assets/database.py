@@ -15,7 +15,7 @@ from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, RawLa
 
 Connection = psycopg.Connection[Any]
 
-REGISTRY_REVISION = "0001"
+REGISTRY_REVISION = "0002"
 VERSION_TABLE = "raw_layer_version"
 
 

@@ -17,6 +17,7 @@ class ErrorCategory(StrEnum):
     UNSUPPORTED_FORMAT = "unsupported_format"
     EMPTY = "empty"
     PARSE_ERROR = "parse_error"
+    FAILED_AUDIT = "failed_audit"
     OUT_OF_MEMORY = "out_of_memory"
     SOURCE_CHANGED = "source_changed"
     INTERRUPTED = "interrupted"

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from hashlib import blake2b
 
 from openarg_assets.errors import RawLayerError
@@ -91,3 +92,8 @@ def _portal_slug(identity: str) -> str:
 def _room(identity: str) -> int:
     """How long a slug may be, so that every version's name fits."""
     return MAX_NAME_LENGTH - len(f"{_portal_slug(identity)}____12345678") - _VERSION_SUFFIX
+
+
+def matches_pattern(identity: str, pattern: str) -> bool:
+    """`*` stands for any text, and nothing else is special."""
+    return fnmatchcase(identity, re.sub(r"[?\[]", r"[\g<0>]", pattern))

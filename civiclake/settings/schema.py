@@ -15,6 +15,7 @@ from hospital_lakehouse.market.plans.overrides import PlanClass, PlanName
 from hospital_lakehouse.options import DEFAULT_MAX_REJECTED, EngineSettings, LoadOptions
 from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.harvest.size_caps import SizeCaps
+from openarg_assets.landing.options import ResourcePattern, ResourceTable
 from openarg_assets.portals.portal import Portal, PortalId
 
 
@@ -65,6 +66,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     use_raw_layer: bool = True
     cleanup: CleanupPolicy = CleanupPolicy()
     portals: dict[PortalId, Portal] = {}
+    resources: dict[ResourcePattern, ResourceTable] = {}
     size_caps: SizeCaps = SizeCaps()
     tributaries: dict[str, Tributary] = {}
 

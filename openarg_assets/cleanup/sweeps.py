@@ -4,7 +4,7 @@ Each sweep is one query for candidates. What may then be dropped, and how, is de
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -20,9 +20,7 @@ from openarg_assets.marts.definitions import Mart, record
 from openarg_assets.marts.macros import macros_in
 from openarg_assets.names import OWNER_MARK
 
-# A resource is gone when this many complete, unfiltered crawls, this far apart, have missed it.
-MISSED_CRAWLS = 3
-MISSED_DAYS = 30
+Action = Literal["dropped", "would drop", "kept"]
 
 
 class Sweep(StrEnum):
@@ -41,7 +39,7 @@ class SweptTable:
     identity: str
     table: str
     size_bytes: int | None
-    action: Literal["dropped", "would drop", "kept"]
+    action: Action
     reason: str = ""
 
 
@@ -53,50 +51,56 @@ class CleanupReport:
     """Ready resources whose table someone else dropped."""
 
     def count(self, action: str) -> int:
-        return sum(verdict.action == action for verdict in self.tables)
+        return sum(table.action == action for table in self.tables)
 
 
 def clean_up(
     db: Connection, sweeps: list[Sweep], policy: CleanupPolicy, marts: list[Mart], *, apply: bool
 ) -> CleanupReport:
-    """Run `sweeps`. Unless `apply` is set, only say what they would do."""
+    """Plan what `sweeps` would drop and, if `apply` is set, drop that and nothing more."""
     record(db, marts)  # a mart protects its sources even before its first refresh
-    if apply:
-        live_views.catch_up(db)
-    verdicts: dict[str, SweptTable] = {}
-    for sweep in sweeps:
-        for verdict in _run_sweep(db, sweep, policy, apply=apply):
-            if verdict.table not in verdicts or verdicts[verdict.table].action == "kept":
-                verdicts[verdict.table] = verdict
+    with explained("clean-up stopped"):
+        plan = _plan(db, sweeps, policy)
+        tables = [
+            _carry_out(db, policy, planned, candidate) if apply else planned
+            for planned, candidate in plan
+        ]
     missing = _mark_missing_tables(db, apply=apply) if Sweep.ORPHANS in sweeps else []
-    return CleanupReport(apply, list(verdicts.values()), missing)
+    if apply:
+        # Last, since moving a view frees a table that the dry run listed as kept.
+        live_views.catch_up(db)
+    return CleanupReport(apply, tables, missing)
 
 
-def _run_sweep(
-    db: Connection, sweep: Sweep, policy: CleanupPolicy, *, apply: bool
-) -> list[SweptTable]:
-    """Judge each of a sweep's candidates. Each drop is a transaction of its own."""
-    verdicts, drops = [], 0
-    with explained(f"{sweep} stopped"):
+def _plan(
+    db: Connection, sweeps: list[Sweep], policy: CleanupPolicy
+) -> list[tuple[SweptTable, Any]]:
+    """A decision on each candidate, with its row of the sweep's query."""
+    plan: dict[str, tuple[SweptTable, Any]] = {}
+    for sweep in sweeps:
+        drops = 0
         for candidate in _candidates(db, sweep, policy):
+            table = str(_table(candidate))
+            if table in plan and plan[table][0].action != "kept":
+                continue
             if sweep is not Sweep.RETENTION and drops >= policy.max_drops:
                 reason = f"this run has reached max_drops, {policy.max_drops}"
             else:
                 reason = _reason_to_keep(db, sweep, candidate)
-            if apply and not reason:
-                reason = _drop(db, sweep, policy, candidate)
             drops += not reason
-            verdicts.append(
-                SweptTable(
-                    sweep,
-                    candidate.resource_identity,
-                    str(_table(candidate)),
-                    candidate.size_bytes,
-                    "kept" if reason else "dropped" if apply else "would drop",
-                    reason,
-                )
-            )
-    return verdicts
+            action: Action = "kept" if reason else "would drop"
+            identity, size = candidate.resource_identity, candidate.size_bytes
+            plan[table] = SweptTable(sweep, identity, table, size, action, reason), candidate
+    return list(plan.values())
+
+
+def _carry_out(
+    db: Connection, policy: CleanupPolicy, planned: SweptTable, candidate: Any
+) -> SweptTable:
+    if planned.action == "kept":
+        return planned
+    reason = _drop(db, planned.sweep, policy, candidate)
+    return replace(planned, action="kept" if reason else "dropped", reason=reason)
 
 
 def _mark_missing_tables(db: Connection, *, apply: bool) -> list[str]:
@@ -122,7 +126,7 @@ def _mark_missing(db: Connection, source: str) -> bool:
 def _candidates(
     db: Connection, sweep: Sweep, policy: CleanupPolicy, only: str | None = None
 ) -> list[Any]:
-    rule = asdict(policy) | {"crawls": MISSED_CRAWLS, "days": MISSED_DAYS, "identity": only}
+    rule = asdict(policy) | {"identity": only}
     return db.execute(statement(f"cleanup/{sweep}"), rule, prepare=False).fetchall()
 
 
@@ -130,33 +134,42 @@ def _reason_to_keep(db: Connection, sweep: Sweep, candidate: Any) -> str:
     if candidate.soaks_until:
         return f"it soaks until {candidate.soaks_until:%Y-%m-%d %H:%M %Z}"
     table, view = _table(candidate), Relation("live", candidate.view_name)
+    takes_view = sweep is Sweep.ORPHANS
+    if marts := marts_reading(recorded_marts(db), candidate, by_identity=takes_view):
+        return f"mart {', '.join(marts)} reads it"
+    return obstacle(db, table, view if takes_view else None)
+
+
+def obstacle(db: Connection, table: Relation, view: Relation | None) -> str:
+    """What forbids dropping a table, together with its live `view` if that is given."""
     found = db.execute(
         "SELECT obj_description(oid, 'pg_class') FROM pg_class WHERE oid = to_regclass(%s)",
         [str(table)],
     ).fetchone()
     if found and not (found[0] or "").startswith(OWNER_MARK):
         return "civiclake did not create the table that now has this name"
-    if marts := _marts_reading(db, candidate, by_identity=sweep is Sweep.ORPHANS):
-        return f"mart {', '.join(marts)} reads it"
     dependants = table.dependants(db)
-    if sweep is Sweep.ORPHANS and str(view) in dependants:
+    if view and str(view) in dependants:
         dependants.remove(str(view))
         dependants += view.dependants(db)
     return f"{', '.join(dependants)} depends on it" if dependants else ""
 
 
-def _marts_reading(db: Connection, candidate: Any, *, by_identity: bool) -> list[str]:
+def recorded_marts(db: Connection) -> list[Mart]:
+    """With the last good SQL of any whose file is broken."""
+    query = "SELECT mart_id, sql_definition FROM mart_definitions WHERE status <> 'removed'"
+    return [Mart(*row) for row in sorted(db.execute(query))]
+
+
+def marts_reading(marts: list[Mart], candidate: Any, *, by_identity: bool) -> list[str]:
     """The marts that name this very table or, if asked, any version of it."""
     names = {candidate.table_name, *([candidate.view_name] if by_identity else [])}
     identities = [candidate.resource_identity, candidate.source_identity] if by_identity else []
-    marts = db.execute(
-        "SELECT mart_id, sql_definition FROM mart_definitions WHERE status <> 'removed' ORDER BY 1"
-    )
     return [
-        mart_id
-        for mart_id, sql in marts
-        if names.intersection(re.findall(r"\w+", sql.lower()))
-        or any(macro.matches(identity) for identity in identities for macro in macros_in(sql))
+        mart.mart_id
+        for mart in marts
+        if names.intersection(re.findall(r"\w+", mart.sql.lower()))
+        or any(macro.matches(identity) for identity in identities for macro in macros_in(mart.sql))
     ]
 
 

@@ -13,7 +13,7 @@ from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.batch import land_due
 from openarg_assets.harvest.crawl import crawl
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
-from openarg_assets.harvest.outcomes import tally, worst_first
+from openarg_assets.harvest.outcomes import TableOutcome, table_outcomes, tally
 from source_files.errors import SourceError
 
 # A run costs seconds and a small file milliseconds, so one run takes many.
@@ -97,14 +97,10 @@ def _land_batch(
         outcomes = land_due(raw_layer.harvest_of(context.partition_key), lane, limit)
     except RawLayerError as error:
         raise dg.Failure(str(error)) from None
-    rows = [
-        (each.identity, each.title, each.status, each.rows, each.detail)
-        for each in worst_first(outcomes)
-    ]
     return dg.MaterializeResult(
         metadata={
             **tally(outcomes),
             "rows_landed": sum(each.rows or 0 for each in outcomes if each.status == "landed"),
-            "outcomes": table_of(("resource", "title", "outcome", "rows", "detail"), rows),
+            "outcomes": table_of(TableOutcome._fields, table_outcomes(outcomes)),
         }
     )

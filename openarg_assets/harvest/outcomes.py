@@ -1,18 +1,19 @@
 """What a harvest is given, and what it gives back."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from openarg_assets.errors import ErrorCategory
 from openarg_assets.harvest.size_caps import SizeCaps
-from openarg_assets.landing.outcomes import LandedTable
+from openarg_assets.landing.options import ResourceTable
+from openarg_assets.landing.outcomes import Hold, LandedTable, Landing
 from openarg_assets.portals.portal import Portal, url_of
 from source_files.download.request import DownloadPolicy
 
-Status = Literal["failed", "landed", "deferred", "unchanged"]
+Status = Literal["failed", "held", "landed", "deferred", "skipped", "unchanged"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Harvest:
     caps: SizeCaps = field(default_factory=SizeCaps)
     use_raw_layer: bool = True
     policy: DownloadPolicy = field(default_factory=DownloadPolicy)
+    resources: Mapping[str, ResourceTable] = field(default_factory=dict)
 
     @property
     def url(self) -> str:
@@ -58,23 +60,74 @@ class Outcome:
     """Why each sheet or member that gave no table was left out."""
     category: ErrorCategory | None = None
     error: str | None = None
+    hold: Hold | None = None
+    rolled_back: bool = False
+
+    @classmethod
+    def of(cls, identity: str, title: str, landing: Landing) -> "Outcome":
+        status = "landed" if landing.status == "promoted" else landing.status
+        return cls(
+            identity,
+            title,
+            status,
+            landing.tables,
+            landing.skipped,
+            hold=landing.hold,
+            rolled_back=landing.rolled_back,
+        )
 
     @property
     def rows(self) -> int | None:
         return sum(table.rows for table in self.tables) if self.tables else None
 
-    @property
-    def detail(self) -> str:
-        """The error, or where the rows are and what a reader of them should know."""
-        if not self.tables:
-            return f"{self.category}: {self.error}" if self.error else ""
-        facts = {
-            "more tables": len(self.tables) - 1,
-            "parts without a table": len(self.skipped),
-            "rows set aside": sum(table.rows_set_aside for table in self.tables),
-            "view held back by": ", ".join(n for t in self.tables for n in t.view_blocked_by),
-        }
-        return "; ".join([self.tables[0].view, *(f"{k}: {v}" for k, v in facts.items() if v)])
+
+class TableOutcome(NamedTuple):
+    """A line of a harvest's report: one table, or a resource that gave none."""
+
+    resource: str
+    title: str
+    outcome: Status
+    view: str | None
+    version: int | None
+    rows: int | None
+    detail: str
+
+
+def table_outcomes(
+    outcomes: Iterable[Outcome], *, with_warnings: bool = True
+) -> list[TableOutcome]:
+    """Worst first. What concerns a whole file is said on the line of its first table."""
+    lines = []
+    for outcome in worst_first(outcomes):
+        identity, title, status = outcome.identity, outcome.title, outcome.status
+        facts = _file_facts(outcome)
+        if not outcome.tables:
+            lines.append(TableOutcome(identity, title, status, None, None, None, "; ".join(facts)))
+        for table in outcome.tables:
+            detail = "; ".join([*facts, *_table_facts(table, with_warnings)])
+            place = (table.view, table.version, table.rows)
+            lines.append(TableOutcome(table.identity, title, status, *place, detail))
+            facts = []
+    return lines
+
+
+def _file_facts(outcome: Outcome) -> list[str]:
+    facts = [
+        ": ".join(filter(None, (outcome.category, outcome.error))),
+        str(outcome.hold or ""),
+        "`raw promote` chose this version" if outcome.rolled_back else "",
+        *(f"skipped {reason}" for reason in outcome.skipped),
+    ]
+    return [fact for fact in facts if fact]
+
+
+def _table_facts(table: LandedTable, with_warnings: bool) -> list[str]:
+    facts = [f"warning: {warning}" for warning in table.warnings if with_warnings]
+    if table.view_blocked_by:
+        facts.append(f"view held back by {', '.join(table.view_blocked_by)}")
+    if table.rows_set_aside:
+        facts.append(f"rows set aside: {table.rows_set_aside:,}")
+    return facts
 
 
 def tally(outcomes: Iterable[Outcome]) -> dict[str, int]:

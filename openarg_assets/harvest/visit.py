@@ -4,7 +4,6 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +16,9 @@ from openarg_assets.harvest.fetching import check_content, check_probe, expected
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
 from openarg_assets.harvest.outcomes import Harvest, Outcome
 from openarg_assets.landing.land import land, parser_version
+from openarg_assets.landing.options import ResourceOptions, options_of
 from openarg_assets.landing.outcomes import Arrival, Landing
+from openarg_assets.landing.registry import Edition, ResourceState, resource_states
 from openarg_assets.landing.small_landings import MAX_FILE_BYTES, land_together
 from openarg_assets.portals.listing import digest, text
 from source_files.download.credentials import without_credentials
@@ -31,6 +32,7 @@ from source_files.unpack import SourceFile, UnpackLimits
 MAX_UNFINISHED_READS = 3
 MAX_NEEDLESS_PROBES = 50  # A HEAD doubles the requests, so formats of small files soon get none.
 MAX_MESSAGE_LENGTH = 2000
+SKIPPED_BY_SETTING = "skip is set for it under [resources] in civiclake.toml"
 # The same bytes would be refused again for these reasons, so they are not read a second time.
 FAULTS_OF_THE_FILE = frozenset(
     {
@@ -38,6 +40,7 @@ FAULTS_OF_THE_FILE = frozenset(
         ErrorCategory.UNSUPPORTED_FORMAT,
         ErrorCategory.EMPTY,
         ErrorCategory.PARSE_ERROR,
+        ErrorCategory.FAILED_AUDIT,
         ErrorCategory.POLICY_TOO_LARGE,
         ErrorCategory.OUT_OF_MEMORY,
         ErrorCategory.INTERRUPTED,
@@ -55,9 +58,16 @@ class DueResource(NamedTuple):
     format: str
     validators: dict[str, Any] | None
     content_hash: str | None
-    settled: bool
-    """The bytes last downloaded are live, or were refused, under today's rules."""
     unfinished_reads: int
+    options: ResourceOptions
+    refused: bool
+    """The bytes last downloaded were refused under today's rules."""
+    landing: Landing | None
+    """What became of those bytes, if they have no need to land again."""
+
+    @property
+    def settled(self) -> bool:
+        return self.refused or self.landing is not None
 
 
 class Fetched(NamedTuple):
@@ -87,6 +97,9 @@ class Visitor:
         """Whatever is wrong with the resource is an outcome. Only an outage of Postgres raises."""
         path = self.folder / f"download-{next(self._download_numbers)}"
         with explained(due.identity):
+            if due.options.skip:
+                db.execute(statement("harvest/skip"), [SKIPPED_BY_SETTING, due.identity])
+                return Outcome(due.identity, due.title, "skipped", error=SKIPPED_BY_SETTING)
             if due.unfinished_reads >= MAX_UNFINISHED_READS:
                 cause = f"{due.unfinished_reads} harvests in a row died while reading it"
                 return self._fail(db, due, ErrorCategory.INTERRUPTED, cause, counted=True)
@@ -100,10 +113,10 @@ class Visitor:
             return self._confirm(db, due, download)
 
     def is_worth_grouping(self, fetched: Fetched) -> bool:
-        """Whether it is a small text file, seen for the first time."""
+        """Whether it is a small text file that no harvest has died on."""
         due, download = fetched
         if (
-            due.content_hash
+            due.unfinished_reads
             or download.size_bytes > MAX_FILE_BYTES
             or not self.harvest.use_raw_layer
         ):
@@ -116,34 +129,49 @@ class Visitor:
         """One file of any kind, or several that are worth grouping."""
         with explained(group[0].due.identity):
             self._count_attempts(db, group)
-            arrivals = list(map(self._arrival, group))
-            landed = land_together(db, arrivals, self._read_options) if group[1:] else {}
-            for (due, download), arrival in zip(group, arrivals, strict=True):
+            files = [(self._arrival(each), self._read_options(each.due.options)) for each in group]
+            landed = land_together(db, files) if group[1:] else {}
+            for (due, download), file in zip(group, files, strict=True):
                 try:
-                    landing = landed.get(due.identity) or self._land_alone(db, arrival)
+                    landing = landed.get(due.identity) or self._land_alone(db, *file)
                 except DatabaseUnavailableError:
                     raise
                 except Exception as error:
                     yield self._after_error(db, due, error, download.path, counted=True)
                 else:
-                    status, tables, skipped = landing.status, landing.tables, landing.skipped
-                    yield Outcome(due.identity, due.title, status, tables, skipped)
+                    yield Outcome.of(due.identity, due.title, landing)
                 download.path.unlink(missing_ok=True)
 
     def due(self, db: Connection, limit: int | None) -> list[DueResource]:
         """Those that have waited longest come first, so an interrupted harvest gains ground."""
-        rows = db.execute(
-            statement("harvest/due"),
-            {
-                "portal": self.harvest.portal_id,
-                "heavy": self.lane is HEAVY,
-                "rules": self._rules,
-                "parser_version": parser_version(self._read_options),
-                "schema": "raw" if self.harvest.use_raw_layer else "public",
-                "limit": limit,
-            },
+        values = {"portal": self.harvest.portal_id, "heavy": self.lane is HEAVY, "limit": limit}
+        rows = db.execute(statement("harvest/due"), values).fetchall()
+        states = resource_states(db, (row.resource_identity for row in rows if row.content_hash))
+        return [self._as_due(row, states.get(row.resource_identity)) for row in rows]
+
+    def _as_due(self, row: Any, state: ResourceState | None) -> DueResource:
+        options = options_of(row.resource_identity, self.harvest.resources, self.harvest.portal)
+        landing = None
+        if state and not row.was_refused and all(each.view_exists for each in state.live):
+            landing = state.earlier_landing(
+                Edition(row.content_hash, parser_version(options)),
+                "raw" if self.harvest.use_raw_layer else "public",
+                is_download=True,
+                may_shrink=options.may_shrink,
+            )
+        return DueResource(
+            identity=row.resource_identity,
+            source_id=row.source_id,
+            title=row.title,
+            url=row.listed_url,
+            format=row.format,
+            validators=row.validators,
+            content_hash=row.content_hash,
+            unfinished_reads=row.unfinished_reads,
+            options=options,
+            refused=row.was_refused and row.refused_under == self._rules(options),
+            landing=landing,
         )
-        return [DueResource(*row) for row in rows]
 
     def _download(self, due: DueResource, path: Path) -> Download | None:
         cap, site = self._cap(due), self.harvest.url
@@ -161,8 +189,8 @@ class Visitor:
     def _confirm(self, db: Connection, due: DueResource, download: Download | None) -> Outcome:
         values = {"identity": due.identity, "validators": _validators(download)}
         [row] = db.execute(statement("harvest/confirm"), values)
-        if row.error_category is None:
-            return Outcome(due.identity, due.title, "unchanged")
+        if due.landing:
+            return Outcome.of(due.identity, due.title, due.landing)
         category = ErrorCategory(row.error_category)
         return Outcome(
             due.identity, due.title, "failed", category=category, error=row.error_message
@@ -190,11 +218,13 @@ class Visitor:
             sha256=download.sha256,
             title=due.title,
             limits=UnpackLimits(max_bytes=self.harvest.caps.unpacked),
+            is_download=True,
+            may_shrink=due.options.may_shrink,
         )
 
-    def _land_alone(self, db: Connection, arrival: Arrival) -> Landing:
+    def _land_alone(self, db: Connection, arrival: Arrival, options: ReadOptions) -> Landing:
         check_content(arrival.path, arrival.source_url, self.harvest.caps)
-        return land(db, arrival, self._read_options, use_raw_layer=self.harvest.use_raw_layer)
+        return land(db, arrival, options, use_raw_layer=self.harvest.use_raw_layer)
 
     def _after_error(
         self, db: Connection, due: DueResource, error: Exception, path: Path, counted: bool
@@ -209,6 +239,7 @@ class Visitor:
         self, db: Connection, due: DueResource, category: ErrorCategory, message: str, counted: bool
     ) -> Outcome:
         message = text(message)[:MAX_MESSAGE_LENGTH]
+        is_refusal = counted and category in FAULTS_OF_THE_FILE
         db.execute(
             statement("harvest/record_failure"),
             {
@@ -216,7 +247,7 @@ class Visitor:
                 "category": category.value,
                 "message": message,
                 "attempts": 0 if counted else 1,
-                "rules": self._rules if counted and category in FAULTS_OF_THE_FILE else None,
+                "rules": self._rules(due.options) if is_refusal else None,
             },
         )
         return Outcome(due.identity, due.title, "failed", category=category, error=message)
@@ -233,20 +264,14 @@ class Visitor:
         if self.stopping.is_set():
             raise Stopped
 
-    @cached_property
-    def _read_options(self) -> ReadOptions:
-        portal = self.harvest.portal
-        return ReadOptions(
-            encoding=portal.encoding,
-            date_order=portal.date_order,
-            scratch=self.folder,
-            memory_bytes=self.lane.memory_bytes,
-        )
+    def _read_options(self, options: ResourceOptions) -> ReadOptions:
+        memory = self.lane.memory_bytes
+        return ReadOptions(**options.stated(), scratch=self.folder, memory_bytes=memory)
 
-    @cached_property
-    def _rules(self) -> str:
+    def _rules(self, options: ResourceOptions) -> str:
         """Everything besides a file's bytes that decides whether it is refused."""
-        return digest(f"{parser_version(self._read_options)} {self.harvest.caps}")
+        parser = parser_version(options)
+        return digest(f"{parser} {self.harvest.caps} {options.may_shrink}")
 
 
 def _category(error: Exception, path: Path) -> ErrorCategory:

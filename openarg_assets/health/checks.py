@@ -1,25 +1,23 @@
-"""What must hold of a portal's tables. Each check lists the resources of which it does not."""
+"""What must hold of a portal. Each check reads stored state, and lists the resources that fail."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, NamedTuple
 
-from psycopg.errors import UndefinedTable
+from psycopg.errors import UndefinedColumn, UndefinedTable
 from psycopg.sql import SQL, Identifier, Literal
 
 from openarg_assets.database import Connection, explained, statement
-from source_files.tables.table import LINEAGE_COLUMNS
+from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, Hold
 
-# Raw tables are never written again, so a large one is scanned only while it is new.
-ALWAYS_SCANNED_ROWS = 100_000
-SCANNED_WHILE_NEW = timedelta(days=1)
+# The tables that are read even if Postgres has counted no write to them.
+ALWAYS_SCANNED = {"newest": 100, "small_rows": 100_000}
 
 
 @dataclass(frozen=True)
 class PortalCheck:
+    """Its query is in sql/<name>.sql."""
+
     name: str
     description: str
     is_warning: bool = False
@@ -35,8 +33,11 @@ LINEAGE = PortalCheck(
     "has_lineage", "Each live table has its key, and each row names its source file."
 )
 ROWS = PortalCheck("rows_reconcile", "Rows read equal the rows in the table plus those set aside.")
-# Each of these is the query in sql/<name>.sql.
-QUERIES = (
+HELD = PortalCheck(
+    "no_held_versions", "No download looked so broken that the version before it stayed live."
+)
+CHECKS = (
+    PortalCheck("catalogue_was_read", "The portal last answered with its whole catalogue."),
     PortalCheck(
         "registry_matches_tables", "The registry and the tables agree, on one live version."
     ),
@@ -44,54 +45,55 @@ QUERIES = (
     PortalCheck("no_schema_drift", "No version of the past week changed columns or types.", True),
     PortalCheck("no_failed_resources", "The last visit to every resource succeeded.", True),
     PortalCheck("is_fresh", "The catalogue and each table were confirmed within two days.", True),
+    HELD,
+    LINEAGE,
+    ROWS,
 )
-CHECKS = (*QUERIES, LINEAGE, ROWS)
 
 
-def check_portal_tables(db: Connection, portal: str) -> dict[PortalCheck, list[Offence]]:
-    """Run every check on one portal."""
-    found = defaultdict(list)
+def check_portal_tables(
+    db: Connection, portal: str, checks: Sequence[PortalCheck] = CHECKS
+) -> dict[PortalCheck, list[Offence]]:
     with explained(f"cannot check {portal}"):
-        for check in QUERIES:
-            rows = db.execute(statement(f"health/{check.name}"), {"portal": portal})
-            found[check] = [Offence(*row) for row in rows]
-        for table in _live_tables(db, portal):
-            for check, problem in _table_problems(db, table):
-                found[check].append(Offence(table.resource_identity, problem))
-    return {check: sorted(found[check]) for check in CHECKS}
+        found = {check: _query(db, portal, check) for check in checks}
+        if LINEAGE in checks or ROWS in checks:
+            for check, offence in _scan_tables(db, portal):
+                found.setdefault(check, []).append(offence)
+    return {check: sorted(found[check]) for check in checks}
 
 
-def _live_tables(db: Connection, portal: str) -> list[Any]:
-    values = {
-        "portal": portal,
-        "lineage": list(LINEAGE_COLUMNS),
-        "always_scanned_rows": ALWAYS_SCANNED_ROWS,
-        "scanned_while_new": SCANNED_WHILE_NEW,
-    }
-    return db.execute(statement("health/live_tables"), values).fetchall()
+def _query(db: Connection, portal: str, check: PortalCheck) -> list[Offence]:
+    values = {"portal": portal, "lineage": list(LINEAGE_COLUMNS)}
+    rows = db.execute(statement(f"health/{check.name}"), values)
+    if check == HELD:
+        return [Offence(source, str(Hold(*hold))) for source, *hold in rows]
+    return [Offence(*row) for row in rows]
 
 
-def _table_problems(db: Connection, table: Any) -> Iterator[tuple[PortalCheck, str]]:
-    if not table.has_key:
-        yield LINEAGE, "it has no primary key"
-    if table.rows_read not in (None, table.row_count + table.rows_set_aside):
-        counts = f"{table.row_count} landed and {table.rows_set_aside} are set aside"
-        yield ROWS, f"{table.rows_read} rows were read, but {counts}"
-    if table.missing_columns:
-        yield LINEAGE, f"it lacks {', '.join(sorted(table.missing_columns))}"
-    elif table.worth_scanning:
-        with suppress(UndefinedTable):  # Clean-up took it since it was listed.
-            rows, traced = _scan(db, table)
-            if rows != table.row_count:
-                yield ROWS, f"{table.row_count} rows landed, but the table has {rows}"
-            if traced != rows:
-                yield LINEAGE, f"{rows - traced} rows do not name the file that landed"
+def _scan_tables(db: Connection, portal: str) -> Iterator[tuple[PortalCheck, Offence]]:
+    """A table with a fault is read by every later check too, until it is sound again."""
+    values = {"portal": portal, **ALWAYS_SCANNED}
+    for table in db.execute(statement("health/tables_to_scan"), values).fetchall():
+        try:
+            with db.transaction():
+                faults = _faults_of(db, table)
+        except (UndefinedTable, UndefinedColumn):
+            continue  # Clean-up took it since it was listed, or has_lineage has reported it.
+        counts = "" if faults else table.write_counts
+        if counts != table.known_counts:
+            db.execute(statement("health/record_scan"), [table.table_name, counts])
+        yield from ((check, Offence(table.resource_identity, faults[check])) for check in faults)
 
 
-def _scan(db: Connection, table: Any) -> tuple[int, int]:
+def _faults_of(db: Connection, table: Any) -> dict[PortalCheck, str]:
     query = SQL(
         "SELECT count(*) AS rows,"
         " count(*) FILTER (WHERE _source_file_hash = {} AND _source_url <> '') AS traced FROM {}"
     ).format(Literal(table.source_file_hash), Identifier(table.schema_name, table.table_name))
-    [counts] = db.execute(query)
-    return counts
+    [(rows, traced)] = db.execute(query)
+    faults = {}
+    if rows != table.row_count:
+        faults[ROWS] = f"{table.row_count} rows landed, but the table has {rows}"
+    if traced != rows:
+        faults[LINEAGE] = f"{rows - traced} rows do not name the file that landed"
+    return faults

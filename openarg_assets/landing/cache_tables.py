@@ -14,7 +14,7 @@ def overwrite_cache_table(db: Connection, names: Names) -> None:
     view = Relation("live", names.view)
 
     def replace() -> None:
-        live_views.hold(db, view)
+        live_views.lock(db, view)
         dependants = cache.dependants(db)
         if others := [name for name in dependants if name != str(view)]:
             raise RawLayerError(

@@ -7,14 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from openarg_assets.database import Connection, explained, lock_resource
 from openarg_assets.errors import ErrorCategory, RawLayerError
 from openarg_assets.landing import live_views, registry
+from openarg_assets.landing.audit import Shape, audit
 from openarg_assets.landing.cache_tables import overwrite_cache_table
-from openarg_assets.landing.outcomes import Arrival, LandedTable, Landing, Lineage
-from openarg_assets.landing.relations import LOCK_WAITS, ONE_TRY, Relation
+from openarg_assets.landing.outcomes import Arrival, Landing, Lineage
+from openarg_assets.landing.registry import Edition, ResourceState, Stored
+from openarg_assets.landing.relations import Relation
 from openarg_assets.names import Names, resource_identity
-from source_files.tables.options import ReadOptions
+from source_files.tables.options import Dialect, ReadOptions
 from source_files.tables.table import PARSER_VERSION, Table
 from source_files.unpack import SourceFile
 
@@ -24,21 +28,27 @@ COLLECTOR_VERSION = "1"
 def land(
     db: Connection, arrival: Arrival, options: ReadOptions, *, use_raw_layer: bool = True
 ) -> Landing:
-    """Land `arrival`, unless its bytes are live already. A failure changes nothing.
+    """Store `arrival`, audit it and publish it, unless that is done. A failure changes nothing.
 
     Without the raw layer, each table overwrites its `cache_*` table and makes no version.
     """
     source = arrival.identity
-    with explained(f"{arrival.label} did not land"), db.transaction(), _held_still(arrival):
+    with explained(f"{arrival.label} did not land"), db.transaction(), _unchanging(arrival):
         lineage = lineage_of(arrival, options)
         lock_resource(db, source)
-        before = registry.pointers(db, source)
-        if _is_live(before, lineage, "raw" if use_raw_layer else "public"):
-            landing = Landing("unchanged", [_as_landed(p) for p in before.values() if p.table_name])
-        else:
-            landing = _land_tables(db, arrival, options, lineage, before, use_raw_layer)
+        before = registry.resource_state(db, source)
+        landing = earlier_landing(arrival, lineage, before, use_raw_layer)
+        if not landing:
+            skipped: list[str] = []
+            stored = list(_store(db, arrival, options, lineage, before, use_raw_layer, skipped))
+            shapes = {table.identity: Shape(table.rows, columns) for table, columns in stored}
+            if reason := reason_to_hold(arrival, lineage, before, shapes):
+                landing = _hold(db, arrival, stored, reason, use_raw_layer)
+            else:
+                landing = registry.make_live(db, source, before, stored, Edition.of(lineage))
+            landing = replace(landing, skipped=skipped)
         registry.mark_ready(db, arrival, landing)
-        return _show(db, source, landing, before)
+        return live_views.show(db, source, landing, before)
 
 
 def lineage_of(arrival: Arrival, options: ReadOptions) -> Lineage:
@@ -46,42 +56,58 @@ def lineage_of(arrival: Arrival, options: ReadOptions) -> Lineage:
     return Lineage(arrival.source_url, file_hash, COLLECTOR_VERSION, parser_version(options))
 
 
-def parser_version(options: ReadOptions) -> str:
+def parser_version(options: Dialect) -> str:
     """The parser's version, with the options that change what it makes of the same bytes."""
-    return "+".join(filter(None, (PARSER_VERSION, options.encoding, options.date_order)))
+    stated = options.stated()
+    named = [stated.pop("encoding", None), stated.pop("date_order", None)]
+    others = _digest(stated) if stated else None
+    return "+".join(filter(None, (PARSER_VERSION, *named, others)))
 
 
-def _is_live(pointers: dict[str, Any], lineage: Lineage, schema: str) -> bool:
-    found = {
-        (
-            pointer.source_file_hash,
-            pointer.parser_version,
-            pointer.schema_name,
-            pointer.table_exists,
-        )
-        for pointer in pointers.values()
-        if pointer.table_name
-    }
-    return found == {(lineage.source_file_hash, lineage.parser_version, schema, True)}
+def _digest(stated: dict[str, Any]) -> str:
+    """Of what is stated alone, so that a release with more options gives the same."""
+    parts = {pattern: _digest(part.stated()) for pattern, part in stated.get("parts", {}).items()}
+    text = msgspec.json.encode(stated | {"parts": parts}, order="sorted")
+    return hashlib.sha256(text).hexdigest()[:12]
 
 
-def _land_tables(
+def earlier_landing(
+    arrival: Arrival, lineage: Lineage, before: ResourceState, use_raw_layer: bool
+) -> Landing | None:
+    return before.earlier_landing(
+        Edition.of(lineage),
+        "raw" if use_raw_layer else "public",
+        is_download=arrival.is_download,
+        may_shrink=arrival.may_shrink,
+    )
+
+
+def reason_to_hold(
+    arrival: Arrival, lineage: Lineage, before: ResourceState, shapes: dict[str, Shape]
+) -> str | None:
+    """The live bytes are not audited again: only the way to read them can have changed."""
+    live_hashes = {pointer.source_file_hash for pointer in before.live}
+    if not arrival.is_download or lineage.source_file_hash in live_hashes:
+        return None
+    return audit(before.shapes, shapes, may_shrink=arrival.may_shrink)
+
+
+def _store(
     db: Connection,
     arrival: Arrival,
     options: ReadOptions,
     lineage: Lineage,
-    before: dict[str, Any],
+    before: ResourceState,
     use_raw_layer: bool,
-) -> Landing:
+    skipped: list[str],
+) -> Iterator[Stored]:
     # The readers load Arrow, which an unchanged file never needs.
     from openarg_assets.landing.bulk_copy import load_table
     from openarg_assets.landing.postgres_limits import read_for_postgres
 
     file = SourceFile(arrival.path, arrival.label, arrival.limits)
-    landed: dict[str, LandedTable] = {}
-    skipped: list[str] = []
-    for table in read_for_postgres(file, options, skipped):
-        names, last_version = _names(db, arrival, table, before)
+    for table in read_for_postgres(file, before.reading(options), skipped):
+        names, last_version = names_of(db, arrival, table, before)
         if use_raw_layer:
             version, target = last_version + 1, Relation("raw", names.raw_table(last_version + 1))
             rows = load_table(db, target.schema, target.name, table, lineage)
@@ -89,24 +115,17 @@ def _land_tables(
             version, target = None, Relation("public", names.cache_table)
             rows = load_table(db, target.schema, names.incoming_cache_table, table, lineage)
             overwrite_cache_table(db, names)
-        landed[names.identity] = registry.register(
-            db, arrival, names, target, version, table, rows, lineage
-        )
+        landed = registry.register(db, arrival, names, target, version, table, rows, lineage)
         registry.keep_set_aside(db, names.identity, target, table)
-    retired = [
-        name for name, pointer in before.items() if pointer.table_name and name not in landed
-    ]
-    if retired:
-        registry.retire(db, retired, supersede=use_raw_layer)
-    return Landing("landed", list(landed.values()), retired, skipped)
+        yield landed, table.columns
 
 
-def _names(
-    db: Connection, arrival: Arrival, table: Table, before: dict[str, Any]
+def names_of(
+    db: Connection, arrival: Arrival, table: Table, before: ResourceState
 ) -> tuple[Names, int]:
     """A table's names, and the last version that it has had."""
     identity = resource_identity(arrival.portal, arrival.source_id, table.part)
-    if known := before.get(identity):
+    if known := before.pointers.get(identity):
         return Names(identity, known.slug), known.last_version
     # Sheet `b` of resource `a` and resource `a::b` would share an identity.
     if identity.count("::") > 1 and (owner := registry.owner_of(db, identity)):
@@ -116,31 +135,17 @@ def _names(
     return Names.first(identity, arrival.title or arrival.source_id, table.part), 0
 
 
-def _show(db: Connection, source: str, landing: Landing, before: dict[str, Any]) -> Landing:
-    """Move the live views. This comes last, because readers wait from here until the commit."""
-    if not before:
-        for table in landing.tables:
-            db.execute(
-                live_views.definition(Relation.parse(table.view), Relation.parse(table.table))
-            )
-        return landing
-    changed = landing.status == "landed"
-    if not changed and not any(map(live_views.lags, before.values())):
-        return landing
-    blocked = live_views.follow(db, source, LOCK_WAITS if changed else ONE_TRY)
-    tables = [replace(t, view_blocked_by=blocked.get(t.identity, [])) for t in landing.tables]
-    return replace(landing, tables=tables)
-
-
-def _as_landed(pointer: Any) -> LandedTable:
-    return LandedTable(
-        pointer.resource_identity,
-        f"{pointer.schema_name}.{pointer.table_name}",
-        f"live.{pointer.view_name}",
-        pointer.last_version if pointer.schema_name == "raw" else None,
-        pointer.row_count,
-        pointer.rows_set_aside,
-    )
+def _hold(
+    db: Connection, arrival: Arrival, stored: list[Stored], reason: str, use_raw_layer: bool
+) -> Landing:
+    if not use_raw_layer:  # There is no version to hold, so the overwriting is rolled back.
+        raise RawLayerError(
+            f"{arrival.label}: {reason}, so it did not land. If it is right, save it and land the"
+            " file with `civiclake raw land`",
+            ErrorCategory.FAILED_AUDIT,
+        )
+    tables = [table for table, _ in stored]
+    return Landing("held", tables, hold=registry.hold(db, arrival, tables, reason))
 
 
 def _sha256(path: Path) -> str:
@@ -149,7 +154,7 @@ def _sha256(path: Path) -> str:
 
 
 @contextmanager
-def _held_still(arrival: Arrival) -> Iterator[None]:
+def _unchanging(arrival: Arrival) -> Iterator[None]:
     """Fail if the file changes: its hash and its rows would then describe different bytes."""
 
     def state() -> tuple[int, ...] | None:

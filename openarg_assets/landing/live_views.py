@@ -1,6 +1,7 @@
 """The views in schema `live`, which follow the pointers in `catalog_resources`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from psycopg.sql import SQL, Composed, Identifier
@@ -8,6 +9,7 @@ from psycopg.sql import SQL, Composed, Identifier
 from openarg_assets.database import Connection, explained, lock_resource, statement
 from openarg_assets.errors import BusyError
 from openarg_assets.landing import registry
+from openarg_assets.landing.outcomes import Landing
 from openarg_assets.landing.relations import LOCK_WAITS, ONE_TRY, Relation, between_readers
 from openarg_assets.names import Names
 
@@ -21,7 +23,7 @@ def definition(view: Relation, table: Relation, columns: Sequence[str] = ()) -> 
     )
 
 
-def hold(db: Connection, view: Relation) -> None:
+def lock(db: Connection, view: Relation) -> None:
     """Lock a view exclusively. LOCK TABLE would also lock the table behind it."""
     db.execute(SQL("ALTER VIEW IF EXISTS {} RESET (check_option)").format(view.sql))
 
@@ -29,6 +31,20 @@ def hold(db: Connection, view: Relation) -> None:
 def lags(pointer: Any) -> bool:
     """Whether a pointer's view was blocked, or has been dropped."""
     return bool(pointer.view_blocked_by) or (pointer.table_exists and not pointer.view_exists)
+
+
+def show(db: Connection, source: str, landing: Landing, before: registry.ResourceState) -> Landing:
+    """Move the views after a landing. Do it last: readers wait from here until the commit."""
+    if not before.pointers:
+        for table in landing.tables:
+            db.execute(definition(Relation.parse(table.view), Relation.parse(table.table)))
+        return landing
+    changed = landing.status in ("landed", "promoted")
+    if not changed and not any(map(lags, before.pointers.values())):
+        return landing
+    blocked = follow(db, source, LOCK_WAITS if changed else ONE_TRY)
+    tables = [replace(t, view_blocked_by=blocked.get(t.identity, [])) for t in landing.tables]
+    return replace(landing, tables=tables)
 
 
 def follow(
@@ -41,7 +57,7 @@ def follow(
     """
     pointers = [
         pointer
-        for pointer in registry.pointers(db, source).values()
+        for pointer in registry.resource_state(db, source).pointers.values()
         if pointer.table_exists or (pointer.view_exists and not pointer.table_name)
     ]
     try:
@@ -76,7 +92,7 @@ def catch_up(db: Connection, portal: str | None = None) -> None:
 
 def _follow(db: Connection, pointer: Any) -> list[str]:
     view = Relation("live", pointer.view_name)
-    hold(db, view)  # before looking for dependants, so that none can appear in between
+    lock(db, view)  # before looking for dependants, so that none can appear in between
     if pointer.table_name:
         blockers = _point(db, view, Relation(pointer.schema_name, pointer.table_name))
     elif not (blockers := view.dependants(db)):

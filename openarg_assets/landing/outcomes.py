@@ -1,5 +1,6 @@
 """What a landing is given, and what it gives back."""
 
+import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,7 @@ LINEAGE_COLUMNS = (
     "_collector_version",
     "_ingested_at",
 )
+SURPLUS_COLUMN = "_surplus"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ class Arrival:
     limits: UnpackLimits = field(default_factory=UnpackLimits)
     by_hand: bool = False
     """No crawl vouches for such a resource, so clean-up never takes its live version."""
+    is_download: bool = False
+    """Nobody has looked at a download, so it is audited before it goes live."""
+    may_shrink: bool = False
 
     @property
     def identity(self) -> str:
@@ -54,7 +59,7 @@ class Arrival:
 
 @dataclass(frozen=True, slots=True)
 class LandedTable:
-    """A resource's live table, or that of one of its sheets or members."""
+    """A resource's table, or that of one of its sheets or members."""
 
     identity: str
     table: str
@@ -64,16 +69,38 @@ class LandedTable:
     rows: int
     rows_set_aside: int = 0
     notes: list[str] = field(default_factory=list)
+    """What the readers did as a matter of routine."""
+    warnings: list[str] = field(default_factory=list)
+    """What they could not settle, and the user should look at."""
     view_blocked_by: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """A download that is stored but not live, named by its first table."""
+
+    identity: str
+    version: int
+    reason: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.reason}, so the version before it stays live. If it is right, run"
+            f" `civiclake raw promote {shlex.quote(self.identity)} {self.version}`"
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Landing:
     """The outcome of one landing."""
 
-    status: Literal["landed", "unchanged"]
+    status: Literal["landed", "unchanged", "held", "promoted"]
     tables: list[LandedTable]
+    """The live tables or, if the file is held, those that it gave."""
     retired: list[str] = field(default_factory=list)
     """Identities of the sheets or members that the file no longer has."""
     skipped: list[str] = field(default_factory=list)
     """The sheets and members that hold no table."""
+    hold: Hold | None = None
+    rolled_back: bool = False
+    """The file is unchanged, and `raw promote` has put another version in its place."""

@@ -7,15 +7,13 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from openarg_assets.landing.outcomes import LINEAGE_COLUMNS
+from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, SURPLUS_COLUMN
 from source_files.tables.arrays import offsets_of
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
 from source_files.tables.read import read_tables
 from source_files.tables.table import Column, ColumnType, Table
 from source_files.unpack import SourceFile
-
-SURPLUS_COLUMN = "_surplus"
 
 _MAX_NAME_BYTES = 63
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")

@@ -1,28 +1,137 @@
 """What a landing reads and writes in the registry, under the lock of its resource."""
 
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import msgspec
 from psycopg.sql import SQL
 
 from openarg_assets.database import Connection, Deferred, statement
-from openarg_assets.landing.outcomes import Arrival, LandedTable, Landing, Lineage
+from openarg_assets.landing.audit import Shape, column_changes
+from openarg_assets.landing.outcomes import Arrival, Hold, LandedTable, Landing, Lineage
 from openarg_assets.landing.relations import Relation
 from openarg_assets.names import OWNER_MARK, Names
-from source_files.tables.table import Table
+from source_files.tables.notes import Severity
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import Column, Table
+
+Stored = tuple[LandedTable, list[Column]]
 
 
-def pointers(db: Connection, source: str) -> dict[str, Any]:
-    """A resource's rows of `catalog_resources`, by identity."""
-    rows = db.execute(statement("landing/pointers"), [source], prepare=True)
-    return {row.resource_identity: row for row in rows}
+class Edition(NamedTuple):
+    """A file's bytes, and how they were read."""
+
+    file_hash: str
+    parser_version: str
+
+    @classmethod
+    def of(cls, record: Any) -> "Edition":
+        return cls(record.source_file_hash, record.parser_version)
+
+    @property
+    def rollback_key(self) -> str:
+        """A rollback outlasts an upgrade of the parser, but not a change of reading options."""
+        return f"{self.file_hash}+{self.parser_version.partition('+')[2]}"
 
 
-def knows_any(db: Connection, sources: Iterable[str]) -> bool:
-    """Whether one of these resources has, or once had, a table."""
-    query = "SELECT FROM catalog_resources WHERE source_identity = ANY (%s)"
-    return db.execute(query, [list(sources)], prepare=False).rowcount > 0
+class HeldFile(NamedTuple):
+    edition: Edition
+    may_shrink: bool
+    landing: Landing
+
+
+@dataclass(slots=True)
+class ResourceState:
+    """What the registry knows of one resource."""
+
+    pointers: dict[str, Any] = field(default_factory=dict)
+    """Its rows of `catalog_resources`, by identity."""
+    rolled_back_from: list[str] = field(default_factory=list)
+    held: HeldFile | None = None
+
+    @property
+    def live(self) -> list[Any]:
+        return [pointer for pointer in self.pointers.values() if pointer.table_name]
+
+    @property
+    def shapes(self) -> dict[str, Shape]:
+        return {
+            pointer.resource_identity: Shape(pointer.row_count, columns_of(pointer))
+            for pointer in self.live
+            if pointer.table_exists
+        }
+
+    def reading(self, options: ReadOptions) -> ReadOptions:
+        """The options with the columns that have landed, which lend their names and types."""
+        earlier = {
+            identity.removeprefix(pointer.source_identity).removeprefix("::"): columns_of(pointer)
+            for identity, pointer in self.pointers.items()
+        }
+        return replace(options, earlier=earlier)
+
+    def earlier_landing(
+        self, edition: Edition, schema: str, *, is_download: bool, may_shrink: bool
+    ) -> Landing | None:
+        """What became of this file, if it has landed and has no need to land again."""
+        live = self.live
+        if not live or not all(pointer.table_exists for pointer in live):
+            return None
+        tables = [as_landed(pointer, pointer.schema_name) for pointer in live]
+        if all(Edition.of(each) == edition and each.schema_name == schema for each in live):
+            return Landing("unchanged", tables)
+        if is_download and edition.rollback_key in self.rolled_back_from:
+            return Landing("unchanged", tables, rolled_back=True)
+        held = self.held
+        if is_download and held and (held.edition, held.may_shrink) == (edition, may_shrink):
+            return held.landing
+        return None
+
+
+def resource_states(db: Connection, sources: Iterable[str]) -> dict[str, ResourceState]:
+    states = {source: ResourceState() for source in sources}
+    for pointer in db.execute(statement("landing/pointers"), [list(states)], prepare=False):
+        state = states[pointer.source_identity]
+        state.pointers[pointer.resource_identity] = pointer
+        state.rolled_back_from = pointer.rolled_back_from or []
+        if pointer.has_hold and not state.held:
+            state.held = _held_file(db, pointer.source_identity)
+    return states
+
+
+def resource_state(db: Connection, source: str) -> ResourceState:
+    return resource_states(db, [source])[source]
+
+
+def _held_file(db: Connection, source: str) -> HeldFile | None:
+    found = db.execute("SELECT * FROM held_versions WHERE source_identity = %s", [source])
+    if not (held := found.fetchone()):
+        return None
+    hold = Hold(held.resource_identity, held.version, held.held_because)
+    tables = [as_landed(row) for row in tables_of_file(db, source, hold.identity, hold.version)]
+    return HeldFile(Edition.of(held), held.may_shrink, Landing("held", tables, hold=hold))
+
+
+def tables_of_file(db: Connection, source: str, identity: str, version: int) -> list[Any]:
+    """One version, and those of the sheets or members that landed with it."""
+    values = {"source": source, "identity": identity, "version": version}
+    return db.execute(statement("landing/tables_of_file"), values).fetchall()
+
+
+def as_landed(row: Any, schema: str = "raw") -> LandedTable:
+    return LandedTable(
+        row.resource_identity,
+        f"{schema}.{row.table_name}",
+        f"live.{row.view_name}",
+        row.version,
+        row.row_count,
+        row.rows_set_aside,
+        warnings=row.warnings or [],
+    )
+
+
+def columns_of(row: Any) -> list[Column]:
+    return msgspec.json.decode(row.columns, type=list[Column])
 
 
 def owner_of(db: Connection, identity: str) -> str | None:
@@ -41,27 +150,75 @@ def register(
     rows: int,
     lineage: Lineage,
 ) -> LandedTable:
-    """Make `target` the live table of its identity. A cache table has no `version`."""
-    set_aside, notes = len(table.set_aside), list(map(str, table.notes))
+    """Record `target`, which is then made live or held. A cache table has no `version`."""
+    set_aside = len(table.set_aside)
+    notes, warnings = (
+        [_storable(str(note)) for note in table.notes if note.severity is severity]
+        for severity in (Severity.INFO, Severity.WARNING)
+    )
     values = vars(lineage) | {
         "identity": names.identity,
         "source": arrival.identity,
         "portal": arrival.portal,
         "slug": names.slug,
         "view": names.view,
-        "schema": target.schema,
         "table": target.name,
         "version": version,
         "rows": rows,
         "rows_read": table.row_count + set_aside,
         "set_aside": set_aside,
-        "columns": _json([{"name": c.name, "type": c.type} for c in table.columns]),
-        "notes": _json([_storable(note) for note in notes]),
+        "columns": _json(table.columns),
+        "notes": _json(notes),
+        "warnings": _json(warnings),
     }
     db.execute(SQL("COMMENT ON TABLE {} IS {}").format(target.sql, OWNER_MARK + names.identity))
     db.execute(statement("landing/register_table"), values, prepare=True)
     view = f"live.{names.view}"
-    return LandedTable(names.identity, str(target), view, version, rows, set_aside, notes)
+    return LandedTable(names.identity, str(target), view, version, rows, set_aside, notes, warnings)
+
+
+def make_live(
+    db: Connection | Deferred,
+    source: str,
+    before: ResourceState,
+    tables: list[Stored],
+    edition: Edition,
+) -> Landing:
+    """Point a resource at the tables of one file, and retire any other that it has."""
+    retired = {pointer.resource_identity for pointer in before.live}
+    for table, columns in tables:
+        target = Relation.parse(table.table)
+        was_live = table.identity in retired
+        old_columns = columns_of(before.pointers[table.identity]) if was_live else []
+        retired.discard(table.identity)
+        values = {
+            "identity": table.identity,
+            "source": source,
+            "schema": target.schema,
+            "table": target.name,
+            "version": table.version,
+            "rows": table.rows,
+            "columns": _json(columns),
+            "changes": ", ".join(column_changes(old_columns, columns)) if old_columns else "",
+            "source_file_hash": edition.file_hash,
+            "parser_version": edition.parser_version,
+        }
+        db.execute(statement("landing/make_live"), values, prepare=True)
+    if retired:
+        values = {"identities": list(retired), "supersede": target.schema == "raw"}
+        db.execute(statement("landing/retire_tables"), values)
+    return Landing("landed", [table for table, _ in tables], sorted(retired))
+
+
+def hold(db: Connection, arrival: Arrival, tables: list[LandedTable], reason: str) -> Hold:
+    first = Hold(tables[0].identity, tables[0].version or 0, reason)
+    values = msgspec.to_builtins(first) | {
+        "source": arrival.identity,
+        "may_shrink": arrival.may_shrink,
+        "tables": [Relation.parse(table.table).name for table in tables],
+    }
+    db.execute(statement("landing/hold"), values)
+    return first
 
 
 def keep_set_aside(db: Connection, identity: str, target: Relation, table: Table) -> None:
@@ -71,13 +228,6 @@ def keep_set_aside(db: Connection, identity: str, target: Relation, table: Table
         for line, reason, cells, _ in table.set_aside:
             content = _json([_storable(cell) for cell in cells])
             copy.write_row((identity, target.name, line, reason, content))
-
-
-def retire(db: Connection, identities: list[str], *, supersede: bool) -> None:
-    """Record that these sheets or members are gone from their file. Their tables stay."""
-    db.execute(
-        statement("landing/retire_tables"), {"identities": identities, "supersede": supersede}
-    )
 
 
 def mark_ready(db: Connection | Deferred, arrival: Arrival, landing: Landing) -> None:
@@ -91,6 +241,8 @@ def mark_ready(db: Connection | Deferred, arrival: Arrival, landing: Landing) ->
         "by_hand": arrival.by_hand,
         "table": Relation.parse(landing.tables[0].table).name,
         "changed": landing.status == "landed",
+        "held": landing.status == "held",
+        "source_is_live": landing.status != "held" and not landing.rolled_back,
     }
     db.execute(statement("landing/mark_ready"), values, prepare=True)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psycopg
 import sqlalchemy
-from alembic import command
+from alembic import command, op
 from alembic.config import Config
 
 # Alembic keeps the running migration in module globals.
@@ -29,3 +29,9 @@ def upgrade(url: str) -> None:
             command.upgrade(config, "head")
     except sqlalchemy.exc.DBAPIError as error:
         raise (error.orig or error) from None
+
+
+def run_script(migration: str) -> None:
+    """Run the .sql file that stands beside a migration's module."""
+    script = Path(migration).with_suffix(".sql").read_text(encoding="utf-8")
+    op.get_bind().exec_driver_sql(script, execution_options={"no_parameters": True})

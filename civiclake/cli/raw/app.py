@@ -1,8 +1,7 @@
 """`civiclake raw`: the Postgres raw layer and its marts."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,101 +9,42 @@ from civiclake.cli.output import (
     Format,
     FormatOption,
     JsonOption,
+    OutputOption,
+    distinct,
     print_json,
     print_note,
     print_records,
     print_rows,
     print_text,
-    progress,
 )
 from civiclake.cli.raw.harvest import harvest, portals
-from civiclake.cli.raw.upkeep import cleanup, marts
+from civiclake.cli.raw.land import land, promote
+from civiclake.cli.raw.upkeep import cleanup, marts, remove
 from civiclake.home import Home
-from openarg_assets.database import connect
-from openarg_assets.landing.outcomes import Arrival, Landing
-from openarg_assets.names import resource_identity
-from openarg_assets.portals.portal import Portal
+from openarg_assets.database import Connection, connect
 from openarg_assets.query import browse
-from source_files.download.credentials import without_credentials
-from source_files.download.request import is_url
-from source_files.tables.options import ReadOptions
-from source_files.unpack import UnpackLimits
+
+if TYPE_CHECKING:
+    from openarg_assets.query.diff import TableDiff
 
 app = typer.Typer(help="Land open data in versioned Postgres tables, and build marts on them.")
 
 
+app.command()(land)
+app.command()(harvest)
+app.command()(portals)
+
+
 @app.command()
-def land(
-    source: Annotated[str, typer.Argument(help="A path or a URL.")],
-    portal: Annotated[str, typer.Option(help="The portal's id, or any name for the source.")],
-    source_id: Annotated[str, typer.Option("--id", help="The resource's id in that portal.")],
-    title: Annotated[str, typer.Option(help="Names the tables when they first land.")] = "",
-    encoding: Annotated[str | None, typer.Option(help="The encoding of text files.")] = None,
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None, typer.Option(help="How to read a date such as 01/02/2024.")
-    ] = None,
+def resources(
+    portal: Annotated[str | None, typer.Argument(help="Only this portal.")] = None,
+    status: Annotated[browse.ResourceStatus | None, typer.Option(help="Only these.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Land one file as a new version of a resource, unless it is unchanged."""
-    from openarg_assets.landing import land as landing
-
-    resource_identity(portal, source_id)
-    home = Home.from_environment()
-    declared = home.settings.portals.get(portal, Portal())
-    with home.lake().scratch() as scratch:
-        options = ReadOptions(
-            encoding=encoding or declared.encoding,
-            date_order=date_order or declared.date_order,
-            scratch=scratch,
-        )
-        arrival = _fetch(home, source, portal, source_id, scratch)
-        with connect(home.postgres_url()) as db:
-            outcome = landing.land(
-                db,
-                replace(arrival, title=title, by_hand=True),
-                options,
-                use_raw_layer=home.settings.use_raw_layer,
-            )
-    if as_json:
-        print_json(outcome)
-    else:
-        _print_landing(outcome)
-    for table in outcome.tables:
-        if table.view_blocked_by:
-            print_note(
-                f"warning: {table.view} still shows an older version, because of"
-                f" {', '.join(table.view_blocked_by)}. Once that is gone, land the file again."
-            )
-
-
-def _fetch(home: Home, source: str, portal: str, source_id: str, scratch: Path) -> Arrival:
-    if not is_url(source):
-        path = Path(source).expanduser()
-        return Arrival(portal, source_id, path, path.absolute().as_uri())
-
-    from openarg_assets.harvest.fetching import fetch_capped
-    from source_files.download.downloader import Downloader
-
-    caps = home.settings.size_caps
-    with Downloader() as downloader, progress("Downloading", in_bytes=True) as report:
-        download = fetch_capped(downloader, source, scratch / "download", caps, report)
-    url, limits = without_credentials(source), UnpackLimits(max_bytes=caps.unpacked)
-    return Arrival(portal, source_id, download.path, url, download.sha256, limits=limits)
-
-
-def _print_landing(outcome: Landing) -> None:
-    for table in outcome.tables:
-        version = f" version {table.version}" if table.version else ""
-        print_text(f"{outcome.status}: {table.identity}{version}, {table.rows:,} rows")
-        print_text(f"  table  {table.table}\n  view   {table.view}")
-        for note in table.notes:
-            print_text(f"  note   {note}")
-        if table.rows_set_aside:
-            print_text(f"  note   {table.rows_set_aside:,} more rows are in table rows_set_aside")
-    for identity in outcome.retired:
-        print_text(f"retired: {identity} is no longer in the file")
-    for reason in outcome.skipped:
-        print_text(f"skipped: {reason}")
+    """List the resources, worst first, each with its error or warnings."""
+    with connect(Home.from_environment().postgres_url()) as db:
+        found = browse.resources(db, portal, status)
+    print_records(found, ("identity", "status", "title", "detail"), as_json, "No resource matches.")
 
 
 @app.command()
@@ -118,8 +58,56 @@ def versions(
     """List the versions that have landed."""
     with connect(Home.from_environment().postgres_url()) as db:
         found = browse.versions(db, identity, live_only=live)
-    shown = ("identity", "version", "live", "rows", "created_at", "table")
+    shown = ["identity", "version", "live", "rows", "created_at", "table"]
+    if any(version["held_because"] for version in found):
+        shown.append("held_because")
     print_records(found, shown, as_json, f"Nothing has landed{identity and f' as {identity}'}.")
+
+
+@app.command()
+def diff(
+    identity: Annotated[str, typer.Argument(help="portal::id, or portal::id::sheet.")],
+    old: Annotated[
+        int | None, typer.Argument(help="A version. By default the live one, or the one before it.")
+    ] = None,
+    new: Annotated[int | None, typer.Argument(help="By default the newest.")] = None,
+    key: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Tells which rows changed. May be repeated."),
+    ] = None,
+    limit: Annotated[int, typer.Option(min=0, help="Rows to show of each kind.")] = 10,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare two versions: their columns, and the rows added, removed or changed."""
+    from openarg_assets.query.diff import diff as compare
+
+    numbers = [number for number in (old, new) if number is not None]
+    columns = [name.strip() for names in key or () for name in names.split(",")]
+    with connect(Home.from_environment().postgres_url()) as db:
+        found = compare(db, identity, numbers, columns, limit)
+    if as_json:
+        print_json(found)
+        return
+    for table in found:
+        _print_diff(table)
+
+
+def _print_diff(table: "TableDiff") -> None:
+    kinds = ("added", "removed", "changed", "unchanged")
+    counts = [f"{count:,} {kind}" for kind in kinds if (count := getattr(table, kind)) is not None]
+    print_text(f"{table.identity}, version {table.old_version} to {table.new_version}")
+    for change in table.columns:
+        print_text(f"  column {change}")
+    print_text(f"  rows: {', '.join(counts)}")
+    lines: list[tuple[str, Any]] = []
+    for row in table.examples:
+        if row.change == "changed":
+            lines += [("was", row.old), ("now", row.new)]
+        else:
+            lines.append((row.change, row.old or row.new))
+    if lines:
+        print_text()
+        print_rows(["", *lines[0][1]], ([label, *values.values()] for label, values in lines))
 
 
 @app.command()
@@ -141,20 +129,40 @@ def search(
 def sql(
     query: Annotated[str, typer.Argument(help="A query, or any other SQL.")],
     form: FormatOption = Format.TABLE,
+    output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run SQL on Postgres, where the schemas are raw, live and mart."""
     from openarg_assets.query.user_sql import run_sql
 
     form = Format.JSON if as_json else form
-    with connect(Home.from_environment().postgres_url()) as db, run_sql(db, query) as answer:
-        if answer.columns or form is Format.JSON:
-            print_rows(answer.columns, answer.rows, form)
-        if answer.status:
-            print_note(answer.status)
+    with connect(Home.from_environment().postgres_url()) as db:
+        if output and output.suffix.lower() == ".parquet":
+            _save_parquet(db, query, output)
+            return
+        with run_sql(db, query) as result:
+            if result.columns or form is Format.JSON:
+                print_rows(result.columns, result.rows, form, output)
+            if result.status:
+                print_note(result.status)
 
 
-app.command()(harvest)
-app.command()(portals)
+def _save_parquet(db: Connection, query: str, output: Path) -> None:
+    """Through Arrow, so that the file has the query's types and its rows are never all held."""
+    from pyarrow import parquet, schema
+
+    from catalog_layout.storage.local import replacing
+    from openarg_assets.query.arrow import read_query
+
+    with read_query(db, query) as batches, replacing(output) as draft:
+        names = distinct(batches.schema.names)
+        layout = schema(zip(names, batches.schema.types, strict=True))
+        with draft.open("wb") as file, parquet.ParquetWriter(file, layout) as writer:
+            for batch in batches:
+                writer.write_batch(batch.rename_columns(names))
+
+
 app.command()(marts)
+app.command()(promote)
+app.command()(remove)
 app.command()(cleanup)

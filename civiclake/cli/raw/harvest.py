@@ -25,7 +25,7 @@ from source_files.tables.table import DateOrder
 if TYPE_CHECKING:
     from openarg_assets.harvest.outcomes import Crawl, Harvest, Outcome
 
-MAX_OUTCOMES_SHOWN = 40
+MAX_LINES_SHOWN = 40
 
 
 def _repeatable(name: str, meaning: str) -> Any:
@@ -138,22 +138,34 @@ def _land(harvest: "Harvest") -> list["Outcome"]:
 
 
 def _print_json(harvest: "Harvest", found: "Crawl", outcomes: list["Outcome"]) -> None:
-    from openarg_assets.harvest.outcomes import tally
-
-    summary = {"portal": harvest.portal_id, **vars(found), **tally(outcomes)}
+    summary = {"portal": harvest.portal_id, **vars(found), **_counts(found, outcomes)}
     print_json({**summary, "resources": outcomes})
 
 
-def _print_report(harvest: "Harvest", found: "Crawl", outcomes: list["Outcome"]) -> None:
+def _counts(found: "Crawl", outcomes: list["Outcome"]) -> dict[str, int]:
     from openarg_assets.harvest.outcomes import tally
 
-    news = [outcome for outcome in outcomes if outcome.status != "unchanged"]
-    if news:
-        rows = [(o.status, o.title, o.rows, o.detail) for o in news[:MAX_OUTCOMES_SHOWN]]
+    counts = tally(outcomes)
+    return counts | {"skipped": counts["skipped"] + found.skipped}
+
+
+def _print_report(harvest: "Harvest", found: "Crawl", outcomes: list["Outcome"]) -> None:
+    from openarg_assets.harvest.outcomes import table_outcomes
+
+    news = [outcome for outcome in outcomes if outcome.status not in ("unchanged", "skipped")]
+    if lines := table_outcomes(news, with_warnings=False):
+        rows = [
+            (line.outcome, line.title, line.rows, "; ".join(filter(None, (line.view, line.detail))))
+            for line in lines[:MAX_LINES_SHOWN]
+        ]
         print_rows(("outcome", "title", "rows", "view or error"), rows)
-        more = len(news) - len(rows)
-        print_text(f"... and {more:,} more; --json lists all.\n" if more else "")
-    counts = {**tally(outcomes), "skipped": found.skipped}
+        _end_list(len(lines), "--json")
+    tables = [table for outcome in news for table in outcome.tables]
+    if warnings := [f"  {t.identity}: {warning}" for t in tables for warning in t.warnings]:
+        heading = 'Warnings. Options go under [resources."portal::id"] in civiclake.toml.'
+        print_text("\n".join([heading, *warnings[:MAX_LINES_SHOWN]]))
+        _end_list(len(warnings), f"`civiclake raw resources {harvest.portal_id}`")
+    counts = _counts(found, outcomes)
     summary = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
     print_text(f"{harvest.portal_id}: {summary or 'nothing to land'} ({found.listed:,} listed)")
     if scope := scope_of(harvest.url):
@@ -161,6 +173,11 @@ def _print_report(harvest: "Harvest", found: "Crawl", outcomes: list["Outcome"])
         print_note(f"Only {scope}, as the link says. The whole portal is {root}")
     if harvest.portal.filters:
         print_note(f"Filters: {_filters_text(harvest.portal)}. --all takes the whole portal.")
+
+
+def _end_list(length: int, whole_list: str) -> None:
+    more = length - MAX_LINES_SHOWN
+    print_text(f"... and {more:,} more; {whole_list} lists all.\n" if more > 0 else "")
 
 
 def _filters_text(portal: Portal) -> str:

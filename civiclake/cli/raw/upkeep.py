@@ -1,8 +1,9 @@
-"""`civiclake raw marts` and `civiclake raw cleanup`: what Dagster otherwise does by itself."""
+"""`civiclake raw marts`, `civiclake raw cleanup` and `civiclake raw remove`."""
 
 from dataclasses import asdict
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
 from civiclake.cli.output import JsonOption, print_json, print_note, print_records, print_text
@@ -86,3 +87,46 @@ def cleanup(
         print_text(f"missing: a table of {source} was dropped from outside, and must land again")
     if report.count("would drop"):
         print_text("This was a dry run. Add --apply to drop the tables.")
+
+
+def remove(
+    target: Annotated[str, typer.Argument(metavar="PORTAL[::ID]", help="What to remove.")],
+    apply: Annotated[bool, typer.Option("--apply", help="Really remove it.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Drop every version of a resource or portal, and stop harvesting it.
+
+    A dry run, unless --apply.
+    """
+    from openarg_assets.cleanup import removal
+
+    home = Home.from_environment()
+    with connect(home.postgres_url()) as db:
+        plan = removal.plan_removal(db, target, read_marts(home.marts))
+        is_declared = target in home.settings.portals
+        if not (plan.resources or is_declared):
+            raise CiviclakeError(f"There is no {target}. `civiclake raw resources` lists them all.")
+        must_skip = plan.harvested and not plan.is_portal
+        if apply:
+            # The settings go first, so that no harvest brings back what a crash left half removed.
+            if is_declared:
+                home.save_entries("portals", {target: None})
+            elif must_skip:
+                stated = msgspec.to_builtins(home.settings.resources.get(target, {}))
+                home.save_entries("resources", {target: stated | {"skip": True}})
+            removal.remove(db, plan)
+    if as_json:
+        print_json({"applied": apply, **asdict(plan)})
+        return
+    tables = [asdict(table) for table in plan.tables]
+    print_records(tables, ("table", "rows", "identity"), False, f"{target} has no tables.")
+    verb = "Removed" if apply else "Would remove"
+    print_text(f"{verb} {target}: {len(plan.resources):,} resources, {len(tables):,} tables.")
+    if is_declared:
+        print_text(f"That includes [portals.{target}] in civiclake.toml.")
+    elif must_skip:
+        print_text("Its `skip = true` under [resources] in civiclake.toml keeps harvests off it.")
+    if plan.marts:
+        print_text(f"These marts keep its rows until they are rebuilt: {', '.join(plan.marts)}.")
+    if not apply:
+        print_text("This was a dry run. Add --apply to remove it.")

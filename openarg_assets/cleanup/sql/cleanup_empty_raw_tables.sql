@@ -3,7 +3,7 @@
 WITH empty AS MATERIALIZED (
     SELECT * FROM raw_table_versions AS versions
     WHERE (%(identity)s::text IS NULL OR resource_identity = %(identity)s)
-        AND schema_name = 'raw' AND coalesce(row_count, 0) = 0
+        AND schema_name = 'raw' AND coalesce(row_count, 0) = 0 AND held_because IS NULL
         AND created_at < now() - %(min_age_hours)s * interval '1 hour'
         AND (
             superseded_at IS NOT NULL

@@ -11,10 +11,13 @@ WHERE (%(identity)s::text IS NULL OR versions.resource_identity = %(identity)s)
     AND versions.schema_name = 'raw'
     AND NOT resource.landed_by_hand
     AND (
-        (pointer.table_name IS NULL AND pointer.updated_at < now() - %(days)s * interval '1 day')
+        (
+            pointer.table_name IS NULL AND held_because IS NULL
+            AND pointer.updated_at < now() - %(missed_days)s * interval '1 day'
+        )
         OR (
-            SELECT count(*) >= %(crawls)s
-                AND max(started_at) - min(started_at) >= %(days)s * interval '1 day'
+            SELECT count(*) >= %(missed_crawls)s
+                AND max(started_at) - min(started_at) >= %(missed_days)s * interval '1 day'
             FROM crawls
             WHERE crawls.portal = resource.portal
                 AND complete AND NOT filtered

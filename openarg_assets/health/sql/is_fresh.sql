@@ -1,10 +1,13 @@
 SELECT resource_identity, concat('last confirmed on ', checked_at::date) AS problem
 FROM cached_datasets
-WHERE portal = %(portal)s AND requested_at IS NOT NULL AND checked_at < now() - interval '2 days'
+WHERE portal = %(portal)s AND requested_at IS NOT NULL AND status <> 'skipped'
+    AND checked_at < now() - interval '2 days'
 
 UNION ALL
 
-SELECT %(portal)s, concat('the catalogue was last read on ', max(started_at)::date)
+SELECT
+    %(portal)s,
+    coalesce('the catalogue was last read on ' || max(started_at)::date, 'it was never harvested')
 FROM crawls
 WHERE portal = %(portal)s AND problem IS NULL
-HAVING max(started_at) < now() - interval '2 days'
+HAVING coalesce(max(started_at) < now() - interval '2 days', true)

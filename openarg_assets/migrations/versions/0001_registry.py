@@ -1,13 +1,10 @@
 """Create the schemas and the registry."""
 
-from pathlib import Path
-
-from alembic import op
+from openarg_assets.migrations.upgrade import run_script
 
 revision = "0001"
 down_revision = None
 
 
 def upgrade() -> None:
-    script = Path(__file__).with_suffix(".sql").read_text(encoding="utf-8")
-    op.get_bind().exec_driver_sql(script, execution_options={"no_parameters": True})
+    run_script(__file__)

@@ -12,7 +12,7 @@ WITH words AS (
             normalize(
                 concat_ws(
                     ' ', pointer.resource_identity, description,
-                    jsonb_path_query_array(columns, '$[*].name')
+                    jsonb_path_query_array(versions.columns, '$[*].name')
                 ),
                 NFKD
             ),

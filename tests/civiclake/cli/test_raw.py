@@ -1,7 +1,12 @@
+import inspect
+from dataclasses import fields
 from decimal import Decimal
 
 import pytest
+from pyarrow import parquet
 
+from civiclake.cli.raw.land import land as land_command
+from source_files.tables.options import Dialect
 from tests.openarg_assets.landing.layer import csv
 from tests.web_server import WebServer
 
@@ -48,6 +53,62 @@ def test_a_blocked_view_is_a_warning_that_names_the_dependant(land, cli):
     assert "because of public.mine" in land(csv("many")).stderr
 
 
+def test_land_takes_reading_options_over_those_of_the_settings(land, cli, home):
+    home.settings_file.write_text('[resources."p::*"]\ndecimal_char = "."\nmissing_values = ["?"]')
+    content = "code;amount\n10;1.200\n20;?\n"
+    options = ["--decimal-char", ",", "--field-types", "code=string", "--field-names", "code, n"]
+    [table] = land(content, *options, "--json").json["tables"]
+    rows = cli("raw", "sql", f"SELECT code, n FROM {table['view']}", "--json").json
+    assert rows == [{"code": "10", "n": 1200}, {"code": "20", "n": None}]
+    assert land(content, *options, "--json").json["status"] == "unchanged"
+    assert land(content, "--json").json["status"] == "landed"
+
+
+def test_land_has_a_flag_for_every_reading_option():
+    names = {option.name for option in fields(Dialect)} - {"parts"}
+    assert names <= inspect.signature(land_command).parameters.keys()
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ('[resources."p::a"]\nheader_row = [2]', "Did you mean `header_rows`?"),
+        ('[resources."p::a".parts.Data]\ndelimiter = "ab"', "one ASCII character"),
+        ("[resources.a]\nskip = true", "must be portal::id"),
+    ],
+)
+def test_a_fault_in_the_reading_options_is_named(land, home, table, message):
+    home.settings_file.write_text(table)
+    assert message in land(csv(1), exit_code=1).stderr
+
+
+def test_diff_compares_columns_and_rows(land, cli):
+    land("id,town,amount,old\n1,A,5,x\n2,B,6,x\n,C,7,x\n4,D,8,x\n")
+    land("town,id,amount,new\nA,1,5.0,y\nB,2,6.5,y\nZ,,7,y\nA,5,9,y\n")
+    [plain] = cli("raw", "diff", "p::a", "--json").json
+    assert plain["columns"] == [
+        "amount went from bigint to numeric",
+        "new was added",
+        "old was dropped",
+    ]
+    kinds = ("added", "removed", "changed", "unchanged")
+    assert [plain[kind] for kind in kinds] == [3, 3, None, 1]
+    [keyed] = cli("raw", "diff", "p::a", 1, 2, "--key", "id", "--json").json
+    assert [keyed[kind] for kind in kinds] == [1, 1, 2, 1]
+    assert {"town": "B", "id": 2, "amount": Decimal("6.5")} in [r["new"] for r in keyed["examples"]]
+    assert "rows: 1 added, 1 removed, 2 changed" in cli("raw", "diff", "p::a", "--key=id").stdout
+    assert (
+        '{"town":"A"}, so that is no key'
+        in cli("raw", "diff", "p::a", "--key=town", exit_code=1).stderr
+    )
+    assert (
+        "They share: town, id, amount"
+        in cli("raw", "diff", "p::a", "--key=old", exit_code=1).stderr
+    )
+    land("Error,Code\nDown,503\n")
+    assert "1 added, 4 removed, 0 unchanged" in cli("raw", "diff", "p::a").stdout
+
+
 def test_versions_and_search(land, cli):
     for amount in (1, 2):
         land(csv(amount), "--title", "Educación pública")
@@ -69,6 +130,18 @@ def test_sql_takes_queries_and_scripts(postgres_url, cli):
     assert ask("CREATE TABLE t AS SELECT 1 AS n; TABLE t") == ["n", "1"]
     assert ask("DELETE FROM t RETURNING n") == ["n", "1"]
     assert len(ask("SELECT generate_series(1, 2500)")) == 2501
+
+
+def test_sql_writes_a_file_whole_or_not_at_all(postgres_url, cli, tmp_path):
+    query = "SELECT n, n / 8.0 AS n, NULL::date AS day FROM generate_series(1, 3000) AS n"
+    for name in ("out.parquet", "out.csv"):
+        cli("raw", "sql", query, "--output", tmp_path / name)
+        failing = "SELECT 1 / (2500 - n) FROM generate_series(1, 3000) AS n"
+        cli("raw", "sql", failing, "--output", tmp_path / name, exit_code=1)
+    saved = parquet.read_table(tmp_path / "out.parquet")
+    assert saved.to_pylist()[0] == {"n": 1, "n_2": Decimal("0.125"), "day": None}
+    assert (len(saved), str(saved["day"].type)) == (3000, "date32[day]")
+    assert len((tmp_path / "out.csv").read_text().splitlines()) == 3001
 
 
 def test_marts_builds_each_file_and_fails_if_one_does(land, cli, home):
@@ -109,6 +182,10 @@ def test_cleanup_is_a_dry_run_unless_applied(land, cli, home):
         (["sql", "SELECT nope"], 'column "nope" does not exist'),
         (["sql", "SELECT 1 / (2 - n) FROM generate_series(1, 2) AS n"], "division by zero"),
         (["sql", "BEGIN; CREATE TABLE t ()"], "does not commit"),
+        (["land", __file__, "--portal=p", "--id=a", "--decimal-char=x"], "of p::a: decimal_char"),
+        (["land", __file__, "--portal=p", "--id=a", "--encoding=x"], "not a known encoding"),
+        (["promote", "p::a", "1"], "p::a has no versions"),
+        (["diff", "p::a"], "no such two versions"),
         (["marts", "nope"], "has no mart 'nope'"),
         (["cleanup", "--keep-last", "0"], "keep_last must be from 1"),
     ],

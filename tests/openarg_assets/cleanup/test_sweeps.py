@@ -199,3 +199,29 @@ def test_the_second_look_sees_a_landing_that_came_after_the_first(layer, monkeyp
     monkeypatch.setattr(cleanup, "lock_resource", land_first)
     assert "stopped being a candidate" in outcomes(layer.clean())[table.table]
     assert layer.amounts(table.view) == [1]
+
+
+def test_an_applied_clean_up_drops_only_what_its_dry_run_listed(layer):
+    old = layer.table("a", csv(1))
+    layer.run(f"CREATE VIEW mine AS TABLE {old.view}")
+    layer.land("a", csv("many"))
+    layer.run("DROP VIEW mine")
+    policy = {"keep_last": 1, "soak_days": 0}
+    kept = {old.table: f"{old.view} depends on it"}
+    assert outcomes(layer.clean(apply=False, **policy)) == outcomes(layer.clean(**policy)) == kept
+    assert outcomes(layer.clean(apply=False, **policy)) == {old.table: "would drop"}
+
+
+def test_two_sweeps_count_their_drops_alike_in_a_dry_run(layer):
+    versions(layer, 5)
+    layer.miss()
+    planned, done = (layer.clean(apply=apply, max_drops=2).tables for apply in (False, True))
+    assert [each.action for each in done] == ["dropped"] * 4 + ["kept"]
+    assert [each.reason for each in planned] == [each.reason for each in done]
+
+
+def test_the_crawls_and_days_that_make_an_orphan_are_settings(layer):
+    layer.land("a", csv(1))
+    layer.miss(days_ago=(8, 1))
+    assert layer.clean(missed_crawls=2).tables == layer.clean(missed_days=5).tables == []
+    assert layer.clean(missed_crawls=2, missed_days=5).count("dropped") == 1

@@ -1,8 +1,11 @@
 """Each check passes on a sound portal, and fails alone on the damage that it is there to find."""
 
+import time
+
 import pytest
 
 from openarg_assets.database import connect
+from openarg_assets.health import checks
 from openarg_assets.health.checks import check_portal_tables
 from tests.openarg_assets.ckan_portal import CSV, CkanPortal
 
@@ -22,8 +25,8 @@ def site(db, cli):
         yield site
 
 
-def failing(db):
-    found = check_portal_tables(db, "city")
+def failing(db, portal="city"):
+    found = check_portal_tables(db, portal)
     return {check.name: offences[0].problem for check, offences in found.items() if offences}
 
 
@@ -41,6 +44,7 @@ def test_each_kind_of_damage_fails_its_own_check(site, db):
         f"DELETE FROM {live} WHERE pozos = 3": "rows_reconcile",
         "DELETE FROM rows_set_aside": "rows_reconcile",
         "UPDATE cached_datasets SET checked_at = now() - interval '3 days'": "is_fresh",
+        "INSERT INTO crawls (portal, problem) VALUES ('city', 'HTTP 500')": "catalogue_was_read",
         "UPDATE crawls SET started_at = now() - interval '3 days'": "is_fresh",
     }
     assert failing(db) == {}
@@ -48,13 +52,13 @@ def test_each_kind_of_damage_fails_its_own_check(site, db):
         with db.transaction(force_rollback=True):
             db.execute(damage)
             assert list(failing(db)) == [check], damage
-            assert not any(check_portal_tables(db, "town").values())
+            assert failing(db, "town").keys() == {"catalogue_was_read", "is_fresh"}
 
 
 def test_drift_blocked_views_and_failures_are_named(site, db, cli):
     [stem] = db.execute("SELECT view_name FROM catalog_resources").fetchone()
     db.execute(f"CREATE VIEW mine AS SELECT barrio FROM live.{stem}")
-    site.publish("a", b"zona,pozos\nNorte,tres\n")
+    site.publish("a", b"zona,pozos\n" + b"Norte,tres\n" * 20)
     site.publish("b", lambda request: request.reply(404))
     cli("raw", "harvest", "city")
     found = failing(db)
@@ -69,3 +73,32 @@ def test_drift_blocked_views_and_failures_are_named(site, db, cli):
     del site.resources["b"]
     cli("raw", "harvest", "city")
     assert failing(db).keys() == {"no_schema_drift"}
+
+
+def test_a_drift_warning_outlasts_the_versions(site, db, cli):
+    for rows in (22, 23):
+        site.publish("a", b"barrio,pozos,nuevo\n" + b"Este,7,1\n" * rows)
+        cli("raw", "harvest", "city")
+    cli("raw", "cleanup", "--keep-last", 1, "--soak-days", 0, "--apply")
+    assert failing(db) == {"no_schema_drift": "v3: nuevo was added"}
+
+
+def test_a_portal_that_was_never_read_is_not_fresh(db):
+    assert failing(db).keys() == {"catalogue_was_read", "is_fresh"}
+
+
+@pytest.mark.parametrize("damage", ["DELETE FROM {} WHERE pozos = 3", "TRUNCATE {}"])
+def test_among_many_tables_only_those_written_to_are_read(site, db, monkeypatch, damage):
+    monkeypatch.setitem(checks.ALWAYS_SCANNED, "newest", 0)
+    read, faults_of = [], checks._faults_of
+    monkeypatch.setattr(checks, "_faults_of", lambda *table: read.append(1) or faults_of(*table))
+    [table] = db.execute("SELECT 'raw.' || table_name FROM catalog_resources").fetchone()
+    others = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND usename > ''"
+    while db.execute(others).rowcount > 1:  # A session reports its writes as it ends.
+        time.sleep(0.01)
+    assert (failing(db), read) == ({}, [])
+    db.execute(damage.format(table))
+    db.execute("SELECT pg_stat_force_next_flush()")
+    assert failing(db).keys() == {"rows_reconcile"}
+    db.execute("SELECT pg_stat_reset()")
+    assert failing(db).keys() == {"rows_reconcile"}

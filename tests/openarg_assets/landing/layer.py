@@ -9,6 +9,7 @@ import psycopg
 from catalog_layout.lake import Lake
 from catalog_layout.reader import open_reader
 from openarg_assets.cleanup.policy import CleanupPolicy
+from openarg_assets.cleanup.removal import plan_removal, remove
 from openarg_assets.cleanup.sweeps import Sweep, clean_up
 from openarg_assets.database import connect
 from openarg_assets.landing.land import land
@@ -65,6 +66,9 @@ class Layer:
     def clean(self, sweep=None, *, marts=(), apply=True, **policy):
         sweeps = [sweep] if sweep else list(Sweep)
         return clean_up(self.db, sweeps, CleanupPolicy(**policy), list(marts), apply=apply)
+
+    def remove(self, target):
+        remove(self.db, plan_removal(self.db, target, []))
 
     def miss(self, days_ago=(35, 20, 1), complete=True, filtered=False, portal="p"):
         """Crawls of the portal that listed none of its resources."""

@@ -162,3 +162,19 @@ def test_an_export_that_cannot_be_written_stays_due(layer, cli, home):
     failed = cli.process("raw", "marts", preexec_fn=limit_file_size, exit_code=1)
     assert "mart m: its table is refreshed, but the export is not" in failed.stderr
     assert cli("raw", "marts", "--json").json[0]["status"] == "built"
+
+
+def test_a_removal(layer, each_kill):
+    def prepare(step):
+        for name, amount in itertools.product("ab", (1, 2)):
+            layer.land(name, csv(amount), portal=f"p{step}")
+        return methodcaller("remove", f"p{step}")
+
+    for _, action in each_kill(prepare):
+        layer.assert_consistent()
+        assert len(layer.tables()) in (0, 2, 4)
+        action(layer)
+        assert layer.tables() == []
+        assert layer.rows("SELECT count(*) FROM cache_drop_audit") == layer.rows(
+            "SELECT sum(last_version) FROM catalog_resources"
+        )

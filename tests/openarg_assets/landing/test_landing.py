@@ -191,3 +191,20 @@ def test_a_current_registry_is_opened_without_alembic(layer):
         " print({'alembic', 'sqlalchemy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, layer.url]) == b"set()\n"
+
+
+def test_a_version_keeps_the_names_and_types_of_the_one_before(layer):
+    layer.land("z", {"a.csv": "Casos (%),day,amount\n12,31/01/2024,1\n"})
+    table = layer.table("z", {"a.csv": "Casos,Casos (%),day,amount\n840,88,01/02/2024,\n"})
+    assert layer.rows(f"SELECT casos, day::text, pg_typeof(amount)::text FROM {table.view}") == [
+        (88, "2024-02-01", "bigint")
+    ]
+
+
+def test_a_title_and_a_footnote_are_among_the_rows_set_aside(layer):
+    table = layer.table("a", "Wells by year\n\n" + csv(*range(20)) + "\nSource: the city\n")
+    assert (table.rows, table.rows_set_aside, table.warnings) == (20, 2, [])
+    assert layer.column("SELECT cells ->> 0 FROM rows_set_aside ORDER BY line") == [
+        "Wells by year",
+        "Source: the city",
+    ]

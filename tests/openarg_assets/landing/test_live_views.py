@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from openarg_assets.errors import RawLayerError
-from openarg_assets.landing import land as landing
+from openarg_assets.landing import live_views
 from openarg_assets.landing.live_views import LONG_QUERY, catch_up
 from tests.openarg_assets.landing.layer import csv
 
@@ -83,7 +83,7 @@ def test_a_landing_waits_for_a_short_reader(layer):
 
 
 def test_an_endless_reader_delays_only_the_view(layer, monkeypatch):
-    monkeypatch.setattr(landing, "LOCK_WAITS", (0.05, 0.05))
+    monkeypatch.setattr(live_views, "LOCK_WAITS", (0.05, 0.05))
     view = layer.table("a", csv(1)).view
     with layer.session() as reader:
         reader.execute(f"SELECT * FROM {view}")

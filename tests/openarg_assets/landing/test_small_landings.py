@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from openarg_assets.database import connect
@@ -12,6 +14,7 @@ FILES = {
     "awkward": '''It's,100%,"a\\b"\n'); --,%s,\\N\n"two\nlines","\t""x""",año 😀\n''',
     "nested": '[{"a": {"b": [1, "it\'s"]}, "c": null}, {"a": [], "c": 1e3}]',
     "header only": "name,amount,day\n",
+    "set aside": "A title\n\n" + csv(1, 2, "3,4,5", 6),
     "long": csv(*range(MAX_INSERTED_ROWS + 1)),
     "wide": "\n".join(",".join(f"{row}{n}" for n in range(1700)) for row in ("c", "v", "w")),
 }
@@ -22,12 +25,16 @@ SELECT attname, format_type(atttypid, atttypmod), attnotnull, pg_get_expr(adbin,
 FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
 WHERE attrelid = %s::regclass AND attnum > 0 ORDER BY attnum
 """
-VARYING = "{_ingested_at,created_at,updated_at,checked_at,last_seen_at,first_seen_at,size_bytes}"
+VARYING = "{_ingested_at,created_at,updated_at,checked_at,last_seen_at,superseded_at,size_bytes}"
 
 
 def arrivals_of(layer, files):
     url = "https://p.test/it's%20a\\file"
     return [Arrival("p", name, layer.file(content), url) for name, content in files.items()]
+
+
+def in_one_group(layer, arrivals):
+    return land_together(layer.db, [(arrival, ReadOptions()) for arrival in arrivals])
 
 
 def contents(db, table):
@@ -38,7 +45,7 @@ def contents(db, table):
 def all_that_shows(db, landings):
     shown = {
         name: contents(db, name)
-        for name in ("raw_table_versions", "catalog_resources", "cached_datasets")
+        for name in ("raw_table_versions", "catalog_resources", "cached_datasets", "rows_set_aside")
     }
     for (table,) in (landing.tables for landing in landings.values()):
         next_id = "SELECT nextval(pg_get_serial_sequence(%s, '_ingest_row_id'))"
@@ -50,7 +57,7 @@ def all_that_shows(db, landings):
 
 
 def require_same_as_alone(layer, other_url, arrivals):
-    together = land_together(layer.db, arrivals, ReadOptions())
+    together = in_one_group(layer, arrivals)
     layer.db.execute("RESET standard_conforming_strings")
     with connect(other_url) as db:
         alone = {a.identity: land(db, a, ReadOptions()) for a in arrivals if a.identity in together}
@@ -78,31 +85,43 @@ def test_so_do_the_heads_of_real_files(layer, new_database, corpus):
 def test_unusual_files_are_left_out_of_the_group(layer):
     unusual = {
         "page": "<html><body>Not found</body></html>",
-        "set aside": csv(1, 2, "3,4,5", 6),
         "sheet::1": csv(1),
         "two tables": '{"a": [{"x": 1}], "b": [{"y": 2}]}',
     }
     arrivals = arrivals_of(layer, {"first": csv(1), **unusual, "last": csv(2)})
-    assert list(land_together(layer.db, arrivals, ReadOptions())) == ["p::first", "p::last"]
+    assert list(in_one_group(layer, arrivals)) == ["p::first", "p::last"]
     assert len(contents(layer.db, "raw_table_versions")) == 2
 
 
-@pytest.mark.parametrize(
-    "obstacle",
-    [
-        lambda layer: layer.land("b", csv(0), title="Landed meanwhile"),
-        lambda layer: layer.db.execute(
-            "ALTER TABLE cached_datasets ADD CHECK (source_id <> 'b')"  # fails the last write
-        ),
-    ],
-    ids=["known", "refused"],
-)
-def test_a_group_that_cannot_land_whole_changes_nothing(layer, obstacle):
-    obstacle(layer)
+def test_changed_files_land_in_a_group_as_they_do_alone(layer, new_database):
+    first, second = (arrivals_of(layer, {"a": csv(n), "b": csv(*[n] * 1001)}) for n in (1, 2))
+    other_url = new_database()
+    for arrivals in (first, second):
+        assert require_same_as_alone(layer, other_url, arrivals) == ["p::a", "p::b"]
+    layer.assert_consistent()
+
+
+def test_a_changed_file_that_needs_a_decision_is_left_out_of_the_group(layer):
+    after = {"same": csv(1, 2, 3), "retyped": csv(*"abc"), "shrunk": csv(1), "plain": csv(4, 5)}
+    for name in after:
+        layer.land(name, csv(1, 2, 3))
+    downloads = [replace(arrival, is_download=True) for arrival in arrivals_of(layer, after)]
+    assert list(in_one_group(layer, downloads)) == ["p::plain"]
+
+
+def test_a_group_does_not_wait_for_a_reader_of_a_view(layer):
+    view = layer.table("a", csv(1)).view
+    with layer.session() as reader:
+        reader.execute(f"TABLE {view}")
+        assert in_one_group(layer, arrivals_of(layer, {"a": csv(2), "b": csv(2)})) == {}
+
+
+def test_a_group_that_cannot_land_whole_changes_nothing(layer):
+    layer.run("ALTER TABLE cached_datasets ADD CHECK (source_id <> 'b')")  # fails the last write
     relations = "SELECT relname FROM pg_class WHERE relname ~ '^p__' ORDER BY 1"
     before = layer.db.execute(relations).fetchall(), contents(layer.db, "catalog_resources")
     arrivals = arrivals_of(layer, {"a": FILES["long"], "b": csv(2)})
-    assert land_together(layer.db, arrivals, ReadOptions()) == {}
+    assert in_one_group(layer, arrivals) == {}
     assert before == (
         layer.db.execute(relations).fetchall(),
         contents(layer.db, "catalog_resources"),

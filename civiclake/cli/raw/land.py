@@ -1,0 +1,187 @@
+"""`civiclake raw land`, with its reading options, and `civiclake raw promote`."""
+
+import csv
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from civiclake.cli.output import JsonOption, print_json, print_note, print_text, progress
+from civiclake.home import Home
+from openarg_assets.database import connect
+from openarg_assets.landing.options import ResourceOptions, options_of
+from openarg_assets.landing.outcomes import Arrival, Landing
+from openarg_assets.names import resource_identity
+from openarg_assets.portals.portal import Portal
+from source_files.download.credentials import without_credentials
+from source_files.download.request import is_url
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import DateOrder
+from source_files.unpack import UnpackLimits
+
+
+def _reading(meaning: str, metavar: str | None = None, **more: Any) -> Any:
+    return typer.Option(help=meaning, metavar=metavar, rich_help_panel="Reading options", **more)
+
+
+def _names(text: str | None) -> list[str] | None:
+    return None if text is None else next(csv.reader([text], skipinitialspace=True))
+
+
+def _lines(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(line) for line in _names(text) or ()]
+    except ValueError:
+        raise typer.BadParameter("give line numbers, such as 3,4.") from None
+
+
+def _types(pairs: list[str]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise typer.BadParameter("give NAME=TYPE, such as zip=string.", param_hint="--field-types")
+    return {name: type_ for name, _, type_ in (pair.rpartition("=") for pair in pairs)}
+
+
+def _character(text: str | None) -> str | None:
+    return "\t" if text == r"\t" else text
+
+
+Text = str | None
+Switch = bool | None
+
+
+def land(
+    context: typer.Context,
+    source: Annotated[str, typer.Argument(help="A path or a URL.")],
+    portal: Annotated[str, typer.Option(help="The portal's id, or any name for the source.")],
+    source_id: Annotated[str, typer.Option("--id", help="The resource's id in that portal.")],
+    title: Annotated[str, typer.Option(help="Names the tables when they first land.")] = "",
+    may_shrink: Annotated[Switch, typer.Option(help="Hold no download for losing rows.")] = None,
+    encoding: Annotated[Text, _reading("The encoding of text files.")] = None,
+    delimiter: Annotated[
+        Text, _reading(r"What separates cells. \t is a tab.", "CHAR", callback=_character)
+    ] = None,
+    quote_char: Annotated[Text, _reading("What quotes a cell; '' for nothing.", "CHAR")] = None,
+    escape_char: Annotated[Text, _reading("What escapes a quote.", "CHAR")] = None,
+    header_rows: Annotated[
+        Text, _reading("The header's lines; '' for none.", "N,N", callback=_lines)
+    ] = None,
+    comment_rows: Annotated[Text, _reading("Lines to set aside.", "N,N", callback=_lines)] = None,
+    comment_char: Annotated[Text, _reading("Set aside the rows that open with this.")] = None,
+    footer_rows: Annotated[int | None, _reading("Set aside this many last rows.", "N")] = None,
+    keep_all_rows: Annotated[Switch, _reading("Take no row for a note or a total.")] = None,
+    fill_down: Annotated[
+        Text, _reading("Where a blank means the label above.", "NAMES", callback=_names)
+    ] = None,
+    section_column: Annotated[Text, _reading("A column for each block's heading.", "NAME")] = None,
+    field_names: Annotated[
+        Text, _reading("Names for the first columns.", "NAMES", callback=_names)
+    ] = None,
+    field_types: Annotated[list[str] | None, _reading("May be repeated.", "NAME=TYPE")] = None,
+    missing_values: Annotated[list[str] | None, _reading("Means NULL. May be repeated.")] = None,
+    decimal_char: Annotated[Text, _reading("The decimal mark.", "CHAR")] = None,
+    group_char: Annotated[Text, _reading("The thousands mark.", "CHAR")] = None,
+    bare_number: Annotated[Switch, _reading("If off, drop flags and units around numbers.")] = None,
+    date_order: Annotated[DateOrder | None, _reading("How to read 01/02/2024.")] = None,
+    date_format: Annotated[Text, _reading("A strptime pattern, such as %d/%m/%y.")] = None,
+    allow_partial: Annotated[Switch, _reading("Land one page of an API's reply.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Land one file as a new version of a resource, unless it is unchanged.
+
+    A download that looks broken is held. The options add to those in civiclake.toml.
+    """
+    from openarg_assets.landing import land as landing
+
+    home = Home.from_environment()
+    options = options_of(
+        resource_identity(portal, source_id),
+        home.settings.resources,
+        home.settings.portals.get(portal, Portal()),
+        **_stated(context.params),
+    )
+    with home.lake().scratch() as scratch:
+        arrival = _fetch(home, source, portal, source_id, scratch)
+        with connect(home.postgres_url()) as db:
+            outcome = landing.land(
+                db,
+                replace(arrival, title=title, by_hand=True, may_shrink=options.may_shrink),
+                ReadOptions(**options.stated(), scratch=scratch),
+                use_raw_layer=home.settings.use_raw_layer,
+            )
+    _report(outcome, as_json)
+
+
+def promote(
+    identity: Annotated[str, typer.Argument(help="portal::id, or portal::id::sheet.")],
+    version: Annotated[int, typer.Argument(help="As `raw versions` lists it.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Make a held or older version live, with the rest of its file.
+
+    Harvests leave it live until the source's bytes change.
+    """
+    from openarg_assets.landing import promote as promotion
+
+    with connect(Home.from_environment().postgres_url()) as db:
+        _report(promotion.promote(db, identity, version), as_json)
+
+
+def _stated(parameters: dict[str, Any]) -> dict[str, Any]:
+    given = {option.name: parameters.get(option.name) for option in fields(ResourceOptions)}
+    given["field_types"] = _types(given["field_types"] or [])
+    given["missing_values"] = given["missing_values"] or None
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _fetch(home: Home, source: str, portal: str, source_id: str, scratch: Path) -> Arrival:
+    if not is_url(source):
+        path = Path(source).expanduser()
+        return Arrival(portal, source_id, path, path.absolute().as_uri())
+
+    from openarg_assets.harvest.fetching import fetch_capped
+    from source_files.download.downloader import Downloader
+
+    caps = home.settings.size_caps
+    with Downloader() as downloader, progress("Downloading", in_bytes=True) as report:
+        download = fetch_capped(downloader, source, scratch / "download", caps, report)
+    url, limits = without_credentials(source), UnpackLimits(max_bytes=caps.unpacked)
+    return Arrival(
+        portal, source_id, download.path, url, download.sha256, limits=limits, is_download=True
+    )
+
+
+def _report(outcome: Landing, as_json: bool) -> None:
+    if as_json:
+        print_json(outcome)
+    else:
+        _print_landing(outcome)
+    if outcome.hold:
+        print_note(f"warning: {outcome.hold}")
+    if outcome.rolled_back:
+        print_note("This file is the one that `raw promote` replaced, so it did not land again.")
+    for table in outcome.tables:
+        for warning in table.warnings:
+            print_note(f"warning: {table.identity}: {warning}")
+        if table.view_blocked_by:
+            print_note(
+                f"warning: {table.view} still shows an older version, because of"
+                f" {', '.join(table.view_blocked_by)}. Once that is gone, land the file again."
+            )
+
+
+def _print_landing(outcome: Landing) -> None:
+    for table in outcome.tables:
+        version = f" version {table.version}" if table.version else ""
+        print_text(f"{outcome.status}: {table.identity}{version}, {table.rows:,} rows")
+        print_text(f"  table  {table.table}")
+        if not outcome.hold:
+            print_text(f"  view   {table.view}")
+        for note in table.notes:
+            print_text(f"  note   {note}")
+        if table.rows_set_aside:
+            print_text(f"  note   {table.rows_set_aside:,} more rows are in table rows_set_aside")
+    for identity in outcome.retired:
+        print_text(f"retired: {identity} is no longer in the file")
+    for reason in outcome.skipped:
+        print_text(f"skipped: {reason}")

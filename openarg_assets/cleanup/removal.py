@@ -1,0 +1,100 @@
+"""Removing a resource, or a whole portal, with every version."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from psycopg.sql import SQL
+
+from openarg_assets.cleanup.sweeps import marts_reading, obstacle, recorded_marts
+from openarg_assets.database import Connection, explained, lock_resource, statement
+from openarg_assets.errors import RawLayerError
+from openarg_assets.harvest.lanes import HEAVY, LIGHT, occupy
+from openarg_assets.landing import registry
+from openarg_assets.landing.relations import Relation, between_readers
+from openarg_assets.marts.definitions import Mart, record
+
+AUDIT_REASON = "raw_remove"
+
+
+@dataclass(frozen=True, slots=True)
+class RemovedTable:
+    identity: str
+    table: str
+    rows: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    target: str
+    """A portal's id, or a resource's identity."""
+    resources: list[str]
+    tables: list[RemovedTable]
+    marts: list[str]
+    """Those that read the tables, and so hold their rows until they are rebuilt."""
+    harvested: bool
+    """A catalogue lists some of the resources, so a harvest would land them again."""
+
+    @property
+    def is_portal(self) -> bool:
+        return "::" not in self.target
+
+
+def plan_removal(db: Connection, target: str, marts: list[Mart]) -> Removal:
+    """What removing `target` would drop. Raises if any of it may not be dropped."""
+    record(db, marts)
+    with explained(f"cannot remove {target}"):
+        if (owner := registry.owner_of(db, target)) not in (None, target):
+            raise RawLayerError(f"{target} is one table of {owner}, which is only removed whole")
+        resources = db.execute(
+            "SELECT resource_identity, listed_id FROM cached_datasets"
+            " WHERE portal = %(target)s OR resource_identity = %(target)s ORDER BY 1",
+            {"target": target},
+        ).fetchall()
+        sources = [resource.resource_identity for resource in resources]
+        tables = _droppable_tables(db, sources)
+        recorded = recorded_marts(db)
+    readers = {name for row in tables for name in marts_reading(recorded, row, by_identity=True)}
+    return Removal(
+        target,
+        sources,
+        [RemovedTable(row.resource_identity, str(_table(row)), row.row_count) for row in tables],
+        sorted(readers),
+        harvested=any(resource.listed_id for resource in resources),
+    )
+
+
+def remove(db: Connection, removal: Removal) -> None:
+    """Each resource goes in one transaction, so after a crash the same call removes the rest."""
+    portal = removal.target.partition("::")[0]
+    with explained(f"cannot remove {removal.target}"):
+        for lane in (LIGHT, HEAVY):  # A harvest that is under way would land them again.
+            occupy(db, portal, lane)
+        for source in removal.resources:
+            with db.transaction():
+                lock_resource(db, source)
+                between_readers(db, partial(_drop_resource, db, source, removal), source)
+        if removal.is_portal:
+            db.execute("DELETE FROM crawls WHERE portal = %s", [portal])
+
+
+def _droppable_tables(db: Connection, sources: list[str]) -> list[Any]:
+    query = statement("cleanup/tables_of_resources")
+    tables = db.execute(query, {"sources": sources}, prepare=False).fetchall()
+    for row in tables:
+        if reason := obstacle(db, _table(row), Relation("live", row.view_name)):
+            raise RawLayerError(f"cannot remove {_table(row)}: {reason}")
+    return tables
+
+
+def _drop_resource(db: Connection, source: str, removal: Removal) -> None:
+    for row in _droppable_tables(db, [source]):
+        db.execute(SQL("DROP VIEW IF EXISTS {}").format(Relation("live", row.view_name).sql))
+        _table(row).drop_table(db)
+        db.execute(statement("cleanup/record_drop"), row._asdict() | {"reason": AUDIT_REASON})
+    values = {"source": source, "whole_portal": removal.is_portal}
+    db.execute(statement("cleanup/forget_resource"), values)
+
+
+def _table(row: Any) -> Relation:
+    return Relation(row.schema_name, row.table_name)

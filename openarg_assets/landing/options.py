@@ -1,0 +1,74 @@
+"""What the user says of single resources, in the `[resources]` tables of civiclake.toml."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
+
+import msgspec
+
+from openarg_assets.errors import RawLayerError
+from openarg_assets.names import PORTAL_ID, matches_pattern
+from openarg_assets.portals.portal import Portal
+from source_files.decode import checked_encoding
+from source_files.tables.options import Dialect
+
+ResourcePattern = Annotated[
+    str,
+    msgspec.Meta(
+        pattern=rf"^({PORTAL_ID.pattern}::.|[^:]*\*)",
+        description="must be portal::id, in which * stands for any text",
+    ),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResourceOptions(Dialect):
+    may_shrink: bool = False
+    """It loses rows by design, so a download is not held for that."""
+    skip: bool = False
+    """Harvests leave it alone."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for dialect in (self, *self.parts.values()):
+            checked_encoding(dialect.encoding or "utf-8")
+
+
+def _toml_table(options: type[Dialect], **types: Any) -> Any:
+    """The same options as a Struct, which refuses unknown keys and holds only those stated."""
+
+    def validate(table: msgspec.Struct) -> None:
+        msgspec.convert(msgspec.to_builtins(table), options)
+
+    return msgspec.defstruct(
+        options.__name__,
+        [(each.name, types.get(each.name, each.type) | None, None) for each in fields(options)],
+        namespace={"__post_init__": validate},
+        frozen=True,
+        omit_defaults=True,
+        forbid_unknown_fields=True,
+    )
+
+
+_PartTable = _toml_table(Dialect, parts=dict[str, None])
+ResourceTable: Any = _toml_table(ResourceOptions, parts=dict[str, _PartTable])  # type: ignore[valid-type]
+
+
+def options_of(
+    identity: str, declared: Mapping[str, ResourceTable], portal: Portal, **given: Any
+) -> ResourceOptions:
+    """The portal's options, then those of each pattern that matches, and last those `given`.
+
+    Where patterns disagree, the one that spells out most of the identity wins.
+    """
+    matching = [pattern for pattern in declared if matches_pattern(identity, pattern)]
+    matching.sort(key=lambda pattern: ("*" not in pattern, len(pattern.replace("*", ""))))
+    tables = [msgspec.to_builtins(declared[pattern]) for pattern in matching]
+    stated: dict[str, Any] = {"encoding": portal.encoding, "date_order": portal.date_order}
+    for table in (*tables, given):
+        for name, value in table.items():
+            stated[name] = stated.get(name, {}) | value if isinstance(value, dict) else value
+    try:
+        return msgspec.convert(stated, ResourceOptions)
+    except msgspec.ValidationError as error:
+        raise RawLayerError(f"the reading options of {identity}: {error}") from None
