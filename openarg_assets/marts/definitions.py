@@ -1,15 +1,18 @@
 """Mart files, and their record in `mart_definitions`."""
 
+import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import takewhile
 from pathlib import Path
+from zlib import crc32
 
 from openarg_assets.database import Connection, explained, statement
 from openarg_assets.marts.macros import ANY_PORTAL, macros_in, marts_in
 from openarg_assets.names import slugify
+from source_files.accents import without_accents
 from source_files.decode import detect_encoding, open_utf8
 from source_files.errors import SourceError
 from source_files.unpack import SourceFile
@@ -29,6 +32,10 @@ class Mart:
     mart_id: str
     sql: str = ""
     problem: str | None = None
+
+    @property
+    def error(self) -> str:
+        return f"mart {self.mart_id}: {self.problem}"
 
     @property
     def portals(self) -> list[str]:
@@ -58,7 +65,7 @@ def read_marts(folder: Path) -> list[Mart]:
     """The marts in `folder`, each named after its file, and listed after those that it reads."""
     files = defaultdict(list)
     for path in sorted(folder.glob("[!.]*.[sS][qQ][lL]")):
-        files[slugify(path.stem)[:MAX_MART_NAME_LENGTH]].append(path)
+        files[_mart_id(path)].append(path)
     marts = {mart_id: _read(mart_id, paths) for mart_id, paths in files.items()}
     while True:
         order = TopologicalSorter({mart_id: mart.upstream for mart_id, mart in marts.items()})
@@ -70,8 +77,24 @@ def read_marts(folder: Path) -> list[Mart]:
             marts |= {mart_id: Mart(mart_id, problem=problem) for mart_id in circle}
 
 
+def _mart_id(path: Path) -> str:
+    if _gives_a_name(path):
+        return slugify(path.stem)[:MAX_MART_NAME_LENGTH]
+    return f"unnamed_{crc32(os.fsencode(path.name)):08x}"
+
+
+def _gives_a_name(path: Path) -> bool:
+    """A name in another script would be reduced to nothing, or to its digits."""
+    name = without_accents(path.stem).lower()
+    return bool(re.search("[a-z]", name) or (name.isascii() and re.search("[0-9]", name)))
+
+
 def _read(mart_id: str, paths: list[Path]) -> Mart:
     path, *others = paths
+    if not _gives_a_name(path):
+        return Mart(
+            mart_id, problem=f"{path.name} needs letters from a to z in its name: rename it"
+        )
     if others:
         return Mart(mart_id, problem=f"{path.name} and {others[0].name} give one name: rename one")
     try:
@@ -88,17 +111,18 @@ def _read(mart_id: str, paths: list[Path]) -> Mart:
 
 
 def record(db: Connection, marts: list[Mart]) -> None:
-    """Record the marts, and request a refresh of each that is new or changed.
-
-    An unreadable file leaves its last definition in place, to go on protecting its sources.
-    """
-    rows = [
-        {"mart_id": mart.mart_id, "sql": mart.sql, "portals": mart.portals, "marts": mart.upstream}
-        for mart in sorted(marts, key=lambda mart: mart.mart_id)
-        if not mart.problem
-    ]
+    """Record the marts, and request a refresh of each that is new, changed or newly broken."""
     with explained("cannot record the marts"), db.transaction():
-        db.cursor().executemany(statement("marts/record_mart"), rows)
+        for mart in sorted(marts, key=lambda mart: mart.mart_id):
+            if mart.problem:
+                db.execute(
+                    statement("marts/record_broken_mart"),
+                    {"mart_id": mart.mart_id, "problem": mart.problem, "error": mart.error},
+                )
+            else:
+                sources = {"portals": mart.portals, "marts": mart.upstream}
+                values = {"mart_id": mart.mart_id, "sql": mart.sql, **sources}
+                db.execute(statement("marts/record_mart"), values)
 
 
 def forget_others(db: Connection, marts: list[Mart]) -> None:

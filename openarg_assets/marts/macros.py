@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+
+from openarg_assets.names import matches_pattern
 
 ANY_PORTAL = "*"
 
@@ -48,9 +49,11 @@ class Macro:
 
     def matches(self, identity: str) -> bool:
         """Whether `like` would match."""
-        if not self.is_pattern:
-            return identity == self.argument
-        return fnmatchcase(identity, re.sub(r"[?\[]", r"[\g<0>]", self.argument))
+        return (
+            matches_pattern(identity, self.argument)
+            if self.is_pattern
+            else identity == self.argument
+        )
 
 
 def macros_in(sql: str) -> Iterator[Macro]:

@@ -15,13 +15,12 @@ from catalog_layout.lake import Lake
 from openarg_assets.database import Connection, explained, statement
 from openarg_assets.errors import DatabaseUnavailableError, MartError, RawLayerError
 from openarg_assets.landing.relations import Relation, between_readers
+from openarg_assets.marts.confinement import MART_ROWS, USERS_VIEW, confine, mart_role
 from openarg_assets.marts.definitions import Mart, record
 from openarg_assets.marts.macros import expand, macros_in
-from openarg_assets.marts.sources import SourceReport, resolve
+from openarg_assets.marts.sources import SourceReport, match_tables, resolve
 
 BUILD_ATTEMPTS = 3
-
-_QUERY = Relation("pg_temp", "mart_query")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +47,7 @@ class Refresh:
         """What was done to make the tables of each pattern fit together."""
         notes = []
         for source in self.sources:
+            notes += [f"matched {name} by header: {how}" for name, how in source.renamed.items()]
             notes += [f"widened {name}: {how}" for name, how in source.widened.items()]
             notes += [
                 f"{name} is NULL for {count} of the {source.tables} tables of {source.macro}"
@@ -72,6 +72,22 @@ def due_marts(db: Connection) -> list[DueMart]:
         return [DueMart(*row) for row in db.execute(statement("marts/due_marts"))]
 
 
+def mart_state(db: Connection, mart: Mart) -> Refresh:
+    """How a mart and its sources stand now. Nothing is built or written."""
+    with explained(f"mart {mart.mart_id}"):
+        state = db.execute(statement("marts/mart_state"), {"mart_id": mart.mart_id}).fetchone()
+        sources = [match_tables(db, macro)[1] for macro in dict.fromkeys(macros_in(mart.sql))]
+    if mart.problem:
+        error = mart.error
+    elif state and state.status == "failed":
+        error = state.error_message
+    elif state and state.is_built:
+        return Refresh(mart.mart_id, "unchanged", state.row_count, sources)
+    else:
+        error = f"mart {mart.mart_id} has no table: materialize it, or run `civiclake raw marts`"
+    return Refresh(mart.mart_id, "failed", error=error)
+
+
 def refresh(db: Connection, lake: Lake, mart: Mart, *, force: bool = False) -> Refresh:
     """Rebuild `mart` if it is due. A failure is recorded and returned, and keeps the last table."""
     with explained(f"mart {mart.mart_id}"), _alone(db, mart):
@@ -79,8 +95,8 @@ def refresh(db: Connection, lake: Lake, mart: Mart, *, force: bool = False) -> R
         state = db.execute(statement("marts/mart_state"), {"mart_id": mart.mart_id}).fetchone()
         try:
             if mart.problem or state is None:
-                raise MartError(f"mart {mart.mart_id}: {mart.problem}")
-            if state.is_current and not force:
+                raise MartError(mart.error)
+            if state.status == "built" and state.is_built and not (state.requests or force):
                 sources = msgspec.convert(state.report, list[SourceReport])
                 return Refresh(mart.mart_id, "unchanged", state.row_count, sources)
             with _blaming(mart):
@@ -112,11 +128,12 @@ def _build(db: Connection, mart: Mart, *, is_ours: bool) -> Refresh:
     macros = list(dict.fromkeys(macros_in(mart.sql)))
     views = {macro: Relation("pg_temp", f"source_{n}") for n, macro in enumerate(macros)}
     sources = {m: resolve(db, m, Relation("pg_temp", f"{views[m].name}_rows")) for m in macros}
-    reports = [report for _, report in sources.values()]
+    role = mart_role(db)
     with db.transaction():
         for macro, (query, _) in sources.items():
             db.execute(SQL("CREATE TEMP VIEW {} AS {}").format(views[macro].sql, query))
-        _define_query(db, expand(mart.sql, lambda macro: str(views[macro])))
+        confine(db, expand(mart.sql, lambda macro: str(views[macro])), role)
+        reports = [report.about(_columns_read(db, views[m])) for m, (_, report) in sources.items()]
         rows = _swap_in(db, table)
         report = msgspec.json.encode(reports).decode()
         db.execute(
@@ -127,26 +144,20 @@ def _build(db: Connection, mart: Mart, *, is_ours: bool) -> Refresh:
     return Refresh(mart.mart_id, "built", rows, reports)
 
 
-def _define_query(db: Connection, sql: str) -> None:
-    """Make the user's SQL a view, which Postgres allows only of a query that changes nothing."""
-    command = f"CREATE TEMP VIEW {_QUERY} AS {sql}"
-    try:
-        # Asking for binary results selects the protocol that refuses a second statement.
-        db.execute(command.encode(), binary=True)
-    except psycopg.Error as error:
-        if position := error.diag.statement_position:
-            line = command.count("\n", 0, int(position) - 1) + 1
-            raise MartError(f"line {line}: {error.diag.message_primary}") from error
-        raise
+def _columns_read(db: Connection, source: Relation) -> set[str]:
+    views = {"reader": str(USERS_VIEW), "source": str(source)}
+    return {column.name for column in db.execute(statement("marts/columns_read"), views)}
 
 
 def _swap_in(db: Connection, table: Relation) -> int:
     """Put the query's rows in the mart's table, in the caller's transaction."""
-    old, new = table.columns(db), _QUERY.columns(db)
+    old, new = table.columns(db), MART_ROWS.columns(db)
     if old == new:
-        return table.refill(db, _QUERY)
+        return table.refill(db, MART_ROWS)
     incoming = Relation("mart", f"_incoming_{db.info.backend_pid}")
-    rows = db.execute(SQL("CREATE TABLE {} AS TABLE {}").format(incoming.sql, _QUERY.sql)).rowcount
+    rows = db.execute(
+        SQL("CREATE TABLE {} AS TABLE {}").format(incoming.sql, MART_ROWS.sql)
+    ).rowcount
     between_readers(db, lambda: _replace(db, table, incoming), table)
     return rows
 

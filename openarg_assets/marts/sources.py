@@ -1,28 +1,23 @@
-"""Resolving a macro to live tables, and uniting a pattern's tables by column name."""
+"""Resolving a macro to live tables, and uniting a pattern's tables."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from openarg_assets.database import Connection, statement
 from openarg_assets.errors import MartError
-from openarg_assets.landing.relations import Relation
+from openarg_assets.landing.relations import Relation, widest_type
 from openarg_assets.marts.macros import Macro
+from openarg_assets.marts.union import TableColumn, union_columns
 
 # A transaction holds a lock on each table and index that it reads, and a stock Postgres has about
 # 6,400 for all its sessions. So a larger union is gathered over several transactions.
 TABLES_PER_TRANSACTION = 100
 MAX_UNION_COLUMNS = 1600  # Postgres's limit for a table
 IDENTITY_COLUMN = "_resource_identity"
-
-# Each type holds every value of those before it. Any other mixture becomes text.
-_WIDENINGS = (
-    ("smallint", "integer", "bigint", "numeric"),
-    ("date", "timestamp without time zone"),
-)
 
 
 @dataclass(slots=True)
@@ -39,12 +34,23 @@ class SourceReport:
     """`bigint, text -> text`, by column."""
     partial: dict[str, int] = field(default_factory=dict)
     """How many of the tables lack a column, and so give NULL."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """Columns that have other names in some of the tables: their header, and those names."""
+
+    def about(self, columns: set[str]) -> "SourceReport":
+        """The report without what it says of other columns."""
+        return replace(
+            self,
+            widened={name: how for name, how in self.widened.items() if name in columns},
+            partial={name: count for name, count in self.partial.items() if name in columns},
+            renamed={name: how for name, how in self.renamed.items() if name in columns},
+        )
 
 
 def resolve(db: Connection, macro: Macro, spill: Relation) -> tuple[Composable, SourceReport]:
     """The query that stands for `macro`. A large union is copied to the temporary table `spill`."""
-    report = SourceReport(str(macro))
-    tables = _live_tables(db, macro, report)
+    tables, report = match_tables(db, macro)
+    _check_count(macro, tables, report)
     if not macro.is_pattern:
         (table,) = tables.values()
         return SQL("SELECT * FROM {}").format(table.sql), report
@@ -58,7 +64,9 @@ def resolve(db: Connection, macro: Macro, spill: Relation) -> tuple[Composable, 
     return SQL("SELECT * FROM {}").format(spill.sql), report
 
 
-def _live_tables(db: Connection, macro: Macro, report: SourceReport) -> dict[str, Relation]:
+def match_tables(db: Connection, macro: Macro) -> tuple[dict[str, Relation], SourceReport]:
+    """The live tables that a macro names, by identity, and which are left out or stale."""
+    report = SourceReport(str(macro))
     # `live_table` also takes the id of a workbook or an archive, while that holds one table.
     resource = None if macro.is_pattern else macro.argument
     tables = {}
@@ -71,6 +79,11 @@ def _live_tables(db: Connection, macro: Macro, report: SourceReport) -> dict[str
         tables[match.identity] = Relation(match.schema_name, match.table_name)
         if match.stale_because:
             report.stale[match.identity] = match.stale_because
+    report.tables = len(tables)
+    return tables, report
+
+
+def _check_count(macro: Macro, tables: dict[str, Relation], report: SourceReport) -> None:
     if not tables:
         reasons = [f"{identity}: {why}" for identity, why in report.left_out.items()]
         advice = _some(reasons) or "`civiclake raw versions` lists the identities"
@@ -80,33 +93,30 @@ def _live_tables(db: Connection, macro: Macro, report: SourceReport) -> dict[str
             f"{macro} matches {len(tables)} tables ({_some(tables)}):"
             f" name one, or use {Macro(macro.argument + '::*', is_pattern=True)}"
         )
-    report.tables = len(tables)
-    return tables
 
 
 def _aligned_selects(
     db: Connection, tables: dict[str, Relation], report: SourceReport
 ) -> Iterator[Composable]:
     """One SELECT for each table, all with the same columns and types."""
-    columns: dict[str, dict[str, str]] = defaultdict(dict)
-    for column in db.execute(statement("landing/columns"), [list(map(str, tables.values()))]):
-        columns[column.name][column.relation] = column.type
+    columns = union_columns(db, tables)
     if len(columns) >= MAX_UNION_COLUMNS:
         raise MartError(
             f"the {len(tables)} tables of {report.macro} have {len(columns)} different columns, and"
             f" Postgres allows {MAX_UNION_COLUMNS}: narrow the pattern to tables of one kind"
         )
     types = {name: _common_type(db, name, found, report) for name, found in columns.items()}
-    report.partial = {
-        name: len(tables) - len(found)
-        for name, found in columns.items()
-        if len(found) < len(tables)
-    }
+    for name, found in columns.items():
+        if len(found) < len(tables):
+            report.partial[name] = len(tables) - len(found)
+        if others := {each.name: each.header for each in found.values() if each.name != name}:
+            header = min(others.values())
+            report.renamed[name] = f"{header!r}, which some tables call {' or '.join(others)}"
     origin = Identifier(IDENTITY_COLUMN)
     for identity, table in tables.items():
         values = [
             SQL("{}::{} AS {}").format(
-                Identifier(name) if str(table) in columns[name] else SQL("NULL"),
+                Identifier(own.name) if (own := columns[name].get(table)) else SQL("NULL"),
                 SQL(type_),
                 Identifier(name),
             )
@@ -117,24 +127,22 @@ def _aligned_selects(
         )
 
 
-def _common_type(db: Connection, name: str, found: dict[str, str], report: SourceReport) -> str:
+def _common_type(
+    db: Connection, name: str, found: dict[Relation, TableColumn], report: SourceReport
+) -> str:
     """The narrowest type for a column. Tables in which it is empty are struck from `found`."""
-    types = set(found.values())
-    if len(types) > 1 and "text" in types:
+    if len({column.type for column in found.values()}) > 1:
         # A column with no values lands as text, which is no reason to give up the others' numbers.
         has_value = SQL("SELECT FROM {} WHERE {} IS NOT NULL LIMIT 1")
-        for table in [table for table, type_ in found.items() if type_ == "text"]:
-            query = has_value.format(Relation.parse(table).sql, Identifier(name))
-            if db.execute(query).rowcount:
+        for table in [table for table, column in found.items() if column.type == "text"]:
+            if db.execute(has_value.format(table.sql, Identifier(found[table].name))).rowcount:
                 break
             del found[table]
-        types = set(found.values())
-    if len(types) == 1:
-        return types.pop()
-    chain = next((chain for chain in _WIDENINGS if types <= set(chain)), None)
-    widest = max(types, key=chain.index) if chain else "text"
-    counts = ", ".join(f"{type_} in {n}" for type_, n in Counter(found.values()).most_common())
-    report.widened[name] = f"{counts} -> {widest}"
+    types = Counter(column.type for column in found.values())
+    widest = widest_type(set(types))
+    if len(types) > 1:
+        counts = ", ".join(f"{type_} in {count}" for type_, count in types.most_common())
+        report.widened[name] = f"{counts} -> {widest}"
     return widest
 
 

@@ -34,10 +34,10 @@ class Heading(NamedTuple):
 
 def column_names(headers: Sequence[str], options: ReadOptions) -> tuple[list[str], list[Note]]:
     """A name for each header: the stated one, or else the earlier version's, or else a new one."""
-    headings = _headings(headers)
+    headings = headings_of(headers)
     earlier = options.earlier.get(options.part, ())
     earlier_names = dict(
-        zip(_headings([c.header for c in earlier]), (c.name for c in earlier), strict=True)
+        zip(headings_of([c.header for c in earlier]), (c.name for c in earlier), strict=True)
     )
     names = _Names(options)
     for heading, stated in zip(headings, options.field_names, strict=False):
@@ -53,7 +53,7 @@ def column_names(headers: Sequence[str], options: ReadOptions) -> tuple[list[str
         name, header = names.given[heading], heading.header
         if header and heading.number > 1:
             notes.append(NoteKind.REPEATED_HEADER.of(header, column=name))
-        elif (before := was_called.get(name)) and _full_name(before) != _full_name(header):
+        elif (before := was_called.get(name)) and full_name(before) != full_name(header):
             notes.append(NoteKind.NAME_REUSED.of(header, before, column=name))
     return [names.given[heading] for heading in headings], notes
 
@@ -67,7 +67,7 @@ def plain_name(header: str) -> str:
     return f"c_{name}" if name[:1].isdigit() else name
 
 
-def _headings(headers: Sequence[str]) -> list[Heading]:
+def headings_of(headers: Sequence[str]) -> list[Heading]:
     counts = Counter(headers)
     follows: defaultdict[str, list[str]] = defaultdict(list)
     last_unique = ""
@@ -136,12 +136,12 @@ class _Names:
         return "" if heading.after else _cut(plain_name(heading.header), self._size)
 
     def _with_signs(self, heading: Heading) -> str:
-        name = _full_name(heading.header, heading.after)
+        name = full_name(heading.header, heading.after)
         return name if len(name.encode()) <= self._size else ""
 
     def _with_digest(self, heading: Heading) -> str:
         """Long headers mostly differ at their ends, so a name that is cut keeps its last words."""
-        name = _full_name(heading.header, heading.after) or "column"
+        name = full_name(heading.header, heading.after) or "column"
         digest = hashlib.sha256(f"{heading.header}\n{heading.after}".encode()).hexdigest()
         ending = f"_{digest[:_DIGEST_CHARACTERS]}"
         if len((name + ending).encode()) > self._size:
@@ -155,10 +155,10 @@ def _closest(name: str, rivals: list[Heading]) -> list[Heading]:
     if len(rivals) == 1:
         return rivals
     exact = [heading for heading in rivals if heading.header == name]
-    return exact or [heading for heading in rivals if _full_name(heading.header) == name]
+    return exact or [heading for heading in rivals if full_name(heading.header) == name]
 
 
-def _full_name(header: str, after: str = "") -> str:
+def full_name(header: str, after: str = "") -> str:
     return plain_name((f"{header} after {after}" if after else header).translate(_WORDS_FOR_SIGNS))
 
 

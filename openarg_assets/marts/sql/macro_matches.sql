@@ -15,13 +15,16 @@ SELECT
     CASE
         WHEN resource.error_category IS NOT NULL
             THEN 'its last landing failed (' || resource.error_category || ')'
+        WHEN EXISTS (SELECT FROM holds WHERE source_identity = pointer.source_identity)
+            THEN 'its newest version is held'
         WHEN resource.last_seen_at < last_crawl.started_at AND NOT resource.landed_by_hand
             THEN 'its portal no longer lists it'
     END AS stale_because
 FROM catalog_resources AS pointer
 LEFT JOIN cached_datasets AS resource ON resource.resource_identity = pointer.source_identity
 LEFT JOIN last_crawl ON last_crawl.portal = pointer.portal
-WHERE pointer.resource_identity LIKE %(like)s OR pointer.source_identity = %(resource)s
+WHERE (pointer.resource_identity LIKE %(like)s OR pointer.source_identity = %(resource)s)
+    AND pointer.schema_name IS NOT NULL
 
 UNION ALL
 
@@ -31,6 +34,10 @@ SELECT
 FROM cached_datasets AS resource
 -- The second form is how a pattern names the sheets or members of this resource.
 WHERE (resource_identity LIKE %(like)s OR resource_identity || '::' LIKE %(like)s)
-    AND NOT EXISTS (SELECT FROM catalog_resources WHERE source_identity = resource.resource_identity)
+    AND status <> 'skipped'
+    AND NOT EXISTS (
+        SELECT FROM catalog_resources
+        WHERE source_identity = resource.resource_identity AND schema_name IS NOT NULL
+    )
 
 ORDER BY identity

@@ -6,8 +6,11 @@ WITH changed AS (
     SET sql_definition = excluded.sql_definition,
         source_portals = excluded.source_portals,
         source_marts = excluded.source_marts,
-        status = 'pending'
-    WHERE old.sql_definition <> excluded.sql_definition OR old.status = 'removed'
+        status = 'pending',
+        error_message = NULL,
+        file_problem = NULL
+    WHERE old.sql_definition <> excluded.sql_definition
+        OR old.status = 'removed' OR old.file_problem IS NOT NULL
     RETURNING mart_id
 )
 INSERT INTO mart_refresh_requests (mart_id) SELECT mart_id FROM changed

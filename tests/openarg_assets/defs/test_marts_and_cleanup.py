@@ -51,7 +51,10 @@ def test_the_sensor_refreshes_a_mart_once_after_its_portals_harvest(
         "INSERT INTO cached_datasets (resource_identity, portal, source_id, requested_at)"
         " VALUES ('p::b', 'p', 'b', now())"
     )
-    assert tick(defs, instance) == []
+    assert [request.asset_selection for request in tick(defs, instance)] == [
+        [mart_key("unreadable")]
+    ]
+    (home.marts / "unreadable.sql").unlink()
     layer.land("b", csv(2))
     (request,) = tick(defs, instance)
     assert [again.run_key for again in tick(defs, instance)] == [request.run_key]

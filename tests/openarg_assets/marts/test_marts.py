@@ -1,13 +1,15 @@
 from datetime import date, datetime
 from decimal import Decimal
 
+import psycopg
 import pytest
 
-from openarg_assets.marts import export, sources
-from openarg_assets.marts.definitions import Mart, forget_others, read_marts
+from openarg_assets.marts import sources
+from openarg_assets.marts.definitions import Mart, forget_others, read_marts, record
 from openarg_assets.marts.macros import Macro, macros_in
-from openarg_assets.marts.refresh import due_marts
-from tests.openarg_assets.landing.layer import csv
+from openarg_assets.marts.refresh import due_marts, mart_state
+from openarg_assets.query import arrow
+from tests.openarg_assets.landing.layer import Layer, csv
 
 ONE = "SELECT name, amount FROM live_table('p::a')"
 ALL = "SELECT * FROM live_tables_by_pattern('p::*')"
@@ -194,7 +196,7 @@ def test_only_a_table_of_ours_is_replaced(layer):
 
 
 def test_the_export_alters_no_value(layer, monkeypatch):
-    monkeypatch.setattr(export, "BATCH_BYTES", 1)
+    monkeypatch.setattr(arrow, "BATCH_BYTES", 1)
     layer.run("SET timezone = 'America/Argentina/Buenos_Aires'")
     built = layer.refresh(
         """SELECT text, 1 / 3.0 AS "Año", 1e40 AS _ano, 'NaN'::numeric AS ano,
@@ -215,3 +217,81 @@ def test_the_export_alters_no_value(layer, monkeypatch):
     assert layer.exported() == [(None,), (None,)]
     assert layer.refresh("SELECT 1 AS one WHERE false").gaps == ["the query gives no rows"]
     assert layer.exported() == []
+
+
+@pytest.mark.parametrize(
+    "escape",
+    [
+        "pg_read_file('PG_VERSION')",
+        "set_config('role', 'none', true)",
+        "set_config('session_authorization', session_user, false)",
+        "set_config('session_replication_role', 'replica', false)",
+        "query_to_xml('TABLE pg_authid', true, false, '')::text",
+        "(SELECT min(rolname) FROM pg_authid)",
+        "(SELECT min(usename) FROM pg_shadow)",
+        "setval('crawls_crawl_id_seq', 9)",
+    ],
+)
+def test_a_mart_has_none_of_the_superusers_rights(layer, escape):
+    error = layer.refresh(f"SELECT {escape} AS taken").error
+    assert "permission denied" in error or "security-definer" in error
+    assert layer.tables("mart") == []
+
+
+def test_a_mart_still_reads_the_users_own_tables_and_functions(layer):
+    layer.run("CREATE SCHEMA mine; CREATE TABLE mine.rates AS SELECT 3 AS rate")
+    layer.run("CREATE FUNCTION mine.twice(n int) RETURNS int RETURN 2 * n")
+    layer.refresh("SELECT current_user::text AS who, mine.twice(rate) FROM mine.rates")
+    assert layer.rows("TABLE mart.m") == [("civiclake_mart", 6)]
+
+
+def test_a_login_that_is_no_superuser_runs_marts_as_itself(postgres_url, tmp_path):
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
+        login = f"{admin.info.dbname}_owner"
+        admin.execute(f"CREATE ROLE {login} LOGIN")
+        admin.execute(f"ALTER DATABASE {admin.info.dbname} OWNER TO {login}")
+    with Layer(psycopg.conninfo.make_conninfo(postgres_url, user=login), tmp_path) as layer:
+        layer.land("a", csv(1))
+        layer.refresh("SELECT current_user::text AS who, amount FROM live_table('p::a')")
+        assert layer.rows("TABLE mart.m") == [(login, 1)]
+
+
+def test_a_refresh_reports_only_on_the_columns_that_the_mart_reads(layer):
+    layer.land("a", "code,amount,north\n1,5,1\n")
+    layer.land("b", "code,amount,south\nx9,2.25,1\n")
+    union = "live_tables_by_pattern('p::*') AS t"
+    assert layer.refresh(f"SELECT amount FROM {union} WHERE north = 1").adjustments == [
+        "widened amount: bigint in 1, numeric in 1 -> numeric",
+        "north is NULL for 1 of the 2 tables of live_tables_by_pattern('p::*')",
+    ]
+    assert layer.refresh(f"SELECT count(*) FROM {union}").adjustments == []
+    assert len(layer.refresh(f"SELECT to_jsonb(t) FROM {union}").adjustments) == 4
+
+
+def test_a_file_that_breaks_fails_its_mart_until_it_is_mended(layer, tmp_path):
+    def errors():
+        marts = read_marts(tmp_path)
+        record(layer.db, marts)
+        read = [mart_state(layer.db, mart).error for mart in marts]
+        assert read == layer.column("SELECT error_message FROM mart_definitions")
+        return read
+
+    layer.land("a", csv(1))
+    assert "has no table" in mart_state(layer.db, Mart("m", ONE)).error
+    layer.refresh(ONE)
+    (tmp_path / "m.sql").write_text("")
+    assert errors() == ["mart m: m.sql holds no query"]
+    assert [due.mart_id for due in due_marts(layer.db)] == ["m"]
+    (tmp_path / "m.sql").write_text(ONE)
+    assert errors() == [None]
+    assert layer.refresh(ONE).status == "built"
+    layer.run("UPDATE cached_datasets SET error_category = 'empty'")
+    assert "last landing failed" in mart_state(layer.db, Mart("m", ONE)).gaps[0]
+
+
+def test_a_name_in_another_script_is_refused_by_name(tmp_path):
+    for name in ("売上", "費用2024", "2024"):
+        (tmp_path / f"{name}.sql").write_text(ONE)
+    digits, *others = read_marts(tmp_path)
+    assert (digits.mart_id, digits.problem) == ("t_2024", None)
+    assert [mart.problem.split()[0] for mart in others] == ["売上.sql", "費用2024.sql"]

@@ -1,0 +1,94 @@
+"""Which columns of several tables are one column of their union.
+
+A name alone does not tell. `Cases` and `Cases (%)` both want the name `cases`, and which of them
+got it depends on the table's other headers, and on the release that first landed it.
+"""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from openarg_assets.database import Connection, statement
+from openarg_assets.landing.outcomes import SURPLUS_COLUMN
+from openarg_assets.landing.registry import columns_of
+from openarg_assets.landing.relations import Relation
+from openarg_assets.names import MAX_NAME_LENGTH
+from source_files.tables.column_names import Heading, column_names, full_name, headings_of
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import Column
+
+
+class TableColumn(NamedTuple):
+    name: str
+    type: str
+    header: str
+
+
+def union_columns(
+    db: Connection, tables: dict[str, Relation]
+) -> dict[str, dict[Relation, TableColumn]]:
+    """The union's columns in order, each with its column in every table that has one."""
+    stored = db.execute(
+        "SELECT resource_identity, columns::text FROM catalog_resources"
+        " WHERE resource_identity = ANY (%s)",
+        [list(tables)],
+    )
+    headings = {tables[row.resource_identity]: _headings(columns_of(row)) for row in stored}
+    names = _union_names(list(headings.values()))
+    union: dict[str, dict[Relation, TableColumn]] = defaultdict(dict)
+    for column in db.execute(statement("landing/columns"), [list(map(str, tables.values()))]):
+        table = Relation.parse(column.relation)
+        heading = headings[table].get(column.name)
+        name, header = (names[heading], heading.header) if heading else (column.name, "")
+        union[name][table] = TableColumn(column.name, column.type, header)
+    return union
+
+
+def _headings(columns: list[Column]) -> dict[str, Heading]:
+    """By name, for the columns that have a header. That of `_surplus` only lists what it holds."""
+    headings = headings_of([column.header for column in columns])
+    return {
+        column.name: heading
+        for column, heading in zip(columns, headings, strict=True)
+        if column.header and column.name != SURPLUS_COLUMN
+    }
+
+
+def _union_names(tables: list[dict[str, Heading]]) -> dict[Heading, str]:
+    """The name on which the tables agree. Where they do not, one that comes from the header."""
+    standard = _standard_spellings(tables)
+    names, claimants = defaultdict(set), defaultdict(set)
+    for name, heading in (column for table in tables for column in table.items()):
+        names[standard[heading]].add(name)
+        claimants[name].add(standard[heading])
+    chosen = {
+        heading: min(found)
+        for heading, found in names.items()
+        if len(found) == 1 and len(claimants[min(found)]) == 1
+    }
+    disputed = sorted(names.keys() - chosen.keys())
+    options = ReadOptions(max_name_bytes=MAX_NAME_LENGTH, reserved_names=frozenset(chosen.values()))
+    derived, _ = column_names([_in_words(heading) for heading in disputed], options)
+    chosen.update(zip(disputed, derived, strict=True))
+    return {heading: chosen[spelling] for heading, spelling in standard.items()}
+
+
+def _standard_spellings(tables: list[dict[str, Heading]]) -> dict[Heading, Heading]:
+    """One heading for all that differ only in case, accents or punctuation.
+
+    Those that a table has side by side are different columns, however alike they are.
+    """
+    distinct = {heading for table in tables for heading in table.values()}
+    senses = {heading: (full_name(_in_words(heading)), heading.number) for heading in distinct}
+    side_by_side = set()
+    for table in tables:
+        counts = Counter(senses[heading] for heading in table.values())
+        side_by_side |= {sense for sense, count in counts.items() if count > 1}
+    first: dict[tuple[str, int], Heading] = {}
+    return {
+        heading: heading if sense in side_by_side else first.setdefault(sense, heading)
+        for heading, sense in sorted(senses.items())
+    }
+
+
+def _in_words(heading: Heading) -> str:
+    return f"{heading.header} after {heading.after}" if heading.after else heading.header
