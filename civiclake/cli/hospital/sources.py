@@ -19,10 +19,12 @@ from civiclake.cli.output import (
 )
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
+from hospital_lakehouse.intake.archive import publisher_ids, require_distinct_ids
 from hospital_lakehouse.intake.sources.links import links_of
 from hospital_lakehouse.intake.sources.publishers import Publisher, checked_publisher
 from hospital_lakehouse.intake.sources.url_state import read_state
-from hospital_lakehouse.runs.catalog import current, registered_runs
+from hospital_lakehouse.runs.overview import PublisherRow, overview
+from source_files.download.credentials import without_credentials
 
 Publishers = Annotated[
     list[str] | None, typer.Argument(metavar="[PUBLISHER]...", help="By default, all of them.")
@@ -33,7 +35,7 @@ MaxRejected = Annotated[
         min=0,
         max=1,
         callback=not_nan,
-        help="The share of rates, or of groups, that may be set aside (0.001).",
+        help="The share of rates, or of groups, that may be set aside (0.01).",
     ),
 ]
 Encoding = Annotated[str | None, typer.Option(help="By default it is detected.")]
@@ -47,13 +49,23 @@ def add(
     name: Annotated[str | None, typer.Option(help="The hospital's name.")] = None,
     encoding: Encoding = None,
     max_rejected: MaxRejected = None,
+    ignore_robots: Annotated[
+        bool | None,
+        typer.Option("--ignore-robots/--honour-robots", help="Fetch it whatever robots.txt says."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Record a publisher in civiclake.toml, or change one, or import a CSV of publishers."""
     from hospital_lakehouse.intake.sources.publisher_list import read_publishers
 
     try:
-        stated = Publisher(name=name, url=url, encoding=encoding, max_rejected=max_rejected)
+        stated = Publisher(
+            name=name,
+            url=url,
+            encoding=encoding,
+            max_rejected=max_rejected,
+            ignore_robots=ignore_robots,
+        )
     except ValueError as error:
         raise CiviclakeError(f"{error}.") from None
     if "://" in publisher:
@@ -89,13 +101,13 @@ def discover(
     from source_files.download.downloader import Downloader
 
     home, url = Home.from_environment(), discovery.index_url(site)
-    with Downloader(ON_REQUEST) as downloader, home.lake() as lake, lake.scratch() as scratch:
-        locations = discovery.read_index(downloader, url, scratch)
+    with Downloader(ON_REQUEST) as downloader:
+        locations = discovery.read_index(downloader, url)
     offers = discovery.offers(locations, url, home.settings.hospitals)
     chosen = discovery.chosen(offers, url, only) if add_all or only else {}
     statuses = {record["publisher_id"]: record["status"] for record in _record(home, chosen)}
     records = [
-        asdict(offer) | {"status": statuses.get(offer.publisher_id), "note": offer.note}
+        _shown(asdict(offer)) | {"status": statuses.get(offer.publisher_id), "note": offer.note}
         for offer in offers
     ]
     shown = ["publisher_id", *(["status"] if chosen else []), "name", "note", "url"]
@@ -121,21 +133,27 @@ def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
     if len(visits) > 1 and not as_json:
         counts = Counter(visit.status for visit in visits)
         print_text(", ".join(f"{count:,} {status}" for status, count in counts.most_common()))
+    for visit in visits:
+        if visit.warning:
+            print_note(f"warning: {visit.publisher_id}: {visit.warning}")
     fail_on({visit.publisher_id: visit.problem for visit in visits if visit.problem})
 
 
 def list_publishers(as_json: JsonOption = False) -> None:
-    """List the publishers, each with its current file and any problem with its URL."""
+    """List the publishers, each with its current file, and any refusal or failure of its URL."""
     home = Home.from_environment()
     recorded = home.settings.hospitals
     records = []
     with home.lake() as lake:
-        runs = current(registered_runs(lake.catalog))
-        for key in sorted(runs.keys() | recorded.keys()):
-            run, url = runs.get(key), recorded.get(key, Publisher()).url
-            problem = read_state(lake, key, url).problem if url else None
-            period = run.period if run else None
-            records.append({"publisher_id": key, "period": period, "url": url, "problem": problem})
+        rows = {row.publisher_id: row for row in overview(lake)}
+        for key in sorted(rows.keys() | recorded.keys()):
+            row, url = rows.get(key, PublisherRow(key)), recorded.get(key, Publisher()).url
+            problems = [row.problem]
+            if url:
+                state = read_state(lake, key, url)
+                url, problems = state.url, [state.failure, row.problem, state.index_failure]
+            problem = "\n".join(filter(None, problems)) or None
+            records.append(asdict(row) | {"url": url, "problem": problem})
     shown = ["publisher_id", "period", "url", "problem"]
     print_records(records, shown, as_json, "No publishers yet.")
 
@@ -150,12 +168,24 @@ def fail_on(problems: Mapping[str, str]) -> None:
 
 def _record(home: Home, stated: Mapping[str, Publisher]) -> list[dict[str, object]]:
     before = home.settings.hospitals
+    if added := [key for key in stated if key not in before]:
+        with home.lake() as lake:
+            require_distinct_ids(added, before.keys() | publisher_ids(lake))
     after = {key: before.get(key, Publisher()).updated(each) for key, each in stated.items()}
     home.save_entries("hospitals", after)
     return [
-        {"publisher_id": key, "status": _change(before.get(key), each), **msgspec.to_builtins(each)}
+        {
+            "publisher_id": key,
+            "status": _change(before.get(key), each),
+            **_shown(msgspec.to_builtins(each)),
+        }
         for key, each in after.items()
     ]
+
+
+def _shown(record: dict[str, object]) -> dict[str, object]:
+    links = {key: record[key] for key in ("url", "site") if record.get(key)}
+    return record | {key: without_credentials(str(link)) for key, link in links.items()}
 
 
 def _change(before: Publisher | None, after: Publisher) -> str:

@@ -61,10 +61,9 @@ def index_url(site: str) -> str:
     return url if urlsplit(url).path.lower().endswith(".txt") else urljoin(url, f"/{INDEX_NAME}")
 
 
-def read_index(downloader: Downloader, url: str, scratch: Path) -> list[Location]:
-    page = downloader.fetch(url, max_bytes=MAX_INDEX_BYTES)
-    file = SourceFile(scratch / INDEX_NAME, without_credentials(url))
-    file.path.write_bytes(page.body)
+def read_index(downloader: Downloader, url: str, honour_robots: bool = False) -> list[Location]:
+    page = downloader.fetch(url, max_bytes=MAX_INDEX_BYTES, honour_robots=honour_robots)
+    file = SourceFile(Path(INDEX_NAME), without_credentials(url), content=page.body)
     if file.format in (Format.DELIMITED, Format.JSON):
         with open_utf8(file, detect_encoding(file)) as stream:
             text = stream.read().decode()
@@ -93,7 +92,7 @@ def parse_index(text: str, base_url: str) -> list[Location]:
 
 def offers(locations: list[Location], site: str, recorded: Mapping[str, Publisher]) -> list[Offer]:
     """A location that was added before keeps its id. No other takes an id that is in use."""
-    by_name = {p.name: key for key, p in recorded.items() if p.site == without_credentials(site)}
+    by_name = {p.name: key for key, p in recorded.items() if p.site == _without_user(site)}
     named = {by_name.get(location.name) for location in locations}
     by_url = {p.url: key for key, p in recorded.items() if key not in named}
     listed = {location.url for location in locations}
@@ -107,8 +106,8 @@ def offers(locations: list[Location], site: str, recorded: Mapping[str, Publishe
         key = next(key for key in chain(earlier, fresh) if key not in offered)
         problem = _problem_with(location.url)
         first = key if problem else first_with_url.setdefault(location.url, key)
-        url = without_credentials(location.url) if problem else location.url
-        offered[key] = Offer(key, location.name, url, None if first == key else first, problem)
+        shares_with = None if first == key else first
+        offered[key] = Offer(key, location.name, location.url, shares_with, problem)
     return list(offered.values())
 
 
@@ -118,10 +117,27 @@ def chosen(offered: list[Offer], site: str, only: list[str] | None) -> dict[str,
     if unknown := sorted(set(only or ()) - usable.keys()):
         raise HospitalError(f"{without_credentials(site)} offers no file for {', '.join(unknown)}.")
     return {
-        key: Publisher(name=offer.name, url=offer.url, site=without_credentials(site))
+        key: Publisher(name=offer.name, url=offer.url, site=_without_user(site))
         for key, offer in usable.items()
         if (key in only if only else not offer.shares_file_with)
     }
+
+
+def relisted(locations: list[Location], name: str | None, last_url: str) -> Location | None:
+    """The location that had `name` and `last_url`, which is without its secrets, as listed now."""
+    usable = [location for location in locations if not _problem_with(location.url)]
+    namesakes = [each for each in usable if each.name.casefold() == (name or "").casefold()]
+    candidates = namesakes or usable
+    for location in candidates:
+        if without_credentials(location.url) == last_url:
+            return location
+    return candidates[0] if len({location.url for location in candidates}) == 1 else None
+
+
+def _without_user(site: str) -> str:
+    """A recorded URL may hold no password. Its query stays whole, since it is asked again."""
+    parts = urlsplit(site)
+    return site.replace(parts.netloc, parts.netloc.rpartition("@")[2], 1)
 
 
 def _absolute(link: str, base_url: str) -> str:

@@ -1,28 +1,38 @@
-"""Bring the file at a URL into the archive, unless the archive has it already."""
+"""Bring the file at a URL into the archive, unless the archive has it already, and load it."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable
+from dataclasses import replace
+
+import msgspec
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.errors import REFUSALS, HospitalError, UnreadableFileError
+from hospital_lakehouse.errors import FILE_FAULTS, REFUSALS, HospitalError, UnreadableFileError
+from hospital_lakehouse.ingest import LoadResult, load
 from hospital_lakehouse.intake.archive import Admission, admit_snapshot, find_admission, is_admitted
+from hospital_lakehouse.intake.sources.discovery import Location, relisted
 from hospital_lakehouse.intake.sources.links import Link
 from hospital_lakehouse.intake.sources.publishers import is_web_url
-from hospital_lakehouse.intake.sources.url_state import Copy, changing_state
+from hospital_lakehouse.intake.sources.url_state import Copy, UrlState, changing_state
+from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
-from source_files.download.credentials import without_credentials
+from hospital_lakehouse.runs.catalog import registered_runs
+from hospital_lakehouse.runs.offers import Refusal, standing_refusal
+from hospital_lakehouse.runs.repacking import first_copy
+from source_files.download.credentials import REDACTED, without_credentials
 from source_files.download.downloader import Downloader
-from source_files.download.request import Download, DownloadPolicy, Validators
+from source_files.download.errors import DownloadError, Failure
+from source_files.download.request import Download, DownloadPolicy
 from source_files.download.transfer import Progress
 from source_files.identify import Format, identify_head
 
 ON_REQUEST = DownloadPolicy(language="en-US,en;q=0.9")
-# A server that states no length can cut a file short, and then vouch for it with 304s.
-TRUST_REFUSED_FOR = timedelta(days=7)
 # Error replies are shorter than this. A longer text is left for the readers to judge.
 ERROR_REPLY_BYTES = 1 << 16
 
 _PRICE_FILE_FIELD = re.compile(rb"hospital.?name|standard.?charge", re.IGNORECASE)
+
+ReadIndex = Callable[[Link], list[Location]]
 
 
 def fetch(
@@ -32,48 +42,118 @@ def fetch(
     *,
     repair: bool = False,
     honour_robots: bool = False,
+    read_index: ReadIndex | None = None,
     progress: Progress | None = None,
 ) -> Admission:
-    """Ask for the file, on condition that it has changed. A failure is recorded, and raised."""
+    """Ask for the file, on condition that it has changed. A failure is recorded, and raised.
+
+    With `read_index`, a link that a site listed is first looked up there again.
+    """
     if not is_web_url(link.url):
         raise HospitalError("The source is not a well-formed http:// or https:// address.")
-    with changing_state(lake, link.publisher_id, link.url) as state, lake.scratch() as scratch:
+    publisher_id = link.publisher_id
+    with changing_state(lake, publisher_id, link.url) as state, lake.scratch() as scratch:
+        copy = state.copy
+        has_copy = copy and not repair and is_admitted(lake, publisher_id, copy.source_file_id)
         try:
+            url = _listed_url(link, state, read_index) if read_index and link.site else link.url
+            state.url = without_credentials(url)
             download = downloader.download(
-                link.url,
+                url,
                 scratch / "download",
                 max_bytes=MAX_FILE_BYTES,
-                known=None if repair else _validators(lake, link, state.copy),
+                known=copy.validators if copy and has_copy else None,
                 site=link.site,
                 honour_robots=honour_robots,
                 progress=progress,
             )
             if download:
-                state.copy = _archived(lake, link, download, state.copy, repair)
+                state.copy = _archived(lake, publisher_id, download, state, repair)
         except REFUSALS as error:
-            state.failure = str(error)
-            raise
+            state.failure = f"{error}{_advice(error, publisher_id)}"
+            raise HospitalError(state.failure) from None
         state.failure = None
     assert state.copy, "a server is believed to have nothing new only if it was told of a copy"
-    return find_admission(lake, link.publisher_id, state.copy.source_file_id)
+    return find_admission(lake, publisher_id, state.copy.source_file_id)
 
 
-def _validators(lake: Lake, link: Link, copy: Copy | None) -> Validators | None:
-    if copy is None or not is_admitted(lake, link.publisher_id, copy.source_file_id):
-        return None
-    if copy.refusal and datetime.now(UTC) - copy.downloaded_at > TRUST_REFUSED_FOR:
-        return None
-    return copy.validators
+def load_fetched(lake: Lake, link: Link, admission: Admission, options: LoadOptions) -> LoadResult:
+    """Load what `fetch` gave. If the URL has gone back to an earlier file, that becomes current."""
+    with changing_state(lake, link.publisher_id, link.url) as state:
+        copy = _copy_of(state, admission)
+        if copy and (copy.has_returned or not _has_run(lake, admission)):
+            copy.loads_begun, copy.refusal = copy.loads_begun + 1, None
+    try:
+        result = load(lake, admission, replace(options, restores=bool(copy and copy.has_returned)))
+    except FILE_FAULTS:
+        _settle(lake, link, admission, standing_refusal(lake, link.publisher_id))
+        raise
+    _settle(lake, link, admission, None)
+    return result
 
 
-def _archived(lake: Lake, link: Link, download: Download, known: Copy | None, repair: bool) -> Copy:
-    name = without_credentials(link.url)
-    _require_file(download, name)
-    admit_snapshot(lake, download.path, download.sha256, link.publisher_id, name, repair=repair)
-    copy = Copy(download.sha256, download.validators, datetime.now(UTC))
-    if known and known.source_file_id == copy.source_file_id:
-        copy.loads_begun, copy.refusal = known.loads_begun, known.refusal
-    return copy
+def _settle(lake: Lake, link: Link, admission: Admission, refusal: Refusal | None) -> None:
+    with changing_state(lake, link.publisher_id, link.url) as state:
+        if copy := _copy_of(state, admission):
+            copy.refusal, copy.has_returned = refusal, copy.has_returned and refusal is not None
+
+
+def _copy_of(state: UrlState, admission: Admission) -> Copy | None:
+    """None if another process has meanwhile fetched another file."""
+    is_same = state.copy and state.copy.source_file_id == admission.source_file_id
+    return state.copy if is_same else None
+
+
+def _has_run(lake: Lake, admission: Admission) -> bool:
+    runs = registered_runs(lake.catalog, [admission.publisher_id])
+    return any(run.source_file_id == admission.source_file_id for run in runs)
+
+
+def _listed_url(link: Link, state: UrlState, read_index: ReadIndex) -> str:
+    try:
+        locations = read_index(link)
+    except REFUSALS as error:
+        state.index_failure = f"its index cannot be read, so the link may be out of date: {error}"
+        # Not the recorded link, if the index has moved on: its older file would become current.
+        if state.url == without_credentials(link.url):
+            return link.url
+        if REDACTED in state.url:
+            raise
+        return state.url
+    state.index_failure = None
+    location = relisted(locations, state.location or link.name, state.url)
+    if location is None:
+        site = without_credentials(link.site or "")
+        raise HospitalError(
+            f"{site} no longer lists {state.url}, and it is not clear which link took its place. "
+            f"Run `civiclake hospital discover {site}`, and give the link to `civiclake hospital "
+            f"add {link.publisher_id} URL`."
+        )
+    state.location = location.name
+    return location.url
+
+
+def _advice(error: Exception, publisher_id: str) -> str:
+    if isinstance(error, DownloadError) and error.failure is Failure.ROBOTS:
+        return (
+            f". To fetch it all the same, set `ignore_robots` in [hospitals.{publisher_id}]: "
+            f"civiclake hospital add {publisher_id} --ignore-robots"
+        )
+    return ""
+
+
+def _archived(
+    lake: Lake, publisher_id: str, download: Download, state: UrlState, repair: bool
+) -> Copy:
+    _require_file(download, state.url)
+    admitted = admit_snapshot(
+        lake, download.path, download.sha256, publisher_id, state.url, repair=repair
+    )
+    admission = first_copy(lake, admitted)
+    if same := _copy_of(state, admission):
+        return msgspec.structs.replace(same, validators=download.validators)
+    has_returned = state.copy is not None and _has_run(lake, admission)
+    return Copy(admission.source_file_id, download.validators, has_returned)
 
 
 def _require_file(download: Download, name: str) -> None:

@@ -17,6 +17,9 @@ class Link:
     url: str
     site: str | None = None
     """The site that listed the URL, if the user did not type it."""
+    name: str | None = None
+    """The location's name there."""
+    ignore_robots: bool = False
 
     @property
     def host(self) -> str:
@@ -34,13 +37,19 @@ class Status(StrEnum):
 class Visit:
     publisher_id: str
     url: str
+    """The link that was asked, without its secrets."""
     status: Status
     problem: str = ""
+    warning: str = ""
 
 
 def links_of(recorded: Mapping[str, Publisher], only: Collection[str] | None = None) -> list[Link]:
     """The links of the named publishers, each of which must have one, or else of all."""
-    links = {key: Link(key, each.url, each.site) for key, each in recorded.items() if each.url}
+    links = {
+        key: Link(key, each.url, each.site, each.name, bool(each.ignore_robots))
+        for key, each in recorded.items()
+        if each.url
+    }
     if unknown := sorted(set(only or ()) - links.keys()):
         raise HospitalError(
             f"No URL is recorded for {', '.join(unknown)}. Use `civiclake hospital add ID URL`."

@@ -1,7 +1,10 @@
 """Ask many publishers' URLs whether they have changed, and load the files that are new."""
 
 import logging
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -9,43 +12,52 @@ from multiprocessing.pool import ThreadPool
 
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
-from hospital_lakehouse.errors import (
-    REFUSALS,
-    ContractError,
-    OtherHospitalError,
-    UnreadableFileError,
-)
-from hospital_lakehouse.ingest import load
+from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.archive import Admission
-from hospital_lakehouse.intake.sources.fetching import ON_REQUEST, fetch
+from hospital_lakehouse.intake.sources.discovery import Location, index_url, read_index
+from hospital_lakehouse.intake.sources.fetching import ON_REQUEST, ReadIndex, fetch, load_fetched
 from hospital_lakehouse.intake.sources.links import Link, Status, Visit, by_host
-from hospital_lakehouse.intake.sources.url_state import Refusal, changing_state, read_state
+from hospital_lakehouse.intake.sources.url_state import UrlState, read_state
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import history, registered_runs
+from hospital_lakehouse.runs.offers import was_removed
+from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.request import DownloadPolicy
-from source_files.errors import SourceError
 
 UNATTENDED = replace(ON_REQUEST, seconds_between_requests=1)
 HOSTS_AT_ONCE = 8
 
-# The file's own faults. Any other, such as a full disk, is worth another try next time.
-_LASTING = (UnreadableFileError, ContractError, OtherHospitalError, SourceError)
-
 
 @dataclass(frozen=True)
 class _Waiting:
-    """A downloaded file that has no run yet."""
+    """A downloaded file that is yet to be loaded."""
 
     link: Link
     admission: Admission
     options: LoadOptions
     loads_begun: int
 
-    @property
-    def terms(self) -> str:
-        return f"{identity.run_id(self.admission, self.options)} {self.options.max_rejected}"
+
+class _Indexes:
+    """Reads each site's index once, for all the publishers that it lists."""
+
+    def __init__(self, downloader: Downloader) -> None:
+        self._downloader = downloader
+        self._answers: dict[tuple[str, bool], list[Location] | Exception] = {}
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def __call__(self, link: Link) -> list[Location]:
+        url, honour_robots = key = index_url(link.site or ""), not link.ignore_robots
+        with self._locks[url]:
+            if key not in self._answers:
+                try:
+                    self._answers[key] = read_index(self._downloader, url, honour_robots)
+                except REFUSALS as error:
+                    self._answers[key] = error
+        if isinstance(answer := self._answers[key], Exception):
+            raise answer
+        return answer
 
 
 def poll(
@@ -59,7 +71,7 @@ def poll(
     _ = lake.storage, lake.catalog  # opened once, before the threads share them
     # This pool's threads do not keep the process alive, so Ctrl-C ends a long download at once.
     with Downloader(policy) as downloader, ThreadPool(HOSTS_AT_ONCE) as pool:
-        ask = partial(_ask, lake, downloader, options_of)
+        ask = partial(_ask, lake, downloader, _Indexes(downloader), options_of)
         # A host is asked by one thread, so the others never queue for its pace.
         hosts = pool.imap_unordered(lambda own: list(map(ask, own)), by_host(links))
         for answer in chain.from_iterable(hosts):
@@ -73,56 +85,52 @@ def poll(
 
 
 def _ask(
-    lake: Lake, downloader: Downloader, options_of: Callable[[str], LoadOptions], link: Link
+    lake: Lake,
+    downloader: Downloader,
+    indexes: ReadIndex,
+    options_of: Callable[[str], LoadOptions],
+    link: Link,
 ) -> Visit | _Waiting:
     try:
-        admission = fetch(lake, downloader, link, honour_robots=True)
+        honour_robots = not link.ignore_robots
+        admission = fetch(lake, downloader, link, honour_robots=honour_robots, read_index=indexes)
         options = options_of(link.publisher_id)
         copy = read_state(lake, link.publisher_id, link.url).copy
-        file = _Waiting(link, admission, options, copy.loads_begun if copy else 0)
-        refusal = copy.refusal if copy else None
-        if _has_run(lake, admission, options):
-            if refusal:  # It has since been loaded by hand.
-                _note_attempt(lake, file, refusal=None)
-            return Visit(link.publisher_id, link.url, Status.UNCHANGED)
+        if not (copy and copy.has_returned) and _is_dealt_with(lake, admission, options):
+            return _visit(lake, link, Status.UNCHANGED)
     except Exception as error:
-        return _failure(link, Status.DOWNLOAD_FAILED, error)
-    if refusal and refusal.terms == file.terms:
-        return Visit(link.publisher_id, link.url, Status.LOAD_FAILED, refusal.message)
-    return file
+        return _visit(lake, link, Status.DOWNLOAD_FAILED, _problem(link, error))
+    if copy and copy.refusal and copy.refusal.would_repeat(admission, options):
+        return _visit(lake, link, Status.LOAD_FAILED, copy.refusal.message)
+    return _Waiting(link, admission, options, copy.loads_begun if copy else 0)
 
 
-def _has_run(lake: Lake, admission: Admission, options: LoadOptions) -> bool:
+def _is_dealt_with(lake: Lake, admission: Admission, options: LoadOptions) -> bool:
     """The catalog decides this, and not the server: a 304 may follow a load that crashed."""
     return any(
         run.source_file_id == admission.source_file_id
         and options.encoding in (None, run.stated_encoding)
         for run in history(registered_runs(lake.catalog, [admission.publisher_id]))
-    )
+    ) or was_removed(lake, admission.publisher_id, admission.source_file_id)
 
 
 def _load(lake: Lake, file: _Waiting) -> Visit:
-    link = file.link
     try:
-        _note_attempt(lake, file, refusal=None)
-        try:
-            load(lake, file.admission, file.options)
-        except _LASTING as error:
-            _note_attempt(lake, file, Refusal(file.terms, str(error)))
-            raise
+        load_fetched(lake, file.link, file.admission, file.options)
     except Exception as error:
-        return _failure(link, Status.LOAD_FAILED, error)
-    return Visit(link.publisher_id, link.url, Status.LOADED)
+        return _visit(lake, file.link, Status.LOAD_FAILED, _problem(file.link, error))
+    return _visit(lake, file.link, Status.LOADED)
 
 
-def _note_attempt(lake: Lake, file: _Waiting, refusal: Refusal | None) -> None:
-    with changing_state(lake, file.link.publisher_id, file.link.url) as state:
-        if state.copy and state.copy.source_file_id == file.admission.source_file_id:
-            state.copy.loads_begun, state.copy.refusal = file.loads_begun + 1, refusal
+def _visit(lake: Lake, link: Link, status: Status, problem: str = "") -> Visit:
+    state = UrlState(without_credentials(link.url))
+    with suppress(CatalogError, OSError):  # The problem may be that the lake cannot be read.
+        state = read_state(lake, link.publisher_id, link.url)
+    return Visit(link.publisher_id, state.url, status, problem, state.index_failure or "")
 
 
-def _failure(link: Link, status: Status, error: Exception) -> Visit:
+def _problem(link: Link, error: Exception) -> str:
     if isinstance(error, (*REFUSALS, CatalogError, OSError)):
-        return Visit(link.publisher_id, link.url, status, str(error))
+        return str(error)
     logging.getLogger(__name__).error("Fetching for %s failed", link.publisher_id, exc_info=error)
-    return Visit(link.publisher_id, link.url, status, f"civiclake itself failed: {error!r}")
+    return f"civiclake itself failed: {error!r}"

@@ -22,7 +22,11 @@ class Publisher(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     url: str | None = None
     """Where the schedule asks for the file."""
     site: str | None = None
-    """The site that listed `url`. Of all private addresses, `url` may reach only that site's."""
+    """The `cms-hpt.txt` that listed `url`, and is followed if it comes to list another.
+
+    Of all private addresses, the link may reach only that site's.
+    """
+    ignore_robots: bool | None = None
     encoding: str | None = None
     max_rejected: float | None = None
 

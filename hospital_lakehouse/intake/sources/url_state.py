@@ -3,25 +3,20 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 
 import msgspec
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import read_record
+from hospital_lakehouse.intake.archive import URL_STATES
 from hospital_lakehouse.intake.sources.publishers import checked_publisher
+from hospital_lakehouse.runs.offers import Refusal
 from source_files.download.credentials import without_credentials
 from source_files.download.request import Validators
 
-FOLDER = "hospital/urls"
 STATE_FORMAT = 1
-
-
-class Refusal(msgspec.Struct, frozen=True):
-    terms: str
-    """The run that was tried and its threshold. Under the same terms it would fail again."""
-    message: str
 
 
 class Copy(msgspec.Struct):
@@ -29,22 +24,27 @@ class Copy(msgspec.Struct):
 
     source_file_id: str
     validators: Validators
-    downloaded_at: datetime
+    has_returned: bool = False
+    """The URL went back to this file, which has yet to be made current again."""
     loads_begun: int = 0
     refusal: Refusal | None = None
+    """Kept even when a later file has loaded, so that this one is not offered over it."""
 
 
 class UrlState(msgspec.Struct):
+    """With neither a `copy` nor a `failure`, the URL has never been asked."""
+
     url: str
+    """Without its secrets. It is not the recorded URL, once the site's index lists another."""
     copy: Copy | None = None
     failure: str | None = None
     """Why the latest request gave no price file."""
+    location: str | None = None
+    """The name under which the site's index last listed the link."""
+    index_failure: str | None = None
+    """Why that index could not be read, so that the link may be out of date."""
+    changed_at: datetime | None = None
     format: int = STATE_FORMAT
-
-    @property
-    def problem(self) -> str | None:
-        refusal = self.copy.refusal if self.copy else None
-        return self.failure or (refusal.message if refusal else None)
 
 
 def read_state(lake: Lake, publisher_id: str, url: str) -> UrlState:
@@ -66,10 +66,11 @@ def changing_state(lake: Lake, publisher_id: str, url: str) -> Iterator[UrlState
         try:
             yield state
         finally:
-            if (after := msgspec.json.encode(state)) != before:
-                lake.storage.write(key, after)
+            if msgspec.json.encode(state) != before:
+                state.changed_at = datetime.now(UTC)
+                lake.storage.write(key, msgspec.json.encode(state))
 
 
 def _key(publisher_id: str, url: str) -> str:
     digest = hashlib.sha256(without_credentials(url).encode(errors="replace")).hexdigest()
-    return f"{FOLDER}/{checked_publisher(publisher_id)}/{digest[:32]}.json"
+    return f"{URL_STATES}/{checked_publisher(publisher_id)}/{digest[:32]}.json"

@@ -3,14 +3,13 @@
 import base64
 import itertools
 import time
-from datetime import timedelta
 from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from hospital_lakehouse import ingest
-from hospital_lakehouse.intake.sources import fetching, polling
+from hospital_lakehouse.intake.sources import fetching
 from hospital_lakehouse.intake.sources.links import Link
 from tests.hospital_lakehouse.sources import children
 from tests.hospital_lakehouse.sources.examples import (
@@ -115,12 +114,10 @@ def test_only_new_bytes_are_built_and_an_older_file_does_not_become_current(fold
 
 def test_a_refused_file_is_tried_again_only_on_other_terms(folder, server, monkeypatch):
     loads = []
-    monkeypatch.setattr(polling, "load", lambda *given: loads.append(1) or ingest.load(*given))
+    monkeypatch.setattr(fetching, "load", lambda *given: loads.append(1) or ingest.load(*given))
     link = Link("elm", server.serve("/elm", price_file(5, -1)))
     assert [*poll(folder, link), *poll(folder, link)] == ["load_failed"] * 2
-    monkeypatch.setattr(fetching, "TRUST_REFUSED_FOR", timedelta(0))
-    assert poll(folder, link) == ["load_failed"]
-    assert (len(loads), answers(server)) == (1, [200, 304, 200])
+    assert (len(loads), answers(server)) == (1, [200, 304])
     assert poll(folder, link, max_rejected=0.5) == ["loaded"]
 
 
@@ -149,7 +146,7 @@ def test_a_file_whose_load_broke_goes_last_and_stops_no_other(folder, server, mo
         order.append(admission.publisher_id)
         raise RuntimeError
 
-    monkeypatch.setattr(polling, "load", broken)
+    monkeypatch.setattr(fetching, "load", broken)
     links = [Link(name, server.serve(f"/{name}", JANUARY)) for name in ("ash", "elm", "oak")]
     poll(folder, links[0])
     assert poll(folder, *links) == ["load_failed"] * 3
