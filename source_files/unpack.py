@@ -3,6 +3,7 @@
 Members are unpacked as they are read, and nothing is written to disk unless `save` is called.
 """
 
+import hashlib
 import io
 import shutil
 import struct
@@ -111,6 +112,19 @@ class SourceFile:
             size += sum(file.entry.file_size for file in inside if file.entry)
             self._check_totals(len(files), size)
         return files
+
+    def unpacked_digest(self) -> str | None:
+        """The same for an archive of the same files, whenever and however well they were packed.
+
+        None for a file that is no archive. A zip's directory has its members' checksums.
+        """
+        if self.format is Format.GZIP:
+            with self.members()[0].open() as stream:
+                return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        if self.format is not Format.ZIP:
+            return None
+        listed = [(x.member, x.entry.file_size, x.entry.CRC) for x in self.members() if x.entry]
+        return hashlib.sha256(ascii(sorted(listed)).encode()).hexdigest()
 
     def _check_totals(self, members: int, size: int) -> None:
         if members > MAX_MEMBERS:

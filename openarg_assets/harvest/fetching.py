@@ -5,9 +5,10 @@ from pathlib import Path
 from openarg_assets.harvest.size_caps import SizeCaps
 from openarg_assets.portals.formats import link_format
 from source_files.download.credentials import without_credentials
-from source_files.download.downloader import Downloader, Progress
+from source_files.download.downloader import Downloader
 from source_files.download.errors import TooLargeError
 from source_files.download.request import Download
+from source_files.download.transfer import Progress
 from source_files.errors import LimitError
 from source_files.streams import blocks_of
 from source_files.unpack import SourceFile, UnpackLimits

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -25,6 +26,7 @@ from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.errors import TooLargeError
 from source_files.download.request import Download, Validators
+from source_files.errors import SourceError
 from source_files.identify import Format
 from source_files.tables.options import ReadOptions
 from source_files.unpack import SourceFile, UnpackLimits
@@ -58,6 +60,7 @@ class DueResource(NamedTuple):
     format: str
     validators: dict[str, Any] | None
     content_hash: str | None
+    unpacked_hash: str | None
     unfinished_reads: int
     options: ResourceOptions
     refused: bool
@@ -75,6 +78,13 @@ class Fetched(NamedTuple):
 
     due: DueResource
     download: Download
+    unpacked_hash: str | None
+
+    @property
+    def is_new(self) -> bool:
+        """The same files zipped again are not."""
+        is_repacked = self.unpacked_hash and self.unpacked_hash == self.due.unpacked_hash
+        return not (is_repacked or self.download.sha256 == self.due.content_hash)
 
 
 class Stopped(BaseException):
@@ -107,14 +117,16 @@ class Visitor:
                 download = self._download(due, path)
             except Exception as error:  # Even a fault of our own must not stop the other files.
                 return self._after_error(db, due, error, path, counted=False)
-            if download and not (due.settled and download.sha256 == due.content_hash):
-                return Fetched(due, download)
+            if download:
+                fetched = Fetched(due, download, self._unpacked_hash(path))
+                if fetched.is_new or not due.settled:
+                    return fetched
             path.unlink(missing_ok=True)
             return self._confirm(db, due, download)
 
     def is_worth_grouping(self, fetched: Fetched) -> bool:
         """Whether it is a small text file that no harvest has died on."""
-        due, download = fetched
+        due, download, _ = fetched
         if (
             due.unfinished_reads
             or download.size_bytes > MAX_FILE_BYTES
@@ -131,7 +143,7 @@ class Visitor:
             self._count_attempts(db, group)
             files = [(self._arrival(each), self._read_options(each.due.options)) for each in group]
             landed = land_together(db, files) if group[1:] else {}
-            for (due, download), file in zip(group, files, strict=True):
+            for (due, download, _), file in zip(group, files, strict=True):
                 try:
                     landing = landed.get(due.identity) or self._land_alone(db, *file)
                 except DatabaseUnavailableError:
@@ -167,6 +179,7 @@ class Visitor:
             format=row.format,
             validators=row.validators,
             content_hash=row.content_hash,
+            unpacked_hash=row.unpacked_hash,
             unfinished_reads=row.unfinished_reads,
             options=options,
             refused=row.was_refused and row.refused_under == self._rules(options),
@@ -186,6 +199,12 @@ class Visitor:
             due.url, path, max_bytes=cap, known=known, site=site, progress=self._stop_if_asked
         )
 
+    def _unpacked_hash(self, path: Path) -> str | None:
+        limits = UnpackLimits(max_bytes=self.harvest.caps.unpacked)
+        with suppress(SourceError):  # Its landing says what is wrong with it.
+            return SourceFile(path, limits=limits).unpacked_digest()
+        return None
+
     def _confirm(self, db: Connection, due: DueResource, download: Download | None) -> Outcome:
         values = {"identity": due.identity, "validators": _validators(download)}
         [row] = db.execute(statement("harvest/confirm"), values)
@@ -202,14 +221,15 @@ class Visitor:
             {
                 "identity": due.identity,
                 "content_hash": download.sha256,
+                "unpacked_hash": unpacked_hash,
                 "validators": _validators(download),
             }
-            for due, download in group
+            for due, download, unpacked_hash in group
         )
         db.cursor().executemany(statement("harvest/count_attempt"), attempts)
 
     def _arrival(self, fetched: Fetched) -> Arrival:
-        due, download = fetched
+        due, download, _ = fetched
         return Arrival(
             self.harvest.portal_id,
             due.source_id,

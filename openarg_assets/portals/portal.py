@@ -57,8 +57,9 @@ class Portal(
         authorities = self.certificate_authorities
         return DownloadPolicy(
             extra_authorities=home / Path(authorities).expanduser() if authorities else None,
-            how_to_trust="If its chain lacks a certificate, name a file that holds it with "
-            f"--certificate-authorities, or as `certificate_authorities` in [portals.{portal_id}]",
+            how_to_trust="If its chain lacks a certificate, name a file that holds it as "
+            f"`certificate_authorities` in [portals.{portal_id}], or give it to "
+            "`raw harvest --certificate-authorities`",
         )
 
 

@@ -143,7 +143,8 @@ def _fetch(home: Home, source: str, portal: str, source_id: str, scratch: Path) 
     from source_files.download.downloader import Downloader
 
     caps = home.settings.size_caps
-    with Downloader() as downloader, progress("Downloading", in_bytes=True) as report:
+    policy = home.settings.portals.get(portal, Portal()).download_policy(portal, home.path)
+    with Downloader(policy) as downloader, progress("Downloading", in_bytes=True) as report:
         download = fetch_capped(downloader, source, scratch / "download", caps, report)
     url, limits = without_credentials(source), UnpackLimits(max_bytes=caps.unpacked)
     return Arrival(

@@ -3,6 +3,7 @@ UPDATE cached_datasets SET
     attempt_count = attempt_count + 1,
     reads_begun = CASE WHEN status = 'landing' THEN reads_begun + 1 ELSE 1 END,
     content_hash = %(content_hash)s,
+    unpacked_hash = %(unpacked_hash)s,
     validators = %(validators)s::jsonb,
     refused_under = NULL
 WHERE resource_identity = %(identity)s

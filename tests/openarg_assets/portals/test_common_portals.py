@@ -1,5 +1,6 @@
 """Harvests of what Socrata, ArcGIS Hub, DCAT-US 3 and ailing CKAN sites really serve."""
 
+import gzip
 import json
 import ssl
 import subprocess
@@ -18,6 +19,7 @@ from openarg_assets.portals.catalogue import open_catalogue
 from openarg_assets.portals.listing import CatalogueError
 from openarg_assets.portals.portal import Portal
 from source_files.download.downloader import Downloader
+from tests.archives import zipped
 from tests.openarg_assets.ckan_portal import CSV, QUICK, CkanPortal
 from tests.web_server import CarelessFile
 
@@ -228,6 +230,22 @@ def test_a_reply_that_breaks_off_unseen_never_lands(site, db, harvest):
     assert [harvest(), harvest()] == [["landed"], ["unchanged"]]
     [(view,)] = db.execute("SELECT view_name FROM catalog_resources")
     assert db.execute(f"SELECT amount FROM live.{view}").fetchall() == [(1015762,)]
+
+
+@pytest.mark.parametrize(
+    "packed",
+    [
+        lambda content, time: gzip.compress(content, mtime=time),
+        lambda content, time: zipped({"a.csv": content, f"__MACOSX/{time}": ""}),
+    ],
+    ids=["gzip", "zip"],
+)
+def test_the_same_csv_packed_again_is_unchanged(site, harvest, packed):
+    outcomes = []
+    for time, content in enumerate([CSV, CSV, CSV + b"Este,7\n", CSV]):
+        site.publish("a", packed(content, time))
+        outcomes += harvest()
+    assert outcomes == ["landed", "unchanged", "landed", "landed"]
 
 
 def test_signed_links_are_fetched_but_never_stored_or_printed(site, db, cli, postgres_url):
