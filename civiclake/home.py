@@ -14,6 +14,7 @@ from civiclake.settings.schema import Settings, load_settings
 if TYPE_CHECKING:
     from catalog_layout.lake import Lake
     from civiclake.postgres.server import EmbeddedPostgres
+    from hospital_lakehouse.market.plans.classify import PlanRules
     from openarg_assets.harvest.outcomes import Harvest
     from openarg_assets.portals.portal import Portal
 
@@ -82,6 +83,11 @@ class Home:
 
         save_entries(self.settings_file, section, entries)
         vars(self).pop("settings", None)
+
+    def plan_rules(self) -> "PlanRules":
+        from hospital_lakehouse.market.plans.classify import PlanRules
+
+        return PlanRules(self.settings.payers, self.settings.plan_classes)
 
     def lake(self) -> "Lake":
         from catalog_layout.lake import Lake
