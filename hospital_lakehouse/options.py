@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
 
-DEFAULT_MAX_REJECTED = 0.001
+DEFAULT_MAX_REJECTED = 0.01
 DEFAULT_MEMORY_LIMITS = ("192MB", "1536MB")
 
 
@@ -25,7 +25,10 @@ class LoadOptions:
     as_of: date | None = None
     """The day against which freshness is judged. By default, the day of admission."""
     max_rejected: float = DEFAULT_MAX_REJECTED
-    """The share of the file's rates, or of its charge groups, that may be set aside."""
+    """The share of the file's rates, or of its charge groups, that may lose their price.
+
+    At 0, nothing may be set aside or repaired.
+    """
     replaces: bool = False
     """The file starts a new series: it becomes current, whatever its locations and its date."""
     restores: bool = False

@@ -1,4 +1,7 @@
-"""Move the rows that a publisher got wrong, with their descendants, out of a batch's tables."""
+"""Move what a publisher got wrong out of a batch's tables, and into `rejection`.
+
+A bad cell goes alone where its contract allows. Otherwise its row goes, with its descendants.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,24 +10,30 @@ from duckdb import DuckDBPyConnection
 from hospital_lakehouse.models.contracts import Rule
 from hospital_lakehouse.models.declarations import Model, models
 
-# A model's faults are first gathered in `fault`, under the key of the row that each condemns.
+# Faults are first gathered in `fault`, under the key of the row that has each.
 _GATHER = """
 INSERT INTO fault
-SELECT {condemned}, {key}, {rank}, $contract, {reason}
-FROM ({breaching}) AS typed JOIN {stated} AS stated USING ({ordinals})
+SELECT {key}, {rank}, $contract, {reason}, CASE WHEN is_alone THEN $field END
+FROM (SELECT *, {alone_if} AS is_alone FROM ({breaching})) AS typed
+JOIN {stated} AS stated USING ({ordinals})
 """
 # A row goes for its own first fault, or else for the nearest condemned ancestor's.
-_SET_ASIDE = """
+_ROWS = """
+SELECT *
+FROM (SELECT *, unnest([{keys}]) AS caused_by FROM {model})
+JOIN (FROM fault WHERE field IS NULL) USING (caused_by)
+QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY length(caused_by) DESC, rank) = 1
+"""
+_CELLS = "FROM {model} JOIN fault ON caused_by = {key}"
+_RECORD = """
 INSERT INTO rejection BY NAME
+WITH rejected AS MATERIALIZED ({rejected})
 SELECT
-    $model AS model, {key} AS row_id, {ordinal} AS ordinal, source_position, place,
-    contract, reason, caused_by, stated_json
-FROM (SELECT *, {place} AS place, unnest([{keys}]) AS condemned FROM {model})
-JOIN fault USING (condemned)
+    $model AS model, {key} AS row_id, {ordinal} AS ordinal, source_position, {place} AS place,
+    field, contract, reason, caused_by, stated_json
+FROM rejected
 JOIN (SELECT {ordinals}, json_merge_patch('{{}}', to_json(stated))::VARCHAR AS stated_json
-      FROM (FROM {stated} SEMI JOIN ({doomed}) USING ({ordinals})) AS stated) USING ({ordinals})
-QUALIFY row_number() OVER (
-    PARTITION BY {key} ORDER BY caused_by <> {key}, length(condemned) DESC, rank, caused_by) = 1
+      FROM (FROM {stated} SEMI JOIN rejected USING ({ordinals})) AS stated) USING ({ordinals})
 """
 
 
@@ -39,33 +48,35 @@ def reject(
     broken: Sequence[tuple[Model, Rule]],
     places: Mapping[str, str],
 ) -> dict[Model, int]:
-    """Returns how many rows were lost by each model that could lose any."""
+    """Returns how many rows were lost by each model that was changed."""
     connection.execute(
         "CREATE OR REPLACE TEMP TABLE fault "
-        "(condemned VARCHAR, caused_by VARCHAR, rank INTEGER, contract VARCHAR, reason VARCHAR)"
+        "(caused_by VARCHAR, rank INTEGER, contract VARCHAR, reason VARCHAR, field VARCHAR)"
     )
     for model, rule in broken:
         _gather(connection, model, rule)
-    condemned = {_condemned(model) for model, _ in broken}
-    touched = [model for model in staging if condemned.intersection(model.lineage)]
-    return {model: _set_aside(connection, model, places) for model in touched}
-
-
-def _condemned(faulty: Model) -> Model:
-    return faulty.lineage[-2] if faulty.header.get("fault_rejects_parent") else faulty
+    faulty = {model for model, _ in broken}
+    touched = [model for model in staging if faulty.intersection(model.lineage)]
+    lost = {model: _set_rows_aside(connection, model, places) for model in touched}
+    for model in faulty:
+        fields = {rule.field for owner, rule in broken if owner is model and rule.alone_if}
+        _set_cells_aside(connection, model, fields, places)
+    return lost
 
 
 def _gather(connection: DuckDBPyConnection, model: Model, rule: Rule) -> None:
     value = f"stated.{rule.field}"
     reason = f"""$says || coalesce(', and is "' || left({value}, 100) || '"', ', and is missing')"""
-    parameters = {"contract": rule.contract, "says": f"{rule.field} {rule.says}"}
+    parameters = {"contract": rule.contract, "field": rule.field}
     if rule.field == "malformed":
-        reason, parameters = value, {"contract": rule.contract}
+        reason = "typed.malformed"
+    else:
+        parameters["says"] = f"{rule.field} {rule.says}"
     query = _GATHER.format(
-        condemned=_condemned(model).key,
         key=model.key,
         rank=model.rules.index(rule),
         reason=reason,
+        alone_if=rule.alone_if or "false",
         breaching=rule.breaching_rows(model.name),
         stated=model.stated,
         ordinals=", ".join(model.ordinals),
@@ -73,19 +84,40 @@ def _gather(connection: DuckDBPyConnection, model: Model, rule: Rule) -> None:
     connection.execute(query, parameters)
 
 
-def _set_aside(connection: DuckDBPyConnection, model: Model, places: Mapping[str, str]) -> int:
+def _set_rows_aside(connection: DuckDBPyConnection, model: Model, places: Mapping[str, str]) -> int:
     keys = [ancestor.key for ancestor in model.lineage]
-    is_doomed = " OR ".join(f"{key} IN (SELECT condemned FROM fault)" for key in keys)
-    query = _SET_ASIDE.format(
-        model=model.name,
+    condemned = "SELECT caused_by FROM fault WHERE field IS NULL"
+    is_doomed = " OR ".join(f"{key} IN ({condemned})" for key in keys)
+    rows = _ROWS.format(model=model.name, key=model.key, keys=", ".join(keys))
+    count = _record(connection, model, rows, places)
+    if count:
+        connection.execute(f"DELETE FROM {model.name} WHERE {is_doomed}")
+    return count
+
+
+def _set_cells_aside(
+    connection: DuckDBPyConnection, model: Model, fields: set[str], places: Mapping[str, str]
+) -> None:
+    """Only those of the rows that are left."""
+    cells = _CELLS.format(model=model.name, key=model.key)
+    if fields and _record(connection, model, cells, places):
+        for field in fields:
+            rows = f"SELECT caused_by FROM fault WHERE field = '{field}'"
+            connection.execute(
+                f"UPDATE {model.name} SET {field} = NULL WHERE {model.key} IN ({rows})"
+            )
+
+
+def _record(
+    connection: DuckDBPyConnection, model: Model, rejected: str, places: Mapping[str, str]
+) -> int:
+    query = _RECORD.format(
+        rejected=rejected,
         key=model.key,
-        keys=", ".join(keys),
         ordinal=model.ordinals[-1],
         ordinals=", ".join(model.ordinals),
         place=places[model.ordinals[-1]],
         stated=model.stated or model.name,
-        doomed=f"FROM {model.name} WHERE {is_doomed}",
     )
     [(count,)] = connection.execute(query, {"model": model.name}).fetchall()
-    connection.execute(f"DELETE FROM {model.name} WHERE {is_doomed}")
     return count

@@ -9,16 +9,17 @@ from duckdb import DuckDBPyConnection
 from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.models.findings import LOCATIONS_KEPT, Finding, Inspection
+from hospital_lakehouse.models.findings import LOCATIONS_KEPT, Finding, Inspection, finding_kinds
 from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.runs.catalog import Run
-from hospital_lakehouse.runs.manifest import Fault, Rejections
+from hospital_lakehouse.runs.manifest import Fault, Rejections, Repair
 
 _FAULTS = f"""
-SELECT model, contract, count(*), min((source_position, row_id, place, reason), {LOCATIONS_KEPT})
+SELECT model, contract, count(*),
+    min((source_position, row_id, place, reason, field), {LOCATIONS_KEPT})
 FROM rejection
 WHERE row_id = caused_by
-GROUP BY ALL
+GROUP BY model, contract, field IS NULL
 """
 
 
@@ -28,9 +29,10 @@ def count_rejections(
     examples = []
     for model, contract, count, first in connection.execute(_FAULTS).fetchall():
         code = next(rule.reported_as for rule in models()[model].rules if rule.contract == contract)
-        places = [(position, place) for position, _, place, _ in first]
+        places = [(position, place) for position, _, place, *_ in first]
         inspection.note(code, places, count, f"{model}.{contract}")
-        examples += [(fault[:2], Fault(model, contract, *fault[2:])) for fault in first]
+        examples += [(fault[:4], Fault(model, contract, *fault[2:])) for fault in first]
+    [(cells,)] = connection.execute("SELECT count(field) FROM rejection").fetchall()
     rejected, kept = modeller.rejected_rows, modeller.rows
     # An item too broken to have groups still counts as one.
     groups = max(rejected("stg_charge_group"), rejected("stg_charge_item"))
@@ -40,6 +42,12 @@ def count_rejections(
         of_rates=rejected("stg_payer_rate") + kept("stg_payer_rate"),
         groups=groups,
         of_groups=groups + kept("stg_charge_group") + kept("stg_modifier"),
+        cells=cells,
+        repairs=[
+            Repair(finding.locations[0], finding.message)
+            for finding in inspection.findings("")
+            if finding_kinds()[finding.code].repair
+        ],
         examples=[fault for _, fault in sorted(examples, key=itemgetter(0))],
     )
 
@@ -57,7 +65,9 @@ def inspect_whole_file(
     ).fetchall()
     everywhere = [(-1, "the whole file")]
     if not observations:
-        inspection.note("no_payer_rates", everywhere)
+        unread = [*inspection.details("unknown_column"), *inspection.details("unknown_key")]
+        hint = f"these were not understood: {', '.join(unread)}" if unread else ""
+        inspection.note("no_payer_rates", everywhere, detail=hint)
     elif formulas:
         share = f"{formulas / observations:.1%} of {observations:,} stated representations"
         inspection.note("rates_not_in_dollars", everywhere, formulas, share)

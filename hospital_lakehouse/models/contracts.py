@@ -1,7 +1,7 @@
 """Turn what a model's header declares into rules that SQL can check.
 
 A contract is one or more rules of the same name. A rule with a `field` is the publisher's to
-keep: a row that breaks it goes to `rejected_row`. Any other is ours, and fails the run.
+keep: the cell or row that breaks it goes to `rejected_row`. Any other is ours, and fails the run.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,6 +22,8 @@ class Rule:
     breaches: str = ""
     """Or a query that must give no rows."""
     field: str = ""
+    alone_if: str = ""
+    """A condition on a row that breaks the rule: the cell then becomes NULL, and the row stays."""
     reported_as: str = "rows_rejected"
     """The finding under which rows that it rejects are counted."""
     spans_batches: bool = False
@@ -40,15 +42,16 @@ class Rule:
 
 def declared_rules(name: str, terms: Mapping[str, Any]) -> Iterator[Rule]:
     """The rules of one `[contracts.<name>]` section."""
-    field = terms.get("rejects", "")
+    field, alone_if = terms.get("rejects", ""), terms.get("alone_if", "")
     if "positive" in terms:
         for amount in terms["positive"]:
             says = "must be a positive number"
-            yield Rule(name, says, f"coalesce({amount} > 0, true)", field=amount)
+            yield Rule(name, says, f"coalesce({amount} > 0, true)", field=amount, alone_if=alone_if)
     elif "one_of" in terms:
         accepted = ", ".join(f"'{value}'" for value in terms["one_of"])
         holds = f"coalesce({field} IN ({accepted}), NOT {terms.get('required', 'false')})"
-        yield Rule(name, f"must be one of {', '.join(terms['one_of'])}", holds, field=field)
+        says = f"must be one of {', '.join(terms['one_of'])}"
+        yield Rule(name, says, holds, field=field, alone_if=alone_if)
     elif "required" in terms:
         holds = f"{field} IS NOT NULL OR NOT {terms['required']}"
         yield Rule(name, "must be stated", holds, field=field)
@@ -79,7 +82,7 @@ def ordinals_gapless(model: str, ordinals: Sequence[str]) -> Rule:
     if parent:
         breaches = f"SELECT {', '.join(parent)} FROM {model} GROUP BY ALL HAVING {misnumbered}"
         return Rule(ORDINALS_GAPLESS, says, breaches=breaches)
-    rejected = f"SELECT ordinal FROM rejection WHERE model = '{model}'"
+    rejected = f"SELECT ordinal FROM rejection WHERE model = '{model}' AND field IS NULL"
     rows = f"SELECT {own} FROM {model} UNION ALL {rejected}"
     breaches = f"SELECT count(*) AS rows FROM ({rows}) HAVING {misnumbered}"
     return Rule(ORDINALS_GAPLESS, says, breaches=breaches, spans_batches=True)

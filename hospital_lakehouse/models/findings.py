@@ -29,6 +29,8 @@ class FindingKind(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cfr: str = ""
     model: str = ""
     when: str = ""
+    repair: bool = False
+    """It tells of values that break a contract as they are written, and were read all the same."""
 
     def citations(self, layout: str) -> list[str]:
         form = "JSON" if layout == "json" else "CSV"
@@ -77,6 +79,9 @@ class Inspection:
             seen.places = sorted({*seen.places, *first})[:LOCATIONS_KEPT]
             if detail:
                 seen.details = sorted({*seen.details, detail[:DETAIL_LENGTH]})[:DETAILS_KEPT]
+
+    def details(self, code: str) -> list[str]:
+        return self._seen.get(code, _Seen()).details
 
     def has_places_before(self, code: str, position: int) -> bool:
         """Whether no place from `position` on can be among the first few."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from catalog_layout.schema.tables import Column
+from hospital_lakehouse.models.contracts import Rule
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Model, models
 from hospital_lakehouse.models.findings import finding_kinds
 
@@ -40,14 +41,20 @@ def _section(model: Model) -> Iterator[str]:
     yield f"## {model.name}\n"
     yield f"{model.grain}\n\nCatalogued as `{model.table}`. Made from {inputs}.\n"
     yield from _columns(model.columns)
-    rejecting = {rule.contract for rule in model.rules if rule.field}
+    effects = {rule.contract: _effect(rule) for rule in model.rules}
     yield from _table(
         ("Contract", "Promise", "A breach"),
         (
-            (f"`{name}`", says, "rejects the row" if name in rejecting else "fails the run")
+            (f"`{name}`", says, effects.get(name, "fails the run"))
             for name, says in model.contracts.items()
         ),
     )
+
+
+def _effect(rule: Rule) -> str:
+    if rule.alone_if:
+        return "sets the cell aside" + ("" if rule.alone_if == "true" else ", or else the row")
+    return "rejects the row" if rule.field else "fails the run"
 
 
 def _columns(columns: Iterable[Column]) -> Iterator[str]:

@@ -24,6 +24,8 @@ _HOSPITAL_FIELD = re.compile(rb"hospital_name|standard_charge|last_updated_on", 
 _INSURER_FIELD = re.compile(
     rb'"(reporting_entity_name|reporting_structure|in_network|provider_references)"\s*:'
 )
+# Among commas, `license_number|DE` has become `license_number`, a tab and `DE`.
+_SPLIT_AT_BARS = re.compile(rb"\A.*,\W*license_number *\t\W*[a-z]{2}\W*,", re.IGNORECASE)
 _ADVICE = {
     Format.WEB_PAGE: " The link may lead to a download page or a login: look there for the file's "
     "own address.",
@@ -49,6 +51,11 @@ def find_price_file(path: Path, name: str) -> SourceFile:
         raise UnreadableFileError(
             f"{file.name} is an insurer's Transparency in Coverage file, not a hospital's price "
             "file. A hospital names its own file in cms-hpt.txt, at the root of its web site."
+        )
+    if file.format is Format.DELIMITED and _SPLIT_AT_BARS.search(head):
+        raise UnreadableFileError(
+            f"{file.name}, row 1: a spreadsheet split the file at its | signs and saved it with "
+            "tabs, so its cells cannot be told apart. Load the file as it was published."
         )
     return file
 

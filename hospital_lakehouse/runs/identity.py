@@ -19,7 +19,7 @@ MANIFEST_VERSION = 4
 
 # Quoted text is matched first, so that `--` or spaces inside it are kept.
 _SQL_TOKEN = re.compile(r"""('[^']*'|"[^"]*")|--.*|/\*(?s:.*?)\*/|(\w+|\S)""")
-_SETTINGS = ("scope", "stated", "parent", "key", "ordinal", "fault_rejects_parent")
+_SETTINGS = ("scope", "stated", "parent", "key", "ordinal")
 
 
 def run_id(admission: Admission, options: LoadOptions, repeat: int = 0) -> str:
@@ -60,7 +60,8 @@ def inspection_fingerprint() -> str:
 def _definition(model: Model) -> list[object]:
     # What a publisher's rule says is published, as the reason in rejected_row.
     rules = [
-        (rule.contract, _tokens(rule.breach_count), rule.field and (rule.says, rule.reported_as))
+        [rule.contract, _tokens(f"{rule.breach_count} {rule.alone_if}")]
+        + ([rule.says, rule.reported_as] if rule.field else [])
         for rule in model.rules
     ]
     settings = [model.header.get(name) for name in _SETTINGS]

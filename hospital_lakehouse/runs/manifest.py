@@ -1,5 +1,6 @@
 """A run's manifest: all that is needed to verify the run, and to restore it to the catalog."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Self
@@ -41,6 +42,13 @@ class Fault(msgspec.Struct, frozen=True):
     contract: str
     place: str
     reason: str
+    field: str | None = None
+    """The cell, if it was set aside alone."""
+
+
+class Repair(msgspec.Struct, frozen=True):
+    place: str
+    message: str
 
 
 class Rejections(msgspec.Struct, frozen=True):
@@ -51,6 +59,10 @@ class Rejections(msgspec.Struct, frozen=True):
     of_groups: int
     examples: list[Fault]
     """The first few of each contract."""
+    cells: int = 0
+    """Set aside alone, from rows that kept their price."""
+    repairs: list[Repair] = []
+    """The first of each kind."""
 
     @property
     def share(self) -> float:
@@ -58,15 +70,29 @@ class Rejections(msgspec.Struct, frozen=True):
 
     def require_within(self, max_share: float, file_name: str) -> None:
         if self.share > max_share or (self.examples and max_share == 0):
-            first = self.examples[0]
+            first = next((f for f in self.examples if not f.field), self.examples[0])
             raise TooManyRejectedError(
                 f"{file_name}, {first.place}: {first.reason}. In all, {self.rates:,} of "
                 f"{self.of_rates:,} rates and {self.groups:,} of {self.of_groups:,} charge groups "
-                f"and modifier definitions break a contract, which is over the limit of "
-                f"{max_share:g}. To load the rest and keep these in rejected_row, use "
-                f"--max-rejected {min(1, round(self.share + 0.0005, 3)):g}.",
+                f"and modifier definitions lose their price, and {self.cells:,} single cells are "
+                f"set aside, which is over the limit of {max_share:g}. To load the rest and keep "
+                f"these in rejected_row, {self._advice}.",
                 [msgspec.structs.asdict(fault) for fault in self.examples],
             )
+        if self.repairs and max_share == 0:
+            place, message = msgspec.structs.astuple(self.repairs[0])
+            raise TooManyRejectedError(
+                f"{file_name}, {place}: {message} A limit of 0 allows no such repair. To load the "
+                f"file, {self._advice}."
+            )
+
+    @property
+    def _advice(self) -> str:
+        enough = min(1, math.floor(self.share * 1000 + 1) / 1000)
+        return (
+            f"use --max-rejected {enough:g} (max_rejected in Dagster's run config, or under "
+            "[hospitals.ID] in civiclake.toml)"
+        )
 
 
 class EngineReport(msgspec.Struct, frozen=True):

@@ -1,5 +1,6 @@
 """`civiclake hospital`: load price files, and look at what was loaded."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -39,8 +40,11 @@ from hospital_lakehouse.intake.sources.links import Link
 from hospital_lakehouse.intake.sources.publishers import Publisher
 from hospital_lakehouse.models.findings import Finding
 from hospital_lakehouse.runs.catalog import Run, current
+from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.publication import publisher_lock
 from hospital_lakehouse.runs.verification import read_manifest, verify
+
+SAID_AT_LOAD = ("no_payer_rates", "date_in_doubt")
 
 app = typer.Typer(help="Load hospital price files, and ask what they say.")
 
@@ -197,16 +201,24 @@ def _print_outcome(lake: Lake, outcome: pipeline.LoadResult) -> None:
     )
     print_text()
     print_rows(["model", "rows"], manifest.rows.items())
-    if examples := manifest.rejections.examples:
-        print_note(
-            f"warning: {manifest.rejections.rates:,} rates and {manifest.rejections.groups:,} "
-            "charge groups or modifier definitions were set aside in hospital.rejected_row. "
-            f"The first, {examples[0].place}: {examples[0].reason}."
-        )
+    for warning in _warnings(manifest):
+        print_note(f"warning: {warning}")
     if not outcome.is_current:
         print_note(
             f"note: {run.publisher_id} has a newer file, so this one is in hospital_history only."
         )
+
+
+def _warnings(manifest: Manifest) -> Iterator[str]:
+    rejections = manifest.rejections
+    if rejections.examples:
+        first = rejections.examples[0]
+        yield (
+            f"{rejections.rates:,} rates, {rejections.groups:,} charge groups or modifier "
+            f"definitions and {rejections.cells:,} single cells were set aside in "
+            f"hospital.rejected_row. The first, {first.place}: {first.reason}."
+        )
+    yield from (found.message for found in manifest.inspection if found.code in SAID_AT_LOAD)
 
 
 def _counted(found: list[Finding]) -> str:

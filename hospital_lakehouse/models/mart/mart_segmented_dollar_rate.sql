@@ -9,13 +9,13 @@ codes_json = "VARCHAR: All of the item's codes in the published order, as JSON: 
 payer_name = "stg_payer_rate"
 plan_name = "stg_payer_rate"
 dollar_amount = "DECIMAL(38,10): The negotiated charge in dollars."
-comparison_segment = "VARCHAR: The methodology. Amounts of different segments do not compare."
+comparison_segment = "VARCHAR: The methodology, or NULL where none is stated. Amounts of different segments do not compare."
 eligible_for_comparison = "BOOLEAN: False for a placeholder: a cent or less, or nine 9s."
 setting = "stg_charge_group"
 billing_class = "stg_charge_group"
 modifier_context_json = "VARCHAR: The group's modifiers as JSON, each resolved for this payer and plan."
-gross_charge = "stg_charge_group"
-discounted_cash = "stg_charge_group"
+gross_charge = "DECIMAL(38,10): The chargemaster price, only where it is in the rate's own charge group."
+discounted_cash = "DECIMAL(38,10): The cash price, only where it is in the rate's own charge group, which at many hospitals it is not. To set cash against insurance, use hospital.cash_comparison."
 drug_unit = "stg_charge_item"
 drug_type = "stg_charge_item"
 payer_rate_id = "stg_payer_rate"
@@ -24,11 +24,11 @@ item_id = "stg_charge_item"
 source_position = "stg_payer_rate"
 
 [contracts.only_stated_dollars]
-says = "The amounts are the rates' stated dollars, and each has its segment."
+says = "The amounts are the rates' stated dollars."
 spans_batches = true
 breaches = """
 SELECT *
-FROM (SELECT count(comparison_segment) AS amounts, sum(dollar_amount) AS total
+FROM (SELECT count(dollar_amount) AS amounts, sum(dollar_amount) AS total
       FROM mart_segmented_dollar_rate) AS mart,
     (SELECT count(standard_charge_dollar) AS amounts, sum(standard_charge_dollar) AS total
      FROM stg_payer_rate) AS staged

@@ -3,7 +3,6 @@ grain = "One row per billing code of an item. No code is the primary one."
 scope = "items"
 stated = "stated_code"
 parent = "stg_charge_item"
-fault_rejects_parent = true
 key = "charge_code_id"
 ordinal = "code_ordinal"
 
@@ -35,6 +34,9 @@ SELECT
     code_ordinal,
     source_position,
     code,
-    upper(code_type) AS code_type,
+    CASE WHEN upper(stated_code.code_type) NOT IN ('CPT', 'HCPCS', 'RC', 'CDM', 'NDC') THEN
+        nullif(respelled_code_type(letters(stated_code.code_type)), upper(stated_code.code_type))
+    END AS respelling,
+    coalesce(respelling, upper(stated_code.code_type)) AS code_type,
     malformed
 FROM stated_code

@@ -12,8 +12,8 @@ item_id = "stg_charge_item"
 item_ordinal = "stg_charge_item"
 group_ordinal = "BIGINT: Place among the item's charge groups, from 0."
 source_position = "stg_charge_item"
-setting = "VARCHAR: inpatient, outpatient or both."
-billing_class = "VARCHAR: facility, professional or both, where the hospital says."
+setting = "VARCHAR: inpatient, outpatient or both. NULL where the file names none of these."
+billing_class = "VARCHAR: facility, professional or both, where the hospital says. Institutional is facility."
 gross_charge = "DECIMAL(38,10): The chargemaster price, in dollars."
 discounted_cash = "DECIMAL(38,10): The price for a patient who pays cash, in dollars."
 minimum = "DECIMAL(38,10): The lowest negotiated charge, as the hospital states it."
@@ -23,11 +23,14 @@ additional_generic_notes = "VARCHAR: The hospital's notes on the group."
 
 [contracts.setting_accepted]
 rejects = "setting"
-required = "true"
+alone_if = "odd_length IS NULL"
 one_of = ["inpatient", "outpatient", "both"]
 
 [contracts.amounts_positive]
 positive = ["gross_charge", "discounted_cash", "minimum", "maximum"]
+alone_if = """
+odd_length IS NULL AND (gross_charge > 0 OR discounted_cash > 0
+    OR charge_group_id IN (SELECT charge_group_id FROM stg_payer_rate))"""
 */
 SELECT
     item_key(item_ordinal) AS item_id,
@@ -35,13 +38,23 @@ SELECT
     item_ordinal,
     group_ordinal,
     source_position,
-    lower(setting) AS setting,
-    lower(billing_class) AS billing_class,
+    CASE WHEN lower(stated.setting) NOT IN ('inpatient', 'outpatient', 'both')
+        THEN respelled_setting(letters(stated.setting)) END AS respelling,
+    coalesce(respelling, lower(stated.setting)) AS setting,
+    lower(stated.billing_class) = 'institutional' AS is_institutional,
+    CASE WHEN is_institutional THEN 'facility' ELSE lower(stated.billing_class) END AS billing_class,
     dollars(gross_charge) AS gross_charge,
     dollars(discounted_cash) AS discounted_cash,
     dollars(minimum) AS minimum,
     dollars(maximum) AS maximum,
     coalesce(modifier_codes, []) AS modifier_codes,
     additional_generic_notes,
-    malformed
-FROM stated_group
+    odd_length,
+    coalesce(
+        stated.malformed,
+        CASE WHEN stated.setting IS NULL THEN odd_length END,
+        -- Only a word sorts after the digits.
+        CASE WHEN greatest(stated.gross_charge, stated.discounted_cash, stated.minimum, stated.maximum) > ':'
+            THEN shifted_by([stated.gross_charge, stated.discounted_cash, stated.minimum, stated.maximum])
+        END) AS malformed
+FROM stated_group AS stated

@@ -18,9 +18,11 @@ drug_type = "VARCHAR: Unit of measure of drug_unit."
 [contracts.drug_type_accepted]
 rejects = "drug_type"
 one_of = ["GR", "ME", "ML", "UN", "F2", "EA", "GM"]
+alone_if = "true"
 
 [contracts.amounts_positive]
 positive = ["drug_unit"]
+alone_if = "true"
 */
 SELECT
     item_key(item_ordinal) AS item_id,
@@ -29,6 +31,7 @@ SELECT
     description,
     CASE WHEN is_v3() THEN measure(drug_unit, '') ELSE as_number(drug_unit) END AS drug_unit,
     stated_item.drug_unit AS drug_unit_text,
-    upper(drug_type) AS drug_type,
+    respelled_drug_type(lower(stated_item.drug_type)) AS respelling,
+    coalesce(respelling, upper(stated_item.drug_type)) AS drug_type,
     malformed
 FROM stated_item

@@ -49,7 +49,12 @@ candidate AS (
             'setting': definition.setting,
             'is_exact': definition.code IN (spelling.code, spelling.combination)
         } AS definition,
-        coalesce(definition.setting, 'both') IN ('both', spelling.setting) AS applies,
+        coalesce(definition.setting, 'both') IN ('both', spelling.setting)
+            -- For a group of both settings, a definition for each is as good as one for both.
+            OR spelling.setting = 'both' AND definition.setting = 'outpatient'
+                AND definition.canonical_code IN (
+                    SELECT canonical_code FROM stg_modifier WHERE setting = 'inpatient')
+            AS applies,
         definition.canonical_code = canonical_combination AS covers_combination
     FROM (SELECT *, unnest(list_distinct([canonical_code, canonical_combination])) AS sought
           FROM spelling) AS spelling

@@ -17,7 +17,7 @@ source_position = "BIGINT: The source_position of the raw row that states the ra
 payer_name = "VARCHAR: The payer as published."
 plan_name = "VARCHAR: The plan as published, if there is one."
 payer_plan_key = "VARCHAR: Payer and plan in NFKC, trimmed and case-folded, joined by a bar."
-methodology = "VARCHAR: How the charge was set, in lower case."
+methodology = "VARCHAR: How the charge was set, in CMS's words. NULL where the file does not say."
 standard_charge_dollar = "DECIMAL(38,10): The negotiated charge in dollars."
 standard_charge_percentage = "DECIMAL(38,10): The negotiated charge as a percentage: 70.5 is 70.5%."
 standard_charge_algorithm = "VARCHAR: The negotiated charge as a formula in words."
@@ -33,10 +33,15 @@ positive = [
     "standard_charge_dollar", "standard_charge_percentage", "median_amount", "percentile_10",
     "percentile_90", "estimated_amount",
 ]
+alone_if = """
+odd_length IS NULL AND (
+    standard_charge_dollar > 0 OR standard_charge_percentage > 0
+    OR standard_charge_algorithm IS NOT NULL
+    OR NOT states_charge AND (median_amount > 0 OR estimated_amount > 0))"""
 
 [contracts.methodology_accepted]
 rejects = "methodology"
-required = "states_charge"
+alone_if = "true"
 one_of = ["case rate", "fee schedule", "percent of total billed charges", "per diem", "other"]
 
 [contracts.payer_named]
@@ -49,6 +54,14 @@ WITH payer_plan AS (
         dense_rank() OVER (ORDER BY payer_plan_key) AS payer_plan_number,
         row_number() OVER () AS spelling_number
     FROM (SELECT DISTINCT payer_name, plan_name FROM stated_rate)
+),
+rate AS (
+    SELECT
+        *,
+        lower(methodology) AS stated_methodology,
+        dollars(standard_charge_dollar) AS dollars,
+        percent(standard_charge_percentage) AS percentage
+    FROM stated_rate
 )
 SELECT
     item_key(item_ordinal) AS item_id,
@@ -63,10 +76,19 @@ SELECT
     payer_plan_key,
     payer_plan_number,
     spelling_number,
-    lower(methodology) AS methodology,
-    dollars(standard_charge_dollar) AS standard_charge_dollar,
-    percent(standard_charge_percentage) AS standard_charge_percentage,
-    standard_charge_algorithm,
+    CASE WHEN NOT is_methodology(stated_methodology)
+        THEN respelled_methodology(letters(stated_methodology)) END AS respelling,
+    coalesce(respelling, stated_methodology) AS methodology,
+    dollars AS standard_charge_dollar,
+    -- "105% of Medicare" is no share of the hospital's charges.
+    CASE WHEN percentage = 0
+        THEN regexp_matches(rate.standard_charge_percentage, '(?i)\d *(%|percent) +\pL')
+    END AS percentage_is_algorithm,
+    CASE WHEN percentage_is_algorithm IS NOT TRUE THEN percentage END AS standard_charge_percentage,
+    CASE WHEN percentage_is_algorithm
+        THEN concat_ws('; ', rate.standard_charge_percentage, rate.standard_charge_algorithm)
+        ELSE rate.standard_charge_algorithm
+    END AS standard_charge_algorithm,
     dollars(median_amount) AS median_amount,
     dollars(percentile_10) AS percentile_10,
     dollars(percentile_90) AS percentile_90,
@@ -76,8 +98,22 @@ SELECT
     rate.standard_charge_percentage IS NOT NULL OR rate.standard_charge_algorithm IS NOT NULL
         AS states_formula,
     states_formula OR rate.standard_charge_dollar IS NOT NULL AS states_charge,
-    malformed
-FROM stated_rate AS rate
+    odd_length,
+    coalesce(
+        rate.malformed,
+        CASE WHEN respelling IS NULL AND is_methodology(stated_methodology) IS NOT TRUE THEN coalesce(
+            shifted_by([
+                rate.standard_charge_dollar, rate.standard_charge_percentage,
+                rate.median_amount, rate.percentile_10, rate.percentile_90, rate.allowed_count,
+                rate.estimated_amount,
+                -- A shift to the right puts dollars under percentage, and the methodology in the notes.
+                CASE WHEN percentage > 0 AND NOT regexp_matches(additional_payer_notes, '(?i)charge')
+                    THEN additional_payer_notes END]),
+            CASE WHEN as_number(stated_methodology) IS NOT NULL
+                THEN shifted('"' || stated_methodology || '" is under methodology') END,
+            CASE WHEN states_charge THEN odd_length END)
+        END) AS malformed
+FROM rate
 JOIN payer_plan
     ON rate.payer_name IS NOT DISTINCT FROM payer_plan.payer_name
     AND rate.plan_name IS NOT DISTINCT FROM payer_plan.plan_name

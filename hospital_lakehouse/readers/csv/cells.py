@@ -19,12 +19,10 @@ from hospital_lakehouse.readers.batches import (
 )
 from hospital_lakehouse.readers.csv.header import NOTES, RATE_COLUMNS, Header, PayerBlock
 from hospital_lakehouse.readers.csv.rows import Dialect
+from hospital_lakehouse.readers.fillers import AMOUNTS, without_fillers
 
 CHARGES = ("standard_charge_dollar", "standard_charge_percentage", "standard_charge_algorithm")
-_AMOUNTS = {
-    *("gross_charge", "discounted_cash", "minimum", "maximum", "drug_unit", *CHARGES[:2]),
-    *("median_amount", "percentile_10", "percentile_90", "estimated_amount"),
-}
+ALLOWED_AMOUNTS = ("median_amount", "percentile_10", "percentile_90", "estimated_amount")
 _SLICES = 16
 
 
@@ -49,11 +47,14 @@ class Cells:
         """`positions` are the rows' numbers, and `wanted` the indexes of the columns to keep."""
         self.positions = positions
         self.malformed = self._nulls = no_text(len(positions))
+        self.odd_length = self._nulls
+        """Marks a row that is too long but may be sound. With any other fault, it has shifted."""
         self._header = header
         self._inspection = inspection
         self._dialect = dialect
         self._wanted = wanted
         self._too_long: dict[int, str] = {}
+        self._odd_length: dict[int, str] = {}
         self._columns = self._regular(texts) or self._in_slices(texts)
 
     def named(self, names: Iterable[str], rows: Numbers | None = None) -> dict[str, pa.Array]:
@@ -64,7 +65,9 @@ class Cells:
             cells = chosen["modifier_codes"].dictionary_encode()
             lists = [split_modifiers(cell) or None for cell in cells.dictionary.to_pylist()]
             chosen["modifier_codes"] = pa.array(lists, pa.list_(pa.string())).take(cells.indices)
-        self._note_formatted(chosen, self.positions if rows is None else self.positions[rows])
+        positions = self.positions if rows is None else self.positions[rows]
+        chosen = self._without_fillers(chosen, positions)
+        self._note_formatted(chosen, positions)
         return chosen
 
     def codes(self, rows: Flags) -> Stacked:
@@ -142,7 +145,8 @@ class Cells:
             name: no_text(len(row)) if column is None else tidy(column.take(places))
             for name, column in joined.items()
         }
-        # Cells are trimmed only once stacked, and some then turn out to have held just spaces.
+        columns = self._without_fillers(columns, self.positions[row])
+        # Cells are trimmed only once stacked, and some then turn out to have held nothing.
         return _kept(Stacked(columns, row, block), _any_filled(map(columns.get, signs), len(row)))
 
     def _column(self, columns: Mapping[str, int], name: str) -> pa.Array:
@@ -160,6 +164,7 @@ class Cells:
             for first in range(0, len(texts) or 1, step)
         ]
         self.malformed = pa.array(map(self._too_long.get, range(len(texts))), pa.string())
+        self.odd_length = pa.array(map(self._odd_length.get, range(len(texts))), pa.string())
         return {i: pa.concat_arrays([columns[i] for columns in slices]) for i in self._wanted}
 
     def _fitted(self, texts: pa.LargeBinaryArray, first: int) -> dict[int, pa.Array]:
@@ -173,10 +178,12 @@ class Cells:
             cells = rows[row]
             tail = separator.join(cells[width - ends_in_notes :])
             tail = tail.rstrip(separator + " ")
+            reason = f"the row has {len(cells)} cells, and the header has {width}"
+            if len(cells) > self._header.usual_row_width:
+                self._odd_length[first + row] = reason
             if tail and ends_in_notes and any(map(str.isalpha, cells[width - 1])):
                 cells[width - 1] = tail
             elif tail:
-                reason = f"the row has {len(cells)} cells, and the header has {width}"
                 self._too_long[first + row] = reason
         return {
             i: pa.array(
@@ -185,8 +192,17 @@ class Cells:
             for i in self._wanted
         }
 
+    def _without_fillers(
+        self, columns: Mapping[str, pa.Array], positions: Numbers
+    ) -> dict[str, pa.Array]:
+        cleared = {}
+        for name, column in columns.items():
+            cleared[name], fillers = without_fillers(name, column)
+            self._note("filler_for_blank", positions[fillers], name)
+        return cleared
+
     def _note_formatted(self, columns: Mapping[str, pa.Array], positions: Numbers) -> None:
-        for name in _AMOUNTS & columns.keys():
+        for name in AMOUNTS & columns.keys():
             column = columns[name]
             characters = (
                 column.buffers()[2].to_pybytes() if column.null_count < len(column) else b""

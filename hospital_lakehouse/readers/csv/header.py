@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import dropwhile
+from itertools import dropwhile, islice
 
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.models.findings import Inspection
@@ -72,6 +72,8 @@ class Header:
     codes: dict[int, dict[str, int]] = field(default_factory=dict)
     """By the number in `code|1`: the columns of its `code` and its `code_type`."""
     blocks: list[PayerBlock] = field(default_factory=list)
+    usual_row_width: int = 0
+    """That of the shortest of the first rows. Some programs end each row with a separator."""
 
     @property
     def is_wide(self) -> bool:
@@ -94,7 +96,7 @@ class Header:
 
 
 def read_top(
-    rows: Iterable[NumberedCells], file_name: str, inspection: Inspection
+    rows: Iterator[NumberedCells], file_name: str, inspection: Inspection
 ) -> tuple[Envelope, Header]:
     """`rows` are the file's rows that are not blank. Titles above the template are passed over."""
     above: list[NumberedCells] = []
@@ -107,6 +109,7 @@ def read_top(
         names = set(map(_keyword, cells))
         if "description" in names and any(name.startswith("standard_charge|") for name in names):
             header = _read_columns(number, cells, file_name, inspection)
+            header.usual_row_width = min((len(row) for _, row in islice(rows, 20)), default=0)
             return _read_envelope(above, header, inspection), header
         above.append((number, cells))
         if len(above) > MAX_ROWS_ABOVE_HEADER:
@@ -126,7 +129,7 @@ def _read_columns(row: int, names: list[str], file_name: str, inspection: Inspec
     seen: Counter[tuple[str, str]] = Counter()
     for index, name in enumerate(names):
         keyword, payer_plan = _split_name(name)
-        payer_key = "|".join(payer_plan).casefold()
+        payer_key = "|".join(payer_plan).casefold().rstrip("|")  # `Acme|` is `Acme`, with no plan
         repeat = seen[keyword, payer_key]
         seen[keyword, payer_key] += 1
         place = [(row, f"row {row}, column {index + 1}")]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from hospital_lakehouse.readers.batches import Flags, Numbers, is_filled, no_text, ordinals_within
-from hospital_lakehouse.readers.csv.cells import CHARGES, Cells
+from hospital_lakehouse.readers.csv.cells import ALLOWED_AMOUNTS, CHARGES, Cells
 from hospital_lakehouse.readers.csv.header import GROUP_COLUMNS, ITEM_COLUMNS, NOTES
 from hospital_lakehouse.readers.csv.index import Entries
 
@@ -35,15 +35,17 @@ class ItemTables:
         self._parts["stated_code"].append(_table(entries, codes.row, code_cells))
         group_cells = cells.named(GROUP_COLUMNS.values(), groups)
         group_cells["group_ordinal"] = entries["group"][groups]
+        group_cells["odd_length"] = cells.odd_length.take(groups)
         self._parts["stated_group"].append(_table(entries, groups, group_cells))
 
-        rates = cells.rates(CHARGES)
+        rates = cells.rates((*CHARGES, *ALLOWED_AMOUNTS) if self._is_wide else CHARGES)
         self._keep_remarks(cells, entries, np.bincount(rates.row, minlength=len(entries)) == 0)
         rate_cells = {
             **rates.columns,
             "group_ordinal": entries["group"][rates.row],
             "rate_ordinal": self._rate_ordinals(entries["opens_group"], rates.row),
             "malformed": cells.malformed.take(rates.row),
+            "odd_length": cells.odd_length.take(rates.row),
         }
         return _table(entries, rates.row, rate_cells)
 

@@ -62,6 +62,7 @@ RATE = Shape(
         "90th_percentile": "percentile_90",
         "count": "allowed_count",
     },
+    csv_only=("odd_length",),
 )
 GROUP = Shape(
     table="stated_group",
@@ -78,6 +79,7 @@ GROUP = Shape(
     },
     children={"payers_information": RATE},
     columns={"modifier_code": "modifier_codes"},
+    csv_only=("odd_length",),
 )
 CODE = Shape(
     table="stated_code",

@@ -26,6 +26,7 @@ from hospital_lakehouse.readers.batches import (
     split_modifiers,
     tidy,
 )
+from hospital_lakehouse.readers.fillers import without_fillers
 from hospital_lakehouse.readers.json.scan import count_keys
 from hospital_lakehouse.readers.json.shapes import OFF_SCHEMA_KEYS, PATHS, Kind, Shape
 
@@ -102,7 +103,10 @@ class Flattener:
         for key, kind in shape.fields.items():
             having, values = by_key.get(key, _ABSENT)
             column = self._column(key, kind, values, rows, having)
-            rows.columns[shape.columns.get(key, key)] = _spread(column, having, len(objects))
+            name = shape.columns.get(key, key)
+            column, fillers = without_fillers(name, column)
+            self._note("filler_for_blank", rows, having[fillers], key)
+            rows.columns[name] = _spread(column, having, len(objects))
         rows.columns |= dict.fromkeys(shape.csv_only, no_text(len(objects)))
         for key, child in shape.children.items():
             having, values = by_key.get(key, _ABSENT)

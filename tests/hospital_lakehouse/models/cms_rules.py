@@ -76,7 +76,7 @@ def mapped(**fields):
 
 
 MISSING = "envelope_field_missing"
-POSITIVE = "amounts_positive"
+FILLER = "filler_for_blank"
 BROKEN = [
     *(
         case(f"`{key}` is required", MISSING, hospital(**{key: None}))
@@ -119,28 +119,28 @@ BROKEN = [
         "drug_information_incomplete",
         of_item(drug_information={"type": "ML"}),
     ),
-    case("A drug unit is positive", POSITIVE, of_item(drug_information={"unit": 0, "type": "ML"})),
+    case("A drug unit is positive", FILLER, of_item(drug_information={"unit": 0, "type": "ML"})),
     case(
         "A drug type is in CMS's list",
         "drug_type_accepted",
         of_item(drug_information={"unit": 1, "type": "CUP"}),
     ),
-    case("A charge has a setting", "setting_accepted", of_group(setting=None)),
+    case("A charge has a setting", "setting_missing", of_group(setting=None)),
     case("A setting is in CMS's list", "setting_accepted", of_group(setting="home")),
     case("Some charge is stated", "group_without_charge", of_group(gross_charge=None)),
     *(
-        case(f"`{key}` is a positive number", POSITIVE, of_group(**{key: 0}))
+        case(f"`{key}` is a positive number", FILLER, of_group(**{key: 0}))
         for key in ("gross_charge", "discounted_cash", "minimum", "maximum")
     ),
     case("Dollars have a minimum", "minimum_maximum_missing", of_group(rate(), minimum=None)),
     case("Dollars have a maximum", "minimum_maximum_missing", of_group(rate(), maximum=None)),
     case("A rate names its payer", "payer_named", of_rate(payer=None), "json tall"),
     case("A rate names its plan", "plan_missing", of_rate(plan=None)),
-    case("A rate has a methodology", "methodology_accepted", of_rate(methodology=None)),
+    case("A rate has a methodology", "methodology_missing", of_rate(methodology=None)),
     case("A methodology is in CMS's list", "methodology_accepted", of_rate(methodology="flat")),
     case("A payer has a charge", "payer_without_charge", of_rate(None), "json tall"),
     *(
-        case(f"`{key}` is a positive number", POSITIVE, of_rate(**PERCENTAGE | {key: "N/A"}))
+        case(f"`{key}` is a positive number", FILLER, of_rate(**PERCENTAGE | {key: "N/A"}))
         for key in (
             *("standard_charge_dollar", "standard_charge_percentage", "median_amount"),
             *("10th_percentile", "90th_percentile"),

@@ -30,7 +30,7 @@ def definitions(*elements):
 PUBLISHER_FAULTS = {
     "stg_charge_item.well_formed": items(item(standard_charges="none")),
     "stg_charge_item.drug_type_accepted": items(item(drug_information={"unit": 1, "type": "CUP"})),
-    "stg_charge_item.amounts_positive": items(item(drug_information={"unit": 0, "type": "ML"})),
+    "stg_charge_item.amounts_positive": items(item(drug_information={"unit": -1, "type": "ML"})),
     "stg_charge_code.well_formed": items(item(code_information=["70551"])),
     "stg_charge_code.code_stated": items(item(codes=[(" ", "CPT")])),
     "stg_charge_code.code_type_accepted": items(item(codes=[("1", "SKU")])),
@@ -38,14 +38,19 @@ PUBLISHER_FAULTS = {
     "stg_charge_group.setting_accepted": items(item(group(setting="home"))),
     "stg_charge_group.amounts_positive": items(item(group(gross_charge=-1))),
     "stg_payer_rate.well_formed": items(item(group(None))),
-    "stg_payer_rate.amounts_positive": items(item(group(rate("N/A")))),
-    "stg_payer_rate.methodology_accepted": items(item(group(rate(methodology=None)))),
+    "stg_payer_rate.amounts_positive": items(item(group(rate("ask")))),
+    "stg_payer_rate.methodology_accepted": items(item(group(rate(methodology="flat")))),
     "stg_payer_rate.payer_named": items(item(group(rate(payer=None)))),
     "stg_modifier.well_formed": definitions("50"),
     "stg_modifier.modifier_coded": definitions(modifier("")),
     "stg_modifier.setting_accepted": definitions(modifier("50", setting="home")),
     "stg_modifier.definitions_disjoint": definitions(modifier("50"), modifier("50")),
     "stg_modifier_payer.well_formed": definitions(modifier("50", modifier_payer_information=[1])),
+}
+KEEP_THEIR_PRICE = {
+    *(name for name in PUBLISHER_FAULTS if name.startswith("stg_charge_code")),
+    *("stg_charge_item.drug_type_accepted", "stg_charge_item.amounts_positive"),
+    "stg_payer_rate.methodology_accepted",
 }
 DOUBLED = "FROM model UNION ALL FROM model"
 # How to get each model's query wrong so that it breaks the contract.
@@ -87,7 +92,7 @@ def test_a_publishers_fault_is_set_aside(load, name):
     own = "SELECT DISTINCT model, contract FROM hospital.rejected_row WHERE row_id = caused_by"
     assert load.sql(own) == [(model, contract)]
     assert manifest.models[model].breaches[contract] > 0
-    assert manifest.rows["mart_segmented_dollar_rate"] == 1
+    assert manifest.rows["mart_segmented_dollar_rate"] == 1 + (name in KEEP_THEIR_PRICE)
     assert any(name in finding.message for finding in manifest.inspection)
 
 
@@ -105,13 +110,24 @@ def test_a_fault_of_ours_fails_whatever_the_threshold(load, monkeypatch, name):
 
 
 def test_no_bad_amount_becomes_null_or_another_number(load):
-    bad = ["N/A", True, 0, -5, 1e40, 1e-11, "12,5", "1_000", "1,2,3", "50%", "NaN", [1], {"a": 1}]
+    bad = ["ask", True, -5, 1e40, 1e-11, "12,5", "1_000", "1,2,3", "50%", "NaN", [1], {"a": 1}]
     rates = [rate(value, plan=f"Plan {number}") for number, value in enumerate(bad)]
     load(hospital(item(group(*rates, rate("$1,200.50")))), max_rejected=1)
     assert load.sql("SELECT standard_charge_dollar FROM hospital.stg_payer_rate") == [(1200.5,)]
     reasons = load.sql("SELECT reason FROM hospital.rejected_row ORDER BY ordinal")
     assert len(reasons) == len(bad)
-    assert reasons[0] == ('standard_charge_dollar must be a positive number, and is "N/A"',)
+    assert reasons[0] == ('standard_charge_dollar must be a positive number, and is "ask"',)
+
+
+def test_a_rejected_item_takes_its_descendants_along(load):
+    charges = group(rate(), rate(plan="HMO", median_amount="ask"), modifier_code=["50"])
+    load(hospital(item(), item(charges, code_information="70551")), max_rejected=1)
+    assert dict(load.sql("SELECT model, count(*) FROM hospital.rejected_row GROUP BY 1")) == {
+        "stg_charge_item": 1,
+        "stg_charge_group": 1,
+        "stg_charge_modifier": 1,
+        "stg_payer_rate": 2,
+    }
 
 
 @pytest.mark.parametrize(
@@ -122,25 +138,14 @@ def test_no_bad_amount_becomes_null_or_another_number(load):
         (as_wide, "row 5"),
     ],
 )
-def test_a_rejected_item_takes_its_descendants_along(load, layout, place):
-    charges = group(rate(), rate(plan="HMO"), modifier_code=["50"])
-    bad = item(charges, codes=[("70551", "CPT"), ("1", "SKU")])
-    load(layout(hospital(item(), bad)), max_rejected=1)
-    assert dict(load.sql("SELECT model, count(*) FROM hospital.rejected_row GROUP BY 1")) == {
-        "stg_charge_item": 1,
-        "stg_charge_code": 2,
-        "stg_charge_group": 1,
-        "stg_charge_modifier": 1,
-        "stg_payer_rate": 2,
-    }
-    [(found, stated)] = load.sql(
-        "SELECT place, stated_json FROM hospital.rejected_row WHERE row_id = caused_by"
-    )
+def test_a_rejected_row_has_its_place_and_its_stated_values(load, layout, place):
+    load(layout(hospital(item(), item(codes=[("70551", "CPT"), ("1", "SKU")]))))
+    [(found, stated)] = load.sql("SELECT place, stated_json FROM hospital.rejected_row")
     assert (found, json.loads(stated)["code_type"]) == (place, "SKU")
 
 
 def test_the_threshold_is_a_share_and_is_checked_on_reuse_too(load):
-    document = hospital(item(group(rate(0), *(rate(plan=f"P{n}") for n in range(999)))))
+    document = hospital(item(group(rate(-1), *(rate(plan=f"P{n}") for n in range(999)))))
     assert "--max-rejected 0.002" in load.refusal(document, max_rejected=0.0009)
     built = load(document)
     assert (built.manifest.rejections.rates, built.manifest.rows["stg_payer_rate"]) == (1, 999)
@@ -150,5 +155,7 @@ def test_the_threshold_is_a_share_and_is_checked_on_reuse_too(load):
 
 
 def test_groups_have_a_share_of_their_own(load):
-    document = hospital(item(group(setting="home"), group(*(rate(plan=f"P{n}") for n in range(9)))))
+    document = hospital(
+        item(group(gross_charge="ask"), group(*(rate(plan=f"P{n}") for n in range(9))))
+    )
     assert "1 of 2 charge groups" in load.refusal(document, max_rejected=0.4)

@@ -51,7 +51,7 @@ def fingerprints():
         ("findings.toml", "# Items", "# Services", (False, False)),
         ("macros.sql", "'-m'", "'--m'", (True, False)),
         ("macros.sql", "' | '", "'|'", (True, False)),
-        ("staging/stg_charge_item.sql", "upper(drug_type)", "lower(drug_type)", (True, False)),
+        ("staging/stg_charge_item.sql", "upper(", "lower(", (True, False)),
         ("staging/stg_charge_item.sql", '"GR", ', "", (True, False)),
         ("findings.toml", "minimum > maximum", "minimum >= maximum", (True, True)),
     ],
