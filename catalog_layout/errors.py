@@ -13,6 +13,10 @@ class UnknownTableError(CatalogError):
     """No table has that name."""
 
 
+class UnknownPartitionError(CatalogError):
+    """No partition has those values."""
+
+
 class SchemaMismatchError(CatalogError):
     """Data does not fit its table's declaration."""
 

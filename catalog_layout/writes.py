@@ -1,12 +1,13 @@
 """Writing a partition: Parquet into the lake, a commit marker, then the catalog."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
 
-from catalog_layout.commits.drafts import Data, write_draft
+from catalog_layout.commits.drafts import Data, Draft, write_drafts
 from catalog_layout.commits.markers import History, Written, conflict
 from catalog_layout.commits.record import Commit
 from catalog_layout.engine import connect, paths_literal
@@ -20,6 +21,7 @@ from catalog_layout.schema.partitions import (
     Values,
     partition_location,
     partition_values,
+    value_texts,
 )
 from catalog_layout.schema.tables import Table
 
@@ -34,40 +36,49 @@ def write(
     *,
     replace: bool = False,
     redeclare: bool = False,
+    missing_as_null: bool = False,
 ) -> Written:
     """Write one partition, which can be queried as soon as this returns.
 
     Args:
-        data: a polars DataFrame, an Arrow table or batch reader, or the path of a Parquet file.
+        data: a DataFrame, an Arrow table or batch reader, or the path of a Parquet file.
         partition: a value for each of the table's partition keys.
         replace: allow other rows than the partition has. The same rows, in any order, are
             always allowed, and change nothing.
         redeclare: let an unpartitioned table take new columns along with its new rows.
+        missing_as_null: allow data that lacks columns, such as one added since it was made.
     """
-    values = partition_values(table, partition or {})
-    if redeclare and values:
+    if partition_values(table, partition or {}) and redeclare:
         raise DeclarationError(f"{table} has partitions, so one write cannot redeclare it.")
-    with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:
-        draft = scratch / FILE_NAME
-        rows = write_draft(connection, table, values, data, draft)
+    with _drafted(lake, table, data, partition, missing_as_null) as (connection, [draft]):
         if not redeclare:
             lake.catalog.declare([table])
-        history = History(lake, table, values)
-        while True:
-            current = history.settle(redeclare=redeclare)
-            comparable = current and not (redeclare and current.table != table)
-            if current and comparable and _same_rows(lake, connection, table, current, draft):
-                history.sweep()
-                return Written("unchanged", current.under(table), rows)
-            if current and not replace:
-                raise conflict(current)
-            new = Partition(table, values, history.next_location(), (FILE_NAME,))
-            lake.storage.publish([(draft, new.file_keys[0])])
-            if history.commit(new):
-                history.settle(redeclare=redeclare)
-                history.sweep()
-                return Written("replaced" if current else "written", new, rows)
-            lake.storage.delete(new.file_keys)
+        return _commit_draft(lake, connection, table, draft, replace, redeclare)
+
+
+def write_partitions(
+    lake: Lake,
+    table: Table,
+    data: Data,
+    partition: Mapping[str, Value] | None = None,
+    *,
+    replace: bool = False,
+    missing_as_null: bool = False,
+    name: str = "",
+) -> list[Written]:
+    """As `write`, for rows that have their own values for the keys that `partition` leaves out.
+
+    A row that does not fit, or a partition that has other rows, is found before any is written.
+    `name` is what errors call the data.
+    """
+    with _drafted(lake, table, data, partition, missing_as_null, name) as (connection, drafts):
+        lake.catalog.declare([table])
+        if len(drafts) > 1 and not replace:
+            by_values = {draft.values: draft for draft in drafts}
+            for current in lake.catalog.get(table, by_values):
+                if not _same_rows(lake, connection, table, current, by_values[current.values].path):
+                    raise conflict(current)
+        return [_commit_draft(lake, connection, table, draft, replace, False) for draft in drafts]
 
 
 class Files(NamedTuple):
@@ -112,6 +123,49 @@ def remove_table(lake: Lake, table: Table) -> None:
     lake.catalog.drop(table)
     keys = sorted(file.key for file in lake.storage.list(table.location))
     lake.storage.delete(sorted(keys, key=lambda key: not key.endswith(".json")))
+
+
+@contextmanager
+def _drafted(
+    lake: Lake,
+    table: Table,
+    data: Data,
+    named: Mapping[str, Value] | None,
+    missing_as_null: bool,
+    name: str = "",
+) -> Iterator[tuple[duckdb.DuckDBPyConnection, list[Draft]]]:
+    given = value_texts(table, named or {})
+    with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:
+        drafts = write_drafts(
+            connection, table, given, data, scratch, missing_as_null=missing_as_null, name=name
+        )
+        yield connection, drafts
+
+
+def _commit_draft(
+    lake: Lake,
+    connection: duckdb.DuckDBPyConnection,
+    table: Table,
+    draft: Draft,
+    replace: bool,
+    redeclare: bool,
+) -> Written:
+    history = History(lake, table, draft.values)
+    while True:
+        current = history.settle(redeclare=redeclare)
+        comparable = current and not (redeclare and current.table != table)
+        if current and comparable and _same_rows(lake, connection, table, current, draft.path):
+            history.sweep()
+            return Written("unchanged", current.under(table), draft.rows)
+        if current and not replace:
+            raise conflict(current)
+        new = Partition(table, draft.values, history.next_location(), (FILE_NAME,))
+        lake.storage.publish([(draft.path, new.file_keys[0])])
+        if history.commit(new):
+            history.settle(redeclare=redeclare)
+            history.sweep()
+            return Written("replaced" if current else "written", new, draft.rows)
+        lake.storage.delete(new.file_keys)
 
 
 def _same_rows(

@@ -32,6 +32,17 @@ def user_table(home: Home, name: str) -> Table:
     return find_among(user_tables(home), name, str(home.settings_file))
 
 
+def droppable_table(home: Home, lake: Lake, name: str) -> Table:
+    """A user's table, also one that is no longer declared, and even no longer catalogued."""
+    left_behind = self_declared(lake, name).tables if name.count("/") == 2 else ()
+    table = find_among([*lake.catalog.tables(), *user_tables(home), *left_behind], name, "The lake")
+    if table.tributary in (HOSPITAL_TRIBUTARY, MARTS_TRIBUTARY):
+        raise DeclarationError(
+            f"{table} is civiclake's own. Use `hospital remove`, or delete the mart's definition."
+        )
+    return table
+
+
 def view_schemas(home: Home) -> Additions:
     return [*hospital.view_schemas(home.settings.payers), *user_tables(home)]
 

@@ -159,7 +159,10 @@ class GlueCatalog(Catalog):
         with aws.tolerating(EXISTS, CHANGED):
             if shape is None:
                 self._create_table(table, wanted)
-            elif wanted != self._shapes.table_input(old := self._shapes.table(shape), held):
+                return content
+            old = self._shapes.table(shape)
+            lacks_parameters = wanted["Parameters"].keys() - shape["Parameters"].keys()
+            if lacks_parameters or wanted != self._shapes.table_input(old, held):
                 if not redeclare:
                     require_compatible(old, table)
                 self._glue.update_table(

@@ -20,6 +20,8 @@ MAX_DESCRIPTION_LENGTH = 2048
 MAX_EXPRESSION_LENGTH = 2048
 
 LAKE = "civiclake.lake"
+# Athena looks partitions up in the index only where the table says so.
+_INDEXED = "partition_filtering.enabled"
 _FORMAT = "civiclake.format"
 _FOLDER = "civiclake.folder"
 _FILES = "civiclake.files"
@@ -49,6 +51,7 @@ class Shapes:
         }
         if table.partition_keys:
             location = table.location
+            parameters[_INDEXED] = "true"
         elif content:
             location = content.location
             parameters[_CONTENT] = json.dumps(_partition_parameters(content))

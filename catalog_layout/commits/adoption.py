@@ -1,5 +1,6 @@
 """Registering Parquet files that another tool wrote in place. They are never changed or moved."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
@@ -8,6 +9,7 @@ import duckdb
 from catalog_layout.commits.drafts import key_value
 from catalog_layout.commits.footers import misfits
 from catalog_layout.commits.markers import History, Written, conflict, version_of
+from catalog_layout.commits.record import Commit
 from catalog_layout.engine import cause, connect
 from catalog_layout.errors import CatalogError, PartitionConflictError, SchemaMismatchError
 from catalog_layout.lake import Lake
@@ -20,33 +22,34 @@ from catalog_layout.schema.partitions import (
     partition_values,
 )
 from catalog_layout.schema.tables import Table
-from catalog_layout.storage.interface import Storage, data_files, is_hidden
+from catalog_layout.storage.interface import Storage, StoredFile, data_files, is_hidden
 
 # A tool says that it has finished a partition with any file in `_finished/<its folder>`.
 NOTICES_FOLDER = "_finished"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def adopt(lake: Lake, table: Table, folder: str, *, replace: bool = False) -> Written:
+def adopt(
+    lake: Lake, table: Table, folder: str, *, replace: bool = False, missing_as_null: bool = False
+) -> Written:
     """Register the files in a `key=value` folder of the table, once they are seen to fit it."""
     values = values_of(table, folder)
     files = data_files(folder, lake.storage.list(folder))
     if not files:
         raise SchemaMismatchError(f"{lake.storage.uri(folder)} holds no files to register.")
-    found = Partition(table, values, folder, files, adopted=True)
+    contents = _contents(lake.storage, [f"{folder}/{name}" for name in files])
+    found = Partition(table, values, folder, files, contents, adopted=True)
     lake.catalog.declare([table])
     history = History(lake, table, values)
     while True:
         current = history.settle()
-        known = [
-            p for commit in history.commits()[-1 if replace else 0 :] for p in commit.partitions
-        ]
-        seen = any(version.under(table) == found for version in known)
-        rows = _checked_rows(lake, found, complete=not seen)
+        known = history.marked()[-1 if replace else 0 :] if current else []
+        seen = any(_is_commit_of(lake.storage, found, *marked) for marked in known)
+        rows = _checked_rows(lake, found, missing_as_null or seen)
         if seen:
             return Written("unchanged", found, rows)
         if current and not replace:
-            raise conflict(current)
+            raise _overwritten(found) if current.file_keys == found.file_keys else conflict(current)
         if history.commit(found):
             history.settle()
             return Written("replaced" if current else "written", found, rows)
@@ -89,13 +92,40 @@ def adopt_noticed(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
 
 
 def adopt_each(
-    lake: Lake, table: Table, folders: Iterable[str], *, replace: bool = False
+    lake: Lake, table: Table, folders: Iterable[str], **options: bool
 ) -> Iterator[Written | CatalogError]:
     for folder in folders:
         try:
-            yield adopt(lake, table, folder, replace=replace)
+            yield adopt(lake, table, folder, **options)
         except (SchemaMismatchError, PartitionConflictError) as refusal:
             yield refusal
+
+
+def _contents(storage: Storage, keys: Iterable[str]) -> dict[str, str]:
+    """What tells the files from others that are later written under the same names."""
+    digest, size = hashlib.sha256(), 0
+    for key in keys:
+        with storage.open(key) as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+                size += len(block)
+    return {"sha256": digest.hexdigest(), "bytes": str(size)}
+
+
+def _is_commit_of(storage: Storage, found: Partition, marker: StoredFile, commit: Commit) -> bool:
+    if commit.file_keys != found.file_keys:
+        return False
+    if recorded := commit.partitions[-1].parameters:
+        return recorded == found.parameters
+    # A marker of format 1 did not record the contents.
+    return all(storage.stat(key).modified <= marker.modified for key in found.file_keys)
+
+
+def _overwritten(partition: Partition) -> PartitionConflictError:
+    return PartitionConflictError(
+        f"The files of {partition} have been overwritten since they were registered, and queries "
+        "read the new rows. To accept them, use `catalog register --replace`."
+    )
 
 
 def _holds(table: Table, folder: str, values: Values) -> bool:
@@ -105,8 +135,8 @@ def _holds(table: Table, folder: str, values: Values) -> bool:
         return False
 
 
-def _checked_rows(lake: Lake, partition: Partition, *, complete: bool) -> int:
-    if problems := misfits(lake.storage, partition, complete=complete):
+def _checked_rows(lake: Lake, partition: Partition, missing_as_null: bool) -> int:
+    if problems := misfits(lake.storage, partition, missing_as_null=missing_as_null):
         raise SchemaMismatchError(f"Files do not fit {partition.table}: {'. '.join(problems)}.")
     rows = 0
     with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:

@@ -85,12 +85,16 @@ def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
             detail = f"{lake.storage.uri(missing[0])} is missing{others}"
             yield Problem(Kind.PARTITION_WITHOUT_FILES, table, detail)
             continue
+        size = str(sum(found.files[key].size for key in partition.file_keys))
+        if partition.adopted and partition.parameters.get("bytes", size) != size:
+            detail = f"{partition.location} has been overwritten since it was registered"
+            yield Problem(Kind.FILES_WITHOUT_PARTITION, table, detail)
         # A file may still have a column that a rebuild has since dropped from its table.
         commit = committed.get((table, values), partition)
         written_for = (
             partition.table if unreadable_columns(commit.table, partition.table) else commit.table
         )
-        for detail in misfits(lake.storage, partition.under(written_for), complete=False):
+        for detail in misfits(lake.storage, partition.under(written_for), missing_as_null=True):
             yield Problem(Kind.SCHEMA_DRIFT, table, detail)
 
 

@@ -6,7 +6,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from catalog_layout.commits.drafts import column_types
+from catalog_layout.commits.drafts import data_columns
 from catalog_layout.engine import connect
 from catalog_layout.schema.fitting import differences, readable
 from catalog_layout.schema.partitions import Partition
@@ -17,15 +17,17 @@ _MAGIC = b"PAR1"
 _TRAILER_BYTES = 8  # The footer's length, then the magic.
 
 
-def misfits(storage: Storage, partition: Partition, *, complete: bool = True) -> list[str]:
-    """How the partition's files differ from its table. Unless `complete`, they may lack columns."""
+def misfits(storage: Storage, partition: Partition, *, missing_as_null: bool) -> list[str]:
+    """How the partition's files differ from its table."""
     table = partition.table
-    optional = () if complete else [column.name for column in table.columns]
     problems = []
     for key in partition.file_keys:
         try:
             schema = read_footer(storage, storage.stat(key)).schema.to_arrow_schema()
-            found = differences(table, _columns(schema.remove_metadata()), readable, optional)
+            columns = _columns(schema.remove_metadata())
+            found = differences(
+                table, columns, readable, table.key_names, missing_as_null=missing_as_null
+            )
         except (pa.ArrowException, OSError, duckdb.Error):
             found = ["it is not a whole Parquet file"]
         if found:
@@ -47,4 +49,4 @@ def read_footer(storage: Storage, file: StoredFile) -> pq.FileMetaData:
 @lru_cache(maxsize=256)
 def _columns(schema: pa.Schema) -> list[tuple[str, str]]:
     with connect(None) as connection:
-        return column_types(connection.from_arrow(schema.empty_table()))
+        return data_columns(connection.from_arrow(schema.empty_table()))

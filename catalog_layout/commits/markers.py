@@ -16,6 +16,7 @@ from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
+from catalog_layout.commits.pins import read_pins
 from catalog_layout.commits.record import Commit
 from catalog_layout.errors import CatalogError, MissingFileError, PartitionConflictError
 from catalog_layout.lake import Lake
@@ -53,7 +54,21 @@ class History:
 
     def commits(self) -> list[Commit]:
         """Every commit that still has a marker, oldest first."""
-        return [commit for _, commit in self._marked()]
+        return [commit for _, commit in self.marked()]
+
+    def marked(self) -> list[tuple[StoredFile, Commit]]:
+        storage = self._lake.storage
+        for marker in self._markers.values() - self._read.keys():
+            try:
+                self._read[marker] = Commit.read(storage, marker.key)
+            except MissingFileError:  # Another writer has swept it since the listing.
+                continue
+            except ValueError as error:
+                raise CatalogError(
+                    f"The commit marker {storage.uri(marker.key)} is damaged: {error}. Delete it, "
+                    "and write the partition again."
+                ) from error
+        return [(each, self._read[each]) for each in self._markers.values() if each in self._read]
 
     def settle(self, *, redeclare: bool = False) -> Partition | None:
         """Make the catalog name the latest commit, which a killed writer may not have done."""
@@ -82,26 +97,34 @@ class History:
         # A request whose answer was lost is sent again, and then finds its own marker.
         return self._lake.storage.create(key, marker) or self._lake.storage.read(key) == marker
 
-    def sweep(self) -> None:
-        """Delete versions that lost their number to another, and those replaced long ago."""
-        marked = self._marked()
-        expired_before = time.time() - KEEP_REPLACED_SECONDS
-        expired = [
-            marker.key
-            for (marker, commit), (successor, _) in pairwise(marked)
-            if successor.modified < expired_before and not any(p.adopted for p in commit.partitions)
-        ]
-        self._delete_all_but(marked, expired)
+    def drop(self) -> None:
+        """Commit that there is no such partition, and delete all its versions."""
+        while self.settle() and not self.commit():
+            pass
+        self.settle()
+        self.sweep()
 
-    def _delete_all_but(self, marked: list[tuple[StoredFile, Commit]], expired: list[str]) -> None:
-        storage = self._lake.storage
+    def sweep(self) -> None:
+        """Delete versions that lost their number to another, were dropped, or have expired."""
+        storage, marked = self._lake.storage, self.marked()
         if not marked or marked[-1][0] != self._markers[self._number]:
             return  # Another writer is sweeping.
+        last_drop = max((n for n, (_, c) in enumerate(marked) if not c.partitions), default=0)
+        expired = [marker.key for marker, _ in marked[:last_drop]] + [
+            marker.key
+            for (marker, commit), (successor, _) in pairwise(marked[last_drop:])
+            if successor.modified < time.time() - KEEP_REPLACED_SECONDS
+            and not any(map(self._must_stay, commit.partitions))
+        ]
         kept = {key for marker, c in marked if marker.key not in expired for key in c.file_keys}
         folders = {partition_location(p.table, p.values) for _, c in marked for p in c.partitions}
         files = [*self._files, *(f for o in folders - {self._folder} for f in storage.list(o))]
         decided = (file.key for file in files if 0 < version_of(file.key) <= self._number)
         storage.delete([*(key for key in decided if key not in kept), *expired])
+
+    def _must_stay(self, replaced: Partition) -> bool:
+        pins = read_pins(self._lake.storage, replaced.table)
+        return replaced.adopted or replaced.location in pins.by_location
 
     def _register_latest(self, redeclare: bool) -> Partition | None:
         catalog = self._lake.catalog
@@ -118,20 +141,6 @@ class History:
         if gone := {p.identity: p for p in earlier if p.identity not in standing}:
             catalog.unregister(list(gone.values()))
         return latest[-1] if latest else None
-
-    def _marked(self) -> list[tuple[StoredFile, Commit]]:
-        storage = self._lake.storage
-        for marker in self._markers.values() - self._read.keys():
-            try:
-                self._read[marker] = Commit.read(storage, marker.key)
-            except MissingFileError:  # Another writer has swept it since the listing.
-                continue
-            except ValueError as error:
-                raise CatalogError(
-                    f"The commit marker {storage.uri(marker.key)} is damaged: {error}. Delete it, "
-                    "and write the partition again."
-                ) from error
-        return [(each, self._read[each]) for each in self._markers.values() if each in self._read]
 
     def _list(self) -> None:
         self._files = list(self._lake.storage.list(self._folder))

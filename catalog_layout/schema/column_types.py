@@ -1,6 +1,7 @@
 """The column types that DuckDB, Parquet and Glue share. DuckDB's spelling is the canonical one."""
 
 import re
+from typing import NamedTuple
 
 from catalog_layout.errors import DeclarationError
 
@@ -27,6 +28,11 @@ _SPELLINGS = (
 )
 
 
+class Digits(NamedTuple):
+    before_point: int
+    after_point: int
+
+
 def canonical_type(spelling: str) -> str:
     """Accept a type as DuckDB or Glue spells it, in either case."""
     name = spelling.upper().replace(" ", "")
@@ -41,8 +47,29 @@ def canonical_type(spelling: str) -> str:
     raise DeclarationError(
         f"Type {spelling!r} is not one that every reader of the catalog has. Use "
         f"{', '.join(_GLUE_NAMES.values())}, decimal(p,s) with p up to {MAX_DECIMAL_PRECISION}, "
-        "or array<...> of one of these."
+        "or array<...> of one of these. Times with a zone go into a timestamp, as UTC."
     )
+
+
+def widens(old: str, new: str) -> bool:
+    """Whether every value of the old type is one of the new type too."""
+    if old.endswith("[]") and new.endswith("[]"):
+        return widens(old[:-2], new[:-2])
+    if old in INTEGER_BITS and new in INTEGER_BITS:
+        return INTEGER_BITS[old] <= INTEGER_BITS[new]
+    if new == "DOUBLE":
+        return old in ("TINYINT", "SMALLINT", "INTEGER", "FLOAT", "DOUBLE")
+    if (had := decimal_digits(old)) and (has := decimal_digits(new)) and new not in INTEGER_BITS:
+        return had.before_point <= has.before_point and had.after_point <= has.after_point
+    return old == new
+
+
+def decimal_digits(type_name: str) -> Digits | None:
+    """None for a type that is neither a decimal nor an integer."""
+    if type_name in INTEGER_BITS:
+        return Digits(len(str(2 ** (INTEGER_BITS[type_name] - 1))), 0)
+    decimal = re.fullmatch(r"DECIMAL\(([0-9]+),([0-9]+)\)", type_name)
+    return Digits(int(decimal[1]) - int(decimal[2]), int(decimal[2])) if decimal else None
 
 
 def glue_type(canonical: str) -> str:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
-from catalog_layout.schema.column_types import INTEGER_BITS
+from catalog_layout.schema.column_types import widens
 from catalog_layout.schema.tables import Column, Table
 
 Found = Iterable[tuple[str, str]]
 """The names and DuckDB types of some data's columns."""
 
+ZONED_TIMESTAMPS = {"TIMESTAMP WITH TIME ZONE": "TIMESTAMP", "TIMESTAMPTZ_NS": "TIMESTAMP_NS"}
 _NULL_TYPES = ('"NULL"', "NULL")
 _FAMILIES = {
     "number": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)",
@@ -19,9 +20,14 @@ _FAMILIES = {
 
 
 def differences(
-    table: Table, found: Found, fits: Callable[[str, str], bool], optional: Collection[str] = ()
+    table: Table,
+    found: Found,
+    fits: Callable[[str, str], bool],
+    given_keys: Collection[str],
+    *,
+    missing_as_null: bool = False,
 ) -> list[str]:
-    """Names match in any letter case. Partition keys may be left out, as may `optional` ones."""
+    """Names match in any letter case. Partition keys whose values are given may be left out."""
     declared = {column.name: column.type for column in table.all_columns}
     seen: set[str] = set()
     problems = []
@@ -34,12 +40,19 @@ def differences(
         elif not fits(found_type, declared[name]):
             problems.append(f"column {name} is {found_type}, but is declared {declared[name]}")
         seen.add(name)
-    missing = (c for c in table.columns if c.name not in seen and c.name not in optional)
-    return problems + [f"column {column} is missing" for column in missing]
+    missing = [column for column in table.columns if column.name not in seen]
+    if len(missing) == len(table.columns) or (problems and not missing_as_null):
+        problems += (f"column {column} is missing" for column in missing)
+    elif missing and not missing_as_null:
+        lacking = "; ".join(f"column {column} is missing" for column in missing)
+        problems.append(f"{lacking} (to leave it empty, give --missing-as-null)")
+    unknown_keys = (key for key in table.key_names if key not in seen and key not in given_keys)
+    return problems + [f"partition key {key} is no column and has no value" for key in unknown_keys]
 
 
 def convertible(found: str, declared: str) -> bool:
     """Whether the types are of one kind, so that each value can be tried."""
+    found = ZONED_TIMESTAMPS.get(found, found)
     return _element_wise(found, declared, lambda a, b: _family(a) == _family(b))
 
 
@@ -51,10 +64,10 @@ def readable(found: str, declared: str) -> bool:
 
 def unreadable_columns(stored: Table, declared: Table) -> list[Column]:
     """The columns of `declared` that files written for `stored` cannot give."""
-    if stored.key_layout != declared.key_layout:
+    if stored.key_names != declared.key_names:
         return list(declared.partition_keys or stored.partition_keys)
-    types = {column.name: column.type for column in stored.columns}
-    return [c for c in declared.columns if not readable(types.get(c.name, c.type), c.type)]
+    types = {column.name: column.type for column in stored.all_columns}
+    return [c for c in declared.all_columns if not readable(types.get(c.name, c.type), c.type)]
 
 
 def _element_wise(found: str, declared: str, test: Callable[[str, str], bool]) -> bool:
@@ -72,8 +85,6 @@ def _family(type_name: str) -> str:
 
 
 def _widens(found: str, declared: str) -> bool:
-    if found in INTEGER_BITS and declared in INTEGER_BITS:
-        return INTEGER_BITS[found] <= INTEGER_BITS[declared]
     if _family(found) == "number":
-        return found == declared or (found, declared) == ("FLOAT", "DOUBLE")
+        return widens(found, declared)
     return _family(found) == _family(declared)

@@ -105,6 +105,15 @@ def partition_values(table: Table, named: Mapping[str, Value]) -> Values:
     return tuple(value_text(key, named[key.name]) for key in table.partition_keys)
 
 
+def value_texts(table: Table, named: Mapping[str, Value]) -> dict[str, str]:
+    """Values for some of the table's partition keys, as they are registered."""
+    if unknown := sorted(named.keys() - set(table.key_names)):
+        raise SchemaMismatchError(
+            f"Table {table} is partitioned by ({', '.join(table.key_names)}), not by {unknown[0]}."
+        )
+    return {k.name: value_text(k, named[k.name]) for k in table.partition_keys if k.name in named}
+
+
 def folder_name(key: str, value: str) -> str:
     """`key=value`, escaped so that no value can leave its folder, and distinct for each value."""
     name = f"{key}={quote(value, safe='')}"

@@ -1,4 +1,4 @@
-"""Table declarations, and the one change that a declared table may undergo."""
+"""Table declarations, and the changes that a declared table may undergo."""
 
 import difflib
 from collections import Counter
@@ -8,7 +8,7 @@ import msgspec
 
 from catalog_layout.errors import DeclarationError, UnknownTableError
 from catalog_layout.schema import names
-from catalog_layout.schema.column_types import INTEGER_BITS, canonical_type
+from catalog_layout.schema.column_types import INTEGER_BITS, canonical_type, widens
 
 MAX_PARTITION_KEYS = 10
 PARTITION_KEY_TYPES = ("VARCHAR", "DATE", *INTEGER_BITS)
@@ -118,7 +118,7 @@ def require_distinct(tables: Iterable[Table]) -> None:
 
 
 def breaking_changes(old: Table, new: Table) -> list[str]:
-    """How `new` differs from `old`, other than by added columns and descriptions."""
+    """How `new` differs from `old`, other than by added or widened columns and descriptions."""
     changes = []
     if old.location != new.location:
         changes.append(f"its folder would change from {old.location} to {new.location}")
@@ -128,7 +128,7 @@ def breaking_changes(old: Table, new: Table) -> list[str]:
     for column in old.columns:
         if column.name not in types:
             changes.append(f"column {column.name} would be dropped")
-        elif types[column.name] != column.type:
+        elif not widens(column.type, types[column.name]):
             changes.append(
                 f"column {column.name} would change from {column.type} to {types[column.name]}"
             )
@@ -139,6 +139,6 @@ def require_compatible(old: Table, new: Table) -> None:
     if changes := breaking_changes(old, new):
         raise DeclarationError(
             f"Table {new} is declared otherwise than it is catalogued: {'; '.join(changes)}. "
-            "Adding a column is the only change made in place. Restore the declaration, use a "
+            "Only adding or widening a column is done in place. Restore the declaration, use a "
             "new folder, or see `civiclake catalog rebuild`."
         )

@@ -3,7 +3,7 @@
 from collections import Counter
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,7 +11,7 @@ from civiclake.cli.output import JsonOption, print_json, print_note, print_recor
 from civiclake.home import Home
 
 if TYPE_CHECKING:
-    from catalog_layout.writes import Written
+    from catalog_layout.commits.markers import Written
 
 app = typer.Typer(help="Declared tables and their partitions.")
 
@@ -24,6 +24,14 @@ PartitionOption = Annotated[
 ReplaceOption = Annotated[
     bool, typer.Option("--replace", help="Allow other content than the partition has.")
 ]
+MissingAsNullOption = Annotated[
+    bool, typer.Option("--missing-as-null", help="Allow files that lack some of the columns.")
+]
+ApplyOption = Annotated[bool, typer.Option("--apply", help="Carry the plan out.")]
+
+
+def _reading(description: str) -> Any:
+    return typer.Option(help=description, rich_help_panel="Reading the file")
 
 
 class DateOrder(StrEnum):
@@ -67,34 +75,74 @@ def list_(
 @app.command()
 def write(
     name: TableArgument,
-    file: Annotated[Path, typer.Argument(help="A CSV or Parquet file.")],
+    file: Annotated[Path, typer.Argument(help="A CSV, a spreadsheet or a Parquet file.")],
     partition: PartitionOption = None,
     replace: ReplaceOption = False,
-    encoding: Annotated[str | None, typer.Option(help="A CSV's encoding, if it is rare.")] = None,
-    date_order: Annotated[
-        DateOrder | None, typer.Option(help="How a CSV means 01/02/2026, if nothing in it tells.")
-    ] = None,
+    missing_as_null: MissingAsNullOption = False,
+    sheet: Annotated[str | None, _reading("The sheet or zip member, if there are several.")] = None,
+    encoding: Annotated[str | None, _reading("A CSV's encoding, if it is rare.")] = None,
+    delimiter: Annotated[str | None, _reading("What separates a CSV's cells.")] = None,
+    footer_rows: Annotated[int, _reading("How many of the last rows are notes or totals.")] = 0,
+    missing_values: Annotated[list[str] | None, _reading("A spelling of NULL; repeatable.")] = None,
+    decimal_char: Annotated[str | None, _reading("The decimal mark: . or ,")] = None,
+    group_char: Annotated[str | None, _reading("The thousands mark, as . in 1.200")] = None,
+    date_order: Annotated[DateOrder | None, _reading("How 01/02/2026 is meant.")] = None,
+    date_format: Annotated[str | None, _reading("A pattern such as %d/%m/%y.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a file's rows as one partition of a declared table."""
-    from catalog_layout import writes
+    """Write a file's rows to a declared table.
+
+    A partition key that --partition leaves out is a column of the file, which may then hold many
+    partitions.
+    """
+    from catalog_layout.writes import write_partitions
     from civiclake.catalog_contents import user_table
-    from civiclake.catalog_input import as_parquet
+    from civiclake.cli.catalog_input import as_parquet
     from source_files.tables.options import ReadOptions
 
     home = Home.from_environment()
-    table, values = user_table(home, name), _named_values(partition)
+    table, given = user_table(home, name), _named_values(partition)
     with home.lake() as lake, lake.scratch() as scratch:
-        order = date_order.value if date_order else None
-        options = ReadOptions(encoding=encoding, date_order=order, scratch=scratch)
-        data, notes = as_parquet(file, table, options, scratch)
-        written = writes.write(lake, table, data, values, replace=replace)
+        try:
+            options = ReadOptions(
+                encoding=encoding,
+                delimiter=delimiter,
+                footer_rows=footer_rows,
+                missing_values=tuple(missing_values or ()),
+                decimal_char=decimal_char,
+                group_char=group_char,
+                date_order=date_order.value if date_order else None,
+                date_format=date_format,
+                scratch=scratch,
+            )
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from error
+        data, notes = as_parquet(
+            file,
+            table,
+            options,
+            scratch,
+            given_keys=given,
+            sheet=sheet,
+            missing_as_null=missing_as_null,
+        )
+        written = write_partitions(
+            lake,
+            table,
+            data,
+            given,
+            replace=replace,
+            missing_as_null=missing_as_null,
+            name=str(file),
+        )
     for note in notes:
         print_note(f"note: {file}: {note}")
-    if as_json:
-        print_json(_record(written))
+    if not as_json:
+        print_text("\n".join(map(str, written)) or f"{file} has no rows, so nothing was written.")
+    elif len(given) == len(table.partition_keys):
+        print_json(_record(written[0]))
     else:
-        print_text(str(written))
+        print_json(list(map(_record, written)))
 
 
 @app.command()
@@ -102,6 +150,7 @@ def register(
     name: TableArgument,
     partition: PartitionOption = None,
     replace: ReplaceOption = False,
+    missing_as_null: MissingAsNullOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Adopt Parquet files that another tool wrote into a table's folder.
@@ -116,13 +165,57 @@ def register(
     table = user_table(home, name)
     with home.lake() as lake:
         folders = foreign_folders(lake.storage, table, _named_values(partition))
-        outcomes = list(adopt_each(lake, table, folders, replace=replace))
+        options = {"replace": replace, "missing_as_null": missing_as_null}
+        outcomes = list(adopt_each(lake, table, folders, **options))
         nothing = f"No files of another tool are in {lake.storage.uri(table.location)}."
     adopted = [_record(each) for each in outcomes if not isinstance(each, CatalogError)]
     if adopted or as_json or not outcomes:
         print_records(adopted, ["status", "rows", "location"], as_json, nothing)
     if len(adopted) < len(outcomes):
         raise CatalogError("\n".join(str(o) for o in outcomes if isinstance(o, CatalogError)))
+
+
+@app.command()
+def drop(
+    name: TableArgument,
+    partition: PartitionOption = None,
+    apply: ApplyOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Drop the partitions that have these values or, without --partition, the whole table.
+
+    Their files are deleted, unless another tool wrote them.
+    """
+    from catalog_layout.commits.dropping import apply_drop, plan_drop
+    from civiclake.catalog_contents import droppable_table, user_tables
+
+    home = Home.from_environment()
+    with home.lake() as lake:
+        plan = plan_drop(lake, droppable_table(home, lake, name), _named_values(partition))
+        if apply:
+            apply_drop(lake, plan)
+    records = [
+        {
+            "partition": p.named_values,
+            "location": p.location,
+            "files": "kept" if p.adopted else "deleted",
+        }
+        for p in plan.partitions
+    ]
+    if as_json:
+        whole = plan.is_whole_table
+        print_json(
+            {"applied": apply, "table": str(plan.table), "whole": whole, "partitions": records}
+        )
+        return
+    print_records(records, ["partition", "location", "files"], as_json, "It has no partitions.")
+    what = f"{len(records):,} partition{'s' * (len(records) != 1)}"
+    what = f"{plan.table} and its {what}" if plan.is_whole_table else f"{what} of {plan.table}"
+    print_text(f"\n{'Dropped' if apply else 'Nothing was changed. Add --apply to drop'} {what}.")
+    if any(p.adopted for p in plan.partitions):
+        print_note("note: delete the files that are kept, or `catalog register` adopts them again.")
+    if plan.is_whole_table and str(plan.table) in map(str, user_tables(home)):
+        print_note(f"note: it shows as an empty table while {home.settings_file} declares it.")
 
 
 @app.command()
@@ -142,11 +235,8 @@ def check(as_json: JsonOption = False) -> None:
 
 
 @app.command()
-def rebuild(
-    apply: Annotated[bool, typer.Option("--apply", help="Carry the plan out.")] = False,
-    as_json: JsonOption = False,
-) -> None:
-    """Recreate the catalog from declarations, manifests and committed files. No data is touched."""
+def rebuild(apply: ApplyOption = False, as_json: JsonOption = False) -> None:
+    """Recreate the catalog from the declarations and the commit records. No data is touched."""
     from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
     from civiclake.catalog_contents import ledgers
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import botocore.client
 import sqlalchemy as sa
 
+from catalog_layout.commits.dropping import apply_drop, plan_drop
 from catalog_layout.commits.ledgers import Ledger
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.errors import PartitionConflictError
@@ -70,6 +71,10 @@ def write_new(lake):
 
 def register_run(lake):
     lake.catalog.register([entry(DAILY, "s", "2026-01-01"), entry(COUNTS, "s")])
+
+
+def drop_partition(lake):
+    apply_drop(lake, plan_drop(lake, COUNTS, {"sample": "s"}))
 
 
 def rebuild(lake):

@@ -98,7 +98,13 @@ def test_text_that_looks_like_numbers_stays_as_written(cli, home, write_csv):
         ("decimal(5,1)", "a,n\nx,1.25\n", r"cannot hold 1\.25"),
         ("double", "a;n\nx;1.234\n", "decimals or thousands"),
         ("date", "a,n\nx,01/02/2026\n", "--date-order"),
-        ("timestamp", "a,n\nx,2026-01-02 03:04:05+02:00\n", "cannot hold"),
+        ("timestamp", "a,n\nx,2026-01-02 03:04+02:00\ny,2026-01-02 03:04\n", "time zone"),
+        ("float", "a,n\nx,123456789.123\n", r"cannot hold 123456789\.123"),
+        ("float", "a,n\nx,16777217\n", "cannot hold"),
+        ("float", "a,n\nx,1e-50\n", "cannot hold"),
+        ("double", "a,n\nx,9007199254740993\n", "cannot hold"),
+        ("double", "a,n\nx,1e400\n", "cannot hold"),
+        ("double", "a,n\nx,12%\n", "%"),
     ],
 )
 def test_a_csv_that_does_not_fit_is_refused(home, write_csv, kind, content, cause):

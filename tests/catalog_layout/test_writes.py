@@ -80,7 +80,9 @@ def test_every_type_round_trips_from_polars(lake):
         ("double", {"n": [2**53 + 1]}, "cannot hold"),
         ("decimal(5,1)", {"n": [Decimal("1.25")]}, "cannot hold"),
         ("array<tinyint>", {"n": [[1, 300]]}, "cannot hold"),
-        ("timestamp", {"n": [datetime(2026, 1, 1, tzinfo=UTC)]}, "TIME ZONE"),
+        ("date", {"n": [datetime(2026, 1, 1, tzinfo=UTC)]}, "TIME ZONE"),
+        ("timestamp", {"n": pa.array([1], pa.timestamp("ns", "UTC"))}, "cannot hold"),
+        ("int", {"n": [1], "__index_level_0__": ["label"]}, "not declared"),
         ("int", {"n": [1, 2], "sample": ["s", "other"]}, "sample=s, but a row has other"),
     ],
 )

@@ -71,6 +71,20 @@ def test_a_killed_registration_never_shows_its_last_partition_alone(
         assert (catalog.count(DAILY), catalog.count(COUNTS)) == (1, 1)
 
 
+@on("sqlite", "postgres", "glue")
+def test_a_killed_drop_is_finished_by_the_next(processes, any_lake, record_property):
+    def prepare():
+        remove_table(any_lake, COUNTS)
+        write_counts(any_lake, "s", 1, 2)
+
+    for _ in kill_points(processes, children.drop_partition, prepare, record_property):
+        assert rows_of(any_lake, COUNTS) in (OLD, [])
+        children.drop_partition(any_lake)
+        children.rebuild(any_lake)
+        assert rows_of(any_lake, COUNTS) == []
+        assert not [key for key in files_of(any_lake) if key.endswith(".parquet")]
+
+
 @pytest.mark.exhaustive
 def test_a_killed_rebuild_is_finished_by_the_next(processes, any_lake, record_property):
     write_counts(any_lake, "s", 1, 2)

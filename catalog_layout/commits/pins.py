@@ -1,0 +1,50 @@
+"""Which partitions the Iceberg mirror's snapshots name, so that clean-up spares their files.
+
+The mirror keeps one such record for each table that it follows. Each change that it sees there
+starts a generation, and each snapshot says which generation it shows.
+"""
+
+import os
+
+import msgspec
+
+from catalog_layout.errors import MissingFileError
+from catalog_layout.schema.partitions import Values
+from catalog_layout.schema.tables import Table
+from catalog_layout.storage.interface import Storage
+from catalog_layout.storage.versioned import read_record
+
+MIRROR_FOLDER = "_iceberg"
+PINS_FOLDER = f"{MIRROR_FOLDER}/_pins"
+PINS_FORMAT = 1
+
+
+class Pin(msgspec.Struct, array_like=True):
+    values: Values
+    file: str
+    """The name of one of the partition's files, if it has any."""
+    version: int
+    """A checksum that changes with its files."""
+    since: int
+    until: int | None = None
+    """The first generation that no longer shows it."""
+
+
+class Pins(msgspec.Struct):
+    by_location: dict[str, Pin] = {}
+    generation: int = 0
+    epoch: str = msgspec.field(default_factory=lambda: os.urandom(4).hex())
+    """Generations of a record that was lost and begun again are not those of the earlier one."""
+    format: int = PINS_FORMAT
+
+
+def read_pins(storage: Storage, table: Table) -> Pins:
+    """The mirror is disposable: a record that is missing or damaged pins nothing."""
+    try:
+        return read_record(storage, pins_key(table), Pins, PINS_FORMAT)
+    except (MissingFileError, ValueError):
+        return Pins()
+
+
+def pins_key(table: Table) -> str:
+    return f"{PINS_FOLDER}/{table}.json"

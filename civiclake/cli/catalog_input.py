@@ -1,0 +1,205 @@
+"""Reading a CSV or a spreadsheet under a table's declared types, for `catalog write`.
+
+`source_files` deals with the file's dialect and local spellings. What is added here is that no row
+is left out, and that no value changes on its way into its column.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from catalog_layout.engine import cause, connect, literal
+from catalog_layout.errors import SchemaMismatchError
+from catalog_layout.schema.column_types import INTEGER_BITS, decimal_digits
+from catalog_layout.schema.fitting import differences
+from catalog_layout.schema.tables import Column, Table
+from source_files.decode import detect_encoding, open_utf8
+from source_files.identify import Format
+from source_files.separator import SAMPLE_BYTES, find_separator
+from source_files.tables import table as parsed
+from source_files.tables.notes import Note, NoteKind
+from source_files.tables.options import FieldType, ReadOptions
+from source_files.tables.read import read_tables
+from source_files.unpack import SourceFile
+
+# The reading options that `catalog write` has.
+OPTIONS = (
+    *("encoding", "delimiter", "footer_rows", "missing_values"),
+    *("decimal_char", "group_char", "date_order", "date_format"),
+)
+
+_PARQUET_MAGIC = b"PAR1"
+_NOT_RECORDS = (parsed.Reason.TITLE, parsed.Reason.COMMENT)
+_CHANGES_VALUES = (NoteKind.AGAINST_STATED_MARK, NoteKind.UNSAVED_FORMULAS)
+_PANDAS_INDEX_HEADERS = ("", "Unnamed: 0")
+_FLOATS = ("FLOAT", "DOUBLE")
+_DAY = r"\d{4}-\d\d-\d\d"
+_TIME = r"[ T][\d:]+(\.\d{1,6}0*)?"
+_SCIENTIFIC = r"[-+]?\d(\.\d{1,14})?[eE][-+]?\d\d?"
+_SPELLINGS = {
+    "BOOLEAN": ".*",
+    "DATE": _DAY + r"([ T]00:00(:00)?)?",
+    "TIMESTAMP": rf"{_DAY}({_TIME}( ?[AP]M)?)?",
+    "VARCHAR[]": r"\[.*\]",
+}
+_ZONED = rf"{_DAY}{_TIME} ?(Z|UTC|[-+][\d:]+)"
+_TWELVE_HOUR_FORMATS = "['%Y-%m-%d %I:%M:%S %p', '%Y-%m-%d %I:%M %p']"
+
+
+def as_parquet(
+    path: Path,
+    table: Table,
+    options: ReadOptions,
+    scratch: Path,
+    *,
+    given_keys: Collection[str],
+    sheet: str | None = None,
+    missing_as_null: bool = False,
+) -> tuple[Path, list[str]]:
+    """The file itself if it is Parquet, or else its typed rows in `scratch`; and reading notes."""
+    with path.open("rb") as stream:
+        if stream.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC:
+            return path, []
+    cells = _read(path, table, options, sheet)
+    columns = cells.columns[1:] if _has_pandas_index(cells) else cells.columns
+    found = [(column.name, "") for column in columns]
+    problems = differences(
+        table, found, lambda *_: True, given_keys, missing_as_null=missing_as_null
+    )
+    if problems := [*problems, *_losses(path, table, options, cells)]:
+        raise SchemaMismatchError(f"{path} does not fit {table}: {'; '.join(problems)}.")
+
+    declared = {column.name: column for column in table.all_columns}
+    selected = ", ".join(f'{_typed(declared[c.name], c, cells)} AS "{c.name}"' for c in columns)
+    schema = pa.schema((column.name, pa.string()) for column in cells.columns)
+    batches = (pa.record_batch(batch, schema) for batch in cells.batches())
+    typed = scratch / "typed.parquet"
+    with connect(scratch) as connection:
+        connection.register("cells", pa.RecordBatchReader.from_batches(schema, batches))
+        try:
+            connection.execute(f"COPY (SELECT {selected} FROM cells) TO {literal(str(typed))}")
+        except duckdb.Error as error:
+            raise SchemaMismatchError(f"{path} does not fit {table}: {cause(error)}") from error
+    return typed, [_sentence(note) for note in cells.notes if _is_news(note)]
+
+
+def _read(path: Path, table: Table, options: ReadOptions, sheet: str | None) -> parsed.Table:
+    types: dict[str, FieldType] = {
+        c.name: "string" for c in table.all_columns if c.type == "VARCHAR"
+    }
+    if options.decimal_char or options.group_char:
+        types |= {column.name: "number" for column in filter(_is_number, table.all_columns)}
+    missing = options.missing_values or ()
+    options = replace(options, field_types=types, missing_values=missing, keep_all_rows=True)
+    parts = {cells.part: cells for cells in read_tables(SourceFile(path), options)}
+    if sheet is None and len(parts) == 1:
+        return parts.popitem()[1]
+    if sheet not in parts:
+        names = ", ".join(map(repr, parts))
+        raise SchemaMismatchError(f"{path} holds the tables {names}. Choose one with --sheet.")
+    return parts[sheet]
+
+
+def _has_pandas_index(cells: parsed.Table) -> bool:
+    first = cells.columns[0]
+    return first.header in _PANDAS_INDEX_HEADERS and first.type is parsed.ColumnType.BIGINT
+
+
+def _losses(path: Path, table: Table, options: ReadOptions, cells: parsed.Table) -> Iterator[str]:
+    # A partition has nowhere to keep a row that was set aside.
+    if row := next((row for row in cells.set_aside if row.kind not in _NOT_RECORDS), None):
+        yield f"line {row.line} {row.reason}"
+    for note in cells.notes:
+        if note.kind in _CHANGES_VALUES or (note.kind, note.values) == (
+            NoteKind.UNIT_DROPPED,
+            ("%",),
+        ):
+            yield _sentence(note)
+    for column in filter(_is_number, table.all_columns):
+        doubt = _doubt_about(column, cells)
+        if doubt and column.type not in INTEGER_BITS and _has_semicolons(path, options):
+            yield f"column {column} is in doubt{doubt}"
+
+
+def _has_semicolons(path: Path, options: ReadOptions) -> bool:
+    """Such files come from where 1.234 means a thousand and more."""
+    for file in SourceFile(path).contents():
+        if file.format is Format.DELIMITED:
+            with open_utf8(file, detect_encoding(file, options.encoding)) as stream:
+                return find_separator(stream.read(SAMPLE_BYTES)).character == ";"
+    return False
+
+
+def _typed(column: Column, found: parsed.Column, cells: parsed.Table) -> str:
+    """SQL for a column's values. DuckDB's casts round and truncate, so each is tested first."""
+    text = f"""nullif(cells."{column.name}", '')"""
+    if column.type == "VARCHAR":
+        return text
+    doubt = _doubt_about(column, cells)
+    value = f"TRY_CAST({text} AS {column.type})"
+    if column.type in _FLOATS:
+        exact = _has_all_digits(text, value)
+    elif _is_number(column):
+        same = f"TRY_CAST({text} AS DOUBLE) = {value}::VARCHAR::DOUBLE"
+        plain = _matches(text, _exact_number(column, in_doubt=bool(doubt)))
+        exact = f"({plain} OR {_matches(text, _SCIENTIFIC)} AND {same})"
+    elif column.type == "TIMESTAMP" and found.type is parsed.ColumnType.TIMESTAMPTZ:
+        value, exact = f"timezone('UTC', TRY_CAST({text} AS TIMESTAMPTZ))", _matches(text, _ZONED)
+    elif column.type in _SPELLINGS:
+        exact = _matches(text, _SPELLINGS[column.type])
+        if column.type == "TIMESTAMP":
+            value = f"coalesce(try_strptime({text}, {_TWELVE_HOUR_FORMATS}), {value})"
+    else:
+        raise SchemaMismatchError(f"Text cannot give column {column}. Write a Parquet file.")
+    refusal = f"'column {column} cannot hold ' || {text} || {literal(doubt)}"
+    return (
+        f"CASE WHEN {text} IS NULL THEN NULL WHEN {value} IS NOT NULL AND {exact} THEN {value} "
+        f"ELSE error({refusal}) END"
+    )
+
+
+def _has_all_digits(text: str, value: str) -> str:
+    """Whether a float, printed to as many significant digits as its text has, gives them back."""
+
+    def significant(number: str) -> str:
+        return f"trim(regexp_replace({number}, '[eE].*|[^0-9]', '', 'g'), '0')"
+
+    decimals = f"least(greatest(length({significant(text)}) - 1, 0), 100)"
+    printed = f"printf('%.' || {decimals} || 'e', {value}::DOUBLE)"
+    return f"{significant(text)} = {significant(printed)}"
+
+
+def _exact_number(column: Column, *, in_doubt: bool) -> str:
+    if column.type in INTEGER_BITS:
+        return r"[-+]?\d+(\.0)?" if in_doubt else r"[-+]?\d+(\.0*)?"  # 410.000 may be thousands.
+    digits = decimal_digits(column.type)
+    assert digits
+    return rf"[-+]?\d*(\.\d{{0,{digits.after_point}}}0*)?"
+
+
+def _matches(text: str, pattern: str) -> str:
+    return f"regexp_full_match({text}, '{pattern}')"
+
+
+def _is_number(column: Column) -> bool:
+    return column.type in _FLOATS or decimal_digits(column.type) is not None
+
+
+def _doubt_about(column: Column, cells: parsed.Table) -> str:
+    """Why the reader could not tell what a column's values mean."""
+    doubts = (note for note in cells.notes if note.column == column.name and note.kind.leaves_text)
+    return next((f" ({_sentence(note)})" for note in doubts), "")
+
+
+def _sentence(note: Note) -> str:
+    """A note's advice follows its first semicolon, and is left off if we lack that option."""
+    sentence = note.sentence(lambda setting: f"--{setting.replace('_', '-')}")
+    return sentence if note.setting in ("", *OPTIONS) else sentence.partition("; ")[0]
+
+
+def _is_news(note: Note) -> bool:
+    """Types are declared, and a partition's columns need not be in its file."""
+    return not note.kind.leaves_text and note.kind is not NoteKind.NO_SUCH_COLUMN
