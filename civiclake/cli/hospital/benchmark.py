@@ -74,3 +74,22 @@ def list_benchmarks(as_json: JsonOption = False) -> None:
     shown = ["schedule", "year", "in_use", "rates", "base_rate", "source"]
     if_none = "No benchmark yet. `civiclake hospital benchmark add SOURCE` adds one."
     print_records(records, shown, as_json, if_none)
+
+
+@app.command()
+def remove(
+    schedule: Annotated[str, typer.Argument(help="opps, ipps, or the name of your own table.")],
+    year: Annotated[int | None, typer.Option(help="Only this year.")] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Really remove it.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove a benchmark. A dry run, unless --apply."""
+    from hospital_lakehouse.market.medicare.benchmarks import remove_benchmarks
+
+    with Home.from_environment().lake() as lake:
+        years = remove_benchmarks(lake, schedule, year, apply=apply)
+    status = "removed" if apply else "due"
+    records = [{"schedule": schedule, "year": each, "status": status} for each in years]
+    print_records(records, ["schedule", "year", "status"], as_json, "Nothing to remove.")
+    if not (apply or as_json):
+        print_text("This was a dry run. Add --apply to remove them.")

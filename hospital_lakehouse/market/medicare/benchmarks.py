@@ -1,4 +1,4 @@
-"""Add a benchmark to the lake, and list those that it has. Each schedule keeps every year."""
+"""Add, list and remove the benchmarks of a lake. Each schedule keeps every year."""
 
 import hashlib
 from decimal import Decimal
@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 
 from catalog_layout.commits.drafts import write_draft
+from catalog_layout.commits.dropping import apply_drop, plan_drop
 from catalog_layout.engine import connect
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import paths_for, scan_sql
@@ -74,6 +75,18 @@ def benchmarks(lake: Lake) -> list[Benchmark]:
             f"any_value(source) FROM ({stored}) GROUP BY ALL ORDER BY ALL"
         ).fetchall()
     return [Benchmark._make((*row, row[:2] in in_use)) for row in rows]
+
+
+def remove_benchmarks(
+    lake: Lake, schedule: str, year: int | None = None, *, apply: bool = False
+) -> list[int]:
+    """The years that are removed or, without `apply`, would be."""
+    named = {"schedule": schedule} | ({"year": str(year)} if year else {})
+    with lake.lock(MEDICARE_RATE.name):
+        plan = plan_drop(lake, MEDICARE_RATE, named)
+        if apply:
+            apply_drop(lake, plan)
+    return [int(partition.named_values["year"]) for partition in plan.partitions]
 
 
 def _obtain(source: str, scratch: Path) -> SourceFile:

@@ -71,6 +71,17 @@ def test_the_newest_year_is_in_use_and_a_year_can_be_replaced(home, cli, add):
     assert [(row["year"], row["in_use"]) for row in listed] == [(2025, False), (2026, True)]
 
 
+def test_removing_a_year_puts_the_one_before_back_in_use(home, cli, add):
+    add(ADDENDUM_B.format(year=2025, scan=240))
+    add(ADDENDUM_B.format(year=2026, scan=250))
+    cli("hospital", "benchmark", "remove", "opps", "--year", "2026")
+    assert in_use(home)["CPT:70551", "outpatient"] == (250, 2026)
+    cli("hospital", "benchmark", "remove", "opps", "--year", "2026", "--apply")
+    cli("catalog", "rebuild", "--apply")
+    assert in_use(home)["CPT:70551", "outpatient"] == (240, 2025)
+    assert "ipps" in cli("hospital", "benchmark", "remove", "ipps", exit_code=1).stderr
+
+
 def test_a_users_own_table_takes_precedence(home, add):
     add(ADDENDUM_B.format(year=2026, scan=250))
     own = "Code;Amount;Setting\n70551;300,5;\n65;9000;\ng0463;130;Both\n"
