@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from civiclake.connection import Connection
 from civiclake.home import Home
 from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
@@ -17,12 +18,8 @@ from civiclake.services.instance import open_instance
 class LakeUnderTest(Runner):
     def sql(self, query: str, parameters: Any = None) -> list[tuple[Any, ...]]:
         """The rows that `civiclake sql` would print."""
-        from catalog_layout.reader import open_reader
-        from civiclake.catalog_contents import view_schemas
-
-        home = self.home.reopened()
-        with home.lake() as lake, open_reader(lake, view_schemas(home)) as reader:
-            return reader.query(query, parameters).fetchall()
+        with Connection(self.home).result(query, parameters) as result:
+            return result.fetchall()
 
 
 @pytest.fixture

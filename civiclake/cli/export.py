@@ -2,18 +2,22 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyRelation
 
 from catalog_layout.engine import literal
 from catalog_layout.storage.local import replacing
 from civiclake.cli.output import FORMULA, SIGNED_NUMBER, Format, Row, distinct, print_rows
+
+if TYPE_CHECKING:
+    import pyarrow
 
 CHUNK_BYTES = 1 << 20
 _INTEGERS = [
@@ -51,13 +55,26 @@ def save_rows(columns: Sequence[str], rows: Iterable[Row], output: Path) -> None
                 write_workbook(columns, rows, draft)
         case _:
             import pyarrow as pa
-            import pyarrow.parquet
 
             held = list(rows)
             arrays = [pa.array([row[index] for row in held]) for index in range(len(columns))]
             typed = [each.cast("string") if each.type == pa.null() else each for each in arrays]
-            with replacing(output) as draft, draft.open("wb") as file:
-                pyarrow.parquet.write_table(pa.table(typed, distinct(columns)), file)
+            save_batches(pa.table(typed, list(columns)).to_reader(), output)
+
+
+def save_batches(batches: "pyarrow.RecordBatchReader", output: Path) -> None:
+    """As Parquet."""
+    from pyarrow import parquet, schema
+
+    names = distinct(batches.schema.names)
+    layout = schema(zip(names, batches.schema.types, strict=True))
+    with (
+        replacing(output) as draft,
+        draft.open("wb") as file,
+        parquet.ParquetWriter(file, layout) as writer,
+    ):
+        for batch in batches:
+            writer.write_batch(batch.rename_columns(names))
 
 
 @contextmanager
@@ -81,7 +98,7 @@ def _save_parquet(result: DuckDBPyRelation, output: Path) -> None:
         for cell, name in zip(cells, distinct(result.columns), strict=True)
     )
     with replacing(output) as draft:
-        result.project(", ".join(named)).write_parquet(str(draft), use_tmp_file=False)
+        _selected(result, named).write_parquet(str(draft), use_tmp_file=False)
 
 
 def _print_csv(result: DuckDBPyRelation) -> None:
@@ -90,7 +107,7 @@ def _print_csv(result: DuckDBPyRelation) -> None:
         cells = [f"coalesce(({cells[0]})::VARCHAR, '')"]
     with redirect_stdout(io.StringIO()) as header:
         print_rows(result.columns, [], Format.CSV)
-    _print_lines(result.project(", ".join(cells)), lambda lines: header.getvalue().encode() + lines)
+    _print_lines(_selected(result, cells), lambda lines: header.getvalue().encode() + lines)
 
 
 def _csv_cell(column: str, kind: str) -> str:
@@ -117,7 +134,7 @@ def _print_json(result: DuckDBPyRelation) -> None:
         f"{literal(key)}, {cell}" for key, cell in zip(distinct(result.columns), cells, strict=True)
     )
     # Each object is written after a comma, and the first one's becomes the opening bracket.
-    objects = result.project(f"',' || json_object({', '.join(pairs)})")
+    objects = _selected(result, [f"',' || json_object({', '.join(pairs)})"])
     _print_lines(objects, lambda lines: b"[" + lines[1:], sep="\x01", quotechar="")
     sys.stdout.buffer.write(b"]\n")
 
@@ -146,6 +163,14 @@ def _print_lines(
             os.close(writing)
             last = forwarding.result()
     sys.stdout.buffer.write(last)
+
+
+def _selected(result: DuckDBPyRelation, cells: Iterable[str]) -> DuckDBPyRelation:
+    # Writing straight from a large sort, DuckDB runs out of memory. A table spills to disk.
+    if re.search(r"\border\s+by\b", result.sql_query(), re.IGNORECASE):
+        result.create("memory.main.sorted_result")
+        result = result.query("unused", "FROM memory.main.sorted_result")  # type: ignore[assignment]
+    return result.project(", ".join(cells))
 
 
 def _is_plain(result: DuckDBPyRelation) -> bool:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from civiclake.cli.output import Format, FormatOption, JsonOption, OutputOption
+from civiclake.cli.output import Format, FormatOption, JsonOption, OutputOption, print_note
 from civiclake.home import Home
 
 
@@ -17,15 +17,9 @@ def sql(
     as_json: JsonOption = False,
     output: OutputOption = None,
 ) -> None:
-    """Query the lake's tables with DuckDB."""
-    from catalog_layout.reader import open_reader
-    from civiclake.catalog_contents import view_schemas
+    """Query the lake's tables, and the raw layer's live.* and mart.*, with DuckDB."""
     from civiclake.cli.export import print_result
+    from civiclake.connection import Connection
 
-    home = Home.from_environment()
-    with (
-        home.lake() as lake,
-        open_reader(lake, view_schemas(home)) as reader,
-        reader.result(query, parameters) as result,
-    ):
+    with Connection(Home.from_environment(), print_note).result(query, parameters) as result:
         print_result(result, Format.JSON if as_json else form, output)

@@ -56,7 +56,7 @@ def _write_typed(sheet: Any, row: int, column: int, value: Any, formats: dict[An
             sheet.write_boolean(row, column, value)
         case float() if math.isfinite(value):
             sheet.write_number(row, column, value)
-        case int() | Decimal() if math.isfinite(value) and abs(value) < NUMBER_LIMIT:
+        case int() | Decimal() if math.isfinite(value) and -NUMBER_LIMIT < value < NUMBER_LIMIT:
             sheet.write_number(row, column, float(value))
         case date() if value.timetuple()[:3] >= FIRST_DAY:
             sheet.write_datetime(row, column, value, formats[type(value)])

@@ -33,6 +33,7 @@ def parsed(text, form):
     "query",
     [
         'SELECT text AS "=a", 1 AS id, 2 AS id FROM texts',
+        "SELECT text, 1 AS a, 2 AS a FROM texts ORDER BY text DESC",
         "SELECT text FROM texts",
         "SELECT text FROM texts WHERE false",
         f"SELECT {EXACT}::DECIMAL(38, 10), -0.5::DECIMAL(3, 2), 1e-10::DECIMAL(38, 10), true",
@@ -40,7 +41,7 @@ def parsed(text, form):
         "SELECT 2::HUGEINT << 100, NULL, ['nan'::DOUBLE], '{}'::JSON, TIMESTAMP '2026-01-02 03:04'",
         "SELECT range, repeat('x', 100) FROM range(30000)",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_duckdb_prints_what_python_would(capsys, query, form):
     db = duckdb.connect()
@@ -109,6 +110,14 @@ def test_what_a_sheet_or_a_name_cannot_hold_is_refused(cli, tmp_path, monkeypatc
     ]:
         assert cause in cli("sql", query, "--output", tmp_path / name, exit_code=None).stderr
         assert not (tmp_path / name).exists()
+
+
+def test_a_sorted_result_larger_than_the_memory_limit_is_written(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("CIVICLAKE_MEMORY_LIMIT", "100MB")
+    query = "SET threads = 2; SELECT range AS n, repeat('x', 100) FROM range(?::INT) ORDER BY -n"
+    cli("sql", query, "--param", 2_000_000, "--output", tmp_path / "a.csv")
+    written = pl.read_csv(tmp_path / "a.csv", columns=["n"])["n"]
+    assert (len(written), written.is_sorted(descending=True)) == (2_000_000, True)
 
 
 def test_a_query_that_fails_at_once_prints_nothing(cli):

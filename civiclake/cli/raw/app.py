@@ -10,7 +10,6 @@ from civiclake.cli.output import (
     FormatOption,
     JsonOption,
     OutputOption,
-    distinct,
     print_json,
     print_note,
     print_records,
@@ -149,17 +148,11 @@ def sql(
 
 def _save_parquet(db: Connection, query: str, output: Path) -> None:
     """Through Arrow, so that the file has the query's types and its rows are never all held."""
-    from pyarrow import parquet, schema
-
-    from catalog_layout.storage.local import replacing
+    from civiclake.cli.export import save_batches
     from openarg_assets.query.arrow import read_query
 
-    with read_query(db, query) as batches, replacing(output) as draft:
-        names = distinct(batches.schema.names)
-        layout = schema(zip(names, batches.schema.types, strict=True))
-        with draft.open("wb") as file, parquet.ParquetWriter(file, layout) as writer:
-            for batch in batches:
-                writer.write_batch(batch.rename_columns(names))
+    with read_query(db, query) as batches:
+        save_batches(batches, output)
 
 
 app.command()(marts)
