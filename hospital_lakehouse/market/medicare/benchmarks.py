@@ -7,12 +7,11 @@ from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
-from catalog_layout.commits.drafts import write_draft
+from catalog_layout.commits.drafts import write_drafts
 from catalog_layout.commits.dropping import apply_drop, plan_drop
 from catalog_layout.engine import connect
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import paths_for, scan_sql
-from catalog_layout.schema.partitions import partition_values
 from catalog_layout.writes import Files, commit_files
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE, current_rates, stored_benchmarks
@@ -60,8 +59,8 @@ def add_benchmark(
         year, name = year or schedule.year, name or schedule.name
         if year is None:
             raise HospitalError(f"{file.name}: does not say which year it is for. Give --year.")
-        values = partition_values(MEDICARE_RATE, {"schedule": name, "year": year})
-        status = _store(lake, values, schedule, file.name, scratch)
+        keys = {"schedule": name, "year": str(year)}
+        status = _store(lake, keys, schedule, file.name, scratch)
     [added] = [each for each in benchmarks(lake) if (each.schedule, each.year) == (name, year)]
     return Added(status, added)
 
@@ -102,21 +101,21 @@ def _obtain(source: str, scratch: Path) -> SourceFile:
 
 
 def _store(
-    lake: Lake, values: tuple[str, ...], schedule: Schedule, source: str, scratch: Path
+    lake: Lake, keys: dict[str, str], schedule: Schedule, source: str, scratch: Path
 ) -> Literal["added", "replaced", "unchanged"]:
     rows = [
         {"code_key": code_key, "setting": setting, **rate._asdict()}
         for (code_key, setting), rate in sorted(schedule.rates.items())
     ]
-    draft = scratch / f"{hashlib.sha256(repr(rows).encode()).hexdigest()[:16]}.parquet"
     origin = {"source": source, "base_rate": schedule.base_rate}
+    data = pa.Table.from_pylist([row | origin for row in rows])
     with connect(scratch) as connection:
-        data = pa.Table.from_pylist([row | origin for row in rows])
-        write_draft(connection, MEDICARE_RATE, values, data, draft)
+        [draft] = write_drafts(connection, MEDICARE_RATE, keys, data, scratch)
+    digest = hashlib.sha256(repr(rows).encode()).hexdigest()
+    path = draft.path.rename(scratch / f"{digest[:16]}.parquet")
     with lake.lock(MEDICARE_RATE.name):
-        old = next((p for p in stored_benchmarks(lake) if p.values == values), None)
-        is_same = old is not None and old.files == (draft.name,)
-        if old and is_same and lake.storage.size(old.file_keys[0]):
+        old = next((p for p in stored_benchmarks(lake) if p.values == draft.values), None)
+        if old and old.files == (path.name,) and lake.storage.size(old.file_keys[0]):
             return "unchanged"
-        commit_files(lake, [Files(MEDICARE_RATE, values, [draft])])
+        commit_files(lake, [Files(MEDICARE_RATE, draft.values, [path])])
     return "replaced" if old else "added"
