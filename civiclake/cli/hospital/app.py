@@ -1,8 +1,9 @@
 """`civiclake hospital`: load price files, and look at what was loaded."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -35,10 +36,11 @@ from civiclake.cli.output import (
 from civiclake.home import Home
 from hospital_lakehouse import ingest as pipeline
 from hospital_lakehouse.errors import DamagedRunError
-from hospital_lakehouse.intake.archive import Admission, has_files, require_distinct_ids
+from hospital_lakehouse.intake.archive import has_files, require_distinct_ids
 from hospital_lakehouse.intake.sources.links import Link
 from hospital_lakehouse.intake.sources.publishers import Publisher
 from hospital_lakehouse.models.findings import Finding
+from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs.catalog import Run, current
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.publication import publisher_lock
@@ -85,13 +87,13 @@ def ingest(
     with home.lake() as lake:
         if not has_files(lake, publisher):
             require_distinct_ids([publisher], home.settings.hospitals)
-        admission = _download(home, lake, source, publisher, repair) if "://" in source else None
+        if "://" in source:
+            load = _download(home, lake, source, publisher, repair)
+        else:
+            load = partial(pipeline.ingest, lake, Path(source), publisher)
         with progress(f"Loading {publisher}") as report:
             options = replace(options, on_progress=lambda share: report(round(share * 100), 100))
-            if admission:
-                outcome = pipeline.load(lake, admission, options)
-            else:
-                outcome = pipeline.ingest(lake, Path(source), publisher, options)
+            outcome = load(options)
     if as_json:
         print_json(outcome_record(lake, outcome))
     else:
@@ -145,7 +147,10 @@ app.command("list")(list_publishers)
 app.add_typer(benchmark.app, name="benchmark", no_args_is_help=True)
 
 
-def _download(home: Home, lake: Lake, url: str, publisher_id: str, repair: bool) -> Admission:
+def _download(
+    home: Home, lake: Lake, url: str, publisher_id: str, repair: bool
+) -> Callable[[LoadOptions], pipeline.LoadResult]:
+    """Archive the URL's file, and return the step that loads it."""
     from hospital_lakehouse.intake.sources import fetching
     from source_files.download.downloader import Downloader
 
@@ -155,7 +160,8 @@ def _download(home: Home, lake: Lake, url: str, publisher_id: str, repair: bool)
         Downloader(fetching.ON_REQUEST) as downloader,
         progress("Downloading", in_bytes=True) as report,
     ):
-        return fetching.fetch(lake, downloader, link, repair=repair, progress=report)
+        admission = fetching.fetch(lake, downloader, link, repair=repair, progress=report)
+    return partial(fetching.load_fetched, lake, link, admission)
 
 
 def _verified(lake: Lake, run: Run) -> dict[str, str]:

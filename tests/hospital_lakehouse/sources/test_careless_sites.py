@@ -67,6 +67,12 @@ def test_a_return_to_earlier_bytes_makes_them_current(folder, server, monkeypatc
     assert (poll(folder, link), dollars(folder)) == (["unchanged"], [400])
 
 
+def test_ingest_of_a_url_follows_its_return_too(cli, folder, server):
+    for content in JANUARY, JUNE, JANUARY:
+        cli("hospital", "ingest", server.serve("/elm", content), "--publisher", "elm")
+    assert dollars(folder) == [100]
+
+
 def test_the_same_file_packed_again_is_unchanged(folder, server):
     link = Link("elm", server.serve("/elm", zipped({"a.json": JANUARY})))
     poll(folder, link)
