@@ -17,6 +17,10 @@ Connection = psycopg.Connection[Any]
 
 REGISTRY_REVISION = "0002"
 VERSION_TABLE = "raw_layer_version"
+PIN_SETTINGS = (
+    "set_config('search_path', 'public', false) AS path,"
+    " set_config('datestyle', 'ISO', false) AS dates"
+)
 
 
 def connect(url: str) -> Connection:
@@ -44,9 +48,7 @@ def _revision(db: Connection) -> str | None:
     """Read the registry's revision, and pin the session's settings in the same round trip."""
     try:
         row = db.execute(
-            "SELECT version_num, set_config('search_path', 'public', false) AS path,"
-            " set_config('datestyle', 'ISO', false) AS dates"
-            f" FROM public.{VERSION_TABLE}"
+            f"SELECT version_num, {PIN_SETTINGS} FROM public.{VERSION_TABLE}"
         ).fetchone()
     except psycopg.errors.UndefinedTable:
         return None

@@ -11,13 +11,20 @@ from contextlib import suppress
 import psycopg
 from psycopg.errors import DuplicateObject, UniqueViolation
 
-from openarg_assets.database import Connection, statement
+from openarg_assets.database import PIN_SETTINGS, Connection, statement
 from openarg_assets.errors import MartError
 from openarg_assets.landing.relations import Relation
 
 MART_ROLE = "civiclake_mart"
 USERS_VIEW = Relation("pg_temp", "mart_sql")
 MART_ROWS = Relation("pg_temp", "mart_rows")
+
+# A setting that the query changed, such as search_path, must not steer our later statements.
+_RUN_MART = f"""
+CREATE FUNCTION pg_temp.run_mart() RETURNS SETOF {USERS_VIEW} SECURITY DEFINER LANGUAGE plpgsql
+AS $$ BEGIN RETURN QUERY TABLE {USERS_VIEW}; RESET ALL; PERFORM {PIN_SETTINGS}; END $$;
+CREATE TEMP VIEW {MART_ROWS} AS SELECT * FROM pg_temp.run_mart()
+"""
 
 
 def mart_role(db: Connection) -> str | None:
@@ -36,11 +43,7 @@ def mart_role(db: Connection) -> str | None:
 def confine(db: Connection, sql: str, role: str | None) -> None:
     """Define `MART_ROWS` as the result of `sql`, run by `role` or else by the login itself."""
     _create_view(db, sql)
-    db.execute(
-        f"CREATE FUNCTION pg_temp.run_mart() RETURNS SETOF {USERS_VIEW}"
-        f" LANGUAGE sql STABLE SECURITY DEFINER AS 'TABLE {USERS_VIEW}';"
-        f" CREATE TEMP VIEW {MART_ROWS} AS SELECT * FROM pg_temp.run_mart()"
-    )
+    db.execute(_RUN_MART)
     if role:
         values = {"view": str(USERS_VIEW), "role": role}
         if private := db.execute(statement("marts/private_catalogs"), values).fetchone():

@@ -238,6 +238,12 @@ def test_a_mart_has_none_of_the_superusers_rights(layer, escape):
     assert layer.tables("mart") == []
 
 
+def test_a_mart_leaves_no_setting_behind(layer):
+    changes = "set_config('search_path', 'mart', false) AS a, set_config('timezone', 'EST', false)"
+    assert layer.refresh(f"SELECT {changes}").error is None
+    assert layer.column("SHOW search_path") + layer.column("SHOW timezone") == ["public", "UTC"]
+
+
 def test_a_mart_still_reads_the_users_own_tables_and_functions(layer):
     layer.run("CREATE SCHEMA mine; CREATE TABLE mine.rates AS SELECT 3 AS rate")
     layer.run("CREATE FUNCTION mine.twice(n int) RETURNS int RETURN 2 * n")
