@@ -2,6 +2,7 @@
 
 import json
 import random
+import statistics
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.harness.bench import Bench, BenchHome
 from benchmarks.harness.measuring import Measurement
+from benchmarks.harness.release import RELEASE
 from openarg_assets.database import connect
 from openarg_assets.portals.portal import Portal
 from tests.openarg_assets.ckan_portal import CkanPortal
@@ -21,8 +23,7 @@ PROGRAMS = Path(__file__).with_name("programs")
 
 def run(bench: Bench) -> None:
     site = bench.enter_context(CkanPortal())
-    for number in range(RESOURCES):
-        site.publish(f"r{number:04}", small_csv(number))
+    _publish(site, 0)
     links = bench.folder() / "links.json"
     links.write_text(json.dumps([resource["url"] for resource in site.resources.values()]))
 
@@ -50,6 +51,31 @@ def run(bench: Bench) -> None:
         bench.report(f"again unchanged, {door}", harvest(home).seconds, **target)
         work_done = len(site.bodies_sent()) + _tables_and_rows(home)[0] - RESOURCES
         bench.report(f"again unchanged, {door}, bodies and tables", work_done, "", at_most=0)
+    _changed_against_new(bench, site)
+
+
+def _changed_against_new(bench: Bench, site: CkanPortal) -> None:
+    def new_then_changed(home: BenchHome) -> tuple[float, float]:
+        home.civiclake("raw", "versions")  # Starts Postgres, and creates the registry.
+        seconds = []
+        for edition in range(2):
+            _publish(site, edition)
+            harvest = home.civiclake("raw", "harvest", site.url, "--id", "city", "--json")
+            assert harvest.json["landed"] == RESOURCES
+            seconds.append(harvest.seconds)
+        return seconds[0], seconds[1]
+
+    turns = [new_then_changed(bench.home()) for _ in range(3)]
+    new, changed = map(statistics.median, zip(*turns, strict=True))
+    _, released = new_then_changed(bench.release_home())
+    name = f"{RESOURCES:,} changed resources"
+    bench.report(name, changed, baseline=new, against="new ones", at_most=1)
+    bench.report(name, changed, baseline=released, against=RELEASE)
+
+
+def _publish(site: CkanPortal, edition: int) -> None:
+    for number in range(RESOURCES):
+        site.publish(f"r{number:04}", small_csv(edition * RESOURCES + number))
 
 
 def _by_command(home: BenchHome) -> Measurement:

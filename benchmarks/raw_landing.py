@@ -13,6 +13,7 @@ import openpyxl
 
 from benchmarks.harness.bench import CACHE, Bench
 from benchmarks.harness.measuring import Measurement
+from benchmarks.harness.release import RELEASE
 from openarg_assets.database import connect
 
 ROWS = 1_000_000
@@ -49,7 +50,9 @@ def _against_peers(bench: Bench, path: Path, spelling: str) -> None:
     name, python = f"1M rows, {spelling} CSV", bench.peer("python")
     ours = _median(lambda: _land(path, ROWS))
     bare = _median(lambda: _peer(sys.executable, "bare_copy.py", path, spelling))
-    bench.report(name, ours.seconds, baseline=bare.seconds, against="bare COPY", at_most=1.8)
+    bench.report(name, ours.seconds, baseline=bare.seconds, against="bare COPY", at_most=1.3)
+    released = _median(lambda: _land_in_release(path))
+    bench.report(name, ours.seconds, baseline=released.seconds, against=RELEASE)
     dlt = _peer(python, "dlt_load.py", path, spelling, "lineage", bench.folder())
     bench.report(name, ours.seconds, baseline=dlt.seconds, against="dlt", times_as_fast=2)
     disk = {"baseline": dlt.disk_mb, "against": "dlt", "at_most": 0.5}
@@ -73,6 +76,16 @@ def _land(path: Path, rows: int) -> Load:
         connect(url := home.open().postgres_url()).close()
         landing = home.civiclake("raw", "land", path, "--portal", "p", "--id", "r", "--json")
         return _checked(landing, url, landing.json["tables"][0]["table"], rows)
+
+
+def _land_in_release(path: Path) -> Load:
+    with Bench() as bench:
+        home = bench.release_home()
+        home.civiclake("raw", "versions")  # Starts Postgres, and creates the registry.
+        landing = home.civiclake("raw", "land", path, "--portal", "p", "--id", "r", "--json")
+        return _checked(
+            landing, home.open().postgres_url(), landing.json["tables"][0]["table"], ROWS
+        )
 
 
 def _peer(python: object, program: str, path: Path, *arguments: object) -> Load:
