@@ -46,11 +46,7 @@ def plan_removal(db: Connection, target: str, marts: list[Mart]) -> Removal:
     with explained(f"cannot remove {target}"):
         if (owner := registry.owner_of(db, target)) not in (None, target):
             raise RawLayerError(f"{target} is one table of {owner}, which is only removed whole")
-        resources = db.execute(
-            "SELECT resource_identity, listed_id FROM cached_datasets"
-            " WHERE portal = %(target)s OR resource_identity = %(target)s ORDER BY 1",
-            {"target": target},
-        ).fetchall()
+        resources = _resources(db, target)
         sources = [resource.resource_identity for resource in resources]
         tables = _droppable_tables(db, sources)
         recorded = recorded_marts(db)
@@ -70,12 +66,20 @@ def remove(db: Connection, removal: Removal) -> None:
     with explained(f"cannot remove {removal.target}"):
         for lane in (LIGHT, HEAVY):  # A harvest that is under way would land them again.
             occupy(db, portal, lane)
-        for source in removal.resources:
+        for source, _ in _resources(db, removal.target):
             with db.transaction():
                 lock_resource(db, source)
                 between_readers(db, partial(_drop_resource, db, source, removal), source)
         if removal.is_portal:
             db.execute("DELETE FROM crawls WHERE portal = %s", [portal])
+
+
+def _resources(db: Connection, target: str) -> list[Any]:
+    return db.execute(
+        "SELECT resource_identity, listed_id FROM cached_datasets"
+        " WHERE portal = %(target)s OR resource_identity = %(target)s ORDER BY 1",
+        {"target": target},
+    ).fetchall()
 
 
 def _droppable_tables(db: Connection, sources: list[str]) -> list[Any]:

@@ -105,7 +105,7 @@ def table_outcomes(
             lines.append(TableOutcome(identity, title, status, None, None, None, "; ".join(facts)))
         for table in outcome.tables:
             detail = "; ".join([*facts, *_table_facts(table, with_warnings)])
-            place = (table.view, table.version, table.rows)
+            place = (None if outcome.hold else table.view, table.version, table.rows)
             lines.append(TableOutcome(table.identity, title, status, *place, detail))
             facts = []
     return lines

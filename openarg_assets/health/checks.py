@@ -22,6 +22,8 @@ class PortalCheck:
     description: str
     is_warning: bool = False
     """The publisher's doing, and no sign that a table is wrong."""
+    needs_catalogue: bool = False
+    """It does not apply to a portal whose files are only landed by hand."""
 
 
 class Offence(NamedTuple):
@@ -37,14 +39,27 @@ HELD = PortalCheck(
     "no_held_versions", "No download looked so broken that the version before it stayed live."
 )
 CHECKS = (
-    PortalCheck("catalogue_was_read", "The portal last answered with its whole catalogue."),
+    PortalCheck(
+        "catalogue_was_read",
+        "The portal last answered with its whole catalogue.",
+        needs_catalogue=True,
+    ),
     PortalCheck(
         "registry_matches_tables", "The registry and the tables agree, on one live version."
     ),
     PortalCheck("live_views_follow", "No dependant holds a view in `live` at an older version."),
-    PortalCheck("no_schema_drift", "No version of the past week changed columns or types.", True),
-    PortalCheck("no_failed_resources", "The last visit to every resource succeeded.", True),
-    PortalCheck("is_fresh", "The catalogue and each table were confirmed within two days.", True),
+    PortalCheck(
+        "no_schema_drift", "No version of the past week changed columns or types.", is_warning=True
+    ),
+    PortalCheck(
+        "no_failed_resources", "The last visit to every resource succeeded.", is_warning=True
+    ),
+    PortalCheck(
+        "is_fresh",
+        "The catalogue and each table were confirmed within two days.",
+        is_warning=True,
+        needs_catalogue=True,
+    ),
     HELD,
     LINEAGE,
     ROWS,
@@ -66,7 +81,7 @@ def _query(db: Connection, portal: str, check: PortalCheck) -> list[Offence]:
     values = {"portal": portal, "lineage": list(LINEAGE_COLUMNS)}
     rows = db.execute(statement(f"health/{check.name}"), values)
     if check == HELD:
-        return [Offence(source, str(Hold(*hold))) for source, *hold in rows]
+        return [Offence(source, str(Hold.of(*hold))) for source, *hold in rows]
     return [Offence(*row) for row in rows]
 
 

@@ -32,8 +32,11 @@ def _fault(live: Shape, new: Shape, may_shrink: bool) -> str | None:
         return f"shares no column with the live version (it has {first})"
     if may_shrink or 2 * new.rows >= live.rows:
         return None
-    rows = f"has only {new.rows:,} rows" if new.rows else "has no rows"
-    return f"{rows} where the live version has {live.rows:,} (may_shrink in [resources] allows it)"
+    rows = f"has shrunk to {new.rows:,} rows" if new.rows else "has no rows"
+    return (
+        f"{rows} where the live version has {live.rows:,}"
+        " (if that is by design, set may_shrink under [resources])"
+    )
 
 
 def _together(shapes: Collection[Shape]) -> Shape:

@@ -82,12 +82,16 @@ class Hold:
     identity: str
     version: int
     reason: str
+    command: str
+    """What the user runs to make it live."""
+
+    @classmethod
+    def of(cls, identity: str, version: int, reason: str) -> "Hold":
+        command = f"civiclake raw promote {shlex.quote(identity)} {version}"
+        return cls(identity, version, reason, command)
 
     def __str__(self) -> str:
-        return (
-            f"{self.reason}, so the version before it stays live. If it is right, run"
-            f" `civiclake raw promote {shlex.quote(self.identity)} {self.version}`"
-        )
+        return f"{self.reason}, so it is held. If it is right, run `{self.command}`"
 
 
 @dataclass(frozen=True, slots=True)

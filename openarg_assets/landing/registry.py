@@ -107,7 +107,7 @@ def _held_file(db: Connection, source: str) -> HeldFile | None:
     found = db.execute("SELECT * FROM held_versions WHERE source_identity = %s", [source])
     if not (held := found.fetchone()):
         return None
-    hold = Hold(held.resource_identity, held.version, held.held_because)
+    hold = Hold.of(held.resource_identity, held.version, held.held_because)
     tables = [as_landed(row) for row in tables_of_file(db, source, hold.identity, hold.version)]
     return HeldFile(Edition.of(held), held.may_shrink, Landing("held", tables, hold=hold))
 
@@ -205,13 +205,13 @@ def make_live(
         }
         db.execute(statement("landing/make_live"), values, prepare=True)
     if retired:
-        values = {"identities": list(retired), "supersede": target.schema == "raw"}
-        db.execute(statement("landing/retire_tables"), values)
+        gone = {"identities": list(retired), "supersede": target.schema == "raw"}
+        db.execute(statement("landing/retire_tables"), gone)
     return Landing("landed", [table for table, _ in tables], sorted(retired))
 
 
 def hold(db: Connection, arrival: Arrival, tables: list[LandedTable], reason: str) -> Hold:
-    first = Hold(tables[0].identity, tables[0].version or 0, reason)
+    first = Hold.of(tables[0].identity, tables[0].version or 0, reason)
     values = msgspec.to_builtins(first) | {
         "source": arrival.identity,
         "may_shrink": arrival.may_shrink,

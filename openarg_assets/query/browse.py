@@ -26,7 +26,7 @@ def resources(
 def _detail(resource: dict[str, Any]) -> str:
     facts = [": ".join(filter(None, (resource["error_category"], resource["error_message"])))]
     if reason := resource["held_because"]:
-        facts.append(str(Hold(resource["held_identity"], resource["held_version"], reason)))
+        facts.append(str(Hold.of(resource["held_identity"], resource["held_version"], reason)))
     facts += [f"warning: {warning}" for warning in resource["warnings"]]
     return "; ".join(filter(None, facts))
 

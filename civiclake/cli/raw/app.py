@@ -1,5 +1,6 @@
 """`civiclake raw`: the Postgres raw layer and its marts."""
 
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +19,7 @@ from civiclake.cli.output import (
 )
 from civiclake.cli.raw.harvest import harvest, portals
 from civiclake.cli.raw.land import land, promote
-from civiclake.cli.raw.upkeep import cleanup, marts, remove
+from civiclake.cli.raw.upkeep import check, cleanup, marts, remove
 from civiclake.home import Home
 from openarg_assets.database import Connection, connect
 from openarg_assets.query import browse
@@ -106,7 +107,12 @@ def _print_diff(table: "TableDiff") -> None:
             lines.append((row.change, row.old or row.new))
     if lines:
         print_text()
-        print_rows(["", *lines[0][1]], ([label, *values.values()] for label, values in lines))
+        # As text, since a table would round a difference in the third decimal away.
+        rows = (
+            [label, *(f"{v:f}" if isinstance(v, Decimal) else v for v in values.values())]
+            for label, values in lines
+        )
+        print_rows(["", *lines[0][1]], rows)
 
 
 @app.command()
@@ -156,6 +162,7 @@ def _save_parquet(db: Connection, query: str, output: Path) -> None:
 
 
 app.command()(marts)
+app.command()(check)
 app.command()(promote)
 app.command()(remove)
 app.command()(cleanup)

@@ -22,7 +22,7 @@ from source_files.unpack import UnpackLimits
 
 
 def _reading(meaning: str, metavar: str | None = None, **more: Any) -> Any:
-    return typer.Option(help=meaning, metavar=metavar, rich_help_panel="Reading options", **more)
+    return typer.Option(help=meaning, metavar=metavar, **more)
 
 
 def _names(text: str | None) -> list[str] | None:
@@ -125,6 +125,7 @@ def promote(
 
     with connect(Home.from_environment().postgres_url()) as db:
         _report(promotion.promote(db, identity, version), as_json)
+    print_note("Marts follow at their next refresh, by Dagster or by `civiclake raw marts`.")
 
 
 def _stated(parameters: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""`civiclake raw marts`, `civiclake raw cleanup` and `civiclake raw remove`."""
+"""`civiclake raw marts`, `check`, `cleanup` and `remove`: looking after what has landed."""
 
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -57,6 +57,32 @@ def _print_refresh(outcome: Refresh) -> None:
     print_text(f"{outcome.status}: mart.{outcome.mart_id}, {outcome.rows:,} rows{origin}")
     for line in (*outcome.gaps, *outcome.adjustments):
         print_text(f"  {line}")
+
+
+def check(
+    portal: Annotated[str, typer.Argument(help="The portal's id.")], as_json: JsonOption = False
+) -> None:
+    """Run the checks that Dagster shows for a portal, and list all that they find."""
+    from openarg_assets.health.checks import CHECKS, check_portal_tables
+    from openarg_assets.health.overview import portal_counts
+
+    home = Home.from_environment()
+    is_declared = portal in home.settings.portals
+    with connect(home.postgres_url()) as db:
+        if not (is_declared or portal_counts(db, portal)):
+            raise CiviclakeError(f"There is no {portal}. `civiclake raw portals` lists them.")
+        checks = [each for each in CHECKS if is_declared or not each.needs_catalogue]
+        found = check_portal_tables(db, portal, checks)
+    records = [
+        {"severity": "warning" if each.is_warning else "error", "check": each.name}
+        | offence._asdict()
+        for each in sorted(checks, key=lambda each: each.is_warning)
+        for offence in found[each]
+    ]
+    shown = ("severity", "check", "identity", "problem")
+    print_records(records, shown, as_json, f"{portal} passes all {len(checks)} checks.")
+    if any(found[each] for each in checks if not each.is_warning):
+        raise typer.Exit(1)
 
 
 def _setting(name: str, meaning: str) -> Any:
@@ -121,11 +147,11 @@ def remove(
     tables = [asdict(table) for table in plan.tables]
     print_records(tables, ("table", "rows", "identity"), False, f"{target} has no tables.")
     verb = "Removed" if apply else "Would remove"
-    print_text(f"{verb} {target}: {len(plan.resources):,} resources, {len(tables):,} tables.")
+    print_text(f"{verb} {target} (resources: {len(plan.resources):,}, tables: {len(tables):,}).")
     if is_declared:
         print_text(f"That includes [portals.{target}] in civiclake.toml.")
     elif must_skip:
-        print_text("Its `skip = true` under [resources] in civiclake.toml keeps harvests off it.")
+        print_text("That includes setting skip = true for it under [resources] in civiclake.toml.")
     if plan.marts:
         print_text(f"These marts keep its rows until they are rebuilt: {', '.join(plan.marts)}.")
     if not apply:

@@ -84,7 +84,7 @@ def test_a_fault_in_the_reading_options_is_named(land, home, table, message):
 
 def test_diff_compares_columns_and_rows(land, cli):
     land("id,town,amount,old\n1,A,5,x\n2,B,6,x\n,C,7,x\n4,D,8,x\n")
-    land("town,id,amount,new\nA,1,5.0,y\nB,2,6.5,y\nZ,,7,y\nA,5,9,y\n")
+    land("town,id,amount,new\nA,1,5.0,y\nB,2,6.001,y\nZ,,7,y\nA,5,9,y\n")
     [plain] = cli("raw", "diff", "p::a", "--json").json
     assert plain["columns"] == [
         "amount went from bigint to numeric",
@@ -95,8 +95,11 @@ def test_diff_compares_columns_and_rows(land, cli):
     assert [plain[kind] for kind in kinds] == [3, 3, None, 1]
     [keyed] = cli("raw", "diff", "p::a", 1, 2, "--key", "id", "--json").json
     assert [keyed[kind] for kind in kinds] == [1, 1, 2, 1]
-    assert {"town": "B", "id": 2, "amount": Decimal("6.5")} in [r["new"] for r in keyed["examples"]]
-    assert "rows: 1 added, 1 removed, 2 changed" in cli("raw", "diff", "p::a", "--key=id").stdout
+    assert {"town": "B", "id": 2, "amount": Decimal("6.001")} in [
+        r["new"] for r in keyed["examples"]
+    ]
+    printed = cli("raw", "diff", "p::a", "--key=id").stdout
+    assert "rows: 1 added, 1 removed, 2 changed" in printed and "6.001" in printed
     assert (
         '{"town":"A"}, so that is no key'
         in cli("raw", "diff", "p::a", "--key=town", exit_code=1).stderr
@@ -107,6 +110,17 @@ def test_diff_compares_columns_and_rows(land, cli):
     )
     land("Error,Code\nDown,503\n")
     assert "1 added, 4 removed, 0 unchanged" in cli("raw", "diff", "p::a").stdout
+
+
+def test_check_lists_each_offence_and_fails_on_an_error(land, cli):
+    land(csv(1))
+    assert "p passes all" in cli("raw", "check", "p").stdout
+    [table] = land(csv("many"), "--json").json["tables"]
+    assert [each["check"] for each in cli("raw", "check", "p", "--json").json] == [
+        "no_schema_drift"
+    ]
+    cli("raw", "sql", f"DELETE FROM {table['table']}")
+    assert "1 rows landed, but the table has 0" in cli("raw", "check", "p", exit_code=1).stdout
 
 
 def test_versions_and_search(land, cli):
@@ -185,6 +199,7 @@ def test_cleanup_is_a_dry_run_unless_applied(land, cli, home):
         (["land", __file__, "--portal=p", "--id=a", "--decimal-char=x"], "of p::a: decimal_char"),
         (["land", __file__, "--portal=p", "--id=a", "--encoding=x"], "not a known encoding"),
         (["promote", "p::a", "1"], "p::a has no versions"),
+        (["check", "p"], "There is no p"),
         (["diff", "p::a"], "no such two versions"),
         (["marts", "nope"], "has no mart 'nope'"),
         (["cleanup", "--keep-last", "0"], "keep_last must be from 1"),

@@ -51,7 +51,7 @@ def city(layer, cli):
     [
         (b"name,amount\n", "has no rows where the live version has 430", 0),
         (OUTAGE, "shares no column with the live version", 1),
-        (FEW, "has only 22 rows where the live version has 430", 22),
+        (FEW, "has shrunk to 22 rows where the live version has 430", 22),
     ],
 )
 def test_a_broken_download_is_held_until_it_is_promoted(city, cli, broken, why, rows):
@@ -59,6 +59,7 @@ def test_a_broken_download_is_held_until_it_is_promoted(city, cli, broken, why, 
     mart = "SELECT count(*) AS amount FROM live_table('city::a')"
     city.layer.refresh(mart)
     assert city.harvest(a=broken) == {"a": "held"}
+    assert city.resources["a"]["hold"]["command"] == "civiclake raw promote city::a 2"
     city.site.bodies_sent()
     report = cli("raw", "harvest", "city", exit_code=None)
     assert why in report.stdout and "civiclake raw promote city::a 2" in report.stdout
@@ -192,7 +193,9 @@ def test_a_removed_portal_leaves_nothing_but_its_audit(city, cli, home, monkeypa
     assert city.live_rows() == [1, 430, 22] and "city" in home.reopened().settings.portals
 
     city.layer.run("DROP VIEW mine")
-    assert "Removed city: 3 resources, 4 tables" in cli("raw", "remove", "city", "--apply").stdout
+    assert (
+        "Removed city (resources: 3, tables: 4)" in cli("raw", "remove", "city", "--apply").stdout
+    )
     assert city.layer.tables() == [other.table]
     assert not [table for table in city.layer.tables("public") if "cache_city" in table]
     assert city.layer.column("SELECT count(*) FROM cache_drop_audit") == [4]
