@@ -74,4 +74,10 @@ def _is_one_column(separator: str, lines: list[str]) -> bool:
     if separator == "," and all(_DECIMAL_COMMA.fullmatch(lines[n].strip()) for n in split):
         return True
     is_prose = all(lines[n].count(separator) == lines[n].count(separator + " ") for n in split)
-    return len(split) == 1 or (is_prose and len(split) < len(lines) - split[0])
+    # `Acme, Inc.` on every line is one column too, if no figure follows the comma.
+    are_names = (
+        separator == ","
+        and split[0] == 1
+        and not re.search(r", [-\d.]+(,|$)", "\n".join(lines), re.M)
+    )
+    return len(split) == 1 or (is_prose and (are_names or len(split) < len(lines) - split[0]))

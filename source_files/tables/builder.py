@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -95,15 +96,29 @@ class TableBuilder:
                 f"over {MAX_CELLS_PER_BYTE} cells for each byte of their values"
             )
 
+    def add_runs(self, index: int, starts: Sequence[int], labels: Sequence[str]) -> None:
+        """Add a last column, in which each label stands from its start until the next one's."""
+        batches, self._batches = self._batches, Spool(self.options.scratch)
+        self._evidence, self.row_count, self._size = [], 0, 0
+        values = pa.array(labels, pa.string())
+        for batch in batches:
+            rows = np.arange(self.row_count, self.row_count + len(batch[0]))
+            column = values.take(np.searchsorted(starts, rows, "right") - 1)
+            self.add([*(_column_of(batch, n) for n in range(index)), column])
+
     def finish(
         self,
         headers: Sequence[str],
         native_fractions: Collection[int] = (),
         nested: Collection[int] = (),
+        margin: int | None = None,
     ) -> Table:
-        """`native_fractions` and `nested` are the columns that held real numbers, and JSON."""
+        """`native_fractions` and `nested` are the columns that held real numbers, and JSON.
+
+        `margin` is where the file's rows end, if columns were added after that.
+        """
         self._evidence += (ColumnEvidence() for _ in range(len(headers) - len(self._evidence)))
-        kept = self._without_margins(headers)
+        kept = self._without_margins(headers, margin or len(headers))
         stated = self.options.field_names
         if len(stated) > len(kept):
             raise SourceError(
@@ -143,13 +158,11 @@ class TableBuilder:
             kind = _NOTES_ON_DAMAGE.get(reason, NoteKind.SET_ASIDE)
             yield kind.of(row.reason, text, self._reasons[reason], line=row.line)
 
-    def _without_margins(self, headers: Sequence[str]) -> range:
+    def _without_margins(self, headers: Sequence[str], end: int) -> list[int]:
         """All columns but those at either edge that have neither a header nor a value."""
-        used = [n for n, header in enumerate(headers) if header or self._evidence[n].has_values]
-        if not used:
-            return range(len(headers))
-        named_end = min(len(headers), used[0] + len(self.options.field_names))
-        return range(used[0], max(used[-1] + 1, named_end))
+        used = [n for n in range(end) if headers[n] or self._evidence[n].has_values] or [0, end - 1]
+        named_end = min(end, used[0] + len(self.options.field_names))
+        return [*range(used[0], max(used[-1] + 1, named_end)), *range(end, len(headers))]
 
 
 def _column_of(batch: Batch, index: int) -> pa.StringArray:

@@ -25,7 +25,7 @@ class NoteKind(Enum):
 
     # The file
     ENCODING = INFO, "the text was read as {0}"
-    SINGLE_QUOTES = INFO, "cells were read as quoted with '", "quote_char"
+    PUNCTUATION = INFO, "cells were read as {0}"
     BACKSLASH_QUOTES = (
         WARNING,
         "{0!r} seems to escape a quote with a backslash, which was kept; set {setting} to '\\'",
@@ -77,7 +77,6 @@ class NoteKind(Enum):
     )
     SHORT_ROWS = INFO, "rows shorter than the header end in NULLs: {0}, of which this is the first"
     TOTAL_LANDED = INFO, "landed, but looks like a total of the rows above", "footer_rows"
-    NEW_BLOCK = INFO, "another header opens a block, and its figures have columns of their own"
     UNLABELLED_BLOCKS = (
         WARNING,
         "the blocks {all} landed as one table; set {setting} to keep each row's block in a column",

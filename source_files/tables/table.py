@@ -49,7 +49,7 @@ class Reason(Enum):
     TITLE = "is a title"
     METADATA = "gives units or remarks on the header, not values"
     HEADER = "repeats the header"
-    BLOCK_HEADER = "is the header of another block"
+    BLOCK_HEADER = "heads another block, whose values are put under their own headers"
     TOTAL = "is a total of the rows above"
     FOOTNOTE = "is a footnote"
     COMMENT = "is skipped, as the reading options say"
@@ -84,13 +84,3 @@ class Table:
     set_aside: Collection[SetAside]
     batches: Callable[[], Iterator[list["pa.StringArray"]]]
     """The values, an array per column, in SQL's spelling. "" stands for NULL."""
-
-
-LINEAGE_COLUMNS = (
-    "_ingest_row_id",
-    "_source_url",
-    "_source_file_hash",
-    "_parser_version",
-    "_collector_version",
-    "_ingested_at",
-)

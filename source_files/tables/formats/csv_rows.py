@@ -4,28 +4,46 @@ import csv
 import io
 import re
 from collections.abc import Generator
+from typing import Any, NamedTuple
 
 from source_files.tables.limits import MAX_RECORD_BYTES
 from source_files.tables.table import Reason, Row, SetAside
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 
-_QUOTED = r'[^"]*+(?:""[^"]*+)*+'
+
+class Punctuation(NamedTuple):
+    separator: str
+    quote: str = '"'
+    """Empty if nothing is quoted."""
+    escape: str = ""
+
+    @property
+    def for_csv_module(self) -> dict[str, Any]:
+        return {
+            "delimiter": self.separator,
+            "quotechar": self.quote or None,
+            "quoting": csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            "escapechar": self.escape if self.escape not in ("", self.quote) else None,
+        }
 
 
 def parse_rows(
-    text: str, first_line: int, separator: str, is_complete: bool = True
+    text: str, first_line: int, marks: Punctuation, is_complete: bool = True
 ) -> Generator[Row | SetAside, None, tuple[str, int]]:
     """Yield the rows of `text`; return what is left of it and the line on which that starts.
 
     Something is left only if more text follows and the last row is still inside its quotes.
     """
     lines = io.StringIO(text, newline="").readlines()
+    escaped = (
+        _with_plain_escapes_doubled(lines, marks) if marks.for_csv_module["escapechar"] else lines
+    )
     done = 0
     while done < len(lines):
         start = done
-        remaining = map(lines.__getitem__, range(start, len(lines)))
-        reader = csv.reader(remaining, delimiter=separator, skipinitialspace=True, strict=True)
+        remaining = map(escaped.__getitem__, range(start, len(lines)))
+        reader = csv.reader(remaining, **marks.for_csv_module, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
                 yield Row(first_line + done, cells)
@@ -34,37 +52,41 @@ def parse_rows(
             end = start + reader.line_num
             if end == len(lines) and not is_complete:
                 return "".join(lines[done:]), first_line + done
-            row, used = _loosely_quoted_row(lines, done, first_line + done, separator)
+            row, used = _loosely_quoted_row(lines, done, first_line + done, marks)
             yield row
             done += used
     return "", first_line + done
 
 
+def _with_plain_escapes_doubled(lines: list[str], marks: Punctuation) -> list[str]:
+    """Python would drop the backslash of `C:\\data` and of `\\N`, where it escapes nothing."""
+    special = "".join(marks) + "\r\n"
+    pair = re.compile(re.escape(marks.escape) + "(.)", re.DOTALL)
+    return [pair.sub(lambda m: m[0] if m[1] in special else marks.escape + m[0], n) for n in lines]
+
+
 def _loosely_quoted_row(
-    lines: list[str], start: int, line: int, separator: str
+    lines: list[str], start: int, line: int, marks: Punctuation
 ) -> tuple[Row | SetAside, int]:
     """A row that breaks the rules of quoting, and how many lines it takes.
 
     Spaces may follow a closing quote, and a cell may have quotes that were not doubled. A quote
     that never closes costs its own line only, and does not swallow the rows after it.
     """
-    mark = re.escape(separator)
+    mark, q = re.escape(marks.separator), re.escape(marks.quote or '"')
     end = rf"(?P<end>{mark}|\r\n?|\n|\Z)"
     cell = re.compile(
-        rf' *(?:"(?P<quoted>{_QUOTED})" *'
-        rf'|"(?P<undoubled>(?:[^"\r\n]*+"[^"\r\n{mark}]*+")+?[^"\r\n]*+)" *'
-        rf'|(?P<bare>(?:[^" \r\n{mark}]|"[^"\r\n{mark}]*+")[^\r\n{mark}]*+|)){end}'
+        rf" *(?:{q}(?P<quoted>[^{q}]*+(?:{q}{q}[^{q}]*+)*+){q} *"
+        rf"|{q}(?P<undoubled>(?:[^{q}\r\n]*+{q}[^{q}\r\n{mark}]*+{q})+?[^{q}\r\n]*+){q} *"
+        rf"|(?P<bare>(?:[^{q} \r\n{mark}]|{q}[^{q}\r\n{mark}]*+{q})[^\r\n{mark}]*+|)){end}"
     )
     for window in (1, 20, 1000):
         text = "".join(lines[start : start + window])
         cells, position = [], 0
         while match := cell.match(text, position):
-            cells.append(match["bare"] or match["undoubled"] or _unquoted(match["quoted"]))
+            unquoted = (match["quoted"] or "").replace(2 * marks.quote, marks.quote)
+            cells.append(match["bare"] or match["undoubled"] or unquoted)
             position = match.end()
-            if match["end"] != separator:
+            if match["end"] != marks.separator:
                 return Row(line, cells), len(io.StringIO(text[:position], newline="").readlines())
     return Reason.OPEN_QUOTE.of(Row(line, [lines[start].rstrip("\r\n")])), 1
-
-
-def _unquoted(text: str | None) -> str:
-    return (text or "").replace('""', '"')

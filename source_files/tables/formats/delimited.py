@@ -16,9 +16,9 @@ from source_files.errors import LimitError
 from source_files.separator import SAMPLE_BYTES, SEPARATORS, find_separator
 from source_files.tables.arrays import one_ahead
 from source_files.tables.builder import TableBuilder
-from source_files.tables.formats.csv_rows import parse_rows
-from source_files.tables.layout.body import Block, Item
+from source_files.tables.formats.csv_rows import Punctuation, parse_rows
 from source_files.tables.layout.grid import read_grid
+from source_files.tables.layout.stream import Block, Item
 from source_files.tables.limits import MAX_COLUMNS, MAX_RECORD_BYTES
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
@@ -33,7 +33,6 @@ TAIL_BYTES = 32 << 10
 # For less text than this, Arrow would not repay its setting up.
 MIN_BLOCK_BYTES = 16 << 10
 
-_QUOTE = ord('"')
 _LINE_ENDS = re.compile(rb"[\r\n]+")
 _IN_BLANK_ROWS = "".join(SEPARATORS).encode() + b'" \r\n'
 _DOS_END_OF_FILE = b"\x1a"
@@ -47,28 +46,70 @@ def read_delimited(file: SourceFile, options: ReadOptions) -> Table:
     with open_utf8(file, encoding) as stream:
         head = stream.read(SAMPLE_BYTES)
         separator = find_separator(head)
+        marks = _punctuation(head, options.delimiter or separator.character, builder)
         reads = chain([head[separator.skip_bytes :]], iter(partial(stream.read, BLOCK_BYTES), b""))
         first_line = 2 if separator.skip_bytes else 1
-        parsed = _parsed(_pieces(reads, file.name), separator.character)
+        parsed = _parsed(_pieces(reads, file.name, marks), marks)
         if len(head) == SAMPLE_BYTES:
             parsed = one_ahead(parsed)
-        return read_grid(_items(parsed, first_line, separator.character), builder)
+        items = _items(parsed, first_line, marks, builder)
+        table = read_grid(items, builder, separator=marks.separator)
+    if len(table.columns) == 1 and not options.delimiter and (other := _other_separator(head)):
+        table.notes.append(NoteKind.OTHER_DELIMITER.of(other))
+    return table
+
+
+def _punctuation(head: bytes, separator: str, builder: TableBuilder) -> Punctuation:
+    """What is stated, or else what the first lines show."""
+    quote, escape = builder.options.quote_char, builder.options.escape_char
+    text, mark = head[:MIN_BLOCK_BYTES].decode(errors="ignore"), re.escape(separator)
+    if quote is None and "'" in text and not re.search(f'(?<![^{mark}\r\n])"', text):
+        opened = re.findall(f"(?<![^{mark}\r\n])'([^\r\n]*?'(?![^{mark}\r\n]))?", text)
+        closed = len(opened) - opened.count("")
+        if closed >= max(2, len(opened) - 1, len(text.splitlines()) / 2):
+            builder.note(NoteKind.PUNCTUATION.of("quoted with '"))
+            quote = "'"
+    marks = Punctuation(separator, '"' if quote is None else quote, escape or "")
+    if _unexpected_escape(text, marks):
+        builder.note(NoteKind.PUNCTUATION.of("escaped with a backslash"))
+        return marks._replace(escape="\\")
+    return marks
+
+
+def _unexpected_escape(text: str, marks: Punctuation) -> str | None:
+    """The start of a quoted cell that has a backslash and a quote, and then goes on."""
+    if marks.escape or not marks.quote or "\\" + marks.quote not in text:
+        return None
+    mark, q = re.escape(marks.separator), re.escape(marks.quote)
+    cell = re.search(rf"(?<![^{mark}\r\n]){q}(?!{mark})[^{q}\r\n]*\\{q} *[^{q}{mark}\s]", text)
+    return cell and cell[0]
+
+
+def _other_separator(head: bytes) -> str | None:
+    """A rare separator that cuts each of the first lines into as many cells."""
+    lines = [line.strip() for line in head[:MIN_BLOCK_BYTES].splitlines()[:20] if line.strip()]
+    for mark, pattern in {"~": b"~", "^": rb"\^", ":": b":", "#": b"#", " ": b" +"}.items():
+        counts = {len(re.findall(pattern, line)) for line in lines}
+        if len(counts) == 1 and counts.pop() > (mark == " ") and len(lines) > 2:
+            return mark
+    return None
 
 
 _Parsed = tuple[bytes, list[pa.StringArray] | None, bool]
 
 
-def _pieces(reads: Iterator[bytes], name: str) -> Iterator[tuple[bytes, bool]]:
+def _pieces(reads: Iterator[bytes], name: str, marks: Punctuation) -> Iterator[tuple[bytes, bool]]:
     """The text in pieces that end with a line, and whether each is the last."""
     pending, has_head = b"", False
+    last_row_end = partial(_last_row_end, quote=marks.quote.encode() or b'"')
     for block in reads:
         pending += block
         if (tail := _start_of_tail(pending)) < MIN_BLOCK_BYTES:
             continue
-        if not has_head and (cut := _last_row_end(pending, min(tail, _end_of_head(pending)))):
+        if not has_head and (cut := last_row_end(pending, min(tail, _end_of_head(pending)))):
             yield pending[:cut], False
             pending, tail, has_head = pending[cut:], tail - cut, True
-        if cut := _last_row_end(pending, tail):
+        if cut := last_row_end(pending, tail):
             yield pending[:cut], False
             pending = pending[cut:]
         elif len(pending) > MAX_RECORD_BYTES:
@@ -86,40 +127,47 @@ def _start_of_tail(text: bytes) -> int:
     return start + len(before) if len(lines) == TAIL_LINES else start
 
 
-def _last_row_end(text: bytes, limit: int) -> int:
+def _last_row_end(text: bytes, limit: int, quote: bytes) -> int:
     """The end of the last line before `limit`: one outside quotes, if there is one nearby."""
     if limit <= 0:
         return 0
     newline = b"\n" if b"\n" in text else b"\r"
     last = end = text.rfind(newline, 0, limit) + 1
-    quotes = np.count_nonzero(np.frombuffer(text, np.uint8, end) == _QUOTE)
+    quotes = np.count_nonzero(np.frombuffer(text, np.uint8, end) == ord(quote))
     while quotes % 2 and last - end < TAIL_BYTES:
         previous = text.rfind(newline, 0, end - 1) + 1
-        quotes -= text.count(b'"', previous, end)
+        quotes -= text.count(quote, previous, end)
         end = previous
     return end if end and not quotes % 2 else last
 
 
-def _parsed(pieces: Iterator[tuple[bytes, bool]], separator: str) -> Iterator[_Parsed]:
+def _parsed(pieces: Iterator[tuple[bytes, bool]], marks: Punctuation) -> Iterator[_Parsed]:
     for number, (text, is_last) in enumerate(pieces):
         is_edge = is_last or number == 0
-        yield text, None if is_edge else _regular_columns(text, separator), is_last
+        yield text, None if is_edge else _regular_columns(text, marks), is_last
 
 
-def _items(parsed: Iterator[_Parsed], line: int, separator: str) -> Iterator[Item]:
-    open_row = ""
+def _items(
+    parsed: Iterator[_Parsed], line: int, marks: Punctuation, builder: TableBuilder
+) -> Iterator[Item]:
+    open_row, may_warn = "", True
     for text, columns, is_last in parsed:
         if columns and not open_row:
-            yield Block(columns, partial(_rows_of_block, text, line, separator))
-            line += _count_lines(text)
+            lines = _count_lines(text)
+            has_gaps = lines != len(columns[0]) and marks.quote.encode() not in text
+            yield Block(columns, partial(_rows_of_block, text, line, marks), has_gaps)
+            line += lines
         else:
             is_complete = is_last or len(open_row) > MAX_RECORD_BYTES
-            rows = parse_rows(open_row + text.decode(), line, separator, is_complete)
-            open_row, line = yield from rows
+            rows = open_row + text.decode()
+            if may_warn and (cell := _unexpected_escape(rows, marks)):
+                builder.note(NoteKind.BACKSLASH_QUOTES.of(cell))
+                may_warn = False
+            open_row, line = yield from parse_rows(rows, line, marks, is_complete)
 
 
-def _rows_of_block(text: bytes, line: int, separator: str) -> Iterator[Row | SetAside]:
-    return parse_rows(text.decode(), line, separator)
+def _rows_of_block(text: bytes, line: int, marks: Punctuation) -> Iterator[Row | SetAside]:
+    return parse_rows(text.decode(), line, marks)
 
 
 def _count_lines(text: bytes) -> int:
@@ -130,13 +178,13 @@ def _count_lines(text: bytes) -> int:
     return int(lines) + text.endswith(b"\r")
 
 
-def _regular_columns(text: bytes, separator: str) -> list[pa.StringArray] | None:
+def _regular_columns(text: bytes, marks: Punctuation) -> list[pa.StringArray] | None:
     """The columns of `text`, if its quoting is strict and its rows are of one length."""
-    if not _is_strictly_quoted(text, separator):
+    if marks.separator == " " or not _is_strictly_quoted(text, marks):
         return None
     lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
     try:
-        width = len(next(filter(None, csv.reader(lines, delimiter=separator)), []))
+        width = len(next(filter(None, csv.reader(lines, **marks.for_csv_module)), []))
         if not 0 < width <= MAX_COLUMNS:
             return None
         names = list(map(str, range(width)))
@@ -145,7 +193,9 @@ def _regular_columns(text: bytes, separator: str) -> list[pa.StringArray] | None
             pyarrow.csv.ReadOptions(
                 use_threads=False, block_size=len(text) + 1, column_names=names
             ),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(
+                delimiter=marks.separator, quote_char=marks.quote or False, newlines_in_values=True
+            ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False, column_types=dict.fromkeys(names, pa.string())
             ),
@@ -155,14 +205,16 @@ def _regular_columns(text: bytes, separator: str) -> list[pa.StringArray] | None
     return [column.chunk(0) for column in table.combine_chunks().columns]
 
 
-def _is_strictly_quoted(text: bytes, separator: str) -> bool:
+def _is_strictly_quoted(text: bytes, marks: Punctuation) -> bool:
     """Arrow would quietly drop or misread a quote anywhere but around a whole cell."""
-    if b'"' not in text:
+    if marks.escape and marks.escape.encode() in text:
+        return False
+    if not marks.quote or marks.quote.encode() not in text:
         return True
     data = np.frombuffer(text, np.uint8)
-    quotes = np.flatnonzero(data == _QUOTE)
+    quotes = np.flatnonzero(data == ord(marks.quote))
     borders = np.zeros(256, bool)
-    borders[list(b'"\r\n' + separator.encode())] = True
+    borders[list(f"{marks.quote}{marks.separator}\r\n".encode())] = True
     # A piece ends with a line end, which thus also stands before a quote at position 0.
     return (
         len(quotes) % 2 == 0

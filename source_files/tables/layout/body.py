@@ -1,7 +1,9 @@
-"""The rows under a header: data, rows to set aside, and footnotes."""
+"""The rows under a header: records, headings, further headers, and footnotes."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+import re
+from collections import deque
+from collections.abc import Collection, Sequence
+from itertools import pairwise, zip_longest
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,149 +11,412 @@ import pyarrow.compute as pc
 from source_files.tables.arrays import offsets_of, size_of
 from source_files.tables.builder import TableBuilder
 from source_files.tables.layout.cells import (
+    Line,
     filled,
-    is_footnote,
-    is_total,
+    is_figure,
+    is_period,
     is_value,
+    is_word,
+    line_of,
     stripped,
 )
+from source_files.tables.layout.footnotes import OPENING, Footnotes
+from source_files.tables.layout.header import Header, HeaderSearch, is_total
+from source_files.tables.layout.headings import Spans
+from source_files.tables.layout.labels import Labels
+from source_files.tables.layout.sections import Placement, Sections
+from source_files.tables.layout.stream import Block, RowStream
 from source_files.tables.notes import NoteKind
 from source_files.tables.table import Reason, Row, SetAside
 
-_MAX_FOOTNOTES = 200
+_MAX_HELD_ROWS = 200
+_MAX_TITLES = 6
+_ROWS_OF_NEW_BLOCK = 25
+_ROWS_OF_SECTIONS = 500
+_SEARCHES_FOR_SECTIONS = 3
 _BATCH_BYTES = 1 << 20
 
 
-class Block(NamedTuple):
-    """Many rows of equal length that Arrow has parsed, and the way to have them one by one."""
+class Frame:
+    """A header, and what the first records under it show."""
 
-    columns: list[pa.StringArray]
-    rows: Callable[[], Iterator[Row | SetAside]]
+    def __init__(self, lines: Sequence[Line], header: Header, search: HeaderSearch) -> None:
+        self.cells = header.cells
+        self.width = len(header.cells)
+        self.titles = [line.text for line in lines[: header.start]]
+        self.rows = [n.cells for n in lines[header.start : header.end] if filled(n.cells) > 1]
+        self.measures = search.measures_under(header.data - 1)
+        self.first = min((n.cells.index(n.texts[0]) for n in lines[header.start :]), default=0)
+        """The column of the rows' labels."""
+        self.corner = header.cells[self.first] if self.first < self.width else ""
+        self.named_width = self.width
+        """A value from this column on means that a separator has cut a cell in two."""
 
-
-Item = Row | SetAside | Block
+    def is_repeated_by(self, cells: list[str]) -> bool:
+        """A block may repeat it in another order, or with its own name in the first cell."""
+        cells = [cell.removeprefix("\ufeff") for cell in cells]
+        return any(
+            sorted(filter(None, cells)) == sorted(filter(None, row))
+            or (filled(row[1:]) > 2 and cells[1 : len(row)] == row[1:])
+            for row in self.rows
+        )
 
 
 class Body:
-    """A row that looks like a footnote is held back. It is one if only its like follow."""
+    """A row with little in it is held back, until what follows shows what it is."""
 
-    def __init__(self, builder: TableBuilder, headers: list[str], header_rows: list[Row]) -> None:
-        self._builder = builder
-        self._width = len(headers)
+    def __init__(
+        self, builder: TableBuilder, stream: RowStream, frame: Frame, spans: Spans, usual_gap: int
+    ) -> None:
+        self.headers = list(frame.cells)
+        self._builder, self._stream, self._spans = builder, stream, spans
+        self._first_frame = frame
+        self._usual_gap = usual_gap
         self._keeps_all = builder.options.keep_all_rows
-        self._header_rows = [row.cells for row in header_rows if filled(row.cells) > 1]
-        # A row can only repeat a header row if it repeats that row's last filled cell.
-        self._tells = [max((n, c) for n, c in enumerate(row) if c) for row in self._header_rows]
+        self._placement: Placement | None = None
+        self._placements: list[Placement] = []
+        self._labels = Labels(builder, spans)
+        self._labels.find_dittos(frame.cells, stream)
+        self._sections = Sections(frame.titles, frame.corner)
+        self._has_headings = bool(builder.options.section_column)
+        self._searches_left = _SEARCHES_FOR_SECTIONS
         self._rows: list[list[str]] = []
-        self._size = 0
+        self._size = self._gap = 0
         self._last_row: Row | None = None
-        self._maybe_footnotes: list[Row] = []
-        self._after_blank = self._previous_was_after_blank = False
+        self._held: deque[Line] = deque()
         self._short_rows = self._first_short_line = 0
+        self._enter(frame)
 
-    def take(self, items: Iterator[Item]) -> None:
-        for item in items:
+    def read(self) -> None:
+        for item in self._stream:
             if isinstance(item, Row):
                 self._take_row(item)
             elif isinstance(item, SetAside):
                 self._builder.set_aside(item)
             elif not self._took_whole(item):
-                self.take(item.rows())
-
-    def end(self) -> None:
-        if (
-            not self._keeps_all
-            and self._last_row
-            and len(self._rows) > 1
-            and is_total(self._rows[-1])
-        ):
+                self._stream.open(item)
+        notes = self._land_all_but_footnotes(list(self._held))
+        if self._last_row and len(self._rows) > 1 and not self._keeps_all:
             self._deal_with_total(self._last_row)
         self._flush()
-        for row in self._maybe_footnotes:
-            self._builder.set_aside(Reason.FOOTNOTE.of(row))
+        self._set_aside(Reason.FOOTNOTE, notes)
         if self._short_rows:
             self._builder.note(
                 NoteKind.SHORT_ROWS.of(self._short_rows, line=self._first_short_line)
             )
+        self._sections.add_column(self._builder, self.headers)
+
+    def columns_from(self, columns: Collection[int]) -> set[int]:
+        """The table's columns that have cells from these of the grid."""
+        return {
+            *columns,
+            *(place for each in self._placements for place in each.places_of(columns)),
+        }
+
+    def _enter(self, frame: Frame) -> None:
+        self._frame = frame
+        records = [n for n in self._stream.peek(_ROWS_OF_NEW_BLOCK) if filled(n.cells) > 1]
+        records = [n for n in records if any(map(is_value, n.cells[1:])) or not frame.measures]
+        self._footnotes = Footnotes(frame.width - frame.first, [line.texts[0] for line in records])
+        # Another header has one of this header's texts, in its last column or in its first.
+        texts = {cell for row in frame.rows for cell in row if cell}
+        last = {max(n for n, cell in enumerate(row) if cell) for row in frame.rows}
+        self._tells = dict.fromkeys(last, texts)
+        if frame.corner and any(map(is_period, texts)):
+            self._tells[frame.first] = {frame.corner}
 
     def _take_row(self, row: Row) -> None:
-        text = "".join(row.cells)
+        cells = row.cells
+        text = "".join(cells)
         if not stripped(text):
-            self._after_blank = True
+            self._gap += 1
             return
-        if self._may_be_footnote(row, text):
-            self._maybe_footnotes.append(row)
-        else:
-            self._land_held_rows()
+        gap, self._gap = max(0, self._gap - self._usual_gap), 0
+        is_plain = (
+            not (gap or self._held or OPENING.match(text))
+            and len(cells) == self._frame.width
+            and len(cells) - cells.count("") - cells.count(" ") > min(2, len(cells) - 1)
+            and not any(cells[column].strip() in texts for column, texts in self._tells.items())
+            and (cells[self._frame.first] or not self._may_head(line_of(row, gap)))
+        )
+        if is_plain:
             self._land(row, len(text))
-        self._previous_was_after_blank, self._after_blank = self._after_blank, False
+        else:
+            self._take_line(line_of(row, gap))
 
-    def _may_be_footnote(self, row: Row, text: str) -> bool:
-        is_apart = self._after_blank and not self._previous_was_after_blank
-        if self._keeps_all or len(self._maybe_footnotes) >= _MAX_FOOTNOTES:
+    def _take_line(self, line: Line) -> None:
+        frame = self._frame
+        if self._keeps_all:
+            if line.cells in frame.rows:
+                self._set_aside(Reason.HEADER, [line])
+            else:
+                self._land(line.row, len(line.text))
+        elif self._took_header(line):
+            return
+        elif self._footnotes.may_be_one(line, bool(line.gap or self._held)):
+            self._held.append(line)
+            if len(self._held) > _MAX_HELD_ROWS:
+                self._land((oldest := self._held.popleft()).row, len(oldest.text))
+        elif self._is_over_figures(line):
+            self._release(line)
+            self._set_aside(Reason.METADATA, [line])
+        else:
+            self._release(line)
+            self._land(line.row, len(line.text))
+
+    # Rows that were held, and turn out to have records after them
+
+    def _release(self, record: Line | None) -> None:
+        held, self._held = self._held, deque()
+        headings = []
+        for line in held:
+            if self._footnotes.has_caption(line):
+                self._set_aside(Reason.FOOTNOTE, [line])
+            elif record and filled(line.cells) == 1 and self._is_heading(line, record):
+                is_unit = self._is_over_figures(line)
+                self._set_aside(Reason.METADATA if is_unit else Reason.TITLE, [line])
+                headings.append(line.text)
+            else:
+                self._land(line.row, len(line.text))
+        if headings:
+            self._sections.open_section(self._row_count, headings)
+
+    def _is_heading(self, line: Line, record: Line) -> bool:
+        """Whether a lone cell heads the next records, as `Men` and `Women` head the same ages."""
+        if not self._frame.measures or is_figure(line.text):
             return False
-        return is_footnote(row.cells, text, self._width, is_apart or bool(self._maybe_footnotes))
+        if not self._has_headings and self._searches_left and line.cells[self._frame.first]:
+            self._searches_left -= 1
+            following = [line, record, *self._stream.peek(_ROWS_OF_SECTIONS)]
+            self._has_headings = _has_like_sections(following)
+        return self._is_over_figures(line) or self._has_headings
 
-    def _land_held_rows(self) -> None:
-        while self._maybe_footnotes:
-            self._land(row := self._maybe_footnotes.pop(0), len("".join(row.cells)))
+    def _is_over_figures(self, line: Line) -> bool:
+        """Whether the row has no label, and only words where the figures belong."""
+        columns = [column for column, cell in enumerate(line.cells) if cell]
+        return set(columns) <= set(self._frame.measures) and all(map(is_word, line.texts))
+
+    def _land_all_but_footnotes(self, lines: Sequence[Line]) -> Sequence[Line]:
+        start = self._footnotes.start_among(lines)
+        for line in lines[:start]:
+            if self._is_over_figures(line):
+                self._set_aside(Reason.FOOTNOTE, [line])
+            else:
+                self._land(line.row, len(line.text))
+        return lines[start:]
+
+    # Further headers
+
+    def _took_header(self, line: Line) -> bool:
+        frame = self._frame
+        has_tell = any(line.cell(column) in texts for column, texts in self._tells.items())
+        repeats = has_tell and frame.is_repeated_by(line.cells)
+        if repeats and not self._held and frame.rows == [line.cells] and frame.cells == line.cells:
+            self._set_aside(Reason.HEADER, [line])
+            return True
+        if not (repeats or self._may_head(line)):
+            return False
+        lines = [*self._held, line, *self._stream.peek(_ROWS_OF_NEW_BLOCK)]
+        search = HeaderSearch(lines, self._spans)
+        header = search.around(len(self._held))
+        if repeats or self._heads_figures(lines, header, search):
+            self._open_block(lines, header, search)
+            return True
+        return False
+
+    def _may_head(self, line: Line) -> bool:
+        """Whether the row has headings where the figures belong, and something sets it off."""
+        frame = self._frame
+        cells = [cell for column in frame.measures if (cell := line.cell(column))]
+        if not cells or any(map(is_figure, cells)) or filled(line.cells) < 2:
+            return False
+        has_corner = line.cell(frame.first) == frame.corner
+        if any(map(is_word, cells)):
+            return bool(line.gap or self._held or has_corner) and not any(
+                map(is_figure, line.cells)
+            )
+        was_dated = any(is_period(cell) for row in frame.rows for cell in row[frame.first + 1 :])
+        return (
+            all(map(is_period, cells))
+            and (was_dated or has_corner)
+            and bool(line.gap or self._held or has_corner)
+        )
+
+    def _heads_figures(self, lines: Sequence[Line], header: Header, search: HeaderSearch) -> bool:
+        """Whether the header gives most columns of the figures under it a name of their own."""
+        measures = search.measures_under(header.data - 1)
+        names = [name for c in measures if c < len(header.cells) and (name := header.cells[c])]
+        if not names or (len(set(names)) < len(names) and header.end - header.start == 1):
+            return False
+        if 2 * len(names) < len(measures) or not any(map(is_figure, lines[header.data].cells)):
+            return False
+        has_corner = bool(self._frame.corner) and self._frame.corner in header.cells
+        is_apart = any(line.gap for line in lines[: header.start + 1])
+        if all(map(is_period, names)):
+            lacks_label = not lines[header.end - 1].cell(self._frame.first)
+            is_header = has_corner or _is_series(names) or (lacks_label and is_apart)
+            return is_header and search.heads_values(header.end - 1)
+        is_set_off = is_apart and (len(names) > 1 or header.start > 0)
+        is_tall = header.end - header.start > 1
+        return has_corner or (is_set_off and (is_tall or search.could_head(header.start)))
+
+    def _open_block(self, lines: Sequence[Line], header: Header, search: HeaderSearch) -> None:
+        start = self._start_of_titles(lines[: header.start])
+        self._set_aside(Reason.FOOTNOTE, self._land_all_but_footnotes(lines[:start]))
+        self._set_aside(Reason.TITLE, lines[start : header.start])
+        self._held.clear()
+        frame = Frame(lines, header, search)
+        frame.first = min(frame.first, self._frame.first)
+        placement = Placement(self.headers, self._first_frame.measures, frame.cells, frame.measures)
+        self._placement = None if placement.is_same else placement
+        self._placements += filter(None, [self._placement])
+        reason = Reason.HEADER if placement.is_same else Reason.BLOCK_HEADER
+        self._set_aside(reason, lines[header.start : header.end])
+        self._set_aside(Reason.METADATA, lines[header.end : header.data])
+        for row in self._stream.skip_through(lines[header.data - 1].row.line):
+            self._builder.set_aside(row)
+        corner = frame.corner.removeprefix("\ufeff")
+        if not placement.is_akin or corner in self._first_frame.cells:
+            corner = self._first_frame.corner  # it is the name of a column, and not of the block
+        self._sections.open_block(self._row_count, frame.titles[start:], corner)
+        self._labels.forget()
+        self._enter(frame)
+
+    def _start_of_titles(self, held: Sequence[Line]) -> int:
+        """A block's titles follow the last footnote, and a blank row unless the first had none."""
+        start = max(0, len(held) - _MAX_TITLES)
+        for index, line in enumerate(held):
+            if OPENING.match(line.text):
+                start = index + 1
+        apart = [index for index in range(start, len(held)) if held[index].gap]
+        return apart[0] if apart else max(start, len(held) - len(self._first_frame.titles))
+
+    # Records
+
+    @property
+    def _row_count(self) -> int:
+        return self._builder.row_count + len(self._rows)
+
+    def _set_aside(self, reason: Reason, lines: Sequence[Line]) -> None:
+        for line in lines:
+            self._builder.set_aside(reason.of(line.row))
 
     def _land(self, row: Row, size: int) -> None:
-        cells, width = row.cells, self._width
-        if len(cells) > width:
-            if stripped("".join(cells[width:])):
-                self._builder.set_aside(Reason.TOO_LONG.of(row, len(cells), width))
-                return
-            cells = cells[:width]
-        elif len(cells) < width:
-            self._short_rows += 1
-            self._first_short_line = self._first_short_line or row.line
-            cells = cells + [""] * (width - len(cells))
-        for column, heading in self._tells:
-            if cells[column].strip() == heading and self._repeats_header(cells):
-                self._builder.set_aside(Reason.HEADER.of(row))
-                return
+        cells, frame = row.cells, self._frame
+        if len(cells) > frame.named_width and self._overflows(cells):
+            count = max(n for n, cell in enumerate(cells, 1) if stripped(cell))
+            count = count if count > frame.named_width else len(cells)
+            self._builder.set_aside(Reason.TOO_LONG.of(row, count, frame.named_width))
+            return
+        if len(cells) > frame.width:
+            cells = cells[: frame.width]
+        elif len(cells) < frame.width:
+            if len(cells) < frame.named_width:
+                self._short_rows += 1
+                self._first_short_line = self._first_short_line or row.line
+            cells = cells + [""] * (frame.width - len(cells))
+        if self._labels.has_any:
+            cells = self._labels.filled_in(row.line, cells)
+        if self._placement:
+            cells = self._placement.placed(cells)
+            self._builder.check_width(len(cells))
         if self._size > _BATCH_BYTES:
             self._flush()
         self._rows.append(cells)
-        self._size += size + 4 * width
+        self._size += size + 4 * len(cells)
         self._last_row = row
 
+    def _overflows(self, cells: list[str]) -> bool:
+        """Whether a separator inside a value has pushed the row's cells to the right."""
+        frame = self._frame
+        if stripped("".join(cells[frame.width :])):
+            return True
+        if len(cells) > frame.width:
+            figures = (cells[column].strip() for column in frame.measures)
+            return any(map(is_word, figures)) or bool(stripped("".join(cells[frame.named_width :])))
+        # Words beside the last figure of a row are a remark. They cannot be the rest of it.
+        last, extra = (cells[frame.named_width + n].strip() for n in (-1, 0))
+        is_remark = frame.named_width - 1 in frame.measures and not is_word(last) and is_word(extra)
+        return bool(extra) and not is_remark
+
     def _deal_with_total(self, row: Row) -> None:
-        """Among names, `Total` is one more. Among numbers or dates, it would cost their type."""
-        column = next(n for n, cell in enumerate(row.cells) if cell.strip())
-        if is_value(self._rows[-2][column].strip()):
+        """Among names, `Total` is one more. Among numbers or dates, it would cost their type.
+
+        A sum with no label at all would be counted twice.
+        """
+        *above, last = self._rows
+        column = next(n for n, cell in enumerate(last) if cell.strip())
+        if is_total(last):
+            is_no_record = any(is_value(cell.strip()) for cell in above[-1][column : column + 1])
+        elif all(is_figure(cell) for cell in map(str.strip, last) if cell) and any(
+            is_word(cell.strip()) for cell in above[-1][:column]
+        ):
+            is_no_record = _adds_up(
+                [cells[column] for cells in above if column < len(cells)], last[column]
+            )
+            if not is_no_record and not self._builder.row_count:
+                return
+        else:
+            return
+        if is_no_record:
             self._rows.pop()
             self._builder.set_aside(Reason.TOTAL.of(row))
         else:
             self._builder.note(NoteKind.TOTAL_LANDED.of(line=row.line))
 
-    def _repeats_header(self, cells: list[str]) -> bool:
-        """Stacked blocks repeat it with their own name in the first cell."""
-        cells = [cell.strip().removeprefix("\ufeff") for cell in cells]
-        return any(
-            cells[: len(row)] == row or (filled(row[1:]) > 2 and cells[1 : len(row)] == row[1:])
-            for row in self._header_rows
-        )
-
     def _flush(self) -> None:
         if self._rows:
-            self._builder.add_columns(zip(*self._rows, strict=True))
+            self._builder.add_columns(zip_longest(*self._rows, fillvalue=""))
             self._rows, self._size = [], 0
 
     def _took_whole(self, block: Block) -> bool:
         """Take the block as it is, unless some row of it needs a closer look."""
+        frame = self._frame
+        if self._placement or self._labels.has_any or self._sections.has_several:
+            return False
+        if block.has_gaps and not self._usual_gap:
+            return False
         columns = list(map(self._builder.tidy, block.columns))
-        batch, beyond = columns[: self._width], columns[self._width :]
-        if len(batch) < self._width or any(size_of(column) for column in beyond):
+        batch = columns[: frame.width]
+        if len(batch) < frame.width or any(map(size_of, columns[frame.named_width :])):
             return False
         ends = sum(map(offsets_of, batch[1:]), offsets_of(batch[0]))
         if (ends[1:] == ends[:-1]).any():
             return False
-        if any(pc.any(pc.equal(batch[column], text)).as_py() for column, text in self._tells):
-            return False
-        self._land_held_rows()
+        for column, texts in self._tells.items():
+            if pc.any(pc.is_in(batch[column], pa.array(list(texts)))).as_py():
+                return False
+        self._release(None)
         self._flush()
         self._builder.add(batch)
-        self._after_blank = False
+        self._gap = 0
         return True
+
+
+def _has_like_sections(lines: Sequence[Line]) -> bool:
+    """Whether different lone cells stand above records with the same label, and label none."""
+    labels = {line.texts[0] for line in lines if filled(line.cells) > 1}
+    openings = {
+        (line.text, record.texts[0])
+        for line, record in pairwise(lines)
+        if filled(line.cells) == 1 < filled(record.cells) and line.text not in labels
+    }
+    return len({label for _, label in openings}) < len(openings)
+
+
+def _is_series(periods: Sequence[str]) -> bool:
+    """Whether they are dates, or years at even steps, and so no figures that look like years."""
+    if not all(map(str.isdigit, periods)):
+        return len(periods) > 1
+    steps = {abs(int(b) - int(a)) for a, b in pairwise(periods)}
+    return steps in ({1}, {5}, {10})
+
+
+def _adds_up(cells: Sequence[str], total: str) -> bool:
+    """Whether the digits add up, which they do whatever the marks if all have as many decimals."""
+    *parts, whole = (
+        int(digits[:40]) * (-1 if "-" in cell or "(" in cell else 1)
+        for cell in (*cells, total)
+        if (digits := re.sub("[^0-9]", "", cell))
+    )
+    return len(parts) > 1 and sum(parts) == whole

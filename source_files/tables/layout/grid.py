@@ -1,76 +1,157 @@
 """The table in a grid of cells, be it a CSV file or a sheet: titles, header, rows and footnotes."""
 
-from collections.abc import Collection, Iterator
-from itertools import chain
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
 
-from source_files.errors import UnsupportedFormatError
+from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
-from source_files.tables.layout.body import Block, Body, Item
-from source_files.tables.layout.cells import filled, stripped, stripped_cells, text_of
-from source_files.tables.layout.header import find_header, is_units_row
+from source_files.tables.column_names import plain_name
+from source_files.tables.layout.body import Body, Frame
+from source_files.tables.layout.cells import Line, Merge, filled, is_figure, is_word
+from source_files.tables.layout.header import Header, HeaderSearch, is_comment
+from source_files.tables.layout.stream import Item, RowStream, without_comments
 from source_files.tables.notes import NoteKind
-from source_files.tables.table import Reason, Row, SetAside, Table
+from source_files.tables.table import Reason, Table
+from source_files.tables.typing.column_types import CODE_NAME
 
 _HEAD_ROWS = 100
+_COMMENT_ROWS = 400
 _PROSE_CHARACTERS = 60
+_NAMES_OF_LABELS = ("name", "nombre", "region", "country", "state", "town", "city", "place")
 
 
 def read_grid(
-    items: Iterator[Item], builder: TableBuilder, native_fractions: Collection[int] = ()
+    items: Iterator[Item],
+    builder: TableBuilder,
+    native_fractions: Collection[int] = (),
+    merges: Iterable[Merge] = (),
+    separator: str = "",
 ) -> Table:
-    head, rest = _split_head(items)
-    rows = [
-        Row(row.line, cells)
-        for row in head
-        if isinstance(row, Row) and any(cells := stripped_cells(row.cells))
-    ]
-    if not rows:
+    """`separator` is what the cells were cut at, if they come from text."""
+    options, spans = builder.options, dict(merges)
+    stream = RowStream(without_comments(items, options))
+    lines = stream.peek(_HEAD_ROWS + max(options.header_rows or [0]))
+    if lines and is_comment(lines[0]):
+        lines = stream.peek(len(lines) + _COMMENT_ROWS)
+    if not lines:
         raise UnsupportedFormatError(f"{builder.place}: has no rows")
-    builder.check_width(max(len(row.cells) for row in rows))
-    if _is_prose(rows):
-        raise UnsupportedFormatError(f"{builder.place}: is text, not a table: {text_of(rows[0])!r}")
-    header = find_header(rows)
-    for title in rows[: header.start]:
-        builder.set_aside(Reason.TITLE.of(title))
-    if header.start == header.end:
-        builder.note(NoteKind.NO_HEADER.of(text_of(rows[header.start])))
-    last_heading = rows[header.end - 1].line if header.end else 0
-    if header.end and not builder.options.keep_all_rows and is_units_row(rows, header.end):
-        builder.set_aside(Reason.METADATA.of(rows[header.end]))
-        last_heading = rows[header.end].line
-    body = Body(builder, header.cells, rows[header.start : header.end])
-    body.take(row for row in head if row.line > last_heading or isinstance(row, SetAside))
-    body.take(rest)
-    body.end()
-    table = builder.finish(header.cells, native_fractions)
-    if not table.row_count and (damaged := [r for r in table.set_aside if r.kind.is_damage]):
-        line, reason, *_ = damaged[0]
+    builder.check_width(max(len(line.cells) for line in lines))
+    # Some programs put a blank line after every row.
+    usual_gap = min((line.gap for line in lines[1:]), default=0) if len(lines) > 2 else 0
+    lines = [line._replace(gap=max(0, line.gap - usual_gap)) for line in lines]
+    search = HeaderSearch(lines, spans)
+    header = _header(lines, search, builder)
+    _set_aside_head(lines, header, stream, builder)
+    if separator:
+        header = _widened(header, lines[header.data :], separator, builder)
+    frame = Frame(lines, header, search)
+    if separator and header.end - header.start == 1:
+        frame.named_width = max(
+            _named_width(header, lines[header.data :]), len(options.field_names)
+        )
+    body = Body(builder, stream, frame, spans, usual_gap)
+    body.read()
+    table = builder.finish(body.headers, body.columns_from(native_fractions), margin=frame.width)
+    if not table.row_count and (
+        row := next((r for r in table.set_aside if r.kind.is_damage), None)
+    ):
         raise UnsupportedFormatError(
-            f"{builder.place}: no row fits the header; line {line} {reason}"
+            f"{builder.place}: no row fits the header; line {row.line} {row.reason}. "
+            "Set header_rows, field_names or delimiter"
         )
     return table
 
 
-def _split_head(items: Iterator[Item]) -> tuple[list[Row | SetAside], Iterator[Item]]:
-    head: list[Row | SetAside] = []
-    was_blank, wanted = True, _HEAD_ROWS
-    while wanted and (item := next(items, None)) is not None:
-        if isinstance(item, Block):
-            items = chain(item.rows(), items)
-            continue
-        is_blank = not stripped("".join(item.cells))
-        if not (is_blank and was_blank):
-            head.append(item)
-        was_blank, wanted = is_blank, wanted - (not is_blank)
-    return head, items
+def _header(lines: Sequence[Line], search: HeaderSearch, builder: TableBuilder) -> Header:
+    stated = builder.options.header_rows
+    if stated is None:
+        if _is_prose(lines):
+            raise UnsupportedFormatError(
+                f"{builder.place}: is text, not a table: {lines[0].text!r}"
+            )
+        header = search.find()
+        if header.start == header.end and not builder.options.field_names:
+            builder.note(NoteKind.NO_HEADER.of(lines[header.start].text))
+        with_figures = [n for n in lines[: header.start] if any(map(is_figure, n.texts[1:]))]
+        if len(records := [n for n in with_figures if not n.texts[0].endswith(":")]) > 1:
+            builder.note(NoteKind.FIGURES_ABOVE.of(records[0].text, line=records[0].row.line))
+    elif not stated:
+        header = search.none(0)
+    elif levels := [index for index, line in enumerate(lines) if line.row.line in stated]:
+        header = search.at(levels)
+    else:
+        raise SourceError(
+            f"{builder.place}: no row starts on the lines of header_rows, {[*stated]}"
+        )
+    return header._replace(data=header.end) if builder.options.keep_all_rows else header
 
 
-def _is_prose(rows: list[Row]) -> bool:
-    """A page of notes, or a server's one-line excuse."""
-    if len(rows) == 1 and filled(rows[0].cells) == 2:
-        return any(" " in cell for cell in rows[0].cells)
-    if any(filled(row.cells) > 1 for row in rows):
+def _set_aside_head(
+    lines: Sequence[Line], header: Header, stream: RowStream, builder: TableBuilder
+) -> None:
+    stated = builder.options.header_rows
+    rows = [Reason.TITLE.of(line.row) for line in lines[: header.start]]
+    rows += (
+        Reason.METADATA.of(line.row)
+        for index, line in enumerate(lines[header.start : header.data], header.start)
+        if index >= header.end or (stated and line.row.line not in stated)
+    )
+    if header.data:
+        rows += stream.skip_through(lines[header.data - 1].row.line)
+    for row in sorted(rows, key=lambda row: row.line):
+        builder.set_aside(row)
+
+
+def _widened(
+    header: Header, records: Sequence[Line], separator: str, builder: TableBuilder
+) -> Header:
+    """The header with a blank for each column that all records have, and that it does not name."""
+    named = len(header.cells)
+    if stated := builder.options.field_names:
+        return header._replace(cells=header.cells + [""] * (len(stated) - named))
+    lengths = Counter(len(line.cells) for line in records if any(line.cells[named:]))
+    width, count = max(lengths.items(), key=lambda item: item[1], default=(0, 0))
+    rows = [line for line in records if filled(line.cells) > 1]
+    if count < 2 or count <= 0.9 * len(rows) or _has_cut_cells(rows, width - named, separator):
+        return header
+    if width == named + 1 and _are_row_names(header.cells[0], rows):
+        builder.note(NoteKind.SHORT_HEADER.of(named, width, "last"))
+        return header._replace(cells=["", *header.cells])
+    builder.note(NoteKind.SHORT_HEADER.of(named, width, "first"))
+    return header._replace(cells=header.cells + [""] * (width - named))
+
+
+def _has_cut_cells(rows: Sequence[Line], extra: int, separator: str) -> bool:
+    """Whether the extra cells may be the decimals of numbers that were written with a comma."""
+    return separator == "," and all(
+        sum(a.lstrip("-").isdigit() and b.isdigit() for a, b in pairwise(line.cells)) >= extra
+        for line in rows
+    )
+
+
+def _are_row_names(first_header: str, rows: Sequence[Line]) -> bool:
+    """R writes a name or a number before each row, and nothing above it."""
+    firsts, name = [line.cells[0] for line in rows], plain_name(first_header)
+    if len(set(firsts)) < len(firsts) or CODE_NAME.search(name) or name in _NAMES_OF_LABELS:
         return False
-    texts = list(map(text_of, rows))
+    are_numbered = firsts == [str(n) for n in range(1, len(rows) + 1)]
+    return are_numbered or all(is_word(n.cells[0]) and not is_word(n.cells[1]) for n in rows)
+
+
+def _named_width(header: Header, records: Sequence[Line]) -> int:
+    """A header may end in separators. If most rows do too, there is no column there."""
+    named = max((n for n, cell in enumerate(header.cells, 1) if cell), default=len(header.cells))
+    has_more = sum(bool(line.cell(named)) for line in records) > len(records) / 2
+    return len(header.cells) if has_more else named
+
+
+def _is_prose(lines: Sequence[Line]) -> bool:
+    """A page of notes, or a server's one-line excuse."""
+    if len(lines) == 1 and filled(lines[0].cells) == 2:
+        return any(" " in cell for cell in lines[0].cells)
+    if any(filled(line.cells) > 1 for line in lines):
+        return False
+    texts = [line.text for line in lines]
     is_wordy = sum(map(len, texts)) > _PROSE_CHARACTERS * len(texts)
     return len(texts) == 1 or (is_wordy and (" " in texts[0] or texts[0].endswith(":")))

@@ -2,184 +2,399 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import cache
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from source_files.tables.layout.cells import filled, is_period, is_value
-from source_files.tables.table import Row
-from source_files.tables.typing.evidence import MISSING
+from source_files.tables.layout.cells import (
+    Line,
+    filled,
+    is_figure,
+    is_period,
+    is_time_label,
+    is_value,
+    is_word,
+    value_columns,
+)
+from source_files.tables.layout.headings import Spans, joined
 
-_MAX_HEADER_ROWS = 4
+_MAX_HEADER_ROWS = 8
+_MAX_TITLES_OF_LIST = 4
+_MAX_METADATA_ROWS = 20
 _ROWS_BELOW = 10
-_NO_DATA = re.compile(r"\W+|\w[/.]\w\.?")  # -, ///, s/d, n.a.
+_DIGITS = re.compile(r"\d")
+_ABOUT_COLUMNS = re.compile(
+    r"(units?|unidad(es)?|unidade|unité|einheit)( \w+){0,2}:?|frequency|series( \w+)?|description"
+    r"|cdid|data ?type",
+    re.IGNORECASE,
+)
+_TIME = re.compile(r"time([ _]period)?", re.IGNORECASE)
+_UNFINISHED = re.compile(r"( (of|per|and|for|in|de|por|y)|\w-)$")
+_UNIT = re.compile(r"[%°$€£²³/]|\b(000|kg|km|mm|ha|no\.|number|per ?cent|thousands?|millions?)")
+_TOTAL = re.compile(r"(grand |suma )?total(es|s| general)?:?", re.IGNORECASE)
 
 
 class Header(NamedTuple):
+    """Positions among the lines that were searched."""
+
     start: int
-    """Rows before this one are titles."""
+    """Lines before this one are titles."""
     end: int
-    """The first row of data."""
+    """Lines from here on, up to `data`, give units and other metadata."""
+    data: int
     cells: list[str]
 
 
-def find_header(rows: Sequence[Row]) -> Header:
-    """`rows` are the first that are not blank, with their cells stripped."""
-    start = _first_row_of_table(rows)
-    if _is_data(rows, start):
-        if not (start and _is_next(rows, start) and len(rows[start - 1].cells) > 1):
-            return Header(start, start, [""] * max(len(row.cells) for row in rows[start:]))
-        if _is_data(rows, start - 1):
-            return Header(0, 0, [""] * max(len(row.cells) for row in rows))
-        start -= 1  # a header that is mostly blank
-    end = start + 1
-    while end - start < _MAX_HEADER_ROWS and _is_subheader(rows, start, end):
-        end += 1
-    while end - start < _MAX_HEADER_ROWS and _is_group_row(rows, start - 1):
-        start -= 1
-    return Header(start, end, _joined([row.cells for row in rows[start:end]]))
+def is_comment(line: Line) -> bool:
+    return line.cells[0].startswith("#") and (line.cells[0] != "#" or filled(line.cells) == 1)
 
 
-def is_units_row(rows: Sequence[Row], index: int) -> bool:
-    """Whether the row under the header has only words, such as `kg`, and only above numbers."""
-    if index >= len(rows) - 1:
-        return False
-    cells = rows[index].cells
-    if all(cell[0] + cell[-1] in ("()", "[]") or cell.startswith("---") for cell in cells if cell):
-        return filled(cells) > 1 and not _has_values(rows[index])
-    return (
-        not cells[0]
-        and bool(rows[index + 1].cells[0])
-        and not any(is_value(cell) or cell in MISSING for cell in cells if cell)
-        and all(any(map(is_value, _below(rows, index, n))) for n, cell in enumerate(cells) if cell)
-    )
+def is_total(cells: Sequence[str]) -> bool:
+    return bool(_TOTAL.fullmatch(next(filter(None, map(str.strip, cells)), "")))
 
 
-def _first_row_of_table(rows: Sequence[Row]) -> int:
-    counts = [filled(row.cells) for row in rows]
-    wide = sorted(count for count in counts if count > 1)
-    if not wide or (len(wide) == 1 and counts[-1] == 1):
-        return _first_row_of_list(rows) if counts[0] == 1 else 0
-    usual = wide[(len(wide) - 1) * 3 // 4]
-    for index, count in enumerate(counts):
-        cells = rows[index].cells
-        lacks_only_a_corner = count == usual - 1 and not cells[0] and cells[-1]
-        if (count > usual / 2 or lacks_only_a_corner) and not _is_preamble(rows, index, usual):
-            return index
-    return 0
+class HeaderSearch:
+    def __init__(self, lines: Sequence[Line], spans: Spans) -> None:
+        self._lines = lines
+        self._spans = spans
+        self.values_under = cache(self._values_under)
 
+    def find(self) -> Header:
+        start, lines = self._first_row_of_table(), self._lines
+        may_be_above = start and not lines[start].gap and len(lines[start - 1].cells) > 1
+        if self._is_data(start) or (may_be_above and self._is_short_header(start - 1)):
+            if not may_be_above:
+                return self.none(start)
+            if self._is_data(start := start - 1):
+                return self.none(0)
+        header = self.around(start)
+        # What seemed a header and its metadata may be a preamble, with the header set off below.
+        last = lines[header.data - 1]
+        is_header = last.gap and last.cells[0] and not _ABOUT_COLUMNS.fullmatch(last.cells[0])
+        if header.data > header.end and is_header and self.could_head(header.data - 1):
+            return self.around(header.data - 1)
+        return header
 
-def _first_row_of_list(rows: Sequence[Row]) -> int:
-    """In a single column, only a blank row near the top tells titles from the header."""
-    gaps = [index for index in range(1, len(rows)) if not _is_next(rows, index)]
-    is_titled = gaps and gaps[0] <= _MAX_HEADER_ROWS < len(rows) - len(gaps)
-    return gaps[0] if is_titled and not any(_has_values(row) for row in rows[: gaps[0] + 1]) else 0
+    def none(self, start: int) -> Header:
+        return Header(start, start, start, [""] * max(len(n.cells) for n in self._lines[start:]))
 
+    def around(self, index: int) -> Header:
+        """The header that this line is part of."""
+        start, end = index, index + 1
+        while end - start < _MAX_HEADER_ROWS and self._is_subheader(start, end):
+            end += 1
+        while end - start < _MAX_HEADER_ROWS and self._is_group_row(start - 1, end):
+            start -= 1
+        while start < index and self._is_lone_title(start, end):
+            start += 1
+        return self.at(range(start, end))
 
-def _is_preamble(rows: Sequence[Row], index: int, usual: int) -> bool:
-    """Whether a row such as `Updated:, 2024-05-01` has a full header somewhere below it."""
-    nearby = range(index + 1, min(len(rows), index + _ROWS_BELOW))
-    later = next((n for n in nearby if filled(rows[n].cells) >= usual), None)
-    if later is None:
-        return False
-    cells = rows[index].cells
-    first, *others = filter(None, cells)
-    is_apart = rows[later].line - rows[index].line > later - index
-    if filled(cells) >= usual:
-        # Only a sentence, cut up by its commas, is as wide as the table.
-        is_sentence = first[0].isupper() and not all(cell[0].isupper() for cell in others)
-        return is_apart and is_sentence and _could_head(rows, later) and _heads_values(rows, later)
-    if not _could_head(rows, later):
-        return False
-    ends_early = len(cells) < usual or not cells[-1]
-    if first.endswith(":") or (ends_early and (is_apart or _has_values(rows[index]))):
-        return True
-    return (is_apart or ends_early) and _heads_values(rows, later)
+    def at(self, levels: Sequence[int]) -> Header:
+        """The header that these lines make."""
+        start, end = levels[0], levels[-1] + 1
+        cells = joined([self._lines[n] for n in levels], self._spans, self.values_under(end - 1))
+        return Header(start, end, self._end_of_metadata(end), cells)
 
+    def measures_under(self, index: int) -> list[int]:
+        """The columns of values, less those that label the rows with a code or a period."""
+        columns = sorted(self.values_under(index))
+        while len(columns) > 1 and all(map(is_time_label, self._below(index, columns[0]))):
+            columns.pop(0)
+        return columns[1:] if columns[:1] == [0] else columns
 
-def _could_head(rows: Sequence[Row], index: int) -> bool:
-    cells = rows[index].cells
-    is_varied = len(set(cells) - {""}) > filled(cells) / 2
-    return is_varied and all(map(is_period, filter(is_value, cells))) and not _is_data(rows, index)
-
-
-def _has_values(row: Row) -> bool:
-    return any(map(is_value, row.cells))
-
-
-def _below(rows: Sequence[Row], index: int, column: int) -> list[str]:
-    following = (row.cells for row in rows[index + 1 : index + 1 + _ROWS_BELOW])
-    return [cells[column] for cells in following if column < len(cells) and cells[column]]
-
-
-def _heads_values(rows: Sequence[Row], index: int) -> bool:
-    """Whether the row has a word above numbers or dates, or a year above other numbers."""
-    for column, cell in enumerate(rows[index].cells):
-        if cell in MISSING or _NO_DATA.fullmatch(cell):
-            continue
-        is_heading = is_period(cell)
-        if is_heading or not is_value(cell):
-            below = _below(rows, index, column)
-            unlike = sum(is_value(b) and not (is_heading and is_period(b)) for b in below)
-            if unlike > len(below) / 2:
+    def heads_values(self, index: int) -> bool:
+        """Whether the row has a word above numbers or dates, or a year above other numbers."""
+        for column in self.values_under(index):
+            cell = self._lines[index].cell(column)
+            if is_word(cell):
                 return True
-    return False
-
-
-def _is_data(rows: Sequence[Row], index: int) -> bool:
-    """Whether the row holds values like those below it. Years and 1, 2, 3 are often headings."""
-    cells = rows[index].cells
-    values = list(filter(is_value, cells))
-    if not values or _heads_values(rows, index):
+            if is_period(cell):
+                below = list(filter(is_value, self._below(index, column)))
+                if sum(map(is_period, below)) < len(below) / 2:
+                    return True
         return False
-    if len(values) > 2 and len(values) < len(cells) and all(map(str.isdigit, values)):
-        steps = {int(b) - int(a) for a, b in pairwise(values)}
-        return len(steps) > 1 or steps == {0}
-    if all(map(is_period, values)):
-        columns = (column for column, cell in enumerate(cells) if is_period(cell))
-        return any(is_period(cell) for column in columns for cell in _below(rows, index, column))
-    return True
+
+    def _values_under(self, index: int) -> set[int]:
+        """A blank row after the first records ends the search, as footnotes may follow."""
+        lines = self._lines[index + 1 : index + 1 + _ROWS_BELOW]
+        gaps = (n for n in range(2, len(lines)) if lines[n].gap and _has_values(lines[n - 2]))
+        return value_columns(lines[: next(gaps, None)])
+
+    def _below(self, index: int, column: int) -> list[str]:
+        following = self._lines[index + 1 : index + 1 + _ROWS_BELOW]
+        return [cell for line in following if (cell := line.cell(column))]
+
+    def _joined(self, start: int, end: int) -> list[str]:
+        return joined(self._lines[start:end], self._spans, self.values_under(end - 1))
+
+    # Where the table starts
+
+    def _first_row_of_table(self) -> int:
+        counts = [filled(line.cells) for line in self._lines]
+        comments = sum(1 for _ in takewhile(is_comment, self._lines))
+        if 0 < comments < len(counts) - 1 and counts[comments] > 1 and self.heads_values(comments):
+            return comments
+        wide = sorted(count for count in counts if count > 1)
+        if not wide or (len(wide) == 1 and counts[-1] == 1):
+            return self._first_row_of_list() if counts[0] == 1 else 0
+        usual = wide[(len(wide) - 1) * 3 // 4]
+        for index, count in enumerate(counts):
+            cells = self._lines[index].cells
+            lacks_only_a_corner = count == usual - 1 and not cells[0] and cells[-1]
+            if count > 1 and count < usual and self._opens_narrow_table(index):
+                return index
+            if (count > usual / 2 or lacks_only_a_corner) and not self._is_preamble(index, usual):
+                return index
+        return 0
+
+    def _first_row_of_list(self) -> int:
+        """In a single column, only a blank row near the top tells titles from the header."""
+        lines = self._lines
+        gaps = [index for index in range(1, len(lines)) if lines[index].gap]
+        is_titled = gaps and gaps[0] <= _MAX_TITLES_OF_LIST < len(lines) - len(gaps)
+        return gaps[0] if is_titled and not any(map(_has_values, lines[: gaps[0] + 1])) else 0
+
+    def _opens_narrow_table(self, index: int) -> bool:
+        """Whether records follow that fill the same columns, however wide a later table is."""
+        header, *records = self._lines[index : index + 4]
+        columns = [bool(cell) for cell in header.cells[1:]]
+        return (
+            len(records) == 3
+            and not any(map(is_figure, header.cells))
+            and all([bool(cell) for cell in line.cells[1:]] == columns for line in records)
+            and all(any(map(is_figure, line.cells)) for line in records)
+        )
+
+    def _is_preamble(self, index: int, usual: int) -> bool:
+        """Whether a row such as `Updated:, 2024-05-01` has a full header somewhere below it."""
+        lines = self._lines
+        nearby = range(index + 1, min(len(lines), index + _ROWS_BELOW))
+        full = [n for n in nearby if filled(lines[n].cells) >= usual]
+        if not full:
+            return False
+        cells, (first, *others) = lines[index].cells, lines[index].texts
+        if usual == 2 and (first.endswith(":") or not _has_values(lines[full[0]])):
+            # In a table of two columns, such rows are as wide as the header that follows them.
+            before_figures = takewhile(lambda n: not is_figure(lines[n].texts[-1]), full)
+            if any(self._is_set_off(n, first.endswith(":")) for n in before_figures):
+                return True
+        later = full[0]
+        is_apart = any(line.gap for line in lines[index + 1 : later + 1])
+        if filled(cells) >= usual:
+            # Only a sentence, cut up by its commas, is as wide as the table.
+            is_sentence = first[0].isupper() and not all(cell[0].isupper() for cell in others)
+            return is_apart and is_sentence and self.could_head(later) and self.heads_values(later)
+        if not self.could_head(later) or self._is_short_header(index):
+            return False
+        ends_early = len(cells) < usual or not cells[-1]
+        if first.endswith(":") or (ends_early and (is_apart or _has_values(lines[index]))):
+            return True
+        return (is_apart or ends_early) and self.heads_values(later)
+
+    def _is_set_off(self, index: int, by_colons: bool) -> bool:
+        """Whether the row heads the figures right under it, and is unlike the rows above it."""
+        line, following = self._lines[index], self._lines[index + 1 : index + 2]
+        is_unlike = line.gap or (by_colons and not line.texts[0].endswith(":"))
+        return bool(is_unlike) and all(map(_has_values, following)) and self.heads_values(index)
+
+    def _is_short_header(self, index: int) -> bool:
+        """Whether the row names only the first columns of the records right under it."""
+        line, *following = self._lines[index : index + 2]
+        if not following or following[0].gap or not all(map(is_word, line.cells)):
+            return False
+        cells = following[0].cells
+        if not 1 < len(line.cells) < len(cells) or self.heads_values(index + 1):
+            return False
+        is_spelled_as_names = all(map(str.islower, line.cells)) and not any(map(str.islower, cells))
+        return is_spelled_as_names or self._recurring(index + 1) > 0
+
+    def could_head(self, index: int) -> bool:
+        cells = self._lines[index].cells
+        is_varied = len(set(cells) - {""}) > filled(cells) / 2
+        return is_varied and not any(map(is_figure, cells)) and not self._is_data(index)
+
+    def _is_data(self, index: int) -> bool:
+        """Whether the row holds values like those below. Years and 1, 2, 3 are often headings."""
+        cells = self._lines[index].cells
+        values = list(filter(is_value, cells))
+        if self.heads_values(index):
+            return False
+        if not values:
+            return 2 * self._recurring(index) >= filled(cells) > 1
+        if 2 < len(values) < len(cells) and all(map(str.isdecimal, values)):
+            steps = {int(b) - int(a) for a, b in pairwise(values)}
+            return len(steps) > 1 or steps == {0}
+        if all(map(is_period, values)):
+            columns = (column for column, cell in enumerate(cells) if is_period(cell))
+            return any(is_period(cell) for column in columns for cell in self._below(index, column))
+        return True
+
+    def _recurring(self, index: int) -> int:
+        """How many of the row's cells stand again below it, or are codes like those below."""
+        line, count = self._lines[index], 0
+        others = [
+            n
+            for n in self._lines[index + 1 : index + 1 + _ROWS_BELOW]
+            if n.cells[1:] != line.cells[1:]
+        ]
+        for column, cell in enumerate(line.cells):
+            below = {other.cell(column) for other in others}
+            if (cell and cell in below and below - {cell, ""}) or (
+                cell and len(others) > 1 and below == {cell}
+            ):
+                count += 1
+            elif len(_DIGITS.findall(cell)) > 2:
+                count += _DIGITS.sub("9", cell) in {_DIGITS.sub("9", other) for other in below}
+        return count
+
+    # How tall the header is
+
+    def _is_subheader(self, start: int, index: int) -> bool:
+        """Whether the row tells apart columns that the rows above it leave blank, or call alike."""
+        if index >= len(self._lines) - 1 or self._lines[index].gap > 1:
+            return False
+        line, above = self._lines[index], self._lines[index - 1]
+        if any(map(is_figure, line.cells)) and not _counts_up(line):
+            return False
+        if any(self._is_merged_down_to(upper, line) for upper in self._lines[start:index]):
+            return True
+        if _TIME.fullmatch(above.cells[0]) and line.cells[0] and not _has_values(line):
+            return True  # Eurostat and the OECD name the rows under the name of the columns.
+        if not (self.heads_values(index) or _counts_up(line)):
+            return False
+        if not line.gap and self._completes(above, index):
+            return True
+        values, first = self.values_under(index), above.cells.index(above.texts[0])
+        own = [c for c, cell in enumerate(line.cells) if cell and c >= first and not above.cell(c)]
+        is_full_record = index == start + 1 and all(line.cells) and _has_values(line)
+        if own and not is_full_record and (filled(line.cells) > 1 or own[0] in values):
+            return not line.gap or len(values.intersection(own)) > 1
+        before, after = self._joined(start, index), self._joined(start, index + 1)
+        return len({after[column] for column in values if column < len(after)}) > len(
+            {before[column] for column in values if column < len(before)}
+        ) and not any(
+            is_value(line.cell(c)) and is_period(b)
+            for c in values
+            for b in self._below(index, c)[:1]
+        )
+
+    def _completes(self, above: Line, index: int) -> bool:
+        """Whether the row has the rest of headings that are wrapped: `Number of`, `households`."""
+        line, following = self._lines[index : index + 2]
+        if _has_values(line) or not any(map(is_figure, following.cells)):
+            return False
+        names_the_rows = line.cells[0] and not above.cells[0] and not self._recurring(index)
+        if names_the_rows and not _ABOUT_COLUMNS.fullmatch(line.cells[0]):
+            words = [line.cell(column) for column in self.values_under(index)]
+            return all(words) and len(set(words)) > 1 and self.heads_values(index)
+        return any(
+            _UNFINISHED.search(upper) and line.cell(c) for c, upper in enumerate(above.cells)
+        )
+
+    def _is_merged_down_to(self, upper: Line, lower: Line) -> bool:
+        ranges = (
+            self._spans.get((upper.row.line, c)) for c, cell in enumerate(upper.cells) if cell
+        )
+        return any(last and last[0] >= lower.row.line for last in ranges)
+
+    def _is_group_row(self, index: int, end: int) -> bool:
+        """Whether the row above the header groups its columns, or names those it leaves blank."""
+        if index < 0:
+            return False
+        line, lower = self._lines[index : index + 2]
+        if line.texts[0].endswith(":") or any(map(is_figure, line.cells)) or lower.gap > 1:
+            return False
+        if self._is_merged_down_to(line, lower):
+            return True
+        header, measures = self._joined(index + 1, end), self.measures_under(end - 1)
+        if measures and not any(line.cells[measures[0] :]):
+            return False
+        names = list(filter(None, header))
+        has_twins = len(set(names)) < len(names)
+        if not line.cells[0] and measures:
+            return has_twins or not lower.gap
+        if lower.gap or len(line.cells) != len(lower.cells) or filled(line.cells) < 2:
+            return False
+        names_a_blank = any(cell and not header[column] for column, cell in enumerate(line.cells))
+        is_merged = any((line.row.line, column) in self._spans for column in measures)
+        return names_a_blank or has_twins or is_merged
+
+    def _is_lone_title(self, index: int, end: int) -> bool:
+        """Whether a top row of one cell is about the whole table, as `£ million` is."""
+        line, measures = self._lines[index], self.measures_under(end - 1)
+        if (
+            filled(line.cells) > 1
+            or not measures
+            or self._is_merged_down_to(line, self._lines[index + 1])
+        ):
+            return False
+        column = line.cells.index(line.text)
+        if last := self._spans.get((line.row.line, column)):
+            return column <= measures[0] and last[1] >= measures[-1]
+        if measures == [column]:
+            return bool(self._lines[end - 1].cells[0])
+        header = self._joined(index + 1, end)
+        is_complete = len({header[c] for c in measures if c < len(header)} - {""}) == len(measures)
+        return is_complete or not measures[0] < column < measures[-1]
+
+    # What stands between the header and the records
+
+    def _end_of_metadata(self, end: int) -> int:
+        lines = self._lines
+        nearby = range(end, min(len(lines) - 1, end + _MAX_METADATA_ROWS))
+        # Above a series, any row that is not a period's is about the columns, figures or not.
+        series = next((n for n in nearby if is_time_label(lines[n].cells[0])), end)
+        if series > end and is_time_label(lines[series + 1].cells[0]):
+            values = self.values_under(series - 1) - {0}
+            if any(_has_only_words(line, values) for line in lines[end:series]):
+                return series - is_total(lines[series - 1].cells)
+        return next((n for n in nearby if not self._is_metadata(n)), max(end, nearby.stop))
+
+    def _is_metadata(self, index: int) -> bool:
+        """Whether the row has units, a second language, tags or the columns' numbers."""
+        line = self._lines[index]
+        texts = line.texts
+        if all(t[0] + t[-1] in ("()", "[]") or t.startswith(("---", "#")) for t in texts):
+            return len(texts) > 1 and (texts[1] in ("(1)", "(2)") or not _has_values(line))
+        if len(texts) > 2 and texts == [str(n) for n in range(1, len(texts) + 1)]:
+            return any(line.cell(c) and any(map(is_word, self._below(index, c))) for c in range(2))
+        values = self.values_under(index)
+        if _has_values(line) or not _has_only_words(line, values - {0} or values):
+            return False
+        if _ABOUT_COLUMNS.fullmatch(line.cells[0]):
+            return True
+        over_values = [cell for column in values if (cell := line.cell(column))]
+        if not line.cells[0] and len(over_values) == len(texts):
+            # One word alone may open the first of several sections, which is for the body to see.
+            return len(texts) > 1 and any(n.cells[0] for n in self._lines[index + 1 : index + 4])
+        if (
+            len(set(over_values)) < 2
+            or 2 * len(over_values) <= len(values)
+            or self._recurring(index)
+        ):
+            return False
+        # A record may have words for its figures too, but its label is like the others.
+        is_unlike = not _DIGITS.search(line.cells[0]) and all(
+            map(_DIGITS.search, self._below(index, 0))
+        )
+        return is_unlike or len(set(over_values)) > 2 or any(map(_UNIT.search, over_values))
 
 
-def _is_next(rows: Sequence[Row], index: int) -> bool:
-    return rows[index].line == rows[index - 1].line + 1
+def _has_values(line: Line) -> bool:
+    return any(map(is_value, line.cells))
 
 
-def _is_subheader(rows: Sequence[Row], start: int, index: int) -> bool:
-    """Whether the row names columns that the rows above it leave blank, under a merged cell."""
-    if index >= len(rows) - 1 or not _is_next(rows, index):
+def _has_only_words(line: Line, columns: set[int]) -> bool:
+    cells = [cell for column in columns if (cell := line.cell(column))]
+    return any(map(is_word, cells)) and not any(map(is_value, cells))
+
+
+def _counts_up(line: Line) -> bool:
+    """Whether the row is 1, 2, 3, as quarters are. Only if they start again may it have a label."""
+    label, *texts = (cell.strip("()") for cell in line.cells)
+    texts = list(filter(None, texts))
+    if len(texts) < 3 or not all(text.isdecimal() and len(text) < 3 for text in texts):
         return False
-    above, cells = rows[index - 1].cells, rows[index].cells
-    pairs = list(zip(above, cells, strict=False))
-    first = next(column for column, cell in enumerate(above) if cell)
-    return (
-        any(lower and not upper for upper, lower in pairs[first:])
-        and filled(cells) > 1
-        and all(is_period(cell) for cell in cells if is_value(cell))
-        and _heads_values(rows, index)
-        and (index > start + 1 or not all(cells) or not _has_values(rows[index]))
-    )
-
-
-def _is_group_row(rows: Sequence[Row], index: int) -> bool:
-    """Whether the row above the header groups its columns, or names those that it leaves blank."""
-    if index < 0 or not _is_next(rows, index + 1):
-        return False
-    cells, lower = rows[index].cells, rows[index + 1].cells
-    if len(cells) != len(lower) or filled(cells) < 2 or next(filter(None, cells)).endswith(":"):
-        return False
-    names_a_blank = any(upper and not cell for upper, cell in zip(cells, lower, strict=True))
-    return names_a_blank or len(set(lower)) < len(lower)
-
-
-def _joined(levels: list[list[str]]) -> list[str]:
-    """One header per column, such as `Women / 2020`. A merged cell heads the blanks after it."""
-    if len(levels) == 1:
-        return levels[0]
-    headers: list[str] = []
-    previous = [""] * len(levels)
-    for column in range(max(map(len, levels))):
-        own = [level[column] if column < len(level) else "" for level in levels]
-        first = next((depth for depth, cell in enumerate(own) if cell), 0)
-        previous = previous[:first] + own[first:]
-        headers.append(" / ".join(filter(None, previous)))
-    return headers
+    numbers = list(map(int, texts))
+    steps_up = all(b == a + 1 or b == 1 < a for a, b in pairwise(numbers))
+    return steps_up and (not label or (numbers.count(1) > 1 and max(numbers) > 3))

@@ -31,9 +31,10 @@ MISSING = frozenset({
 # What people print in place of a figure, in lower case and without brackets.
 MARKS_FOR_NIL = frozenset({"-", "--", "---", "–", "—", "−", "nil", "none"})
 _MARK = re.compile(
-    r"[.…:/*†‡?·]{1,4}|[cfsuxz]|n[./ ]?[acdp]\.?|s[./ ]?[di]\.?|k\. ?a\.|null|nan"
+    r"[.…:/*†‡?·]{1,5}|[cfsuxz]|n[./ ]?[acdp]\.?|s[./ ]?[di]\.?|k\. ?a\.|null|nan"
     r"|not (available|applicable|published|reported)|no data|unknown|missing|suppressed"
-    r"|confidential|sin datos?|sin informaci[oó]n|no disponible|no aplica|sem informação"
+    r"|confidential|\((blank|en blanco|vide|leer|null)\)"
+    r"|s(in |/)(datos?|inf(orm(aci[oó]n)?)?\.?)|no disponible|no aplica|sem informação"
 )
 _BRACKETED_MARK = re.compile(r"[(\[]([a-z]{1,2}|\W{1,3}|n/a)[)\]]")
 _LONGEST_TYPED_VALUE = 100
@@ -43,9 +44,10 @@ _ROWS_COUNTED = 1000
 _MAX_QUOTED = 5
 _DOTTED = re.compile(r"[09]9{0,2}(\.9{1,3})?")
 # 12.5 p, 12.5*, 12.5 (a), *12.5 and `: c`. A letter that touches the digits makes a code: 12A.
-_FLAG = re.compile(
+FLAGGED = re.compile(
     r"[*†‡~]* ?[-−–]?[\d.,:][\d., ]*( [a-zA-Z]{1,3}|[^\w\s]+|[⁰¹²³⁴-⁹]+| ?[(\[].{1,9})?"
 )
+_YEAR = re.compile(r"(19|20)\d\d")
 _MAX_DOTTED = 5000
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _ZERO, _MINUS, _PLUS = b"0-+"
@@ -156,13 +158,19 @@ class ColumnEvidence:
             value = values[pc.index(shapes, code).as_py()].as_py()
             return stays_text(NoteKind.CODE, value, notation="code")
         fitting = [s for s in found if self._kind_of(s) in (expected, "missing", "mark")]
+        is_expected = pc.is_in(
+            shapes, pa.array([s for s in found if kind_of(s) == expected], pa.string())
+        )
         is_odd = pc.invert(pc.is_in(shapes, pa.array(fitting, pa.string())))
         odd = pc.unique(values.filter(is_odd))
         if not len(odd):
             return stays_text(NoteKind.MIXED, expected, next(iter(self.examples.values())))
         if expected == "number" and (flagged := self._as_flagged(odd)):
             return flagged
-        if len(odd) > _MAX_QUOTED or 2 * weights[expected] < pc.sum(is_odd).as_py():
+        # Among years, `Total` or `Change` is one more label, and no missing value.
+        sample = [*self.examples.values(), *values.filter(is_expected)[:_MAX_QUOTED].to_pylist()]
+        are_years = all(map(_YEAR.fullmatch, sample))
+        if are_years or len(odd) > _MAX_QUOTED or 2 * weights[expected] < pc.sum(is_odd).as_py():
             return stays_text(NoteKind.MIXED, expected, odd[0].as_py())
         kind = NoteKind.NOT_A_NUMBER if expected == "number" else NoteKind.NOT_A_DATE
         return stays_text(kind, *odd.to_pylist())
@@ -170,7 +178,7 @@ class ColumnEvidence:
     def _as_flagged(self, values: pa.StringArray) -> Conversion | None:
         """The doubt about a column whose odd values are all numbers with a flag or a unit."""
         sample = [value for value in values[:_SHAPES_WEIGHED].to_pylist() if value]
-        if not (sample and all(map(_FLAG.fullmatch, sample))):
+        if not (sample and all(map(FLAGGED.fullmatch, sample))):
             return None
         bare = shapes_of(without_flags(pa.array(sample, pa.string()))).to_pylist()
         is_flagged = {"number", "mark"} >= set(map(kind_of, bare))

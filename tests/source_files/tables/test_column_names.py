@@ -83,9 +83,9 @@ def test_a_name_that_passes_to_another_header_is_a_warning(table_of):
     assert (note.severity, note.values) == ("warning", (f"{LONG} 2023", f"{LONG} 2022"))
 
 
-def test_stated_names_win_and_go_with_the_option(table_of):
+def test_stated_names_win_and_go_with_the_option(table_of, read):
     stated = table_of(["a", "b", "c"], field_names=("Town name", "c"))
     assert names_of(stated)[:2] == ["town_name", "c"]
     assert names_of(table_of(["a", "b"], earlier={"": stated.columns})) == ["a", "b"]
     with pytest.raises(SourceError, match="has 2 columns, and 3 field_names"):
-        table_of(["a", "b"], field_names=("x", "y", "z"))
+        read('[{"a": 1, "b": 2}]', field_names=("x", "y", "z"))

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain
-from typing import Any
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from source_files.decode import detect_encoding, utf8_blocks
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
+from source_files.tables.formats.json import esri
 from source_files.tables.formats.json.cursor import JsonCursor
+from source_files.tables.formats.json.pages import sign_of_more
 from source_files.tables.formats.maps.geometry import feature_record, stated_crs, to_wgs84
 from source_files.tables.formats.typed_records import Record, cells_of, read_records
 from source_files.tables.layout.grid import read_grid
@@ -22,18 +24,19 @@ _MAX_KEY_DEPTH = 4
 _MAX_WALKED_KEYS = 100
 _COLUMN_LISTS = ("fields", "columns")
 _REPLY_KEYS = {"error", "errors", "message", "detail", "success", "status"}
-_ENVELOPE_KEYS = ("type", "crs", *_COLUMN_LISTS)
+_ENVELOPE_KEYS = ("type", "crs", "spatialReference", "geometryType", *_COLUMN_LISTS)
 _NOTHING = object()
 
 
 def read_json(file: SourceFile, options: ReadOptions) -> list[Table]:
     try:
         document = _Document(file, options)
-        # A `crs` member may follow the features, so those in another system are read twice.
-        if crs := stated_crs(document.loose.get("crs")):
-            document = _Document(file, options, crs)
+        # What describes the features may follow them, so those that need it are read twice.
+        if (hints := _MapHints.of(document.loose)) != _MapHints():
+            document = _Document(file, options, hints)
         elif document.tables and document.is_keyed_by_id():
             document = _Document(file, options, finds_lists=False)
+        document.check_is_whole()
         return document.tables or [document.table_of_loose_values()]
     except UnicodeEncodeError as error:
         half = ascii(error.object[error.start])
@@ -42,12 +45,23 @@ def read_json(file: SourceFile, options: ReadOptions) -> list[Table]:
         raise LimitError(f"{file.name}: a value is nested too deeply") from None
 
 
+class _MapHints(NamedTuple):
+    crs: str | None = None
+    date_fields: frozenset[str] = frozenset()
+    has_height: bool = False
+
+    @classmethod
+    def of(cls, members: Record) -> "_MapHints":
+        crs = stated_crs(members.get("crs")) or esri.stated_crs(members)
+        return cls(crs, esri.date_fields(members), members.get("hasZ") is True)
+
+
 class _Document:
     def __init__(
         self,
         file: SourceFile,
         options: ReadOptions,
-        crs: str | None = None,
+        hints: _MapHints = _MapHints(),  # noqa: B008
         finds_lists: bool = True,
     ) -> None:
         self.tables: list[Table] = []
@@ -55,13 +69,16 @@ class _Document:
         """The members of the outermost object that are in no table."""
         self._name, self._options = file.name, options
         self._finds_lists = finds_lists
-        self._reproject = to_wgs84(crs, file.name) if crs else None
+        self._hints = hints
+        self._reproject = to_wgs84(hints.crs, file.name) if hints.crs else None
+        self._paths: list[list[str]] = []
+        self._has_esri_geometry = False
         with closing(utf8_blocks(file, detect_encoding(file, options.encoding))) as blocks:
             cursor = self._cursor = JsonCursor(file.name, blocks)
             if cursor.is_one_of_many():
-                self._read_list("", cursor.sequence())
+                self._read_list([], cursor.sequence())
             elif cursor.peek() == "[":
-                self._read_list("", cursor.elements())
+                self._read_list([], self._without_paging(cursor.elements()))
             elif cursor.peek() == "{":
                 self.loose = self._read_object([])
             else:
@@ -84,22 +101,25 @@ class _Document:
                 elements = cursor.elements()
                 first = next(elements, _NOTHING)
                 elements = elements if first is _NOTHING else chain([first], elements)
-                if isinstance(first, dict | list):
-                    self._read_list(".".join([*path, key]), elements, _column_list(loose))
+                is_links = isinstance(first, dict) and {"rel", "href"} <= first.keys()
+                if isinstance(first, dict | list) and not (is_links and key == "links"):
+                    self._read_list([*path, key], elements, _column_list(loose))
                 else:
                     loose[key] = list(elements)
             else:
                 loose[key] = cursor.value()
         return loose
 
-    def _read_list(self, part: str, values: Iterator[Any], names: list[str] | None = None) -> None:
+    def _read_list(
+        self, path: list[str], values: Iterator[Any], names: list[str] | None = None
+    ) -> None:
         if len(self.tables) >= MAX_TABLES:
             raise LimitError(f"{self._name}: has more than {MAX_TABLES:,} lists of records")
         first = next(values, _NOTHING)
         if first is _NOTHING:
             return
         values = chain([first], values)
-        part = "" if part == "features" and not isinstance(first, list) else part
+        part = "" if path == ["features"] and not isinstance(first, list) else ".".join(path)
         place = f"{self._name}: {part}" if part else self._name
         builder = TableBuilder(place, self._options.within(part))
         if not isinstance(first, list):
@@ -116,13 +136,45 @@ class _Document:
                 return
         if table.columns:
             self.tables.append(table)
+            self._paths.append(path)
 
     def _record(self, value: Any) -> Record:
         if not isinstance(value, dict):
             return {"value": value}
         if value.get("type") == "Feature" and ("geometry" in value or "properties" in value):
             return feature_record(value, self._reproject)
-        return value
+        return self._esri_record(value) if esri.is_feature(value) else value
+
+    def _esri_record(self, value: Record) -> Record:
+        try:
+            feature = esri.as_geojson(value, self._hints.date_fields, self._hints.has_height)
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+            raise SourceError(f"{self._name}: is not an Esri feature: {value!r:.200}") from None
+        self._has_esri_geometry |= bool(feature.get("geometry"))
+        return feature_record(feature, self._reproject)
+
+    def _without_paging(self, values: Iterator[Any]) -> Iterator[Any]:
+        """The World Bank's replies are a list of two: an object about paging, and the records."""
+        head = list(islice(values, 3))
+        if list(map(type, head)) == [dict, list] and "page" in head[0]:
+            self.loose = head[0]
+            return iter(head[1])
+        return chain(head, values)
+
+    def check_is_whole(self) -> None:
+        if not self.tables:
+            return
+        table, path = max(zip(self.tables, self._paths, strict=True), key=lambda t: t[0].row_count)
+        if self._has_esri_geometry and "spatialReference" not in self.loose:
+            table.notes.append(NoteKind.NO_COORDINATE_SYSTEM.of("spatialReference"))
+        rows = sum(each.row_count + len(each.set_aside) for each in self.tables)
+        if (sign := sign_of_more(self.loose, path, rows)) and not self._options.allow_partial:
+            raise SourceError(
+                f"{self._name}: is one page of a longer reply: {sign}. Use a link to the whole "
+                "table, or set allow_partial to land this page"
+            )
+        if sign:
+            table.notes.append(NoteKind.ONE_PAGE.of(sign))
 
     def is_keyed_by_id(self) -> bool:
         """Whether the document is itself a set of like records, whose lists belong to them."""

@@ -2,6 +2,7 @@
 
 import io
 import re
+import zipfile
 from collections.abc import Iterator
 from datetime import timedelta
 from itertools import islice
@@ -9,6 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+from source_files.tables.formats.workbooks.markup import (
+    SheetMarkup,
+    as_shown,
+    markup_of,
+    position_of,
+)
 
 _CHUNK_CELLS = 50_000
 _WORKBOOK_NAME = re.compile(r"\.(xls.?|ods)$", re.IGNORECASE)
@@ -23,18 +30,50 @@ class Chunk(NamedTuple):
     """The columns that hold a number with decimals, stored as a number."""
 
 
-def workbook_cells(path: Path, name: str) -> Iterator[Chunk]:
-    for sheet in _sheets(path, name):
+class Sheet(NamedTuple):
+    """What comes before a sheet's chunks."""
+
+    sheet: str
+    merges: list[tuple[tuple[int, int], tuple[int, int]]]
+    unsaved_formulas: int
+    first_unsaved: str
+
+
+def workbook_cells(path: Path, name: str) -> Iterator[Sheet | Chunk]:
+    for sheet, markup in _sheets(path, name):
+        left = sheet.start[1] if sheet.start else 0  # calamine leaves out the empty margin
+        ranges = sheet.merged_cell_ranges if markup.merges is None else markup.merges
+        merges = [((r + 1, c - left), (last + 1, end - left)) for (r, c), (last, end) in ranges]
+        yield Sheet(sheet.name, merges, len(markup.unsaved), "".join(markup.unsaved[:1]))
+        unsaved = set(map(position_of, markup.unsaved))
         rows = sheet.iter_rows(preserve_errors=True) if sheet.height else iter([[""]])
-        number = 1
+        top = 0
         while chunk := list(islice(rows, _CHUNK_CELLS // max(sheet.width, 1) + 1)):
             columns = list(zip(*chunk, strict=True))
             fractions = {n for n, cells in enumerate(columns) if _has_fraction(cells)}
-            yield Chunk(sheet.name, number, list(map(_texts, columns)), fractions)
-            number += len(chunk)
+            texts = [_as_shown(c, top, n, markup, unsaved) for n, c in enumerate(columns, left)]
+            yield Chunk(sheet.name, top + 1, texts, fractions)
+            top += len(chunk)
 
 
-def _sheets(path: Path, name: str) -> Iterator[Any]:
+def _as_shown(
+    cells: tuple[Any, ...],
+    top: int,
+    column: int,
+    markup: SheetMarkup,
+    unsaved: set[tuple[int, int]],
+) -> list[str]:
+    if markup.raised:
+        cells = tuple(markup.raised.get(c.strip(), c) if type(c) is str else c for c in cells)
+    texts = _texts(cells)
+    if formats := markup.code_formats.get(column):
+        texts = [as_shown(t, formats[n]) if n in formats else t for n, t in enumerate(texts, top)]
+    if unsaved:
+        texts = ["" if (row, column) in unsaved else text for row, text in enumerate(texts, top)]
+    return texts
+
+
+def _sheets(path: Path, name: str) -> Iterator[tuple[Any, SheetMarkup]]:
     import python_calamine as calamine
 
     # Given a path, calamine would trust the end of its name.
@@ -45,24 +84,25 @@ def _sheets(path: Path, name: str) -> Iterator[Any]:
         # Word and ArcGIS files, which come along in zips, have the same container as XLS.
         refusal = SourceError if _WORKBOOK_NAME.search(name) else UnsupportedFormatError
         raise refusal(f"{name}: is damaged, has a password, or is not a workbook") from None
+    markups = markup_of(path)
     for metadata in workbook.sheets_metadata:
         if metadata.typ != calamine.SheetTypeEnum.WorkSheet:
             continue
+        markup = markups[metadata.name]
+        with_merges = {"load_merged_cells": markup.merges is None}
         try:
-            yield workbook.get_sheet_by_name(metadata.name, load_merged_cells=False)
+            yield workbook.get_sheet_by_name(metadata.name, **with_merges), markup
         except calamine.CalamineError as error:
             if str(error).startswith("Cell limit"):
                 raise LimitError(f"{name}, sheet {metadata.name!r}: {error}") from None
             if not str(error).startswith("Range is missing"):
                 raise
             workbook = calamine.CalamineWorkbook.from_filelike(_without_stated_sizes(path))
-            yield workbook.get_sheet_by_name(metadata.name, load_merged_cells=False)
+            yield workbook.get_sheet_by_name(metadata.name, **with_merges), markup
 
 
 def _without_stated_sizes(path: Path) -> io.BytesIO:
     """LibreOffice may state a sheet's size as rows alone (`1:58`), which calamine refuses."""
-    import zipfile
-
     copy = io.BytesIO()
     with zipfile.ZipFile(path) as original, zipfile.ZipFile(copy, "w") as mended:
         for member in original.namelist():

@@ -5,12 +5,14 @@ from contextlib import closing
 from itertools import count, groupby
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 from source_files.errors import SourceError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.child import in_child
-from source_files.tables.formats.workbooks.cells import Chunk, workbook_cells
+from source_files.tables.formats.workbooks.cells import Chunk, Sheet, workbook_cells
 from source_files.tables.layout.grid import read_grid
+from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import Row, Table
 
@@ -18,13 +20,20 @@ from source_files.tables.table import Row, Table
 def read_workbook(path: Path, name: str, options: ReadOptions) -> Iterator[Table | SourceError]:
     """For each sheet, its table or the reason that it has none."""
     with closing(in_child(name, options.memory_bytes, workbook_cells, path, name)) as chunks:
-        for sheet, sheet_chunks in groupby(chunks, key=attrgetter("sheet")):
-            fractions: set[int] = set()
+        for sheet, messages in groupby(chunks, key=attrgetter("sheet")):
             builder = TableBuilder(f"{name}, sheet {sheet!r}", options.within(sheet))
             try:
-                yield read_grid(_rows(sheet_chunks, fractions), builder, fractions)
+                yield _read_sheet(messages, builder)
             except SourceError as error:
                 yield error
+
+
+def _read_sheet(messages: Iterator[Any], builder: TableBuilder) -> Table:
+    sheet: Sheet = next(messages)
+    if sheet.unsaved_formulas:
+        builder.note(NoteKind.UNSAVED_FORMULAS.of(sheet.unsaved_formulas, sheet.first_unsaved))
+    fractions: set[int] = set()
+    return read_grid(_rows(messages, fractions), builder, fractions, sheet.merges)
 
 
 def _rows(chunks: Iterable[Chunk], fractions: set[int]) -> Iterator[Row]:

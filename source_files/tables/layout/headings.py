@@ -1,0 +1,88 @@
+"""A header of several rows becomes one text for each column, such as `Women / 2020`."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+
+from source_files.tables.layout.cells import Line
+
+Spans = Mapping[tuple[int, int], tuple[int, int]]
+"""Merged ranges: from the line and column of the first cell to those of the last."""
+
+
+def joined(levels: Sequence[Line], spans: Spans, with_values: Collection[int]) -> list[str]:
+    if len(levels) == 1:
+        return list(levels[0].cells)
+    width = max(len(level.cells) for level in levels)
+    grid = [[level.cell(column) for column in range(width)] for level in levels]
+    runs = _runs(grid[-1])
+    borders: set[int] = set()
+    spread = []
+    for level, cells in zip(levels[:-1], grid, strict=False):
+        reaches = _reaches(cells, level.row.line, spans, runs, borders)
+        spread.append(headings := [""] * width)
+        for start, reach in reaches.items():
+            headings[reach.start : reach.stop] = [cells[start]] * len(reach)
+            borders |= {reach.start, reach.stop}
+    headers = []
+    for column in range(width):
+        # A column with no values and no heading of its own only sets the others apart.
+        is_written_over = any(cells[column] for cells in grid)
+        is_named = is_written_over and (
+            column in with_values or not _is_centred(spread, grid, column)
+        )
+        path = [level[column] for level in (*spread, grid[-1]) if level[column]]
+        words = [word for before, word in pairwise(["", *path]) if word != before]
+        headers.append(" / ".join(words) if is_named else "")
+    return headers
+
+
+def _is_centred(spread: list[list[str]], grid: list[list[str]], column: int) -> bool:
+    """Whether the column only carries a heading that belongs to those on both sides of it."""
+    return not grid[-1][column] and any(
+        cells[column] and column and not cells[column - 1] and level[column - 1] == cells[column]
+        for level, cells in zip(spread, grid, strict=False)
+    )
+
+
+def _reaches(
+    cells: list[str], line: int, spans: Spans, runs: list[range], borders: set[int]
+) -> dict[int, range]:
+    """The columns that each heading of one row stands over, by the column that it is written in."""
+    starts = [column for column, cell in enumerate(cells) if cell]
+    merged = {
+        c: range(c, min(spans[line, c][1] + 1, len(cells))) for c in starts if (line, c) in spans
+    }
+    by_run = [[start for start in starts if start in run] for run in runs]
+    heads_runs = {found[0]: run for found, run in zip(by_run, runs, strict=True) if len(found) == 1}
+    if len(heads_runs) < len(runs):
+        heads_runs = {}
+    # Where some headings are merged, one that is not stands over its own column alone.
+    has_merges = any(len(reach) > 1 for reach in merged.values())
+    reaches = {}
+    for start, following in pairwise([*starts, len(cells)]):
+        stop = next(
+            (column for column in range(start + 1, following) if column in borders), following
+        )
+        if start in heads_runs and start not in merged:
+            reaches[start] = heads_runs[start]
+        else:
+            reaches[start] = merged.get(start, range(start, start + 1 if has_merges else stop))
+    return reaches
+
+
+def _runs(cells: list[str]) -> list[range]:
+    """The groups of the lowest row, if it repeats itself: `n, %, n, %`."""
+    counts = Counter(filter(None, cells))
+    opener = next((cell for cell in cells if counts[cell] > 1), None)
+    starts = [column for column, cell in enumerate(cells) if cell == opener]
+    if not starts:
+        return []
+    runs = [range(start, stop) for start, stop in pairwise(starts)]
+    # What follows the last group, such as a total, is no part of it.
+    known = {"", *cells[starts[0] : starts[-1]]}
+    are_alike = len({tuple(filter(None, cells[run.start : run.stop])) for run in runs}) == 1
+    is_whole = known <= {"", *cells[starts[-1] :]}
+    others = (c for c in range(starts[-1], len(cells)) if cells[c] not in known)
+    end = next(others, len(cells)) if are_alike and is_whole else len(cells)
+    return [*runs, range(starts[-1], end)]

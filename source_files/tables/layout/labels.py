@@ -1,0 +1,136 @@
+"""Labels that are written once for several rows: merged cells, and cells left blank for a ditto."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+
+from source_files.tables.builder import TableBuilder
+from source_files.tables.column_names import plain_name
+from source_files.tables.layout.cells import Line, filled, is_figure, is_word
+from source_files.tables.layout.headings import Spans
+from source_files.tables.layout.stream import RowStream
+from source_files.tables.notes import NoteKind
+
+_FIRST_ROWS = 15
+_ROWS_COMPARED = 500
+_MAX_LEVELS = 3
+_NEARLY_ALL = 0.8
+
+
+class Labels:
+    def __init__(self, builder: TableBuilder, spans: Spans) -> None:
+        self._builder = builder
+        self._merged_from: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        for (line, column), (last_line, _) in spans.items():
+            if last_line > line:
+                self._merged_from[line].append((column, last_line))
+        self._merged: dict[int, tuple[int, str]] = {}
+        self._dittos: dict[int, str] = {}
+        self._inner: int | None = None
+        self._has_noted_figure = False
+
+    @property
+    def has_any(self) -> bool:
+        return bool(self._merged_from or self._dittos)
+
+    def find_dittos(self, headers: Sequence[str], stream: RowStream) -> None:
+        """Choose the columns to fill down, from the records that the stream has next."""
+        names = [plain_name(header) or f"column_{n}" for n, header in enumerate(headers, 1)]
+        options = self._builder.options
+        names[: len(options.field_names)] = map(plain_name, options.field_names)
+        if (stated := options.fill_down) is not None:
+            self._dittos = {n: "" for n, name in enumerate(names) if plain_names(stated) & {name}}
+            if unknown := plain_names(stated).difference(names):
+                self._builder.note(NoteKind.NO_SUCH_COLUMN.of(*sorted(unknown)))
+            return
+        if options.keep_all_rows or not _outer_columns(stream.peek(_FIRST_ROWS)):
+            return
+        records = [line for line in stream.peek(_ROWS_COMPARED) if filled(line.cells) > 1]
+        outer = _outer_columns(records)
+        merged = {c for line in records for c, _ in self._merged_from.get(line.row.line, ())}
+        if not outer or outer.stop >= len(names) or merged.intersection(outer):
+            return
+        groups = _groups(records, outer)
+        if _repeat_each_other(groups):
+            self._dittos, self._inner = dict.fromkeys(outer, ""), outer.stop
+            for column in outer:
+                self._builder.note(NoteKind.FILLED_DOWN.of(column=names[column]))
+        elif _are_distinct([label for line in records if (label := line.cell(outer[0]))]):
+            label = records[0].cell(outer[0])
+            self._builder.note(NoteKind.SPARSE_LABELS.of(label, column=names[outer[0]]))
+
+    def forget(self) -> None:
+        """No label reaches into another block."""
+        self._dittos = dict.fromkeys(self._dittos, "")
+
+    def filled_in(self, line: int, cells: list[str]) -> list[str]:
+        cells = list(cells)
+        for column, (last_line, label) in list(self._merged.items()):
+            if line > last_line:
+                del self._merged[column]
+            elif not cells[column].strip():
+                cells[column] = label
+        for column, last_line in self._merged_from.get(line, ()):
+            if column < len(cells) and self._is_label(line, cells, column):
+                self._merged[column] = last_line, cells[column]
+        is_new_group = False
+        for column, label in self._dittos.items():
+            if cells[column].strip() or (is_new_group and self._inner is not None):
+                self._dittos[column], is_new_group = cells[column], True
+            elif self._inner is None or cells[self._inner].strip():
+                cells[column] = label
+        return cells
+
+    def _is_label(self, line: int, cells: list[str], column: int) -> bool:
+        """A figure that stood on every row of its range would be counted several times."""
+        cell, after = cells[column].strip(), map(str.strip, cells[column + 1 : column + 2])
+        if (
+            not is_figure(cell)
+            or not any(map(str.strip, cells[:column]))
+            or any(map(is_word, after))
+        ):
+            return True
+        if not self._has_noted_figure:
+            self._builder.note(NoteKind.MERGED_FIGURE.of(cell, line=line))
+            self._has_noted_figure = True
+        return False
+
+
+def plain_names(names: Collection[str]) -> set[str]:
+    return set(map(plain_name, names))
+
+
+def _outer_columns(lines: Sequence[Line]) -> range:
+    """The first columns, if they are often blank and the next holds a label on nearly every row."""
+    records = [line for line in lines if filled(line.cells) > 1]
+    if len(records) < 4:
+        return range(0)
+    first = records[0].cells.index(records[0].texts[0])
+    for inner in range(first, first + _MAX_LEVELS + 1):
+        cells = [cell for line in records if (cell := line.cell(inner))]
+        if len(cells) >= _NEARLY_ALL * len(records):
+            are_labels = not any(is_figure(cell) and len(cell) > 2 for cell in cells)
+            is_first = not any(any(line.cells[:first]) for line in records)
+            return range(first, inner) if are_labels and is_first else range(0)
+    return range(0)
+
+
+def _groups(records: Sequence[Line], outer: range) -> list[list[str]]:
+    """The inner labels under each outer one."""
+    groups: list[list[str]] = []
+    for line in records:
+        if any(line.cell(column) for column in outer):
+            groups.append([])
+        groups[-1] += filter(None, [line.cell(outer.stop)])
+    return groups
+
+
+def _repeat_each_other(groups: list[list[str]]) -> bool:
+    """As the months do under each year: once in a group, and again in others."""
+    counts = Counter(label for group in groups for label in group)
+    repeated = sum(count for count in counts.values() if count > 1)
+    has_no_twins = all(len(set(group)) == len(group) for group in groups)
+    return has_no_twins and 2 * repeated > counts.total() and sum(len(g) > 1 for g in groups) > 1
+
+
+def _are_distinct(labels: list[str]) -> bool:
+    return len(set(labels)) == len(labels) > 1
