@@ -11,7 +11,7 @@ from psycopg import Connection, sql
 from psycopg.pq import Escaping
 
 from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, Lineage
-from source_files.tables.arrays import EMPTY, bytes_of, size_of
+from source_files.tables.arrays import EMPTY, bytes_of, one_ahead, size_of
 from source_files.tables.table import ColumnType, Table
 
 _KEY = b"PRIMARY KEY (_ingest_row_id)"
@@ -28,7 +28,8 @@ def load_table(
     with connection.cursor() as cursor:
         cursor.execute(_create_statements(connection, target, table))
         with cursor.copy(f"COPY {target} FROM STDIN (FREEZE, NULL '', ENCODING 'UTF8')") as copy:
-            for text in _copy_text(table):
+            # The socket holds too little to keep Postgres busy while the next rows are spelled.
+            for text in one_ahead(_copy_text(table)):
                 copy.write(text)
         copied = cursor.rowcount
         # Postgres stores a constant default of an added column once for the table, not once per
