@@ -40,6 +40,11 @@ class Refresh:
         for source in self.sources:
             gaps += [f"left out {name}: {why}" for name, why in source.left_out.items()]
             gaps += [f"used {name} as it was: {why}" for name, why in source.stale.items()]
+            gaps += [
+                f"{name} leaves out a column of that name whose header differs: read {other} too,"
+                " or name it with field_names"
+                for name, other in source.namesakes.items()
+            ]
         return gaps
 
     @property
@@ -82,6 +87,9 @@ def mart_state(db: Connection, mart: Mart) -> Refresh:
     elif state and state.status == "failed":
         error = state.error_message
     elif state and state.is_built:
+        built = {each.macro: each for each in msgspec.convert(state.report, list[SourceReport])}
+        for source in sources:
+            source.namesakes = built.get(source.macro, source).namesakes
         return Refresh(mart.mart_id, "unchanged", state.row_count, sources)
     else:
         error = f"mart {mart.mart_id} has no table: materialize it, or run `civiclake raw marts`"

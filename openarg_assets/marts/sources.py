@@ -36,6 +36,8 @@ class SourceReport:
     """How many of the tables lack a column, and so give NULL."""
     renamed: dict[str, str] = field(default_factory=dict)
     """Columns that have other names in some of the tables: their header, and those names."""
+    namesakes: dict[str, str] = field(default_factory=dict)
+    """By the name that a table has for it: a column that the union calls otherwise."""
 
     def about(self, columns: set[str]) -> "SourceReport":
         """The report without what it says of other columns."""
@@ -44,6 +46,11 @@ class SourceReport:
             widened={name: how for name, how in self.widened.items() if name in columns},
             partial={name: count for name, count in self.partial.items() if name in columns},
             renamed={name: how for name, how in self.renamed.items() if name in columns},
+            namesakes={
+                name: other
+                for name, other in self.namesakes.items()
+                if name in columns and other not in columns
+            },
         )
 
 
@@ -109,6 +116,9 @@ def _aligned_selects(
     for name, found in columns.items():
         if len(found) < len(tables):
             report.partial[name] = len(tables) - len(found)
+        for table, own in found.items():
+            if own.name in columns and table not in columns[own.name]:
+                report.namesakes[own.name] = name
         if others := {each.name: each.header for each in found.values() if each.name != name}:
             header = min(others.values())
             report.renamed[name] = f"{header!r}, which some tables call {' or '.join(others)}"
@@ -116,7 +126,7 @@ def _aligned_selects(
     for identity, table in tables.items():
         values = [
             SQL("{}::{} AS {}").format(
-                Identifier(own.name) if (own := columns[name].get(table)) else SQL("NULL"),
+                Identifier(column.name) if (column := columns[name].get(table)) else SQL("NULL"),
                 SQL(type_),
                 Identifier(name),
             )

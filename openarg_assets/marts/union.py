@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from openarg_assets.database import Connection, statement
-from openarg_assets.landing.outcomes import SURPLUS_COLUMN
+from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, SURPLUS_COLUMN
 from openarg_assets.landing.registry import columns_of
 from openarg_assets.landing.relations import Relation
 from openarg_assets.names import MAX_NAME_LENGTH
@@ -66,7 +66,8 @@ def _union_names(tables: list[dict[str, Heading]]) -> dict[Heading, str]:
         if len(found) == 1 and len(claimants[min(found)]) == 1
     }
     disputed = sorted(names.keys() - chosen.keys())
-    options = ReadOptions(max_name_bytes=MAX_NAME_LENGTH, reserved_names=frozenset(chosen.values()))
+    taken = frozenset([*chosen.values(), *LINEAGE_COLUMNS, SURPLUS_COLUMN])
+    options = ReadOptions(max_name_bytes=MAX_NAME_LENGTH, reserved_names=taken)
     derived, _ = column_names([_in_words(heading) for heading in disputed], options)
     chosen.update(zip(disputed, derived, strict=True))
     return {heading: chosen[spelling] for heading, spelling in standard.items()}

@@ -2,6 +2,8 @@
 
 import pytest
 
+from openarg_assets.marts.definitions import Mart
+from openarg_assets.marts.refresh import mart_state
 from source_files.tables.options import ReadOptions
 
 ALL = "live_tables_by_pattern('p::*')"
@@ -28,6 +30,16 @@ def test_two_headers_under_one_name_stay_apart(layer):
     assert "matched casos_pct by header: 'Casos (%)', which some tables call casos" in (
         layer.refresh(f"SELECT casos_pct FROM {ALL}").adjustments
     )
+
+
+def test_a_mart_that_reads_only_one_of_two_namesakes_has_a_gap(layer):
+    layer.land("a", "Barrio,Importe ($)\nNorte,12\n")
+    layer.land("b", "Barrio,Importe\nSur,840\n")
+    sql = f"SELECT sum(importe) FROM {ALL}"
+    [gap] = layer.refresh(sql).gaps
+    assert "read importe_dollar too" in gap
+    assert mart_state(layer.db, Mart("m", sql)).gaps == [gap]
+    assert layer.refresh(f"SELECT coalesce(importe, importe_dollar) FROM {ALL}").gaps == []
 
 
 def test_one_header_under_two_names_is_one_column(layer):
