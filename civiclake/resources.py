@@ -51,9 +51,6 @@ class HomeHospitals(HospitalResource):
 
     home: dg.ResourceDependency[Home]
 
-    def open_lake(self) -> Lake:
-        return self.home.lake()
-
     @property
     def inbox(self) -> Path:
         return self.home.inbox / "hospital"

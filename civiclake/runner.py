@@ -18,6 +18,7 @@ class Runner:
     def __init__(self, home: Home, instance: dg.DagsterInstance) -> None:
         self.home = home
         self.instance = instance
+        self._condition_cursors: dict[str, Any] = {}
 
     def definitions(self) -> dg.Definitions:
         """The graph, as the home's settings and marts are now."""
@@ -39,6 +40,8 @@ class Runner:
         """One tick, and each run that it asks for. A later call continues from its cursor."""
         definitions = self.definitions()
         sensor = definitions.resolve_sensor_def(name)
+        if isinstance(sensor, dg.AutomationConditionSensorDefinition):
+            return self._run_conditions(definitions, sensor, expect_failure)
         cursors, cursor_key = self.instance.daemon_cursor_storage, f"civiclake/sensor/{name}"
         with dg.build_sensor_context(
             self.instance,
@@ -71,6 +74,20 @@ class Runner:
         ]
         cursors.set_cursor_values({cursor_key: tick.cursor or ""})
         return results
+
+    def _run_conditions(
+        self,
+        definitions: dg.Definitions,
+        sensor: dg.AutomationConditionSensorDefinition,
+        expect_failure: bool,
+    ) -> list[dg.ExecuteInProcessResult]:
+        cursor = self._condition_cursors.get(sensor.name)
+        tick = dg.evaluate_automation_conditions(
+            definitions, self.instance, sensor.asset_selection, cursor=cursor
+        )
+        self._condition_cursors[sensor.name] = tick.cursor
+        requested = [each.key for each in tick.results if tick.get_num_requested(each.key)]
+        return [self.materialize(requested, expect_failure=expect_failure)] if requested else []
 
     def _has_run(self, sensor: str, request: dg.RunRequest) -> bool:
         same_key = dg.RunsFilter(tags=_sensor_tags(sensor, request))

@@ -57,7 +57,10 @@ def load(
         # It is looked up again, as its publisher may have been removed in the meantime.
         admission = find_admission(lake, admission.publisher_id, admission.source_file_id)
         admission = first_copy(lake, admission)
-        with announcing(lake, admission, options.announce), offering(lake, admission, options):
+        with (
+            announcing(lake, admission.publisher_id, options.announce),
+            offering(lake, admission, options),
+        ):
             return _reuse_or_build(lake, admission, options, verified)
 
 
@@ -68,7 +71,7 @@ def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
         for run in history(registered_runs(lake.catalog, [publisher_id])):
             try:
                 admission = find_admission(lake, publisher_id, run.source_file_id)
-                with announcing(lake, admission, options.announce):
+                with announcing(lake, publisher_id, options.announce):
                     terms = _as_it_was_loaded(lake, run, options)
                     outcomes.append(_reuse_or_build(lake, admission, terms))
             except REFUSALS as error:  # An old file that fails must not hold up the newer.

@@ -6,8 +6,8 @@ from pathlib import Path
 from civiclake.home import Home
 from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
-from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_JOB, add_publishers
+from hospital_lakehouse.defs.loads import LoadConfig
 from hospital_lakehouse.intake.archive import admit
 
 file, publisher_id = sys.argv[1:]

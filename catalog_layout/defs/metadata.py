@@ -5,19 +5,33 @@ from collections.abc import Mapping, Sequence
 import dagster as dg
 
 MAX_ROWS_SHOWN = 200
-CELL_LENGTH = 500
+CELL_LENGTH = 1000
+
+Metadata = dict[str, dg.MetadataValue | str | int | float | bool | None]
 
 
-def table_of(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> dg.TableMetadataValue:
-    """Unlike Markdown, a table gives no meaning to what its cells hold."""
-    records = (dict(zip(columns, map(_cell, row), strict=True)) for row in rows[:MAX_ROWS_SHOWN])
-    schema = dg.TableSchema([dg.TableColumn(name) for name in columns])
-    return dg.MetadataValue.table(list(map(dg.TableRecord, records)), schema=schema)
+def listing(
+    label: str, records: Sequence[Mapping[str, object]], see: str, total: int | None = None
+) -> Metadata:
+    """A table of the first records, under a line that says how many are left out.
+
+    Put what matters first. `see` is the command that lists them all, and `total` their number, if
+    `records` are themselves only some. Unlike Markdown, a table gives its cells no meaning.
+    """
+    shown, total = records[:MAX_ROWS_SHOWN], max(len(records), total or 0)
+    metadata: Metadata = {}
+    if left_out := total - len(shown):
+        metadata[f"{label}_left_out"] = f"{left_out:,} of {total:,}. To list them all: {see}"
+    if shown:
+        columns = list(dict.fromkeys(name for record in shown for name in record))
+        rows = [dg.TableRecord({name: _cell(row.get(name)) for name in columns}) for row in shown]
+        schema = dg.TableSchema(list(map(dg.TableColumn, columns)))
+        metadata[label] = dg.MetadataValue.table(rows, schema=schema)
+    return metadata
 
 
-def records_table(records: Sequence[Mapping[str, object]]) -> dg.TableMetadataValue:
-    columns = list(records[0]) if records else []
-    return table_of(columns, [[record.get(name) for name in columns] for record in records])
+def picture(description: str, image: str) -> dg.MetadataValue:
+    return dg.MetadataValue.md(f"![{description}]({image})")
 
 
 def without_links(description: str) -> str:
@@ -29,7 +43,9 @@ def without_links(description: str) -> str:
     return " ".join(description.split()).replace("](", f"]{gap}(").replace("<", f"<{gap}")
 
 
-def _cell(value: object) -> str | int | None:
-    if value is None or isinstance(value, int):
+def _cell(value: object) -> str | int:
+    if isinstance(value, int):
         return value
-    return ("; ".join(map(str, value)) if isinstance(value, list) else str(value))[:CELL_LENGTH]
+    parts = value if isinstance(value, list) else [] if value is None else [value]
+    text = "; ".join(map(str, parts))
+    return text if len(text) <= CELL_LENGTH else text[:CELL_LENGTH] + "…"

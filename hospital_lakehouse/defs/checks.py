@@ -1,84 +1,225 @@
-"""Contracts and findings as asset checks. They are grouped, as each check costs a run time."""
+"""Each publisher's checks. They read its stored state, so any run gives the same answers.
 
-import json
-from functools import partial
-
-from catalog_layout.defs.metadata import records_table
-from catalog_layout.lake import Lake
-from hospital_lakehouse.defs.answers import RATES_KEPT
-from hospital_lakehouse.defs.keys import SOURCE_FILE, model_key
-from hospital_lakehouse.defs.run_details import Check, RunCheck, Verdict
-from hospital_lakehouse.models.declarations import Model, models
-from hospital_lakehouse.models.findings import finding_kinds
-from hospital_lakehouse.runs.manifest import Manifest
-
-CONTRACTS = "contracts"
-ROWS_SHOWN = 25
-_POSITIONS = ("_ordinal", "_position")
-_OFFENDING_ROWS = """
-SELECT place, reason, contract, stated_json FROM {rejected_row}
-WHERE model = ? AND row_id = caused_by ORDER BY source_position, row_id LIMIT ?
+Contracts and findings are grouped, since each check adds to the time of a run.
 """
 
-FILE_ACCEPTED = Check(
-    SOURCE_FILE, "file_accepted", "Fails if the file is refused, which publishes nothing."
-)
-FILE_IS_CURRENT = Check(
-    SOURCE_FILE,
-    "file_is_current",
-    "Warns if the models show another of the publisher's files than the one last offered.",
-)
+import json
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dagster as dg
+from dagster_duckdb import DuckDBResource
+
+from catalog_layout.defs.checks import ERROR, Verdict
+from catalog_layout.defs.metadata import MAX_ROWS_SHOWN, Metadata, listing
+from catalog_layout.defs.resources import LakeResource
+from catalog_layout.errors import CatalogError
+from catalog_layout.lake import Lake
+from hospital_lakehouse.defs.keys import PUBLISHERS, REGISTRATION, SOURCE_FILE, model_key
+from hospital_lakehouse.defs.state import PublisherState
+from hospital_lakehouse.errors import DamagedRunError
+from hospital_lakehouse.models.declarations import Model, models
+from hospital_lakehouse.models.findings import Finding, finding_kinds
+from hospital_lakehouse.runs.identity import is_outdated
+from hospital_lakehouse.runs.manifest import Manifest
+from hospital_lakehouse.runs.verification import read_manifest
+
+LARGE_LOSS = 0.25
+_POSITIONS = ("_ordinal", "_position")
+_OFFENDING_ROWS = """
+SELECT place, reason, contract, stated_json, count(*) OVER () AS total FROM hospital.rejected_row
+WHERE publisher_id = ? AND model = ? AND row_id = caused_by
+ORDER BY source_position, row_id LIMIT ?
+"""
 
 
-def run_checks() -> list[RunCheck]:
-    """The checks of a publisher's current run."""
-    dimensions = sorted({kind.dimension for kind in finding_kinds().values()})
+@dataclass(frozen=True)
+class Evidence:
+    """What a check may read."""
+
+    state: PublisherState
+    lake: Lake
+    query: Callable[[str, list[Any]], list[tuple[Any, ...]]]
+
+
+Judge = Callable[[Evidence], Verdict]
+
+
+def check_specs() -> list[dg.AssetCheckSpec]:
     return [
-        *map(_contracts_check, models().values()),
-        *map(_findings_check, dimensions),
-        RATES_KEPT,
+        dg.AssetCheckSpec(
+            key.name, asset=key.asset_key, description=description, partitions_def=PUBLISHERS
+        )
+        for key, (description, _) in _checks().items()
     ]
 
 
-def _contracts_check(model: Model) -> RunCheck:
-    promises = "\n".join(f"- `{name}`: {says}" for name, says in model.contracts.items())
-    description = f"Warns if rows were set aside to keep these contracts.\n\n{promises}"
-    return RunCheck(model_key(model.name), CONTRACTS, description, partial(_judge_contracts, model))
+def verdicts(
+    state: PublisherState,
+    checks: Collection[dg.AssetCheckKey],
+    opened: Lake,
+    lake: LakeResource,
+    duckdb: DuckDBResource,
+) -> dict[dg.AssetCheckKey, Verdict]:
+    def query(sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
+        with lake.reader(duckdb) as reader:
+            return reader.query(sql, parameters).fetchall()
+
+    evidence = Evidence(state, opened, query)
+    return {key: judge(evidence) for key, (_, judge) in _checks().items() if key in checks}
 
 
-def _findings_check(dimension: str) -> RunCheck:
-    description = f"Warns of findings about the file's {dimension}, unless they only inform."
-    judge = partial(_judge_findings, dimension)
-    return RunCheck(model_key("file_finding"), dimension, description, judge)
+def _checks() -> dict[dg.AssetCheckKey, tuple[str, Judge]]:
+    """The description and the judge of each check."""
+    checks: dict[dg.AssetCheckKey, tuple[str, Judge]] = {
+        dg.AssetCheckKey(SOURCE_FILE, "file_accepted"): (
+            "Fails from when a file is refused until a later one loads, or it is removed.",
+            _file_accepted,
+        ),
+        dg.AssetCheckKey(SOURCE_FILE, "file_is_current"): (
+            "Warns if the models do not show the file that was last offered.",
+            _of_current_run(_file_is_current),
+        ),
+        dg.AssetCheckKey(model_key("stg_payer_rate"), "rates_kept"): (
+            f"Warns if the file has lost {LARGE_LOSS:.0%} of the rates of the file before it.",
+            _of_current_run(_rates_kept),
+        ),
+        dg.AssetCheckKey(REGISTRATION, "run_is_intact"): (
+            "Fails if a file of the current run is missing or has another size than its manifest "
+            "says. Warns if other models or readers than today's built the run.",
+            _of_current_run(_run_is_intact),
+        ),
+    }
+    for model in models().values():
+        promises = "\n".join(f"- `{name}`: {says}" for name, says in model.contracts.items())
+        checks[dg.AssetCheckKey(model_key(model.name), "contracts")] = (
+            f"Warns if rows were set aside to keep these contracts.\n\n{promises}",
+            partial(_contracts, model),
+        )
+    for dimension in sorted({kind.dimension for kind in finding_kinds().values()}):
+        checks[dg.AssetCheckKey(model_key("file_finding"), dimension)] = (
+            f"Warns of findings about the file's {dimension}, unless they only inform.",
+            _of_current_run(partial(_findings, dimension)),
+        )
+    return checks
 
 
-def _judge_contracts(model: Model, lake: Lake, manifest: Manifest) -> Verdict:
-    metrics = manifest.models[model.name]
-    broken = {contract: count for contract, count in metrics.breaches.items() if count}
-    counts = {"rows_published": metrics.rows, "rows_set_aside": metrics.rejected_rows}
-    if not broken:
-        return Verdict(True, f"All {len(model.contracts)} contracts hold.", counts)
-    rows = _offending_rows(lake, manifest, model)
-    tally = ", ".join(f"{contract} ({count:,})" for contract, count in broken.items())
-    return Verdict(
-        False,
-        f"Rows that break {tally} were set aside in hospital.rejected_row.",
-        {**counts, "offending_rows": records_table(rows)},
+def _of_current_run(judge: Callable[[Evidence, Manifest], Verdict]) -> Judge:
+    """No data is not good data: without a run to read, the check fails."""
+
+    def judged(evidence: Evidence) -> Verdict:
+        state = evidence.state
+        if state.manifest:
+            return judge(evidence, state.manifest)
+        if state.damage:
+            return Verdict(False, state.damage, severity=ERROR)
+        return Verdict(False, f"No file of {state.publisher_id} has loaded.")
+
+    return judged
+
+
+def _file_accepted(evidence: Evidence) -> Verdict:
+    state, offered = evidence.state, evidence.state.offered
+    file: Metadata = {}
+    if offered:
+        file = {"file": offered.name, "source_file_id": offered.source_file_id}
+    if refusal := state.refusal:
+        return Verdict(False, refusal.message, file | _refused_rows(state, refusal.rows), ERROR)
+    if not state.files:
+        return Verdict(False, no_file_yet(state.publisher_id), file, ERROR)
+    return Verdict(True, "No refusal stands.", file, ERROR)
+
+
+def no_file_yet(publisher_id: str) -> str:
+    return (
+        f"{publisher_id} has no file yet. Put one in inbox/hospital/{publisher_id}/, or set `url` "
+        f"under [hospitals.{publisher_id}] and materialize hospital/download."
     )
 
 
-def _offending_rows(lake: Lake, manifest: Manifest, model: Model) -> list[dict[str, object]]:
-    # A run that reuses a clean file never needs DuckDB.
-    from catalog_layout.engine import connect, parquet_sql
+def _refused_rows(state: PublisherState, rows: list[dict[str, str]]) -> Metadata:
+    if not rows:
+        return {}
+    see = f"load the file with a higher max_rejected, then: {_rejected_rows_command(state)}"
+    note = f"Only the first few of each contract are kept. To list them all, {see}"
+    return {"offending_rows_left_out": note, **listing("offending_rows", rows, see)}
 
-    with lake.scratch() as scratch, connect(scratch) as connection:
-        path = lake.storage.local_path(manifest.artifacts["rejected_row"].path, scratch)
-        query = _OFFENDING_ROWS.format(rejected_row=parquet_sql([path]))
-        rows = connection.execute(query, [model.name, ROWS_SHOWN]).fetchall()
-    return [
+
+def _rejected_rows_command(state: PublisherState) -> str:
+    query = f"SELECT * FROM hospital.rejected_row WHERE publisher_id = '{state.publisher_id}'"
+    return f'civiclake sql "{query}"'
+
+
+def _file_is_current(evidence: Evidence, manifest: Manifest) -> Verdict:
+    offered, shown = evidence.state.offered, manifest.admission
+    says = f"{shown.name} of {manifest.run.effective_date}"
+    if offered is None or offered.source_file_id == shown.source_file_id:
+        return Verdict(True, f"The models show {says}.")
+    return Verdict(False, f"The models still show {says}, and not {offered.name}, offered last.")
+
+
+def _run_is_intact(evidence: Evidence, manifest: Manifest) -> Verdict:
+    storage, publisher_id = evidence.lake.storage, manifest.run.publisher_id
+    remedy = f"Materialize {publisher_id} to build it again."
+    for file in (manifest.source, *manifest.artifacts.values()):
+        if (size := storage.size(file.path)) != file.size_bytes:
+            problem = "is missing" if size is None else "has changed"
+            return Verdict(False, f"{storage.uri(file.path)} {problem}. {remedy}", severity=ERROR)
+    if is_outdated(manifest.run):
+        return Verdict(False, f"Other models or readers than today's built this run. {remedy}")
+    return Verdict(True, "Today's models built this run, and its files are in place.")
+
+
+def _rates_kept(evidence: Evidence, manifest: Manifest) -> Verdict:
+    if len(evidence.state.files) < 2:
+        return Verdict(True, "This is the publisher's first file.")
+    before = evidence.state.files[-2]
+    try:
+        had = read_manifest(evidence.lake, before).manifest.rows["stg_payer_rate"]
+    except DamagedRunError as error:
+        return Verdict(False, f"The file before cannot be counted. {error}")
+    has = manifest.rows["stg_payer_rate"]
+    lost = max(had - has, 0) / max(had, 1)
+    says = f"The file has {has:,} rates, and the one of {before.effective_date} had {had:,}."
+    if lost >= LARGE_LOSS:
+        says += f" {lost:.0%} are lost. See `civiclake hospital changes {before.publisher_id}`."
+    return Verdict(lost < LARGE_LOSS, says, {"rates": has, "before": had, "share lost": lost})
+
+
+def _contracts(model: Model, evidence: Evidence) -> Verdict:
+    refusal = evidence.state.refusal
+    if rows := [row for row in (refusal.rows if refusal else []) if row["model"] == model.name]:
+        broken = ", ".join(dict.fromkeys(row["contract"] for row in rows))
+        says = f"A file was refused for rows of {model.name} that break {broken}."
+        return Verdict(False, says, _refused_rows(evidence.state, rows), ERROR)
+    return _of_current_run(partial(_contracts_of_run, model))(evidence)
+
+
+def _contracts_of_run(model: Model, evidence: Evidence, manifest: Manifest) -> Verdict:
+    if not (metrics := manifest.models.get(model.name)):
+        return Verdict(False, f"The run is older than {model.name}. Materialize it to build that.")
+    counts: Metadata = {"rows_published": metrics.rows, "rows_set_aside": metrics.rejected_rows}
+    broken = [f"{contract} ({count:,})" for contract, count in metrics.breaches.items() if count]
+    if not broken:
+        return Verdict(True, f"All {len(model.contracts)} contracts hold.", counts)
+    says = f"Rows that break {', '.join(broken)} were set aside in hospital.rejected_row."
+    return Verdict(False, says, counts | _offending_rows(evidence, model))
+
+
+def _offending_rows(evidence: Evidence, model: Model) -> Metadata:
+    state = evidence.state
+    try:
+        rows = evidence.query(_OFFENDING_ROWS, [state.publisher_id, model.name, MAX_ROWS_SHOWN])
+    except CatalogError as error:
+        return {"offending_rows": f"They cannot be read: {error}"}
+    records = [
         {"place": place, "reason": reason, "contract": contract, "stated": _fields(stated)}
-        for place, reason, contract, stated in rows
+        for place, reason, contract, stated, _ in rows
     ]
+    total = rows[0][-1] if rows else 0
+    return listing("offending_rows", records, _rejected_rows_command(state), total)
 
 
 def _fields(stated_json: str) -> list[str]:
@@ -86,13 +227,21 @@ def _fields(stated_json: str) -> list[str]:
     return [f"{name}: {cell}" for name, cell in stated if not name.endswith(_POSITIONS)]
 
 
-def _judge_findings(dimension: str, _: Lake, manifest: Manifest) -> Verdict:
+def _findings(dimension: str, _: Evidence, manifest: Manifest) -> Verdict:
     found = [finding for finding in manifest.inspection if finding.dimension == dimension]
+    found.sort(key=lambda finding: ("error", "warning", "info").index(finding.severity))
     serious = [f"{f.code} ({f.occurrences:,})" for f in found if f.severity != "info"]
-    shown = ("code", "severity", "occurrences", "message", "locations", "citations")
-    records = [{name: getattr(finding, name) for name in shown} for finding in found]
+    see = f"civiclake hospital findings {manifest.run.publisher_id}"
     return Verdict(
         not serious,
         f"Found {', '.join(serious)}." if serious else "No error or warning.",
-        {"findings": records_table(records)} if found else {},
+        listing("findings", list(map(_finding_record, found)), see),
     )
+
+
+def _finding_record(finding: Finding) -> dict[str, object]:
+    shown = ("code", "severity", "occurrences", "message", "locations", "citations")
+    record = {name: getattr(finding, name) for name in shown}
+    if finding.locations and (others := finding.occurrences - len(finding.locations)) > 0:
+        record["locations"] = [*finding.locations, f"and {others:,} more"]
+    return record

@@ -2,19 +2,31 @@
 
 import dagster as dg
 
-from hospital_lakehouse.defs import assets, fetching, market, sensors, upkeep
+from hospital_lakehouse.defs import downloads, loads, market, overview, sensors, upkeep
 
 
 def definitions() -> dg.Definitions:
-    """They need the resource `hospitals`."""
+    """They need the resources `hospitals`, `lake` and `duckdb`."""
     return dg.Definitions(
-        assets=[fetching.ask_publisher, assets.hospital_models, market.market],
+        assets=[
+            downloads.publisher_url,
+            sensors.inbox_folder,
+            loads.hospital_models,
+            overview.hospital_overview,
+            market.market,
+        ],
+        asset_checks=[
+            downloads.download_succeeded,
+            sensors.no_stray_files,
+            overview.no_hospital_has_a_problem,
+        ],
         jobs=[
-            assets.load_job,
-            fetching.fetch_hospital_files,
+            downloads.fetch_hospital_files,
+            loads.load_job,
+            overview.refresh_overview,
             market.refresh_market,
             upkeep.remove_replaced_hospital_runs,
         ],
-        schedules=[fetching.fetch_hospital_files_daily, upkeep.daily_removal],
+        schedules=[downloads.fetch_hospital_files_daily, upkeep.daily_removal],
         sensors=[sensors.hospital_inbox, sensors.hospital_outside_loads, market.hospital_market],
     )

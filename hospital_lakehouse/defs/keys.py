@@ -1,22 +1,29 @@
-"""The names by which other definitions refer to the hospital assets."""
+"""The names by which the hospital definitions refer to each other."""
 
 import dagster as dg
 
-GROUP = "hospital"
 PUBLISHERS = dg.DynamicPartitionsDefinition(name="publisher")
 
-DOWNLOAD = dg.AssetKey([GROUP, "download"])
-SOURCE_FILE = dg.AssetKey([GROUP, "source_file"])
-REGISTRATION = dg.AssetKey([GROUP, "catalog_registration"])
+# The groups, as they stand from left to right.
+SOURCES = "hospital_sources"
+LANDING = "hospital_landing"
+MODELS = "hospital_models"
+REGISTERED = "hospital_registration"
+MARTS = "hospital_marts"
 
 LOAD_JOB = "load_hospital_file"
 LOAD_OP = "hospital_models"
-NOTICE_TAG = "civiclake/notice"
-"""A run with this tag shows the load that the notice tells of, and loads nothing itself."""
 
 
 def model_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey([GROUP, name])
+    return dg.AssetKey(["hospital", name])
+
+
+URL = model_key("publisher_url")
+INBOX = model_key("inbox")
+DOWNLOAD = model_key("download")
+SOURCE_FILE = model_key("source_file")
+REGISTRATION = model_key("catalog_registration")
 
 
 def add_publishers(instance: dg.DagsterInstance, publisher_ids: list[str]) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import dagster as dg
+from pydantic import Field
 
-from catalog_layout.lake import Lake
 from hospital_lakehouse.intake.sources.publishers import Publisher
 from hospital_lakehouse.options import LoadOptions
 
@@ -14,8 +14,8 @@ from hospital_lakehouse.options import LoadOptions
 class HospitalResource(dg.ConfigurableResource):
     """The hospitals' settings and inbox."""
 
-    @abstractmethod
-    def open_lake(self) -> Lake: ...
+    urls_per_batch: int = Field(250, ge=1, description="URLs that one nightly run asks.")
+    files_in_flight: int = Field(50, ge=1, description="Inbox files that are loaded at once.")
 
     @property
     @abstractmethod
@@ -28,3 +28,6 @@ class HospitalResource(dg.ConfigurableResource):
 
     @abstractmethod
     def load_options(self, publisher_id: str) -> LoadOptions: ...
+
+    def urls(self) -> dict[str, str]:
+        return {name: each.url for name, each in self.publishers.items() if each.url}

@@ -1,95 +1,204 @@
-"""Loading what is dropped in the inbox, and showing what was loaded outside these assets."""
+"""Loading what is dropped in the inbox, and following what is done outside Dagster."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import asdict
+import zlib
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from threading import Thread
 
 import dagster as dg
+import msgspec
 
-from hospital_lakehouse.defs.config import LoadConfig
-from hospital_lakehouse.defs.keys import LOAD_JOB, NOTICE_TAG, add_publishers
+from catalog_layout.defs.checks import Verdict
+from catalog_layout.defs.history import forget_partition, latest_materialization
+from catalog_layout.defs.metadata import listing
+from catalog_layout.defs.resources import LakeResource
+from catalog_layout.lake import Lake
+from hospital_lakehouse.defs import keys
+from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, add_publishers
+from hospital_lakehouse.defs.loads import REPORT_ONLY_TAG, LoadConfig, hospital_models, load_job
+from hospital_lakehouse.defs.market import refresh_market
+from hospital_lakehouse.defs.overview import refresh_overview
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.intake.inbox.claims import archive_claims, claim_folders, free_claims, take
-from hospital_lakehouse.intake.inbox.watch import Watch
+from hospital_lakehouse.defs.state import publisher_state
+from hospital_lakehouse.intake.inbox import claims
+from hospital_lakehouse.intake.inbox.watch import REFUSED, Watch
 from hospital_lakehouse.runs.notices import waiting_notices
+from hospital_lakehouse.runs.overview import publishers
 
-FILES_IN_FLIGHT = 50
 NOTICES_IN_FLIGHT = 20
 # Dagster ends a tick after 60 s.
 ARCHIVING_SECONDS = 15
+NO_STRAYS = dg.AssetCheckKey(keys.INBOX, "no_stray_files")
+
+inbox_folder = dg.AssetSpec(
+    keys.INBOX,
+    description="Price files that are dropped in `inbox/hospital/<publisher>/`.",
+    group_name=keys.SOURCES,
+    kinds={"bronze"},
+)
+
+
+@dg.asset_check(
+    asset=keys.INBOX,
+    description="Warns of files that could not be given to a publisher, such as one in no folder. "
+    "They wait in `_refused/` until they are moved or deleted.",
+)
+def no_stray_files(hospitals: HospitalResource) -> dg.AssetCheckResult:
+    return _judge_strays(list(claims.refused_files(hospitals.inbox))).result(NO_STRAYS)
+
+
+class _InboxCursor(msgspec.Struct):
+    watch: Watch = msgspec.field(default_factory=Watch)
+    strays: str = ""
 
 
 @dg.sensor(
-    job_name=LOAD_JOB, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING
+    job=load_job,
+    minimum_interval_seconds=5,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Loads each file in inbox/hospital/, once it is completely written.",
 )
 def hospital_inbox(
-    context: dg.SensorEvaluationContext, hospitals: dg.ResourceParam[HospitalResource]
+    context: dg.SensorEvaluationContext, lake: LakeResource, hospitals: HospitalResource
 ) -> dg.SensorResult:
-    """Load each file in `inbox/hospital/<publisher>/`, once it is completely written."""
     inbox = hospitals.inbox
     inbox.mkdir(parents=True, exist_ok=True)
-    watch = Watch(**json.loads(context.cursor or "{}"))
-    room = max(0, FILES_IN_FLIGHT - len(claim_folders(inbox)))
-    for file in watch.look(inbox)[:room]:
+    cursor = msgspec.json.decode(context.cursor or "{}", type=_InboxCursor)
+    room = max(0, hospitals.files_in_flight - len(claims.claim_folders(inbox)))
+    for file in cursor.watch.look(inbox)[:room]:
         try:
-            with take(inbox, file):
+            with claims.take(inbox, file):
                 pass  # A thread archives it, below.
         except OSError as error:
-            context.log.warning(f"A file cannot be moved out of the inbox: {error}")
-    if claim_folders(inbox):
+            context.log.warning(f"{file} cannot be moved out of the inbox: {error}")
+    if claims.claim_folders(inbox):
         # A large file is still being archived when the tick ends. A later tick asks for its run.
-        archiving = Thread(target=_archive, args=(hospitals,), name="archive inbox")
+        archiving = Thread(target=_archive, args=(lake, inbox), name="archive inbox")
         archiving.start()
         archiving.join(ARCHIVING_SECONDS)
     requests = list(_follow_claims(context.instance, inbox))
-    waiting = f"{len(watch.seen)} waiting in {inbox}, {len(claim_folders(inbox))} being loaded."
-    return dg.SensorResult(requests, None if requests else waiting, json.dumps(asdict(watch)))
+
+    events, strays = [], list(claims.refused_files(inbox))
+    if (digest := _digest(str(stray.path) for stray in strays)) != cursor.strays:
+        cursor.strays = digest
+        events.append(_judge_strays(strays).evaluation(context.instance, NO_STRAYS))
+    loading = len(claims.claim_folders(inbox))
+    waiting = f"{len(cursor.watch.seen)} waiting in {inbox}, {loading} being loaded."
+    return dg.SensorResult(
+        requests,
+        None if requests else waiting,
+        json.dumps(msgspec.to_builtins(cursor)),
+        asset_events=events,
+    )
 
 
 @dg.sensor(
-    job_name=LOAD_JOB, minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING
+    jobs=[load_job, refresh_overview, refresh_market],
+    minimum_interval_seconds=10,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Gives each publisher a partition, and reports what the command line and the "
+    "downloads have loaded, refused or removed.",
 )
 def hospital_outside_loads(
-    context: dg.SensorEvaluationContext, hospitals: dg.ResourceParam[HospitalResource]
+    context: dg.SensorEvaluationContext, lake: LakeResource, hospitals: HospitalResource
 ) -> dg.SensorResult:
-    """Show what the command line and the downloads have loaded, with its checks."""
-    # This takes a run for each publisher: Dagster gives no partition a status for a runless check.
-    requests = []
-    with hospitals.open_lake() as lake:
-        for publisher_id, keys in islice(waiting_notices(lake).items(), NOTICES_IN_FLIGHT):
-            if run := _latest_run(context.instance, keys[0]):
-                if _has_ended(run):
-                    lake.storage.delete(keys[:1])
+    instance, recorded = context.instance, _digest(hospitals.publishers)
+    requests, summaries = [], set()
+    with lake.open() as opened:
+        if recorded != context.cursor:
+            summaries |= _follow_settings(instance, opened, hospitals)
+        for publisher_id, notice in _unreported_notices(instance, opened):
+            state = publisher_state(opened, publisher_id)
+            is_known = state.files or state.offered or publisher_id in hospitals.publishers
+            if not state.files:
+                summaries |= _forget(instance, publisher_id, keep_partition=bool(is_known))
+            if not is_known:
+                opened.storage.delete([notice])
                 continue
-            *superseded, newest = keys
-            lake.storage.delete(superseded)
-            add_publishers(context.instance, [publisher_id])
-            tags = {NOTICE_TAG: newest, "dagster/priority": "-1"}
-            requests.append(LoadConfig().run_request(publisher_id, newest, tags))
-    return dg.SensorResult(requests, None if requests else "No new load to show.")
+            add_publishers(instance, [publisher_id])
+            tags = {REPORT_ONLY_TAG: notice, "dagster/priority": "-1"}
+            requests.append(
+                dg.RunRequest(notice, tags=tags, job_name=LOAD_JOB, partition_key=publisher_id)
+            )
+    requests += [dg.RunRequest(job_name=name) for name in sorted(summaries)]
+    return dg.SensorResult(requests, None if requests else "Nothing new to report.", recorded)
 
 
-def _archive(hospitals: HospitalResource) -> None:
-    with hospitals.open_lake() as lake:
-        archive_claims(lake, hospitals.inbox)
+def _judge_strays(strays: list[claims.RefusedFile]) -> Verdict:
+    if not strays:
+        return Verdict(True, "Every file was in a publisher's folder.")
+    first, records = strays[0], [stray._asdict() for stray in strays]
+    says = f"{first.dropped_as} was not loaded: {first.reason} It is now {first.path}"
+    files = listing("files", records, see=f"ls -R inbox/hospital/{REFUSED}")
+    return Verdict(False, says, {"count": len(strays), **files})
+
+
+def _digest(names: Iterable[str]) -> str:
+    return str(zlib.crc32(ascii(list(names)).encode()))
+
+
+def _archive(lake: LakeResource, inbox: Path) -> None:
+    with lake.open() as opened:
+        claims.archive_claims(opened, inbox)
 
 
 def _follow_claims(instance: dg.DagsterInstance, inbox: Path) -> Iterator[dg.RunRequest]:
     """Ask for each archived file's run, and clear the file away once that has ended."""
-    for claim in free_claims(inbox):
+    for claim in claims.free_claims(inbox):
         if not (digest := claim.source_file_id):
             continue
         key = f"{claim.folder.name}-{digest[:12]}"
         if not (run := _latest_run(instance, key)):
             add_publishers(instance, [claim.publisher_id])
-            yield LoadConfig(source_file_id=digest).run_request(claim.publisher_id, key)
+            config = LoadConfig(source_file_id=digest).run_config()
+            yield dg.RunRequest(key, config, partition_key=claim.publisher_id)
         elif run.is_success:
             claim.release()
         elif _has_ended(run):
             claim.refuse(_why_it_failed(instance, run))
+
+
+def _follow_settings(
+    instance: dg.DagsterInstance, lake: Lake, hospitals: HospitalResource
+) -> set[str]:
+    """Add and delete partitions. Returns the jobs that must run because of it."""
+    stored, recorded = publishers(lake), set(hospitals.publishers)
+    partitions = set(instance.get_dynamic_partitions(str(PUBLISHERS.name)))
+    add_publishers(instance, sorted((stored | recorded) - partitions))
+    jobs = {refresh_overview.name} if recorded - stored - partitions else set()
+    inbox = hospitals.inbox
+    for name in partitions - stored - recorded:
+        folders = (parent / name for parent in (inbox, *claims.claim_folders(inbox)))
+        if not any(file for folder in folders for file in folder.glob("*")):
+            jobs |= _forget(instance, name, keep_partition=False)
+    return jobs
+
+
+def _forget(instance: dg.DagsterInstance, publisher_id: str, *, keep_partition: bool) -> set[str]:
+    """Clear what Dagster shows of a publisher that has no data. Returns the jobs that must run.
+
+    Automation conditions answer only to materializations, and such a publisher has none.
+    """
+    had_data = latest_materialization(instance, keys.REGISTRATION, publisher_id)
+    if had_data or not keep_partition:
+        forget_partition(instance, [keys.URL, *hospital_models.keys], publisher_id)
+    if not keep_partition:
+        instance.delete_dynamic_partition(str(PUBLISHERS.name), publisher_id)
+    return {refresh_overview.name, *([refresh_market.name] if had_data else [])}
+
+
+def _unreported_notices(instance: dg.DagsterInstance, lake: Lake) -> Iterator[tuple[str, str]]:
+    """Some publishers' newest notices. One is kept until its run has ended, and older ones go."""
+    for publisher_id, notices in islice(waiting_notices(lake).items(), NOTICES_IN_FLIGHT):
+        if run := _latest_run(instance, notices[0]):
+            if not _has_ended(run):
+                continue
+            lake.storage.delete([notices.pop(0)])
+        if notices:
+            lake.storage.delete(notices[:-1])
+            yield publisher_id, notices[-1]
 
 
 def _latest_run(instance: dg.DagsterInstance, run_key: str) -> dg.DagsterRun | None:

@@ -7,8 +7,8 @@ import dagster as dg
 from msgspec.structs import asdict
 from pydantic import Field
 
-from catalog_layout.defs.metadata import records_table
-from hospital_lakehouse.defs.resources import HospitalResource
+from catalog_layout.defs.metadata import Metadata, listing
+from catalog_layout.defs.resources import LakeResource
 from hospital_lakehouse.runs import retention
 
 
@@ -28,14 +28,16 @@ class RemovalConfig(dg.Config):
 def remove_replaced_runs(
     context: dg.OpExecutionContext,
     config: RemovalConfig,
-    hospitals: dg.ResourceParam[HospitalResource],
+    lake: LakeResource,
 ) -> None:
-    with hospitals.open_lake() as lake:
-        removals = retention.clean_up(lake, timedelta(days=config.soak_days), apply=config.apply)
+    with lake.open() as opened:
+        removals = retention.clean_up(opened, timedelta(days=config.soak_days), apply=config.apply)
+    removals.sort(key=lambda removal: (not removal.problem, removal.status == "soaking"))
+    see = "civiclake hospital cleanup, or hospital/audit/ in the lake once they are removed"
     problems = [removal.problem for removal in removals if removal.problem]
-    metadata: dict[str, int | dg.TableMetadataValue] = {
+    metadata: Metadata = {
         **Counter(str(removal.status) for removal in removals),
-        "runs": records_table(list(map(asdict, removals))),
+        **listing("runs", list(map(asdict, removals)), see),
     }
     if problems:
         raise dg.Failure(f"Kept, as their replacements are damaged: {problems[0]}", metadata)
@@ -51,6 +53,7 @@ def remove_replaced_hospital_runs() -> None:
 daily_removal = dg.ScheduleDefinition(
     name="remove_replaced_hospital_runs_daily",
     job=remove_replaced_hospital_runs,
+    description="Removes the runs that a rebuild replaced more than a week ago.",
     cron_schedule="50 4 * * *",
     default_status=dg.DefaultScheduleStatus.RUNNING,
 )

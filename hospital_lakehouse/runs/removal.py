@@ -14,7 +14,7 @@ from hospital_lakehouse.intake import archive
 from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.runs import offers
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
-from hospital_lakehouse.runs.notices import Notice, leave_notice
+from hospital_lakehouse.runs.notices import leave_notice
 from hospital_lakehouse.runs.publication import publisher_lock, remove_run, unregistered_runs
 from hospital_lakehouse.runs.repacking import content_sha256, first_copy
 from hospital_lakehouse.runs.retention import Removal, record_removal
@@ -45,8 +45,7 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
             _remove_publisher(lake, publisher_id, runs)
         else:
             _remove_file(lake, files[0], runs)
-    if files:
-        leave_notice(lake, Notice(files[-1]))
+    leave_notice(lake, publisher_id)
     return list(plan)
 
 

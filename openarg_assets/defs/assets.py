@@ -1,106 +1,169 @@
-"""A portal's catalogue, and the tables that land from it. Each partition is one portal."""
+"""A portal's catalogue and the tables that land from it, a partition to a portal, and an overview.
+
+A portal that is not in the settings has no catalogue: its assets show what was landed by hand.
+"""
 
 from collections.abc import Iterator
 from datetime import timedelta
 
 import dagster as dg
 
-from catalog_layout.defs.metadata import table_of, without_links
-from openarg_assets.defs.checks import log_checks
-from openarg_assets.defs.keys import CATALOGUE, GROUP, HEAVY_TABLES, PORTALS, RAW_TABLES
+from catalog_layout.defs.automation import OVERVIEW_TAG, follows_its_inputs
+from catalog_layout.defs.history import latest_materialization, unreported
+from catalog_layout.defs.metadata import Metadata, listing
+from openarg_assets.database import Connection
+from openarg_assets.defs import keys
+from openarg_assets.defs.checks import checked_on_failure
+from openarg_assets.defs.keys import CATALOGUE, HEAVY_TABLES, OVERVIEW, PORTALS, RAW_TABLES
 from openarg_assets.defs.resources import RawLayerResource
-from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.batch import land_due
 from openarg_assets.harvest.crawl import crawl
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
-from openarg_assets.harvest.outcomes import TableOutcome, table_outcomes, tally
-from source_files.errors import SourceError
+from openarg_assets.harvest.outcomes import table_outcomes, tally
+from openarg_assets.health.overview import PortalCounts, portal_counts
+from openarg_assets.query.browse import resources
 
-# A run costs seconds and a small file milliseconds, so one run takes many.
-BATCH_RESOURCES = 2000
-HEAVY_BATCH_RESOURCES = 20
+_HARVESTED_DAILY = dg.FreshnessPolicy.time_window(fail_window=timedelta(days=2))
+_LIST_ALL = "civiclake raw resources"
 
 
 @dg.asset(
     key=CATALOGUE,
-    group_name=GROUP,
+    group_name=keys.SOURCES,
     partitions_def=PORTALS,
-    kinds={"postgres"},
-    output_required=False,
-    check_specs=[
-        dg.AssetCheckSpec(
-            "catalogue_was_read",
-            asset=CATALOGUE,
-            description="The portal answered with its catalogue, and it did not break off.",
-            partitions_def=PORTALS,
-        )
-    ],
+    kinds={"bronze", "postgres"},
+    freshness_policy=_HARVESTED_DAILY,
     metadata={"dagster/table_name": "cached_datasets"},
 )
 def catalogue(
-    context: dg.AssetExecutionContext, raw_layer: dg.ResourceParam[RawLayerResource]
-) -> Iterator[dg.AssetCheckResult | dg.MaterializeResult]:
+    context: dg.AssetExecutionContext, raw_layer: RawLayerResource
+) -> dg.MaterializeResult:
     """One row per resource that the portal lists, with its status, error and attempt count."""
-    try:
-        found = crawl(raw_layer.harvest_of(context.partition_key))
-    except (RawLayerError, SourceError) as error:
-        # This run will not reach its checks, and a dead portal must not look fresh for ever.
-        log_checks(context, raw_layer)
-        yield dg.AssetCheckResult(passed=False, description=without_links(str(error)))
-        raise dg.Failure(str(error), allow_retries=False) from None
-    yield dg.MaterializeResult(
-        metadata={
-            "kind": found.kind,
-            "listed": found.listed,
-            "selected": found.selected,
-            "skipped": found.skipped,
-        }
-    )
-    problem = found.problem and without_links(found.problem)
-    yield dg.AssetCheckResult(passed=problem is None, description=problem)
+    portal = context.partition_key
+    metadata: Metadata = {}
+    with checked_on_failure(context, raw_layer):
+        if portal in raw_layer.portal_ids():
+            found = crawl(raw_layer.harvest_of(portal))
+            metadata = {
+                name: getattr(found, name) for name in ("kind", "listed", "selected", "skipped")
+            }
+        with raw_layer.connect() as db:
+            return _catalogue_of(_counts(db, portal), metadata)
 
 
 @dg.asset(
     key=RAW_TABLES,
     deps=[CATALOGUE],
-    group_name=GROUP,
+    group_name=keys.LANDING,
     partitions_def=PORTALS,
-    kinds={"postgres"},
-    freshness_policy=dg.FreshnessPolicy.time_window(fail_window=timedelta(days=2)),
+    kinds={"bronze", "postgres"},
+    freshness_policy=_HARVESTED_DAILY,
 )
 def raw_tables(
-    context: dg.AssetExecutionContext, raw_layer: dg.ResourceParam[RawLayerResource]
+    context: dg.AssetExecutionContext, raw_layer: RawLayerResource
 ) -> dg.MaterializeResult:
     """One table in `raw` per version of a file, sheet or member, and a view of it in `live`."""
-    return _land_batch(context, raw_layer, LIGHT, BATCH_RESOURCES)
+    return _land_batch(context, raw_layer, LIGHT, raw_layer.resources_per_batch)
 
 
 @dg.asset(
     key=HEAVY_TABLES,
     deps=[RAW_TABLES],
-    group_name=GROUP,
+    group_name=keys.LANDING,
     partitions_def=PORTALS,
-    kinds={"postgres"},
+    kinds={"bronze", "postgres"},
     pool="heavy",
 )
 def heavy_tables(
-    context: dg.AssetExecutionContext, raw_layer: dg.ResourceParam[RawLayerResource]
+    context: dg.AssetExecutionContext, raw_layer: RawLayerResource
 ) -> dg.MaterializeResult:
     """One table per version of a file that was too large for `raw_tables`, landed singly."""
-    return _land_batch(context, raw_layer, HEAVY, HEAVY_BATCH_RESOURCES)
+    return _land_batch(context, raw_layer, HEAVY, raw_layer.heavy_resources_per_batch)
+
+
+@dg.asset(
+    key=OVERVIEW,
+    deps=[RAW_TABLES, HEAVY_TABLES],
+    group_name=keys.MARTS,
+    kinds={"gold"},
+    tags={OVERVIEW_TAG: ""},
+    automation_condition=follows_its_inputs(),
+)
+def portal_overview(raw_layer: RawLayerResource) -> dg.MaterializeResult:
+    """One row per portal, those with problems first: its resources, tables and rows."""
+    with raw_layer.connect() as db:
+        found = {counts.portal: counts for counts in portal_counts(db)}
+        unread = [_counts(db, portal) for portal in raw_layer.portal_ids() if portal not in found]
+    portals = sorted([*found.values(), *unread], key=lambda each: -(each.failed + each.held))
+    records = [each._asdict() | {"crawled_at": _minute(each)} for each in portals]
+    totals: Metadata = {
+        name: sum(row[name] for row in records) for name in ("tables", "failed", "held")
+    }
+    return dg.MaterializeResult(metadata=totals | listing("portals", records, _LIST_ALL))
 
 
 def _land_batch(
     context: dg.AssetExecutionContext, raw_layer: RawLayerResource, lane: Lane, limit: int
 ) -> dg.MaterializeResult:
-    try:
-        outcomes = land_due(raw_layer.harvest_of(context.partition_key), lane, limit)
-    except RawLayerError as error:
-        raise dg.Failure(str(error)) from None
+    portal = context.partition_key
+    with checked_on_failure(context, raw_layer):
+        is_harvested = portal in raw_layer.portal_ids()
+        outcomes = land_due(raw_layer.harvest_of(portal), lane, limit) if is_harvested else []
+        with raw_layer.connect() as db:
+            counts = _counts(db, portal)
+            standing = _standing(db, counts)
+    visited = tally(outcomes)
+    has_heavy_files = lane is HEAVY or visited["deferred"] > 0
+    for event in _neighbours(context.instance, counts, has_heavy_files=has_heavy_files):
+        context.log_event(event)
+    lines = [line._asdict() for line in table_outcomes(outcomes)]
     return dg.MaterializeResult(
         metadata={
-            **tally(outcomes),
+            **{status: visited[status] for status in ("landed", "unchanged", "deferred")},
             "rows_landed": sum(each.rows or 0 for each in outcomes if each.status == "landed"),
-            "outcomes": table_of(TableOutcome._fields, table_outcomes(outcomes)),
+            **standing,
+            **listing("outcomes", lines, f"{_LIST_ALL} {portal}"),
         }
     )
+
+
+def _standing(db: Connection, counts: PortalCounts) -> Metadata:
+    """Of the whole portal, and not only of the resources that this run has visited."""
+    portal, figures = counts.portal, counts._asdict()
+    metadata: Metadata = {
+        name: figures[name] for name in ("tables", "failed", "held", "skipped", "due")
+    }
+    for status in ("failed", "held", "skipped"):
+        if figures[status]:
+            see = f"{_LIST_ALL} {portal} --status {status}"
+            metadata |= listing(f"{status}_resources", resources(db, portal, status), see)
+    return metadata
+
+
+def _neighbours(
+    instance: dg.DagsterInstance, counts: PortalCounts, *, has_heavy_files: bool
+) -> Iterator[dg.AssetMaterialization]:
+    """Dagster warns for ever of an upstream that no run of its own has had to materialize."""
+    portal = counts.portal
+    if counts.resources:
+        yield from unreported(instance, _catalogue_of(counts, {}), portal)
+    if not has_heavy_files and not latest_materialization(instance, HEAVY_TABLES, portal):
+        yield dg.AssetMaterialization(HEAVY_TABLES, "No large file is waiting.", partition=portal)
+
+
+def _catalogue_of(counts: PortalCounts, metadata: Metadata) -> dg.MaterializeResult:
+    read_at = counts.crawled_at
+    return dg.MaterializeResult(
+        asset_key=CATALOGUE,
+        metadata={**metadata, "resources": counts.resources, "read_at": _minute(counts)},
+        data_version=dg.DataVersion(str(read_at.timestamp() if read_at else "never")),
+    )
+
+
+def _counts(db: Connection, portal: str) -> PortalCounts:
+    unread = PortalCounts(portal, 0, 0, 0, 0, 0, 0, 0, None)
+    return next(iter(portal_counts(db, portal)), unread)
+
+
+def _minute(counts: PortalCounts) -> str:
+    return f"{counts.crawled_at:%F %R %Z}" if counts.crawled_at else "never"

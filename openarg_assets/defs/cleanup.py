@@ -4,8 +4,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from catalog_layout.defs.metadata import table_of
-from openarg_assets.cleanup.sweeps import Sweep, clean_up
+from catalog_layout.defs.metadata import Metadata, listing
+from openarg_assets.cleanup.sweeps import CleanupReport, Sweep, clean_up
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
 from openarg_assets.marts.definitions import read_marts
@@ -20,7 +20,7 @@ _SCHEDULES = {
 class SweepConfig(dg.Config):
     """A run that is launched by hand drops nothing until `dry_run` is switched off.
 
-    A setting that is left out comes from the policy.
+    A setting that is left out comes from [cleanup] in civiclake.toml.
     """
 
     dry_run: bool = True
@@ -49,9 +49,7 @@ def cleanup_definitions(marts_folder: Path) -> dg.Definitions:
 
 def _job(sweep: Sweep, marts_folder: Path) -> dg.JobDefinition:
     @dg.op(name=_op_name(sweep))
-    def run_sweep(
-        config: SweepConfig, raw_layer: dg.ResourceParam[RawLayerResource]
-    ) -> dg.Output[None]:
+    def run_sweep(config: SweepConfig, raw_layer: RawLayerResource) -> dg.Output[None]:
         overrides = config.model_dump(exclude={"dry_run"})
         try:
             with raw_layer.connect() as db:
@@ -60,21 +58,33 @@ def _job(sweep: Sweep, marts_folder: Path) -> dg.JobDefinition:
                 report = clean_up(db, [sweep], policy, marts, apply=not config.dry_run)
         except RawLayerError as error:
             raise dg.Failure(str(error)) from None
-        rows = [(each.action, each.table, each.size_bytes, each.reason) for each in report.tables]
-        return dg.Output(
-            None,
-            metadata={
-                **{action: report.count(action) for action in ("dropped", "would drop", "kept")},
-                "tables": table_of(("action", "table", "bytes", "reason"), rows),
-                "missing": table_of(("resource",), [(source,) for source in report.missing]),
-            },
-        )
+        return dg.Output(None, metadata=_describe(report))
 
     @dg.job(name=sweep.value, description=_SCHEDULES[sweep][1])
     def job() -> None:
         run_sweep()
 
     return job
+
+
+def _describe(report: CleanupReport) -> Metadata:
+    """What goes comes before what stays."""
+    tables = [
+        {
+            "action": each.action,
+            "table": each.table,
+            "bytes": each.size_bytes,
+            "reason": each.reason,
+        }
+        for each in sorted(report.tables, key=lambda each: each.action == "kept")
+    ]
+    dry_run = "civiclake raw cleanup"
+    audit = 'civiclake raw sql "SELECT * FROM cache_drop_audit"'
+    return {
+        **{action: report.count(action) for action in ("dropped", "would drop", "kept")},
+        **listing("tables", tables, audit if report.applied else dry_run),
+        **listing("missing", [{"resource": source} for source in report.missing], dry_run),
+    }
 
 
 def _op_name(sweep: Sweep) -> str:

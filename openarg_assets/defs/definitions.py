@@ -13,9 +13,14 @@ from openarg_assets.defs.marts import mart_definitions
 def definitions(marts_folder: Path) -> dg.Definitions:
     """They need the resources `raw_layer` and `lake`."""
     portals = dg.Definitions(
-        assets=[assets.catalogue, assets.raw_tables, assets.heavy_tables],
+        assets=[assets.catalogue, assets.raw_tables, assets.heavy_tables, assets.portal_overview],
         asset_checks=[portal_checks],
-        jobs=[automation.harvest_job, automation.batch_job, automation.heavy_job],
+        jobs=[
+            automation.harvest_job,
+            automation.batch_job,
+            automation.heavy_job,
+            automation.overview_job,
+        ],
         schedules=[automation.harvest_portals_daily],
         sensors=[automation.portal_backlog],
     )

@@ -3,7 +3,17 @@
 import dagster as dg
 
 PORTALS = dg.DynamicPartitionsDefinition(name="portal")
-GROUP = "openarg"
-CATALOGUE = dg.AssetKey([GROUP, "catalogue"])
-RAW_TABLES = dg.AssetKey([GROUP, "raw_tables"])
-HEAVY_TABLES = dg.AssetKey([GROUP, "heavy_tables"])
+
+# The groups, as they stand from left to right.
+SOURCES = "openarg_sources"
+LANDING = "openarg_landing"
+MARTS = "openarg_marts"
+
+CATALOGUE = dg.AssetKey(["openarg", "catalogue"])
+RAW_TABLES = dg.AssetKey(["openarg", "raw_tables"])
+HEAVY_TABLES = dg.AssetKey(["openarg", "heavy_tables"])
+OVERVIEW = dg.AssetKey(["openarg", "overview"])
+
+
+def mart_key(mart_id: str) -> dg.AssetKey:
+    return dg.AssetKey(["openarg", "mart", mart_id])

@@ -1,90 +1,107 @@
-"""An asset for each mart file, and the sensor that refreshes marts after their portals change."""
+"""An asset and a check for each mart file, and the sensor that refreshes marts that are due."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from zlib import crc32
 
 import dagster as dg
 
-from catalog_layout.defs.metadata import table_of
+from catalog_layout.defs.checks import ERROR, Verdict
+from catalog_layout.defs.history import runs_under_way, unreported
+from catalog_layout.defs.metadata import listing
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
-from catalog_layout.defs.runs import runs_under_way
-from openarg_assets.defs.keys import GROUP, HEAVY_TABLES, RAW_TABLES
+from openarg_assets.database import Connection
+from openarg_assets.defs.keys import HEAVY_TABLES, MARTS, RAW_TABLES, mart_key
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
+from openarg_assets.health.overview import portal_revisions
 from openarg_assets.landing.relations import Relation
 from openarg_assets.marts.definitions import Mart, forget_others, read_marts, record
 from openarg_assets.marts.macros import ANY_PORTAL
-from openarg_assets.marts.refresh import due_marts, refresh
+from openarg_assets.marts.refresh import DueMart, Refresh, due_marts, mart_state, refresh
+from openarg_assets.query.browse import mart_states
 
 # A mart waits for its portals' harvests and the marts that it reads, but no longer than this.
 LONGEST_WAIT = timedelta(hours=1)
 MART_TAG = "civiclake/mart"
-REFRESH_JOB = "refresh_marts"
+REFRESH_JOB, NEW_MART_JOB = "refresh_marts", "refresh_new_mart"
+_LIST_ALL = "civiclake raw marts"
 
-
-def mart_key(mart_id: str) -> dg.AssetKey:
-    return dg.AssetKey([GROUP, "mart", mart_id])
+AssetEvent = dg.AssetMaterialization | dg.AssetCheckEvaluation
 
 
 def mart_definitions(folder: Path) -> dg.Definitions:
     """The marts in `folder`. They need the resources `raw_layer` and `lake`."""
     marts = read_marts(folder)
-    assets = [_mart_asset(folder, mart) for mart in marts]
+    loaded = {mart.mart_id for mart in marts}
+    assets = [_mart_asset(folder, mart, loaded) for mart in marts]
     jobs: list = [_new_mart_job(folder)]
     if assets:
         jobs.append(dg.define_asset_job(REFRESH_JOB, assets, description="Rebuild marts."))
-    sensor = _mart_sensor(folder, jobs, loaded={mart.mart_id for mart in marts})
-    return dg.Definitions(assets=assets, jobs=jobs, sensors=[sensor])
+    return dg.Definitions(
+        assets=assets,
+        asset_checks=[_mart_check(folder, mart.mart_id) for mart in marts],
+        jobs=jobs,
+        sensors=[_mart_sensor(folder, jobs, loaded)],
+    )
 
 
-def _mart_asset(folder: Path, mart: Mart) -> dg.AssetsDefinition:
-    key = mart_key(mart.mart_id)
+def _mart_asset(folder: Path, mart: Mart, loaded: Collection[str]) -> dg.AssetsDefinition:
     portals = (
         dg.AllPartitionMapping()
         if ANY_PORTAL in mart.portals
         else dg.SpecificPartitionsPartitionMapping(mart.portals)
     )
     landings = (RAW_TABLES, HEAVY_TABLES) if mart.portals else ()
-    complete = dg.AssetCheckSpec(
-        "sources_are_complete",
-        asset=key,
-        description="The mart has rows, and no table that its macros name is left out or stale.",
-    )
 
     @dg.asset(
-        key=key,
+        key=mart_key(mart.mart_id),
         deps=[
             *(dg.AssetDep(landing, partition_mapping=portals) for landing in landings),
-            *map(mart_key, mart.upstream),
+            *(mart_key(other) for other in mart.upstream if other in loaded),
         ],
-        group_name=f"{GROUP}_marts",
-        description=mart.description or mart.problem,
-        kinds={"postgres", "parquet"},
+        group_name=MARTS,
+        description=mart.problem or mart.description or f"The rows of the query {mart.mart_id}.",
+        kinds={"gold", "postgres", "parquet"},
         tags=WRITES_TO_LAKE,
-        check_specs=[complete],
+        code_version=f"{crc32(mart.sql.encode()):08x}",
         metadata={"dagster/table_name": f"mart.{mart.mart_id}", "portals": ", ".join(mart.portals)},
     )
     def asset(
-        raw_layer: dg.ResourceParam[RawLayerResource], lake: dg.ResourceParam[LakeResource]
+        context: dg.AssetExecutionContext, raw_layer: RawLayerResource, lake: LakeResource
     ) -> dg.MaterializeResult:
-        return _refresh(folder, mart.mart_id, raw_layer, lake)
+        return _refresh(context.op_execution_context, _now(folder, mart.mart_id), raw_layer, lake)
 
     return asset
+
+
+def _mart_check(folder: Path, mart_id: str) -> dg.AssetChecksDefinition:
+    @dg.asset_check(
+        asset=mart_key(mart_id),
+        description="Fails if the mart's file cannot be used, or its last refresh failed. Warns "
+        "if it has no rows, or a table that its macros name is left out or stale.",
+    )
+    def sources_are_complete(raw_layer: RawLayerResource) -> dg.AssetCheckResult:
+        with raw_layer.connect() as db:
+            return _verdict(mart_state(db, _now(folder, mart_id))).result(_check_key(mart_id))
+
+    return sources_are_complete
 
 
 def _new_mart_job(folder: Path) -> dg.JobDefinition:
     @dg.op
     def build_new_mart(
-        context: dg.OpExecutionContext,
-        raw_layer: dg.ResourceParam[RawLayerResource],
-        lake: dg.ResourceParam[LakeResource],
+        context: dg.OpExecutionContext, raw_layer: RawLayerResource, lake: LakeResource
     ) -> None:
-        mart_id = context.run.tags.get(MART_TAG, "")
-        built = _refresh(folder, mart_id, raw_layer, lake)
-        context.log_event(dg.AssetMaterialization(mart_key(mart_id), metadata=built.metadata))
+        mart = _now(folder, context.run.tags.get(MART_TAG, ""))
+        _refresh(context, mart, raw_layer, lake)
+        with raw_layer.connect() as db:
+            for event in _report(context.instance, db, mart):
+                context.log_event(event)
 
-    @dg.job
+    @dg.job(name=NEW_MART_JOB)
     def refresh_new_mart() -> None:
         """For the sensor: rebuild a mart that has no asset until the definitions are reloaded."""
         build_new_mart()
@@ -92,69 +109,119 @@ def _new_mart_job(folder: Path) -> dg.JobDefinition:
     return refresh_new_mart
 
 
-def _refresh(
-    folder: Path, mart_id: str, raw_layer: RawLayerResource, lake: LakeResource
-) -> dg.MaterializeResult:
-    """Rebuild from the file as it is now, which may have been edited since it was loaded."""
-    gone = Mart(mart_id, problem=f"{folder} has no file for it")
-    mart = next((mart for mart in read_marts(folder) if mart.mart_id == mart_id), gone)
-    try:
-        with raw_layer.connect() as db, lake.open() as opened:
-            built = refresh(db, opened, mart, force=True)
-            columns = Relation("mart", mart_id).columns(db)
-    except RawLayerError as error:
-        raise dg.Failure(str(error)) from None
-    if built.error:
-        raise dg.Failure(built.error, allow_retries=False)
-    return dg.MaterializeResult(
-        metadata={
-            "dagster/row_count": built.rows,
-            "dagster/column_schema": dg.TableSchema.from_name_type_dict(dict(columns)),
-            "sources": table_of(("macro", "tables"), [(s.macro, s.tables) for s in built.sources]),
-            "adjustments": table_of(("adjustment",), [(note,) for note in built.adjustments]),
-        },
-        check_results=[
-            dg.AssetCheckResult(
-                passed=not built.gaps,
-                severity=dg.AssetCheckSeverity.WARN,
-                metadata={
-                    "count": len(built.gaps),
-                    "gaps": table_of(("gap",), [(gap,) for gap in built.gaps]),
-                },
-            )
-        ],
-    )
-
-
-def _mart_sensor(folder: Path, jobs: list, loaded: set[str]) -> dg.SensorDefinition:
+def _mart_sensor(folder: Path, jobs: list, loaded: Collection[str]) -> dg.SensorDefinition:
     @dg.sensor(
-        jobs=jobs, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING
+        jobs=jobs,
+        minimum_interval_seconds=30,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Refreshes a mart once its file has changed or its portals have landed new "
+        "tables, and checks it again when it or its sources were changed elsewhere.",
     )
     def mart_sensor(
-        context: dg.SensorEvaluationContext, raw_layer: dg.ResourceParam[RawLayerResource]
-    ) -> Iterator[dg.RunRequest]:
-        """Refresh a mart once its file has changed, or its portals have landed new tables."""
-        marts = read_marts(folder)
+        context: dg.SensorEvaluationContext, raw_layer: RawLayerResource
+    ) -> dg.SensorResult:
+        instance, marts = context.instance, read_marts(folder)
+        reported = json.loads(context.cursor or "{}")
         with raw_layer.connect() as db:
             forget_others(db, marts)
             record(db, marts)
-            waiting = due_marts(db)
-        for mart in marts:
-            if mart.problem:
-                context.log.warning(f"mart {mart.mart_id}: {mart.problem}")
-        for due in waiting:
-            tags = {MART_TAG: due.mart_id}
-            if due.more_to_come and due.waited < LONGEST_WAIT:
-                continue
-            if runs_under_way(context.instance, tags=tags):
-                continue
-            is_asset = due.mart_id in loaded
-            yield dg.RunRequest(
-                # A refresh that fails is tried again after the next change, or on the next day.
-                run_key=f"{due.mart_id}:{due.requests}:{datetime.now(UTC):%F}",
-                job_name=REFRESH_JOB if is_asset else "refresh_new_mart",
-                asset_selection=[mart_key(due.mart_id)] if is_asset else None,
-                tags=tags,
-            )
+            ready = [due for due in due_marts(db) if _is_ready(instance, due)]
+            revisions = _revisions(db, marts)
+            for mart in marts:
+                if revisions.get(mart.mart_id) not in (None, reported.get(mart.mart_id)):
+                    # One by one, as an evaluation must name the materialization before it.
+                    for event in _report(instance, db, mart):
+                        instance.report_runless_asset_event(event)
+        requests = [_request(due, is_asset=due.mart_id in loaded) for due in ready]
+        return dg.SensorResult(
+            requests, None if requests else "No mart is due.", json.dumps(revisions)
+        )
 
     return mart_sensor
+
+
+def _is_ready(instance: dg.DagsterInstance, due: DueMart) -> bool:
+    is_early = due.more_to_come and due.waited < LONGEST_WAIT
+    return not is_early and not runs_under_way(instance, tags={MART_TAG: due.mart_id})
+
+
+def _request(due: DueMart, *, is_asset: bool) -> dg.RunRequest:
+    job = REFRESH_JOB if is_asset else NEW_MART_JOB
+    return dg.RunRequest(
+        # A refresh that fails is tried again after the next change, or on the next day.
+        run_key=f"{job}:{due.mart_id}:{due.requests}:{datetime.now(UTC):%F}",
+        job_name=job,
+        asset_selection=[mart_key(due.mart_id)] if is_asset else None,
+        tags={MART_TAG: due.mart_id},
+    )
+
+
+def _revisions(db: Connection, marts: list[Mart]) -> dict[str, int]:
+    """For each mart that was built or failed, a number that changes with what its check reads."""
+    if not marts:
+        return {}
+    portals, revisions = portal_revisions(db), {}
+    states = {state["mart_id"]: state for state in mart_states(db) if state["status"] != "pending"}
+    for mart in marts:
+        if state := states.get(mart.mart_id):
+            sources = sorted(portals) if ANY_PORTAL in mart.portals else mart.portals
+            facts = (state["refreshed_at"], state["error"], list(map(portals.get, sources)))
+            revisions[mart.mart_id] = crc32(ascii(facts).encode())
+    return revisions
+
+
+def _now(folder: Path, mart_id: str) -> Mart:
+    """The file as it is now, which may have been edited since the definitions were loaded."""
+    gone = Mart(mart_id, problem=f"{folder} has no file for it")
+    return next((mart for mart in read_marts(folder) if mart.mart_id == mart_id), gone)
+
+
+def _refresh(
+    context: dg.OpExecutionContext, mart: Mart, raw_layer: RawLayerResource, lake: LakeResource
+) -> dg.MaterializeResult:
+    try:
+        with raw_layer.connect() as db, lake.open() as opened:
+            built = refresh(db, opened, mart, force=True)
+            if not built.error:
+                return _materialization(db, built)
+    except RawLayerError as error:
+        raise dg.Failure(str(error)) from None
+    # The run will not reach the check.
+    context.log_event(_verdict(built).evaluation(context.instance, _check_key(mart.mart_id)))
+    raise dg.Failure(built.error, allow_retries=False)
+
+
+def _report(instance: dg.DagsterInstance, db: Connection, mart: Mart) -> Iterator[AssetEvent]:
+    state = mart_state(db, mart)
+    if not state.error:
+        yield from unreported(instance, _materialization(db, state))
+    yield _verdict(state).evaluation(instance, _check_key(mart.mart_id))
+
+
+def _materialization(db: Connection, built: Refresh) -> dg.MaterializeResult:
+    [built_at] = (row["refreshed_at"] for row in mart_states(db) if row["mart_id"] == built.mart_id)
+    columns = dict(Relation("mart", built.mart_id).columns(db))
+    sources = [{"macro": source.macro, "tables": source.tables} for source in built.sources]
+    return dg.MaterializeResult(
+        asset_key=mart_key(built.mart_id),
+        data_version=dg.DataVersion(str(built_at.timestamp())),
+        metadata={
+            "dagster/row_count": built.rows,
+            "dagster/column_schema": dg.TableSchema.from_name_type_dict(columns),
+            **listing("sources", sources, _LIST_ALL),
+            **listing("adjustments", [{"adjustment": x} for x in built.adjustments], _LIST_ALL),
+        },
+    )
+
+
+def _verdict(state: Refresh) -> Verdict:
+    if state.error:
+        return Verdict(False, state.error, severity=ERROR)
+    gaps = state.gaps
+    says = f"mart {state.mart_id}: {gaps[0] if gaps else 'it has rows, from all of its sources'}"
+    shown = listing("gaps", [{"gap": gap} for gap in gaps], _LIST_ALL)
+    return Verdict(not gaps, says, {"count": len(gaps), **shown})
+
+
+def _check_key(mart_id: str) -> dg.AssetCheckKey:
+    return dg.AssetCheckKey(mart_key(mart_id), "sources_are_complete")

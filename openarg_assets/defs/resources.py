@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection
 
 import dagster as dg
+from pydantic import Field
 
 from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.database import Connection
@@ -12,6 +13,10 @@ from openarg_assets.harvest.outcomes import Harvest
 
 class RawLayerResource(dg.ConfigurableResource):
     """The raw layer's Postgres, and the portals' settings."""
+
+    # A run costs seconds and a small file milliseconds, so one run takes many.
+    resources_per_batch: int = Field(2000, ge=1, description="Resources that one run lands.")
+    heavy_resources_per_batch: int = Field(20, ge=1, description="The same, for large files.")
 
     @abstractmethod
     def connect(self) -> Connection: ...

@@ -20,10 +20,9 @@ from civiclake.cli.output import (
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from hospital_lakehouse.intake.archive import publisher_ids, require_distinct_ids
+from hospital_lakehouse.intake.sources import url_state
 from hospital_lakehouse.intake.sources.links import links_of
 from hospital_lakehouse.intake.sources.publishers import Publisher, checked_publisher
-from hospital_lakehouse.intake.sources.url_state import read_state
-from hospital_lakehouse.runs.overview import PublisherRow, overview
 from source_files.download.credentials import without_credentials
 
 Publishers = Annotated[
@@ -142,18 +141,8 @@ def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
 def list_publishers(as_json: JsonOption = False) -> None:
     """List the publishers, each with its current file, and any refusal or failure of its URL."""
     home = Home.from_environment()
-    recorded = home.settings.hospitals
-    records = []
     with home.lake() as lake:
-        rows = {row.publisher_id: row for row in overview(lake)}
-        for key in sorted(rows.keys() | recorded.keys()):
-            row, url = rows.get(key, PublisherRow(key)), recorded.get(key, Publisher()).url
-            problems = [row.problem]
-            if url:
-                state = read_state(lake, key, url)
-                url, problems = state.url, [state.failure, row.problem, state.index_failure]
-            problem = "\n".join(filter(None, problems)) or None
-            records.append(asdict(row) | {"url": url, "problem": problem})
+        records = url_state.list_publishers(lake, home.settings.hospitals)
     shown = ["publisher_id", "period", "url", "problem"]
     print_records(records, shown, as_json, "No publishers yet.")
 

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from civiclake.demo.stage import Demo
-from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_JOB
+from hospital_lakehouse.defs.loads import LoadConfig
 from hospital_lakehouse.intake.inbox.claims import claim_folders
 
 TITLE = "Hospital price files"

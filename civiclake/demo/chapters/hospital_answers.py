@@ -7,8 +7,6 @@ TITLE = "What does this cost there?"
 
 def play(demo: Demo) -> None:
     demo.say("The loads have ended, so the market is refreshed, once.")
-    # The first tick sees that there are new runs, and the second that no more have come.
-    demo.run_sensor("hospital_market")
     demo.run_sensor("hospital_market")
     demo.show("hospital", "compare", "70551", "--setting", "outpatient")
     demo.show("hospital", "changes", "alder-creek", "--limit", "3")

@@ -27,10 +27,10 @@ class Sample(dg.Config):
     key=[TRIBUTARY, "single_sample_report"],
     deps=[dg.AssetKey([DATABASE, names.table_name(*place)]) for place in INPUTS.values()],
     group_name=DATABASE,
-    kinds={"duckdb"},
+    kinds={"gold", "duckdb"},
 )
 def single_sample_report(
-    config: Sample, lake: dg.ResourceParam[LakeResource], duckdb: DuckDBResource
+    config: Sample, lake: LakeResource, duckdb: DuckDBResource
 ) -> dg.MaterializeResult:
     """One sample's sequencing runs, species, resistance genes and software."""
     with lake.open() as opened:

@@ -1,9 +1,11 @@
 """What is known of a publisher's URL. It is kept in the lake, so that any machine can ask next."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 
@@ -11,8 +13,10 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.intake.archive import URL_STATES
-from hospital_lakehouse.intake.sources.publishers import checked_publisher
+from hospital_lakehouse.intake.sources.publishers import Publisher, checked_publisher
+from hospital_lakehouse.runs.notices import leave_notice
 from hospital_lakehouse.runs.offers import Refusal
+from hospital_lakehouse.runs.overview import PublisherRow, overview
 from source_files.download.credentials import without_credentials
 from source_files.download.request import Validators
 
@@ -62,13 +66,35 @@ def changing_state(lake: Lake, publisher_id: str, url: str) -> Iterator[UrlState
     key = _key(publisher_id, url)
     with lake.lock(key):
         state = read_state(lake, publisher_id, url)
-        before = msgspec.json.encode(state)
+        before, reported = msgspec.json.encode(state), _reported(state)
         try:
             yield state
         finally:
             if msgspec.json.encode(state) != before:
                 state.changed_at = datetime.now(UTC)
                 lake.storage.write(key, msgspec.json.encode(state))
+            if _reported(state) != reported:
+                leave_notice(lake, publisher_id)
+
+
+def list_publishers(lake: Lake, recorded: Mapping[str, Publisher]) -> list[dict[str, Any]]:
+    """Each publisher in the lake or the settings, with its URL, and all its problems in one."""
+    rows = {name: PublisherRow(name) for name in recorded}
+    rows |= {row.publisher_id: row for row in overview(lake)}
+    records = []
+    for name, row in sorted(rows.items()):
+        url, problems = recorded.get(name, Publisher()).url, [row.problem]
+        if url:
+            state = read_state(lake, name, url)
+            url, problems = state.url, [state.failure, row.problem, state.index_failure]
+        problem = "\n".join(filter(None, problems)) or None
+        records.append(asdict(row) | {"url": url, "problem": problem})
+    return records
+
+
+def _reported(state: UrlState) -> tuple[str | None, ...]:
+    """What Dagster shows of a URL."""
+    return state.failure, state.index_failure, state.copy and state.copy.source_file_id
 
 
 def _key(publisher_id: str, url: str) -> str:

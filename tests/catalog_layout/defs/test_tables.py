@@ -7,6 +7,7 @@ import pytest
 from civiclake.demo.seqauto import samples
 from civiclake.demo.seqauto.report import Sample, single_sample_report
 from civiclake.runner import Runner
+from tests.asset_checks import shown_check
 from tests.catalog_layout.examples import put_parquet
 
 CASES = dg.AssetKey(["hai_catalog", "input_clean_cases"])
@@ -31,7 +32,9 @@ def report(lab, sample_id):
 
 
 def failed_checks(result):
-    return [check.check_name for check in result.get_asset_check_evaluations() if not check.passed]
+    return sorted(
+        check.check_name for check in result.get_asset_check_evaluations() if not check.passed
+    )
 
 
 def test_a_sibling_folder_renames_nothing_and_the_report_sees_both_partitions(lab):
@@ -55,7 +58,10 @@ def test_the_sensor_registers_a_partition_once_it_is_announced(lab):
         put_parquet(lake, f"{folder}/part-0.parquet", rows)
         assert lab.run_sensor("finished_partitions") == []
         assert failed_checks(lab.materialize([CASES])) == ["files_are_registered"]
-        assert failed_checks(lab.run_job("check_catalog")) == ["catalog_check"]
+        assert failed_checks(lab.run_job("check_catalog")) == [
+            "catalog_check",
+            "files_are_registered",
+        ]
 
         lake.storage.write(f"_finished/{folder}/_SUCCESS", b"")
         (run,) = lab.run_sensor("finished_partitions")
@@ -64,3 +70,22 @@ def test_the_sensor_registers_a_partition_once_it_is_announced(lab):
     assert lab.run_sensor("finished_partitions") == []
     assert failed_checks(lab.materialize([CASES, dg.AssetKey(["catalog", "warehouse"])])) == []
     assert lab.home.warehouse.exists()
+
+
+def test_a_failure_outlasts_a_later_partition_and_the_hourly_export(lab):
+    samples.report_cases(lab.home)
+    [file] = lab.home.path.glob("files/hai/input-clean/cases/**/*.parquet")
+    file.unlink()
+    lab.run_job("check_catalog")
+    folder = "hai/input-clean/cases/reported_on=2026-03-01"
+    with lab.home.lake() as lake:
+        rows = pa.table({"ward": ["ICU"], "cases": pa.array([2], pa.int32())})
+        put_parquet(lake, f"{folder}/part-0.parquet", rows)
+        lake.storage.write(f"_finished/{folder}/_SUCCESS", b"")
+    assert len(lab.run_sensor("finished_partitions")) == 1
+    lab.run_job("export_warehouse")
+    for check in [
+        (CASES.to_user_string(), "partitions_have_files"),
+        ("catalog/warehouse", "catalog_check"),
+    ]:
+        assert f"{file} is missing" in shown_check(lab.instance, *check).description

@@ -4,9 +4,10 @@ import pytest
 from civiclake.home import Home
 from civiclake.services.instance import open_instance
 from civiclake.testing import LakeUnderTest
-from hospital_lakehouse.defs.config import LoadConfig
 from hospital_lakehouse.defs.keys import LOAD_JOB, add_publishers, model_key
+from hospital_lakehouse.defs.loads import LoadConfig
 from hospital_lakehouse.ingest import ingest
+from tests.asset_checks import rows_of, shown_check
 from tests.web_server import WebServer
 
 
@@ -39,11 +40,12 @@ class Hospitals(LakeUnderTest):
             for record in self.instance.fetch_materializations(chosen, limit=10).records
         ]
 
-    def check(self, asset, name, publisher):
-        history = self.instance.event_log_storage.get_asset_check_execution_history(
-            dg.AssetCheckKey(model_key(asset), name), limit=100
-        )
-        return next(record.evaluation for record in history if record.partition == publisher)
+    def overview(self):
+        event = self.instance.get_latest_materialization_event(model_key("overview"))
+        return rows_of(event.asset_materialization, "hospitals")
+
+    def check(self, asset, name, publisher=None):
+        return shown_check(self.instance, f"hospital/{asset}", name, publisher)
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +59,13 @@ def instance(tmp_path_factory, new_database):
 def hospitals(tmp_path, instance):
     """An empty lake. Dagster's history is shared, so each test has publishers of its own."""
     return Hospitals(Home(tmp_path / "home"), instance)
+
+
+@pytest.fixture
+def alone(postgres_url, home):
+    """The home of `cli`, with a Dagster history of its own."""
+    with open_instance(home) as instance:
+        yield Hospitals(home, instance)
 
 
 @pytest.fixture

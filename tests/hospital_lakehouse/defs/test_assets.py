@@ -1,27 +1,24 @@
+from pathlib import Path
+
 import dagster as dg
 import pytest
 
-from hospital_lakehouse.defs.assets import hospital_models
-from hospital_lakehouse.defs.checks import FILE_ACCEPTED
-from hospital_lakehouse.defs.keys import (
-    GROUP,
-    LOAD_JOB,
-    PUBLISHERS,
-    add_publishers,
-    model_key,
-)
-from hospital_lakehouse.defs.run_details import Verdict
+from catalog_layout.defs.checks import Verdict
+from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, add_publishers, model_key
+from hospital_lakehouse.defs.loads import hospital_models
+from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.archive import admit
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs.notices import waiting_notices
-from tests.hospital_lakehouse.defs.samples import NEWER, OLDER, ONE_BAD_RATE, drop, files_in
+from tests.asset_checks import execute_all, rows_of
+from tests.hospital_lakehouse.defs.samples import NEWER, OLDER, ONE_BAD_RATE, OTHER, drop, files_in
 
 RATES = "SELECT count(*) FROM hospital.stg_payer_rate"
 ROWS = "dagster/partition_row_count"
 
 
 def shown_rows(check, label="offending_rows"):
-    return [record.data for record in check.metadata[label].records]
+    return rows_of(check, label)
 
 
 def test_the_graph_has_its_true_edges():
@@ -29,7 +26,7 @@ def test_the_graph_has_its_true_edges():
         spec.key.path[-1]: {dependency.asset_key.path[-1] for dependency in spec.deps}
         for spec in hospital_models.specs
     }
-    assert set(edges) == {"source_file", *models(), "catalog_registration"}
+    assert set(edges) == {"download", "source_file", *models(), "catalog_registration"}
     assert edges["raw_hospital_items"] == {"source_file"}
     assert edges["stg_payer_rate"] == {"raw_hospital_items", "stg_charge_group"}
     assert edges["stg_charge_modifier"] == {"stg_charge_group", "stg_modifier"}
@@ -56,7 +53,7 @@ def test_with_no_config_a_run_takes_the_inbox_and_later_repairs_from_the_archive
     result = hospitals.load("plain")
     assert len(result.get_asset_materialization_events()) == len(hospital_models.keys)
     checks = result.get_asset_check_evaluations()
-    assert {check.asset_check_key for check in checks} == hospital_models.check_keys
+    assert {check.asset_check_key for check in checks} >= hospital_models.check_keys
     [rates] = hospitals.materializations("stg_payer_rate", "plain")
     assert hospitals.sql(RATES) == [(rates[ROWS],)] == [(27,)]
     assert files_in(hospitals.inbox) == []
@@ -72,11 +69,12 @@ def test_materializing_the_whole_group_loads_a_publisher_that_has_no_url(hospita
     drop(hospitals.inbox, "whole/prices.json")
     add_publishers(hospitals.instance, ["whole"])
     everything = dg.AssetSelection.assets(model_key("catalog_registration")).upstream()
-    hospitals.materialize(everything & dg.AssetSelection.groups(GROUP), partition_key="whole")
+    hospitals.materialize(everything, partition_key="whole")
     assert hospitals.sql(RATES) == [(27,)]
 
 
-def test_a_subset_publishes_every_model_and_says_so_once(hospitals):
+def test_a_subset_publishes_every_model_and_says_so_once(alone):
+    hospitals = alone
     drop(hospitals.inbox, "subset/prices.json")
     for _ in range(2):
         hospitals.load("subset", assets=["mart_segmented_dollar_rate"])
@@ -93,11 +91,52 @@ def test_a_subset_publishes_every_model_and_says_so_once(hospitals):
         ("undated", {"as_of": "May"}, "Write it as YYYY-MM-DD"),
     ],
 )
-def test_a_run_with_nothing_to_load_fails_a_check(hospitals, publisher, config, message):
-    hospitals.load(publisher, expect_failure=True, assets=["source_file"], **config)
-    check = hospitals.check("source_file", "file_accepted", publisher)
-    assert not check.passed
-    assert message in check.description
+def test_a_run_with_nothing_to_load_says_why(hospitals, publisher, config, message):
+    result = hospitals.load(publisher, expect_failure=True, assets=["source_file"], **config)
+    [failure] = result.get_step_failure_events()
+    assert message in failure.step_failure_data.error.message
+    assert not hospitals.check("source_file", "file_accepted", publisher).passed
+
+
+def test_a_publisher_with_no_data_passes_no_check_of_its_data(hospitals):
+    checks = hospitals.load("nothing", expect_failure=True).get_asset_check_evaluations()
+    assert [check.check_name for check in checks if check.passed] == ["download_succeeded"]
+
+
+def test_a_refusal_stands_through_a_backfill_until_the_settings_let_the_file_load(hospitals):
+    sound = ONE_BAD_RATE.read_bytes().replace(b"-1310", b"1310")
+    hospitals.ingest(drop(hospitals.home.path, "sound.csv", sound), "stands")
+    drop(hospitals.inbox, "stands/newer.csv", ONE_BAD_RATE)
+    for _ in range(2):
+        hospitals.load("stands", expect_failure=True)
+        assert "newer.csv" in hospitals.check("source_file", "file_accepted", "stands").description
+        assert not hospitals.check("source_file", "file_is_current", "stands").passed
+    hospitals.home.save_entries("hospitals", {"stands": {"max_rejected": 0.05}})
+    hospitals.load("stands")
+    assert hospitals.check("source_file", "file_accepted", "stands").passed
+    assert hospitals.sql("SELECT source_name FROM hospital.hospital_file") == [("newer.csv",)]
+
+
+def test_a_retry_takes_the_file_that_was_offered_last(hospitals):
+    other = drop(hospitals.home.path, "other.csv", ONE_BAD_RATE.read_bytes() + b"\n")
+    for file in (ONE_BAD_RATE, other, ONE_BAD_RATE):
+        with pytest.raises(REFUSALS):
+            hospitals.ingest(file, "retried")
+    hospitals.load("retried", max_rejected=0.05)
+    assert hospitals.sql("SELECT source_name FROM hospital.hospital_file") == [(ONE_BAD_RATE.name,)]
+
+
+def test_execute_all_reads_every_publisher_and_loads_nothing(alone):
+    alone.ingest(NEWER, "whole")
+    alone.ingest(OTHER, "torn")
+    alone.run_sensor("hospital_outside_loads")
+    waiting = drop(alone.inbox, "whole/older.csv", OLDER)
+    Path(alone.materializations("stg_payer_rate", "torn")[0]["path"]).unlink()
+    *_, summary = execute_all(alone, "hospital/catalog_registration").get_asset_check_evaluations()
+    assert summary.description == "1 of 2 partitions fail."
+    assert alone.check("catalog_registration", "run_is_intact", "whole").passed
+    assert "is missing" in alone.check("catalog_registration", "run_is_intact", "torn").description
+    assert waiting.exists()
 
 
 def test_too_many_bad_rows_refuse_a_file_and_a_looser_limit_sets_them_aside(hospitals):
@@ -147,7 +186,9 @@ def test_the_models_keep_telling_of_the_current_file(hospitals):
 
 
 def test_a_files_own_words_are_no_markdown_link():
-    result = FILE_ACCEPTED.result(Verdict(False, "is ![a](b) <img>\n\n[c]: d"))
+    result = Verdict(False, "is ![a](b) <img>\n\n[c]: d").result(
+        dg.AssetCheckKey(model_key("a"), "b")
+    )
     assert not any(mark in result.description for mark in ("](", "<img", "\n"))
     assert result.description.replace("\u200b", "") == "is ![a](b) <img> [c]: d"
 

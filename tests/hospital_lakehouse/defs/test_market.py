@@ -17,14 +17,13 @@ def drawing(markdown):
     return base64.b64decode(markdown.rpartition(",")[2].removesuffix(")")).decode()
 
 
-def test_a_burst_of_loads_refreshes_the_market_once(hospitals):
-    def tick():
-        return len(hospitals.run_sensor("hospital_market"))
-
+def test_a_burst_of_loads_refreshes_the_market_once(alone):
+    hospitals = alone
+    assert hospitals.run_sensor("hospital_market") == []
     for number in (1, 2, 3):
         ingest(hospitals, f"burst-{number}", mri(100 * number))
-        assert tick() == 0
-    assert [tick(), tick()] == [1, 0]
+    hospitals.run_sensor("hospital_outside_loads")
+    assert [len(hospitals.run_sensor("hospital_market")) for _ in range(2)] == [1, 0]
     event = hospitals.instance.get_latest_materialization_event(MARKET)
     assert "3 rates are behind" in drawing(event.asset_materialization.metadata["funnel"].value)
     assert hospitals.sql(

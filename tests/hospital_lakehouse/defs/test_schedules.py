@@ -5,8 +5,8 @@ import pytest
 
 from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
-from hospital_lakehouse.defs.fetching import URL
 from hospital_lakehouse.defs.keys import DOWNLOAD, REGISTRATION, add_publishers
+from tests.asset_checks import execute_all, shown_check
 from tests.hospital_lakehouse.sources.examples import (
     JANUARY,
     OTHER_DAY,
@@ -51,20 +51,31 @@ def test_a_failed_download_is_a_failed_check_on_that_publisher_alone(runner, hom
     assert checks(runner.run_job("fetch_hospital_files")) == {"elm": True}
 
 
-def test_the_asset_asks_one_publisher(runner, home, server):
-    home.save_entries("hospitals", {"elm": {"url": f"{server.url}/elm"}})
+def test_the_check_follows_a_url_whichever_run_asks_it(runner, home, server):
+    def passes():
+        return shown_check(
+            runner.instance, "hospital/publisher_url", "download_succeeded", "elm"
+        ).passed
+
+    home.save_entries("hospitals", {"elm": {"url": server.serve("/elm", JANUARY)}})
     add_publishers(runner.instance, ["elm"])
-    failed = runner.materialize([URL, DOWNLOAD], partition_key="elm", expect_failure=True)
-    assert (failed.success, checks(failed)) == (False, {"elm": False})
+    execute_all(runner, "hospital/publisher_url")
+    assert not passes(), "it has never been asked"
+    everything = dg.AssetSelection.assets(REGISTRATION).upstream()
+    runner.materialize(everything, partition_key="elm")
+    assert (passes(), dollars(home.path)) == (True, [100])
+
+    server.routes.clear()
+    assert not runner.materialize(everything, partition_key="elm", expect_failure=True).success
+    assert not passes()
+    assert shown_check(runner.instance, "hospital/stg_payer_rate", "contracts", "elm").passed
+    assert not runner.run_job("fetch_hospital_files", expect_failure=True).success
+    runner.run_job("load_hospital_file", partition_key="elm")
+    assert not passes()
+
     server.serve("/elm", JANUARY)
     runner.materialize([DOWNLOAD], partition_key="elm")
-    everything = runner.materialize(
-        dg.AssetSelection.assets(REGISTRATION).upstream().required_multi_asset_neighbors(),
-        partition_key="elm",
-    )
-    assert len(everything.get_asset_materialization_events()) > 13
-    assert runner.instance.get_materialized_partitions(URL) == set()
-    assert dollars(home.path) == [100]
+    assert passes()
 
 
 def test_six_thousand_publishers_are_a_few_runs_and_a_busy_batch_is_left_alone(runner, home):

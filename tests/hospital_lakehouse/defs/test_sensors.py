@@ -5,10 +5,11 @@ import dagster as dg
 import pytest
 
 from hospital_lakehouse.defs import sensors
-from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS
+from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, REGISTRATION
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.inbox import claims
 from hospital_lakehouse.runs.notices import waiting_notices
+from tests.asset_checks import rows_of
 from tests.hospital_lakehouse.defs.samples import NEWER, OTHER, drop, files_in
 
 INBOX, OUTSIDE = "hospital_inbox", "hospital_outside_loads"
@@ -35,7 +36,8 @@ def test_each_dropped_file_gets_one_run_and_a_refused_one_is_kept(hospitals):
     assert check.description in why.read_text()
     assert files_in(hospitals.inbox) == [why.name, "page.json"]
 
-    assert hospitals.run_sensor(OUTSIDE) == []
+    with hospitals.home.lake() as lake:
+        assert not waiting_notices(lake)
 
 
 def test_a_slow_archive_outlasts_its_tick_and_the_worker_needs_no_inbox(hospitals, monkeypatch):
@@ -67,7 +69,8 @@ def test_a_slow_archive_outlasts_its_tick_and_the_worker_needs_no_inbox(hospital
     assert hospitals.sql("SELECT source_name FROM hospital.hospital_file") == [("prices.json",)]
 
 
-def test_loads_made_outside_dagster_are_shown_once_with_their_checks(hospitals):
+def test_loads_made_outside_dagster_are_shown_once_with_their_checks(alone):
+    hospitals = alone
     for _ in range(2):
         hospitals.ingest(NEWER, "typed")
     assert [len(hospitals.run_sensor(OUTSIDE)) for _ in range(3)] == [1, 0, 0]
@@ -80,15 +83,45 @@ def test_loads_made_outside_dagster_are_shown_once_with_their_checks(hospitals):
 
     with pytest.raises(REFUSALS):
         hospitals.ingest(OTHER, "typed")
-    hospitals.run_sensor(OUTSIDE, expect_failure=True)
+    hospitals.run_sensor(OUTSIDE)
     refusal = hospitals.check("source_file", "file_accepted", "typed")
     assert not refusal.passed
     assert "Cedar Plains" in refusal.description
 
 
-def test_with_a_damaged_notice_the_run_verifies_and_shows_what_is_there(hospitals):
-    hospitals.ingest(NEWER, "damaged")
-    with hospitals.home.lake() as lake:
-        lake.storage.write(waiting_notices(lake)["damaged"][0], b"{")
-    hospitals.run_sensor(OUTSIDE)
-    assert len(hospitals.materializations("hospital_file", "damaged")) == 1
+def test_a_file_that_belongs_to_no_publisher_fails_a_check_until_it_is_moved(hospitals):
+    drop(hospitals.inbox, "St Mary/prices.json")
+    drop(hospitals.inbox, "loose.json")
+    for _ in range(2):
+        assert hospitals.run_sensor(INBOX) == []
+    strays = rows_of(hospitals.check("inbox", "no_stray_files"), "files")
+    assert {stray["dropped_as"] for stray in strays} == {"St Mary/prices.json", "loose.json"}
+    shutil.rmtree(hospitals.inbox / "_refused")
+    hospitals.run_sensor(INBOX)
+    assert hospitals.check("inbox", "no_stray_files").passed
+
+
+def test_a_publisher_has_a_partition_from_when_it_is_added_until_it_is_removed(cli, alone):
+    cli("hospital", "add", "elm", "--max-rejected", "0.05")
+    cli("hospital", "ingest", OTHER, "--publisher", "cedar")
+    alone.run_sensor(OUTSIDE)
+    assert alone.instance.get_dynamic_partitions(PUBLISHERS.name) == ["cedar", "elm"]
+    assert alone.materializations("download", "cedar")
+    alone.run_sensor("overviews")
+    listed = [(row["publisher"], row["rates"]) for row in alone.overview()]
+    assert listed == [
+        ("cedar", *alone.sql("SELECT count(*) FROM hospital.stg_payer_rate")[0]),
+        ("elm", ""),
+    ]
+
+    cli("hospital", "remove", "cedar", "--apply")
+    jobs = [run.dagster_run for run in alone.run_sensor(OUTSIDE)]
+    assert len(jobs) == 2, "the market and the overview follow"
+    assert alone.instance.get_dynamic_partitions(PUBLISHERS.name) == ["elm"]
+    assert [row["publisher"] for row in alone.overview()] == ["elm"]
+
+    cli("hospital", "add", "cedar", "--max-rejected", "0.05")
+    alone.run_sensor(OUTSIDE)
+    assert alone.check("source_file", "file_accepted", "cedar") is None
+    assert alone.instance.get_materialized_partitions(REGISTRATION) == set()
+    assert alone.instance.get_latest_materialization_event(REGISTRATION) is None

@@ -1,9 +1,10 @@
 import dagster as dg
 import pytest
 
+from catalog_layout.defs import metadata
 from civiclake.definitions import build_definitions
-from openarg_assets.defs.keys import RAW_TABLES
-from openarg_assets.defs.marts import mart_key
+from openarg_assets.defs.keys import RAW_TABLES, mart_key
+from tests.asset_checks import rows_of, shown_check
 from tests.openarg_assets.landing.layer import csv
 
 
@@ -79,10 +80,62 @@ def test_a_mart_added_after_loading_is_built_or_fails_by_name(layer, home, write
     (request,) = tick(defs, instance)
     (failure,) = launch(defs, instance, request).get_step_failure_events()
     assert "live_table('p::a') matches no live table" in failure.step_failure_data.error.message
+    assert "matches no live table" in check_of(instance, "late").description
     layer.land("a", csv(1))
     (request,) = tick(defs, instance)
     assert launch(defs, instance, request).success
     assert layer.amounts("mart.late") == [1]
+    assert check_of(instance, "late").passed
+
+
+def check_of(instance, mart_id):
+    return shown_check(instance, f"openarg/mart/{mart_id}", "sources_are_complete")
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"m": ""}, "m.sql holds no query"),
+        ({"m": "SELECT * FROM mart.n", "n": "SELECT * FROM mart.m"}, "in a circle"),
+    ],
+)
+def test_a_mart_that_was_sound_fails_once_its_file_is_not(
+    layer, home, write_mart, instance, files, cause
+):
+    write_mart("m", "SELECT 1 AS one")
+    defs = build_definitions(home)
+    launch(defs, instance, *tick(defs, instance))
+    assert check_of(instance, "m").passed
+    for name, sql in files.items():
+        write_mart(name, sql)
+    assert not any(launch(defs, instance, request).success for request in tick(defs, instance))
+    for name in files:
+        assert cause in check_of(instance, name).description
+
+
+def test_a_mart_built_on_the_command_line_is_shown(layer, home, write_mart, instance, cli):
+    write_mart("m", "SELECT 1 AS one")
+    cli("raw", "marts")
+    assert tick(build_definitions(home), instance) == []
+    assert instance.get_latest_materialization_event(mart_key("m"))
+    assert check_of(instance, "m").passed
+
+
+def test_a_long_dry_run_lists_what_would_go_first_and_says_what_it_leaves_out(
+    layer, home, instance, monkeypatch
+):
+    monkeypatch.setattr(metadata, "MAX_ROWS_SHOWN", 2)
+    home.settings_file.write_text("[cleanup]\nkeep_last = 1\nsoak_days = 0\n")
+    for n in range(4):
+        layer.table("a", csv(n))
+    job = build_definitions(home).resolve_job_def("retain_raw_versions")
+    events = job.execute_in_process(instance=instance).all_node_events
+    [report] = (event.step_output_data for event in events if event.is_successful_output)
+    assert [row["action"] for row in rows_of(report, "tables")] == ["would drop"] * 2
+    assert (
+        report.metadata["tables_left_out"].value
+        == "1 of 3. To list them all: civiclake raw cleanup"
+    )
 
 
 def test_clean_up_drops_on_schedule_and_is_a_dry_run_by_hand(layer, home, instance):

@@ -2,10 +2,45 @@ import dagster as dg
 import pytest
 
 from civiclake.definitions import build_definitions
-from openarg_assets.defs import assets
+from civiclake.resources import HomeRawLayer
+from civiclake.runner import Runner
+from civiclake.services.instance import open_instance
+from openarg_assets.defs.keys import CATALOGUE, HEAVY_TABLES, OVERVIEW, RAW_TABLES
 from openarg_assets.health.checks import CHECKS
 from openarg_assets.portals.portal import Portal
+from tests.asset_checks import execute_all, rows_of, shown_check
 from tests.openarg_assets.ckan_portal import CSV, CkanPortal
+
+
+class Portals(Runner):
+    def definitions(self):
+        home = self.home.reopened()
+        return build_definitions(
+            home, {"raw_layer": HomeRawLayer(home=home, resources_per_batch=3)}
+        )
+
+    def scheduled(self):
+        defs = self.definitions()
+        with dg.build_schedule_context(
+            self.instance, resources=defs.resources, repository_def=defs.get_repository_def()
+        ) as context:
+            tick = defs.resolve_schedule_def("harvest_portals_daily").evaluate_tick(context)
+        return [request.partition_key for request in tick.run_requests]
+
+    def harvest(self, **options):
+        self.scheduled()
+        return self.run_job("harvest_portal", partition_key="city", **options)
+
+    def failing(self, portal="city"):
+        """Every check must have a result to show."""
+        shown = {}
+        for check in CHECKS:
+            asset = "catalogue" if check.name == "catalogue_was_read" else "raw_tables"
+            shown[check.name] = shown_check(self.instance, f"openarg/{asset}", check.name, portal)
+        return {name: check.description for name, check in shown.items() if not check.passed}
+
+    def latest(self, asset):
+        return self.instance.get_latest_materialization_event(asset).asset_materialization
 
 
 @pytest.fixture
@@ -15,88 +50,80 @@ def site():
 
 
 @pytest.fixture
-def instance(tmp_path):
-    with dg.DagsterInstance.local_temp(str(tmp_path)) as instance:
-        yield instance
-
-
-@pytest.fixture
-def defs(postgres_url, home, monkeypatch):
+def portals(postgres_url, home, site, monkeypatch):
     monkeypatch.setenv("OPENARG_HEAVY_ROUTE_BYTES", "1000")
-    return build_definitions(home)
-
-
-@pytest.fixture
-def run(defs, instance):
-    def run(job, portal="city"):
-        return defs.resolve_job_def(job).execute_in_process(
-            instance=instance, partition_key=portal, raise_on_error=False
-        )
-
-    return run
-
-
-def scheduled(defs, instance):
-    schedule = defs.resolve_schedule_def("harvest_portals_daily")
-    repository = defs.get_repository_def()
-    with dg.build_schedule_context(
-        instance, resources=defs.resources, repository_def=repository
-    ) as context:
-        return [request.partition_key for request in schedule.evaluate_tick(context).run_requests]
-
-
-def sensed(defs, instance):
-    with dg.build_sensor_context(
-        instance, instance_ref=instance.get_ref(), definitions=defs, resources=defs.resources
-    ) as context:
-        return defs.resolve_sensor_def("portal_backlog").evaluate_tick(context)
-
-
-def failed_checks(result):
-    evaluations = result.get_asset_check_evaluations()
-    assert {evaluation.partition for evaluation in evaluations} == {"city"}
-    return {each.check_name: each.description for each in evaluations if not each.passed}
+    home.save_entries("portals", {"city": Portal(url=site.url)})
+    with open_instance(home) as instance:
+        yield Portals(home, instance)
 
 
 def outcomes(result):
-    metadata = result.get_asset_materialization_events()[-1].materialization.metadata
-    return {row.data["resource"]: row.data["outcome"] for row in metadata["outcomes"].records}
+    batch = result.get_asset_materialization_events()[-1].materialization
+    return {row["resource"]: row["outcome"] for row in rows_of(batch, "outcomes")}
 
 
-def test_a_portal_named_after_loading_is_scheduled_and_landed_in_batches(
-    site, defs, instance, run, home, monkeypatch
-):
-    assert scheduled(defs, instance) == []
-    monkeypatch.setattr(assets, "BATCH_RESOURCES", 3)
+def test_a_portal_is_landed_in_batches_and_each_run_counts_all_its_failures(site, portals):
     site.publish("a")
     site.publish("b", b"<html>Ingresar</html>")
     site.publish("c", CSV + b"Este,7\n" * 200)
     site.publish("d")
-    home.save_entries("portals", {"city": Portal(url=site.url)})
-    assert scheduled(defs, instance) == ["city"]
-
-    first = run("harvest_portal")
+    first = portals.harvest()
     assert outcomes(first) == {"city::a": "landed", "city::b": "failed", "city::c": "deferred"}
-    assert failed_checks(first).keys() == {"no_failed_resources"}
-    assert len(first.get_asset_check_evaluations()) == len(CHECKS) + 1
 
-    batch, heavy = sensed(defs, instance).run_requests
-    assert outcomes(run(batch.job_name)) == {"city::d": "landed"}
-    last = run(heavy.job_name)
-    assert outcomes(last) == {"city::c": "landed"}
-    assert failed_checks(last).keys() == {"no_failed_resources"}
-    assert defs.resolve_job_def(heavy.job_name).tags["dagster-celery/queue"] == "heavy"
-    assert not sensed(defs, instance).run_requests
+    batch, heavy = portals.run_sensor("portal_backlog")
+    assert (outcomes(batch), outcomes(heavy)) == ({"city::d": "landed"}, {"city::c": "landed"})
+    assert heavy.dagster_run.tags["dagster-celery/queue"] == "heavy"
+    assert portals.failing().keys() == {"no_failed_resources"}
+    assert portals.run_sensor("portal_backlog") == []
+
+    portals.run_job("land_portal_batch", partition_key="city")
+    idle = portals.latest(RAW_TABLES)
+    assert (idle.metadata["landed"].value, idle.metadata["failed"].value) == (0, 1)
+    assert [row["identity"] for row in rows_of(idle, "failed_resources")] == ["city::b"]
+    portals.run_sensor("overviews")
+    [row] = rows_of(portals.latest(OVERVIEW), "portals")
+    assert (row["portal"], row["tables"], row["failed"]) == ("city", 3, 1)
 
 
-def test_a_portal_that_is_down_fails_a_check_and_is_still_checked(site, defs, instance, run, home):
+def test_an_outage_shows_in_every_list_and_ends_with_a_harvest_by_hand(site, portals, cli):
+    site.publish("a", b"<html>Ingresar</html>")
+    portals.harvest()
+    routes = dict(site.routes)
     site.routes.clear()
-    home.save_entries("portals", {"city": Portal(url=site.url)})
-    [request] = sensed(defs, instance).dynamic_partitions_requests
-    assert request.partition_keys == ["city"]
-    assert scheduled(defs, instance) == ["city"]
-    for _ in range(2):
-        result = run("harvest_portal")
-        assert not result.success
-        assert "found no catalogue" in failed_checks(result)["catalogue_was_read"]
-        assert len(result.get_asset_check_evaluations()) == len(CHECKS) + 1
+    assert not portals.harvest(expect_failure=True).success
+    assert portals.failing().keys() == {"catalogue_was_read", "no_failed_resources"}
+    execute_all(portals, "openarg/raw_tables")
+    assert "found no catalogue" in portals.failing()["catalogue_was_read"]
+
+    site.routes.update(routes)
+    site.publish("a")
+    cli("raw", "harvest", "city")
+    portals.run_sensor("portal_backlog")
+    assert portals.failing() == {}
+
+
+def test_a_held_version_fails_a_check_until_it_is_promoted(site, portals, cli):
+    site.publish("a", CSV + b"Este,7\n" * 20)
+    portals.harvest()
+    site.publish("a")
+    portals.harvest()
+    assert "civiclake raw promote city::a 2" in portals.failing()["no_held_versions"]
+    cli("raw", "promote", "city::a", "2")
+    portals.run_sensor("portal_backlog")
+    assert portals.failing() == {}
+
+
+def test_a_portal_landed_by_hand_is_shown_and_leaves_nothing_once_removed(portals, cli, tmp_path):
+    (tmp_path / "wells.csv").write_bytes(CSV)
+    cli("raw", "land", tmp_path / "wells.csv", "--portal", "hand", "--id", "wells")
+    portals.run_sensor("portal_backlog")
+    assert portals.failing("hand") == {}
+    for asset in (CATALOGUE, RAW_TABLES, HEAVY_TABLES):
+        assert portals.instance.get_materialized_partitions(asset) == {"hand"}
+    assert portals.scheduled() == ["city", "hand"]
+
+    cli("raw", "remove", "hand", "--apply")
+    portals.run_sensor("portal_backlog")
+    assert portals.instance.get_dynamic_partitions("portal") == ["city"]
+    assert shown_check(portals.instance, "openarg/raw_tables", "has_lineage", "hand") is None
+    assert [row["portal"] for row in rows_of(portals.latest(OVERVIEW), "portals")] == ["city"]

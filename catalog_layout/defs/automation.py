@@ -1,0 +1,34 @@
+"""When an asset that sums up many partitions is materialized."""
+
+import dagster as dg
+
+When = dg.AutomationCondition
+OVERVIEW_TAG = "civiclake/overview"
+
+
+def follows_its_inputs() -> dg.AutomationCondition:
+    """Once after a burst of upstream runs, or on the hour if they never pause.
+
+    A new code version counts as a change, and a failed run is tried again every five minutes.
+    """
+    has_inputs = When.any_deps_match(~When.missing())
+    is_new = (When.initial_evaluation() | When.code_version_changed()) & has_inputs
+    has_changed = When.any_deps_match(When.newly_updated()) | is_new
+    retry = When.cron_tick_passed("*/5 * * * *") & When.execution_failed()
+    # A run that was already at work may have missed a change, so only a later request answers it.
+    is_due = has_changed.since(When.newly_requested() & ~has_changed) | retry
+    is_quiet = When.cron_tick_passed("0 * * * *") | ~When.any_deps_in_progress()
+    return (
+        is_due.with_label("an input or the code changed, or the last run failed")
+        & ~When.in_progress()
+        & is_quiet.with_label("the inputs are at rest, or it has waited long enough")
+    )
+
+
+overviews = dg.AutomationConditionSensorDefinition(
+    "overviews",
+    target=dg.AssetSelection.tag(OVERVIEW_TAG, ""),
+    minimum_interval_seconds=60,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Refreshes the lists of hospitals and of portals, once their runs have paused.",
+)

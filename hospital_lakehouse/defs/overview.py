@@ -1,0 +1,66 @@
+"""One page that lists every hospital."""
+
+from typing import Any
+
+import dagster as dg
+
+from catalog_layout.defs.automation import OVERVIEW_TAG, follows_its_inputs
+from catalog_layout.defs.checks import Verdict
+from catalog_layout.defs.metadata import Metadata, listing
+from catalog_layout.defs.resources import LakeResource
+from hospital_lakehouse.defs.keys import REGISTERED, REGISTRATION, SOURCE_FILE, model_key
+from hospital_lakehouse.defs.resources import HospitalResource
+from hospital_lakehouse.intake.sources.url_state import list_publishers
+
+OVERVIEW = model_key("overview")
+NO_PROBLEMS = dg.AssetCheckKey(OVERVIEW, "no_hospital_has_a_problem")
+_LIST_ALL = "civiclake hospital list"
+_COLUMNS = {
+    "publisher": "publisher_id",
+    "name": "hospital_name",
+    "date": "effective_date",
+    "rates": "rates",
+    "problem": "problem",
+}
+
+
+@dg.asset(
+    key=OVERVIEW,
+    deps=[SOURCE_FILE, REGISTRATION],
+    group_name=REGISTERED,
+    tags={OVERVIEW_TAG: ""},
+    kinds={"gold"},
+    automation_condition=follows_its_inputs(),
+)
+def hospital_overview(lake: LakeResource, hospitals: HospitalResource) -> dg.MaterializeResult:
+    """One row per hospital, those with a problem first: its name, its file's date and its rates."""
+    rows = sorted(_rows(lake, hospitals), key=lambda row: not row["problem"])
+    metadata: Metadata = {
+        "publishers": len(rows),
+        "with_a_problem": sum(bool(row["problem"]) for row in rows),
+        "rates": sum(row["rates"] or 0 for row in rows),
+    }
+    return dg.MaterializeResult(metadata=metadata | listing("hospitals", rows, _LIST_ALL))
+
+
+@dg.asset_check(
+    asset=OVERVIEW, description="Warns while any hospital has a refused file or a failing URL."
+)
+def no_hospital_has_a_problem(
+    lake: LakeResource, hospitals: HospitalResource
+) -> dg.AssetCheckResult:
+    rows = _rows(lake, hospitals)
+    problems = [row for row in rows if row["problem"]]
+    says = f"{len(problems):,} of {len(rows):,} hospitals have a problem."
+    return Verdict(not problems, says, listing("problems", problems, _LIST_ALL)).result(NO_PROBLEMS)
+
+
+refresh_overview = dg.define_asset_job(
+    "refresh_hospital_overview", [OVERVIEW], description="List the hospitals as they are now."
+)
+
+
+def _rows(lake: LakeResource, hospitals: HospitalResource) -> list[dict[str, Any]]:
+    with lake.open() as opened:
+        rows = list_publishers(opened, hospitals.publishers)
+    return [{label: row[name] for label, name in _COLUMNS.items()} for row in rows]
