@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Any, Self
 
 from catalog_layout.backends.catalog import Catalog
 from catalog_layout.errors import LostCatalogError
@@ -86,7 +86,7 @@ class Lake:
             with TemporaryDirectory(prefix="civiclake-") as temporary:
                 yield Path(temporary)
 
-    def lock(self, name: str) -> AbstractContextManager[object]:
+    def lock(self, name: str) -> AbstractContextManager[Any]:
         """Exclude other threads and processes and, with Postgres, other machines."""
         if self._lock_url:
             return postgres_lock(self._lock_url, name)

@@ -1,7 +1,12 @@
 """What a home's catalog holds: the user's tables, and those of the built-in pipelines."""
 
+from contextlib import AbstractContextManager
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
 from catalog_layout.commits.ledgers import Ledger, self_declared
-from catalog_layout.errors import DeclarationError
+from catalog_layout.commits.pins import has_mirror
+from catalog_layout.errors import CatalogError, DeclarationError
 from catalog_layout.lake import Lake
 from catalog_layout.query.views import Additions
 from catalog_layout.schema.declarations import declared_tables
@@ -12,6 +17,9 @@ from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE
 from hospital_lakehouse.market.table import MART as MARKET_MART
 from hospital_lakehouse.models.declarations import TRIBUTARY as HOSPITAL_TRIBUTARY
 from hospital_lakehouse.runs import views as hospital
+
+if TYPE_CHECKING:
+    from catalog_layout.iceberg.mirror import Mirror
 
 MARTS_TRIBUTARY = "openarg"
 
@@ -50,3 +58,28 @@ def view_schemas(home: Home) -> Additions:
 def ledgers(home: Home, lake: Lake) -> list[Ledger]:
     marts = (self_declared(lake, folder) for folder in (MARKET_MART.location, MARTS_TRIBUTARY))
     return [hospital.ledger(), *marts, Ledger([MEDICARE_RATE]), Ledger(user_tables(home))]
+
+
+def iceberg_mirror(home: Home, lake: Lake) -> AbstractContextManager["Mirror"]:
+    from catalog_layout.iceberg.mirror import open_mirror
+
+    [current_runs] = (schema for schema in hospital.view_schemas() if schema.name == "hospital")
+    return open_mirror(
+        lake,
+        [current_runs, *user_tables(home)],
+        home.path / "iceberg.sqlite",
+        timedelta(days=home.settings.iceberg_keep_days),
+        configurable=not home.is_demo,
+    )
+
+
+def follow_removal(home: Home, lake: Lake, *, erasing: str | None = None) -> None:
+    """Take what was just removed out of the Iceberg mirror too, if there is one."""
+    if has_mirror(lake.storage):
+        with iceberg_mirror(home, lake) as mirror:
+            failures = [each for each in mirror.refresh(erasing=erasing) if each.problem]
+        if failures:
+            raise CatalogError(
+                f"It is removed, but the Iceberg table {failures[0].table} is behind: "
+                f"{failures[0].problem}. Run `civiclake catalog iceberg` again."
+            )

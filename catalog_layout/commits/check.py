@@ -99,7 +99,8 @@ def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
 
 
 def _unregistered_files(ledger: Ledger, found: Inventory) -> Iterator[Problem]:
-    known = {key for each in (*found.registered.values(), *found.retired) for key in each.file_keys}
+    known = {key for partition in found.registered.values() for key in partition.file_keys}
+    known.update(key for commit in found.retired for key in commit.file_keys)
     committed = {key for commit in found.commits.values() for key in commit.file_keys}
     settled_before = time.time() - WRITE_UNDER_WAY_SECONDS
     strays = [

@@ -24,7 +24,7 @@ def misfits(storage: Storage, partition: Partition, *, missing_as_null: bool) ->
     for key in partition.file_keys:
         try:
             schema = read_footer(storage, storage.stat(key)).schema.to_arrow_schema()
-            columns = _columns(schema.remove_metadata())
+            columns = file_columns(schema.remove_metadata())
             found = differences(
                 table, columns, readable, table.key_names, missing_as_null=missing_as_null
             )
@@ -47,6 +47,6 @@ def read_footer(storage: Storage, file: StoredFile) -> pq.FileMetaData:
 
 
 @lru_cache(maxsize=256)
-def _columns(schema: pa.Schema) -> list[tuple[str, str]]:
+def file_columns(schema: pa.Schema) -> list[tuple[str, str]]:
     with connect(None) as connection:
         return data_columns(connection.from_arrow(schema.empty_table()))

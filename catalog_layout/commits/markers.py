@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
-from catalog_layout.commits.pins import read_pins
+from catalog_layout.commits.pins import pinned_locations
 from catalog_layout.commits.record import Commit
 from catalog_layout.errors import CatalogError, MissingFileError, PartitionConflictError
 from catalog_layout.lake import Lake
@@ -123,8 +123,8 @@ class History:
         storage.delete([*(key for key in decided if key not in kept), *expired])
 
     def _must_stay(self, replaced: Partition) -> bool:
-        pins = read_pins(self._lake.storage, replaced.table)
-        return replaced.adopted or replaced.location in pins.by_location
+        pinned = pinned_locations(self._lake.storage, replaced.table)
+        return replaced.adopted or replaced.location in pinned
 
     def _register_latest(self, redeclare: bool) -> Partition | None:
         catalog = self._lake.catalog

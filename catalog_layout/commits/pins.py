@@ -5,6 +5,7 @@ starts a generation, and each snapshot says which generation it shows.
 """
 
 import os
+from collections.abc import Collection
 
 import msgspec
 
@@ -26,22 +27,34 @@ class Pin(msgspec.Struct, array_like=True):
     version: int
     """A checksum that changes with its files."""
     since: int
-    until: int | None = None
-    """The first generation that no longer shows it."""
+    until: int = 0
+    """The first generation that no longer shows it, or 0."""
 
 
 class Pins(msgspec.Struct):
     by_location: dict[str, Pin] = {}
+    tables: list[str] = []
+    """The Iceberg tables that show these partitions."""
     generation: int = 0
+    first_whole_generation: int = 0
+    """Earlier ones name a file that has since been removed or overwritten."""
     epoch: str = msgspec.field(default_factory=lambda: os.urandom(4).hex())
     """Generations of a record that was lost and begun again are not those of the earlier one."""
     format: int = PINS_FORMAT
 
 
-def read_pins(storage: Storage, table: Table) -> Pins:
+def pinned_locations(storage: Storage, table: Table) -> Collection[str]:
+    return read_pins(storage, pins_key(table)).by_location
+
+
+def has_mirror(storage: Storage) -> bool:
+    return any(storage.list(PINS_FOLDER))
+
+
+def read_pins(storage: Storage, key: str) -> Pins:
     """The mirror is disposable: a record that is missing or damaged pins nothing."""
     try:
-        return read_record(storage, pins_key(table), Pins, PINS_FORMAT)
+        return read_record(storage, key, Pins, PINS_FORMAT)
     except (MissingFileError, ValueError):
         return Pins()
 

@@ -116,7 +116,7 @@ def _usable_partitions(
     if missing := [key for p, _ in pairs for key in p.file_keys if key not in found.files]:
         notes.append(f"{last} is left out: {missing[0]} is missing.")
         return []
-    usable = []
+    usable: list[Partition] = []
     for partition, table in pairs:
         # The others cannot be found without the last, whatever has become of its columns.
         needed = partition is last and usable

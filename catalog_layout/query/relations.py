@@ -13,7 +13,7 @@ from catalog_layout.query.uses import Name, Parameters, Use, parse, uses
 from catalog_layout.query.views import Additions, ComputedView, SqlView, ViewSchema
 from catalog_layout.schema import names
 from catalog_layout.schema.partitions import Filters, Partition, Values, allows
-from catalog_layout.schema.tables import Column, Table, breaking_changes
+from catalog_layout.schema.tables import Column, Table, as_read
 
 # A query that names one of these asks what there is, so every name must be defined for it.
 _INTROSPECTION = re.compile(
@@ -102,9 +102,7 @@ class Relations:
 
     def _latest(self, name: Name, catalogued: Table | None) -> Table | None:
         declared = self._declared.get(name)
-        if declared and not (catalogued and breaking_changes(catalogued, declared)):
-            return declared
-        return catalogued
+        return as_read(declared, catalogued) if declared else catalogued
 
     def _filter_keys(self, name: Name) -> Sequence[Column]:
         relation = self._find(name)

@@ -18,7 +18,7 @@ from catalog_layout.storage.interface import StoredFile
 from catalog_layout.storage.s3 import PARALLEL_FILES, S3Storage
 
 
-class RangeFileSystem(AbstractFileSystem):  # type: ignore[misc]
+class RangeFileSystem(AbstractFileSystem):
     """It holds only the files that `urls` was asked for."""
 
     cachable = False

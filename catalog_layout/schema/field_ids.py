@@ -12,6 +12,7 @@ from catalog_layout.schema.tables import Table
 if TYPE_CHECKING:
     import pyarrow as pa
 
+FIELD_ID = "PARQUET:field_id"
 _ID_BITS = 30  # Iceberg reserves the highest ids.
 
 
@@ -41,6 +42,6 @@ def with_field_ids(schema: "pa.Schema") -> "pa.Schema":
         if pa.types.is_list(field.type):
             element = identified(field.type.value_field, f"{path}.element")
             field = field.with_type(pa.list_(element))
-        return field.with_metadata({"PARQUET:field_id": str(field_id(path))})
+        return field.with_metadata({FIELD_ID: str(field_id(path))})
 
     return pa.schema(identified(field, field.name) for field in schema)

@@ -135,6 +135,11 @@ def breaking_changes(old: Table, new: Table) -> list[str]:
     return changes
 
 
+def as_read(declared: Table, catalogued: Table | None) -> Table:
+    """A declaration shows even before the next write, unless it would be refused."""
+    return catalogued if catalogued and breaking_changes(catalogued, declared) else declared
+
+
 def require_compatible(old: Table, new: Table) -> None:
     if changes := breaking_changes(old, new):
         raise DeclarationError(

@@ -187,13 +187,14 @@ def drop(
     Their files are deleted, unless another tool wrote them.
     """
     from catalog_layout.commits.dropping import apply_drop, plan_drop
-    from civiclake.catalog_contents import droppable_table, user_tables
+    from civiclake.catalog_contents import droppable_table, follow_removal, user_tables
 
     home = Home.from_environment()
     with home.lake() as lake:
         plan = plan_drop(lake, droppable_table(home, lake, name), _named_values(partition))
         if apply:
             apply_drop(lake, plan)
+            follow_removal(home, lake)
     records = [
         {
             "partition": p.named_values,
@@ -270,6 +271,32 @@ def export(as_json: JsonOption = False) -> None:
         print_json({"path": home.warehouse, "views": views})
     else:
         print_text(f"Wrote {len(views)} views to {home.warehouse}")
+
+
+@app.command()
+def iceberg(
+    check: Annotated[
+        bool, typer.Option("--check", help="Only compare with the catalog. Exits 1 if they differ.")
+    ] = False,
+    full: Annotated[bool, typer.Option("--full", help="List every file anew.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Bring the Iceberg tables up to date. They name the lake's own files: nothing is copied."""
+    from catalog_layout.errors import CatalogError
+    from civiclake.catalog_contents import iceberg_mirror
+
+    home = Home.from_environment()
+    with home.lake() as lake, iceberg_mirror(home, lake) as mirror:
+        if check:
+            differences = [each._asdict() for each in mirror.check()]
+            print_records(differences, ["table", "detail"], as_json, "It agrees with the catalog.")
+            if differences:
+                print_note("`catalog iceberg` brings it up to date; failing that, add --full.")
+            raise typer.Exit(1 if differences else 0)
+        outcomes = mirror.refresh(full=full)
+    print_records([each._asdict() for each in outcomes], ["table", "status", "rows"], as_json, "")
+    if problems := [f"{each.table}: {each.problem}" for each in outcomes if each.problem]:
+        raise CatalogError("\n".join(problems))
 
 
 def _named_values(pairs: list[str] | None) -> dict[str, str]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
+from catalog_layout.schema.field_ids import with_field_ids
 from hospital_lakehouse.errors import BrokenInvariantError
 from hospital_lakehouse.models.contracts import DECLARED_TYPES
 from hospital_lakehouse.models.declarations import Model
@@ -67,12 +68,13 @@ class ModelFile:
         ]
         ordered = [c.name for c in self._model.columns if c.type in ("BIGINT", "DATE")]
         constant = pa.dictionary(pa.int32(), pa.string())
+        constants = [pa.field(name, constant, False) for name in self._constants]
         return pq.ParquetWriter(
             self.path,
-            pa.schema([*schema, *(pa.field(name, constant, False) for name in self._constants)]),
+            with_field_ids(pa.schema([*schema, *constants])),
             compression="zstd",
             use_dictionary=[*repeated, *self._constants],
-            write_statistics=ordered,
+            write_statistics=[*ordered, *self._model.table.key_names],
             write_batch_size=_RAW_PAGE_ROWS if self._model.layer == "raw" else ROW_GROUP_ROWS,
             data_page_size=_PAGE_BYTES,
             store_schema=False,  # or Arrow would read the constants back as dictionaries

@@ -7,10 +7,12 @@ from typing import Literal
 
 import msgspec
 
+from catalog_layout.commits.pins import pinned_locations
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs.catalog import Run, history, registered_runs
 from hospital_lakehouse.runs.publication import (
     manifest_keys,
@@ -51,7 +53,7 @@ def clean_up(lake: Lake, soak: timedelta = SOAK, *, apply: bool) -> list[Removal
     """Report every replaced run. With `apply`, remove those that are due, and crash leftovers."""
     runs = registered_runs(lake.catalog)
     by_publisher: dict[str, list[Removal]] = defaultdict(list)
-    for _, _, removal in _replaced(runs, soak):
+    for _, _, removal in _replaced(lake, runs, soak):
         by_publisher[removal.publisher_id].append(removal)
     if apply:
         unregistered = manifest_keys(lake) - {run.manifest_key for run in runs}
@@ -81,12 +83,15 @@ def audit_records(lake: Lake) -> list[Removal]:
     return sorted(records, key=lambda record: record.decided_at)
 
 
-def _replaced(runs: list[Run], soak: timedelta) -> Iterator[tuple[Run, Run, Removal]]:
+def _replaced(lake: Lake, runs: list[Run], soak: timedelta) -> Iterator[tuple[Run, Run, Removal]]:
     now = datetime.now(UTC)
+    hospital_file = models()["hospital_file"]
+    in_snapshots = pinned_locations(lake.storage, hospital_file.table)
     shown = {(run.publisher_id, run.source_file_id): run for run in history(runs)}
     for run in runs:
         successor = shown[run.publisher_id, run.source_file_id]
         if successor is not run:
+            is_needed = run.partition(hospital_file).location in in_snapshots
             removal = Removal(
                 publisher_id=run.publisher_id,
                 run_id=run.run_id,
@@ -95,7 +100,7 @@ def _replaced(runs: list[Run], soak: timedelta) -> Iterator[tuple[Run, Run, Remo
                 replaced_by=successor.run_id,
                 replaced_at=successor.built_at,
                 decided_at=now,
-                status="due" if now - successor.built_at >= soak else "soaking",
+                status="due" if now - successor.built_at >= soak and not is_needed else "soaking",
             )
             yield run, successor, removal
 
@@ -107,7 +112,7 @@ def _clean_publisher(lake: Lake, publisher_id: str, soak: timedelta) -> list[Rem
         sweep_uncommitted(lake, publisher_id, runs)
         return [
             _remove(lake, run, successor, removal) if removal.status == "due" else removal
-            for run, successor, removal in _replaced(runs, soak)
+            for run, successor, removal in _replaced(lake, runs, soak)
         ]
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -81,6 +82,17 @@ def rebuild(lake):
     apply_rebuild(lake, plan_rebuild(lake, [Ledger([COUNTS])]))
 
 
+def mirror_of(lake, retention=timedelta(days=7)):
+    from catalog_layout.iceberg.mirror import open_mirror
+
+    return open_mirror(lake, [], lake._scratch.with_name("iceberg.sqlite"), retention)
+
+
+def refresh_mirror(lake, retention=timedelta(days=7)):
+    with mirror_of(lake, retention) as mirror:
+        return mirror.refresh()
+
+
 def _run(environment, place, outcome, action, *arguments):
     os.environ.update(environment)
     with Lake(*place) as lake:
@@ -93,7 +105,7 @@ def _watch_persistence(take_step):
             take_step()
 
     def before_statement(_connection, _cursor, statement, *_):
-        if statement.lstrip().startswith(("INSERT", "DELETE", "CREATE")):
+        if statement.lstrip().startswith(("INSERT", "UPDATE", "DELETE", "CREATE")):
             take_step()
 
     for name in ("link", "replace", "fsync"):

@@ -50,6 +50,7 @@ def nursery():
     ours = (
         "tests.catalog_layout.children",
         "catalog_layout.backends.sql_catalog",
+        "catalog_layout.iceberg.mirror",
         "catalog_layout.storage.aws",
     )
     dialects = ("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite")

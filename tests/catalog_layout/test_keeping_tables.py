@@ -99,7 +99,7 @@ def test_partitions_and_tables_are_dropped_for_good(lab):
     lab.home.settings_file.write_text("")
     lab.cli("catalog", "drop", TABLE, "--apply")
     with lab.lake() as lake:
-        assert (files_of(lake), lake.catalog.tables()) == ({}, [])
+        assert (files_of(lake), TABLE in map(str, lake.catalog.tables())) == ({}, False)
 
 
 def test_a_drop_finds_a_table_that_only_its_files_remember(lab):
