@@ -6,11 +6,12 @@ from collections.abc import Mapping
 import dagster as dg
 
 from catalog_layout.defs import definitions as catalog
+from catalog_layout.defs.purge import purge_definitions
 from civiclake.catalog_contents import user_tables
-from civiclake.demo.seqauto.report import TRIBUTARY as SEQAUTO
-from civiclake.demo.seqauto.report import single_sample_report
 from civiclake.home import Home
 from civiclake.resources import resources_of
+from civiclake.seqauto.report import TRIBUTARY as SEQAUTO
+from civiclake.seqauto.report import single_sample_report
 from civiclake.services.storage import keep_connections
 from civiclake.settings.process import tune_process
 from hospital_lakehouse.defs import definitions as hospitals
@@ -26,7 +27,7 @@ def build_definitions(
         ignore_preview_warnings()
         pipelines = dg.Definitions.merge(hospitals.definitions(), portals.definitions(home.marts))
         has_report = home.is_demo and SEQAUTO in home.settings.tributaries
-        return dg.Definitions.merge(
+        graph = dg.Definitions.merge(
             pipelines,
             catalog.definitions(user_tables(home), home.warehouse, pipelines),
             dg.Definitions(
@@ -34,6 +35,7 @@ def build_definitions(
                 resources={**resources_of(home), **(resources or {})},
             ),
         )
+        return dg.Definitions.merge(graph, purge_definitions(graph, home.settings.run_history_days))
 
 
 def ignore_preview_warnings() -> None:

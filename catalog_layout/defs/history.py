@@ -4,7 +4,7 @@ Dagster's own API deletes neither a partition's events nor a run's check results
 """
 
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -76,8 +76,27 @@ def forget_partition(
             db.execute(ASSETS.update().where(ASSETS.c.asset_key == key).values(copies))
 
 
-def superseded_runs(instance: dg.DagsterInstance, before: datetime) -> Iterator[dg.DagsterRun]:
-    """Finished runs that hold no partition's latest materialization, attempt or check result."""
+def purge_runs(
+    instance: dg.DagsterInstance, before: datetime, is_ours: Callable[[dg.DagsterRun], bool]
+) -> int:
+    """Delete runs that ended before a time, with their check results and their captured output."""
+    storage: Any = instance.event_log_storage
+    old = instance.get_run_ids(dg.RunsFilter(statuses=_FINISHED, updated_before=before))
+    needed, purged = _runs_with_latest_state(storage), 0
+    unneeded = (run_id for run_id in old if run_id not in needed)
+    while some := list(islice(unneeded, RUNS_AT_ONCE)):
+        ids = [run.run_id for run in instance.get_runs(dg.RunsFilter(run_ids=some)) if is_ours(run)]
+        with storage.index_connection() as db:
+            db.execute(CHECKS.delete().where(CHECKS.c.run_id.in_(ids)))
+        for run_id in ids:
+            shutil.rmtree(Path(instance.storage_directory(), run_id), ignore_errors=True)
+            instance.delete_run(run_id)
+        purged += len(ids)
+    return purged
+
+
+def _runs_with_latest_state(storage: Any) -> set[str]:
+    """Those that hold some partition's latest materialization, attempt or check result."""
     last_events = (
         sa.select(sa.func.max(EVENTS.c.id))
         .where(EVENTS.c.asset_key.is_not(None))
@@ -90,23 +109,5 @@ def superseded_runs(instance: dg.DagsterInstance, before: datetime) -> Iterator[
         sa.select(EVENTS.c.run_id).where(EVENTS.c.id.in_(last_events)),
         sa.select(CHECKS.c.run_id).where(CHECKS.c.id.in_(last_checks)),
     )
-    storage: Any = instance.event_log_storage
     with storage.index_connection() as db:
-        needed = set(db.execute(holders).scalars())
-    old = instance.get_run_ids(dg.RunsFilter(statuses=_FINISHED, updated_before=before))
-    unneeded = (run_id for run_id in old if run_id not in needed)
-    while some := list(islice(unneeded, RUNS_AT_ONCE)):
-        yield from instance.get_runs(dg.RunsFilter(run_ids=some))
-
-
-def delete_run(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
-    """With its check results and its captured output. The run goes last, so a crash loses none."""
-    storage: Any = instance.event_log_storage
-    with storage.index_connection() as db:
-        # The asset keys let this use an index.
-        assets = sa.select(ASSETS.c.asset_key)
-        db.execute(
-            CHECKS.delete().where(CHECKS.c.asset_key.in_(assets), CHECKS.c.run_id == run.run_id)
-        )
-    shutil.rmtree(Path(instance.storage_directory(), run.run_id), ignore_errors=True)
-    instance.delete_run(run.run_id)
+        return set(db.execute(holders).scalars())

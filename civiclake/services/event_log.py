@@ -1,4 +1,4 @@
-"""Dagster's event log, made fit for checks that have thousands of partitions."""
+"""Dagster's event log, made fit for thousands of partitions that are also added outside it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,10 +6,20 @@ from typing import Any
 import dagster as dg
 from dagster_postgres import PostgresEventLogStorage
 
+from civiclake.home import Home
+
 Check = tuple[dg.AssetCheckKey, dg.PartitionsDefinition | None]
 
 
 class EventLog(PostgresEventLogStorage):
+    def has_dynamic_partition(self, partitions_def_name: str, partition_key: str) -> bool:
+        """Dagster's commands may name what was loaded while no sensor ran to add its partition."""
+        if super().has_dynamic_partition(partitions_def_name, partition_key):
+            return True
+        if is_known := partition_key in _partition_keys(partitions_def_name):
+            self.add_dynamic_partitions(partitions_def_name, [partition_key])
+        return is_known
+
     def get_asset_check_state(self, keys: Sequence[Check]) -> Mapping[dg.AssetCheckKey, Any]:
         """Which partitions of each check have which status. Most pages of the UI ask this.
 
@@ -38,3 +48,19 @@ class EventLog(PostgresEventLogStorage):
                 subset.from_coercible_value(key, names, partitions)
             )
         return state
+
+
+def _partition_keys(partitions_def_name: str) -> set[str]:
+    """The home's publishers or portals, from its settings and its stores."""
+    from hospital_lakehouse.runs.overview import publishers
+    from openarg_assets.database import connect
+    from openarg_assets.health.overview import portal_revisions
+
+    home = Home.from_environment()
+    if partitions_def_name == "publisher":
+        with home.lake() as lake:
+            return {*home.settings.hospitals, *publishers(lake)}
+    if partitions_def_name == "portal":
+        with connect(home.postgres_url()) as db:
+            return {*home.settings.portals, *portal_revisions(db)}
+    return set()

@@ -55,6 +55,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     dagster_postgres_url: PostgresUrl | None = None
     broker_url: BrokerUrl | None = None
     dagster: dict[str, Any] = {}
+    run_history_days: Annotated[float, msgspec.Meta(ge=0, le=36_500)] | None = None
     files: FilesAddress = "files"
     catalog: CatalogAddress = "sqlite"
     iceberg: bool = False

@@ -20,7 +20,6 @@ _CHECKS = {
     ): check
     for check in CHECKS
 }
-_NEED_A_CATALOGUE = ("catalogue_was_read", "is_fresh")
 
 
 @dg.multi_asset_check(
@@ -80,10 +79,10 @@ def _verdicts(
     if len(selected) == len(_CHECKS):
         instance.daemon_cursor_storage.set_cursor_values({_revision_key(portal): revision})
     by_hand = Verdict(True, f"{portal} is not under [portals]: its files are landed by hand.")
-    exempt = _NEED_A_CATALOGUE if revision and portal not in raw_layer.portal_ids() else ()
+    is_by_hand = revision and portal not in raw_layer.portal_ids()
     return {
-        key: by_hand if key.name in exempt else _verdict(portal, _CHECKS[key], found[_CHECKS[key]])
-        for key in selected
+        key: by_hand if is_by_hand and check.needs_catalogue else _verdict(portal, check, offences)
+        for key, (check, offences) in zip(selected, found.items(), strict=True)
     }
 
 

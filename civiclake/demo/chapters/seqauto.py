@@ -2,9 +2,9 @@
 
 import dagster as dg
 
-from civiclake.demo.seqauto import samples
-from civiclake.demo.seqauto.report import Sample, single_sample_report
 from civiclake.demo.stage import Demo
+from civiclake.seqauto import samples
+from civiclake.seqauto.report import Sample, single_sample_report
 
 TITLE = "Your own pipelines in the catalog"
 

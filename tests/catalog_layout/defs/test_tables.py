@@ -4,9 +4,9 @@ import dagster as dg
 import pyarrow as pa
 import pytest
 
-from civiclake.demo.seqauto import samples
-from civiclake.demo.seqauto.report import Sample, single_sample_report
 from civiclake.runner import Runner
+from civiclake.seqauto import samples
+from civiclake.seqauto.report import Sample, single_sample_report
 from tests.asset_checks import shown_check
 from tests.catalog_layout.examples import put_parquet
 
@@ -48,6 +48,7 @@ def test_a_sibling_folder_renames_nothing_and_the_report_sees_both_partitions(la
     facts = report(lab, "S-1")
     assert facts["sequenced"] == "2026-03-02 at North, 2026-03-09 at South"
     assert (facts["reads"], facts["species"]) == ("60", "no rows")
+    assert report(lab, "S-10")["stoplight"] == "engineering: green, resistance: red"
     assert "has no rows" in report(lab, "S-1' OR 'a'='a")["result"]
 
 

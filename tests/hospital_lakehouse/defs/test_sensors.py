@@ -1,15 +1,18 @@
+import runpy
 import shutil
 import threading
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
 
-from hospital_lakehouse.defs import sensors
+from hospital_lakehouse.defs import definitions, loads, sensors
 from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, REGISTRATION
+from hospital_lakehouse.defs.models import PROFILE
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.inbox import claims
 from hospital_lakehouse.runs.notices import waiting_notices
-from tests.asset_checks import rows_of
+from tests.asset_checks import execute_all, rows_of
 from tests.hospital_lakehouse.defs.samples import NEWER, OTHER, drop, files_in
 
 INBOX, OUTSIDE = "hospital_inbox", "hospital_outside_loads"
@@ -125,3 +128,34 @@ def test_a_publisher_has_a_partition_from_when_it_is_added_until_it_is_removed(c
     assert alone.check("source_file", "file_accepted", "cedar") is None
     assert alone.instance.get_materialized_partitions(REGISTRATION) == set()
     assert alone.instance.get_latest_materialization_event(REGISTRATION) is None
+
+
+def test_a_run_of_other_models_is_reported_as_it_is_until_it_is_rebuilt(
+    alone, edit_models, monkeypatch
+):
+    profile = (edit_models.folder / f"mart/{PROFILE}.sql").read_text()
+    edit_models("mart/mart_former.sql", lambda _: profile.replace(PROFILE, "mart_former"))
+    alone.ingest(NEWER, "old")
+    edit_models("mart/mart_former.sql", lambda _: None)
+    edit_models("mart/mart_added.sql", lambda _: profile.replace(PROFILE, "mart_added"))
+    # The assets are declared when their module is imported, as it is after an upgrade.
+    upgraded = SimpleNamespace(**runpy.run_path(loads.__file__))
+    upgraded.load_job = loads.load_job
+    monkeypatch.setattr(definitions, "loads", upgraded)
+
+    def code_versions():
+        spec = alone.definitions().resolve_asset_graph().get(REGISTRATION)
+        event = alone.instance.get_latest_materialization_event(REGISTRATION)
+        return {spec.code_version, event.asset_materialization.tags["dagster/code_version"]}
+
+    alone.run_sensor(OUTSIDE)
+    execute_all(alone, "hospital/mart_added")
+    assert not alone.materializations("mart_added", "old")
+    assert "is older than" in alone.check("mart_added", "contracts", "old").description
+    assert not alone.check("catalog_registration", "run_is_intact", "old").passed
+    assert len(code_versions()) == 2
+
+    alone.materialize(list(upgraded.hospital_models.keys), partition_key="old")
+    assert alone.check("mart_added", "contracts", "old").passed
+    assert alone.check("catalog_registration", "run_is_intact", "old").passed
+    assert len(code_versions()) == 1

@@ -50,6 +50,13 @@ def analyse(home: Home, sample_id: str, species: str, genes: dict[str, str]) -> 
         drug_class=list(genes.values()),
         identity_percent=99.5,
     )
+    _write(
+        home,
+        "seqauto/result-clean/caerbannog_stoplight",
+        partition,
+        category=["engineering", "resistance"],
+        light=["green", "red" if genes else "green"],
+    )
     _write(home, "genomics/input-clean/meta", partition, contigs=[84], genome_length=[5_400_000])
 
 

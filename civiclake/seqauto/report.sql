@@ -11,6 +11,9 @@ WITH sequencing AS (
 ), resistance AS (
     SELECT sample_id, string_agg(gene || ' (' || drug_class || ')', ', ' ORDER BY gene) AS resistance_genes
     FROM {amrfinderplus} WHERE sample_id = $sample_id GROUP BY ALL
+), screening AS (
+    SELECT sample_id, string_agg(category || ': ' || light, ', ' ORDER BY category) AS stoplight
+    FROM {stoplight} WHERE sample_id = $sample_id GROUP BY ALL
 ), software AS (
     SELECT sample_id, string_agg(program || ' ' || version, ', ' ORDER BY program) AS software
     FROM {software_versions} WHERE sample_id = $sample_id GROUP BY ALL
@@ -20,4 +23,5 @@ FROM sequencing
 FULL JOIN reads USING (sample_id)
 FULL JOIN species USING (sample_id)
 FULL JOIN resistance USING (sample_id)
+FULL JOIN screening USING (sample_id)
 FULL JOIN software USING (sample_id)

@@ -15,6 +15,7 @@ INPUTS = {
     "software_versions": ("result-clean", "software_versions"),
     "sourmash": ("result-clean", "sourmash-gtdb-rs207-k31"),
     "amrfinderplus": ("result-clean", "amrfinderplus"),
+    "stoplight": ("result-clean", "caerbannog_stoplight"),
 }
 DATABASE = names.database_name(TRIBUTARY)
 
@@ -32,7 +33,7 @@ class Sample(dg.Config):
 def single_sample_report(
     config: Sample, lake: LakeResource, duckdb: DuckDBResource
 ) -> dg.MaterializeResult:
-    """One sample's sequencing runs, species, resistance genes and software."""
+    """One sample's sequencing runs, species, resistance genes, screening results and software."""
     with lake.open() as opened:
         tables = {role: opened.catalog.table(TRIBUTARY, *place) for role, place in INPUTS.items()}
     query = Path(__file__).with_name("report.sql").read_text().format_map(tables)
