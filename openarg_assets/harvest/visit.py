@@ -15,9 +15,9 @@ from openarg_assets.database import Connection, explained, statement
 from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, category_of
 from openarg_assets.harvest.fetching import check_content, check_probe, expected_cap
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
+from openarg_assets.harvest.options import ResourceOptions, options_of
 from openarg_assets.harvest.outcomes import Harvest, Outcome
 from openarg_assets.landing.land import land, parser_version
-from openarg_assets.landing.options import ResourceOptions, options_of
 from openarg_assets.landing.outcomes import Arrival, Landing
 from openarg_assets.landing.registry import Edition, ResourceState, resource_states
 from openarg_assets.landing.small_landings import MAX_FILE_BYTES, land_together

@@ -10,7 +10,7 @@ import typer
 from civiclake.cli.output import JsonOption, print_json, print_note, print_text, progress
 from civiclake.home import Home
 from openarg_assets.database import connect
-from openarg_assets.landing.options import ResourceOptions, options_of
+from openarg_assets.harvest.options import ResourceOptions, options_of
 from openarg_assets.landing.outcomes import Arrival, Landing
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.portal import Portal
