@@ -7,6 +7,7 @@ from pyarrow import parquet
 
 from civiclake.cli.raw.land import land as land_command
 from source_files.tables.options import Dialect
+from tests.archives import zipped
 from tests.openarg_assets.landing.layer import csv
 from tests.web_server import WebServer
 
@@ -62,6 +63,19 @@ def test_land_takes_reading_options_over_those_of_the_settings(land, cli, home):
     assert rows == [{"code": "10", "n": 1200}, {"code": "20", "n": None}]
     assert land(content, *options, "--json").json["status"] == "unchanged"
     assert land(content, "--json").json["status"] == "landed"
+
+
+def test_options_for_the_layout_and_for_one_member(land, cli, home, tmp_path):
+    options = ["--header-rows", "", "--delimiter", r"\t", "--comment-rows", "1,2", "--json"]
+    assert land("x\ny\nname\tamount\na\t1\n", *options).json["tables"][0]["rows"] == 2
+
+    home.settings_file.write_text('[resources."p::z".parts."b*"]\nfooter_rows = 1')
+    (archive := tmp_path / "z.zip").write_bytes(
+        zipped(dict.fromkeys(["a.csv", "b.csv"], csv(1, 2).encode()))
+    )
+    for status in ("landed", "unchanged"):
+        landed = cli("raw", "land", archive, "--portal=p", "--id=z", "--json").json
+        assert (landed["status"], [table["rows"] for table in landed["tables"]]) == (status, [2, 1])
 
 
 def test_land_has_a_flag_for_every_reading_option():
