@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 
 import dagster as dg
 
 from catalog_layout.defs import definitions as catalog
 from catalog_layout.defs.purge import purge_definitions
-from civiclake.catalog_contents import user_tables
+from civiclake.catalog_contents import iceberg_mirror, user_tables
 from civiclake.home import Home
 from civiclake.resources import resources_of
 from civiclake.seqauto.report import TRIBUTARY as SEQAUTO
@@ -26,10 +27,11 @@ def build_definitions(
     with warnings.catch_warnings():
         ignore_preview_warnings()
         pipelines = dg.Definitions.merge(hospitals.definitions(), portals.definitions(home.marts))
+        mirror = partial(iceberg_mirror, home) if home.settings.iceberg else None
         has_report = home.is_demo and SEQAUTO in home.settings.tributaries
         graph = dg.Definitions.merge(
             pipelines,
-            catalog.definitions(user_tables(home), home.warehouse, pipelines),
+            catalog.definitions(user_tables(home), home.warehouse, pipelines, mirror),
             dg.Definitions(
                 assets=[single_sample_report] if has_report else [],
                 resources={**resources_of(home), **(resources or {})},

@@ -10,6 +10,7 @@ import dagster as dg
 from catalog_layout.commits.check import check
 from catalog_layout.defs.automation import overviews
 from catalog_layout.defs.checks import Verdict
+from catalog_layout.defs.iceberg import OpenMirror, iceberg_definitions
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
 from catalog_layout.defs.tables import table_definitions, verdict_on
 from catalog_layout.query.warehouse import export_warehouse
@@ -21,9 +22,15 @@ CATALOG_CHECK = dg.AssetCheckKey(WAREHOUSE, "catalog_check")
 
 
 def definitions(
-    tables: Sequence[Table], warehouse: Path, pipelines: dg.Definitions
+    tables: Sequence[Table],
+    warehouse: Path,
+    pipelines: dg.Definitions,
+    open_mirror: OpenMirror | None = None,
 ) -> dg.Definitions:
-    """They need the resource `lake`. The warehouse depends on the `pipelines`' lake writers."""
+    """They need the resource `lake`. The warehouse depends on the `pipelines`' lake writers.
+
+    With `open_mirror`, so does the Iceberg mirror.
+    """
     declared = table_definitions(tables)
     writers = [
         spec.key
@@ -47,7 +54,8 @@ def definitions(
         sensors=[overviews],
         schedules=[_schedule(export, "20 * * * *"), _schedule(check_all, "40 5 * * *")],
     )
-    return dg.Definitions.merge(declared, whole)
+    mirror = iceberg_definitions(open_mirror, writers) if open_mirror else dg.Definitions()
+    return dg.Definitions.merge(declared, whole, mirror)
 
 
 def _warehouse_asset(path: Path, upstream: Sequence[dg.AssetKey]) -> dg.AssetsDefinition:

@@ -1,5 +1,6 @@
 """Refreshing the mirror, and comparing it with the catalog."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -122,10 +123,10 @@ class Mirror:
             values = [partition.values for partition in source.shown(self._lake.catalog)]
             for name, table in source.tables.items():
                 keys = (k for p in self._lake.catalog.get(table, values) for k in p.file_keys)
-                sizes = {self._lake.storage.uri(key): self._lake.storage.size(key) for key in keys}
+                paths = Counter(map(self._lake.storage.uri, keys))
                 try:
                     with _explained("It"):
-                        details = list(self._compare(name, table, sizes))
+                        details = list(self._compare(name, table, paths))
                 except CatalogError as error:
                     details = [str(error)]
                 differences += (Difference(name, detail) for detail in details)
@@ -218,7 +219,7 @@ class Mirror:
         storage.delete([file.key for file in storage.list(_folder(name))])
         return Refreshed(name, "dropped")
 
-    def _compare(self, name: str, table: Table, sizes: dict[str, int | None]) -> Iterator[str]:
+    def _compare(self, name: str, table: Table, paths: Counter[str]) -> Iterator[str]:
         iceberg = self._load(name)
         if not iceberg or not (snapshot := iceberg.current_snapshot()):
             yield "is not in the mirror"
@@ -228,11 +229,11 @@ class Mirror:
         entries = (
             e for m in snapshot.manifests(iceberg.io) for e in m.fetch_manifest_entry(iceberg.io)
         )
-        listed = sorted((e.data_file.file_path, e.data_file.file_size_in_bytes) for e in entries)
-        if lacking := sorted(sizes.keys() - dict(listed).keys()):
-            yield f"lacks {len(lacking):,} of the catalog's files, such as {lacking[0]}"
-        if surplus := [path for path, size in listed if sizes.get(path) != size]:
-            yield f"names {len(surplus):,} that are gone or changed, such as {surplus[0]}"
+        listed = Counter(entry.data_file.file_path for entry in entries)
+        if lacking := paths - listed:
+            yield f"lacks {lacking.total():,} of the catalog's files, such as {min(lacking)}"
+        if surplus := listed - paths:
+            yield f"names {surplus.total():,} that the catalog does not, such as {min(surplus)}"
 
 
 def _folder(name: str) -> str:

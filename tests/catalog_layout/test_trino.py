@@ -2,11 +2,14 @@
 
 import os
 import re
+import subprocess
+import sys
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
+from benchmarks.harness.release import release_variables, unpack_release
 from catalog_layout.commits.adoption import adopt
 from catalog_layout.writes import write
 from hospital_lakehouse.models.declarations import models
@@ -37,6 +40,7 @@ def trino(aws_server, tmp_path_factory):
 def lake(aws, home, monkeypatch):
     monkeypatch.setenv("CIVICLAKE_FILES", aws.new_bucket())
     monkeypatch.setenv("CIVICLAKE_CATALOG", "glue")
+    monkeypatch.setenv("PYICEBERG_CATALOG__CIVICLAKE__TYPE", "glue")
     with home.reopened().lake() as opened:
         yield opened
 
@@ -50,23 +54,43 @@ def measures_of(table):
                 yield measure.format(f'"{column.name}"')
 
 
-def test_every_model_of_a_real_hospital(trino, lake, cli):
-    cli("hospital", "ingest", os.environ["HOSPITAL_FILE"], "--publisher", "real")
-    compared = {}
+def assert_models_agree(trino, cli, name_in_trino):
     for model in models().values():
         measures = ", ".join(measures_of(model.table))
         (ours,) = cli("sql", f"SELECT {measures} FROM hospital.{model.name}", "--json").json
-        (theirs,) = trino(f"SELECT {measures} FROM {model.table}")
+        (theirs,) = trino(f"SELECT {measures} FROM {name_in_trino(model)}")
         assert [value and Decimal(value) for value in theirs] == list(ours.values()), model.name
-        compared[model.name] = f"{theirs[0]:,} rows, {len(theirs)} figures agree"
-    print(*(f"{name}: {outcome}" for name, outcome in compared.items()), sep="\n")
+        yield f"{name_in_trino(model)}: {theirs[0]:,} rows, {len(theirs)} figures agree"
+
+
+def test_every_model_of_a_real_hospital(trino, lake, cli):
+    cli("hospital", "ingest", os.environ["HOSPITAL_FILE"], "--publisher", "real")
+    print(*assert_models_agree(trino, cli, lambda model: model.table), sep="\n")
+
+
+def test_the_iceberg_tables_with_a_run_of_the_first_release(trino, lake, cli, corpus, tmp_path):
+    release = os.environ | release_variables(unpack_release(tmp_path / "release"))
+    ingest = ["hospital", "ingest", os.environ["HOSPITAL_FILE"], "--publisher"]
+    subprocess.run([sys.executable, "-m", "civiclake", *ingest, "old"], env=release, check=True)
+    cli("hospital", "ingest", corpus / "cms/v3.json", "--publisher", "real")
+    write_counts(lake, "a/b=c 50%", 1)
+    cli("catalog", "iceberg")
+    cli(*ingest, "real", "--replace")
+    write_counts(lake, "a/b=c 50%", 2, replace=True)
+    cli("catalog", "iceberg")
+    assert trino("SELECT * FROM iceberg.lab.input_clean_counts") == [[2, "a/b=c 50%"]]
+    [[first]] = trino(
+        'SELECT min_by(snapshot_id, committed_at) FROM iceberg.lab."input_clean_counts$snapshots"'
+    )
+    assert trino(f"SELECT n FROM iceberg.lab.input_clean_counts FOR VERSION AS OF {first}") == [[1]]
+    print(*assert_models_agree(trino, cli, lambda m: f"iceberg.hospital.{m.name}"), sep="\n")
 
 
 def test_the_documented_view_shows_only_complete_current_runs(trino, lake, cli, corpus):
     for publisher, name in [("a", "v3.json"), ("a", "v2.json"), ("b", "v2.json"), ("b", "v3.json")]:
         cli("hospital", "ingest", corpus / "cms" / name, "--publisher", publisher)
     newest = max(registered_runs(lake.catalog, ["b"]), key=lambda run: run.recency)
-    lake.catalog.unregister(newest.partitions("")[-1:])  # As if its writer had died just before.
+    lake.catalog.unregister([newest.partition(models()["hospital_file"])])  # Its writer has died.
     view, query = re.findall(r"```sql\n(.*?)```", (CHECKOUT / "docs/aws.md").read_text(), re.S)
     trino(view)
     ours = "SELECT publisher_id, count(*) FROM hospital.mart_segmented_dollar_rate GROUP BY 1"

@@ -1,4 +1,4 @@
-"""A one-node Trino on loopback, with a Hive catalog on the tests' S3 and Glue."""
+"""A one-node Trino on loopback, with a Hive and an Iceberg catalog on the tests' S3 and Glue."""
 
 import os
 import socket
@@ -50,7 +50,8 @@ def running_trino(installation, folder, aws):
 def _configure(installation, folder, aws, port):
     (folder / "etc/catalog").mkdir(parents=True)
     (folder / "plugin").mkdir()
-    (folder / "plugin/hive").symlink_to(installation / "plugin/hive")
+    for plugin in ("plugin/hive", "plugin/iceberg"):
+        (folder / plugin).symlink_to(installation / plugin)
     server = {
         "node.environment": "tests",
         "node.bind-ip": "127.0.0.1",
@@ -59,9 +60,7 @@ def _configure(installation, folder, aws, port):
         "http-server.log.enabled": "false",
         "discovery.uri": f"http://127.0.0.1:{port}",
     }
-    catalog = {
-        "connector.name": "hive",
-        "hive.metastore": "glue",
+    on_moto = {
         "hive.metastore.glue.region": "us-east-1",
         "hive.metastore.glue.endpoint-url": aws.url,
         "hive.metastore.glue.aws-access-key": "testing",
@@ -71,10 +70,16 @@ def _configure(installation, folder, aws, port):
         "hive.s3.aws-access-key": "testing",
         "hive.s3.aws-secret-key": "testing",
         "hive.s3.path-style-access": "true",
+    }
+    hive = on_moto | {
+        "connector.name": "hive",
+        "hive.metastore": "glue",
         "hive.recursive-directories": "true",  # As in Athena.
         "hive.table-statistics-enabled": "false",  # moto lacks the calls.
     }
-    for name, settings in {"config": server, "etc/catalog/glue": catalog}.items():
+    iceberg = on_moto | {"connector.name": "iceberg", "iceberg.catalog.type": "glue"}
+    files = {"config": server, "etc/catalog/glue": hive, "etc/catalog/iceberg": iceberg}
+    for name, settings in files.items():
         lines = (f"{key}={value}\n" for key, value in settings.items())
         (folder / f"{name}.properties").write_text("".join(lines))
 

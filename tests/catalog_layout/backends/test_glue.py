@@ -63,6 +63,18 @@ def test_a_table_is_updated_only_on_a_real_difference(aws, lake):
     assert (update["VersionId"], update["SkipArchive"]) == ("1", True)
 
 
+def test_athena_is_told_to_use_the_index_also_of_a_table_that_the_first_release_made(aws, lake):
+    lake.catalog.declare([COUNTS])
+    older = Shapes(lake.storage.uri("")).table_input(COUNTS)
+    del older["Parameters"]["partition_filtering.enabled"]
+    aws.client("glue").update_table(DatabaseName="lab_catalog", TableInput=older)
+    lake.catalog.register([entry(COUNTS, "a")])
+    [created], updated = calls(aws, "CreateTable")[-1:], calls(aws, "UpdateTable")[-1]
+    assert created["PartitionIndexes"][0]["Keys"] == ["sample"]
+    for request in (created, updated):
+        assert request["TableInput"]["Parameters"]["partition_filtering.enabled"] == "true"
+
+
 def test_an_update_that_lost_a_race_looks_again(aws, lake):
     lake.catalog.declare([COUNTS])
     rival = [with_columns(COUNTS, n="bigint", theirs="string")]
