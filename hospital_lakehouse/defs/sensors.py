@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from threading import Thread
+from typing import Any
 
 import dagster as dg
 import msgspec
@@ -18,7 +19,7 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.defs import keys
 from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, add_publishers
 from hospital_lakehouse.defs.loads import REPORT_ONLY_TAG, LoadConfig, hospital_models, load_job
-from hospital_lakehouse.defs.market import refresh_market
+from hospital_lakehouse.defs.market import hospital_market, refresh_market
 from hospital_lakehouse.defs.overview import refresh_overview
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.defs.state import publisher_state
@@ -106,6 +107,8 @@ def hospital_outside_loads(
 ) -> dg.SensorResult:
     instance, recorded = context.instance, _digest(hospitals.publishers)
     requests, summaries = [], set()
+    if context.cursor is None:
+        _clear_former_market_cursor(instance)
     with lake.open() as opened:
         if recorded != context.cursor:
             summaries |= _follow_settings(instance, opened, hospitals)
@@ -124,6 +127,14 @@ def hospital_outside_loads(
             )
     requests += [dg.RunRequest(job_name=name) for name in sorted(summaries)]
     return dg.SensorResult(requests, None if requests else "Nothing new to report.", recorded)
+
+
+def _clear_former_market_cursor(instance: dg.DagsterInstance) -> None:
+    """Release 0.1 kept JSON there, on which an automation condition's every tick would fail."""
+    for sensor in instance.all_instigator_state():
+        data: Any = sensor.instigator_data
+        if sensor.name == hospital_market.name and data and (data.cursor or "").startswith("{"):
+            instance.update_instigator_state(sensor.with_data(data._replace(cursor=None)))
 
 
 def _judge_strays(strays: list[claims.RefusedFile]) -> Verdict:

@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
-import pytest
 
 from civiclake.definitions import build_definitions
 from civiclake.services.instance import open_instance
@@ -60,7 +59,6 @@ def hurried():
     return {"HURRIED_CRON": cron, "PYTHONPATH": str(Path(__file__).with_name("hurried"))}
 
 
-@pytest.mark.exhaustive
 def test_every_schedule_and_sensor_starts_a_run_and_a_backfill_of_all_ends_green(
     home, cli, postgres_url, up
 ):

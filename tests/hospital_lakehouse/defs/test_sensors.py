@@ -5,6 +5,17 @@ from types import SimpleNamespace
 
 import dagster as dg
 import pytest
+from dagster._core.remote_origin import (
+    RegisteredCodeLocationOrigin,
+    RemoteInstigatorOrigin,
+    RemoteRepositoryOrigin,
+)
+from dagster._core.scheduler.instigation import (
+    InstigatorState,
+    InstigatorStatus,
+    InstigatorType,
+    SensorInstigatorData,
+)
 
 from hospital_lakehouse.defs import definitions, loads, sensors
 from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, REGISTRATION
@@ -159,3 +170,19 @@ def test_a_run_of_other_models_is_reported_as_it_is_until_it_is_rebuilt(
     assert alone.check("mart_added", "contracts", "old").passed
     assert alone.check("catalog_registration", "run_is_intact", "old").passed
     assert len(code_versions()) == 1
+
+
+def test_the_market_sensors_cursor_of_the_first_release_is_cleared(alone):
+    repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("civiclake"), "__repository__")
+    cursor = '{"state":"1 [31] 5f2a","waiting_since":null}'
+    alone.instance.add_instigator_state(
+        InstigatorState(
+            RemoteInstigatorOrigin(repository, "hospital_market"),
+            InstigatorType.SENSOR,
+            InstigatorStatus.STOPPED,
+            SensorInstigatorData(cursor=cursor),
+        )
+    )
+    alone.run_sensor(OUTSIDE)
+    [sensor] = alone.instance.all_instigator_state()
+    assert (sensor.instigator_data.cursor, sensor.status) == (None, InstigatorStatus.STOPPED)
