@@ -20,6 +20,7 @@ import dagster as dg
 import yaml
 from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
+from dagster._grpc import server_watcher
 from dagster._utils.log import configure_loggers
 
 from civiclake.errors import CiviclakeError
@@ -29,13 +30,17 @@ from civiclake.services.instance import open_instance
 from civiclake.services.processes import socket_folder
 from civiclake.settings.process import tune_process
 
+# How often the webserver and the daemon ask whether the graph has changed.
+GRAPH_POLL_SECONDS = 4
 # Dagster puts this tag on the runs that it starts on this machine.
 _LOCAL_RUN_TAG = ".dagster/grpc_info"
 
 
 def deploy(home: Home, listener: socket.socket, ready_pipe: int) -> None:
     """Return when one of the three has ended."""
-    _fail_abandoned_runs(home)
+    with open_instance(home) as instance:
+        _fail_abandoned_runs(instance)
+        _forget_old_market_cursor(instance)
     configure_loggers(log_level="ERROR")
     folder = socket_folder(home)
     code_socket, workspace = folder / "code", folder / "workspace.yaml"
@@ -49,6 +54,7 @@ def deploy(home: Home, listener: socket.socket, ready_pipe: int) -> None:
         lambda: _serve_ui(home, workspace, loaded, listener, ready_pipe),
         lambda: _run_daemon(workspace, loaded),
     ]
+    server_watcher.WATCH_INTERVAL = GRAPH_POLL_SECONDS
     gc.freeze()  # or each would copy the shared memory, by searching it for garbage
     processes = [forking.Process(target=_until_stopped, args=[each]) for each in programs]
     for process in processes:
@@ -57,13 +63,20 @@ def deploy(home: Home, listener: socket.socket, ready_pipe: int) -> None:
         wait([process.sentinel for process in processes])
 
 
-def _fail_abandoned_runs(home: Home) -> None:
+def _fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
     """After a crash they would keep their places in the queue. Once failed, they are retried."""
     under_way = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
-    with open_instance(home) as instance:
-        for run in instance.get_runs(dg.RunsFilter(statuses=under_way)):
-            if _LOCAL_RUN_TAG in run.tags:
-                instance.report_run_failed(run, "civiclake stopped while this run was under way.")
+    for run in instance.get_runs(dg.RunsFilter(statuses=under_way)):
+        if _LOCAL_RUN_TAG in run.tags:
+            instance.report_run_failed(run, "civiclake stopped while this run was under way.")
+
+
+def _forget_old_market_cursor(instance: dg.DagsterInstance) -> None:
+    """In older homes this sensor kept JSON, on which an automation sensor fails at every tick."""
+    for state in instance.all_instigator_state():
+        data = state.sensor_instigator_data if state.name == "hospital_market" else None
+        if data and (data.cursor or "").startswith("{"):
+            instance.update_instigator_state(state.with_data(data._replace(cursor=None)))
 
 
 def _until_stopped(program: Callable[[], None]) -> None:

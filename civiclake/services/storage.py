@@ -14,6 +14,8 @@ from civiclake.services.event_log import EventLog
 
 # Short, so that a long step does not come back to a connection that has since been dropped.
 CONNECTION_SECONDS = 5
+# The daemon's threads wake together, and a new connection costs more than their queries.
+POOL_SIZE = 6
 _pools: dict[str, tuple[str, sqlalchemy.Engine]] = {}
 
 
@@ -42,7 +44,7 @@ def _shared_connections(home: Home) -> tuple[str, sqlalchemy.Engine]:
     server = home.settings.dagster_postgres_url or home.postgres_url()
     if server not in _pools:
         url = prepared_storage_url(home)
-        options = {"pool_size": 2, "max_overflow": -1, "pool_pre_ping": True}
+        options = {"pool_size": POOL_SIZE, "max_overflow": -1, "pool_pre_ping": True}
         _pools[server] = url, sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", **options)
     return _pools[server]
 

@@ -17,7 +17,7 @@ from civiclake.home import Home
 from civiclake.services import processes
 
 HOST = "127.0.0.1"
-WATCH_SECONDS = 1
+WATCH_SECONDS = 5
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
