@@ -74,13 +74,20 @@ class Connection:
         partition: Mapping[str, Any] | None = None,
         *,
         replace: bool = False,
-    ) -> "Written":
-        """Write a Polars, Arrow or pandas frame as one partition of a declared table."""
-        from catalog_layout.writes import write
+        missing_as_null: bool = False,
+    ) -> "list[Written]":
+        """Write a Polars, Arrow or pandas frame to a declared table.
+
+        A partition key that `partition` leaves out is taken from the frame's own column.
+        """
+        from catalog_layout.writes import write_partitions
 
         home = self.home.reopened()
+        declared = user_table(home, table)
         with home.lake() as lake:
-            return write(lake, user_table(home, table), frame, partition, replace=replace)
+            return write_partitions(
+                lake, declared, frame, partition, replace=replace, missing_as_null=missing_as_null
+            )
 
     def __enter__(self) -> Self:
         return self

@@ -101,8 +101,8 @@ def test_polars_and_arrow_go_in_and_come_out(home):
     lake = civiclake.connect(home.path)
     home.settings_file.write_text(COUNTS)
     frame = pl.DataFrame({"n": [Decimal("1.25")]})
-    for kind, rows in {"polars": frame, "arrow": frame.to_arrow()}.items():
-        lake.write("lab_catalog.counts", rows, {"kind": kind})
+    lake.write("lab_catalog.counts", frame, {"kind": "polars"})
+    lake.write("lab_catalog.counts", frame.with_columns(kind=pl.lit("arrow")).to_arrow())
     query = "SELECT sum(n) AS n FROM lab_catalog.counts WHERE kind <> $kind"
     assert lake.sql(query, {"kind": ""}).item() == Decimal("2.5")
     assert lake.arrow(query, {"kind": "arrow"}).to_pylist() == [{"n": Decimal("1.25")}]
