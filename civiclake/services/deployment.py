@@ -40,7 +40,6 @@ def deploy(home: Home, listener: socket.socket, ready_pipe: int) -> None:
     """Return when one of the three has ended."""
     with open_instance(home) as instance:
         _fail_abandoned_runs(instance)
-        _forget_old_market_cursor(instance)
     configure_loggers(log_level="ERROR")
     folder = socket_folder(home)
     code_socket, workspace = folder / "code", folder / "workspace.yaml"
@@ -69,14 +68,6 @@ def _fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
     for run in instance.get_runs(dg.RunsFilter(statuses=under_way)):
         if _LOCAL_RUN_TAG in run.tags:
             instance.report_run_failed(run, "civiclake stopped while this run was under way.")
-
-
-def _forget_old_market_cursor(instance: dg.DagsterInstance) -> None:
-    """In older homes this sensor kept JSON, on which an automation sensor fails at every tick."""
-    for state in instance.all_instigator_state():
-        data = state.sensor_instigator_data if state.name == "hospital_market" else None
-        if data and (data.cursor or "").startswith("{"):
-            instance.update_instigator_state(state.with_data(data._replace(cursor=None)))
 
 
 def _until_stopped(program: Callable[[], None]) -> None:

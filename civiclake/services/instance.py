@@ -14,6 +14,7 @@ from civiclake.home import Home
 from civiclake.services.processes import dagster_variables
 from civiclake.services.storage import keep_connections, prepared_storage_url
 
+_WHOLE_SCHEMA = " Expected: "  # Dagster ends its message with pages of it
 _NOTICE = "# Written by civiclake at each start. Change the [dagster] table of civiclake.toml.\n"
 
 
@@ -27,7 +28,9 @@ def open_instance(home: Home) -> dg.DagsterInstance:
         instance = dg.DagsterInstance.local_temp(str(home.dagster), overrides=overrides)
     except dg.DagsterInvalidConfigError as error:
         cause = error.errors[0].message if error.errors else error.message
-        raise SettingsError(f"{home.settings_file}: [dagster]: {cause}") from error
+        raise SettingsError(
+            f"{home.settings_file}: [dagster]: {cause.partition(_WHOLE_SCHEMA)[0]}"
+        ) from error
     keep_connections(instance)
     return instance
 

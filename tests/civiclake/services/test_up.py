@@ -10,17 +10,6 @@ import dagster as dg
 import httpx
 import psutil
 import pytest
-from dagster._core.remote_origin import (
-    RegisteredCodeLocationOrigin,
-    RemoteInstigatorOrigin,
-    RemoteRepositoryOrigin,
-)
-from dagster._core.scheduler.instigation import (
-    InstigatorState,
-    InstigatorStatus,
-    InstigatorType,
-    SensorInstigatorData,
-)
 
 from civiclake.errors import SettingsError
 from civiclake.services.instance import open_instance
@@ -72,26 +61,6 @@ def test_up_serves_the_graph_and_follows_edits_until_down(up, cli, home):
         assert running.process.wait() == 0
         assert not home.embedded_postgres.is_running()
         eventually(lambda: not any(map(is_alive, family)), seconds=30)
-
-
-def test_the_market_sensor_ticks_in_a_home_where_it_kept_another_cursor(up, home):
-    repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("civiclake"), "__repository__")
-    state = InstigatorState(
-        RemoteInstigatorOrigin(repository, "hospital_market"),
-        InstigatorType.SENSOR,
-        InstigatorStatus.DECLARED_IN_CODE,
-        SensorInstigatorData(cursor='{"seen": "", "since": 0}'),
-    )
-    with open_instance(home) as instance:
-        instance.add_instigator_state(state)
-
-    def ended_ticks():
-        ticks = instance.get_ticks(state.instigator_origin_id, state.selector_id)
-        return [tick.status.name for tick in ticks if tick.status.name != "STARTED"]
-
-    with up(), open_instance(home) as instance:
-        eventually(ended_ticks)
-        assert "FAILURE" not in ended_ticks()
 
 
 def test_a_taken_port_is_refused_before_anything_starts(cli, home):
