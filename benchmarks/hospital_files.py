@@ -1,16 +1,21 @@
-"""`civiclake hospital ingest`, whole command, against `mrfkit FILE -f parquet`."""
+"""`civiclake hospital ingest`, whole command, against `mrfkit FILE -f parquet` and the release."""
 
+import csv
 import gzip
 import json
 import re
 import shutil
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 from benchmarks.harness.bench import Bench, BenchHome
 from benchmarks.harness.measuring import Measurement
+from benchmarks.harness.release import RELEASE
 
 MAX_MB = 500
+COPIES_IN_3_GB = 75
+FILES_IN_FOLDER = 20
 DOLLARS = "SELECT sum(dollar_amount) AS total FROM hospital.mart_segmented_dollar_rate"
 
 
@@ -18,8 +23,7 @@ def run(bench: Bench) -> None:
     as_json, tall = _generated(bench, "json", 1), _generated(bench, "tall", 1)
     peer_on_json = _mrfkit(bench, as_json)
     small = _against(bench, "JSON, 60 MB", as_json, peer_on_json, times_as_fast=6)
-    manifest = json.loads(Path(json.loads(small.stdout)["manifest"]).read_text())
-    parquet_bytes = sum(artifact["size_bytes"] for artifact in manifest["artifacts"].values())
+    parquet_bytes = sum(file["size_bytes"] for file in _manifest(small)["artifacts"].values())
     bench.report("JSON, 60 MB: Parquet", parquet_bytes / 1e6, "MB", at_most=20)
     small_tall = _against(bench, "Tall CSV, 40 MB", tall, _mrfkit(bench, tall), times_as_fast=13)
 
@@ -40,6 +44,24 @@ def run(bench: Bench) -> None:
     _ten_times(bench, "Tall CSV, 400 MB", _generated(bench, "tall", 10), small_tall)
     one_line = _ingest(bench.home(), _on_one_line(bench, large))
     bench.report("JSON, 600 MB, on one line: memory", one_line.peak_mb, "MB", at_most=MAX_MB)
+    huge = _ingest(bench.home(), _repeated(bench, tall, COPIES_IN_3_GB))
+    bench.report("Tall CSV, 3 GB", huge.seconds)
+    bench.report("Tall CSV, 3 GB: memory", huge.peak_mb, "MB", at_most=MAX_MB)
+
+    padded = _ingest(bench.home(), _with_padded_quotes(bench, tall))
+    name = "Tall CSV, 40 MB, every cell quoted and padded"
+    bench.report(name, padded.seconds, baseline=small_tall.seconds, against="clean", at_most=1.5)
+    _folder(bench, bench.corpus / "cms" / "v3.tall.csv")
+
+
+def _folder(bench: Bench, sample: Path) -> None:
+    folder = bench.folder()
+    for number in range(FILES_IN_FOLDER):
+        shutil.copy(sample, folder / f"hospital-{number}.csv")
+    together = bench.home().civiclake("hospital", "ingest", folder).seconds
+    apart = FILES_IN_FOLDER * bench.median(lambda: _ingest(bench.home(), sample)).seconds
+    name = f"A folder of {FILES_IN_FOLDER} small files"
+    bench.report(name, together, baseline=apart, against="a command for each", times_as_fast=2)
 
 
 def _against(
@@ -47,8 +69,16 @@ def _against(
 ) -> Measurement:
     ours = bench.median(lambda: _ingest(bench.home(), path))
     bench.report(name, ours.seconds, baseline=peer, against=against, **target)
+    release = bench.median(lambda: _ingest(bench.release_home(), path))
+    bench.report(name, ours.seconds, baseline=release.seconds, against=RELEASE, times_as_fast=1.3)
     bench.report(f"{name}: memory", ours.peak_mb, "MB", at_most=MAX_MB)
+    serial = _manifest(ours)["serial_seconds"]
+    bench.report(f"{name}: the reading thread, which more cores do not shorten", serial)
     return ours
+
+
+def _manifest(load: Measurement) -> dict[str, Any]:
+    return json.loads(Path(json.loads(load.stdout)["manifest"]).read_text())
 
 
 def _ten_times(
@@ -83,6 +113,26 @@ def _real(bench: Bench, name: str) -> Path:
     path = bench.folder() / name
     with gzip.open(bench.corpus / "hospital" / f"{name}.gz") as packed, path.open("wb") as plain:
         shutil.copyfileobj(packed, plain)
+    return path
+
+
+def _repeated(bench: Bench, tall: Path, copies: int) -> Path:
+    """Each copy's items are new ones, since their descriptions begin with its number."""
+    *top, body = tall.read_bytes().split(b"\n", 3)
+    marked = re.sub(rb'(?m)^("?)(?=.)', b"\\1\1", body)
+    path = bench.folder() / tall.name
+    with path.open("wb") as file:
+        file.write(b"\n".join([*top, b""]))
+        file.writelines(marked.replace(b"\1", b"%d " % number) for number in range(copies))
+    return path
+
+
+def _with_padded_quotes(bench: Bench, clean: Path) -> Path:
+    path = bench.folder() / clean.name
+    with clean.open(newline="") as source, path.open("w") as padded:
+        for row in csv.reader(source):
+            cells = (' "' + cell.replace('"', '""') + '"' if cell else "" for cell in row)
+            print(",".join(cells), file=padded)
     return path
 
 

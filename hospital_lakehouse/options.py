@@ -1,23 +1,49 @@
 """What a caller may choose about a load."""
 
+import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
+from functools import cache
 
 DEFAULT_MAX_REJECTED = 0.01
-DEFAULT_MEMORY_LIMITS = ("192MB", "1536MB")
+BUFFER_MB_PER_THREAD = (96, 768)
+"""DuckDB's share of memory at the first attempt, and at the second."""
+# With its batch and its buffers, each thread holds about this much.
+BYTES_PER_THREAD = 200 << 20
+# One thread reads the file for all of them, and cannot feed more.
+MAX_THREADS = 8
 
 
 @dataclass(frozen=True)
 class EngineSettings:
     memory_limit: str | None = None
     """For DuckDB's buffers, which spill to scratch beyond it. It is no cap on the process."""
-    threads: int = 2
+    threads: int | None = None
+    """By default, as many as the machine has cores and memory for."""
 
     def attempts(self) -> list["EngineSettings"]:
         """The settings to build under, each of them only if the one before ran out of memory."""
-        limits = [self.memory_limit] if self.memory_limit else DEFAULT_MEMORY_LIMITS
-        return [replace(self, memory_limit=limit) for limit in limits]
+        threads = self.threads or machine_threads()
+        if self.memory_limit:
+            return [EngineSettings(self.memory_limit, threads)]
+        return [EngineSettings(f"{mb * max(threads, 2)}MB", threads) for mb in BUFFER_MB_PER_THREAD]
+
+
+@cache
+def machine_threads() -> int:
+    """One for each core, as far as half of the memory allows."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if cores and cores <= 2:
+        return cores
+    import duckdb
+
+    with duckdb.connect() as connection:  # Its defaults tell a container's limits.
+        [(quota, memory)] = connection.execute(
+            "SELECT current_setting('threads'), "
+            "parse_formatted_bytes(current_setting('memory_limit'))"
+        ).fetchall()
+    return max(1, min(cores or quota, quota, memory // 2 // BYTES_PER_THREAD, MAX_THREADS))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,10 @@ from hospital_lakehouse.models.declarations import macros
 from hospital_lakehouse.options import EngineSettings
 from hospital_lakehouse.runs.manifest import EngineReport
 
+# Every batch plans its queries anew. On so few rows, these take longer than they save.
+_OPTIMIZERS_THAT_COST_MORE = (
+    "statistics_propagation,common_subplan,join_filter_pushdown,late_materialization,in_clause"
+)
 _SESSION = "SET enable_progress_bar = false; SET streaming_buffer_size = '2MB';"
 
 
@@ -51,6 +55,7 @@ def connect(settings: EngineSettings, scratch: Path) -> DuckDBPyConnection:
         settings.memory_limit,
         settings.threads,
         preserve_insertion_order="false",
+        disabled_optimizers=_OPTIMIZERS_THAT_COST_MORE,
         enable_external_file_cache="false",  # each file is read once
     )
 

@@ -14,7 +14,8 @@ from hospital_lakehouse.errors import BrokenInvariantError
 from hospital_lakehouse.models.contracts import DECLARED_TYPES
 from hospital_lakehouse.models.declarations import Model
 
-ROW_GROUP_ROWS = 1 << 14
+# A writer holds each row group's metadata until it closes, so small groups would cost memory.
+ROW_GROUP_ROWS = 1 << 16
 # A page of long texts is compressed while it is still in the processor's cache.
 _RAW_PAGE_ROWS = 512
 _PAGE_BYTES = 1 << 18

@@ -13,7 +13,7 @@ from hospital_lakehouse.build.engine import connect, open_engine
 from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
-from hospital_lakehouse.build.workers import model_batches
+from hospital_lakehouse.build.workers import model_batches, open_workers
 from hospital_lakehouse.intake.archive import sha256_of
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Scope, models
 from hospital_lakehouse.models.findings import Inspection
@@ -35,7 +35,7 @@ def build_run(
     archived: Path, series: Series, options: LoadOptions, scratch: Path
 ) -> tuple[Manifest, dict[str, Path]]:
     """The run's manifest, and each model's Parquet file."""
-    started = time.perf_counter()
+    started, thread_started = time.perf_counter(), time.thread_time()
     admission, inspection = series.admission, Inspection()
     source = Artifact(admission.archive_key, admission.size_bytes, admission.source_file_id)
     file = find_price_file(archived, admission.name)
@@ -56,8 +56,9 @@ def build_run(
         modeller = Modeller(files, reader.places, inspection)
         create_rejection_table(connection)
 
-        for batches in reader.stages():
-            model_batches(batches, engine, modeller, options.engine.threads, options.on_progress)
+        with open_workers(options.engine.threads or 1, scratch) as workers:
+            for batches in reader.stages():
+                model_batches(batches, engine, modeller, workers, options.on_progress)
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)
         rejections.require_within(options.max_rejected, admission.name)
@@ -81,6 +82,7 @@ def build_run(
             models=metrics,
             duckdb=engine.report(),
             seconds=round(time.perf_counter() - started, 3),
+            serial_seconds=round(time.thread_time() - thread_started, 3),
         )
     return manifest, {name: file.path for name, file in files.items()}
 

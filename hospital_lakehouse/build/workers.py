@@ -1,20 +1,44 @@
 """Model batches on a few threads while the reader makes the next, with memory bounded."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 
+from catalog_layout.storage.locks import file_lock, is_locked
 from hospital_lakehouse.build.engine import Engine
 from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.readers.batches import Batch
+
+_BUILDING = "building.lock"
+
+
+@dataclass(frozen=True)
+class Workers:
+    threads: int
+    scratch: Path
+
+    def batches_allowed(self) -> int:
+        """Builds that run side by side share the threads. One alone keeps a batch waiting."""
+        builds = sum(map(is_locked, self.scratch.parent.glob(f"*/{_BUILDING}")))
+        return max(1, self.threads // builds) if builds > 1 else self.threads + 1
+
+
+@contextmanager
+def open_workers(threads: int, scratch: Path) -> Iterator[Workers]:
+    """The lock tells this machine's other builds of this one, and goes if it dies."""
+    with file_lock(scratch / _BUILDING):
+        yield Workers(threads, scratch)
 
 
 def model_batches(
     batches: Iterable[Batch],
     engine: Engine,
     modeller: Modeller,
-    threads: int,
+    workers: Workers,
     on_progress: Callable[[float], None] | None,
 ) -> None:
     def model(batch: Batch) -> None:
@@ -25,9 +49,9 @@ def model_batches(
                 engine.sample_memory(cursor)
 
     running: set[Future[None]] = set()
-    with engine.run_by_workers(), ThreadPoolExecutor(threads) as pool:
+    with engine.run_by_workers(), ThreadPoolExecutor(workers.threads) as pool:
         for batch in batches:
-            if len(running) > threads:
+            while len(running) >= workers.batches_allowed():
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 for finished in done:
                     finished.result()

@@ -120,6 +120,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     models: dict[str, ModelMetrics]
     duckdb: EngineReport
     seconds: float
+    serial_seconds: float | None = None
+    """Processor time of the one thread that reads the file. More cores do not shorten it."""
 
     @property
     def rows(self) -> dict[str, int]:

@@ -51,7 +51,7 @@ class Watch:
         names = [publisher_id] if publisher_id else self._due_names(inbox)
         before, self.seen = self.seen, {}
         complete = []
-        for path in (path for name in names for path in _files(inbox / name)):
+        for path in (path for name in names for path in files_under(inbox / name)):
             name = str(path.relative_to(inbox))
             with suppress(FileNotFoundError):
                 self.seen[name] = signature(path)
@@ -89,7 +89,8 @@ def _names_in(folder: Path, version: float) -> list[str]:
     return [path.name for path in folder.iterdir()]
 
 
-def _files(path: Path) -> Iterator[Path]:
+def files_under(path: Path) -> Iterator[Path]:
+    """At any depth, without hidden files and partial downloads."""
     if not path.is_dir():
         yield path
         return

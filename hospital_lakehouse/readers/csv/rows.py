@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.readers.batches import Numbers, cut_at
-from hospital_lakehouse.readers.csv.scan import scan
+from hospital_lakehouse.readers.csv.scan import scan, without_padding
 from hospital_lakehouse.readers.limits import MAX_ROW_BYTES
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
@@ -84,7 +84,9 @@ class Dialect:
     def columns(
         self, text: bytes | pa.Buffer, rows: int, width: int, wanted: Collection[int]
     ) -> dict[int, pa.Array] | None:
-        """Fast, and gives None unless each row has `width` cells, with no space before a quote."""
+        """Fast, and gives None unless each row has `width` cells."""
+        if self._has_padded_quote:
+            text = without_padding(text, self.separator)
         names = [str(index) for index in wanted]
         try:
             table = pyarrow.csv.read_csv(
@@ -106,12 +108,6 @@ class Dialect:
         except pa.ArrowInvalid:
             return None
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-        if len(table) != rows or (self._has_padded_quote and any(map(_has_padded_quote, columns))):
+        if len(table) != rows:
             return None
         return dict(zip(wanted, columns, strict=True))
-
-
-def _has_padded_quote(column: pa.Array) -> bool:
-    if column.null_count == len(column) or not pc.starts_with(column, " ").true_count:
-        return False
-    return pc.match_substring_regex(column, '^ +"').true_count > 0

@@ -7,9 +7,10 @@ cell does either. After any other no cell is open: it closed one, or is text, as
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from hospital_lakehouse.readers.batches import Numbers
+from hospital_lakehouse.readers.batches import Flags, Numbers, ordinals_within
 
 _QUOTE, _SPACE, _RETURN, _NEWLINE = b'" \r\n'
 # A mask of this size stays in the processor's cache, and its memory is used again.
@@ -24,34 +25,54 @@ class Scan(NamedTuple):
     """Whether a cell may begin with spaces and then a quote."""
 
 
+class _Quotes:
+    """The runs of quotes in some text that begins at the start of a row."""
+
+    def __init__(self, text: NDArray[np.uint8], separator: str) -> None:
+        self.runs, is_odd = _quote_runs(text)
+        self.leads = _spaces_start(self.runs, text)
+        before = np.where(self.leads > 0, text[self.leads - 1], _NEWLINE)
+        starts_cell = (before == ord(separator)) | (before == _NEWLINE) | (before == _RETURN)
+        self.is_padded = starts_cell & (self.leads < self.runs)
+        self._odd_runs = self.runs[is_odd]
+        self._closers = np.append(-1, np.flatnonzero(~starts_cell[is_odd]))
+
+    def enclose(self, offsets: Numbers) -> Flags:
+        """Whether a quoted cell is open at each offset."""
+        passed = np.searchsorted(self._odd_runs, offsets)
+        # No cell is open after an odd run in mid-cell. Each odd run since opened or closed one.
+        last_closer = self._closers[np.searchsorted(self._closers, passed) - 1]
+        return (passed - last_closer - 1) % 2 == 1
+
+
 def scan(block: bytes, separator: str) -> Scan:
     """`block` begins at the start of a row."""
     text = np.frombuffer(block, np.uint8)
-    runs, is_odd = _quote_runs(text)
-    before, padded = _bytes_before(runs, text)
-    starts_cell = (before == ord(separator)) | (before == _NEWLINE) | (before == _RETURN)
-
-    # For each line end, and for the block's end: how many odd runs stand before it.
-    line_ends = _line_ends(block, text)
-    passed = np.searchsorted(runs[is_odd], np.append(line_ends, len(text)))
-    # No cell is open after an odd run in mid-cell. Each odd run since then opened or closed one.
-    closers = np.append(-1, np.flatnonzero(~starts_cell[is_odd]))
-    last_closer = closers[np.searchsorted(closers, passed) - 1]
-    is_inside = (passed - last_closer - 1) % 2 == 1
-    return Scan(line_ends[~is_inside[:-1]] + 1, bool(is_inside[-1]), starts_cell[padded].any())
+    quotes, line_ends = _Quotes(text, separator), _line_ends(block, text)
+    is_inside = quotes.enclose(np.append(line_ends, len(text)))
+    return Scan(line_ends[~is_inside[:-1]] + 1, bool(is_inside[-1]), quotes.is_padded.any())
 
 
-def _bytes_before(runs: Numbers, text: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], Numbers]:
-    """The byte before each run, spaces aside, and which runs have spaces before them."""
-    before = np.where(runs > 0, text[runs - 1], _NEWLINE)
-    padded = np.flatnonzero(before == _SPACE)
-    if len(padded):
-        # Where each stretch of spaces starts. A padded run follows the last that starts before it.
+def without_padding(rows: bytes | pa.Buffer, separator: str) -> pa.Buffer:
+    """The rows without the spaces before an opening quote, which Arrow would then take for text."""
+    text = np.frombuffer(rows, np.uint8)
+    quotes = _Quotes(text, separator)
+    starts, ends = quotes.leads[quotes.is_padded], quotes.runs[quotes.is_padded]
+    opens = ~quotes.enclose(ends)
+    lengths = (ends - starts)[opens]
+    spaces = np.repeat(starts[opens], lengths) + ordinals_within(lengths)
+    return pa.py_buffer(np.delete(text, spaces))
+
+
+def _spaces_start(offsets: Numbers, text: NDArray[np.uint8]) -> Numbers:
+    """Where the spaces before each offset start. Without any, that is the offset itself."""
+    starts = offsets - ((offsets > 0) & (text[offsets - 1] == _SPACE))
+    several = np.flatnonzero((starts > 0) & (text[starts - 1] == _SPACE))
+    if len(several):
         is_space = text == _SPACE
-        stretches = np.flatnonzero(is_space & ~np.append(False, is_space[:-1]))
-        starts = stretches[np.searchsorted(stretches, runs[padded]) - 1]
-        before[padded] = np.where(starts > 0, text[starts - 1], _NEWLINE)
-    return before, padded
+        firsts = np.flatnonzero(is_space & ~np.append(False, is_space[:-1]))
+        starts[several] = firsts[np.searchsorted(firsts, starts[several]) - 1]
+    return starts
 
 
 def _quote_runs(text: NDArray[np.uint8]) -> tuple[Numbers, NDArray[np.bool_] | slice]:

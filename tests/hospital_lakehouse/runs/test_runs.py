@@ -9,6 +9,7 @@ import pytest
 
 from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.ingest import rebuild
+from hospital_lakehouse.options import EngineSettings
 from hospital_lakehouse.runs import identity
 from tests.hospital_lakehouse.price_files import as_json, as_tall, group, hospital, item, rate
 
@@ -82,7 +83,9 @@ def test_the_manifest_lists_every_file_and_the_engines_settings(load):
     listed = {artifact["path"]: artifact["size_bytes"] for artifact in stored["artifacts"].values()}
     files = {file.key: file.size for file in load.published() if file.key != run.manifest_key}
     assert listed == files
-    assert stored["duckdb"]["requested"]["memory_limit"] == "192MB"
+    assert (
+        stored["duckdb"]["requested"]["memory_limit"] == EngineSettings().attempts()[0].memory_limit
+    )
     assert stored["duckdb"]["effective"]["preserve_insertion_order"] == "false"
     assert stored["models"]["stg_payer_rate"]["rows"] == 1
 
