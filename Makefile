@@ -48,8 +48,9 @@ bench: $(INSTALLED) ## Measure against the peers and the targets (ONLY=suite)
 	@$(COMPILE)
 	$(BIN)/python -m benchmarks $(ONLY)
 
-docs: $(INSTALLED) ## Write docs/models.md from the models' declarations
+docs: $(INSTALLED) ## Write the reference pages from the declarations
 	$(BIN)/python -m hospital_lakehouse.models.reference > docs/models.md
+	$(BIN)/python -m hospital_lakehouse.market.tables.reference > docs/market-tables.md
 
 lock: ## Pin the dependencies again, with uv
 	uv pip compile $(LOCKING) pyproject.toml --extra dev --extra celery -o requirements.lock

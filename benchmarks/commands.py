@@ -18,16 +18,14 @@ import typer
 
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.measuring import Measurement
+from benchmarks.hospital_compare import forget_market
 from benchmarks.raw_harvest import PROGRAMS, small_csv
 from benchmarks.seeding.copies import price_file, publisher
 from benchmarks.seeding.homes import EXTRA, LARGE, SMALL, SeededHome, Size, seeded
-from catalog_layout.writes import remove_table
 from civiclake.catalog_contents import user_table
 from civiclake.cli.main import app
 from civiclake.definitions import build_definitions, ignore_preview_warnings
 from civiclake.services.instance import open_instance
-from hospital_lakehouse.market.index import FOLDER
-from hospital_lakehouse.market.table import MART
 from openarg_assets.cleanup.sweeps import Sweep
 from openarg_assets.defs.marts import MART_TAG
 
@@ -96,9 +94,7 @@ def job(
 
 
 def _no_market(home: SeededHome) -> list[object]:
-    with home.open().lake() as lake:
-        remove_table(lake, MART)
-        lake.storage.delete([file.key for file in lake.storage.list(FOLDER)])
+    forget_market(home)
     return []
 
 
@@ -161,10 +157,17 @@ IN_MEDIUM = {
     **command("hospital compare", "70551", given=_no_market),
     **command("hospital market", given=_no_market),
     **command("hospital payers"),
+    **command("hospital rank"),
+    **command("hospital insurers"),
+    **command("hospital cash"),
+    **command("hospital scorecard"),
+    **command("hospital report", given=lambda home: ["--html", home.path / "report.html"]),
     **command("catalog check"),
     **command("catalog rebuild", "--apply"),
     **job("refresh_hospital_market", _no_market),
     **job("check_catalog"),
+    **job("refresh_hospital_overview"),
+    **job("refresh_portal_overview"),
     **job("export_warehouse"),
     **command("catalog export"),
     **command("hospital findings"),

@@ -1,84 +1,162 @@
-"""Comparing one code, and rebuilding the market, with 100 hospitals loaded: 25 million rates."""
+"""The market: against the last release among 100 hospitals, and among 1,000 against 100."""
 
+import json
+import os
 import shutil
 import sys
 from functools import partial
 from math import isclose
 from pathlib import Path
 
-from benchmarks.harness.bench import CACHE, Bench, BenchHome
+from benchmarks.harness.bench import CACHE, Bench, BenchHome, ReleaseHome
+from benchmarks.harness.release import RELEASE
+from benchmarks.seeding.copies import copy_files, publisher
 from catalog_layout.writes import remove_table
-from hospital_lakehouse.market.index import FOLDER
-from hospital_lakehouse.market.table import MART
-from hospital_lakehouse.runs.identity import transformation_fingerprint
+from hospital_lakehouse.market.store.packs import FOLDER
+from hospital_lakehouse.market.tables.declarations import marts
 
+HOSPITALS = 100
 SEEDS = 10
-CODE = "20551"
-PLAIN_SCAN = Path(__file__).parent / "programs" / "plain_compare.py"
+SCALE, SMALL_SCALE = 0.25, 0.01
+"""Of a file of 247,000 rates. So 100 hospitals have 6 million, and 1,000 small ones 2.5 million."""
+BASKET_CODES = 100
+PROGRAMS = Path(__file__).parent / "programs"
 SCANS = {"codes": "DuckDB scan of the codes", "text": "DuckDB scan for the code's text"}
 
 
 def run(bench: Bench) -> None:
-    few, many = loaded(bench, 10), loaded(bench, 100)
-    question = ("hospital", "compare", CODE)
-    few.civiclake(*question)
-    first = many.civiclake(*question, "--json")
-    bench.report("first compare after 100 loads, which indexes them", first.seconds)
+    against_release(bench)
+    at_ten_times(bench)
 
-    ours = bench.median(partial(many.civiclake, *question), 5).seconds
+
+def against_release(bench: Bench) -> None:
+    seeded, code = loaded_by_release(bench), _codes(_price_file(bench, 0, SCALE))[0]
+    old, new = bench.release_home(), bench.home()
+    question = ("hospital", "compare", code)
+    extra = _named_copy(bench, HOSPITALS, SCALE, f"Hospital {HOSPITALS}")
+    first, again = {}, {}
+    for home in (old, new):
+        shutil.copytree(seeded.path, home.path, copy_function=_link_parquet, dirs_exist_ok=True)
+        steps = home.civiclake(*question), home.civiclake("hospital", "market")
+        first[home] = sum(step.seconds for step in steps)
+        home.civiclake("hospital", "ingest", extra, "--publisher", "one-more")
+        again[home] = home.civiclake("hospital", "market")
+    name = f"first comparison and first market after {HOSPITALS} loads"
+    bench.report(name, first[new], baseline=first[old], against=RELEASE, at_most=0.5)
+    name = f"market refresh after one more load, among {HOSPITALS}"
+    bench.report(
+        name, again[new].seconds, baseline=again[old].seconds, against=RELEASE, at_most=0.1
+    )
+    bench.report(f"{name}, peak memory", again[new].peak_mb, "MB", at_most=1000)
+
+    ours = bench.median(partial(new.civiclake, *question), 5).seconds
+    answer = new.civiclake(*question, "--json").json
     for way, against in SCANS.items():
-        scan = bench.median(
-            partial(bench.measure, [sys.executable, PLAIN_SCAN, many.path, CODE, way])
+        command = [sys.executable, PROGRAMS / "plain_compare.py", new.path, code, way]
+        scan = bench.median(partial(bench.measure, command))
+        require_same_median(answer, scan.json)
+        bench.report(
+            f"compare, {HOSPITALS} hospitals", ours, baseline=scan.seconds, against=against
         )
-        require_same_medians(first.json, scan.json)
-        name = "compare, 100 hospitals"
-        target = 5 if way == "codes" else None
-        bench.report(name, ours, baseline=scan.seconds, against=against, times_as_fast=target)
-    with_few = bench.median(partial(few.civiclake, *question), 5).seconds
-    bench.report(name, ours, baseline=with_few, against="10 hospitals", at_most=3)
-
-    bench.report("compare by words", many.civiclake("hospital", "compare", "knee", "stent").seconds)
-    view = f"FROM hospital.price_comparison WHERE code_key = 'CPT:{CODE}'"
-    bench.report("one code from the view", many.civiclake("sql", view).seconds)
-    market = many.civiclake("hospital", "market")
-    bench.report("rebuilding the market mart", market.seconds)
-    bench.report("rebuilding the market mart, peak memory", market.peak_mb, "MB", at_most=1000)
-    mart = f"FROM {MART} WHERE code_key = 'CPT:{CODE}'"
-    bench.report("one code from the mart", many.civiclake("sql", mart).seconds)
+    view = f"FROM hospital.price_comparison WHERE code_key = 'CPT:{code}'"
+    in_view = bench.median(partial(new.civiclake, "sql", view), 5).seconds
+    bench.report("one code from the view", in_view, baseline=ours, against="compare", at_most=1.5)
+    bench.report("compare by words", new.civiclake("hospital", "compare", "knee", "stent").seconds)
 
 
-def loaded(bench: Bench, hospitals: int) -> BenchHome:
-    """A home without index or mart. Its loads are kept for as long as the models stay the same."""
-    homes = CACHE / "compare"
-    home = BenchHome(homes / transformation_fingerprint()[:12] / str(hospitals))
-    for other in homes.glob("*"):
-        if other != home.path.parent:
-            shutil.rmtree(other)
-    done = home.path / "loaded"
-    if not done.exists():
-        print(f"  loading {hospitals} hospitals", flush=True)
-        path = bench.folder() / "prices.json"
-        for number in range(hospitals):
-            seed = number % SEEDS + 1
-            source = bench.generated("prices.json", "make_mrf.py", "{out}", "--seed", seed)
-            # Hospitals with the same bytes would have one vote together.
-            path.write_bytes(source.read_bytes().replace(b"Hospital", b"Hospital %d" % number, 1))
+def at_ten_times(bench: Bench) -> None:
+    original = _named_copy(bench, 0, SMALL_SCALE, publisher(0))
+    extra = _named_copy(bench, 1, SMALL_SCALE, "One more")
+    codes, basket = _codes(original), bench.folder() / "basket.csv"
+    basket.write_text("\n".join(["code", *codes[:BASKET_CODES]]))
+    studied = ("--basket", basket)
+    commands = {
+        "compare": ((codes[0],), 3),
+        **dict.fromkeys(("rank", "insurers", "cash"), (studied, 10)),
+        "scorecard": ((), 10),
+        "report": ((*studied, "--html", basket.with_name("report.html")), 10),
+    }
+    seconds = []
+    for count in (HOSPITALS, 10 * HOSPITALS):
+        home = bench.home()
+        home.civiclake("hospital", "ingest", original, "--publisher", publisher(0))
+        copy_files(home.open(), publisher(0), [publisher(n) for n in range(1, count)])
+        home.civiclake("hospital", "market")
+        home.civiclake("hospital", "ingest", extra, "--publisher", "one-more")
+        refresh = home.civiclake("hospital", "market")
+        seconds.append({"market": refresh.seconds})
+        for name, (arguments, _) in commands.items():
+            attempt = partial(home.civiclake, "hospital", name, *arguments)
+            seconds[-1][name] = bench.median(attempt).seconds
+    few, many = seconds
+    among, against = f"among {10 * HOSPITALS:,} small hospitals", f"among {HOSPITALS}"
+    name = f"market refresh after one more load, {among}"
+    bench.report(name, many["market"], baseline=few["market"], against=against, at_most=12)
+    bench.report(f"{name}, peak memory", refresh.peak_mb, "MB", at_most=1000)
+    for name, (_, most) in commands.items():
+        bench.report(
+            f"{name}, {among}", many[name], baseline=few[name], against=against, at_most=most
+        )
+
+
+def loaded_by_release(bench: Bench) -> ReleaseHome:
+    """Both releases read these loads, which have no market yet. They are made once."""
+    home = ReleaseHome(CACHE / "compare" / f"{RELEASE}-{HOSPITALS}-{SCALE}")
+    if not (done := home.path / "loaded").exists():
+        print(f"  loading {HOSPITALS} hospitals", flush=True)
+        for number in range(HOSPITALS):
+            path = _named_copy(bench, number, SCALE, f"Hospital {number}")
             home.civiclake("hospital", "ingest", path, "--publisher", f"hospital-{number}")
+            path.unlink()
         done.touch()
-    with home.open().lake() as lake:
-        remove_table(lake, MART)
-        lake.storage.delete([file.key for file in lake.storage.list(FOLDER)])
     return home
 
 
-def require_same_medians(answer: dict, scanned: list[list[float]]) -> None:
-    [comparison] = answer["comparisons"]
-    segment = ("price_type", "setting", "billing_class", "modifiers", "drug_unit")
-    ours = {
-        tuple(map(price.get, segment)): price["market_median"]
-        for price in comparison["prices"]
-        if price["market_median"] and price["price_type"] not in ("gross charge", "cash price")
+def forget_market(home: BenchHome) -> None:
+    with home.open().lake() as lake:
+        for table in marts():
+            remove_table(lake, table.mart)
+        lake.storage.delete([file.key for file in lake.storage.list(FOLDER)])
+
+
+def require_same_median(answer: dict, scanned: float | None) -> None:
+    wanted = {"plan_class": "medicare", "price_type": "negotiated", "setting": "outpatient"}
+    [ours] = {
+        price["market_median"]
+        for price in answer["comparisons"][0]["prices"]
+        if wanted.items() <= price.items() and price["modifiers"] is None
     }
-    pairs = zip(sorted(ours.values()), sorted(row[2] for row in scanned), strict=True)
-    if not (ours and all(isclose(*pair) for pair in pairs)):
-        raise RuntimeError("The scan and the command give different market medians.")
+    if not (ours and scanned and isclose(ours, scanned, rel_tol=1e-6)):
+        raise RuntimeError(f"The scan gives a market median of {scanned}, and the command {ours}.")
+
+
+def _price_file(bench: Bench, number: int, scale: float) -> Path:
+    options = ("--seed", number % SEEDS + 1, "--scale", scale)
+    return bench.generated("prices.json", "make_mrf.py", "{out}", *options)
+
+
+def _named_copy(bench: Bench, number: int, scale: float, name: str) -> Path:
+    """Hospitals of the same name would have one vote together."""
+    path, content = bench.folder() / "prices.json", _price_file(bench, number, scale).read_bytes()
+    path.write_bytes(
+        content.replace(b'"hospital_name": "', f'"hospital_name": "{name} '.encode(), 1)
+    )
+    return path
+
+
+def _codes(path: Path) -> list[str]:
+    """Those of the file's CPT codes that have a plain Medicare Advantage price."""
+    return list(
+        dict.fromkeys(
+            item["code_information"][1]["code"]
+            for item in json.loads(path.read_bytes())["standard_charge_information"]
+            for charge in item["standard_charges"]
+            for rate in charge.get("payers_information", [])
+            if (charge["setting"], charge.get("modifier_code")) == ("outpatient", None)
+            and (rate["plan_name"], rate["methodology"]) == ("Medicare Advantage", "fee schedule")
+        )
+    )
+
+
+def _link_parquet(source: str, target: str) -> None:
+    (os.link if source.endswith(".parquet") else shutil.copy2)(source, target)

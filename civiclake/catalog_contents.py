@@ -14,7 +14,8 @@ from catalog_layout.schema.tables import Table, find_among
 from civiclake.errors import SettingsError
 from civiclake.home import Home
 from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE
-from hospital_lakehouse.market.table import MART as MARKET_MART
+from hospital_lakehouse.market.tables.declarations import MAIN_MART, tables
+from hospital_lakehouse.market.views import schemas_with_market
 from hospital_lakehouse.models.declarations import TRIBUTARY as HOSPITAL_TRIBUTARY
 from hospital_lakehouse.runs import views as hospital
 
@@ -52,12 +53,14 @@ def droppable_table(home: Home, lake: Lake, name: str) -> Table:
 
 
 def view_schemas(home: Home) -> Additions:
-    return [*hospital.view_schemas(home.settings.payers), *user_tables(home)]
+    return [*schemas_with_market(home.plan_rules), *user_tables(home)]
 
 
 def ledgers(home: Home, lake: Lake) -> list[Ledger]:
-    marts = (self_declared(lake, folder) for folder in (MARKET_MART.location, MARTS_TRIBUTARY))
-    return [hospital.ledger(), *marts, Ledger([MEDICARE_RATE]), Ledger(user_tables(home))]
+    market = tables()[MAIN_MART].mart.location
+    folders = (market, MEDICARE_RATE.location, MARTS_TRIBUTARY)
+    marts = (self_declared(lake, folder) for folder in folders)
+    return [hospital.ledger(), *marts, Ledger(user_tables(home))]
 
 
 def iceberg_mirror(home: Home, lake: Lake) -> AbstractContextManager["Mirror"]:

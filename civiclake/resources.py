@@ -14,6 +14,7 @@ from civiclake.catalog_contents import ledgers, view_schemas
 from civiclake.home import Home
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.intake.sources.publishers import Publisher
+from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.options import LoadOptions
 from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.database import Connection, connect
@@ -61,6 +62,9 @@ class HomeHospitals(HospitalResource):
 
     def load_options(self, publisher_id: str) -> LoadOptions:
         return self.home.reopened().settings.load_options(publisher_id)
+
+    def plan_rules(self) -> PlanRules:
+        return self.home.reopened().plan_rules()
 
 
 class HomeRawLayer(RawLayerResource):

@@ -38,15 +38,19 @@ def price_file(publisher_id: str) -> bytes:
 
 def copy_run(home: Home, original: str, others: Sequence[str]) -> None:
     """Publish the original's only run under each other id, and put that in Dagster's history."""
+    copy_files(home, original, others)
+    script = Path(__file__).with_name("copy_history.sql").read_text()
+    with psycopg.connect(dagster_database(home.postgres_url())) as db:
+        psycopg.ClientCursor(db).execute(script, {"original": original, "others": list(others)})
+
+
+def copy_files(home: Home, original: str, others: Sequence[str]) -> None:
     root = home.path / "files"
     with home.lake() as lake:
         [run] = registered_runs(lake.catalog, [original])
         manifest = read_manifest(lake, run).manifest
         files = _files_of(manifest, root)
         lake.catalog.register([p for key in others for p in _copy(manifest, files, key, root)])
-    script = Path(__file__).with_name("copy_history.sql").read_text()
-    with psycopg.connect(dagster_database(home.postgres_url())) as db:
-        psycopg.ClientCursor(db).execute(script, {"original": original, "others": list(others)})
 
 
 def _files_of(manifest: Manifest, root: Path) -> dict[str, bytes]:

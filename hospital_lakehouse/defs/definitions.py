@@ -5,7 +5,7 @@ import dagster as dg
 from hospital_lakehouse.defs import downloads, loads, market, overview, sensors, upkeep
 
 
-def definitions() -> dg.Definitions:
+def definitions(plan_rules_digest: str = "") -> dg.Definitions:
     """They need the resources `hospitals`, `lake` and `duckdb`."""
     return dg.Definitions(
         assets=[
@@ -13,12 +13,13 @@ def definitions() -> dg.Definitions:
             sensors.inbox_folder,
             loads.hospital_models,
             overview.hospital_overview,
-            market.market,
+            market.market_marts(plan_rules_digest),
         ],
         asset_checks=[
             downloads.download_succeeded,
             sensors.no_stray_files,
             overview.no_hospital_has_a_problem,
+            *market.CHECKS,
         ],
         jobs=[
             downloads.fetch_hospital_files,

@@ -136,7 +136,7 @@ def _describe_model(lake: Lake, manifest: Manifest, name: str) -> Metadata:
 def _profile_chart(lake: Lake, manifest: Manifest) -> Metadata:
     import pyarrow.parquet as pq
 
-    from hospital_lakehouse.market.charts import rate_profile
+    from hospital_lakehouse.market.pages.charts import rate_profile
 
     try:
         with lake.storage.open(manifest.artifacts[PROFILE].path) as file:

@@ -8,6 +8,7 @@ import dagster as dg
 from pydantic import Field
 
 from hospital_lakehouse.intake.sources.publishers import Publisher
+from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.options import LoadOptions
 
 
@@ -28,6 +29,9 @@ class HospitalResource(dg.ConfigurableResource):
 
     @abstractmethod
     def load_options(self, publisher_id: str) -> LoadOptions: ...
+
+    @abstractmethod
+    def plan_rules(self) -> PlanRules: ...
 
     def urls(self) -> dict[str, str]:
         return {name: each.url for name, each in self.publishers.items() if each.url}

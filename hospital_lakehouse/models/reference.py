@@ -23,14 +23,14 @@ def reference_page() -> str:
 def _lines() -> Iterator[str]:
     yield INTRODUCTION
     listed = ((f"[`{m.name}`](#{m.name})", m.layer, m.grain) for m in models().values())
-    yield from _table(("Model", "Layer", "Grain"), listed)
+    yield from markdown_table(("Model", "Layer", "Grain"), listed)
     yield "Every row also carries these columns. The first four are its partition.\n"
-    yield from _columns((*PARTITION_KEYS, SOURCE_FILE_ID))
+    yield from column_table((*PARTITION_KEYS, SOURCE_FILE_ID))
     for model in models().values():
         yield from _section(model)
     yield "## Findings\n"
     yield "Severity `error` means that a rule of CMS's is broken. No finding blocks a load.\n"
-    yield from _table(
+    yield from markdown_table(
         ("Code", "Severity", "Dimension", "Meaning"),
         ((f"`{code}`", k.severity, k.dimension, k.message) for code, k in finding_kinds().items()),
     )
@@ -40,9 +40,9 @@ def _section(model: Model) -> Iterator[str]:
     inputs = ", ".join(f"`{name}`" for name in model.inputs) or "the source file"
     yield f"## {model.name}\n"
     yield f"{model.grain}\n\nCatalogued as `{model.table}`. Made from {inputs}.\n"
-    yield from _columns(model.columns)
+    yield from column_table(model.columns)
     effects = {rule.contract: _effect(rule) for rule in model.rules}
-    yield from _table(
+    yield from markdown_table(
         ("Contract", "Promise", "A breach"),
         (
             (f"`{name}`", says, effects.get(name, "fails the run"))
@@ -57,12 +57,12 @@ def _effect(rule: Rule) -> str:
     return "rejects the row" if rule.field else "fails the run"
 
 
-def _columns(columns: Iterable[Column]) -> Iterator[str]:
+def column_table(columns: Iterable[Column]) -> Iterator[str]:
     rows = ((f"`{column.name}`", column.type, column.description) for column in columns)
-    return _table(("Column", "Type", "Meaning"), rows)
+    return markdown_table(("Column", "Type", "Meaning"), rows)
 
 
-def _table(names: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+def markdown_table(names: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
     for cells in (names, ["---"] * len(names), *rows):
         yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
     yield ""

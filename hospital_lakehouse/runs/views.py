@@ -5,10 +5,8 @@ from itertools import pairwise
 
 from catalog_layout.backends.catalog import Catalog
 from catalog_layout.commits.ledgers import Ledger
-from catalog_layout.query.views import SqlView, ViewSchema
+from catalog_layout.query.views import ComputedView, ViewSchema
 from catalog_layout.schema.partitions import Filters, Values
-from hospital_lakehouse.market.payers import Aliases, alias_sql
-from hospital_lakehouse.market.steps import both_sides, chain
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs.catalog import MANIFESTS, Run, current, history, registered_runs
 from hospital_lakehouse.runs.manifest import StoredManifest
@@ -16,9 +14,10 @@ from hospital_lakehouse.runs.manifest import StoredManifest
 _IF_INCOMPLETE = "Their files were loaded without this model. Run: civiclake hospital rebuild"
 
 
-def view_schemas(aliases: Aliases | None = None) -> list[ViewSchema]:
+def view_schemas(queries: Mapping[str, ComputedView] | None = None) -> list[ViewSchema]:
+    """`queries` stand in `hospital` beside the models."""
     return [
-        _schema("hospital", lambda runs: current(runs).values(), _answers(aliases or {})),
+        _schema("hospital", lambda runs: current(runs).values(), queries or {}),
         _schema("hospital_history", history, {}),
         _schema("hospital_previous", previous, {}),
     ]
@@ -35,27 +34,10 @@ def previous(runs: Iterable[Run]) -> Iterable[Run]:
 
 
 def _schema(
-    name: str, shown: Callable[[list[Run]], Iterable[Run]], queries: Mapping[str, SqlView]
+    name: str, shown: Callable[[list[Run]], Iterable[Run]], queries: Mapping[str, ComputedView]
 ) -> ViewSchema:
     def choose(catalog: Catalog, filters: Filters) -> list[Values]:
         return [run.values for run in shown(registered_runs(catalog, filters.get("publisher_id")))]
 
     tables = {model.name: model.table for model in models().values()}
     return ViewSchema(name, tables, choose, queries, _IF_INCOMPLETE)
-
-
-def _answers(aliases: Aliases) -> dict[str, SqlView]:
-    """They read the models, and not the price index, so nothing has to be refreshed first."""
-    given = {"payer_alias": alias_sql(aliases)}
-    of_current = "FROM hospital.{}".format
-
-    def of_both(model: str) -> str:
-        return both_sides(model, f"FROM hospital_previous.{model}", of_current(model))
-
-    by_publisher = ("publisher_id",)
-    return {
-        "price_comparison": SqlView(chain("FROM price_comparison", of_current)),
-        "contract_price": SqlView(chain("FROM contract_price", of_current, given), by_publisher),
-        "payer": SqlView(chain("FROM payer", of_current, given)),
-        "rate_change": SqlView(chain("FROM rate_change", of_both), by_publisher),
-    }

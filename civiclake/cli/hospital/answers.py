@@ -1,9 +1,10 @@
 """`civiclake hospital compare`, `changes`, `market` and `payers`."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,6 +12,7 @@ from civiclake.cli.output import (
     Format,
     FormatOption,
     JsonOption,
+    OutputOption,
     print_fields,
     print_json,
     print_records,
@@ -19,19 +21,36 @@ from civiclake.cli.output import (
     progress,
 )
 from civiclake.home import Home
+from hospital_lakehouse.market.plans.overrides import PlanClass
 
 if TYPE_CHECKING:
-    from hospital_lakehouse.market.compare import Answer
-    from hospital_lakehouse.market.report import Grid
+    from hospital_lakehouse.market.answers.compare import Answer, Comparison
+    from hospital_lakehouse.market.answers.scope import Scope
+    from hospital_lakehouse.market.pages.grids import Grid
 
+STORING = "Storing the prices of new files"
+LINE_WIDTH = 100
+HOSPITALS_SHOWN = 20
 AMBIGUOUS_SHOWN = 10
 CHANGES_SHOWN = 20
+MATCHES_SHOWN = 3
 _FILE_HELP = "a file's date, month or digest. By default"
 
-
-class Setting(StrEnum):
-    INPATIENT = "inpatient"
-    OUTPATIENT = "outpatient"
+PayerOption = Annotated[
+    list[str] | None, typer.Option("--payer", help="Only this payer, under any of its names.")
+]
+ClassOption = Annotated[
+    PlanClass | None, typer.Option("--class", case_sensitive=False, help="This class of plans.")
+]
+SettingOption = Annotated[
+    Literal["inpatient", "outpatient"] | None,
+    typer.Option(case_sensitive=False, help="Only this setting."),
+]
+StateOption = Annotated[list[str] | None, typer.Option(help="Only these states: OH,PA.")]
+PublisherOption = Annotated[
+    list[str] | None,
+    typer.Option("--publisher", "--publishers", help="Only these publishers: a,b."),
+]
 
 
 class Change(StrEnum):
@@ -45,46 +64,51 @@ class Change(StrEnum):
 def compare(
     code: Annotated[
         list[str],
-        typer.Argument(metavar="CODE", help="70551, MS-DRG:470, or words from a description."),
+        typer.Argument(metavar="CODE...", help="70551, MS-DRG:470, or words for a service."),
     ],
-    payer: Annotated[
-        list[str] | None, typer.Option(help="Only this payer, under any of its aliases.")
+    plan_class: ClassOption = None,
+    by: Annotated[
+        Literal["payer", "methodology", "contract"] | None,
+        typer.Option(case_sensitive=False, help="Break each hospital's price down."),
     ] = None,
-    setting: Annotated[
-        Setting | None, typer.Option(case_sensitive=False, help="Only this setting.")
-    ] = None,
-    state: Annotated[list[str] | None, typer.Option(help="Only these states: OH,PA.")] = None,
-    publisher: Annotated[
-        list[str] | None,
-        typer.Option("--publisher", "--publishers", help="Only these publishers: a,b."),
-    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Show every segment, kind of price and hospital.")
+    ] = False,
+    payer: PayerOption = None,
+    setting: SettingOption = None,
+    state: StateOption = None,
+    publisher: PublisherOption = None,
     html: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Also write a page, with charts, here.")
+        Path | None, typer.Option(dir_okay=False, help="Also write a page, with a chart, here.")
     ] = None,
     form: FormatOption = Format.TABLE,
+    output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what each hospital charges for a code, and the market's percentiles."""
-    from hospital_lakehouse.market import compare as market
-    from hospital_lakehouse.market.table import MART
+    """Show what each hospital charges for a service, and the market."""
+    from hospital_lakehouse.market.answers import compare as market
+    from hospital_lakehouse.market.answers.search import separate_queries
 
+    scope = scope_of(payer, plan_class, setting, state, publisher)
     question = market.Question(
-        " ".join(code), payer or (), setting, _separated(state), _separated(publisher)
+        separate_queries(code), scope, by, everything or as_json or bool(html)
     )
     home = Home.from_environment()
-    with home.lake() as lake, progress("Indexing new files") as report:
-        answer = market.compare(lake, question, home.settings.payers, report)
+    with home.lake() as lake, progress(STORING) as report:
+        answer = market.compare(lake, home.plan_rules(), question, report)
     if html:
-        from hospital_lakehouse.market.page import render_page
+        from hospital_lakehouse.market.pages.html import comparison_page
 
-        html.write_text(render_page(answer), "utf-8")
-    if as_json:
+        html.write_text(comparison_page(answer), "utf-8")
+    if as_json and not output:
         print_json(answer)
-    elif form is Format.TABLE:
-        _print_answer(answer)
+    elif form is Format.TABLE and not output:
+        _print_answer(answer, everything)
     else:
-        rows = (price.values() for each in answer.comparisons for price in each.prices)
-        print_rows([column.name for column in MART.columns], map(list, rows), form)
+        rows = (
+            [row for each in answer.comparisons for row in each.breakdown] if by else answer.prices
+        )
+        print_view("price_comparison", rows, form, output)
 
 
 def changes(
@@ -101,106 +125,183 @@ def changes(
         typer.Option(min=0, help=f"List this many. By default all, or {CHANGES_SHOWN} in a table."),
     ] = None,
     form: FormatOption = Format.TABLE,
+    output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the rates that were added, removed, raised and lowered between two files."""
-    from hospital_lakehouse.market.changes import label, open_changes
+    """Show the prices that were added, removed, raised and lowered between two files."""
+    from hospital_lakehouse.market.answers.changes import label, open_changes
+    from hospital_lakehouse.market.pages import changes as shown
 
-    is_table = form is Format.TABLE and not as_json
+    is_table = form is Format.TABLE and not (as_json or output)
     if is_table and limit is None:
         limit = CHANGES_SHOWN
-    with Home.from_environment().lake() as lake, open_changes(lake, publisher, old, new) as found:
+    home = Home.from_environment()
+    with home.lake() as lake, open_changes(lake, home.plan_rules(), publisher, old, new) as found:
         counts = dict.fromkeys(Change, 0) | found.counts()
         files = {"from": found.old, "to": found.new}
+        kinds, renamed = found.summary(), found.renamed()
         columns, rows = found.rows(only or list(Change), limit)
-        if as_json:
-            listed = [dict(zip(columns, row, strict=True)) for row in rows]
-            print_json({"publisher_id": publisher, **files, "counts": counts, "changes": listed})
-        elif not is_table:
-            print_rows(columns, rows, form)
-        else:
-            from hospital_lakehouse.market.report import changes_grid
-
-            print_fields({side.capitalize(): label(run) for side, run in files.items()})
-            print_text(", ".join(f"{count:,} {kind}" for kind, count in counts.items()))
-            grid = changes_grid([dict(zip(columns, row, strict=True)) for row in rows])
-            _print_grid(grid)
-            if len(grid.rows) < sum(counts[kind] for kind in only or Change):
-                print_text("\nThese are the largest. --format csv lists them all.")
+        if output or not (is_table or as_json):
+            print_rows(columns, rows, form, output)
+            return
+        listed = [dict(zip(columns, row, strict=True)) for row in rows]
+    if as_json:
+        totals = {"counts": counts, "by_kind": kinds, "renamed": renamed}
+        print_json({"publisher_id": publisher, **files, **totals, "changes": listed})
+        return
+    print_fields({side.capitalize(): label(run) for side, run in files.items()})
+    print_text(", ".join(f"{count:,} {kind}" for kind, count in counts.items()))
+    print_grid(shown.summary_grid(kinds))
+    if renamed:
+        print_text(f"\nPlans matched under a new name: {len(renamed):,}")
+        print_grid(shown.renamed_grid(renamed[:limit]))
+    print_grid(shown.changes_grid(listed))
+    if len(listed) < sum(counts[kind] for kind in only or Change):
+        print_text("\nThese are the largest. --format csv lists them all.")
 
 
 def market(as_json: JsonOption = False) -> None:
-    """Bring the catalogued market mart up to date, and show its funnel."""
-    from hospital_lakehouse.market.mart import refresh
-    from hospital_lakehouse.market.report import funnel_grid
-    from hospital_lakehouse.market.table import MART
+    """Bring the market's catalogued marts up to date, and show its funnel."""
+    from hospital_lakehouse.market.pages.grids import funnel_grid
+    from hospital_lakehouse.market.store.marts import refresh
+    from hospital_lakehouse.market.tables.declarations import MAIN_MART, tables
 
-    with Home.from_environment().lake() as lake, progress("Building the market") as report:
-        built, is_rebuilt = refresh(lake, report)
+    home = Home.from_environment()
+    with home.lake() as lake, progress("Building the market") as report:
+        built, is_rebuilt = refresh(lake, home.plan_rules(), report)
     facts = {
-        "table": str(MART),
+        "table": str(tables()[MAIN_MART].mart),
         "status": "rebuilt" if is_rebuilt else "unchanged",
         "publishers": built.publishers,
-        "rows": built.rows,
+        "rows": built.rows[MAIN_MART],
     }
     if as_json:
-        print_json({**facts, "funnel": built.funnel})
+        marts = {str(tables()[name].mart): rows for name, rows in built.rows.items()}
+        print_json({**facts, "marts": marts, "funnel": built.funnel})
     else:
         print_fields({name.capitalize(): value for name, value in facts.items()})
-        _print_grid(funnel_grid(built.funnel))
+        print_grid(funnel_grid(built.funnel))
 
 
 def payers(
     matched: Annotated[
-        bool, typer.Option("--matched", help="List the names that have an alias instead.")
+        bool, typer.Option("--matched", help="List the plans that are recognised instead.")
     ] = False,
-    limit: Annotated[int, typer.Option(min=1, help="List this many names.")] = 30,
+    limit: Annotated[int, typer.Option(min=1, help="List this many plans.")] = 30,
+    output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the commonest published payer names that no alias matches."""
-    from hospital_lakehouse.market.payer_names import commonest_names
+    """List the plans whose class or payer is unknown, those with the most rates first."""
+    from hospital_lakehouse.market.answers.plans import commonest_plans
 
     home = Home.from_environment()
-    with home.lake() as lake:
-        names = commonest_names(lake, home.settings.payers, matched=matched, limit=limit)
-    shown = ["payer_name", *["payer"] * matched, "hospitals", "rates"]
-    print_records(names, shown, as_json, "There are none.")
-    if names and not (matched or as_json):
-        print_text(f"\nTo group names, list them under [payers] in {home.settings_file}.")
+    with home.lake() as lake, progress(STORING) as report:
+        plans, shares = commonest_plans(lake, home.plan_rules(), matched, limit, report)
+    if shares and not (as_json or output):
+        classes = ", ".join(f"{share:.1%} {name}" for name, share in shares.items())
+        print_text(f"Rates by plan class: {classes}.\n")
+    shown = ["payer_name", "plan_name", "payer", "plan_class", "hospitals", "rates"]
+    print_records(plans, shown, as_json, "There are none.", output)
+    if plans and not (matched or as_json or output):
+        print_text(f"\nName them under [plan_classes] and [payers] in {home.settings_file}.")
 
 
-def _print_answer(answer: "Answer") -> None:
-    from hospital_lakehouse.market import report
+def scope_of(
+    payers: Sequence[str] | None,
+    plan_class: str | None,
+    setting: str | None,
+    states: Sequence[str] | None,
+    publishers: Sequence[str] | None,
+) -> "Scope":
+    from hospital_lakehouse.market.answers.scope import Scope
 
-    if len(answer.comparisons) > 1:
-        keys = ", ".join(comparison.code_key for comparison in answer.comparisons)
-        print_text(f"This names several codes, which are shown apart: {keys}.\n")
-    for line in report.filters(answer):
-        print_text(line)
-    for comparison in answer.comparisons:
-        title = report.heading(comparison)
-        print_text(f"{title}\n{'=' * min(len(title), 100)}")
-        for segment in report.segments(comparison):
-            print_text(f"\n{segment.title}")
-            _print_grid(segment.hospitals)
-            _print_grid(segment.market, if_empty=report.NO_MARKET)
-        if ambiguous := comparison.ambiguous:
-            rest = " (--json lists them all)" * (len(ambiguous) > AMBIGUOUS_SHOWN)
-            print_text(f"\nContracts left out for having several amounts: {len(ambiguous):,}{rest}")
-            _print_grid(report.ambiguous_grid(ambiguous[:AMBIGUOUS_SHOWN]))
-        _print_grid(report.funnel_grid(comparison.funnel))
+    return Scope(payers or (), plan_class, setting, _separated(states), _separated(publishers))
+
+
+def print_view(
+    view: str, rows: Sequence[dict[str, Any]], form: Format, output: Path | None
+) -> None:
+    """Rows as they are, unrounded. Where there are none, the view gives the columns."""
+    from hospital_lakehouse.market.tables.declarations import tables
+
+    columns = list(rows[0] if rows else tables()[view].header["columns"])
+    print_rows(columns, (list(row.values()) for row in rows), form, output)
+
+
+def print_grid(grid: "Grid") -> None:
+    """After an empty line. A grid without rows prints nothing."""
+    if not grid.rows:
+        return
+    rule = [[None] * len(grid.columns)] if grid.footer else []
+    lines = [
+        [cell or "" for cell in row] for row in (grid.columns, *grid.rows, *rule, *grid.footer)
+    ]
+    for place in grid.figure_columns:
+        width = max(len(line[place]) for line in lines)
+        for line in lines:
+            line[place] = line[place].rjust(width)
+    print_text()
+    print_rows(lines[0], lines[1:])
+
+
+def print_wrapped(paragraphs: Iterable[str | None]) -> None:
+    for paragraph in filter(None, paragraphs):
+        print_text(
+            textwrap.fill(paragraph, LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+        )
+
+
+def _print_answer(answer: "Answer", everything: bool) -> None:
+    from hospital_lakehouse.market.pages import comparison as shown
+    from hospital_lakehouse.market.pages.grids import listed
+
+    print_wrapped(shown.filters(answer.question.scope, answer.payer_names))
+    for comparisons in shown.by_query(answer):
+        if several := shown.several_codes(comparisons):
+            hint = "" if everything else " The commonest follows. Name another, or add --all."
+            print_wrapped([several + hint])
+        for comparison in comparisons if everything else comparisons[:1]:
+            print_text(shown.heading(comparison))
+            _print_comparison(answer, comparison, everything)
+        matches = (each for each in answer.other_matches if each["query"] == comparisons[0].query)
+        if others := [f"{match['code_key']} {match['description']}" for match in matches]:
+            most = len(others) if everything else MATCHES_SHOWN
+            print_wrapped([f"The words also fit {listed(others, most)}."])
+        if comparisons[-1] is not answer.comparisons[-1]:
+            print_text()
+
+
+def _print_comparison(answer: "Answer", comparison: "Comparison", everything: bool) -> None:
+    from hospital_lakehouse.market.pages import comparison as shown
+    from hospital_lakehouse.market.pages.grids import funnel_grid, funnel_sentence
+
+    by = answer.question.by
+    segments = shown.segments(comparison, answer.question.scope)
+    if not segments:
+        print_text("No price is left by these filters.")
+    for segment in segments if everything else segments[:1]:
+        publishers = segment.ranked if everything else segment.extremes(HOSPITALS_SHOWN)
+        print_text("\n" * (segment is not segments[0]) + shown.caption(segment))
+        print_grid(segment.summary(publishers))
+        if by:
+            print_grid(shown.breakdown_grid(comparison, by, segment))
+        elif everything:
+            print_grid(segment.details)
+            print_grid(segment.markets)
         print_text()
-    if others := answer.other_matches:
-        print_text("The words also describe these codes:\n")
-        print_rows(list(others[0]), [list(match.values()) for match in others])
-
-
-def _print_grid(grid: "Grid", if_empty: str = "") -> None:
-    if grid.rows:
-        print_text()
-        print_rows(grid.columns, grid.rows)
-    elif if_empty:
-        print_text(f"\n{if_empty}")
+        print_wrapped(segment.notes(publishers))
+    if not everything:
+        others = shown.others_line(segments) if segments else None
+        print_wrapped(
+            [others and f"{others} --all shows them.", funnel_sentence(comparison.funnel)]
+        )
+        return
+    if ambiguous := comparison.ambiguous:
+        rest = " (--json lists them all)" * (len(ambiguous) > AMBIGUOUS_SHOWN)
+        print_text(f"\nAmbiguous contracts: {len(ambiguous):,}{rest}")
+        print_grid(shown.ambiguous_grid(ambiguous[:AMBIGUOUS_SHOWN]))
+    print_grid(funnel_grid(comparison.funnel))
+    print_text()
 
 
 def _separated(values: Sequence[str] | None) -> list[str]:

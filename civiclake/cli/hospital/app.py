@@ -11,7 +11,7 @@ import msgspec
 import typer
 
 from catalog_layout.lake import Lake
-from civiclake.cli.hospital import benchmark
+from civiclake.cli.hospital import benchmark, study
 from civiclake.cli.hospital.answers import changes, compare, market, payers
 from civiclake.cli.hospital.sources import (
     Encoding,
@@ -141,7 +141,8 @@ def findings(publishers: Publishers = None, as_json: JsonOption = False) -> None
         print_text("No runs yet.")
 
 
-for command in (compare, changes, market, payers, add, discover, fetch, rebuild, cleanup, remove):
+_ANSWERS = (compare, *study.COMMANDS, changes, market, payers)
+for command in (*_ANSWERS, add, discover, fetch, rebuild, cleanup, remove):
     app.command()(command)
 app.command("list")(list_publishers)
 app.add_typer(benchmark.app, name="benchmark", no_args_is_help=True)

@@ -89,6 +89,9 @@ def remove(
     as_json: JsonOption = False,
 ) -> None:
     """Remove a publisher, or one of its files. Archives stay. A dry run, unless --apply."""
+    from civiclake.catalog_contents import follow_removal
+    from hospital_lakehouse.market.store.marts import forget_removed
+
     home = Home.from_environment()
     has_entry = file is None and publisher in home.settings.hospitals
     if has_entry and apply:  # first, or a fetch might load it again
@@ -98,6 +101,8 @@ def remove(
         if not removals and not has_entry:
             raise HospitalError(f"There is no publisher {publisher}.")
         if apply:
+            forget_removed(lake, home.plan_rules())
+            follow_removal(home, lake, erasing="hospital")
             _refresh_warehouse(home, lake)
     shown = ["publisher_id", "file", "source_file_id", "run_id", "status"]
     print_records(list(map(asdict, removals)), shown, as_json, f"{publisher} has no files.")

@@ -3,8 +3,8 @@
 import base64
 
 from hospital_lakehouse.defs.market import MARKET
-from tests.hospital_lakehouse.market.examples import mri
-from tests.hospital_lakehouse.price_files import as_json
+from tests.hospital_lakehouse.market.examples import mri, priced
+from tests.hospital_lakehouse.price_files import as_json, hospital
 
 
 def ingest(hospitals, publisher, document):
@@ -21,15 +21,42 @@ def test_a_burst_of_loads_refreshes_the_market_once(alone):
     hospitals = alone
     assert hospitals.run_sensor("hospital_market") == []
     for number in (1, 2, 3):
-        ingest(hospitals, f"burst-{number}", mri(100 * number))
+        ingest(hospitals, f"burst-{number}", mri(100 * number, hospital_name=f"Burst {number}"))
     hospitals.run_sensor("hospital_outside_loads")
     assert [len(hospitals.run_sensor("hospital_market")) for _ in range(2)] == [1, 0]
     event = hospitals.instance.get_latest_materialization_event(MARKET)
     assert "3 rates are behind" in drawing(event.asset_materialization.metadata["funnel"].value)
     assert hospitals.sql(
         "SELECT DISTINCT market_median FROM hospital_catalog.result_clean_mart_price_comparison "
-        "WHERE price_type = 'fee schedule'"
+        "WHERE price_type = 'negotiated'"
     ) == [(200,)]
+    assert hospitals.check("mart_file_score", "files_usable").passed
+
+
+def test_a_file_of_token_prices_fails_a_check(alone):
+    codes = [
+        "70450",
+        "70551",
+        "70553",
+        "72148",
+        "73721",
+        "74177",
+        "76700",
+        "77067",
+        "45378",
+        "45380",
+    ]
+    for name, dollars in {"alder": 500, "birch": 600, "cedar": 700, "tokens": 1}.items():
+        ingest(
+            alone, name, hospital(*(priced(code, dollars) for code in codes), hospital_name=name)
+        )
+    alone.run_job("refresh_hospital_market")
+    unusable = alone.check("mart_file_score", "files_usable")
+    assert (unusable.passed, unusable.description) == (False, "1 of 4 files are unusable.")
+    ranked = alone.check("mart_price_index", "hospitals_ranked")
+    assert (ranked.passed, ranked.description) == (True, "3 of 4 hospitals have an index.")
+    assert alone.check("mart_file_score", "plans_classified").passed
+    assert alone.check("mart_price_comparison", "market_is_current").passed
 
 
 def test_a_file_that_loses_rates_is_warned_of_and_charted(hospitals):

@@ -1,14 +1,40 @@
 """Hospitals that differ in one price, and ways to ask about them."""
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.market import mart
-from hospital_lakehouse.market.compare import Question, compare
+from catalog_layout.reader import open_reader
+from hospital_lakehouse.market.answers.compare import Question, compare
+from hospital_lakehouse.market.answers.scope import Scope
+from hospital_lakehouse.market.plans.classify import PlanRules
+from hospital_lakehouse.market.store import marts
+from hospital_lakehouse.market.tables.declarations import tables
+from hospital_lakehouse.market.views import schemas_with_market
+from tests.hospital_lakehouse.core.loading import Loader
 from tests.hospital_lakehouse.price_files import group, hospital, item, rate
+
+RULES = PlanRules()
+MART = tables()["price_comparison"].mart
+
+
+class MarketLoader(Loader):
+    """Gives each publisher a hospital of its own, and queries the market's views too."""
+
+    def __call__(self, content, publisher="linden", **options):
+        is_unnamed = isinstance(content, dict) and content["hospital_name"] == "Linden Hospital"
+        if is_unnamed:
+            content = content | {"hospital_name": f"{publisher.capitalize()} Hospital"}
+        return super().__call__(content, publisher, **options)
+
+    def sql(self, query, *parameters):
+        with open_reader(self.lake, schemas_with_market()) as reader:
+            return reader.query(query, list(parameters)).fetchall()
 
 
 def priced(code, *rates, kind="CPT", description="A service", **charge):
-    """An item with one charge group. A bare number is a rate of a plan of its own."""
-    entries = [r if isinstance(r, dict) else rate(r, plan=f"Plan {n}") for n, r in enumerate(rates)]
+    """An item with one charge group. A bare number is a rate of a commercial plan of its own."""
+    entries = [
+        each if isinstance(each, dict) else rate(each, "Aetna", f"PPO {place}")
+        for place, each in enumerate(rates)
+    ]
     return item(group(*entries, **charge), codes=[(code, kind)], description=description)
 
 
@@ -16,17 +42,12 @@ def mri(*rates, **envelope):
     return hospital(priced("70551", *rates), **envelope)
 
 
-def ask(load, code, aliases=None, **filters):
-    return compare(load.lake, Question(code, **filters), aliases or {})
+def ask(load, code, rules=RULES, by=None, **filters):
+    return compare(load.lake, rules, Question([code], Scope(**filters), by, lists_ambiguous=True))
 
 
 def negotiated(comparison, **where):
-    return [
-        price
-        for price in comparison.prices
-        if price["price_type"] not in ("gross charge", "cash price")
-        and where.items() <= price.items()
-    ]
+    return [p for p in comparison.prices if p["plan_class"] and where.items() <= p.items()]
 
 
 def medians(load, code="70551", **filters):
@@ -34,10 +55,18 @@ def medians(load, code="70551", **filters):
     return {price["publisher_id"]: price["median"] for price in negotiated(comparison)}
 
 
+def figures(row, *names):
+    return tuple(row[name] for name in names)
+
+
 def losses(funnel):
     return {step.rule: step.change for step in funnel if step.change}
 
 
+def lines(output):
+    return [" ".join(line.split()) for line in output.stdout.splitlines()]
+
+
 def refresh_in(folder):
     with Lake.in_folder(folder) as lake:
-        mart.refresh(lake)
+        marts.refresh(lake, RULES)

@@ -4,12 +4,14 @@ from itertools import pairwise
 
 import pytest
 
-from hospital_lakehouse.market.changes import open_changes
-from tests.hospital_lakehouse.market.examples import mri, priced
+from hospital_lakehouse.market.answers.changes import open_changes
+from tests.hospital_lakehouse.market.examples import RULES, lines, mri, priced
 from tests.hospital_lakehouse.price_files import ALLOWED, as_tall, as_wide, hospital, rate
 
+LIST_PRICES = ("gross charge", "cash price")
 CHANGES = """
-SELECT codes, change, old_amount, new_amount FROM hospital.rate_change WHERE publisher_id = ?
+SELECT codes, change, old_amount, new_amount FROM hospital.rate_change
+WHERE publisher_id = ? AND payer_name IS NOT NULL
 ORDER BY ALL
 """
 
@@ -68,6 +70,30 @@ def test_each_kind_of_change(load):
     assert load.sql("SELECT DISTINCT publisher_id FROM hospital.rate_change") == [("linden",)]
 
 
+def test_gross_and_cash_prices_change_too(cli, load):
+    for day, rise in (("2026-01-01", 1), ("2026-04-01", 1.2)):
+        listed = {"gross_charge": 1000 * rise, "discounted_cash": 500 * rise}
+        load(hospital(priced("70551", 100, **listed), last_updated_on=day))
+    shown = lines(cli("hospital", "changes", "linden"))
+    assert "0 added, 0 removed, 2 raised, 0 lowered, 0 reworded" in shown
+    assert {"gross charge raised 1 +20.0%", "cash price raised 1 +20.0%"} <= set(shown)
+
+
+def test_a_renamed_payer_keeps_its_rates_and_another_payer_does_not(cli, load):
+    before = ["AETNA [1001]", "UHC", "Local Mutual [7]", "Cigna"]
+    after = ["Aetna", "United Healthcare", "Local Mutual", "Humana"]
+    load(mri(*(rate(100, name) for name in before), last_updated_on="2026-01-01"))
+    load(mri(*(rate(105, name) for name in after)))
+    assert load.sql("SELECT payer_name, change FROM hospital.rate_change ORDER BY ALL") == [
+        ("Aetna", "raised"),
+        ("Cigna", "removed"),
+        ("Humana", "added"),
+        ("Local Mutual", "raised"),
+        ("United Healthcare", "raised"),
+    ]
+    assert "AETNA [1001] PPO Aetna PPO" in lines(cli("hospital", "changes", "linden"))
+
+
 def test_another_layout_order_or_spelling_is_no_change(load):
     def document(payer, kind, modifiers, **charge):
         rates = [rate(10.5, payer), rate(20, payer), share(50), formula("By the day")]
@@ -80,20 +106,21 @@ def test_another_layout_order_or_spelling_is_no_change(load):
     respelled = document("Alder_Health", "HCPCS", ["50", "26"])[::-1]
     for content in (as_tall(hospital(*items)), hospital(*items), as_wide(hospital(*respelled))):
         load(content)
-        assert load.sql(CHANGES, "linden") == []
+        assert load.sql("FROM hospital.rate_change") == []
     assert load.sql("SELECT count(*) FROM hospital_previous.stg_payer_rate") == [(5,)]
 
 
 @pytest.mark.parametrize(("template", "reworded"), [("v2", {"reworded": 1}), ("v3", {})])
 def test_the_layouts_of_the_cms_example_show_no_change(corpus, load, template, reworded):
-    """CMS words one algorithm of its wide v2 file differently."""
+    """CMS words one algorithm of its wide v2 file differently, and its CSVs list more items."""
     names = [f"{template}.{layout}" for layout in ("json", "tall.csv", "wide.csv")]
     runs = [
         load((corpus / "cms" / name).read_bytes(), replaces=True).manifest.run for name in names
     ]
     for (old, new), expected in zip(pairwise(runs), [{}, reworded], strict=True):
-        with open_changes(load.lake, "linden", old.run_id, new.run_id) as changes:
-            assert changes.counts() == expected
+        with open_changes(load.lake, RULES, "linden", old.run_id, new.run_id) as changes:
+            of_payers = (k for k in changes.summary() if k["rate_kind"] not in LIST_PRICES)
+            assert {kind["change"]: kind["rates"] for kind in of_payers} == expected
 
 
 def test_the_command_takes_the_two_newest_files_or_those_named(cli, load):

@@ -1,4 +1,4 @@
-"""A refresh of the index and the mart that is killed at each persistence step."""
+"""A refresh of the stored prices and the marts that is killed at each persistence step."""
 
 import itertools
 import shutil
@@ -7,20 +7,25 @@ from functools import partial
 import pytest
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.market import index, mart
-from hospital_lakehouse.market.table import MART
-from tests.hospital_lakehouse.core.loading import Loader
-from tests.hospital_lakehouse.market.examples import medians, mri, refresh_in
+from hospital_lakehouse.market.store import marts, packs
+from tests.hospital_lakehouse.market.examples import (
+    MART,
+    RULES,
+    MarketLoader,
+    medians,
+    mri,
+    refresh_in,
+)
 from tests.hospital_lakehouse.sources.children import watch_persistence
 from tests.processes import Nursery
 
-IN_MART = f"SELECT median FROM {MART} WHERE price_type = 'fee schedule'"
+IN_MART = f"SELECT median FROM {MART} WHERE price_type = 'negotiated'"
 
 
-@pytest.mark.parametrize("stride", [6, pytest.param(1, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("stride", [12, pytest.param(1, marks=pytest.mark.exhaustive)])
 def test_readers_see_the_old_mart_or_the_new(home, load, tmp_path, stride):
     load(mri(100, last_updated_on="2026-01-01"))
-    mart.refresh(load.lake)
+    marts.refresh(load.lake, RULES)
     load(mri(200))
     load.lake.close()
     seen = []
@@ -31,11 +36,12 @@ def test_readers_see_the_old_mart_or_the_new(home, load, tmp_path, stride):
             folder = shutil.copytree(home.path, tmp_path / str(step))
             was_killed = nursery.killed_at(step, watch_persistence, partial(refresh_in, folder))
             with Lake.in_folder(folder) as lake:
-                after = Loader(lake, tmp_path)
+                after = MarketLoader(lake, tmp_path)
                 seen += after.sql(IN_MART)
-                mart.refresh(lake)
+                marts.refresh(lake, RULES)
                 assert (after.sql(IN_MART), medians(after)) == ([(200,)], {"linden": 200})
-                assert len(list(lake.storage.list(index.FOLDER))) <= 3
+                # The listing, and the old and the new pack with their judged files.
+                assert len(list(lake.storage.list(packs.FOLDER))) <= 1 + 2 * 6
             if not was_killed:
                 break
     assert seen == sorted(seen)

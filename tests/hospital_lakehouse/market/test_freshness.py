@@ -1,20 +1,19 @@
-"""No figure is stale, and the price index and the mart look after themselves."""
+"""No figure is stale, and the stored prices and the marts look after themselves."""
 
 import duckdb
 import pytest
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.market import index, mart
-from hospital_lakehouse.market.table import MART
-from tests.hospital_lakehouse.core.loading import Loader
-from tests.hospital_lakehouse.market.examples import medians, mri
+from hospital_lakehouse.market.store import marts, packs
+from hospital_lakehouse.market.tables.declarations import views
+from tests.hospital_lakehouse.market.examples import MART, RULES, MarketLoader, medians, mri
 
-IN_VIEW = "SELECT median FROM hospital.price_comparison WHERE price_type = 'fee schedule'"
+IN_VIEW = "SELECT median FROM hospital.price_comparison WHERE price_type = 'negotiated'"
 
 
-def packs(load):
-    files = load.lake.storage.list(index.FOLDER)
-    return sorted(file.key for file in files if file.key != index.LISTING)
+def pack_files(load):
+    files = load.lake.storage.list(packs.FOLDER)
+    return sorted(file.key for file in files if file.key.endswith("/contract.parquet"))
 
 
 def test_a_new_file_shows_at_once_everywhere(cli, home, load):
@@ -30,67 +29,89 @@ def test_a_new_file_shows_at_once_everywhere(cli, home, load):
     with duckdb.connect(home.warehouse, read_only=True) as warehouse:
         assert warehouse.execute(IN_VIEW).fetchall() == [(200,)]
     assert medians(load) == {"linden": 200}
-    assert mart.is_stale(load.lake)
+    assert marts.built_market(load.lake, RULES) is None
     cli("hospital", "market")
-    assert not mart.is_stale(load.lake)
+    assert marts.built_market(load.lake, RULES).publishers == 1
     cli("catalog", "check")
     assert "needs no change" in cli("catalog", "rebuild").stdout
 
     load.lake.catalog.drop(MART)
     cli("catalog", "rebuild", "--apply")
-    assert load.sql(f"SELECT median FROM {MART} WHERE price_type = 'fee schedule'") == [(200,)]
+    assert load.sql(f"SELECT median FROM {MART} WHERE price_type = 'negotiated'") == [(200,)]
 
 
-def test_the_index_is_reused_merged_and_cleared(load, monkeypatch):
-    monkeypatch.setattr(index, "KEEP_RETIRED_SECONDS", 0)
-    monkeypatch.setattr(index, "MAX_SMALL_PACKS", 1)
+def test_packs_are_reused_merged_and_cleared(load, monkeypatch):
+    monkeypatch.setattr(packs, "KEEP_RETIRED_SECONDS", 0)
+    monkeypatch.setattr(packs, "MAX_SMALL_PACKS", 1)
     load(mri(100, last_updated_on="2026-01-01"), "alder")
     medians(load)
-    first = packs(load)
+    first = pack_files(load)
     medians(load)
-    assert packs(load) == first
+    assert pack_files(load) == first
 
     load(mri(200), "alder")
     assert medians(load) == {"alder": 200}
-    assert len(packs(load)) == 1
-    assert packs(load) != first
+    assert len(pack_files(load)) == 1
+    assert pack_files(load) != first
 
     load(mri(300), "birch")
     medians(load)
-    assert len(packs(load)) == 2
     assert medians(load) == {"alder": 200, "birch": 300}
-    assert len(packs(load)) == 1
+    assert len(pack_files(load)) == 1
 
 
 @pytest.mark.parametrize("fault", ["pack", "listing", "sql", "killed writer"])
-def test_a_faulty_index_is_built_again(load, monkeypatch, fault):
+def test_a_faulty_pack_is_built_again(load, monkeypatch, fault):
+    monkeypatch.setattr(packs, "KEEP_RETIRED_SECONDS", 0)
     load(mri(100))
     medians(load)
-    [pack] = packs(load)
+    [pack] = pack_files(load)
     if fault == "sql":
-        monkeypatch.setattr(index, "fingerprint", lambda *steps: "other")
+        monkeypatch.setattr(packs, "fingerprint", lambda *steps: "other")
     elif fault == "killed writer":
-        load.lake.storage.delete([index.LISTING])
+        load.lake.storage.delete([packs.LISTING])
     else:
-        load.lake.storage.write(pack if fault == "pack" else index.LISTING, b"cut")
+        load.lake.storage.write(pack if fault == "pack" else packs.LISTING, b"cut")
     assert medians(load) == {"linden": 100}
-    assert pack not in packs(load)
+    assert pack not in pack_files(load)
 
 
-def test_commands_at_once_index_a_run_once(cli, load):
+def test_a_new_hospital_costs_only_its_own_prices(load):
+    load(mri(100), "alder")
+    assert not list(load.lake.storage.list(packs.FOLDER))
+    medians(load)
+    load.lake.storage.delete(
+        [f.key for f in load.lake.storage.list("hospital/input-clean/stg_payer_rate")]
+    )
+    load(mri(200), "birch")
+    assert medians(load) == {"alder": 100, "birch": 200}
+
+
+def test_a_removed_hospital_leaves_no_price_behind(cli, load):
+    load(mri(100), "alder")
+    load(mri(200), "birch")
+    cli("hospital", "market")
+    cli("hospital", "remove", "alder", "--apply")
+    [stored] = pack_files(load)
+    amounts = duckdb.execute("SELECT price FROM read_parquet(?)", [load.lake.storage.uri(stored)])
+    assert sorted(amounts.fetchall()) == [(200,), (900,)]
+    assert load.sql(f"SELECT DISTINCT publisher_id FROM {MART}") == [("birch",)]
+
+
+def test_commands_at_once_store_a_run_once(cli, load):
     load(mri(100))
     racers = [cli.start("hospital", "compare", "70551", "--json") for _ in range(3)]
     [(printed, errors)] = {racer.communicate() for racer in racers}
-    assert '"median": 100' in printed, errors
-    assert len(packs(load)) == 1
+    assert '"median": 100.0' in printed, errors
+    assert len(pack_files(load)) == 1
 
 
 def test_an_empty_home(cli):
     assert "No file has been loaded" in cli("hospital", "compare", "70551", exit_code=1).stderr
     assert cli("hospital", "market", "--json").json["rows"] == 0
     assert cli("hospital", "payers", "--json").json == []
-    for view in ("price_comparison", "contract_price", "payer", "rate_change"):
-        assert cli("sql", f"FROM hospital.{view}", "--format", "json").json == []
+    for view in views():
+        assert cli("sql", f"FROM hospital.{view.name}", "--format", "json").json == []
     cli("catalog", "check")
 
 
@@ -103,8 +124,8 @@ def test_on_s3_and_glue(tmp_path, monkeypatch):
         for name, value in aws.environment.items():
             monkeypatch.setenv(name, value)
         with Lake(aws.new_bucket(), "glue", tmp_path / "scratch") as lake:
-            load = Loader(lake, tmp_path)
+            load = MarketLoader(lake, tmp_path)
             load(mri(100))
             assert medians(load) == {"linden": 100}
-            assert [mart.refresh(lake)[1] for _ in range(2)] == [True, False]
+            assert [marts.refresh(lake, RULES)[1] for _ in range(2)] == [True, False]
             assert load.sql(f"SELECT min(median) FROM {MART}") == [(100,)]

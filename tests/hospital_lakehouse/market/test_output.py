@@ -1,12 +1,10 @@
-"""The table, the CSV and the page, and the payer aliases as a user edits them."""
+"""The table, the CSV and the page, and the plan rules as a user edits them."""
 
-import base64
 import csv
 import io
 from html.parser import HTMLParser
-from xml.etree import ElementTree
 
-from tests.hospital_lakehouse.market.examples import mri, priced
+from tests.hospital_lakehouse.market.examples import lines, mri, priced
 from tests.hospital_lakehouse.price_files import hospital, rate
 
 MARKUP = "=1+1<script>alert(1)</script>\"'&{{7*7}}\x1b\0"
@@ -26,19 +24,41 @@ class Page(HTMLParser):
         self.text += data
 
 
-def test_the_table_has_each_hospital_and_then_the_market(cli, load):
-    for name, dollars in {"alder": 100, "birch": 200, "cedar": 600}.items():
-        charge = {"discounted_cash": 450, "setting": "both"}
-        load(hospital(priced("70551", dollars, dollars + 1, **charge)), name)
-    lines = [
-        " ".join(line.split()) for line in cli("hospital", "compare", "70551").stdout.split("\n")
+def test_an_answer_leads_with_the_main_segment_and_fits_one_screen(cli, load):
+    for name, dollars in {"alder": 600, "birch": 200, "cedar": 100, "dogwood": 1}.items():
+        rates = [dollars, dollars + 2, rate(dollars * 0.5, "Aetna", "Medicare Advantage")]
+        professional = priced("70551", gross_charge=50, billing_class="professional")
+        load(
+            hospital(priced("70551", *rates, discounted_cash=450, setting="both"), professional),
+            name,
+        )
+    shown = lines(cli("hospital", "compare", "brain", "mri"))
+    assert shown[0] == "CPT:70551 Brain MRI without contrast"
+    assert shown[1].startswith("Outpatient, facility.")
+    assert shown[3] == "hospital commercial contracts medicare cash gross"
+    assert shown[5:11] == [
+        "Cedar Hospital 101 2 50.00 450 900",
+        "Birch Hospital 201 2 100 450 900",
+        "Alder Hospital 601 2 300 450 900",
+        "Dogwood Hospital *2.00 2 *0.50 450 900",
+        "",
+        "Market median 201 100 450 900",
     ]
-    assert "Inpatient and outpatient, no billing class" in lines
-    assert lines.count("alder 900.00 450.00 fee schedule 100.00 100.50 101.00 2") == 1
-    assert "fee schedule 3 120.50 150.50 200.50 400.50 520.50" in lines
+    assert "* No vote, as it is under 1/20 of the market's median: Dogwood Hospital." in shown
+    assert any(line.startswith("Also 2 other segments") for line in shown)
+    assert len(shown) <= 24
+    everything = lines(cli("hospital", "compare", "70551", "--all"))
+    assert sum(line.startswith(("Outpatient, ", "Inpatient, ")) for line in everything) == 3
+    assert "commercial 3 121 151 201 401 521" in everything
+    assert "Cedar Hospital 50.00 1 450 900" in lines(
+        cli("hospital", "compare", "70551", "--class", "medicare")
+    )
+    for by, cells in [("payer", "Aetna 100 101 102 2"), ("contract", "Aetna PPO 1 102 102 fee")]:
+        drilled = cli("hospital", "compare", "70551", "--by", by)
+        assert any(line.startswith(f"Cedar Hospital commercial {cells}") for line in lines(drilled))
     two = cli("hospital", "compare", "70551", "--publishers", "alder,birch").stdout
     assert "No market figure" in two
-    assert "cedar" not in two
+    assert "Cedar" not in two
     for options, cause in [
         (["--state", "TX"], "The files name OH"),
         (["--publisher", "x"], "for x"),
@@ -46,9 +66,21 @@ def test_the_table_has_each_hospital_and_then_the_market(cli, load):
         assert cause in cli("hospital", "compare", "70551", *options, exit_code=1).stderr
 
 
+def test_a_number_that_names_several_codes_says_so(cli, load, tmp_path):
+    load(
+        hospital(
+            priced("470", 5, kind="RC"), priced("470", 7000, kind="MS-DRG"), priced("70551", 1)
+        )
+    )
+    shown = cli("hospital", "compare", "470", "70551", "--html", tmp_path / "p.html").stdout
+    for text in (shown, Page((tmp_path / "p.html").read_text("utf-8")).text):
+        assert "470 names several codes, which are never mixed: MS-DRG:470; RC:0470." in text
+        assert text.index("7,000") < text.index("CPT:70551")
+
+
 def test_a_hospitals_text_stays_text(cli, load, tmp_path):
-    rates = [100, rate(1, MARKUP, MARKUP), rate(2, MARKUP, MARKUP)]
-    service = priced("70551", *rates, description=MARKUP, billing_class=MARKUP)
+    rates = [100, rate(1, MARKUP, MARKUP), rate(9, MARKUP, MARKUP)]
+    service = priced("70551", *rates, description=MARKUP)
     load(hospital(service, hospital_name=MARKUP))
     assert "\x1b" not in cli("hospital", "compare", "70551", "--html", tmp_path / "p.html").stdout
     assert cli("hospital", "compare", "70551", "--payer", MARKUP[:-2], "--json").json[
@@ -60,30 +92,34 @@ def test_a_hospitals_text_stays_text(cli, load, tmp_path):
     assert "script" not in page.tags
     assert page.text.count(MARKUP) >= 4
     assert "Method" in page.text
-    images = [link.removeprefix("data:image/svg+xml;base64,") for link in page.links]
-    prices, _funnel = (ElementTree.fromstring(base64.b64decode(image)) for image in images)
-    assert "linden" in "".join(prices.itertext())
+    assert not page.links
 
     printed = cli("hospital", "compare", "70551", "--format", "csv").stdout
     rows = list(csv.DictReader(io.StringIO(printed)))
     assert {(row["description"], row["hospital_name"]) for row in rows} == {(f"'{MARKUP}",) * 2}
 
 
-def test_a_users_alias_counts_at_once(cli, home, load):
-    load(mri(rate(100, "AETNA"), rate(300, "Shca Comm Aetna"), rate(5, "O'Neil Mutual")))
-    question = ("hospital", "compare", "70551", "--payer", "aetna")
+def test_a_users_rules_count_at_once(cli, home, load):
+    load(mri(rate(100, "AETNA"), *[rate(300, "Shca", "Gem")] * 2, rate(50, "O'Neil Mutual", "Own")))
 
-    def unmatched():
+    def unknown():
         return [row["payer_name"] for row in cli("hospital", "payers", "--json").json]
 
-    assert unmatched() == ["O'Neil Mutual", "Shca Comm Aetna"]
-    assert "other payers: Shca Comm Aetna; O'Neil Mutual" in cli(*question).stdout
+    def answer(*options):
+        return cli("hospital", "compare", "70551", "--json", *options).json
 
-    home.settings_file.write_text('[payers]\nAetna = ["SHCA comm. Aetna"]\n"O\'Neil Mutual" = []\n')
-    assert unmatched() == []
-    assert cli(*question, "--json").json["payer_names"] == ["AETNA", "Shca Comm Aetna"]
-    query = "SELECT payer_name FROM hospital.contract_price WHERE payer = 'Aetna' ORDER BY low"
-    assert cli("sql", query, "--format", "csv").stdout.splitlines()[1:] == [
-        "AETNA",
-        "Shca Comm Aetna",
+    assert unknown() == ["Shca", "O'Neil Mutual"]
+    assert "75.0% unknown, 25.0% commercial" in cli("hospital", "payers").stdout
+    home.settings_file.write_text(
+        '[payers]\nAetna = ["SHCA"]\n"O\'Neil Mutual" = []\n'
+        '[plan_classes]\nmedicaid = [{ payer = "O\'Neil Mutual", plan = "Own" }]\n'
+    )
+    assert unknown() == []
+    assert answer("--payer", "aetna")["payer_names"] == ["AETNA", "Shca"]
+    prices = {p["plan_class"]: p["median"] for p in answer()["comparisons"][0]["prices"]}
+    assert prices == {"commercial": 200, "medicaid": 50, None: 900}
+    query = "SELECT payer_name, plan_name, plan_class FROM hospital.plan WHERE payer = 'Aetna'"
+    assert sorted(cli("sql", query, "--format", "csv").stdout.splitlines()[1:]) == [
+        "AETNA,PPO,commercial",
+        "Shca,Gem,commercial",
     ]

@@ -1,0 +1,205 @@
+"""`civiclake hospital rank`, `insurers`, `cash`, `scorecard` and `report`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from civiclake.cli.hospital.answers import (
+    STORING,
+    ClassOption,
+    PayerOption,
+    PublisherOption,
+    SettingOption,
+    StateOption,
+    print_grid,
+    print_view,
+    print_wrapped,
+    scope_of,
+)
+from civiclake.cli.output import (
+    Format,
+    FormatOption,
+    JsonOption,
+    OutputOption,
+    print_json,
+    print_text,
+    progress,
+)
+from civiclake.home import Home
+
+if TYPE_CHECKING:
+    from hospital_lakehouse.market.answers.scope import Scope
+    from hospital_lakehouse.market.answers.study import Study
+
+SAVINGS_SHOWN = 10
+
+BasketOption = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True,
+        dir_okay=False,
+        help="A table with the columns code and weight. By default, the common services.",
+    ),
+]
+
+
+def rank(
+    plan_class: ClassOption = None,
+    basket: BasketOption = None,
+    payer: PayerOption = None,
+    setting: SettingOption = None,
+    state: StateOption = None,
+    publisher: PublisherOption = None,
+    form: FormatOption = Format.TABLE,
+    output: OutputOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Rank the hospitals by their prices for a basket of services, against the market's."""
+    from hospital_lakehouse.market.pages import study as shown
+
+    with _study(scope_of(payer, plan_class, setting, state, publisher), basket) as study:
+        ranking, years = study.ranking(), study.medicare_years()
+    if _printed_as_data("price_index", ranking, form, output, as_json):
+        return
+    _print_caption(study, shown.ranking_caption(study.plan_class, study.basket))
+    print_grid(shown.ranking_grid(ranking))
+    print_text()
+    print_wrapped(shown.ranking_notes(ranking, years))
+
+
+def insurers(
+    payers: Annotated[
+        list[str] | None,
+        typer.Argument(help="Two insurers or more. By default, those at the most hospitals."),
+    ] = None,
+    plan_class: ClassOption = None,
+    basket: BasketOption = None,
+    setting: SettingOption = None,
+    state: StateOption = None,
+    publisher: PublisherOption = None,
+    form: FormatOption = Format.TABLE,
+    output: OutputOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Set insurers side by side, on the services that both price at the same hospital."""
+    from hospital_lakehouse.market.pages import study as shown
+
+    if len(payers or ()) == 1:
+        raise typer.BadParameter("Name two insurers or more, or none.")
+    with _study(scope_of(payers, plan_class, setting, state, publisher), basket) as study:
+        pairs = study.insurers()
+    if _printed_as_data("payer_comparison", pairs, form, output, as_json):
+        return
+    _print_caption(study, shown.insurers_caption(study.plan_class) if pairs else shown.NO_INSURERS)
+    grid = shown.insurers_grid(pairs)
+    print_grid(grid)
+    if len(grid.rows) == 2:
+        print_grid(shown.pair_grid(pairs))
+
+
+def cash(
+    basket: BasketOption = None,
+    payer: PayerOption = None,
+    setting: SettingOption = None,
+    state: StateOption = None,
+    publisher: PublisherOption = None,
+    form: FormatOption = Format.TABLE,
+    output: OutputOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show where a hospital's cash price is below its commercial price."""
+    from hospital_lakehouse.market.pages import study as shown
+
+    with _study(scope_of(payer, None, setting, state, publisher), basket) as study:
+        services = study.cash()
+    if _printed_as_data("cash_comparison", services, form, output, as_json):
+        return
+    _print_caption(study, shown.CASH_CAPTION if services else shown.NO_CASH)
+    print_grid(shown.cash_grid(services))
+    savings = shown.savings_grid(services, study.basket, SAVINGS_SHOWN)
+    if savings.rows:
+        print_text("\nThe largest differences. --format csv lists every service.")
+        print_grid(savings)
+
+
+def scorecard(
+    state: StateOption = None,
+    publisher: PublisherOption = None,
+    form: FormatOption = Format.TABLE,
+    output: OutputOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show how far each hospital's file can be trusted, the best first."""
+    from hospital_lakehouse.market.answers.scope import open_market
+    from hospital_lakehouse.market.answers.study import file_scores
+    from hospital_lakehouse.market.pages import study as shown
+
+    home, scope = Home.from_environment(), scope_of(None, None, None, state, publisher)
+    with (
+        home.lake() as lake,
+        progress(STORING) as stored,
+        open_market(lake, home.plan_rules(), scope, stored) as market,
+    ):
+        scores = file_scores(market)
+    if _printed_as_data("file_score", scores, form, output, as_json):
+        return
+    print_text("Each hospital's current file, the most usable first.")
+    print_grid(shown.scorecard_grid(scores))
+    print_text()
+    print_wrapped(shown.scorecard_notes(scores))
+
+
+def report(
+    html: Annotated[Path, typer.Option(dir_okay=False, help="Write the page here.")],
+    plan_class: ClassOption = None,
+    basket: BasketOption = None,
+    payer: PayerOption = None,
+    setting: SettingOption = None,
+    state: StateOption = None,
+    publisher: PublisherOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write one page to send: the ranking, insurers, cash, the scorecard and the method."""
+    from hospital_lakehouse.market.pages.html import report_page
+
+    with _study(scope_of(payer, plan_class, setting, state, publisher), basket) as study:
+        page = report_page(study)
+    html.write_text(page, "utf-8")
+    if as_json:
+        print_json({"path": html.absolute()})
+    else:
+        print_text(f"The report is in {html.absolute()}")
+
+
+COMMANDS = (rank, insurers, cash, scorecard, report)
+
+
+@contextmanager
+def _study(scope: "Scope", basket: Path | None) -> Iterator["Study"]:
+    from hospital_lakehouse.market.answers.study import open_study
+
+    home = Home.from_environment()
+    with (
+        home.lake() as lake,
+        progress(STORING) as stored,
+        open_study(lake, home.plan_rules(), scope, basket, stored) as study,
+    ):
+        yield study
+
+
+def _printed_as_data(
+    view: str, rows: Sequence[dict[str, Any]], form: Format, output: Path | None, as_json: bool
+) -> bool:
+    """Give a program the view's own rows. False if the reader is a person."""
+    if wants_data := bool(output or as_json or form is not Format.TABLE):
+        print_view(view, rows, Format.JSON if as_json else form, output)
+    return wants_data
+
+
+def _print_caption(study: "Study", caption: str) -> None:
+    from hospital_lakehouse.market.pages.comparison import filters
+
+    print_wrapped([caption, *filters(study.scope)])

@@ -1,0 +1,131 @@
+"""What changed between two files of a publisher."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+
+from catalog_layout.engine import list_literal
+from catalog_layout.lake import Lake
+from catalog_layout.query.scans import PathsSql
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.market.plans.classify import PlanRules
+from hospital_lakehouse.market.tables.declarations import Sources, tables
+from hospital_lakehouse.market.tables.workspace import (
+    Record,
+    Workspace,
+    model_sources,
+    open_workspace,
+    rows_sql,
+)
+from hospital_lakehouse.runs.catalog import Run, history, registered_runs
+
+ROWS_PER_FETCH = 10_000
+
+_LARGEST_FIRST = "abs(ln(new_amount / old_amount)) DESC NULLS LAST, COLUMNS(*)"
+
+
+@dataclass(frozen=True)
+class Changes:
+    old: Run
+    new: Run
+    _workspace: Workspace
+
+    def counts(self) -> dict[str, int]:
+        rows = self._workspace.records("SELECT change, count(*) AS n FROM rate_change GROUP BY ALL")
+        return {row["change"]: row["n"] for row in rows}
+
+    def summary(self) -> list[Record]:
+        """For each kind of rate and of change: how many, and their median change in percent."""
+        return self._workspace.records(
+            "SELECT rate_kind, change, count(*) AS rates, median(percent_change) AS percent_change "
+            "FROM rate_change GROUP BY ALL ORDER BY ALL"
+        )
+
+    def renamed(self) -> list[Record]:
+        """The payers and plans whose rates were matched under a new name."""
+        return self._workspace.records(
+            "SELECT old.payer_name AS old_payer_name, old.plan_name AS old_plan_name, "
+            "new.payer_name, new.plan_name "
+            "FROM matched_plan AS old JOIN matched_plan AS new USING (plan_key) "
+            "WHERE old.in_one_file AND new.in_new AND NOT old.in_new ORDER BY ALL"
+        )
+
+    def rows(
+        self, kinds: Sequence[str], limit: int | None
+    ) -> tuple[list[str], Iterator[tuple[object, ...]]]:
+        """The columns of `rate_change` and a stream of its rows, the largest changes first."""
+        result = self._workspace.connection.execute(
+            f"FROM rate_change WHERE change IN {list_literal(kinds)} "
+            f"ORDER BY {_LARGEST_FIRST} LIMIT ?",
+            [limit],
+        )
+        batches = iter(lambda: result.fetchmany(ROWS_PER_FETCH), [])
+        return [column[0] for column in result.description], chain.from_iterable(batches)
+
+
+@contextmanager
+def open_changes(
+    lake: Lake, rules: PlanRules, publisher_id: str, old: str | None = None, new: str | None = None
+) -> Iterator[Changes]:
+    """Name a file by its month, its date, or the start of its SHA-256 or run id.
+
+    By default the new file is the current one, and the old file the one before the new.
+    """
+    files = history(registered_runs(lake.catalog, [publisher_id]))
+    if not files:
+        raise HospitalError(f"No file has been loaded for {publisher_id}.")
+    after = _named(files, new) if new else files[-1]
+    if not old and after == files[0]:
+        raise HospitalError(f"{publisher_id} has no file before {label(after)} to compare it with.")
+    before = _named(files, old) if old else files[files.index(after) - 1]
+    if before == after:
+        raise HospitalError(f"{label(after)} is named twice. The files are {_listed(files)}.")
+    with open_workspace(lake) as workspace:
+        workspace.use(change_sources(lake, rules, [(before, after)], workspace.paths))
+        workspace.keep("matched_plan")
+        workspace.keep("rate_change", tables()["rate_change"].query)
+        yield Changes(before, after, workspace)
+
+
+def change_sources(
+    lake: Lake, rules: PlanRules, pairs: Sequence[tuple[Run, Run]], paths_sql: PathsSql
+) -> Sources:
+    """What `rate_change` reads, to compare the older file of each pair with the newer."""
+    runs = [run for pair in pairs for run in pair]
+    sides = [
+        {"run_id": run.run_id, "is_new": run == new} for old, new in pairs for run in (old, new)
+    ]
+    files: Sources = {"compared_file": rows_sql(sides, {"run_id": "VARCHAR", "is_new": "BOOLEAN"})}
+    with open_workspace(lake) as workspace:
+        workspace.use(model_sources(runs, workspace.paths) | files)
+        labels = workspace.plan_labels(rules, "compared_plan WHERE in_one_file")
+    return model_sources(runs, paths_sql) | files | {"plan_label": labels}
+
+
+def label(run: Run) -> str:
+    return f"{run.effective_date} ({run.source_file_id[:8]})"
+
+
+def _named(files: Sequence[Run], name: str) -> Run:
+    # A bare year could also begin a digest.
+    is_date = re.fullmatch(r"\d{4}(-\d\d){0,2}", name)
+    found = [
+        run
+        for run in files
+        if any(
+            text.startswith(name.lower())
+            for text in ([str(run.effective_date)] if is_date else [run.source_file_id, run.run_id])
+        )
+    ]
+    if len(found) != 1:
+        raise HospitalError(
+            f"{name!r} names {len(found)} files of {files[0].publisher_id}. Give the date or the "
+            f"digest of one of {_listed(files)}."
+        )
+    return found[0]
+
+
+def _listed(files: Sequence[Run]) -> str:
+    return ", ".join(map(label, files))

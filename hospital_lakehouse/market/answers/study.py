@@ -1,0 +1,128 @@
+"""Questions about the market as a whole: its hospitals, insurers, cash prices and files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from catalog_layout.engine import list_literal, literal
+from catalog_layout.lake import Lake
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.market.answers.scope import EVERYTHING, Scope, ScopedMarket, open_market
+from hospital_lakehouse.market.plans.classify import PlanRules
+from hospital_lakehouse.market.services.basket import Basket, common_basket
+from hospital_lakehouse.market.store.packs import Progress
+from hospital_lakehouse.market.tables.declarations import tables
+from hospital_lakehouse.market.tables.workspace import Record
+
+INSURERS_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Study:
+    """The prices of a basket's services within a scope. Each method gives rows of a view."""
+
+    market: ScopedMarket
+    basket: Basket
+
+    @property
+    def scope(self) -> Scope:
+        return self.market.scope
+
+    @property
+    def plan_class(self) -> str:
+        return self.scope.plan_class or "commercial"
+
+    def ranking(self) -> list[Record]:
+        """`price_index`, cheapest first."""
+        return self._rows("price_index", f"{self._in_class} ORDER BY price_index, publisher_id")
+
+    def insurers(self) -> list[Record]:
+        """`payer_comparison`, for the payers in scope, or else those at the most hospitals."""
+        workspace = self.market.workspace
+        workspace.forget("payer_price")
+        workspace.keep("payer_price", f"FROM payer_price {self._in_class}")
+        if not self.scope.payers:
+            commonest = workspace.values(
+                "SELECT payer FROM payer_price WHERE no_vote_reason IS NULL GROUP BY payer "
+                f"ORDER BY count(DISTINCT run_id) DESC, count(*) DESC, payer LIMIT {INSURERS_SHOWN}"
+            )
+            workspace.keep(
+                "payer_price", f"FROM payer_price WHERE payer IN {list_literal(commonest)}"
+            )
+        return self._rows(
+            "payer_comparison", "ORDER BY publisher_id NULLS FIRST, payer, other_payer"
+        )
+
+    def cash(self) -> list[Record]:
+        """`cash_comparison` for the basket, by hospital, the largest saving first."""
+        return self._rows(
+            "cash_comparison",
+            "SEMI JOIN basket USING (code_key, setting) "
+            "WHERE billing_class = 'facility' AND modifiers IS NULL "
+            "ORDER BY publisher_id, percent_of_commercial, code_key",
+        )
+
+    def prices(self) -> list[Record]:
+        """The votes on which the index rests, each beside its market's median."""
+        return self.market.workspace.records(
+            "SELECT code_key, setting, coalesce(name, description) AS name, publisher_id, median, "
+            f"market_median FROM basket_price {self._in_class} "
+            "AND no_vote_reason IS NULL AND market_median IS NOT NULL ORDER BY ALL"
+        )
+
+    def medicare_years(self) -> list[int]:
+        return self.market.workspace.values(
+            "SELECT DISTINCT medicare_year FROM price_comparison "
+            "WHERE medicare_year IS NOT NULL ORDER BY ALL"
+        )
+
+    def scores(self) -> list[Record]:
+        return file_scores(self.market)
+
+    @property
+    def _in_class(self) -> str:
+        return f"WHERE plan_class = {literal(self.plan_class)}"
+
+    def _rows(self, view: str, clauses: str) -> list[Record]:
+        return self.market.workspace.records(f"FROM ({tables()[view].query}) {clauses}")
+
+
+@contextmanager
+def open_study(
+    lake: Lake,
+    rules: PlanRules,
+    scope: Scope = EVERYTHING,
+    basket_path: Path | None = None,
+    progress: Progress = lambda *_: None,
+) -> Iterator[Study]:
+    with open_market(lake, rules, scope, progress) as market:
+        if basket_path:
+            from hospital_lakehouse.market.answers.baskets import read_basket
+
+            basket = read_basket(market, basket_path)
+        else:
+            basket = common_basket()
+        in_setting = [item for item in basket.items if scope.setting in (None, item.setting)]
+        if not in_setting:
+            raise HospitalError(f"None of the {basket.title} has a weight and is in that setting.")
+        basket = replace(basket, items=in_setting)
+        market.workspace.keep("basket", basket.sql)
+        market.select(basket.codes)
+        market.workspace.keep("service", "FROM service SEMI JOIN basket USING (code_key, setting)")
+        market.apply_filters()
+        market.workspace.keep("price_comparison")
+        yield Study(market, basket)
+
+
+def rank(
+    lake: Lake, rules: PlanRules, scope: Scope = EVERYTHING, basket_path: Path | None = None
+) -> list[Record]:
+    with open_study(lake, rules, scope, basket_path) as study:
+        return study.ranking()
+
+
+def file_scores(market: ScopedMarket) -> list[Record]:
+    """`file_score`, the best first."""
+    order = "is_usable DESC, usable_share DESC, publisher_id"
+    return market.workspace.records(f"FROM ({tables()['file_score'].query}) ORDER BY {order}")

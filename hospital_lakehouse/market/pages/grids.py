@@ -1,0 +1,97 @@
+"""Tables of text, and how figures are written in them. The terminal and the pages share them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal
+
+from hospital_lakehouse.market.tables.funnel import Step
+from hospital_lakehouse.market.tables.workspace import Record
+
+NAMES_SHOWN = 6
+NO_VOTE = {
+    "no_amount": "no amount in dollars",
+    "ambiguous": "each contract's amounts are over 3 times apart",
+    "far_below_market": "under 1/20 of the market's median",
+    "far_above_market": "over 20 times the market's median",
+    "far_below_medicare": "under 1/20 of Medicare's rate",
+    "far_above_medicare": "over 100 times Medicare's rate",
+    "unusable_file": "too many of its file's prices are implausible",
+    "same_hospital": "the same hospital or file votes under another id",
+    "units_differ": "the hospitals' units evidently differ",
+    "too_few_services": "too few of its services have a market",
+}
+
+
+class Figure(str):
+    """A number as it is to be shown. Its column is set to the right."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Grid:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | None]]
+    footer: Sequence[Sequence[str | None]] = ()
+    """Rows that sum up the others."""
+
+    @property
+    def figure_columns(self) -> set[int]:
+        rows = (*self.rows, *self.footer)
+        return {place for row in rows for place, cell in enumerate(row) if isinstance(cell, Figure)}
+
+
+def dollars(amount: Decimal | None, mark: str = "") -> Figure | None:
+    """Cents matter below $100, and a dose may cost less than a dollar."""
+    if amount is None:
+        return None
+    step = Decimal("1" if amount >= 100 else "0.01" if amount >= Decimal("0.1") else "0.0001")
+    return Figure(f"{mark}{amount.quantize(step, ROUND_HALF_UP):,}")
+
+
+def number(value: float | None, unit: str = "", sign: str = "") -> Figure | None:
+    return None if value is None else Figure(f"{value:{sign},.0f}{unit}")
+
+
+def share(value: float | None) -> Figure | None:
+    return None if value is None else Figure(f"{value:.1%}" if 0 < value < 0.1 else f"{value:.0%}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
+    more = f"; and {len(names) - most:,} more" if len(names) > most else ""
+    return "; ".join(names[:most]) + more
+
+
+def shortened(text: str | None, length: int) -> str | None:
+    return text if not text or len(text) <= length else f"{text[: length - 1]}…"
+
+
+def hospital_names(rows: Iterable[Record]) -> dict[str, str]:
+    """By publisher. Its id is added where the hospital's name does not tell it from another."""
+    names = {row["publisher_id"]: row["hospital_name"] for row in rows}
+    uses = Counter(names.values())
+    return {
+        key: key if not name else name if uses[name] == 1 else f"{name} ({key})"
+        for key, name in names.items()
+    }
+
+
+def funnel_grid(steps: Sequence[Step]) -> Grid:
+    first, *rules = steps
+    rows = [
+        (step.says, number(step.change, sign="+"), number(step.remaining))
+        for step in rules
+        if step.change
+    ]
+    return Grid(("funnel", "change", "rates"), [(first.says, None, number(first.remaining)), *rows])
+
+
+def funnel_sentence(steps: Sequence[Step]) -> str:
+    first, *rules = steps
+    changes = "".join(f"; {step.change:+,} {step.says}" for step in rules if step.change)
+    return f"{first.remaining:,} {first.says}{changes}; {steps[-1].remaining:,} behind a market."

@@ -1,0 +1,63 @@
+"""What the report shows, beyond the tables that it shares with the terminal."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from hospital_lakehouse.market.answers.study import Study
+from hospital_lakehouse.market.pages.grids import hospital_names
+from hospital_lakehouse.market.tables.workspace import Record
+
+# The chart's axis is in doublings of the market's price, this many to either side.
+DOUBLINGS = 3
+TICKS = {"¼": 0.25, "½": 0.5, "market": 1, "2×": 2, "4×": 4}
+
+
+@dataclass(frozen=True)
+class Strip:
+    """One hospital in the chart. Places are percentages of its width."""
+
+    name: str
+    index: float
+    services: list[float]
+
+
+@dataclass(frozen=True)
+class Report:
+    study: Study
+    made_on: date
+    ranking: list[Record]
+    prices: list[Record]
+    insurers: list[Record]
+    cash: list[Record]
+    scores: list[Record]
+
+    @classmethod
+    def of(cls, study: Study) -> "Report":
+        rows = study.ranking(), study.prices(), study.insurers(), study.cash(), study.scores()
+        return cls(study, date.today(), *rows)
+
+    @property
+    def strips(self) -> list[Strip]:
+        places = defaultdict(list)
+        for price in self.prices:
+            places[price["publisher_id"]].append(place(price["median"] / price["market_median"]))
+        names = hospital_names(self.ranking)
+        return [
+            Strip(names[row["publisher_id"]], row["price_index"], places[row["publisher_id"]])
+            for row in self.ranking
+            if row["price_index"] is not None
+        ]
+
+    @property
+    def file_dates(self) -> Sequence[date]:
+        dates = [score["effective_date"] for score in self.scores]
+        return sorted({min(dates), max(dates)})
+
+
+def place(ratio: float) -> float:
+    """Where a price stands on the axis. One beyond it stands at its end."""
+    doublings = max(-DOUBLINGS, min(DOUBLINGS, math.log2(ratio)))
+    return round(50 + 50 * doublings / DOUBLINGS, 1)

@@ -1,1 +1,0 @@
-SELECT payer_name FROM stg_payer_rate

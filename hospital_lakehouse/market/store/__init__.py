@@ -1,0 +1,1 @@
+"""What the market keeps in the lake: each run's prices, and the marts."""

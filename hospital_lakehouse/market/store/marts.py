@@ -1,0 +1,121 @@
+"""The marts: the market's views, stored as catalogued tables for outside engines."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from catalog_layout.commits.markers import History
+from catalog_layout.engine import parquet_sql
+from catalog_layout.lake import Lake
+from catalog_layout.writes import Files, commit_files
+from hospital_lakehouse.market.plans.classify import PlanRules
+from hospital_lakehouse.market.services.basket import common_basket
+from hospital_lakehouse.market.store.packs import Progress, forget_runs_but
+from hospital_lakehouse.market.store.prices import StoredPrices, current_inputs, stored_prices
+from hospital_lakehouse.market.tables.declarations import MAIN_MART, fingerprint, marts, tables
+from hospital_lakehouse.market.tables.funnel import TOTAL_FATES, Step, funnel
+from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace
+from hospital_lakehouse.runs.catalog import registered_runs
+
+ROW_GROUP_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class Market:
+    inputs: str
+    """A digest of all that the marts were made from."""
+    publishers: int
+    rows: dict[str, int]
+    funnel: list[Step]
+
+
+def refresh(
+    lake: Lake, rules: PlanRules, progress: Progress = lambda *_: None
+) -> tuple[Market, bool]:
+    """Bring the marts up to date, in one step for their readers. Says whether it rebuilt them."""
+    with lake.lock(str(tables()[MAIN_MART].mart)):
+        history = _history(lake)
+        history.settle(redeclare=True)
+        if market := _up_to_date(lake, rules, history):
+            history.sweep()
+            return market, False
+        stored = stored_prices(lake, rules, progress)
+        with open_workspace(lake) as workspace:
+            market, parts = _build(workspace, stored, progress)
+            last = parts.pop(MAIN_MART)
+            files = [Files(tables()[name].mart, (), paths) for name, paths in parts.items()]
+            commit_files(
+                lake, [*files, Files(tables()[MAIN_MART].mart, (), last)], {"market": market}
+            )
+    return market, True
+
+
+def forget_removed(lake: Lake, rules: PlanRules) -> None:
+    """Take the runs that were removed out of the stored prices, and out of any marts."""
+    forget_runs_but(lake, {run.run_id for run in registered_runs(lake.catalog)})
+    if _history(lake).commits():
+        refresh(lake, rules)
+
+
+def built_market(lake: Lake, rules: PlanRules) -> Market | None:
+    """What the marts hold, unless they are missing or behind."""
+    return _up_to_date(lake, rules, _history(lake))
+
+
+def _history(lake: Lake) -> History:
+    return History(lake, tables()[MAIN_MART].mart, ())
+
+
+def _up_to_date(lake: Lake, rules: PlanRules, history: History) -> Market | None:
+    commits = history.commits()
+    recorded = commits[-1].body.get("market") if commits else None
+    if not recorded or recorded["inputs"] != _inputs(current_inputs(lake, rules)):
+        return None
+    is_whole = all(map(lake.storage.size, commits[-1].file_keys))
+    return msgspec.convert(recorded, Market) if is_whole else None
+
+
+def _inputs(of_prices: str) -> str:
+    declared = (text for table in marts() for text in (table.header_text, table.query))
+    return fingerprint(of_prices, "FROM rate_fate", common_basket().sql, *declared)
+
+
+def _build(
+    workspace: Workspace, stored: StoredPrices, progress: Progress
+) -> tuple[Market, dict[str, list[Path]]]:
+    parts: dict[str, list[Path]] = {table.name: [] for table in marts()}
+    rows: Counter[str] = Counter()
+    fates: Counter[str] = Counter()
+
+    def save(name: str) -> None:
+        path = workspace.scratch / name / f"part-{len(parts[name])}.parquet"
+        path.parent.mkdir(exist_ok=True)
+        rows[name] += workspace.save(tables()[name], path, ROW_GROUP_ROWS)
+        parts[name].append(path)
+
+    basket = common_basket()
+    workspace.use(stored.sources(workspace.paths, basket.codes) | {"basket": basket.sql})
+    workspace.keep("voter")
+    for table in marts():
+        if "code_key" not in table.header["columns"]:
+            save(table.name)
+    ranges = stored.code_ranges(workspace)
+    for done, codes in enumerate(ranges):
+        progress(done, len(ranges))
+        workspace.forget(MAIN_MART)
+        workspace.use(stored.sources(workspace.paths, codes))
+        save(MAIN_MART)
+        workspace.use({MAIN_MART: f"FROM {parquet_sql(parts[MAIN_MART][-1:])}"})
+        for table in marts():
+            if "code_key" in table.header["columns"] and table.name != MAIN_MART:
+                save(table.name)
+        fates.update(*workspace.records(f"SELECT {TOTAL_FATES} FROM rate_fate"))
+
+    counts = ("rates", "coded_rates", "keyed_rates")
+    files = workspace.records(f"SELECT {', '.join(counts)} FROM voter")
+    rates, coded, keyed = (sum(file[name] for file in files) for name in counts)
+    changes = {"local_codes_only": coded - rates, "further_codes": keyed - coded}
+    steps = funnel(rates, changes, fates)
+    return Market(_inputs(stored.inputs), len(files), dict(rows), steps), parts

@@ -1,0 +1,1 @@
+"""The market's SQL: one file for each table or view, and what runs them."""

@@ -1,0 +1,40 @@
+/*
+grain = "One row per service, type of price and contract: a publisher's payer and plan."
+kind = "view"
+
+[columns]
+code_key = "price_comparison"
+description = "price_comparison"
+setting = "price_comparison"
+billing_class = "price_comparison"
+modifiers = "price_comparison"
+drug_unit = "price_comparison"
+price_type = "VARCHAR: negotiated, per diem or allowed."
+methodology = "VARCHAR: The methodologies of the contract's rates, joined by bars."
+publisher_id = "price_comparison"
+hospital_name = "price_comparison"
+payer = "plan"
+plan_class = "plan"
+payer_name = "plan"
+plan_name = "plan"
+low = "DECIMAL(18,6): The contract's lowest amount."
+price = "DECIMAL(18,6): The median of its distinct amounts. NULL if it is ambiguous."
+high = "DECIMAL(18,6): Its highest amount."
+is_ambiguous = "BOOLEAN: Whether the highest is over three times the lowest."
+rates = "BIGINT: How many rates state those amounts."
+*/
+SELECT
+    * EXCLUDE (rates),
+    nullif(concat_ws('|',
+        if(methodology_bits & 1 > 0, 'case rate', NULL),
+        if(methodology_bits & 2 > 0, 'fee schedule', NULL),
+        if(methodology_bits & 4 > 0, 'percent of total billed charges', NULL),
+        if(methodology_bits & 8 > 0, 'per diem', NULL),
+        if(methodology_bits & 16 > 0, 'other', NULL)), '') AS methodology,
+    price IS NULL AS is_ambiguous,
+    priced AS rates
+FROM contract
+JOIN service USING (code_key, service_id)
+JOIN voter USING (run_id)
+JOIN contract_plan USING (plan_id, plan_class)
+WHERE priced > 0

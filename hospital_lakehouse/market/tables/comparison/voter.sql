@@ -1,0 +1,27 @@
+-- One row per current file. Of the publishers that share a hospital or a file, the one with the
+-- newest file votes for all. A file with many implausible prices is unusable, and has no vote.
+WITH named AS (
+    SELECT
+        *,
+        regexp_replace(lower(hospital_name), '[^\pL\pN]', '', 'g') AS name,
+        nullif(regexp_replace(upper(license_number), '[^\pL\pN]', '', 'g'), '') AS licence,
+        list_sort(list_distinct(coalesce(npis, []))) AS numbers,
+        CASE
+            WHEN name IS NULL THEN content_id
+            WHEN licence IS NOT NULL OR len(numbers) > 0
+                THEN (name, state, licence, numbers)::VARCHAR
+            -- Many hospitals share a name, so with no number it takes the address too.
+            WHEN len(addresses) > 0 THEN (name, addresses)::VARCHAR
+            ELSE content_id
+        END AS stated_identity
+    FROM judged_file
+),
+identified AS (
+    SELECT *, min(stated_identity) OVER (PARTITION BY content_id) AS identity FROM named
+)
+SELECT
+    * EXCLUDE (name, licence, numbers, stated_identity, identity),
+    judged_prices < 10 OR implausible_prices < 0.25 * judged_prices AS is_usable,
+    nullif(first(publisher_id) OVER same_hospital, publisher_id) AS same_file_as
+FROM identified
+WINDOW same_hospital AS (PARTITION BY identity ORDER BY effective_date DESC, publisher_id)

@@ -1,0 +1,22 @@
+/*
+grain = "One row per run and published payer and plan, with what the plan rules make of them."
+kind = "stored"
+
+[columns]
+run_id = "run_file"
+plan_id = "BIGINT: Key of a run's plan, whatever the letter case of its names."
+payer_name = "plan"
+plan_name = "plan"
+payer = "plan"
+plan_class = "plan"
+rates = "plan"
+*/
+SELECT run_id, (hash(run_id, payer_plan_key) >> 1)::BIGINT AS plan_id, plan_label.*, rates
+FROM (
+    SELECT run_id, payer_plan_key, payer_name, plan_name, count(*) AS rates
+    FROM stg_payer_rate
+    GROUP BY ALL
+) AS stated
+JOIN plan_label
+    ON stated.payer_name = plan_label.payer_name
+    AND stated.plan_name IS NOT DISTINCT FROM plan_label.plan_name

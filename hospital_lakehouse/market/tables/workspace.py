@@ -1,0 +1,111 @@
+"""A DuckDB database in which the market's tables are computed."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import msgspec
+
+from catalog_layout.engine import cause, connect, literal
+from catalog_layout.lake import Lake
+from catalog_layout.query.scans import PathsSql, paths_for, scan_sql
+from catalog_layout.schema.field_ids import copy_options
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.market.plans.classify import PlanRules
+from hospital_lakehouse.market.tables.declarations import MarketTable, Sources, chain
+from hospital_lakehouse.models.declarations import Model, models
+from hospital_lakehouse.runs.catalog import Run
+
+# For DuckDB's buffers, which spill to scratch beyond it.
+MEMORY_LIMIT = "512MB"
+# Each thread needs a share of that limit, so more of them would run out.
+MAX_THREADS = 4
+
+Record = dict[str, Any]
+
+
+@dataclass
+class Workspace:
+    lake: Lake
+    connection: duckdb.DuckDBPyConnection
+    scratch: Path
+    paths: PathsSql
+    _sources: Sources = field(default_factory=dict)
+    _kept: set[str] = field(default_factory=set)
+
+    def use(self, sources: Sources) -> None:
+        """From now on these queries stand in for the tables of the same names."""
+        self._sources |= sources
+        self._kept -= sources.keys()
+
+    def read(self, runs: Sequence[Run]) -> None:
+        """From now on the models are those of these runs."""
+        self.use(model_sources(runs, self.paths))
+
+    def keep(self, name: str, sql: str | None = None) -> None:
+        """Compute a table once, or a query in its place, for all that read it later."""
+        self.connection.execute(
+            f"CREATE OR REPLACE TABLE {name} AS {self.chain(sql or f'FROM {name}')}"
+        )
+        self._kept.add(name)
+
+    def forget(self, *names: str) -> None:
+        """From now on these tables are computed by their own SQL again."""
+        self._kept -= set(names)
+        for name in names:
+            self._sources.pop(name, None)
+
+    def chain(self, sql: str) -> str:
+        return chain(sql, self._sources, self._kept)
+
+    def records(self, sql: str) -> list[Record]:
+        result = self.connection.execute(self.chain(sql))
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def values(self, sql: str) -> list[Any]:
+        """The first column of a query."""
+        return [row[0] for row in self.connection.execute(self.chain(sql)).fetchall()]
+
+    def save(self, table: MarketTable, path: Path, row_group_rows: int, order: str = "") -> int:
+        """Write a table's rows to a Parquet file. Returns their number."""
+        options = f"{copy_options(table.mart)}, ROW_GROUP_SIZE {row_group_rows}"
+        copy = f"COPY ({self.chain(f'{table.query} {order}')}) TO {literal(str(path))} ({options})"
+        return int(self.connection.execute(copy).fetchall()[0][0])
+
+    def plan_labels(self, rules: PlanRules, table: str) -> str:
+        """The source of `plan_label`: each payer and plan that a table names, classified."""
+        names = self.records(f"SELECT DISTINCT payer_name, plan_name FROM {table}")
+        rows = [
+            row | rules.classify(row["payer_name"], row["plan_name"])._asdict() for row in names
+        ]
+        columns = ("payer_name", "plan_name", "payer", "plan_class")
+        return rows_sql(rows, dict.fromkeys(columns, "VARCHAR"))
+
+
+@contextmanager
+def open_workspace(lake: Lake) -> Iterator[Workspace]:
+    threads = min(MAX_THREADS, os.cpu_count() or 1)
+    with lake.scratch() as scratch, connect(scratch, MEMORY_LIMIT, threads) as connection:
+        try:
+            yield Workspace(lake, connection, scratch, paths_for(lake, connection))
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            raise HospitalError(f"The prices could not be computed. {cause(error)}") from error
+
+
+def model_sources(runs: Sequence[Run], paths_sql: PathsSql) -> Sources:
+    def scan(model: Model) -> str:
+        return scan_sql(model.table, (run.partition(model) for run in runs), paths_sql)
+
+    return {name: partial(scan, model) for name, model in models().items()}
+
+
+def rows_sql(rows: Sequence[object], types: Mapping[str, str]) -> str:
+    """A query for these dicts or Structs, which have a field for each column of `types`."""
+    content, shape = (literal(msgspec.json.encode(value).decode()) for value in (rows, [types]))
+    return f"SELECT unnest(from_json({content}, {shape}), max_depth := 2)"
