@@ -119,6 +119,13 @@ def _only_new_url(home: SeededHome) -> list[object]:
     return [name]
 
 
+def _fee_schedule(home: SeededHome) -> list[object]:
+    """As long as CMS's Addendum B."""
+    rows = "".join(f"{code},{code / 100}\n" for code in range(70_000, 89_000))
+    (file := home.path / "rates-2026.csv").write_text(f"code,amount\n{rows}")
+    return [file]
+
+
 def _site_index(home: SeededHome) -> list[object]:
     """With a location for each publisher."""
     names = map(publisher, range(home.size.publishers))
@@ -177,6 +184,10 @@ IN_LARGE = {
     **command("dagster", "asset", "list"),
     **command("hospital list"),
     **command("hospital changes", given=_two_files),
+    **command("hospital benchmark add", given=_fee_schedule),
+    **command("hospital benchmark list"),
+    **job("show_medicare_benchmarks"),
+    **command("hospital benchmark remove", "own", "--apply"),
     **command("hospital cleanup", "--apply"),
     **command("hospital discover", given=_site_index),
     **command("hospital add", given=_new_url),

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from hospital_lakehouse.defs import downloads, loads, market, overview, sensors, upkeep
+from hospital_lakehouse.defs import downloads, loads, market, medicare, overview, sensors, upkeep
 
 
 def definitions(plan_rules_digest: str = "") -> dg.Definitions:
@@ -11,6 +11,7 @@ def definitions(plan_rules_digest: str = "") -> dg.Definitions:
         assets=[
             downloads.publisher_url,
             sensors.inbox_folder,
+            medicare.medicare_rate,
             loads.hospital_models,
             overview.hospital_overview,
             market.market_marts(plan_rules_digest),
@@ -19,15 +20,23 @@ def definitions(plan_rules_digest: str = "") -> dg.Definitions:
             downloads.download_succeeded,
             sensors.no_stray_files,
             overview.no_hospital_has_a_problem,
+            medicare.benchmarks_intact,
+            medicare.benchmarks_recent,
             *market.CHECKS,
         ],
         jobs=[
             downloads.fetch_hospital_files,
             loads.load_job,
             overview.refresh_overview,
+            medicare.show_benchmarks,
             market.refresh_market,
             upkeep.remove_replaced_hospital_runs,
         ],
         schedules=[downloads.fetch_hospital_files_daily, upkeep.daily_removal],
-        sensors=[sensors.hospital_inbox, sensors.hospital_outside_loads, market.hospital_market],
+        sensors=[
+            sensors.hospital_inbox,
+            sensors.hospital_outside_loads,
+            medicare.medicare_benchmarks,
+            market.hospital_market,
+        ],
     )

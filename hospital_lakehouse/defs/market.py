@@ -12,6 +12,7 @@ from catalog_layout.defs.checks import Verdict
 from catalog_layout.defs.metadata import Metadata, listing, picture
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
 from hospital_lakehouse.defs.keys import MARTS, REGISTRATION, model_key
+from hospital_lakehouse.defs.medicare import MEDICARE
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.market.tables.declarations import (
     MAIN_MART,
@@ -65,7 +66,7 @@ def _spec(table: MarketTable, plan_rules_digest: str) -> dg.AssetSpec:
     columns = [dg.TableColumn(each.name, each.type, each.description) for each in table.columns]
     return dg.AssetSpec(
         mart_key(table.name),
-        deps=[REGISTRATION],
+        deps=[REGISTRATION, MEDICARE],
         group_name=MARTS,
         description=table.mart.description,
         tags=WRITES_TO_LAKE,

@@ -1,0 +1,49 @@
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from hospital_lakehouse.defs.medicare import MEDICARE
+from tests.hospital_lakehouse.defs.samples import drop
+from tests.hospital_lakehouse.market.examples import mri
+from tests.hospital_lakehouse.price_files import as_json
+
+THIS_YEAR = datetime.now(UTC).year
+PERCENT = (
+    "SELECT DISTINCT percent_of_medicare FROM hospital_catalog.result_clean_mart_price_comparison "
+    "WHERE price_type = 'negotiated'"
+)
+
+
+def passes(lake):
+    return [
+        lake.check("medicare_rate", f"benchmarks_{each}").passed for each in ("intact", "recent")
+    ]
+
+
+def test_the_marts_follow_a_benchmark_added_on_the_command_line(alone, cli):
+    assert alone.run_sensor("medicare_benchmarks") == []
+    alone.ingest(drop(alone.home.path, "prices.json", as_json(mri(500))), "mercy")
+    alone.run_sensor("hospital_outside_loads")
+    assert [len(alone.run_sensor("medicare_benchmarks")) for _ in range(2)] == [1, 0]
+    alone.run_sensor("hospital_market")
+    assert (passes(alone), alone.sql(PERCENT)) == ([True, True], [(None,)])
+
+    rates = drop(alone.home.path, "rates.csv", b"code,amount\n70551,250\n")
+    cli("hospital", "benchmark", "add", rates, "--year", THIS_YEAR - 2)
+    alone.run_sensor("medicare_benchmarks")
+    alone.run_sensor("hospital_market")
+    assert (passes(alone), alone.sql(PERCENT)) == ([True, False], [(200,)])
+
+
+def test_a_run_adds_a_benchmark_and_a_lost_file_fails_a_check(alone):
+    rates = drop(alone.home.path, "rates.csv", b"code,amount\n70551,250\n")
+    config = {"source": str(rates), "year": THIS_YEAR}
+    alone.materialize(
+        [MEDICARE], run_config={"ops": {"hospital__medicare_rate": {"config": config}}}
+    )
+    assert passes(alone) == [True, True]
+
+    [file] = alone.home.path.glob("files/hospital/result-clean/medicare_rate/**/*.parquet")
+    file.unlink()
+    alone.materialize(dg.AssetSelection.checks_for_assets(MEDICARE))
+    assert passes(alone) == [False, True]
