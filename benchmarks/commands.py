@@ -6,6 +6,7 @@ With only two cores, that makes the figures err on the slow side.
 """
 
 import json
+import statistics
 import sys
 import time
 import uuid
@@ -30,7 +31,9 @@ from openarg_assets.cleanup.sweeps import Sweep
 from openarg_assets.defs.marts import MART_TAG
 
 MEDIUM = Size(300, 500)
+BATCH_JOB = "land_portal_batch"
 TIMED_ELSEWHERE = {
+    BATCH_JOB,
     *("status", "sql", "hospital ingest", "raw land", "raw harvest", "catalog write"),
     *("load_hospital_file", "harvest_portal"),
     "worker",  # It has no end to time. `make test-celery` runs it.
@@ -51,6 +54,7 @@ def run(bench: Bench) -> None:
     small, medium, large = (seeded(bench, size) for size in (SMALL, MEDIUM, LARGE))
     untimed = _all_names(small) - TIMED_ELSEWHERE - {"demo", "up", "down", *IN_LARGE, *IN_MEDIUM}
     assert not untimed, f"No suite times {untimed}"
+    _compare_batches(bench, small, large)
     with ThreadPoolExecutor(2) as pool:
         for homes, timings in (((small, medium), IN_MEDIUM), ((small, large), IN_LARGE)):
             for name, timing in timings.items():
@@ -152,6 +156,27 @@ def _due_resources(home: SeededHome, *, heavy: bool) -> None:
         instance.add_dynamic_partitions("portal", ["city"])
 
 
+def _two_versions(home: SeededHome) -> list[object]:
+    file, name = home.path / "resource.csv", uuid.uuid4().hex
+    for seed in range(2):
+        file.write_bytes(small_csv(seed))
+        home.civiclake("raw", "land", file, "--portal", EXTRA, "--id", name)
+    return [f"{EXTRA}::{name}"]
+
+
+def _older_version(home: SeededHome) -> list[object]:
+    return [*_two_versions(home), 1]
+
+
+def _compare_batches(bench: Bench, small: SeededHome, large: SeededHome) -> None:
+    """In turns and not side by side, since this figure has a target."""
+    [timing] = job(BATCH_JOB, partial(_due_resources, heavy=False), partition_key="city").values()
+    turns = [[timing(home).seconds for home in (small, large)] for _ in range(3)]
+    few, many = map(statistics.median, zip(*turns, strict=True))
+    name = f"`{BATCH_JOB}`, among {large.size.resources:,} resources"
+    bench.report(name, many, baseline=few, against=f"among {small.size.resources}", at_most=1.3)
+
+
 def _start_and_stop(home: SeededHome) -> dict[str, float]:
     started = time.perf_counter()
     with home.up():
@@ -198,9 +223,13 @@ IN_LARGE = {
     **command("raw versions"),
     **command("raw search", "monto", "r00042"),
     **command("raw sql", "SELECT * FROM mart.amounts"),
+    **command("raw resources"),
+    **command("raw check", "city"),
+    **command("raw diff", "--key", "id", given=_two_versions),
+    **command("raw promote", given=_older_version),
+    **command("raw remove", "--apply", given=_two_versions),
     **command("raw marts", "--force"),
     **command("raw cleanup", "--apply"),
-    **job("land_portal_batch", partial(_due_resources, heavy=False), partition_key="city"),
     **job("land_heavy_files", partial(_due_resources, heavy=True), partition_key="city"),
     **job("refresh_marts"),
     **job("refresh_new_mart", tags={MART_TAG: "amounts"}),
