@@ -110,6 +110,11 @@ def utf8_blocks(file: "SourceFile", encoding: str) -> Blocks:
             raise SourceError(f"{file.name}: is not {encoding} text: {error}") from error
 
 
+def decoded(content: bytes, encoding: str) -> str:
+    """One value of a binary file."""
+    return _decoder(checked_encoding(encoding)).decode(content, final=True)
+
+
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:
     codec, errors = ("utf-8", MIXED) if encoding == MIXED else (encoding, "strict")
     return codecs.getincrementaldecoder(codec)(errors)

@@ -21,6 +21,11 @@ class Format(StrEnum):
     PDF = "pdf"
     WEB_PAGE = "html"
     XML = "xml"
+    KML = "kml"
+    EXCEL_XML = "excel_xml"
+    PARQUET = "parquet"
+    SQLITE = "sqlite"
+    DBF = "dbf"
     JSON = "json"
     DELIMITED = "csv"
     BINARY = "binary"
@@ -41,6 +46,11 @@ _DESCRIPTIONS = {
     Format.PDF: "a PDF document",
     Format.WEB_PAGE: "a web page",
     Format.XML: "an XML document",
+    Format.KML: "a KML map",
+    Format.EXCEL_XML: "an Excel 2003 XML workbook",
+    Format.PARQUET: "a Parquet file",
+    Format.SQLITE: "a SQLite database",
+    Format.DBF: "a dBase table",
     Format.JSON: "JSON",
     Format.DELIMITED: "delimited text",
     Format.BINARY: "a binary file of an unsupported kind",
@@ -52,6 +62,8 @@ _SIGNATURES = {
     b"PK\x05\x06": Format.ZIP,
     b"PK\x07\x08": Format.ZIP,
     b"\xd0\xcf\x11\xe0": Format.XLS,
+    b"PAR1\x15": Format.PARQUET,
+    b"SQLite format 3\0": Format.SQLITE,
     b"Rar!": Format.BINARY,
     b"7z\xbc\xaf": Format.BINARY,
     b"\x89PNG": Format.BINARY,
@@ -64,6 +76,18 @@ _MAX_CONTROL_SHARE = 0.02
 _WEB_PAGE = re.compile(
     rb"<(!doctype\s+html|html|head|body|script|meta|table|div|title|h1|br|p)[\s>/]", re.IGNORECASE
 )
+# A version, a date, the counts, and then the end of the header or its first field's type.
+_DBF = re.compile(
+    rb"[\x02-\x05\x30-\x32\x83\x8b\xf5].[\0-\x0c][\0-\x1f].{28}(\r|[^\0].{10}[A-Z@+])", re.S
+)
+_ROOT = re.compile(
+    rb"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^[>]*(?:\[.*?\]\s*)?>)*+<([^\s/>!]+)", re.S
+)
+_HTML_ROOT = re.compile(
+    r"html|head|body|script|style|meta|link|div|span|title|h\d|br|hr|p|b|font|center|pre|form",
+    re.IGNORECASE,
+)
+_HTML_ROW = re.compile(rb"<!doctype\s+html|<tr[\s>]", re.IGNORECASE)
 _XML = re.compile(rb"<(\?xml|!|[A-Za-z][\w:.-]*(\s+[\w:.-]+=|/?>(?![,;\t|])))")
 # Stricter than a first bracket, which may also open a header such as `[id],[name]`.
 _JSON = re.compile(
@@ -83,6 +107,8 @@ def identify_head(head: bytes) -> Format:
     for signature, found in _SIGNATURES.items():
         if head.startswith(signature):
             return found
+    if _DBF.match(head):
+        return Format.DBF
     head = head[:HEAD_BYTES]
     # Without its mark and its NULs, UTF-16 shows the same ASCII as any other text.
     text = _MARK.sub(b"", head).replace(b"\0", b"").strip()
@@ -90,16 +116,32 @@ def identify_head(head: bytes) -> Format:
         return Format.EMPTY
     if text.startswith(b"%PDF-"):
         return Format.PDF
-    if text.startswith(b"<") and _WEB_PAGE.search(text):
-        return Format.WEB_PAGE
-    if _XML.match(text):
-        return Format.XML
+    if _XML.match(text) or (text.startswith(b"<") and _WEB_PAGE.search(text)):
+        return _kind_of_markup(text)
     if _JSON.match(text) or _JSON_IN_CODE.match(text):
         return Format.JSON
     controls = len(text) - len(text.translate(None, _CONTROL_BYTES))
     if not _MARK.match(head) and (controls > 1 + _MAX_CONTROL_SHARE * len(text) or _padded(head)):
         return Format.BINARY
     return Format.DELIMITED
+
+
+def root_name(head: bytes) -> str:
+    """The first element of XML or HTML, without its prefix."""
+    root = _ROOT.match(head)
+    return root[1].decode(errors="replace").rpartition(":")[2] if root else "*"
+
+
+def _kind_of_markup(text: bytes) -> Format:
+    """By its root, since KML and records often hold HTML, or elements called `title`."""
+    root = root_name(text)
+    if root == "kml" or (root in ("Document", "Folder") and b"/kml/" in text):
+        return Format.KML
+    if root == "Workbook" and b"office:spreadsheet" in text:
+        return Format.EXCEL_XML
+    is_rows = root.lower() in ("table", "*") and _HTML_ROW.search(text)
+    is_page = _HTML_ROOT.fullmatch(root) or is_rows or not _XML.match(text)
+    return Format.WEB_PAGE if is_page else Format.XML
 
 
 def _padded(head: bytes) -> bool:

@@ -41,6 +41,14 @@ class NoteKind(Enum):
     KEYS_SKIPPED = INFO, "keys outside the list were skipped: {all}"
     ONE_PAGE = INFO, "this is one page of more: {0}"
     NO_COORDINATE_SYSTEM = INFO, "no {0} states the coordinate system, so coordinates are as stored"
+    UNREAD_GEOMETRY = (
+        WARNING,
+        "geometries that GeoJSON cannot hold, such as curves, landed as hexadecimal under `wkb`, "
+        "in the file's own coordinates",
+    )
+    LINKS_NOT_FOLLOWED = INFO, "its network links to other files were not followed"
+    VIEWS_SKIPPED = INFO, "views and virtual tables were not read: {all}"
+    MEMO_FIELDS = WARNING, "the memo fields {all} hold only positions in a memo file, not its text"
     UNSAVED_FORMULAS = (
         WARNING,
         "formulas with no saved result are NULL: {0}, first in cell {1}; "

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import Format
+from source_files.tables.formats.columnar.tables import read_columns
 from source_files.tables.formats.delimited import read_delimited
 from source_files.tables.formats.json.documents import read_json
 from source_files.tables.formats.maps import shapefiles
@@ -20,9 +21,12 @@ from source_files.tables.table import Table
 from source_files.unpack import SourceFile
 
 _WORKBOOKS = (Format.XLSX, Format.XLS, Format.ODS)
+_MARKUP = (Format.XML, Format.KML, Format.WEB_PAGE, Format.EXCEL_XML)
+_TEXTS = (Format.DELIMITED, Format.XML, Format.WEB_PAGE)
 # Text that comes along in a zip. By content alone it would pass for a table of one column.
 _COMPANION = re.compile(
-    r"(^|/)(readme|l[eé]e?a?me|licen[cs]\w*)(\.txt)?$|\.(md|prj|qpj|cpg|cst|css|js|sql|py|r|do|sps)$",
+    r"(^|/)(readme|l[eé]e?a?me|licen[cs]\w*)(\.txt)?$|\.(md|prj|qpj|cpg|cst|css|js|sql|py|r|do|sps)$"
+    r"|\.(html?|xsd|xslt?|qmd|qml|sld|(shp|dbf|aux|iso)\.xml)$",
     re.IGNORECASE,
 )
 
@@ -86,24 +90,52 @@ def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[Table | S
 def _read_member(
     file: SourceFile, layer: dict[str, SourceFile] | None, options: ReadOptions
 ) -> Iterator[Table | SourceError]:
-    if layer:
+    if layer or file.format is Format.DBF:
         with _folder(options) as folder:
-            table = shapefiles.read_shapefile(layer, folder, options)
+            table = shapefiles.read_shapefile(layer or {".dbf": file}, folder, options)
         yield table
-    elif file.format in _WORKBOOKS and file.container is None:
-        yield from read_workbook(file.path, file.name, options)
-    elif file.format in _WORKBOOKS:
-        with _folder(options) as folder:
-            file.save(folder / "workbook")
-            yield from read_workbook(folder / "workbook", file.name, options)
+    elif file.format in _TEXTS and _COMPANION.search(file.member):
+        raise UnsupportedFormatError(f"{file.name}: is documentation or code, not a table")
+    elif file.format is Format.DELIMITED:
+        yield read_delimited(file, options)
     elif file.format is Format.JSON:
         yield from read_json(file, options)
-    elif file.format is not Format.DELIMITED:
-        raise UnsupportedFormatError(f"{file.name}: is {file.format.description}, not a table")
-    elif _COMPANION.search(file.member):
-        raise UnsupportedFormatError(f"{file.name}: is documentation or code, not a table")
+    elif file.format in _WORKBOOKS:
+        with _on_disk(file, options) as path:
+            yield from read_workbook(path, file.name, options)
     else:
-        yield read_delimited(file, options)
+        yield from _read_rarer_format(file, options)
+
+
+def _read_rarer_format(file: SourceFile, options: ReadOptions) -> Iterator[Table | SourceError]:
+    """Their libraries are loaded only when they are needed."""
+    if file.format is Format.PARQUET:
+        from source_files.tables.formats.columnar.parquet import parquet_columns
+
+        with _on_disk(file, options) as path:
+            yield from read_columns(file, options, parquet_columns, path, file.name)
+    elif file.format is Format.SQLITE:
+        from source_files.tables.formats.columnar.sqlite import sqlite_columns
+
+        with _on_disk(file, options) as path:
+            yield from read_columns(
+                file, options, sqlite_columns, path, file.name, options.encoding
+            )
+    elif file.format in _MARKUP:
+        from source_files.tables.formats.markup import kml, records, sheets
+
+        readers = {
+            Format.XML: records.read_xml,
+            Format.KML: kml.read_kml,
+            Format.WEB_PAGE: sheets.read_html,
+            Format.EXCEL_XML: sheets.read_excel_xml,
+        }
+        try:
+            yield from readers[file.format](file, options)
+        except RecursionError:
+            raise LimitError(f"{file.name}: its elements are nested too deeply") from None
+    else:
+        raise UnsupportedFormatError(f"{file.name}: is {file.format.description}, not a table")
 
 
 def _member_path(file: SourceFile | None) -> str:
@@ -115,6 +147,16 @@ def _stem_and_suffix(file: SourceFile) -> tuple[str, str]:
     path = _member_path(file).lower()
     suffix = PurePosixPath(path).suffix
     return path.removesuffix(suffix), suffix
+
+
+@contextmanager
+def _on_disk(file: SourceFile, options: ReadOptions) -> Iterator[Path]:
+    if file.container is None:
+        yield file.path
+        return
+    with _folder(options) as folder:
+        file.save(folder / "member")
+        yield folder / "member"
 
 
 @contextmanager

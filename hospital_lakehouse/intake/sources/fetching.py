@@ -161,7 +161,7 @@ def _require_file(download: Download, name: str) -> None:
     with download.path.open("rb") as stream:
         head = stream.read(ERROR_REPLY_BYTES)
     found = identify_head(head)
-    if found in (Format.WEB_PAGE, Format.XML, Format.EMPTY):
+    if found in (Format.WEB_PAGE, Format.XML, Format.KML, Format.EXCEL_XML, Format.EMPTY):
         raise UnreadableFileError(
             f"{name}: the reply is {found.description}, not a CMS price file. The link may lead "
             "to a download page or a login: `civiclake hospital discover SITE` finds the file's "

@@ -10,7 +10,7 @@ from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.json import esri
 from source_files.tables.formats.json.cursor import JsonCursor
-from source_files.tables.formats.json.pages import sign_of_more
+from source_files.tables.formats.json.pages import require_whole
 from source_files.tables.formats.maps.geometry import feature_record, stated_crs, to_wgs84
 from source_files.tables.formats.typed_records import Record, cells_of, read_records
 from source_files.tables.layout.grid import read_grid
@@ -168,13 +168,7 @@ class _Document:
         if self._has_esri_geometry and "spatialReference" not in self.loose:
             table.notes.append(NoteKind.NO_COORDINATE_SYSTEM.of("spatialReference"))
         rows = sum(each.row_count + len(each.set_aside) for each in self.tables)
-        if (sign := sign_of_more(self.loose, path, rows)) and not self._options.allow_partial:
-            raise SourceError(
-                f"{self._name}: is one page of a longer reply: {sign}. Use a link to the whole "
-                "table, or set allow_partial to land this page"
-            )
-        if sign:
-            table.notes.append(NoteKind.ONE_PAGE.of(sign))
+        table.notes.extend(require_whole(self.loose, path, rows, self._name, self._options))
 
     def is_keyed_by_id(self) -> bool:
         """Whether the document is itself a set of like records, whose lists belong to them."""

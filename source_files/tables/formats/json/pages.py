@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from source_files.errors import SourceError
+from source_files.tables.notes import Note, NoteKind
+from source_files.tables.options import Dialect
+
 # Keys in lower case, without punctuation.
 _TOTAL = re.compile(
     r"(odata)?(total|count)|total(count|results?|records?|rows|items|elements|features|hits|size)"
@@ -15,14 +19,28 @@ _MORE = re.compile(r"exceededtransferlimit|has(more|next)(page|results)?|(is)?tr
 _ENVELOPE = re.compile(r"meta(data)?|pagination|paging|page(info)?|links|info|properties|resultset")
 
 
-def sign_of_more(reply: Mapping[str, Any], path: Sequence[str], rows: int) -> str:
+def require_whole(
+    reply: Mapping[str, Any], path: Sequence[str], rows: int, name: str, dialect: Dialect
+) -> list[Note]:
+    """Refuse one page of more or, if that is allowed, return the note that says so."""
+    if not (sign := _sign_of_more(reply, path, rows)):
+        return []
+    if not dialect.allow_partial:
+        raise SourceError(
+            f"{name}: is one page of a longer reply: {sign}. Use a link to the whole table, or "
+            "set allow_partial to land this page"
+        )
+    return [NoteKind.ONE_PAGE.of(sign)]
+
+
+def _sign_of_more(reply: Mapping[str, Any], path: Sequence[str], rows: int) -> str:
     """What in the reply shows that there are more than the `rows` at `path`, if anything does."""
     members = [
         (re.sub(r"[\W_]", "", key.lower()), key, value) for key, value in _around(reply, path)
     ]
     totals = {key: n for name, key, v in members if _TOTAL.fullmatch(name) and (n := _count(v))}
     for name, key, value in members:
-        if _MORE.fullmatch(name) and value is True:
+        if _MORE.fullmatch(name) and (value is True or value == "true"):
             return f"{key} is true"
         if totals.get(key, 0) > rows:
             return f"it has {rows:,} records, and {key} is {totals[key]:,}"

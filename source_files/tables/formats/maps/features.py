@@ -1,49 +1,43 @@
-"""The features of a shapefile, in WGS 84. This runs in the child process."""
+"""The features of a shapefile, or the records of a dBase file. This runs in the child process."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import msgspec
+import pyarrow as pa
 
-from source_files.tables.formats.maps.geometry import feature_record, to_wgs84
-from source_files.tables.notes import Note, NoteKind
+from source_files.decode import MIXED, decoded
+from source_files.tables.formats.columnar.values import Heading, Message, as_chunk
+from source_files.tables.formats.maps.geometry import to_wgs84
+from source_files.tables.notes import NoteKind
 
 _CHUNK_FEATURES = 500
+_CHUNK_RECORDS = 4000
 
 
-def shapefile_features(path: str, name: str, encoding: str | None) -> Iterator[Note | list[Any]]:
-    """Notes, and chunks of records."""
+def shapefile_columns(path: str, name: str, encoding: str | None) -> Iterator[Message]:
     import pyogrio
-    import shapely
 
-    opened = pyogrio.open_arrow(
-        path, encoding=encoding, batch_size=_CHUNK_FEATURES, use_pyarrow=True
-    )
+    size = _CHUNK_FEATURES if path.endswith(".shp") else _CHUNK_RECORDS
+    # GDAL knows no mixed encoding. Through Latin-1 it hands over each byte as it is.
+    known = "iso8859-1" if encoding == MIXED else encoding
+    opened = pyogrio.open_arrow(path, encoding=known, batch_size=size, use_pyarrow=True)
     with opened as (layer, batches):
-        reproject = to_wgs84(layer["crs"], name) if layer["crs"] else None
-        geometry_column = layer["geometry_name"] or "wkb_geometry"
-        if layer["geometry_type"] and not reproject:
+        headers = list(layer["fields"])
+        geometries = {}
+        if layer["geometry_type"]:
+            geometries[len(headers)] = to_wgs84(layer["crs"], name) if layer["crs"] else None
+            headers.append("feature_geometry" if "geometry" in headers else "geometry")
+        yield Heading("", headers)
+        if geometries and not layer["crs"]:
             yield NoteKind.NO_COORDINATE_SYSTEM.of(".prj file")
         for batch in batches:
-            records = [{key: _plain(v) for key, v in row.items()} for row in batch.to_pylist()]
-            if layer["geometry_type"]:
-                shapes = shapely.from_wkb([r.pop(geometry_column) for r in records], "fix")
-                if reproject:
-                    shapes = shapely.transform(
-                        shapes, _keeping_height(reproject), None, interleaved=False
-                    )
-                records = [
-                    feature_record({"properties": r, "geometry": text and msgspec.Raw(text)}, None)
-                    for r, text in zip(records, shapely.to_geojson(shapes), strict=True)
-                ]
-            yield records
+            columns = batch.columns[: len(headers)]
+            yield from as_chunk(
+                list(map(_unmixed, columns)) if encoding == MIXED else columns, geometries
+            )
 
 
-def _keeping_height(reproject: Any) -> Any:
-    return lambda x, y, *height: (*reproject(x, y), *height)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else value
-    return value.isoformat() if hasattr(value, "isoformat") else value
+def _unmixed(values: pa.Array) -> pa.Array:
+    if not pa.types.is_string(values.type):
+        return values
+    texts = (text and decoded(text.encode("latin-1"), MIXED) for text in values.to_pylist())
+    return pa.array(texts, pa.string())

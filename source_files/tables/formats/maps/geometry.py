@@ -37,6 +37,28 @@ def to_wgs84(crs: str, place: str) -> Reproject:
     return reproject
 
 
+def geojson_of(wkb: list[bytes | None], reproject: Reproject | None) -> tuple[list[Any], bool]:
+    """Each geometry as GeoJSON text, and whether all could be. Those that cannot keep their WKB."""
+    import shapely
+
+    try:
+        shapes = shapely.from_wkb(wkb, "fix")
+        if reproject:
+            shapes = shapely.transform(
+                shapes, lambda x, y, *height: (*reproject(x, y), *height), None, interleaved=False
+            )
+        texts = shapely.to_geojson(shapes).tolist()
+    except (shapely.errors.ShapelyError, NotImplementedError):  # GeoJSON has no curves.
+        if len(wkb) > 1:
+            texts = [geojson_of([each], reproject) for each in wkb]
+            return [text for (text,), _ in texts], all(is_whole for _, is_whole in texts)
+        texts = [None]
+    unread = {n: blob for n, blob in enumerate(wkb) if blob and texts[n] is None}
+    for number, blob in unread.items():
+        texts[number] = f'{{"wkb":"{blob.hex()}"}}'
+    return texts, not unread
+
+
 def feature_record(feature: dict[str, Any], reproject: Reproject | None) -> dict[str, Any]:
     members = {key: value for key, value in feature.items() if key != "type"}
     record = members.pop("properties") if isinstance(feature.get("properties"), dict) else {}
