@@ -5,7 +5,9 @@ import pytest
 from catalog_layout.lake import Lake
 from hospital_lakehouse.models import declarations, findings
 from hospital_lakehouse.runs import identity
-from tests.hospital_lakehouse.core.loading import Loader
+from tests.hospital_lakehouse.loading import Loader
+from tests.processes import Nursery
+from tests.web_server import WebServer
 
 
 @pytest.fixture
@@ -43,3 +45,28 @@ def edit_models(tmp_path, monkeypatch):
     monkeypatch.setattr(findings, "CATALOG", editor.folder / "findings.toml")
     yield editor
     editor.forget()
+
+
+@pytest.fixture(scope="session")
+def nursery():
+    with Nursery(
+        "tests.hospital_lakehouse.sources.children",
+        "hospital_lakehouse.build.run",
+        "hospital_lakehouse.readers.json.reader",
+        "catalog_layout.backends.sql_catalog",
+        "sqlalchemy.dialects.sqlite",
+        "pyarrow.dataset",
+    ) as started:
+        yield started
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Of a lake, laid out as in the `home` fixture."""
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def server():
+    with WebServer() as started:
+        yield started

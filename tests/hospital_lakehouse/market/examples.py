@@ -8,7 +8,7 @@ from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.store import marts
 from hospital_lakehouse.market.tables.declarations import tables
 from hospital_lakehouse.market.views import schemas_with_market
-from tests.hospital_lakehouse.core.loading import Loader
+from tests.hospital_lakehouse.loading import Loader
 from tests.hospital_lakehouse.price_files import group, hospital, item, rate
 
 RULES = PlanRules()
