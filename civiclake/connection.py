@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from catalog_layout.engine import connect
 from catalog_layout.query.uses import Parameters
 from catalog_layout.reader import Reader, open_reader
 from civiclake.catalog_contents import user_table, view_schemas
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     import pyarrow
 
     from catalog_layout.commits.markers import Written
+    from hospital_lakehouse.market.answers.scope import Scope
 
 NOTHING_IS_KEPT = (
     "Nothing is kept: what a query creates or changes lasts only for that query. To keep rows, "
@@ -67,6 +70,27 @@ class Connection:
                     self._warn(NOTHING_IS_KEPT)
                 yield result
 
+    def compare(self, *services: str | int, **scope: Any) -> "polars.DataFrame":
+        """The hospitals' prices for codes or words, as `hospital.price_comparison` has them.
+
+        The scope is any of `payers`, `plan_class`, `setting`, `states` and `publishers`.
+        """
+        from hospital_lakehouse.market.answers.compare import Question, compare
+
+        home, question = self.home.reopened(), Question([*map(str, services)], _scope(**scope))
+        with home.lake() as lake:
+            return _frame("price_comparison", compare(lake, home.plan_rules(), question).prices)
+
+    def rank(self, basket: Path | str | None = None, **scope: Any) -> "polars.DataFrame":
+        """The hospitals, cheapest first, as `hospital.price_index` has them. See `compare`."""
+        from hospital_lakehouse.market.answers.study import rank
+
+        home, basket_path = self.home.reopened(), Path(basket) if basket else None
+        with home.lake() as lake:
+            return _frame(
+                "price_index", rank(lake, home.plan_rules(), _scope(**scope), basket_path)
+            )
+
     def write(
         self,
         table: str,
@@ -104,6 +128,28 @@ class Connection:
         elif server.data.exists():
             self._warn("Postgres is stopped, so live.* and mart.* are not listed. They do work.")
         return sorted(names)
+
+
+def _scope(**given: Any) -> "Scope":
+    """One name stands for a list of one, and not for its letters."""
+    from hospital_lakehouse.market.answers.scope import Scope
+
+    for key in ("payers", "states", "publishers"):
+        if isinstance(given.get(key), str):
+            given[key] = [given[key]]
+    return Scope(**given)
+
+
+def _frame(market_table: str, records: list[dict[str, Any]]) -> "polars.DataFrame":
+    """With the table's declared types, also where a column is empty."""
+    import polars
+
+    from hospital_lakehouse.market.tables.declarations import tables
+
+    nulls = (f'NULL::{each.type} AS "{each.name}"' for each in tables()[market_table].columns)
+    with connect(None) as db:
+        schema = db.sql(f"SELECT {', '.join(nulls)} LIMIT 0").pl().schema
+    return polars.DataFrame(records, schema)
 
 
 def _changes_memory_only(connection: DuckDBPyConnection, query: str) -> bool:

@@ -116,7 +116,7 @@ def test_pandas_goes_in_and_comes_out(home):
     assert lake.pandas("FROM lab_catalog.counts")["n"].tolist() == [4.0]
 
 
-def test_the_manuals_recipes_run(cli, home, tmp_path, monkeypatch):
+def test_the_manuals_recipes_run_and_every_answer_can_be_a_file(cli, home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CIVICLAKE_HOME")
     for sample in HOSPITAL.parent.glob("[a-c]*"):
@@ -132,3 +132,16 @@ def test_the_manuals_recipes_run(cli, home, tmp_path, monkeypatch):
     total = "SELECT sum(dollar_amount) FROM hospital.mart_segmented_dollar_rate"
     assert made["total"] == made["lake"].sql(total).item() > 0
     assert Path("mri.xlsx").exists()
+
+    for frame, command in [
+        (made["prices"], "compare 70551 'knee replacement' --class commercial"),
+        (made["ranking"], "rank"),
+        (made["lake"].compare(70551, payers="Aetna"), "compare 70551 --payer Aetna"),
+    ]:
+        cli("hospital", *shlex.split(command), "--output", "answer.parquet")
+        assert frame.height and frame.to_dicts() == pl.read_parquet("answer.parquet").to_dicts()
+    for command in ("changes alder-creek", "payers", "insurers", "cash", "scorecard", "findings"):
+        for name in ("answer.parquet", "answer.xlsx", "answer.csv"):
+            Path(name).unlink(missing_ok=True)
+            assert cli("hospital", *command.split(), "--output", name).stdout == ""
+            assert Path(name).stat().st_size

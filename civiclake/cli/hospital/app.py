@@ -25,6 +25,7 @@ from civiclake.cli.hospital.sources import (
 from civiclake.cli.hospital.upkeep import cleanup, rebuild, remove, runs_of
 from civiclake.cli.output import (
     JsonOption,
+    OutputOption,
     print_fields,
     print_json,
     print_note,
@@ -117,19 +118,20 @@ def verify_runs(publishers: Publishers = None, as_json: JsonOption = False) -> N
 
 
 @app.command()
-def findings(publishers: Publishers = None, as_json: JsonOption = False) -> None:
+def findings(
+    publishers: Publishers = None, output: OutputOption = None, as_json: JsonOption = False
+) -> None:
     """Show what is odd in each publisher's current file. Findings are no compliance verdict."""
     with Home.from_environment().lake() as lake:
         runs = current(runs_of(lake, publishers))
         manifests = {name: read_manifest(lake, run).manifest for name, run in runs.items()}
-    if as_json:
-        print_json(
-            [
-                {"publisher_id": name, **msgspec.structs.asdict(finding)}
-                for name, manifest in manifests.items()
-                for finding in manifest.inspection
-            ]
-        )
+    if as_json or output:
+        records = [
+            {"publisher_id": name, **msgspec.structs.asdict(finding)}
+            for name, manifest in manifests.items()
+            for finding in manifest.inspection
+        ]
+        print_records(records, ["publisher_id", "code"], as_json, "", output)
         return
     for name, manifest in manifests.items():
         print_text(f"{name}: {manifest.admission.name}, {_counted(manifest.inspection)}")
