@@ -26,6 +26,7 @@ from benchmarks.seeding.homes import EXTRA, LARGE, SMALL, SeededHome, Size, seed
 from civiclake.catalog_contents import user_table
 from civiclake.cli.main import app
 from civiclake.definitions import build_definitions, ignore_preview_warnings
+from civiclake.home import Home
 from civiclake.services.instance import open_instance
 from openarg_assets.cleanup.sweeps import Sweep
 from openarg_assets.defs.marts import MART_TAG
@@ -35,7 +36,7 @@ BATCH_JOB = "land_portal_batch"
 TIMED_ELSEWHERE = {
     BATCH_JOB,
     *("status", "sql", "hospital ingest", "raw land", "raw harvest", "catalog write"),
-    *("load_hospital_file", "harvest_portal"),
+    *("load_hospital_file", "harvest_portal", "catalog iceberg"),
     "worker",  # It has no end to time. `make test-celery` runs it.
 }
 TABLE = "lab/input-clean/counts"
@@ -52,9 +53,6 @@ Timing = Callable[[SeededHome], Measurement]
 def run(bench: Bench) -> None:
     ignore_preview_warnings()
     small, medium, large = (seeded(bench, size) for size in (SMALL, MEDIUM, LARGE))
-    untimed = _all_names(small) - TIMED_ELSEWHERE - {"demo", "up", "down", *IN_LARGE, *IN_MEDIUM}
-    assert not untimed, f"No suite times {untimed}"
-    _compare_batches(bench, small, large)
     with ThreadPoolExecutor(2) as pool:
         for homes, timings in (((small, medium), IN_MEDIUM), ((small, large), IN_LARGE)):
             for name, timing in timings.items():
@@ -66,7 +64,9 @@ def run(bench: Bench) -> None:
     bench.report("`demo`", bench.home().civiclake("demo").seconds)
 
 
-def _all_names(home: SeededHome) -> set[str]:
+def untimed(home: Home) -> set[str]:
+    """The commands and jobs that no suite times. A test requires there to be none."""
+
     def commands(group: object, path: str) -> Iterator[str]:
         if not isinstance(group, typer.core.TyperGroup):
             yield path.strip()
@@ -74,8 +74,9 @@ def _all_names(home: SeededHome) -> set[str]:
         for name in group.list_commands(None):
             yield from commands(group.get_command(None, name), f"{path} {name}")
 
-    jobs = {job.name for job in build_definitions(home.open()).resolve_all_job_defs()}
-    return {*commands(typer.main.get_command(app), ""), *jobs} - {"__ASSET_JOB"}
+    jobs = {job.name for job in build_definitions(home).resolve_all_job_defs()}
+    timed = {"demo", "up", "down", *IN_MEDIUM, *IN_LARGE, *TIMED_ELSEWHERE}
+    return {*commands(typer.main.get_command(app), ""), *jobs} - {"__ASSET_JOB"} - timed
 
 
 def command(
@@ -147,6 +148,12 @@ def _foreign_partition(home: SeededHome, *, announced: bool = False) -> list[obj
     return ["-p", value]
 
 
+def _registered_partition(home: SeededHome) -> list[object]:
+    partition = _foreign_partition(home)
+    home.civiclake("catalog", "register", TABLE, *partition)
+    return partition
+
+
 def _due_resources(home: SeededHome, *, heavy: bool) -> None:
     """Some resources have new contents, and a crawl has asked for them."""
     for number in range(DUE):
@@ -203,6 +210,8 @@ IN_MEDIUM = {
     **job("export_warehouse"),
     **command("catalog export"),
     **command("hospital findings"),
+    **command("hospital remove", "--apply", given=_two_files),
+    **job("purge_run_history", run_config={"ops": {"purge_old_runs": {"config": {"days": 1}}}}),
 }
 IN_LARGE = {
     **command("init"),
@@ -236,5 +245,6 @@ IN_LARGE = {
     **{name: timing for sweep in Sweep for name, timing in job(sweep.value).items()},
     **command("catalog list"),
     **command("catalog register", TABLE, given=_foreign_partition),
+    **command("catalog drop", TABLE, "--apply", given=_registered_partition),
     **job("register_finished_partitions", partial(_foreign_partition, announced=True)),
 }

@@ -1,7 +1,11 @@
+import pkgutil
 import sys
+from importlib import import_module
 
 import pytest
 
+import benchmarks
+from benchmarks.commands import untimed
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.figures import Figure
 from benchmarks.harness.measuring import measure
@@ -56,3 +60,9 @@ def test_the_baseline_runs_the_release(tmp_path, monkeypatch):
     with Bench() as bench:
         where = [sys.executable, "-c", "import civiclake; print(civiclake.__file__)"]
         assert bench.release_home().measure(where).stdout.startswith(str(tmp_path / RELEASE))
+
+
+def test_every_suite_loads_and_every_command_and_job_is_timed(home):
+    for suite in pkgutil.iter_modules(benchmarks.__path__):
+        import_module(f"benchmarks.{suite.name}")
+    assert untimed(home) == set()

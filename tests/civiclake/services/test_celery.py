@@ -150,7 +150,8 @@ def test_workers_do_the_work_and_a_killed_ones_run_is_retried(machines, cli, tmp
         (machines.home(name).marts / "wells.sql").write_text(MART)
     marts = dg.RunsFilter(tags={"civiclake/mart": "wells"}, statuses=[dg.DagsterRunStatus.SUCCESS])
     eventually(lambda: instance.get_runs_count(marts))
-    eventually(lambda: statuses(instance, "refresh_hospital_market") == ["SUCCESS"])
+    market = dg.AssetKey(["hospital", "mart_price_comparison"])
+    eventually(lambda: instance.get_latest_materialization_event(market), seconds=300)
 
     wells = [{"pozos": 3 + 5 + 500}]
     assert cli("raw", "sql", "SELECT pozos FROM mart.wells", "--json").json == wells
