@@ -33,6 +33,7 @@ TAIL_BYTES = 32 << 10
 # For less text than this, Arrow would not repay its setting up.
 MIN_BLOCK_BYTES = 16 << 10
 
+_PUNCTUATION_BYTES = 16 << 10
 _LINE_ENDS = re.compile(rb"[\r\n]+")
 _IN_BLANK_ROWS = "".join(SEPARATORS).encode() + b'" \r\n'
 _DOS_END_OF_FILE = b"\x1a"
@@ -62,7 +63,7 @@ def read_delimited(file: SourceFile, options: ReadOptions) -> Table:
 def _punctuation(head: bytes, separator: str, builder: TableBuilder) -> Punctuation:
     """What is stated, or else what the first lines show."""
     quote, escape = builder.options.quote_char, builder.options.escape_char
-    text, mark = head[:MIN_BLOCK_BYTES].decode(errors="ignore"), re.escape(separator)
+    text, mark = head[:_PUNCTUATION_BYTES].decode(errors="ignore"), re.escape(separator)
     if quote is None and "'" in text and not re.search(f'(?<![^{mark}\r\n])"', text):
         opened = re.findall(f"(?<![^{mark}\r\n])'([^\r\n]*?'(?![^{mark}\r\n]))?", text)
         closed = len(opened) - opened.count("")
@@ -87,7 +88,7 @@ def _unexpected_escape(text: str, marks: Punctuation) -> str | None:
 
 def _other_separator(head: bytes) -> str | None:
     """A rare separator that cuts each of the first lines into as many cells."""
-    lines = [line.strip() for line in head[:MIN_BLOCK_BYTES].splitlines()[:20] if line.strip()]
+    lines = [line.strip() for line in head[:_PUNCTUATION_BYTES].splitlines()[:20] if line.strip()]
     for mark, pattern in {"~": b"~", "^": rb"\^", ":": b":", "#": b"#", " ": b" +"}.items():
         counts = {len(re.findall(pattern, line)) for line in lines}
         if len(counts) == 1 and counts.pop() > (mark == " ") and len(lines) > 2:

@@ -228,7 +228,11 @@ class Body:
         """Whether the row has headings where the figures belong, and something sets it off."""
         frame = self._frame
         cells = [cell for column in frame.measures if (cell := line.cell(column))]
-        if not cells or any(map(is_figure, cells)) or filled(line.cells) < 2:
+        if (
+            not cells
+            or any(map(is_figure, cells))
+            or (filled(line.cells) < 2 and not (line.gap and is_period(cells[0])))
+        ):
             return False
         has_corner = line.cell(frame.first) == frame.corner
         if any(map(is_word, cells)):

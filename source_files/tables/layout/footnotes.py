@@ -82,7 +82,7 @@ class Footnotes:
         if _HEADING.fullmatch(text) and (not is_last or not text[0].isalnum()):
             return True
         if (opening or _LEGEND.match(text)) and not self._has_marked_labels:
-            return is_apart or " " in text  # `*Annex` may be a name
+            return bool(line.gap) or " " in text  # `*Annex` may be a name
         if self._width == 1 or not _is_sentence(text):
             return False
         is_long = len(text) > self._longest_label

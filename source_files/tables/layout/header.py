@@ -233,9 +233,7 @@ class HeaderSearch:
         """How many of the row's cells stand again below it, or are codes like those below."""
         line, count = self._lines[index], 0
         others = [
-            n
-            for n in self._lines[index + 1 : index + 1 + _ROWS_BELOW]
-            if n.cells[1:] != line.cells[1:]
+            n for n in self._lines[index + 1 : index + 1 + _ROWS_BELOW] if n.cells != line.cells
         ]
         for column, cell in enumerate(line.cells):
             below = {other.cell(column) for other in others}

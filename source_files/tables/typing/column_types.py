@@ -207,7 +207,8 @@ class _Typist:
             return True
         are_short = all(re.fullmatch(r"\d\d?", shape) for shape in column.evidence.examples)
         has_letter = any(len(mark) == 1 and mark.isalpha() for mark in column.evidence.marks)
-        return self._has_many_figures and not (are_short and has_letter)
+        has_many = self._has_many_figures or column.evidence.counts.total() > _MANY_FIGURES
+        return has_many and not (are_short and has_letter)
 
     def _as_stated(self, column: TextColumn, stated: FieldType) -> Conversion:
         if stated == "string":

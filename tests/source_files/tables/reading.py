@@ -1,12 +1,14 @@
 """Ways to write a file and see what the readers make of it."""
 
 import io
+import zipfile
 
 import openpyxl
 
 from source_files.tables.options import ReadOptions
 from source_files.tables.read import read_tables
 from source_files.unpack import SourceFile
+from tests.archives import zipped
 
 
 def tables_in(path, skipped=None, **options):
@@ -43,3 +45,26 @@ def workbook(**sheets):
 
 def notes_of(table):
     return "\n".join(map(str, table.notes))
+
+
+def edited(book, member, old, new):
+    with zipfile.ZipFile(io.BytesIO(book)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    assert old in members[member]
+    return zipped(members | {member: members[member].replace(old, new)})
+
+
+def ods_cell(attributes, text):
+    return f"<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>"
+
+
+def opendocument(rows):
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    members = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest:manifest/>",
+        "content.xml": "<office:document-content><office:body><office:spreadsheet>"
+        f'<table:table table:name="Hoja">{table}</table:table>'
+        "</office:spreadsheet></office:body></office:document-content>",
+    }
+    return zipped(members)

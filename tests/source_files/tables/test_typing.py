@@ -2,6 +2,8 @@
 
 import pytest
 
+from source_files.errors import SourceError
+from source_files.tables.options import Dialect
 from tests.source_files.tables.reading import notes_of, rows_of
 
 
@@ -114,3 +116,166 @@ def test_one_late_value_decides_for_all(column, small_blocks, early, late, kind,
 
 def test_a_caller_may_keep_a_column_as_text(column):
     assert column(["1,5", "NA"], field_types={"value": "string"}) == ("text", ["1,5", "NA"], "")
+
+
+FIGURES = "150|27|3|0|41|502|66|7"
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "first"),
+    [
+        ("6,718|776|1,200|154|166|2,703|8|60|12,426|2", "bigint", "6718"),
+        ("6.718|776|1.200|154|166|2.703|8|60|12.426|2", "bigint", "6718"),
+        ("6.718|776|1.200|154|166|2.703|8|60|12.426|1776", "text", "6.718"),
+        ("12,34,567|5", "bigint", "1234567"),
+        ("12.5%|0|3 %", "numeric", "12.5"),
+        ("12.5%|0.125", "text", "12.5%"),
+        ("(0.12)|(0.30)", "text", "(0.12)"),
+        ("1.1|1.2|1.10", "text", "1.1"),
+        ("2.9|2.10", "text", "2.9"),
+        ("1.5|1.50|2.05", "numeric", "1.5"),
+        ("1.5|2.0|3.25", "numeric", "1.5"),
+        *((f"{mark}|{FIGURES}", "bigint", "") for mark in ("..", "s/d", "[x]", "(D)", "n.a.", "x")),
+        (f"<5|{FIGURES}", "text", "<5"),
+        ("X|1|2|1|2|1|2|1|2", "text", "X"),
+        ("4/1/2017|1/1/2017|7/1/2017|10/1/2017|1/1/2018", "date", "2017-04-01"),
+        ("Monday, 5 February 2024|3. März 2024|1st May 2024", "date", "2024-02-05"),
+    ],
+)
+def test_the_whole_column_is_evidence(column, values, kind, first):
+    found, landed, _ = column(values.split("|"))
+    assert (found, landed[0]) == (kind, first)
+
+
+def test_a_dash_may_mean_zero_unless_zero_is_written(column):
+    assert "may mean zero" in column(["-", *FIGURES.replace("|0|", "|9|").split("|")])[2]
+    assert column(["-", *FIGURES.split("|")])[2] == "column value has NULL for '-'"
+    assert column(["-", *FIGURES.split("|")], missing_values=())[0] == "text"
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("1.613;2,5", "1613"),
+        ("1,613;2.5", "1613"),
+        ("1.613;2.5", "1.613"),
+        ("1.613;-34.603722", None),
+        ("1.613;2.5\n776;1", None),
+        ("1.613;2,5\n1776;1", None),
+        ("1/2/2024;13/2/2024", "2024-02-01"),
+        ("1/2/2024;2/13/2024", "2024-01-02"),
+        ("31-Jan-24;2023-12-01", "2024-01-31"),
+        ("31-Jan-55;2023-12-01", None),
+    ],
+)
+def test_the_other_columns_are_evidence(read, text, first):
+    table = read(f"a;b\n{text}\n")
+    assert rows_of(table)[0][0] == (first or text.split(";")[0])
+    assert (table.columns[0].type == "text") == (first is None)
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "kind", "first"),
+    [
+        ("1.200,5", "1.613", "numeric", "1613"),
+        ("2.5", "1.613", "numeric", "1.613"),
+        ("950", "1.613", "bigint", "1613"),
+        ("13/2/2024", "1/2/2024", "date", "2024-02-01"),
+        ("2.5", "3", "numeric", "3"),
+        ("2.5", "", "numeric", ""),
+        ("02124", "10001", "text", "10001"),
+        ("13/2/2024", "2/13/2024", "date", "2024-02-13"),
+        ("5", "five", "text", "five"),
+    ],
+)
+def test_the_earlier_version_is_evidence(read, column, before, now, kind, first):
+    earlier = {"": read(f"key;value\nk;{before}\n").columns}
+    assert column([now], earlier=earlier)[:2] == (kind, [first])
+
+
+@pytest.mark.parametrize(
+    ("values", "setting", "stated", "kind", "expected"),
+    [
+        ("1.613|20", "decimal_char", ",", "bigint", "1613|20"),
+        ("1.613|20", "decimal_char", ".", "numeric", "1.613|20"),
+        ("351 456|261 111", "group_char", " ", "bigint", "351456|261111"),
+        ("<5|20|30", "missing_values", ("<5", "30"), "bigint", "|20|"),
+        (
+            "1.5 p|2|: c|-3*|4 (1)|1|1|1|1|1",
+            "bare_number",
+            False,
+            "numeric",
+            "1.5|2||-3|4|1|1|1|1|1",
+        ),
+        ("(0.12)|(0.30)", "bare_number", False, "numeric", "0.12|0.30"),
+        ("1/2/2024", "date_order", "mdy", "date", "2024-01-02"),
+        ("13/02/24", "date_format", "%d/%m/%y", "date", "2024-02-13"),
+        ("1.1|1.10", "field_types", {"value": "number"}, "numeric", "1.1|1.10"),
+        ("007|10", "field_types", {"val*": "integer"}, "bigint", "007|10"),
+    ],
+)
+def test_a_note_quotes_a_value_and_names_the_setting(
+    read, column, values, setting, stated, kind, expected
+):
+    values = values.split("|")
+    (note,) = read("key;value\n" + "".join(f"k;{value}\n" for value in values)).notes
+    assert (note.setting, note.column, note.values[0] in values) == (setting, "value", True)
+    assert column(values, **{setting: stated})[:2] == (kind, expected.split("|"))
+
+
+@pytest.mark.parametrize(
+    ("values", "stated", "kind", "expected"),
+    [
+        ("5.0|7", "integer", "bigint", "5|7"),
+        ("1.613", "integer", "bigint", "1613"),
+        ("5|..", "number", "numeric", "5|"),
+        ("Sí|0|true", "boolean", "boolean", "true|false|true"),
+        ("2024-01-02 00:00:00", "date", "date", "2024-01-02"),
+        ("2024-01-02", "datetime", "timestamp", "2024-01-02"),
+        ("[1]", "object", "jsonb", "[1]"),
+    ],
+)
+def test_stated_types(column, values, stated, kind, expected):
+    assert column(values.split("|"), field_types={"value": stated})[:2] == (
+        kind,
+        expected.split("|"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("value", "stated"),
+    [
+        ("5.5", "integer"),
+        ("five", "number"),
+        ("1.613", "number"),
+        ("2", "boolean"),
+        ("2024-01-02 10:00", "date"),
+        ("5", "datetime"),
+        ("{", "object"),
+    ],
+)
+def test_a_value_that_does_not_fit_its_stated_type_is_an_error(column, value, stated):
+    with pytest.raises(SourceError, match=f"field_types says {stated}, but column value") as error:
+        column([value], field_types={"value": stated})
+    assert repr(value) in str(error.value)
+
+
+def test_a_stated_format_reads_digits_as_dates(read):
+    table = read("day,n\n20240131,202411\n", date_format="%Y%m%d")
+    assert rows_of(table) == [["2024-01-31", "202411"]]
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        {"delimiter": "||"},
+        {"delimiter": '"'},
+        {"decimal_char": ",", "group_char": ","},
+        {"header_rows": (0,)},
+        {"date_format": "dd/mm/yyyy"},
+    ],
+    ids=str,
+)
+def test_an_option_that_makes_no_sense_is_refused_by_name(stated):
+    with pytest.raises(ValueError, match=next(iter(stated))):
+        Dialect(**stated)

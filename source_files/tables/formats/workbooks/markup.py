@@ -71,6 +71,8 @@ def as_shown(number: str, number_format: str) -> str:
     """A whole number in a format for codes: 2124 in `00000` is 02124."""
     if not (number.isdecimal() and (match := _code_format(number_format))):
         return number
+    if zeros := re.match(r'(?:"(0+)"|\\(0))[#0]', number_format):
+        number = (zeros[1] or zeros[2]) + number
     pattern = (
         match["short"] if match["limit"] and int(number) <= int(match["limit"]) else match["digits"]
     )

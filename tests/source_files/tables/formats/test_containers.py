@@ -1,9 +1,7 @@
 """Workbooks, archives and shapefiles, in which each sheet or member stands for itself."""
 
 import gzip
-import io
 import json
-import zipfile
 from datetime import date, datetime, time, timedelta
 
 import numpy as np
@@ -16,17 +14,18 @@ from source_files.tables.options import ReadOptions
 from source_files.tables.read import read_tables
 from source_files.unpack import SourceFile
 from tests.archives import zipped
-from tests.source_files.tables.reading import names_of, rows_of, types_of, workbook
+from tests.source_files.tables.reading import (
+    edited,
+    names_of,
+    ods_cell,
+    opendocument,
+    rows_of,
+    types_of,
+    workbook,
+)
 
 SHEET = [["a", "b"], [1, "x"]]
 CSV = "a,b\n1,x\n"
-
-
-def edited(book, member, old, new):
-    with zipfile.ZipFile(io.BytesIO(book)) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    assert old in members[member]
-    return zipped(members | {member: members[member].replace(old, new)})
 
 
 def test_cells_keep_their_values(read):
@@ -80,20 +79,9 @@ def test_a_damaged_workbook_is_refused(read):
 
 
 def test_opendocument(read):
-    def row(*cells):
-        return f"<table:table-row>{''.join(cells)}</table:table-row>"
-
-    text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
-    number = '<table:table-cell office:value-type="float" office:value="1.613"/>'
-    rows = row(text.format("a"), text.format("b")) + row(number, text.format("año"))
-    members = {
-        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
-        "META-INF/manifest.xml": "<manifest:manifest/>",
-        "content.xml": "<office:document-content><office:body><office:spreadsheet>"
-        f'<table:table table:name="Hoja">{rows}</table:table>'
-        "</office:spreadsheet></office:body></office:document-content>",
-    }
-    table = read(zipped(members))
+    a, b, text = (ods_cell('office:value-type="string"', word) for word in ("a", "b", "año"))
+    number = ods_cell('office:value-type="float" office:value="1.613"', "1,6")
+    table = read(opendocument([a + b, number + text]))
     assert (table.part, types_of(table)) == ("Hoja", ["numeric", "text"])
     assert rows_of(table) == [["1.613", "año"]]
 

@@ -113,3 +113,78 @@ def test_records_that_share_no_keys_are_refused(read, monkeypatch):
     monkeypatch.setattr(builder, "SPARSENESS_APPLIES_ABOVE_CELLS", 10_000)
     with pytest.raises(LimitError, match="too sparse"):
         read(json.dumps([{f"key {n}": 1} for n in range(500)]))
+
+
+RECORDS = [{"a": 1}, {"a": 2}]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"result": {"records": RECORDS, "total": 3}},
+        {"total_count": "3", "results": RECORDS},
+        {"count": 2, "next": "/x?page=2", "results": RECORDS},
+        {"value": RECORDS, "@odata.nextLink": "/x?skip=2"},
+        {"data": RECORDS, "meta": {"pagination": {"total_pages": 2}}},
+        {"data": RECORDS, "links": [{"rel": "next", "href": "/x"}]},
+        {"features": RECORDS, "properties": {"exceededTransferLimit": True}},
+        [{"page": 1, "pages": 2}, RECORDS],
+    ],
+    ids=str,
+)
+def test_one_page_of_more_is_refused_unless_allowed(read, reply):
+    with pytest.raises(SourceError, match=r"download: is one page .* set allow_partial"):
+        read(json.dumps(reply))
+    assert rows_of(read(json.dumps(reply), allow_partial=True)) == [["1"], ["2"]]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"result": {"records": RECORDS, "total": 2, "_links": {"next": "/x?offset=100"}}},
+        {"count": 2, "next": None, "results": RECORDS, "exceededTransferLimit": False},
+        {"budget": {"total": 5000}, "lines": RECORDS},
+        [{"page": 1, "pages": 1, "total": 2}, RECORDS],
+    ],
+    ids=str,
+)
+def test_a_whole_reply_lands(read, reply):
+    assert rows_of(read(json.dumps(reply))) == [["1"], ["2"]]
+
+
+def test_esri_features(read):
+    feature = {
+        "attributes": {"Built": 86_400_000},
+        "geometry": {"x": -6501058.26, "y": -4109654.64},
+    }
+    reply = {
+        "features": [feature, {"attributes": {"Built": None}}],
+        "fields": [{"name": "Built", "type": "esriFieldTypeDate"}],
+        "spatialReference": {"wkid": 102100},
+    }
+    table = read(json.dumps(reply))
+    (built, point), blank = rows_of(table)
+    assert (table.part, types_of(table), blank) == ("", ["timestamptz", "jsonb"], ["", ""])
+    assert built == "1970-01-02T00:00:00+00:00"
+    assert json.loads(point)["coordinates"] == pytest.approx([-58.4, -34.6], abs=1e-4)
+
+
+def square(low, high):
+    return [[low, low], [low, high], [high, high], [high, low], [low, low]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind", "coordinates"),
+    [
+        ({"points": [[1, 2, 77]]}, "MultiPoint", [[1, 2]]),
+        ({"paths": [[[1, 2], [3, 4]]]}, "LineString", [[1, 2], [3, 4]]),
+        (
+            {"rings": [square(0, 5), square(7, 9), square(1, 2)[::-1]]},
+            "MultiPolygon",
+            [[square(0, 5), square(1, 2)[::-1]], [square(7, 9)]],
+        ),
+    ],
+)
+def test_esri_shapes(read, shape, kind, coordinates):
+    table = read(json.dumps({"features": [{"attributes": {"a": 1}, "geometry": shape}]}))
+    assert json.loads(rows_of(table)[0][1]) == {"type": kind, "coordinates": coordinates}

@@ -1,0 +1,302 @@
+"""Tables laid out as statistics offices publish them. The figures are made up."""
+
+import pytest
+
+from tests.source_files.tables.reading import names_of, notes_of, rows_of
+
+# The text, the columns' names, the rows, and what each row that is set aside is taken for.
+LAYOUTS = {
+    "a group row that repeats, and notes under a rule": (
+        "Geburten;;\n;Jahr;Jahr\n;2001;2002\n15;1,0;0,9\n16;3,1;3,2\n_____\nAlter:\nder Mutter.\n",
+        "column_1 jahr_2001 jahr_2002",
+        "15|1.0|0.9 16|3.1|3.2",
+        "title footnote footnote footnote",
+    ),
+    "a base year, a legend and numbered notes": (
+        'Prices\n\nProduct,May 2023,June 2023\n,2002=100,\nFood,1.5,2.5\nFuel,3.5,4.5\n\n'
+        'Symbol legend:\n.., not available\n\nFootnotes:\n1,"This table replaces another."\n',
+        "product may_2023 june_2023",
+        "Food|1.5|2.5 Fuel|3.5|4.5",
+        "title metadata footnote footnote footnote footnote",
+    ),
+    "a series under its description": (
+        "Title,GDP\nCDID,ABMI\nRelease date,15-02-2024\nImportant notes,\n1955,54\n1956,55\n",
+        "title gdp",
+        "1955|54 1956|55",
+        "metadata metadata metadata",
+    ),
+    "a total above a series is a record": (
+        "year,n\nTotal,9\n1955,4\n1956,5\n", "year n", "Total|9 1955|4 1956|5", ""
+    ),
+    "the rows' name under the columns', and flags": (
+        "TIME,2020,\nGEO (Labels),,\nBE,5.8,b\nBG,6.1,p\n,,\nFlags:,,\nb,break in time series,\n",
+        "time_geo_labels c_2020 column_3",
+        "BE|5.8|b BG|6.1|p",
+        "footnote footnote",
+    ),
+    "labels under codes": (
+        "GEO_ID,B01E,B01M\nGeography,Estimate,Margin\n04US01,50,1\n04US02,73,2\n",
+        "geo_id b01e b01m",
+        "04US01|50|1 04US02|73|2",
+        "metadata",
+    ),
+    "tags": ("place,n\n#adm1,#affected\nA,1\nB,2\n", "place n", "A|1 B|2", "metadata"),
+    "numbered columns": ("s,m,f\n1,2,3\nA,5,6\nB,7,8\n", "s m f", "A|5|6 B|7|8", "metadata"),
+    "words in the first record": (
+        "name,score,rank\nA,withheld,unranked\nB,5,1\nC,6,2\n",
+        "name score rank",
+        "A|withheld|unranked B|5|1 C|6|2",
+        "",
+    ),
+    "comments": ("# see x, y, z\n#\nyear,a,b\n1959,1,2\n", "year a b", "1959|1|2", "title title"),
+    "a preamble as wide as the table": (
+        "Station,Kew\nHeight,25\n\ndate,rain\n2019-01-01,1\n2019-01-02,2\n2019-01-03,3\n",
+        "date rain",
+        "2019-01-01|1 2019-01-02|2 2019-01-03|3",
+        "title title",
+    ),
+    "quarters by number": (
+        ",2019,,,,2020\nItem,1,2,3,4,1\nGDP,9,8,7,6,5\nTax,5,3,3,4,5\n",
+        "item c_2019_1 c_2019_2 c_2019_3 c_2019_4 c_2020_1",
+        "GDP|9|8|7|6|5 Tax|5|3|3|4|5",
+        "",
+    ),
+    "headings centred over their groups": (
+        ",,Men,,,Women,,\nplace,n,p,se,n,p,se,All\nA,1,2,3,4,5,6,7\n",
+        "place men_n men_p men_se women_n women_p women_se all",
+        "A|1|2|3|4|5|6|7",
+        "",
+    ),
+    "wrapped headings": (
+        ",Number of,Mean\nRegion,homes,rent\nA,9,2\nB,8,3\n",
+        "region number_of_homes mean_rent",
+        "A|9|2 B|8|3",
+        "",
+    ),
+    "a heading with a line break": (
+        'place,"Men\nall",,Women,\n,n,p,n,p\nA,9,2,3,4\nB,8,2,3,4\n',
+        "place men_all_n men_all_p women_n women_p",
+        "A|9|2|3|4 B|8|2|3|4",
+        "",
+    ),
+    "no header, and no figures": (
+        "A,Rawson,open\nB,Trelew,shut\nC,Rawson,open\n",
+        "column_1 column_2 column_3",
+        "A|Rawson|open B|Trelew|shut C|Rawson|open",
+        "",
+    ),
+    "a short header": (
+        "name,city\nA,Rawson,open\nB,Trelew,open\nC,Gaiman,open\n",
+        "name city column_3",
+        "A|Rawson|open B|Trelew|open C|Gaiman|open",
+        "",
+    ),
+    "R's row names": ("n\tarea\nA\t1\t2\nB\t3\t4\n", "column_1 n area", "A|1|2 B|3|4", ""),
+    "commas in one column": ("firm\nA, Inc.\nB, Ltd.\n", "firm", "A, Inc. B, Ltd.", ""),
+    "a cell cut in two where the header ends in a separator": (
+        "town,note,\nA,ok,\nB,big, old\nC,big, old,\nD,ok,\n",
+        "town note",
+        "A|ok D|ok",
+        "too_long too_long",
+    ),
+    "a cell cut in two before an empty one": (
+        "name,n,note\nA,1,\nB, Jr,2,\nC,3,\n", "name n note", "A|1| C|3|", "too_long"
+    ),
+    "a remark beside the figures": (
+        "town,n,\nA,1,\nB,2,revised\nC,3,\n", "town n column_3", "A|1| B|2|revised C|3|", ""
+    ),
+    "blocks of other years": (
+        "town,2019,2020\nA,1,2\nB,3,4\ntown,2020,2021\nA,5,6\nB,7,8\n",
+        "town c_2019 c_2020 c_2021",
+        "A|1|2| B|3|4| A||5|6 B||7|8",
+        "block_header",
+    ),
+    "blocks of other years, with no corner": (
+        ",2019\nA,1\nB,3\n\n,2021\nA,5\nB,7\n",
+        "column_1 c_2019 c_2021",
+        "A|1| B|3| A||5 B||7",
+        "block_header",
+    ),
+    "blocks with tall headers": (
+        ",2019,,2020,\nt,n,p,n,p\nA,1,2,3,4\nB,3,4,1,2\n\n,2021,,2020,\nt,n,p,n,p\nA,5,6,7,8\n",
+        "t c_2019_n c_2019_p c_2020_n c_2020_p c_2021_n c_2021_p",
+        "A|1|2|3|4|| B|3|4|1|2|| A|||7|8|5|6",
+        "block_header block_header",
+    ),
+    "figures that look like years": (
+        "town,2019,2020\nA,1,2\nB,3,4\n\nC,1987,2010\nD,7,8\n",
+        "town c_2019 c_2020",
+        "A|1|2 B|3|4 C|1987|2010 D|7|8",
+        "",
+    ),
+    "files joined with their columns in another order": (
+        "a,b,c\nx,1,2\ny,3,4\na,c,b\nz,20,10\n", "a b c", "x|1|2 y|3|4 z|10|20", "block_header"
+    ),
+    "a title over each block": (
+        "Pupils,,\nY19,,\nt,m,f\nA,1,2\nB,3,4\n,,\nY20,,\nt,m,f\nA,5,6\n",
+        "t m f _section",
+        "A|1|2|Y19 B|3|4|Y19 A|5|6|Y20",
+        "title title title header",
+    ),
+    "a year in each block's corner": (
+        "2019,a,b,c\nA,1,2,3\nB,1,2,3\n\n2020,a,b,c\nA,5,6,7\n",
+        "c_2019 a b c _section",
+        "A|1|2|3|2019 B|1|2|3|2019 A|5|6|7|2020",
+        "header",
+    ),
+    "headings among the rows": (
+        "age,a,b\nMen,,\n0-14,1,2\n15+,3,4\nWomen,,\n0-14,5,6\n15+,7,8\n",
+        "age a b _section",
+        "0-14|1|2|Men 15+|3|4|Men 0-14|5|6|Women 15+|7|8|Women",
+        "title title",
+    ),
+    "units over each section": (
+        "s,a,b\n,NUMBER,\nA,1,2\nB,3,4\n,SHARE,\nA,5,6\nB,7,8\n",
+        "s a b _section",
+        "A|1|2|NUMBER B|3|4|NUMBER A|5|6|SHARE B|7|8|SHARE",
+        "metadata metadata",
+    ),
+    "a narrow table over a wide one": (
+        "t,n,,,\nA,1,,,\nB,3,,,\nC,4,,,\nSource: us,,,,\n\np,a,b,c,d\n" + "P,1,2,3,4\n" * 9,
+        "t n p a b c d",
+        "A|1||||| B|3||||| C|4|||||" + " ||P|1|2|3|4" * 9,
+        "footnote block_header",
+    ),
+    "a year for the months under it": (
+        "year,month,n\n2019,Jan,1\n,Feb,2\n2020,Jan,3\n,Feb,4\n",
+        "year month n",
+        "2019|Jan|1 2019|Feb|2 2020|Jan|3 2020|Feb|4",
+        "",
+    ),
+    "a first column that is just mostly blank": (
+        "flag,kind,n\nnew,a,1\n,a,2\n,b,2\nnew,a,3\n,b,4\n",
+        "flag kind n",
+        "new|a|1 |a|2 |b|2 new|a|3 |b|4",
+        "",
+    ),
+    "records without figures after a gap": (
+        "school,a,b\nS,1,2\n\nNew school 1,,\nThe Old Mill School,,\n*Annex,,\n",
+        "school a b",
+        "S|1|2 New school 1|| The Old Mill School|| *Annex||",
+        "",
+    ),
+    "numbered notes with no gap": (
+        "t,a,b\nA,1,2\n1 The figures for last year have been revised.,,\n2 See the annex,,\n",
+        "t a b",
+        "A|1|2",
+        "footnote footnote",
+    ),
+    "labels that are sentences": (
+        "q,y,n\nDo you own a car or van,5,6\nDo you have any other comments to make,,\n",
+        "q y n",
+        "Do you own a car or van|5|6 Do you have any other comments to make||",
+        "",
+    ),
+    "a sum with no label": (
+        "to,paid\nA,1.50\nB,-0.25\n,1.25\n", "to paid", "A|1.50 B|-0.25", "total"
+    ),
+    "a payment with no label": ("to,paid\nA,1\nB,2\n,9\n", "to paid", "A|1 B|2 |9", ""),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(read, layout):
+    text, names, rows, set_aside = LAYOUTS[layout]
+    table = read(text)
+    assert names_of(table) == names.split()
+    assert " ".join(map("|".join, rows_of(table))) == rows
+    assert [row.kind.name.lower() for row in table.set_aside] == set_aside.split()
+
+
+@pytest.mark.parametrize(
+    ("header", "second", "last_row"),
+    [
+        ("town,2019,2020", "town,2021,2022", ["B", "", "", "3", "4"]),
+        ("town,a,b", "town,b,a", ["B", "4", "3"]),
+        ("town,a,b", "\nplace,c,d", ["", "", "", "B", "3", "4"]),
+    ],
+)
+def test_a_block_deep_in_a_large_file(read, small_blocks, header, second, last_row):
+    table = read(f"{header}\n" + "A,1,2\n" * 400 + f"{second}\n" + "B,3,4\nC,5,6\n" * 200)
+    assert (table.row_count, rows_of(table)[-2]) == (800, last_row)
+
+
+@pytest.mark.parametrize(
+    ("text", "setting", "options", "rows"),
+    [
+        ("job,10,50,75\nA,1,2,3\n", "header_rows", {"header_rows": (1,)}, "A|1|2|3"),
+        ("a~b\n1~2\n3~4\n", "delimiter", {"delimiter": "~"}, "1|2 3|4"),
+        ("a  b  c\n1  2  3\n4 5 6\n", "delimiter", {"delimiter": " "}, "1|2|3 4|5|6"),
+        ('a,b\n1,"x\n2,y\n', "quote_char", {"quote_char": ""}, '1|"x 2|y'),
+        (
+            "a,b\n1,x\n2,y,z\n3,x\n",
+            "field_names",
+            {"field_names": ("a", "b", "c")},
+            "1|x| 2|y|z 3|x|",
+        ),
+        (
+            "zone,town,n\nNorth,A,1\n,B,2\nSouth,C,3\n,D,4\n",
+            "fill_down",
+            {"fill_down": ("Zone",)},
+            "North|A|1 North|B|2 South|C|3 South|D|4",
+        ),
+        (
+            "North,a,b,c\nA,1,2,3\nSouth,a,b,c\nA,4,5,6\n",
+            "section_column",
+            {"section_column": "zone"},
+            "A|1|2|3|North A|4|5|6|South",
+        ),
+    ],
+)
+def test_a_warning_names_the_setting_that_settles_it(read, text, setting, options, rows):
+    assert setting in [note.setting for note in read(text).notes if note.severity == "warning"]
+    table = read(text, **options)
+    assert " ".join(map("|".join, rows_of(table))) == rows
+    assert not [note for note in table.notes if note.severity == "warning"]
+
+
+@pytest.mark.parametrize(
+    ("options", "names", "firsts"),
+    [
+        ({"header_rows": (1, 3)}, "a_x b_y", "p q"),
+        ({"header_rows": (3,)}, "x y", "p q"),
+        ({"header_rows": (), "keep_all_rows": True}, "column_1 column_2", "a c x p q"),
+        ({"comment_rows": (2, 3)}, "a b", "p q"),
+        ({"comment_char": "c", "footer_rows": 1}, "a b", "x p"),
+    ],
+)
+def test_stated_rows_and_nothing_is_lost(read, options, names, firsts):
+    table = read("a,b\nc,d\nx,y\np,r\nq,s\n\n", **options)
+    assert (names_of(table), [row[0] for row in rows_of(table)]) == (names.split(), firsts.split())
+    assert table.row_count + len(table.set_aside) + len(options.get("header_rows", [1])) == 5
+
+
+def test_all_rows_can_be_kept(read):
+    rows = ["id,kg", ",net", "1,5", "Total,5", "", "West lab,", "*Annex,", "Source: us,"]
+    table = read("\n".join(rows), keep_all_rows=True)
+    assert (list(map(",".join, rows_of(table))), len(table.set_aside)) == (
+        [*filter(None, rows[1:])],
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("quoted", "options"),
+    [
+        ("'x; y''s'", {}),
+        ("|x; y's|", {"quote_char": "|"}),
+        ("x\\; y's", {"escape_char": "\\"}),
+    ],
+)
+def test_other_quoting_in_a_large_file(read, small_blocks, quoted, options):
+    table = read("id;name;path\n" + f"1;{quoted};C:\\data\n" * 400, delimiter=";", **options)
+    assert rows_of(table) == [["1", "x; y's", "C:\\data"]] * 400
+
+
+def test_quotes_after_a_backslash(read, small_blocks):
+    row = '2,"the \\"old\\" mill"\n'
+    assert rows_of(read("id,name\n" + row)) == [["2", 'the "old" mill']]
+    late = "id,name\n" + "1,x\n" * 400 + row
+    assert "set escape_char" in notes_of(read(late))
+    assert rows_of(read(late, escape_char="\\"))[-1] == ["2", 'the "old" mill']
+    assert rows_of(read('id,path\n1,"C:\\data\\"\n')) == [["1", "C:\\data\\"]]
