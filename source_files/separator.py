@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 SAMPLE_BYTES = 1 << 18
 SEPARATORS = (";", "\t", ",", "|")
@@ -33,14 +34,20 @@ def find_separator(head: bytes) -> Separator:
     if stated := _STATED.match(head):
         return Separator(stated[1].decode(), stated.end())
     lines = _lines_without_quoted_text(head[:SAMPLE_BYTES])
-    best = max(SEPARATORS, key=lambda separator: _merit(separator, lines))
+    text = "".join(lines)
+    best, *rivals = [separator for separator in SEPARATORS if separator in text] or [","]
+    if rivals:
+        best = max(best, *rivals, key=lambda separator: _merit(separator, lines))
     if _is_one_column(best, lines):
-        unused = (s for s in SEPARATORS if not any(s in line for line in lines))
+        unused = (s for s in SEPARATORS if s not in text)
         return Separator(next(unused, best))
-    return Separator(best if any(best in line for line in lines) else ",")
+    return Separator(best)
 
 
 def _lines_without_quoted_text(head: bytes) -> list[str]:
+    if b'"' not in head:
+        filled = (line for line in head.splitlines() if line.strip())
+        return [line.decode("latin-1") for line in islice(filled, _SAMPLE_LINES)]
     lines, line, start = [], b"", 0
     for match in _QUOTED_OR_LINE_END.finditer(head):
         line += head[start : match.start(1 if match[1] else 0)]

@@ -14,7 +14,7 @@ import pyarrow.csv
 from source_files.decode import detect_encoding, open_utf8
 from source_files.errors import LimitError
 from source_files.separator import SAMPLE_BYTES, SEPARATORS, find_separator
-from source_files.tables.arrays import one_ahead
+from source_files.tables.arrays import bytes_of, one_ahead
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.csv_rows import Punctuation, parse_rows
 from source_files.tables.layout.grid import read_grid
@@ -154,10 +154,8 @@ def _items(
     open_row, may_warn = "", True
     for text, columns, is_last in parsed:
         if columns and not open_row:
-            lines = _count_lines(text)
-            has_gaps = lines != len(columns[0]) and marks.quote.encode() not in text
-            yield Block(columns, partial(_rows_of_block, text, line, marks), has_gaps)
-            line += lines
+            yield Block(columns, partial(_rows_of_block, text, line, marks))
+            line += len(columns[0]) + sum(map(_line_ends_in, columns))
         else:
             is_complete = is_last or len(open_row) > MAX_RECORD_BYTES
             rows = open_row + text.decode()
@@ -171,12 +169,11 @@ def _rows_of_block(text: bytes, line: int, marks: Punctuation) -> Iterator[Row |
     return parse_rows(text.decode(), line, marks)
 
 
-def _count_lines(text: bytes) -> int:
-    data = np.frombuffer(text, np.uint8)
-    lines = np.count_nonzero(data == ord("\n"))
-    if b"\r" in text:
-        lines += np.count_nonzero((data[:-1] == ord("\r")) & (data[1:] != ord("\n")))
-    return int(lines) + text.endswith(b"\r")
+def _line_ends_in(values: pa.StringArray) -> int:
+    if np.frombuffer(values.buffers()[2], np.uint8).min(initial=255) > ord("\r"):
+        return 0
+    text = bytes_of(values)
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
 
 
 def _regular_columns(text: bytes, marks: Punctuation) -> list[pa.StringArray] | None:
@@ -195,7 +192,10 @@ def _regular_columns(text: bytes, marks: Punctuation) -> list[pa.StringArray] | 
                 use_threads=False, block_size=len(text) + 1, column_names=names
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=marks.separator, quote_char=marks.quote or False, newlines_in_values=True
+                delimiter=marks.separator,
+                quote_char=marks.quote or False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False, column_types=dict.fromkeys(names, pa.string())

@@ -3,8 +3,10 @@
 import re
 from collections import deque
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from itertools import pairwise, zip_longest
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -45,12 +47,40 @@ class Frame:
         self.width = len(header.cells)
         self.titles = [line.text for line in lines[: header.start]]
         self.rows = [n.cells for n in lines[header.start : header.end] if filled(n.cells) > 1]
-        self.measures = search.measures_under(header.data - 1)
-        self.first = min((n.cells.index(n.texts[0]) for n in lines[header.start :]), default=0)
+        self.measures = [c for c in search.measures_under(header.data - 1) if c < self.width]
+        self.records = lines[header.data :]
+        self.first = min(map(_first_filled, lines[header.start :]), default=0)
         """The column of the rows' labels."""
         self.corner = header.cells[self.first] if self.first < self.width else ""
         self.named_width = self.width
         """A value from this column on means that a separator has cut a cell in two."""
+        texts = {cell for row in self.rows for cell in row if cell}
+        self.tells = {max(n for n, cell in enumerate(row) if cell): texts for row in self.rows}
+        """By column, the texts by which another header would give itself away."""
+        self.is_dated = any(is_period(cell) for row in self.rows for cell in row[self.first + 1 :])
+        if self.corner and self.is_dated:
+            self.tells[self.first] = {self.corner}
+
+    @cached_property
+    def footnotes(self) -> Footnotes:
+        records = (line for line in self.records[:_ROWS_OF_NEW_BLOCK] if filled(line.cells) > 1)
+        labels = [
+            n.texts[0] for n in records if not self.measures or any(map(is_value, n.cells[1:]))
+        ]
+        return Footnotes(self.width - self.first, labels)
+
+    def is_plain_record(self, cells: list[str], text: str) -> bool:
+        """Whether the row is surely a record, if nothing sets it apart. Most rows pass here."""
+        if len(cells) != self.width:
+            return False
+        for column, texts in self.tells.items():
+            if cells[column].strip() in texts:
+                return False
+        if not (blanks := cells.count("") + cells.count(" ")):
+            return True
+        if self.width - blanks <= (2 if self.width > 3 else 1) or OPENING.match(text):
+            return False
+        return bool(cells[self.first]) or not self.measures or is_figure(cells[self.measures[0]])
 
     def is_repeated_by(self, cells: list[str]) -> bool:
         """A block may repeat it in another order, or with its own name in the first cell."""
@@ -76,7 +106,7 @@ class Body:
         self._placement: Placement | None = None
         self._placements: list[Placement] = []
         self._labels = Labels(builder, spans)
-        self._labels.find_dittos(frame.cells, stream)
+        self._labels.find_dittos(frame.cells, frame.records, stream)
         self._sections = Sections(frame.titles, frame.corner)
         self._has_headings = bool(builder.options.section_column)
         self._searches_left = _SEARCHES_FOR_SECTIONS
@@ -85,7 +115,7 @@ class Body:
         self._last_row: Row | None = None
         self._held: deque[Line] = deque()
         self._short_rows = self._first_short_line = 0
-        self._enter(frame)
+        self._frame = frame
 
     def read(self) -> None:
         for item in self._stream:
@@ -113,33 +143,14 @@ class Body:
             *(place for each in self._placements for place in each.places_of(columns)),
         }
 
-    def _enter(self, frame: Frame) -> None:
-        self._frame = frame
-        records = [n for n in self._stream.peek(_ROWS_OF_NEW_BLOCK) if filled(n.cells) > 1]
-        records = [n for n in records if any(map(is_value, n.cells[1:])) or not frame.measures]
-        self._footnotes = Footnotes(frame.width - frame.first, [line.texts[0] for line in records])
-        # Another header has one of this header's texts, in its last column or in its first.
-        texts = {cell for row in frame.rows for cell in row if cell}
-        last = {max(n for n, cell in enumerate(row) if cell) for row in frame.rows}
-        self._tells = dict.fromkeys(last, texts)
-        if frame.corner and any(map(is_period, texts)):
-            self._tells[frame.first] = {frame.corner}
-
     def _take_row(self, row: Row) -> None:
         cells = row.cells
         text = "".join(cells)
         if not stripped(text):
             self._gap += 1
             return
-        gap, self._gap = max(0, self._gap - self._usual_gap), 0
-        is_plain = (
-            not (gap or self._held or OPENING.match(text))
-            and len(cells) == self._frame.width
-            and len(cells) - cells.count("") - cells.count(" ") > min(2, len(cells) - 1)
-            and not any(cells[column].strip() in texts for column, texts in self._tells.items())
-            and (cells[self._frame.first] or not self._may_head(line_of(row, gap)))
-        )
-        if is_plain:
+        gap, self._gap = self._gap and max(0, self._gap - self._usual_gap), 0
+        if not (gap or self._held) and self._frame.is_plain_record(cells, text):
             self._land(row, len(text))
         else:
             self._take_line(line_of(row, gap))
@@ -153,7 +164,7 @@ class Body:
                 self._land(line.row, len(line.text))
         elif self._took_header(line):
             return
-        elif self._footnotes.may_be_one(line, bool(line.gap or self._held)):
+        elif self._frame.footnotes.may_be_one(line, bool(line.gap or self._held)):
             self._held.append(line)
             if len(self._held) > _MAX_HELD_ROWS:
                 self._land((oldest := self._held.popleft()).row, len(oldest.text))
@@ -170,7 +181,7 @@ class Body:
         held, self._held = self._held, deque()
         headings = []
         for line in held:
-            if self._footnotes.has_caption(line):
+            if self._frame.footnotes.has_caption(line):
                 self._set_aside(Reason.FOOTNOTE, [line])
             elif record and filled(line.cells) == 1 and self._is_heading(line, record):
                 is_unit = self._is_over_figures(line)
@@ -197,7 +208,7 @@ class Body:
         return set(columns) <= set(self._frame.measures) and all(map(is_word, line.texts))
 
     def _land_all_but_footnotes(self, lines: Sequence[Line]) -> Sequence[Line]:
-        start = self._footnotes.start_among(lines)
+        start = self._frame.footnotes.start_among(lines) if lines else 0
         for line in lines[:start]:
             if self._is_over_figures(line):
                 self._set_aside(Reason.FOOTNOTE, [line])
@@ -209,7 +220,7 @@ class Body:
 
     def _took_header(self, line: Line) -> bool:
         frame = self._frame
-        has_tell = any(line.cell(column) in texts for column, texts in self._tells.items())
+        has_tell = any(line.cell(column) in texts for column, texts in frame.tells.items())
         repeats = has_tell and frame.is_repeated_by(line.cells)
         if repeats and not self._held and frame.rows == [line.cells] and frame.cells == line.cells:
             self._set_aside(Reason.HEADER, [line])
@@ -239,10 +250,9 @@ class Body:
             return bool(line.gap or self._held or has_corner) and not any(
                 map(is_figure, line.cells)
             )
-        was_dated = any(is_period(cell) for row in frame.rows for cell in row[frame.first + 1 :])
         return (
             all(map(is_period, cells))
-            and (was_dated or has_corner)
+            and (frame.is_dated or has_corner)
             and bool(line.gap or self._held or has_corner)
         )
 
@@ -284,7 +294,7 @@ class Body:
             corner = self._first_frame.corner  # it is the name of a column, and not of the block
         self._sections.open_block(self._row_count, frame.titles[start:], corner)
         self._labels.forget()
-        self._enter(frame)
+        self._frame = frame
 
     def _start_of_titles(self, held: Sequence[Line]) -> int:
         """A block's titles follow the last footnote, and a blank row unless the first had none."""
@@ -376,25 +386,37 @@ class Body:
     def _took_whole(self, block: Block) -> bool:
         """Take the block as it is, unless some row of it needs a closer look."""
         frame = self._frame
-        if self._placement or self._labels.has_any or self._sections.has_several:
-            return False
-        if block.has_gaps and not self._usual_gap:
+        if (
+            self._gap > self._usual_gap
+            or self._placement
+            or self._labels.has_any
+            or self._sections.has_several
+        ):
             return False
         columns = list(map(self._builder.tidy, block.columns))
         batch = columns[: frame.width]
         if len(batch) < frame.width or any(map(size_of, columns[frame.named_width :])):
             return False
         ends = sum(map(offsets_of, batch[1:]), offsets_of(batch[0]))
-        if (ends[1:] == ends[:-1]).any():
-            return False
-        for column, texts in self._tells.items():
+        if (is_blank := ends[1:] == ends[:-1]).any():
+            if is_blank.all() or not self._are_records_after(is_blank, batch):
+                return False
+            batch = [values.filter(~is_blank) for values in batch]
+        for column, texts in frame.tells.items():
             if pc.any(pc.is_in(batch[column], pa.array(list(texts)))).as_py():
                 return False
         self._release(None)
         self._flush()
         self._builder.add(batch)
-        self._gap = 0
+        self._gap = int(is_blank[-1])
         return True
+
+    def _are_records_after(self, is_blank: np.ndarray, batch: list[pa.StringArray]) -> bool:
+        """Whether a figure follows each blank row, and so no title or header."""
+        if self._usual_gap or not self._frame.measures:
+            return True
+        following = np.flatnonzero(is_blank[:-1] & ~is_blank[1:]) + 1
+        return all(map(is_figure, batch[self._frame.measures[-1]].take(following).to_pylist()))
 
 
 def _has_like_sections(lines: Sequence[Line]) -> bool:
@@ -406,6 +428,10 @@ def _has_like_sections(lines: Sequence[Line]) -> bool:
         if filled(line.cells) == 1 < filled(record.cells) and line.text not in labels
     }
     return len({label for _, label in openings}) < len(openings)
+
+
+def _first_filled(line: Line) -> int:
+    return 0 if line.cells[0] else line.cells.index(line.texts[0])
 
 
 def _is_series(periods: Sequence[str]) -> bool:

@@ -7,12 +7,13 @@ from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from source_files.tables.table import Row
-from source_files.tables.typing.evidence import FLAGGED, kind_of
+from source_files.tables.typing.evidence import FLAGGED, NINES, kind_of
 
 Merge = tuple[tuple[int, int], tuple[int, int]]
 """The line and column of a merged range's first cell, and of its last. Columns count from 0."""
+Sort = Literal["number", "date", "word", "nothing"]
 
-_NINES = str.maketrans("012345678", "999999999")
+_FLAGGED_YEAR = re.compile(r"(19|20)\d\d(?![.,]?\d|%).+")
 _YEAR = re.compile(r"(18|19|20|21)\d\d")
 _TIME_LABEL = re.compile(r"\D{0,12}((1[89]|2[01])\d\d(\D.{0,12})?|\w{3}-\d\d)")
 _LONGEST_FIGURE = 40
@@ -79,23 +80,27 @@ def value_columns(lines: Sequence[Line]) -> set[int]:
     """The columns in which the lines have more numbers and dates than words."""
     columns = set()
     for column, cells in enumerate(zip_longest(*(line.cells for line in lines), fillvalue="")):
-        sorts = list(map(_sort_of, cells))
+        # Cells of one column have few shapes, which are then judged once for all files.
+        shapes = "\0".join(cells).encode().translate(NINES).decode().split("\0")
+        sorts = [_sort_of_shape(s) if len(s) <= _LONGEST_FIGURE else "word" for s in shapes]
         if sorts.count("number") + sorts.count("date") > sorts.count("word"):
             columns.add(column)
     return columns
 
 
-def _sort_of(cell: str) -> Literal["number", "date", "word", "nothing"]:
-    if not cell:
-        return "nothing"
-    return "word" if len(cell) > _LONGEST_FIGURE else _sort_of_short(cell)
+def _sort_of(cell: str) -> Sort:
+    if len(cell) > _LONGEST_FIGURE:
+        return "word"
+    sort = _sort_of_shape(cell.encode().translate(NINES).decode())
+    is_flagged_year = sort == "number" and _FLAGGED_YEAR.fullmatch(cell)
+    return "word" if is_flagged_year else sort
 
 
-@lru_cache(maxsize=1 << 14)
-def _sort_of_short(cell: str) -> Literal["number", "date", "word", "nothing"]:
-    kind = kind_of(cell.translate(_NINES))
+@lru_cache(maxsize=1 << 12)
+def _sort_of_shape(shape: str) -> Sort:
+    kind = kind_of(shape)
     if kind in ("number", "date"):
         return kind
     if kind in ("missing", "mark"):
         return "nothing"
-    return "number" if FLAGGED.fullmatch(cell) and not _YEAR.match(cell) else "word"
+    return "number" if FLAGGED.fullmatch(shape) and "9" in shape else "word"

@@ -15,6 +15,7 @@ from source_files.tables.notes import NoteKind
 from source_files.tables.table import Reason, Table
 from source_files.tables.typing.column_types import CODE_NAME
 
+_ROWS_OF_PLAIN_HEAD = 11
 _HEAD_ROWS = 100
 _COMMENT_ROWS = 400
 _PROSE_CHARACTERS = 60
@@ -31,15 +32,14 @@ def read_grid(
     """`separator` is what the cells were cut at, if they come from text."""
     options, spans = builder.options, dict(merges)
     stream = RowStream(without_comments(items, options))
-    lines = stream.peek(_HEAD_ROWS + max(options.header_rows or [0]))
-    if lines and is_comment(lines[0]):
-        lines = stream.peek(len(lines) + _COMMENT_ROWS)
+    lines = _head(stream, max(options.header_rows or [0]))
     if not lines:
         raise UnsupportedFormatError(f"{builder.place}: has no rows")
     builder.check_width(max(len(line.cells) for line in lines))
     # Some programs put a blank line after every row.
     usual_gap = min((line.gap for line in lines[1:]), default=0) if len(lines) > 2 else 0
-    lines = [line._replace(gap=max(0, line.gap - usual_gap)) for line in lines]
+    if usual_gap:
+        lines = [line._replace(gap=max(0, line.gap - usual_gap)) for line in lines]
     search = HeaderSearch(lines, spans)
     header = _header(lines, search, builder)
     _set_aside_head(lines, header, stream, builder)
@@ -61,6 +61,18 @@ def read_grid(
             "Set header_rows, field_names or delimiter"
         )
     return table
+
+
+def _head(stream: RowStream, last_stated_line: int) -> list[Line]:
+    """The rows that show the layout. A few are enough if they are a header and its records."""
+    lines = stream.peek(_ROWS_OF_PLAIN_HEAD)
+    if lines and is_comment(lines[0]):
+        return stream.peek(_HEAD_ROWS + _COMMENT_ROWS + last_stated_line)
+    is_even = len({len(line.cells) for line in lines}) == 1 and not any(n.gap for n in lines)
+    may_be_plain = is_even and not last_stated_line and len(lines) > 1 and len(lines[0].cells) > 2
+    if may_be_plain and all(map(is_word, lines[0].cells)) and any(map(is_figure, lines[1].cells)):
+        return lines
+    return stream.peek(_HEAD_ROWS + last_stated_line)
 
 
 def _header(lines: Sequence[Line], search: HeaderSearch, builder: TableBuilder) -> Header:

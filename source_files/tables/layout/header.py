@@ -64,7 +64,7 @@ class HeaderSearch:
         may_be_above = start and not lines[start].gap and len(lines[start - 1].cells) > 1
         if self._is_data(start) or (may_be_above and self._is_short_header(start - 1)):
             if not may_be_above:
-                return self.none(start)
+                return self.none(start if start < _ROWS_BELOW else 0)
             if self._is_data(start := start - 1):
                 return self.none(0)
         header = self.around(start)
@@ -341,7 +341,8 @@ class HeaderSearch:
         lines = self._lines
         nearby = range(end, min(len(lines) - 1, end + _MAX_METADATA_ROWS))
         # Above a series, any row that is not a period's is about the columns, figures or not.
-        series = next((n for n in nearby if is_time_label(lines[n].cells[0])), end)
+        labelled = takewhile(lambda n: not is_figure(lines[n].cells[0]), nearby)
+        series = next((n for n in labelled if is_time_label(lines[n].cells[0])), end)
         if series > end and is_time_label(lines[series + 1].cells[0]):
             values = self.values_under(series - 1) - {0}
             if any(_has_only_words(line, values) for line in lines[end:series]):
@@ -356,8 +357,10 @@ class HeaderSearch:
             return len(texts) > 1 and (texts[1] in ("(1)", "(2)") or not _has_values(line))
         if len(texts) > 2 and texts == [str(n) for n in range(1, len(texts) + 1)]:
             return any(line.cell(c) and any(map(is_word, self._below(index, c))) for c in range(2))
+        if _has_values(line):
+            return False
         values = self.values_under(index)
-        if _has_values(line) or not _has_only_words(line, values - {0} or values):
+        if not _has_only_words(line, values - {0} or values):
             return False
         if _ABOUT_COLUMNS.fullmatch(line.cells[0]):
             return True

@@ -32,8 +32,8 @@ class Labels:
     def has_any(self) -> bool:
         return bool(self._merged_from or self._dittos)
 
-    def find_dittos(self, headers: Sequence[str], stream: RowStream) -> None:
-        """Choose the columns to fill down, from the records that the stream has next."""
+    def find_dittos(self, headers: Sequence[str], first: Sequence[Line], stream: RowStream) -> None:
+        """Choose the columns to fill down, from the `first` records and those after them."""
         names = [plain_name(header) or f"column_{n}" for n, header in enumerate(headers, 1)]
         options = self._builder.options
         names[: len(options.field_names)] = map(plain_name, options.field_names)
@@ -42,7 +42,7 @@ class Labels:
             if unknown := plain_names(stated).difference(names):
                 self._builder.note(NoteKind.NO_SUCH_COLUMN.of(*sorted(unknown)))
             return
-        if options.keep_all_rows or not _outer_columns(stream.peek(_FIRST_ROWS)):
+        if options.keep_all_rows or not _outer_columns(first[:_FIRST_ROWS]):
             return
         records = [line for line in stream.peek(_ROWS_COMPARED) if filled(line.cells) > 1]
         outer = _outer_columns(records)
@@ -102,7 +102,7 @@ def plain_names(names: Collection[str]) -> set[str]:
 def _outer_columns(lines: Sequence[Line]) -> range:
     """The first columns, if they are often blank and the next holds a label on nearly every row."""
     records = [line for line in lines if filled(line.cells) > 1]
-    if len(records) < 4:
+    if len(records) < 4 or all(line.cells[0] for line in records):
         return range(0)
     first = records[0].cells.index(records[0].texts[0])
     for inner in range(first, first + _MAX_LEVELS + 1):

@@ -18,8 +18,6 @@ class Block(NamedTuple):
 
     columns: list[pa.StringArray]
     rows: Callable[[], Iterator[Row | SetAside]]
-    has_gaps: bool
-    """Whether Arrow is known to have passed over blank lines."""
 
 
 Item = Row | SetAside | Block
@@ -31,8 +29,12 @@ class RowStream:
         self._ahead: deque[Row | SetAside] = deque()
 
     def __iter__(self) -> Iterator[Item]:
-        while item := self._ahead.popleft() if self._ahead else self._pull():
-            yield item
+        ahead, sources = self._ahead, self._sources
+        while ahead or sources:
+            if item := ahead.popleft() if ahead else next(sources[-1], None):
+                yield item
+            else:
+                sources.pop()
 
     def open(self, block: Block) -> None:
         """Give the block's rows next."""

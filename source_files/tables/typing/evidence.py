@@ -49,14 +49,14 @@ FLAGGED = re.compile(
 )
 _YEAR = re.compile(r"(19|20)\d\d")
 _MAX_DOTTED = 5000
-_NINES = bytes.maketrans(b"012345678", b"999999999")
+NINES = bytes.maketrans(b"012345678", b"999999999")
 _ZERO, _MINUS, _PLUS = b"0-+"
 
 
 def shapes_of(values: pa.StringArray) -> pa.StringArray:
     text = bytes_of(values) + b"  "  # so that an empty last value has a first and a second byte
     data = np.frombuffer(text, np.uint8)
-    shapes = np.frombuffer(bytearray(text).translate(_NINES), np.uint8)
+    shapes = np.frombuffer(bytearray(text).translate(NINES), np.uint8)
     starts = offsets_of(values)[:-1].astype(np.intp)
     first = data.take(starts)
     starts += (first == _MINUS) | (first == _PLUS)
@@ -107,11 +107,18 @@ class ColumnEvidence:
         if self.as_text:
             return
         shapes = shapes_of(values)
-        distinct = pc.unique(shapes)
-        if not all(self._fits(shape.as_py(), shapes, values) for shape in distinct):
-            return
-        if self.counts.total() < _ROWS_COUNTED:
-            self.counts.update(filter(None, shapes[:_ROWS_COUNTED].to_pylist()))
+        first = shapes[:_ROWS_COUNTED].to_pylist() if self.counts.total() < _ROWS_COUNTED else []
+        for shape in dict.fromkeys(first):
+            if shape not in self.examples and not self._fits(shape, values, first.index(shape)):
+                self.as_text = self._why_text(shapes, values, first)
+                return
+        for shape in pc.unique(shapes).to_pylist() if len(first) < len(shapes) else ():
+            if shape in self.examples or shape in self.missing:
+                continue
+            if not self._fits(shape, values, pc.index(shapes, shape).as_py()):
+                self.as_text = self._why_text(shapes, values, first)
+                return
+        self.counts.update(filter(None, first))
         if self.kind == "date":
             self.dates.observe(values, ignored=self.missing | self.marks)
         elif self.kind == "number":
@@ -121,21 +128,19 @@ class ColumnEvidence:
         kind = kind_of(shape)
         return "number" if kind == "code" and self._codes_are_numbers else kind
 
-    def _fits(self, shape: str, shapes: pa.StringArray, values: pa.StringArray) -> bool:
-        if shape in self.examples:
-            return True
+    def _fits(self, shape: str, values: pa.StringArray, position: int) -> bool:
         self.has_values |= bool(shape)
         kind = self._kind_of(shape)
         if kind in ("missing", "mark"):
             (self.marks if kind == "mark" else self.missing).add(shape)
         elif kind in ("text", "code") or self.kind not in (kind, "missing"):
-            self.as_text = self._why_text(shapes, values)
+            return False
         else:
             self.kind = kind
-            self.examples[shape] = values[pc.index(shapes, shape).as_py()].as_py()
+            self.examples[shape] = values[position].as_py()
             if not _DOTTED.fullmatch(shape):
                 self.dotted = None
-        return not self.as_text
+        return True
 
     def _observe_dotted(self, values: pa.StringArray) -> None:
         if self.dotted is not None and any("." in shape for shape in self.examples):
@@ -143,11 +148,14 @@ class ColumnEvidence:
             is_short = len(distinct) + len(self.dotted) <= _MAX_DOTTED
             self.dotted = self.dotted.union(distinct.to_pylist()) - self.marks if is_short else None
 
-    def _why_text(self, shapes: pa.StringArray, values: pa.StringArray) -> Conversion:
+    def _why_text(
+        self, shapes: pa.StringArray, values: pa.StringArray, first: list[str]
+    ) -> Conversion:
         """Plain words need no reason. A column that is partly numbers or dates gets one."""
-        first = pc.unique(shapes[:_ROWS_COUNTED])[:_SHAPES_WORTH_A_REASON].to_pylist()
+        first = list(dict.fromkeys(first))[:_SHAPES_WORTH_A_REASON]
         if not {self.kind, *map(kind_of, first)} & {"number", "date", "code"}:
-            return self._as_flagged(values[:_SHAPES_WORTH_A_REASON]) or Conversion(ColumnType.TEXT)
+            may_be_flagged = any(map(FLAGGED.fullmatch, first))
+            return (may_be_flagged and self._as_flagged(values)) or Conversion(ColumnType.TEXT)
         found, counts = (a.to_pylist() for a in pc.value_counts(shapes)[:_SHAPES_WEIGHED].flatten())
         weights = Counter({self.kind: self.counts.total()})
         for shape, count in zip(found, counts, strict=True):

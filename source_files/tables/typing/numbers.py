@@ -131,14 +131,15 @@ class Numbers:
                 marked += count
             elif number.digits != "0":
                 unmarked[min(len(number.digits), 4)] += count
-        # Whoever marks thousands leaves 776 as it is, and never writes 1776.
+        # Whoever marks thousands leaves 776 as it is, and seldom writes 1776.
         suggests_thousands = bool(unmarked[3] or (unmarked and marked > _SEVERAL_VALUES))
         if hint and not hint.source:
             return self._converted(hint.notation)
-        if unmarked[4]:
+        if unmarked[4] > marked // _MANY_VALUES:
             hint = hint if hint and hint.notation == mark else None
         elif (
-            min(unmarked[3], marked) >= _SEVERAL_VALUES
+            not unmarked[4]
+            and min(unmarked[3], marked) >= _SEVERAL_VALUES
             and marked + unmarked.total() >= _MANY_VALUES
         ):
             hint = Hint(OTHER_MARK[mark], "its other values")

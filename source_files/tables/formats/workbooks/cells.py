@@ -50,22 +50,25 @@ def workbook_cells(path: Path, name: str) -> Iterator[Sheet | Chunk]:
         top = 0
         while chunk := list(islice(rows, _CHUNK_CELLS // max(sheet.width, 1) + 1)):
             columns = list(zip(*chunk, strict=True))
-            fractions = {n for n, cells in enumerate(columns) if _has_fraction(cells)}
-            texts = [_as_shown(c, top, n, markup, unsaved) for n, c in enumerate(columns, left)]
+            kinds = [set(map(type, cells)) for cells in columns]
+            fractions = {
+                n for n, cells in enumerate(columns) if float in kinds[n] and _has_fraction(cells)
+            }
+            texts = [
+                _as_shown(_texts(cells, kinds[n], markup), top, left + n, markup, unsaved)
+                for n, cells in enumerate(columns)
+            ]
             yield Chunk(sheet.name, top + 1, texts, fractions)
             top += len(chunk)
 
 
 def _as_shown(
-    cells: tuple[Any, ...],
+    texts: list[str],
     top: int,
     column: int,
     markup: SheetMarkup,
     unsaved: set[tuple[int, int]],
 ) -> list[str]:
-    if markup.raised:
-        cells = tuple(markup.raised.get(c.strip(), c) if type(c) is str else c for c in cells)
-    texts = _texts(cells)
     if formats := markup.code_formats.get(column):
         texts = [as_shown(t, formats[n]) if n in formats else t for n, t in enumerate(texts, top)]
     if unsaved:
@@ -115,7 +118,11 @@ def _has_fraction(cells: tuple[Any, ...]) -> bool:
     return not all(cell.is_integer() for cell in cells if type(cell) is float)
 
 
-def _texts(cells: tuple[Any, ...]) -> list[str]:
+def _texts(cells: tuple[Any, ...], kinds: set[type], markup: SheetMarkup) -> list[str]:
+    if markup.raised:
+        cells = tuple(markup.raised.get(c.strip(), c) if type(c) is str else c for c in cells)
+    if kinds == {str}:
+        return list(cells)
     return [
         cell
         if type(cell) is str

@@ -7,6 +7,7 @@ from functools import partial
 
 import openpyxl
 import pytest
+import xlwt
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 
@@ -106,8 +107,28 @@ def test_merged_cells_and_codes_in_opendocument(read):
     assert rows_of(read(opendocument(rows))) == [["A", "00501"]] * 2
 
 
+def test_merged_cells_codes_and_raised_figures_in_xls(read):
+    page = (book := xlwt.Workbook()).add_sheet("Data")
+    for column, header in enumerate(["area", "zip", "n"], 1):
+        page.write(1, column, header)
+    page.write_merge(2, 3, 1, 1, "A")
+    for row in (2, 3):
+        page.write(row, 2, 501, xlwt.easyxf(num_format_str="00000"))
+    page.write_rich_text(2, 3, ["120", ("3", xlwt.easyfont("escapement superscript"))])
+    book.save(saved := io.BytesIO())
+    assert rows_of(read(saved.getvalue())) == [["A", "00501", "120³"], ["A", "00501", ""]]
+
+
 def test_options_for_some_sheets(read_all):
     rows = [["a", "b"], ["x", "y"], ["p", "q"]]
     parts = {"Table *": Dialect(header_rows=(2,))}
     tables = read_all(workbook(**{"Table 1": rows, "Other": rows}), parts=parts)
     assert list(map(names_of, tables)) == [["x", "y"], ["a", "b"]]
+
+
+def test_a_sheet_of_many_chunks(read):
+    rows = [[n, f"place {n}", *[1.5] * 48] for n in range(2500)]
+    header = ["id", "place", *(f"m{n}" for n in range(48))]
+    table = read(workbook(Data=[header, *rows[:1500], header, *rows[1500:], ["Source: us"]]))
+    assert [row[0] for row in rows_of(table)] == list(map(str, range(2500)))
+    assert [row.line for row in table.set_aside] == [1502, 2503]
