@@ -133,9 +133,9 @@ class DateEvidence:
             monthly = next((o for o in _ORDERS if self._are_firsts_of_months(o)), None)
             if monthly and hint and hint.notation != monthly:
                 return stays_text(NoteKind.MAY_BE_MONTHS, max(unsure), hint.notation)
-            if not (
-                hint := hint or (monthly and Hint(monthly, "its dates being firsts of months"))
-            ):
+            if monthly and not hint:
+                hint = Hint(monthly, "its dates being firsts of months")
+            if not hint:
                 return stays_text(NoteKind.ORDER_IN_DOUBT, min(unsure))
             order, notation = hint.notation, hint.notation if hint.source else ""
             notes.append(NoteKind.READ_AS.of(order, hint.source or "the stated date order"))

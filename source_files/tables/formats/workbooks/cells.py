@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables.formats.workbooks.markup import (
     SheetMarkup,
     as_shown,
+    is_xml,
     markup_of,
     position_of,
 )
@@ -40,26 +42,34 @@ class Sheet(NamedTuple):
 
 
 def workbook_cells(path: Path, name: str) -> Iterator[Sheet | Chunk]:
-    for sheet, markup in _sheets(path, name):
-        left = sheet.start[1] if sheet.start else 0  # calamine leaves out the empty margin
-        ranges = sheet.merged_cell_ranges if markup.merges is None else markup.merges
-        merges = [((r + 1, c - left), (last + 1, end - left)) for (r, c), (last, end) in ranges]
-        yield Sheet(sheet.name, merges, len(markup.unsaved), "".join(markup.unsaved[:1]))
-        unsaved = set(map(position_of, markup.unsaved))
-        rows = sheet.iter_rows(preserve_errors=True) if sheet.height else iter([[""]])
-        top = 0
-        while chunk := list(islice(rows, _CHUNK_CELLS // max(sheet.width, 1) + 1)):
-            columns = list(zip(*chunk, strict=True))
-            kinds = [set(map(type, cells)) for cells in columns]
-            fractions = {
-                n for n, cells in enumerate(columns) if float in kinds[n] and _has_fraction(cells)
-            }
-            texts = [
-                _as_shown(_texts(cells, kinds[n], markup), top, left + n, markup, unsaved)
-                for n, cells in enumerate(columns)
-            ]
-            yield Chunk(sheet.name, top + 1, texts, fractions)
-            top += len(chunk)
+    with ThreadPoolExecutor(1) as thread:
+        markups = thread.submit(markup_of, path)  # while calamine parses the first sheet
+        for sheet, binary_merges in _sheets(path, name):
+            yield from _sheet_cells(sheet, binary_merges, markups.result()[sheet.name])
+
+
+def _sheet_cells(
+    sheet: Any, binary_merges: list[Any], markup: SheetMarkup
+) -> Iterator[Sheet | Chunk]:
+    left = sheet.start[1] if sheet.start else 0  # calamine leaves out the empty margin
+    ranges = [*markup.merges, *binary_merges]
+    merges = [((r + 1, c - left), (last + 1, end - left)) for (r, c), (last, end) in ranges]
+    yield Sheet(sheet.name, merges, len(markup.unsaved), "".join(markup.unsaved[:1]))
+    unsaved = set(map(position_of, markup.unsaved))
+    rows = sheet.iter_rows(preserve_errors=True) if sheet.height else iter([[""]])
+    top = 0
+    while chunk := list(islice(rows, _CHUNK_CELLS // max(sheet.width, 1) + 1)):
+        columns = list(zip(*chunk, strict=True))
+        kinds = [set(map(type, cells)) for cells in columns]
+        fractions = {
+            n for n, cells in enumerate(columns) if float in kinds[n] and _has_fraction(cells)
+        }
+        texts = [
+            _as_shown(_texts(cells, kinds[n], markup), top, left + n, markup, unsaved)
+            for n, cells in enumerate(columns)
+        ]
+        yield Chunk(sheet.name, top + 1, texts, fractions)
+        top += len(chunk)
 
 
 def _as_shown(
@@ -76,7 +86,7 @@ def _as_shown(
     return texts
 
 
-def _sheets(path: Path, name: str) -> Iterator[tuple[Any, SheetMarkup]]:
+def _sheets(path: Path, name: str) -> Iterator[tuple[Any, list[Any]]]:
     import python_calamine as calamine
 
     # Given a path, calamine would trust the end of its name.
@@ -87,21 +97,20 @@ def _sheets(path: Path, name: str) -> Iterator[tuple[Any, SheetMarkup]]:
         # Word and ArcGIS files, which come along in zips, have the same container as XLS.
         refusal = SourceError if _WORKBOOK_NAME.search(name) else UnsupportedFormatError
         raise refusal(f"{name}: is damaged, has a password, or is not a workbook") from None
-    markups = markup_of(path)
+    is_binary = not is_xml(path)
     for metadata in workbook.sheets_metadata:
         if metadata.typ != calamine.SheetTypeEnum.WorkSheet:
             continue
-        markup = markups[metadata.name]
-        with_merges = {"load_merged_cells": markup.merges is None}
         try:
-            yield workbook.get_sheet_by_name(metadata.name, **with_merges), markup
+            sheet = workbook.get_sheet_by_name(metadata.name, load_merged_cells=is_binary)
         except calamine.CalamineError as error:
             if str(error).startswith("Cell limit"):
                 raise LimitError(f"{name}, sheet {metadata.name!r}: {error}") from None
             if not str(error).startswith("Range is missing"):
                 raise
             workbook = calamine.CalamineWorkbook.from_filelike(_without_stated_sizes(path))
-            yield workbook.get_sheet_by_name(metadata.name, **with_merges), markup
+            sheet = workbook.get_sheet_by_name(metadata.name, load_merged_cells=False)
+        yield sheet, sheet.merged_cell_ranges if is_binary else []
 
 
 def _without_stated_sizes(path: Path) -> io.BytesIO:

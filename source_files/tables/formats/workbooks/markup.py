@@ -1,7 +1,7 @@
 """What a workbook shows and calamine does not give. This runs in the child process.
 
 That is zeros before a code, raised calls to footnotes, formulas that were never computed, and the
-merged cells of ODS. A workbook is searched for each, and parsed only where it has one.
+merged cells of XLSX and ODS. A workbook is searched for each, and parsed only where it has one.
 """
 
 import html
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from source_files.identify import Format
 from source_files.unpack import SourceFile
 
 _BLOCK_BYTES = 1 << 20
@@ -24,6 +25,7 @@ _CODE_FORMAT = re.compile(
     r"(?:\[<=(?P<limit>\d+)\](?P<short>[-0]+);)?(?P<digits>0[-0#]*[0#])(;.*)?"
 )
 _CELL_NAME = re.compile(rb' r="([A-Z]{1,3})(\d+)"')
+_MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]+\d+):([A-Z]+\d+)"')
 _FORMULA_CELL = re.compile(
     rb"<(?:\w+:)?c( [^>]*[^/])><(?:\w+:)?f\b(?:[^>]*/>|[^<]*</(?:\w+:)?f>)(?:<(?:\w+:)?v>([^<]*))?"
 )
@@ -48,16 +50,21 @@ class SheetMarkup:
     """`Texas⁶` for `Texas6`."""
     unsaved: list[str] = field(default_factory=list)
     """The names of cells whose formula has no result."""
-    merges: list[tuple[tuple[int, int], tuple[int, int]]] | None = None
-    """None if calamine is to be asked."""
+    merges: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
+
+
+def is_xml(path: Path) -> bool:
+    """Whether the workbook is XLSX or ODS, whose merged cells are in its markup."""
+    if SourceFile(path).format is Format.XLS:
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return "xl/workbook.bin" not in archive.namelist()
 
 
 def markup_of(path: Path) -> defaultdict[str, SheetMarkup]:
     """By the sheet's name."""
     sheets: defaultdict[str, SheetMarkup] = defaultdict(SheetMarkup)
-    with path.open("rb") as file:
-        is_zip = file.read(2) == b"PK"
-    if not is_zip:
+    if SourceFile(path).format is Format.XLS:
         sheets.update(_xls_markup(path.read_bytes()))
         return sheets
     with zipfile.ZipFile(path) as archive:
@@ -117,7 +124,7 @@ def _xlsx_markup(archive: zipfile.ZipFile) -> Iterator[tuple[str, SheetMarkup]]:
     for sheet in book.iterfind("{*}sheets/*"):
         link = next((value for key, value in sheet.items() if key.endswith("}id")), "")
         member = posixpath.normpath(posixpath.join("/xl", targets.get(link, "")))[1:]
-        markup = SheetMarkup(raised=raised, merges=[])
+        markup = SheetMarkup(raised=raised)
         results: dict[str, bytes] = {}
         for text in _blocks(archive, member, b"row>"):
             _scan_rows(text, code_styles, markup, results)
@@ -145,8 +152,9 @@ def _blocks(archive: zipfile.ZipFile, member: str, closer: bytes) -> Iterator[by
 def _scan_rows(
     text: bytes, code_styles: dict[bytes, str], markup: SheetMarkup, results: dict[str, bytes]
 ) -> None:
-    if not text.endswith(b"row>") and b"mergeCell " in text:
-        markup.merges = None
+    if not text.endswith(b"row>"):  # Merged ranges are listed after the rows.
+        for first, last in _MERGED_RANGE.findall(text):
+            markup.merges.append((position_of(first.decode()), position_of(last.decode())))
     markup.raised |= _raised_texts(text)
     if any(b' s="%s"' % style in text for style in code_styles):
         for cell in re.finditer(
@@ -170,7 +178,7 @@ def _name_in(attributes: bytes) -> str:
 def _raised_texts(text: bytes) -> dict[str, str]:
     if b'"superscript"' not in text:
         return {}
-    texts = {}
+    texts: dict[str, str] = {}
     for _, item in re.findall(r"<(si|is)>(.*?)</\1>", text.decode(errors="replace"), re.DOTALL):
         if '"superscript"' in item:
             runs = re.findall(r"(?:<rPr>(.*?)</rPr>)?<t\b[^>]*>([^<]*)</t>", item, re.DOTALL)
@@ -225,20 +233,19 @@ def _xls_runs(book: Any, cell: Any, fonts: list[tuple[int, int]]) -> list[tuple[
 def _ods_markup(content: bytes) -> Iterator[tuple[str, SheetMarkup]]:
     _, *pieces = _ODS_TABLE.split(content)
     for name, table in zip(pieces[::2], pieces[1::2], strict=True):
-        markup, merges, row = SheetMarkup(), [], 0
+        markup, row = SheetMarkup(), 0
         _, *rows = _ODS_ROW.split(table) if _ODS_ODDITY.search(table) else [b""]
         for attributes, cells in zip(rows[::2], rows[1::2], strict=True):
             repeats, column = _count(attributes, b"rows-repeated"), 0
             for cell, code in _ODS_CELL.findall(cells) if _ODS_ODDITY.search(cells) else ():
                 if b"-spanned=" in cell:
                     height, width = (_count(cell, b"%s-spanned" % n) for n in (b"rows", b"columns"))
-                    merges.append(((row, column), (row + height - 1, column + width - 1)))
+                    markup.merges.append(((row, column), (row + height - 1, column + width - 1)))
                 columns = range(column, column := column + _count(cell, b"columns-repeated"))
                 for each in columns if code and b'value-type="float"' in cell else ():
                     pattern = re.sub(r"\d", "0", code.decode())
                     markup.code_formats[each] |= dict.fromkeys(range(row, row + repeats), pattern)
             row += repeats
-        markup.merges = merges
         yield html.unescape(name.decode()), markup
 
 
