@@ -66,9 +66,9 @@ class NoteKind(Enum):
         "the header names {0} of {1} columns, and was taken to name the {2}; {setting} names all",
         "field_names",
     )
-    FIGURES_ABOVE = (
+    RECORDS_ABOVE = (
         WARNING,
-        "rows with figures were set aside above the header, first {0!r}; "
+        "rows that may be records were set aside above the header, first {0!r}; "
         "set {setting} if they belong to the table",
         "header_rows",
     )
@@ -112,12 +112,18 @@ class NoteKind(Enum):
     NULL_MARKERS = INFO, "has NULL for {all}", "missing_values"
     NULL_OR_ZERO = (
         WARNING,
-        "has NULL for {all}, which may mean zero; {setting} accepts that, or if empty keeps it",
+        "has NULL for {all}, which may mean zero; list it in {setting} if NULL is right, "
+        "or make that list empty to keep it as text",
         "missing_values",
     )
     UNIT_DROPPED = INFO, "is in {0}; the sign was dropped"
     FLAGS_DROPPED = INFO, "lost what stood around its numbers, as in {0!r}", "bare_number"
     BRACKETS_NEGATIVE = INFO, "has negative numbers for those in brackets"
+    DAY_NUMBERS = (
+        WARNING,
+        "is numbers such as {0!r}, which may be a spreadsheet's dates; {setting} can say date",
+        "field_types",
+    )
     READ_AS = INFO, "was read as {0}, going by {1}"
     AGAINST_STATED_MARK = (
         WARNING,

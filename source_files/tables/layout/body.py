@@ -402,6 +402,8 @@ class Body:
             if is_blank.all() or not self._are_records_after(is_blank, batch):
                 return False
             batch = [values.filter(~is_blank) for values in batch]
+        if frame.measures and self._searches_left and self._may_have_headings(batch):
+            return False
         for column, texts in frame.tells.items():
             if pc.any(pc.is_in(batch[column], pa.array(list(texts)))).as_py():
                 return False
@@ -410,6 +412,16 @@ class Body:
         self._builder.add(batch)
         self._gap = int(is_blank[-1])
         return True
+
+    def _may_have_headings(self, batch: list[pa.StringArray]) -> bool:
+        """Whether one of these rows, or the one before them, has a label and nothing else."""
+        is_lone = np.ones(len(batch[0]), bool)
+        for column, values in reversed(list(enumerate(batch))):
+            if column != self._frame.first:
+                is_lone &= np.diff(offsets_of(values)) == 0
+            if not is_lone.any():
+                return bool(self._held)
+        return not all(map(is_figure, batch[self._frame.first].filter(is_lone).to_pylist()))
 
     def _are_records_after(self, is_blank: np.ndarray, batch: list[pa.StringArray]) -> bool:
         """Whether a figure follows each blank row, and so no title or header."""

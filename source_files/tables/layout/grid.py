@@ -18,6 +18,7 @@ from source_files.tables.typing.column_types import CODE_NAME
 _ROWS_OF_PLAIN_HEAD = 11
 _HEAD_ROWS = 100
 _COMMENT_ROWS = 400
+_MAX_TITLES = 20
 _PROSE_CHARACTERS = 60
 _NAMES_OF_LABELS = ("name", "nombre", "region", "country", "state", "town", "city", "place")
 
@@ -85,9 +86,8 @@ def _header(lines: Sequence[Line], search: HeaderSearch, builder: TableBuilder) 
         header = search.find()
         if header.start == header.end and not builder.options.field_names:
             builder.note(NoteKind.NO_HEADER.of(lines[header.start].text))
-        with_figures = [n for n in lines[: header.start] if any(map(is_figure, n.texts[1:]))]
-        if len(records := [n for n in with_figures if not n.texts[0].endswith(":")]) > 1:
-            builder.note(NoteKind.FIGURES_ABOVE.of(records[0].text, line=records[0].row.line))
+        if records := _like_records(lines[: header.start]):
+            builder.note(NoteKind.RECORDS_ABOVE.of(records[0].text, line=records[0].row.line))
     elif not stated:
         header = search.none(0)
     elif levels := [index for index, line in enumerate(lines) if line.row.line in stated]:
@@ -97,6 +97,15 @@ def _header(lines: Sequence[Line], search: HeaderSearch, builder: TableBuilder) 
             f"{builder.place}: no row starts on the lines of header_rows, {[*stated]}"
         )
     return header._replace(data=header.end) if builder.options.keep_all_rows else header
+
+
+def _like_records(titles: Sequence[Line]) -> Sequence[Line]:
+    """The titles that may be none: several with figures, or all of them if they are very many."""
+    titles = [n for n in titles if not (is_comment(n) or n.texts[0].endswith(":"))]
+    with_figures = [line for line in titles if any(map(is_figure, line.texts[1:]))]
+    if len(with_figures) > 1:
+        return with_figures
+    return titles if len(titles) > _MAX_TITLES else []
 
 
 def _set_aside_head(

@@ -309,13 +309,24 @@ class HeaderSearch:
             return False
         names = list(filter(None, header))
         has_twins = len(set(names)) < len(names)
+        names_a_blank = any(
+            cell and not name for cell, name in zip(line.cells, header, strict=False)
+        )
+        # Names that stand by themselves stay as they are, unless a period is above them.
+        adds_meaning = (
+            has_twins
+            or names_a_blank
+            or end > index + 2
+            or header.count("") > 1
+            or len(measures) == 1
+            or any(map(is_time_label, line.texts))
+        )
         if not line.cells[0] and measures:
-            return has_twins or not lower.gap
-        if lower.gap or len(line.cells) != len(lower.cells) or filled(line.cells) < 2:
-            return False
-        names_a_blank = any(cell and not header[column] for column, cell in enumerate(line.cells))
+            return has_twins or (adds_meaning and not lower.gap)
+        is_aligned = not lower.gap and len(line.cells) == len(lower.cells)
         is_merged = any((line.row.line, column) in self._spans for column in measures)
-        return names_a_blank or has_twins or is_merged
+        is_needed = has_twins or names_a_blank or (is_merged and adds_meaning)
+        return is_aligned and filled(line.cells) > 1 and is_needed
 
     def _is_lone_title(self, index: int, end: int) -> bool:
         """Whether a top row of one cell is about the whole table, as `£ million` is."""

@@ -53,7 +53,7 @@ def _reaches(
     merged = {
         c: range(c, min(spans[line, c][1] + 1, len(cells))) for c in starts if (line, c) in spans
     }
-    by_run = [[start for start in starts if start in run] for run in runs]
+    by_run = [[column for column in run if cells[column]] for run in runs]
     heads_runs = {found[0]: run for found, run in zip(by_run, runs, strict=True) if len(found) == 1}
     if len(heads_runs) < len(runs):
         heads_runs = {}

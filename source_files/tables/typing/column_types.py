@@ -20,7 +20,7 @@ from source_files.tables.notes import NoteKind
 from source_files.tables.options import Dialect, FieldType
 from source_files.tables.table import Column, ColumnType
 from source_files.tables.typing.conversion import Conversion, Hint, Respell, stays_text
-from source_files.tables.typing.dates import by_pattern
+from source_files.tables.typing.dates import by_pattern, from_day_numbers, is_day_number
 from source_files.tables.typing.evidence import MARKS_FOR_NIL, MISSING, ColumnEvidence
 from source_files.tables.typing.numbers import (
     OTHER_MARK,
@@ -32,6 +32,7 @@ from source_files.tables.typing.numbers import (
 
 CODE_NAME = re.compile(r"(^|_)(id|codes?|cod|codigo|clave|key|ref|icd\d*|section|clause|item)(_|$)")
 
+_DATE_NAME = re.compile(r"(^|_)(date|day|fecha|datum)(_|$)")
 _MANY_FIGURES = 8
 _TEXT = Conversion(ColumnType.TEXT)
 _NOTATIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
@@ -114,6 +115,12 @@ class _Typist:
         if stated := next((types[pattern] for pattern in patterns if pattern in types), None):
             return self._as_stated(column, stated)
         conversion = self.inferred(column) if alone.doubt in _SETTLED_BY_HINTS else alone
+        examples = list(column.evidence.examples.values())
+        is_whole = conversion.type is ColumnType.BIGINT
+        if is_whole and _DATE_NAME.search(column.name) and all(map(is_day_number, examples)):
+            conversion = conversion._replace(
+                notes=(*conversion.notes, NoteKind.DAY_NUMBERS.of(examples[0]))
+            )
         return _like_earlier(column, conversion)
 
     def inferred(self, column: TextColumn, stated: FieldType | None = None) -> Conversion:
@@ -121,9 +128,14 @@ class _Typist:
             return Conversion(ColumnType.JSONB)
         if self._dialect.date_format and stated not in ("integer", "number"):
             step = partial(by_pattern, self._dialect.date_format)
-            dated = column.through(step)
-            if dated.evidence.kind == "date" and not (found := self._plain(dated, stated)).doubt:
-                return found.after(step)
+            numbers = pa.array([*column.evidence.examples.values()], pa.string())
+            if column.evidence.kind != "number" or step(numbers) != numbers:
+                dated = column.through(step)
+                if (
+                    dated.evidence.kind == "date"
+                    and not (found := self._plain(dated, stated)).doubt
+                ):
+                    return found.after(step)
         conversion = self._plain(column, stated)
         is_number = conversion.doubt or stated in ("integer", "number")
         if self._dialect.bare_number or not is_number or conversion.type is not ColumnType.TEXT:
@@ -292,12 +304,9 @@ def _is_json(text: str) -> bool:
 _without_zero_fraction = partial(
     pc.replace_substring_regex, pattern=r"(\d)\.0+$", replacement=r"\1"
 )
+_MIDNIGHT = r"[T ](00:00(:00(\.0+)?)?|12:00(:00)? AM)$"
 _WIDER = {ColumnType.BIGINT: ColumnType.NUMERIC, ColumnType.DATE: ColumnType.TIMESTAMP}
 _BEFORE_TYPING: dict[str, Respell] = {
     "boolean": partial(map_distinct, function=lambda text: _TRUTHS.get(text.lower(), text)),
-    "date": partial(
-        pc.replace_substring_regex,
-        pattern=r"[T ](00:00(:00(\.0+)?)?|12:00(:00)? AM)$",
-        replacement="",
-    ),
+    "date": lambda values: from_day_numbers(pc.replace_substring_regex(values, _MIDNIGHT, "")),
 }

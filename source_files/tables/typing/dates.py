@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache, partial
 
 import pyarrow as pa
@@ -56,6 +56,7 @@ _TIME_SHAPE = re.compile(r"(?:T|,? +)99?:99[:9.]*(?: ?[AaPp]\.? ?[Mm]\.?|(?P<zon
 _ISO_SHAPE = re.compile(r"[09]999-99-99([T ]99:[-+:.9Z]*)?")
 _ORDERS = ("dmy", "mdy")
 _CENTURY = 2000
+_DAY_ZERO = date(1899, 12, 30)
 _QUARTERS = 4
 _MAX_QUOTED = 5
 
@@ -163,6 +164,18 @@ def by_pattern(pattern: str, values: pa.StringArray) -> pa.StringArray:
         if value.isdigit() and moment.strftime(pattern) != value:
             return value  # `strptime` would take 202411 for %Y%m%d
         return moment.isoformat(" ") if has_time else moment.date().isoformat()
+
+    return map_distinct(values, respelled)
+
+
+def is_day_number(value: str) -> bool:
+    """Whether it is a date of 1954 to 2064 as spreadsheets store it."""
+    return len(value) == 5 and value.isdecimal() and 20_000 <= int(value) < 60_000
+
+
+def from_day_numbers(values: pa.StringArray) -> pa.StringArray:
+    def respelled(value: str) -> str:
+        return str(_DAY_ZERO + timedelta(int(value))) if is_day_number(value) else value
 
     return map_distinct(values, respelled)
 

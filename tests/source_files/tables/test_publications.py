@@ -221,6 +221,12 @@ def test_a_block_deep_in_a_large_file(read, small_blocks, header, second, last_r
     assert (table.row_count, rows_of(table)[-2]) == (800, last_row)
 
 
+def test_headings_deep_in_a_large_file(read, small_blocks):
+    ages = "".join(f"age {n},1,2\n" for n in range(200))
+    table = read(f"age,a,b\n{ages}Men,,\n{ages}Women,,\n{ages}")
+    assert [row[-1] for row in rows_of(table)] == [""] * 200 + ["Men"] * 200 + ["Women"] * 200
+
+
 @pytest.mark.parametrize(
     ("text", "setting", "options", "rows"),
     [

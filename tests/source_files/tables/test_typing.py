@@ -279,3 +279,9 @@ def test_a_stated_format_reads_digits_as_dates(read):
 def test_an_option_that_makes_no_sense_is_refused_by_name(stated):
     with pytest.raises(ValueError, match=next(iter(stated))):
         Dialect(**stated)
+
+
+def test_a_spreadsheets_day_numbers(read):
+    text = "date,n\n45294,45294\n"
+    assert [(note.column, note.setting) for note in read(text).notes] == [("date", "field_types")]
+    assert rows_of(read(text, field_types={"date": "date"})) == [["2024-01-03", "45294"]]

@@ -49,6 +49,14 @@ def test_a_merged_label_stands_on_each_row_and_a_merged_figure_on_one(read):
     assert "line 3: '3' is merged over several rows" in notes_of(table)
 
 
+@pytest.mark.parametrize(
+    ("groups", "last"), [(["Pupils", "Staff"], "d"), ([2019, 2020], "c_2020_d")]
+)
+def test_names_that_stand_by_themselves_take_only_a_period_from_above(read, groups, last):
+    rows = [[None, groups[0], None, groups[1]], ["town", *"abcd"], ["A", 1, 2, 3, 4]]
+    assert names_of(read(sheet(rows, ["B1:C1", "D1:E1"])))[-1] == last
+
+
 def test_a_merged_heading_stands_over_its_range_alone(read):
     rows = [["Place", "Sex", None, None], [None, "Men", "Women", "Homes"], ["A", 1, 2, 3]]
     assert names_of(read(sheet(rows, ["A1:A2", "B1:C1"]))) == [
