@@ -30,8 +30,8 @@ MissingAsNullOption = Annotated[
 ApplyOption = Annotated[bool, typer.Option("--apply", help="Carry the plan out.")]
 
 
-def _reading(description: str) -> Any:
-    return typer.Option(help=description, rich_help_panel="Reading the file")
+def _reading(description: str, *names: str) -> Any:
+    return typer.Option(*names, help=description, rich_help_panel="Reading the file")
 
 
 class DateOrder(StrEnum):
@@ -83,6 +83,9 @@ def write(
     encoding: Annotated[str | None, _reading("A CSV's encoding, if it is rare.")] = None,
     delimiter: Annotated[str | None, _reading("What separates a CSV's cells.")] = None,
     footer_rows: Annotated[int, _reading("How many of the last rows are notes or totals.")] = 0,
+    keep_all_rows: Annotated[
+        bool, _reading("A last row called Total is a record.", "--keep-all-rows")
+    ] = False,
     missing_values: Annotated[list[str] | None, _reading("A spelling of NULL; repeatable.")] = None,
     decimal_char: Annotated[str | None, _reading("The decimal mark: . or ,")] = None,
     group_char: Annotated[str | None, _reading("The thousands mark, as . in 1.200")] = None,
@@ -108,6 +111,7 @@ def write(
                 encoding=encoding,
                 delimiter=delimiter,
                 footer_rows=footer_rows,
+                keep_all_rows=keep_all_rows,
                 missing_values=tuple(missing_values or ()),
                 decimal_char=decimal_char,
                 group_char=group_char,

@@ -4,6 +4,7 @@
 is left out, and that no value changes on its way into its column.
 """
 
+from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from source_files.decode import detect_encoding, open_utf8
 from source_files.identify import Format
 from source_files.separator import SAMPLE_BYTES, find_separator
 from source_files.tables import table as parsed
+from source_files.tables.layout.header import is_total
 from source_files.tables.notes import Note, NoteKind
 from source_files.tables.options import FieldType, ReadOptions
 from source_files.tables.read import read_tables
@@ -112,6 +114,8 @@ def _losses(path: Path, table: Table, options: ReadOptions, cells: parsed.Table)
     # A partition has nowhere to keep a row that was set aside.
     if row := next((row for row in cells.set_aside if row.kind not in _NOT_RECORDS), None):
         yield f"line {row.line} {row.reason}"
+    if cells.row_count > 1 and not options.keep_all_rows and is_total(_last_row(cells)):
+        yield "its last row looks like a total: give --footer-rows 1, or else --keep-all-rows"
     for note in cells.notes:
         if note.kind in _CHANGES_VALUES or (note.kind, note.values) == (
             NoteKind.UNIT_DROPPED,
@@ -122,6 +126,11 @@ def _losses(path: Path, table: Table, options: ReadOptions, cells: parsed.Table)
         doubt = _doubt_about(column, cells)
         if doubt and column.type not in INTEGER_BITS and _has_semicolons(path, options):
             yield f"column {column} is in doubt{doubt}"
+
+
+def _last_row(cells: parsed.Table) -> list[str]:
+    [last_batch] = deque((batch for batch in cells.batches() if len(batch[0])), maxlen=1)
+    return [column[-1].as_py() or "" for column in last_batch]
 
 
 def _has_semicolons(path: Path, options: ReadOptions) -> bool:

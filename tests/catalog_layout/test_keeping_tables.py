@@ -220,6 +220,14 @@ def test_no_row_is_taken_for_a_footnote_or_a_total(lab):
     assert {row[0] for row in lab.rows()} == {"North", "South", "Total", "*Annex", "West lab"}
 
 
+def test_a_last_row_called_total_is_neither_summed_nor_dropped_unasked(lab):
+    lab.declare("site = 'string', n = 'int'")
+    text = "site,n\nNorth,1\nSouth,2\nTotal,3\n"
+    assert "--footer-rows 1" in lab.write(text, "-p", "sample=a", exit_code=1).stderr
+    assert lab.write(text, "-p", "sample=a", "--footer-rows", 1, "--json").json["rows"] == 2
+    assert lab.write(text, "-p", "sample=b", "--keep-all-rows", "--json").json["rows"] == 3
+
+
 def test_floats_keep_every_digit_that_was_written(lab):
     lab.declare("x = 'float', y = 'double'")
     cells = ["0.1,0.1", "0.100000001,0.10000000000000001", "16777216,1.000000000000000056e-01"]
