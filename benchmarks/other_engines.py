@@ -25,11 +25,7 @@ FEW, MANY = 20, 2000
 TURNS = 5
 HOSPITALS = ("emory.tall.csv.gz", "adventhealth-orlando.json.gz", "marthas-vineyard.tall.csv.gz")
 CODE = "70551"
-ONE_CODE = (
-    "SELECT count(*), min(standard_charge_dollar) FROM hospital.stg_payer_rate "
-    f"SEMI JOIN (FROM hospital.stg_charge_code WHERE code = '{CODE}') "
-    "USING (publisher_id, item_ordinal)"
-)
+ONE_CODE = f"FROM hospital.price_comparison WHERE code_key = 'CPT:{CODE}'"
 
 
 def run(bench: Bench) -> None:
@@ -90,7 +86,7 @@ def _fetched(bench: Bench, aws: StrictAws, home: BenchHome) -> dict[str, float]:
     (home.path / "civiclake.toml").write_text(f'files = "{aws.new_bucket()}"\n')
     questions = {
         "`compare` of one code": ("hospital", "compare", CODE),
-        "`sql` for one code's rates": ("sql", ONE_CODE),
+        "`sql` on one code of `hospital.price_comparison`": ("sql", ONE_CODE),
     }
     megabytes = {}
     with mock.patch.dict(os.environ, aws.environment):

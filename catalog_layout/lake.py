@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -78,8 +78,7 @@ class Lake:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """An empty folder, removed on exit or, after a crash, by the next caller."""
-        nearest = next(path for path in (self._scratch, *self._scratch.parents) if path.exists())
-        if os.access(nearest, os.W_OK):
+        if _is_writable(self._scratch):
             with scratch_folder(self._scratch) as folder:
                 yield folder
         else:  # A read-only home can still be queried.
@@ -90,6 +89,8 @@ class Lake:
         """Exclude other threads and processes and, with Postgres, other machines."""
         if self._lock_url:
             return postgres_lock(self._lock_url, name)
+        if isinstance(self.storage, LocalStorage) and not _is_writable(self.storage.root):
+            return nullcontext()  # Whoever cannot write is in no writer's way.
         folder = self._scratch / "locks"
         folder.mkdir(parents=True, exist_ok=True)
         return file_lock(folder / hashlib.sha256(name.encode()).hexdigest()[:32])
@@ -116,3 +117,8 @@ class Lake:
 
     def _has_commits(self) -> bool:
         return any(_COMMIT_RECORD.search(file.key) for file in self.storage.list(""))
+
+
+def _is_writable(folder: Path) -> bool:
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    return os.access(nearest, os.W_OK)

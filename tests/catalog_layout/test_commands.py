@@ -1,7 +1,11 @@
 """`civiclake sql` and `civiclake catalog`, as the manual shows them."""
 
+import os
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -157,3 +161,24 @@ def test_a_hospital_on_s3_and_glue_is_queried_checked_and_rebuilt(cli, aws, corp
     cli("catalog", "export")
     counted = cli("sql", "SELECT count(*) AS n FROM hospital.stg_payer_rate", "--json").json
     assert counted == [{"n": run["rows"]["stg_payer_rate"]}]
+
+
+def test_a_read_only_home_is_queried_and_refuses_a_write(home, write_csv, tmp_path):
+    declare(home)
+    write_csv("n\n1\n")
+    # Root ignores permissions, but not from inside a user namespace.
+    as_user = ["unshare", "--user"] if os.geteuid() == 0 else []
+    if as_user and (not shutil.which("unshare") or subprocess.run([*as_user, "true"]).returncode):
+        pytest.skip("root's rights cannot be given up here")
+
+    def run(*arguments):
+        command = [*as_user, sys.executable, "-m", "civiclake", *arguments]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    subprocess.run(["chmod", "-R", "a-w", home.path], check=True)
+    try:
+        assert run("sql", f"FROM {TABLE}", "--format", "csv").stdout == "n,sample\n1,s\n"
+        refused = run("catalog", "write", TABLE, tmp_path / "rows.csv", "-p", "sample=t")
+        assert re.fullmatch("error: .*(cannot be written|readonly).*\n", refused.stderr)
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", home.path], check=True)

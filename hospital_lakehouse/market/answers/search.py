@@ -102,9 +102,11 @@ def priced_keys(market: ScopedMarket, keys: Sequence[str]) -> list[str]:
     """Those that a hospital has, the commonest first. A revenue code is only a department."""
     if not keys:
         return []
-    market.select(f"code_key IN {list_literal(keys)}")
+    # Candidates lie all over the stored files, so only the two columns that tell are read.
+    stored = market.stored.sources(market.workspace.paths, f"code_key IN {list_literal(keys)}")
+    market.workspace.use({"service": stored["service"]})
     return market.workspace.values(
-        "SELECT code_key FROM service GROUP BY code_key "
+        "SELECT code_key FROM service SEMI JOIN voter USING (run_id) GROUP BY code_key "
         "ORDER BY starts_with(code_key, 'RC:'), count(DISTINCT run_id) DESC, code_key"
     )
 

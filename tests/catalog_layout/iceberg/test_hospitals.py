@@ -98,6 +98,16 @@ def test_time_travel_clean_up_and_removal(cli, home, ingest, outsider, tmp_path,
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", MANUAL, re.S)[1], {})
 
+    cli("hospital", "market")
+    cli("catalog", "iceberg")
+    cli("hospital", "remove", "oak", "--apply")
+    assert (amounts(), len(engine.snapshots(RATES))) == ([("elm", 200), ("elm", 300)], 1)
+    market = engine.scan("hospital.mart_price_comparison").collect()
+    assert set(market["publisher_id"]) == {"elm"}
+    assert len(engine.snapshots("hospital.mart_price_comparison")) == 1
+    assert cleaned() == ["removed"]
+    cli("catalog", "iceberg", "--check")
+
 
 def test_a_run_s_files_have_field_ids_and_statistics_of_their_partition(home, ingest):
     ingest(JANUARY, "elm")
