@@ -39,7 +39,8 @@ def run(bench: Bench) -> None:
 
 
 def _columns(source: Path, rows: int) -> pa.Table:
-    table = pyarrow.csv.read_csv(source).slice(0, rows)
+    multiline = pyarrow.csv.ParseOptions(newlines_in_values=True)
+    table = pyarrow.csv.read_csv(source, parse_options=multiline).slice(0, rows)
     return table.rename_columns([plain_name(name)[:10] for name in table.column_names])
 
 
