@@ -1,13 +1,11 @@
 """What a Dagster run adds to `hospital ingest`."""
 
-import sys
 from itertools import count
 from pathlib import Path
 
-from benchmarks.harness.bench import Bench
+from benchmarks.harness.bench import Bench, BenchHome
+from benchmarks.harness.release import RELEASE
 from civiclake.demo.chapters.hospital import SAMPLES
-
-IN_DAGSTER = [sys.executable, Path(__file__).with_name("programs") / "dagster_hospital.py"]
 
 
 def run(bench: Bench) -> None:
@@ -18,12 +16,18 @@ def run(bench: Bench) -> None:
 
 def _overhead(bench: Bench, label: str, file: Path) -> None:
     """Whole processes, with Postgres running. Each load is a new publisher's, so it builds."""
-    home, publishers = bench.home(), (f"h{number}" for number in count())
-    home.measure([*IN_DAGSTER, file, next(publishers)])
+    added, peak_mb = _added(bench, bench.home(), file)
+    before, _ = _added(bench, bench.release_home(), file)
+    name = f"{label}, what a Dagster run adds to the command"
+    bench.report(name, added, baseline=before, against=RELEASE, at_most=1.1)
+    bench.report(f"{label}, Dagster run, peak memory", peak_mb, "MB")
+
+
+def _added(bench: Bench, home: BenchHome, file: Path) -> tuple[float, float]:
+    publishers = (f"h{number}" for number in count())
+    home.program("dagster_hospital.py", file, next(publishers))
     command = bench.median(
         lambda: home.civiclake("hospital", "ingest", file, "--publisher", next(publishers))
     )
-    in_dagster = bench.median(lambda: home.measure([*IN_DAGSTER, file, next(publishers)]))
-    added = in_dagster.seconds - command.seconds
-    bench.report(f"{label}, what a Dagster run adds to the command", added, at_most=4)
-    bench.report(f"{label}, Dagster run, peak memory", in_dagster.peak_mb, "MB")
+    in_dagster = bench.median(lambda: home.program("dagster_hospital.py", file, next(publishers)))
+    return in_dagster.seconds - command.seconds, in_dagster.peak_mb

@@ -11,6 +11,7 @@ import statistics
 import time
 import uuid
 from collections.abc import Callable
+from typing import Any
 
 import dagster as dg
 from playwright.sync_api import expect, sync_playwright
@@ -103,7 +104,7 @@ def _ticks(home: SeededHome) -> dict[str, Action]:
     definitions = build_definitions(home.open())
     with open_instance(home.open()) as instance:
         reference = instance.get_ref()
-    cursors: dict[str, str | None] = {}
+    cursors: dict[str, Any] = {}
 
     def ticking(sensor: dg.SensorDefinition) -> Action:
         def tick() -> None:
@@ -115,7 +116,14 @@ def _ticks(home: SeededHome) -> dict[str, Action]:
             ) as context:
                 cursors[sensor.name] = sensor.evaluate_tick(context).cursor
 
-        return tick
+        def evaluate_conditions() -> None:
+            with dg.DagsterInstance.from_ref(reference) as instance:
+                cursors[sensor.name] = dg.evaluate_automation_conditions(
+                    definitions, instance, sensor.asset_selection, cursor=cursors.get(sensor.name)
+                ).cursor
+
+        is_declared = isinstance(sensor, dg.AutomationConditionSensorDefinition)
+        return evaluate_conditions if is_declared else tick
 
     return {f"a tick of {sensor.name}": ticking(sensor) for sensor in definitions.sensors or ()}
 

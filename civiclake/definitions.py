@@ -26,7 +26,9 @@ def build_definitions(
     home = home or Home.from_environment()
     with warnings.catch_warnings():
         ignore_preview_warnings()
-        pipelines = dg.Definitions.merge(hospitals.definitions(), portals.definitions(home.marts))
+        pipelines = dg.Definitions.merge(
+            hospitals.definitions(home.plan_rules().digest), portals.definitions(home.marts)
+        )
         mirror = partial(iceberg_mirror, home) if home.settings.iceberg else None
         has_report = home.is_demo and SEQAUTO in home.settings.tributaries
         graph = dg.Definitions.merge(

@@ -37,6 +37,12 @@ class BenchHome:
         """Run any command with CIVICLAKE_HOME set to this home."""
         return measure(command, self.variables)
 
+    def program(self, name: str, *arguments: object) -> Measurement:
+        """One of benchmarks/programs."""
+        return self.measure(
+            [sys.executable, Path(__file__).parents[1] / "programs" / name, *arguments]
+        )
+
     @property
     def variables(self) -> dict[str, str]:
         return _VARIABLES | {HOME_VARIABLE: str(self.path)}

@@ -9,11 +9,13 @@ OVERVIEW_TAG = "civiclake/overview"
 def follows_its_inputs() -> dg.AutomationCondition:
     """Once after a burst of upstream runs, or on the hour if they never pause.
 
-    A new code version counts as a change, and a failed run is tried again every five minutes.
+    A new code version counts as a change, as does each morning, for inputs that no run reports.
+    A failed run is tried again every five minutes.
     """
     has_inputs = When.any_deps_match(~When.missing())
-    is_new = (When.initial_evaluation() | When.code_version_changed()) & has_inputs
-    has_changed = When.any_deps_match(When.newly_updated()) | is_new
+    is_new = When.initial_evaluation() | When.code_version_changed()
+    may_be_behind = (is_new | When.cron_tick_passed("0 5 * * *")) & has_inputs
+    has_changed = When.any_deps_match(When.newly_updated()) | may_be_behind
     retry = When.cron_tick_passed("*/5 * * * *") & When.execution_failed()
     # A run that was already at work may have missed a change, so only a later request answers it.
     is_due = has_changed.since(When.newly_requested() & ~has_changed) | retry

@@ -18,12 +18,12 @@ from catalog_layout.defs.resources import LakeResource
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs.keys import PUBLISHERS, REGISTRATION, SOURCE_FILE, model_key
-from hospital_lakehouse.defs.state import PublisherState
 from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.models.declarations import Model, models
 from hospital_lakehouse.models.findings import Finding, finding_kinds
 from hospital_lakehouse.runs.identity import is_outdated
 from hospital_lakehouse.runs.manifest import Manifest
+from hospital_lakehouse.runs.overview import PublisherState
 from hospital_lakehouse.runs.verification import read_manifest
 
 LARGE_LOSS = 0.25

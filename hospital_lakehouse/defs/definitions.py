@@ -5,7 +5,7 @@ import dagster as dg
 from hospital_lakehouse.defs import downloads, loads, market, medicare, overview, sensors, upkeep
 
 
-def definitions(plan_rules_digest: str = "") -> dg.Definitions:
+def definitions(plan_rules_digest: str) -> dg.Definitions:
     """They need the resources `hospitals`, `lake` and `duckdb`."""
     return dg.Definitions(
         assets=[

@@ -16,7 +16,6 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.defs import checks, downloads, models
 from hospital_lakehouse.defs.keys import DOWNLOAD, LOAD_JOB, LOAD_OP, PUBLISHERS
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.defs.state import publisher_state
 from hospital_lakehouse.errors import REFUSALS, HospitalError
 from hospital_lakehouse.ingest import load, refresh
 from hospital_lakehouse.intake.archive import find_admission
@@ -27,6 +26,7 @@ from hospital_lakehouse.intake.sources.publishers import checked_publisher
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs.notices import leave_notice
 from hospital_lakehouse.runs.offers import last_offer
+from hospital_lakehouse.runs.overview import publisher_state
 
 REPORT_ONLY_TAG = "civiclake/notice"
 """A run with this tag reports what was done elsewhere, and fetches and loads nothing."""

@@ -14,11 +14,11 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs import keys
 from hospital_lakehouse.defs.keys import REGISTRATION, SOURCE_FILE, model_key
-from hospital_lakehouse.defs.state import PublisherState
 from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.models.declarations import Model, models
 from hospital_lakehouse.runs.identity import transformation_fingerprint
 from hospital_lakehouse.runs.manifest import Manifest
+from hospital_lakehouse.runs.overview import PublisherState
 
 PROFILE = "mart_file_rate_profile"
 VERSION_LENGTH = 12

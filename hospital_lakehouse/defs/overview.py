@@ -1,5 +1,6 @@
 """One page that lists every hospital."""
 
+from textwrap import shorten
 from typing import Any
 
 import dagster as dg
@@ -14,6 +15,7 @@ from hospital_lakehouse.intake.sources.url_state import list_publishers
 
 OVERVIEW = model_key("overview")
 NO_PROBLEMS = dg.AssetCheckKey(OVERVIEW, "no_hospital_has_a_problem")
+PROBLEM_LENGTH = 100
 _LIST_ALL = "civiclake hospital list"
 _COLUMNS = {
     "publisher": "publisher_id",
@@ -40,6 +42,8 @@ def hospital_overview(lake: LakeResource, hospitals: HospitalResource) -> dg.Mat
         "with_a_problem": sum(bool(row["problem"]) for row in rows),
         "rates": sum(row["rates"] or 0 for row in rows),
     }
+    for row in rows:  # The column is narrow, and the check has each problem in full.
+        row["problem"] = shorten(row["problem"] or "", PROBLEM_LENGTH, placeholder=" …")
     return dg.MaterializeResult(metadata=metadata | listing("hospitals", rows, _LIST_ALL))
 
 

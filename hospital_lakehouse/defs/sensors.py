@@ -22,11 +22,10 @@ from hospital_lakehouse.defs.loads import REPORT_ONLY_TAG, LoadConfig, hospital_
 from hospital_lakehouse.defs.market import hospital_market, refresh_market
 from hospital_lakehouse.defs.overview import refresh_overview
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.defs.state import publisher_state
 from hospital_lakehouse.intake.inbox import claims
 from hospital_lakehouse.intake.inbox.watch import REFUSED, Watch
 from hospital_lakehouse.runs.notices import waiting_notices
-from hospital_lakehouse.runs.overview import publishers
+from hospital_lakehouse.runs.overview import publisher_state, publishers
 
 NOTICES_IN_FLIGHT = 20
 # Dagster ends a tick after 60 s.

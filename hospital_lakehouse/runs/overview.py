@@ -1,11 +1,22 @@
-"""Every publisher at a glance. No manifest is read, so it is quick among thousands."""
+"""How publishers stand: all of them at a glance, or one in full."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.runs.catalog import Run, current, registered_runs
-from hospital_lakehouse.runs.offers import Refusal, offering_publishers, standing_refusals
+from hospital_lakehouse.errors import DamagedRunError, HospitalError
+from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.intake.sources.publishers import checked_publisher
+from hospital_lakehouse.runs.catalog import Run, current, history, registered_runs
+from hospital_lakehouse.runs.manifest import Manifest
+from hospital_lakehouse.runs.offers import (
+    Refusal,
+    last_offer,
+    offering_publishers,
+    standing_refusal,
+    standing_refusals,
+)
+from hospital_lakehouse.runs.verification import read_manifest
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,7 @@ def publishers(lake: Lake) -> set[str]:
 
 
 def overview(lake: Lake) -> list[PublisherRow]:
+    """No manifest is read, so it is quick among thousands."""
     runs, refusals = current(registered_runs(lake.catalog)), standing_refusals(lake)
     names = sorted(runs.keys() | offering_publishers(lake))
     return [_row(name, runs.get(name), refusals.get(name)) for name in names]
@@ -37,3 +49,31 @@ def _row(publisher_id: str, run: Run | None, refusal: Refusal | None) -> Publish
         return PublisherRow(publisher_id, problem=problem)
     name = run.hospital_name or next(iter(run.locations), None)
     return PublisherRow(publisher_id, name, run.period, run.effective_date, run.rates, problem)
+
+
+@dataclass
+class PublisherState:
+    publisher_id: str
+    files: list[Run] = field(default_factory=list)
+    """The run of each loaded file. The last is the current one."""
+    offered: Admission | None = None
+    refusal: Refusal | None = None
+    manifest: Manifest | None = None
+    """The current run's, unless there is none or it is damaged."""
+    damage: str | None = None
+
+
+def publisher_state(lake: Lake, publisher_id: str) -> PublisherState:
+    state = PublisherState(publisher_id)
+    try:
+        state.files = history(registered_runs(lake.catalog, [checked_publisher(publisher_id)]))
+        state.refusal = standing_refusal(lake, publisher_id)
+        if offer := last_offer(lake, publisher_id):
+            state.offered = offer.admission
+        if state.files:
+            state.manifest = read_manifest(lake, state.files[-1]).manifest
+    except DamagedRunError as error:
+        state.damage = str(error)
+    except HospitalError as error:
+        state.refusal = Refusal.of(error)
+    return state

@@ -35,8 +35,9 @@ class Graph:
         job = self.definitions().resolve_job_def(f"run_{name}")
         job.execute_in_process(instance=self.instance, raise_on_error=False, **options)
 
-    def skip_past_the_hour(self):
-        self.ahead = timedelta(minutes=61 - datetime.now(UTC).minute)
+    def skip_to_just_past_noon(self):
+        now = datetime.now(UTC)
+        self.ahead = now.replace(hour=12, minute=1) + timedelta(days=1) - now
 
     def tick(self, minutes=0):
         self.ahead += timedelta(minutes=minutes)
@@ -64,13 +65,13 @@ def test_it_follows_each_change_once_also_one_that_comes_right_after_its_run(gra
     graph.run("loaded", partition_key="b")
     assert graph.tick() == 1
     graph.run("loaded", partition_key="a")
-    assert [graph.tick(), graph.tick(), graph.tick(70)] == [1, 0, 0]
+    assert [graph.tick(), graph.tick(), graph.tick()] == [1, 0, 0]
     graph.version = "2"
-    assert [graph.tick(), graph.tick()] == [1, 0]
+    assert [graph.tick(), graph.tick(), graph.tick(24 * 60)] == [1, 0, 1]
 
 
 def test_it_waits_for_a_burst_to_end_but_no_longer_than_the_hour(graph):
-    graph.skip_past_the_hour()
+    graph.skip_to_just_past_noon()
     graph.run("loaded", partition_key="a")
     job = graph.definitions().resolve_job_def("run_loaded")
     with dg.partition_loading_context(dynamic_partitions_store=graph.instance):
@@ -81,7 +82,7 @@ def test_it_waits_for_a_burst_to_end_but_no_longer_than_the_hour(graph):
 
 
 def test_a_failed_run_is_tried_again(graph):
-    graph.skip_past_the_hour()
+    graph.skip_to_just_past_noon()
     graph.is_broken = True
     graph.run("loaded", partition_key="a")
     assert [graph.tick(), graph.tick(), graph.tick(5)] == [1, 0, 1]

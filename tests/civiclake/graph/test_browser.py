@@ -2,12 +2,13 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.hospital_lakehouse.defs.samples import NEWER, ONE_BAD_RATE, OTHER, drop
-
-pytestmark = pytest.mark.exhaustive
+from civiclake.services.instance import open_instance
+from tests.asset_checks import shown_check
+from tests.hospital_lakehouse.defs.samples import NEWER, ONE_BAD_RATE, drop
+from tests.openarg_assets.ckan_portal import CSV
+from tests.ui import eventually
 
 NOT_A_NUMBER = "**see** [us](page)"
 
@@ -16,56 +17,72 @@ def see(page, text):
     expect(page.get_by_text(text).first).to_be_visible()
 
 
-def see_runs(page, publisher, status, count=1):
-    page.goto(f"/runs?q[0]=tag:dagster/partition={publisher}")
-    if not page.get_by_label("Show runs within backfills").is_checked():
-        page.get_by_text("Show runs within backfills").click()
-    expect(page.get_by_text(status, exact=True)).to_have_count(count)
-
-
-def open_check(page, asset, publisher):
+def open_check(page, asset, partition):
     """The asset's first check, on one partition."""
-    page.goto(f"/assets/hospital/{asset}?view=checks")
+    page.goto(f"/assets/{asset}?view=checks")
     see(page, "Execution history")
     page.get_by_role("tab", name="Partitions").last.click()
     see(page, "Select a partition")
-    page.locator("span", has_text=re.compile(f"^{publisher}$")).last.click(force=True)
+    page.locator("span", has_text=re.compile(f"^{partition}$")).last.click(force=True)
 
 
-def test_a_day_in_the_ui(page, home, cli):
-    inbox = home.inbox / "hospital"
-    drop(inbox, "alder/prices.json", NEWER)
+def test_a_refused_file_is_found_and_loaded_from_the_ui(postgres_url, home, cli, up, open_ui):
     bad = ONE_BAD_RATE.read_bytes().replace(b"-1310", NOT_A_NUMBER.encode())
-    drop(inbox, "dogwood/prices.csv", bad)
-    cli("hospital", "ingest", OTHER, "--publisher", "cedar")
-    see_runs(page, "alder", "Success")
-    see_runs(page, "cedar", "Success")
-    see_runs(page, "dogwood", "Failure")
+    cli(
+        "hospital",
+        "ingest",
+        drop(home.path, "prices.csv", bad),
+        "--publisher",
+        "dogwood",
+        exit_code=1,
+    )
+    cli("hospital", "ingest", NEWER, "--publisher", "alder")
+    cli("raw", "land", drop(home.path, "wells.csv", CSV), "--portal", "town", "--id", "wells")
+    with open_instance(home) as instance:
 
-    open_check(page, "stg_payer_rate", "alder")
-    see(page, "Passed (2)")
-    see(page, "contracts hold")
-    open_check(page, "source_file", "dogwood")
-    see(page, "Failed (1)")
-    reason = f'standard_charge_dollar must be a positive number, and is "{NOT_A_NUMBER}"'
-    see(page, f"prices.csv, row 8: {reason}")
+        def check_of(asset, name, partition):
+            return shown_check(instance, asset, name, partition)
 
-    page.goto("/assets/hospital/mart_segmented_dollar_rate?view=partitions&partition=alder")
-    see(page, "dagster/partition_row_count")
-    page.get_by_role("button", name="Materialize").first.click()
-    page.get_by_role("button", name="Launch 1 run").click()
-    see(page, "Launched")
-    see_runs(page, "alder", "Success", 2)
+        def launched_by_hand():
+            runs = instance.get_runs()
+            return [run.status.name for run in runs if "dagster/sensor_name" not in run.tags]
 
-    drop(home.path, "civiclake.toml", b"max_rejected = 0.05\n")
-    page.goto("/locations/civiclake/jobs/load_hospital_file")
-    page.get_by_role("button", name="Materialize all").click()
-    page.get_by_role("button", name="Confirm").click()  # that nothing was ever downloaded
-    page.get_by_role("button", name="All", exact=True).click()
-    page.get_by_role("button", name=re.compile("Launch (backfill|3)")).click()
-    see(page, re.compile("Created backfill|Launched"))
-    see_runs(page, "dogwood", "Success")
-    see_runs(page, "cedar", "Success", 2)
-    open_check(page, "stg_payer_rate", "dogwood")
-    see(page, "were set aside in hospital.rejected_row")
-    see(page, "payer_name: Cigna Health and Life")
+        with up() as running:
+            page = open_ui(running)
+            eventually(lambda: check_of("hospital/source_file", "file_accepted", "dogwood"))
+            open_check(page, "hospital/source_file", "dogwood")
+            see(page, "Failed (1)")
+            reason = f'standard_charge_dollar must be a positive number, and is "{NOT_A_NUMBER}"'
+            see(page, f"prices.csv, row 8: {reason}")
+
+            eventually(lambda: check_of("hospital/overview", "no_hospital_has_a_problem", None))
+            page.goto("/assets/hospital/overview")
+            see(page, "alder")
+            see(page, "prices.csv, row 8")
+
+            eventually(lambda: check_of("openarg/raw_tables", "is_fresh", "town"))
+            page.goto("/assets/openarg/raw_tables?view=checks")
+            page.get_by_role("button", name="Execute all").click()
+            see(page, "Launched")
+            eventually(lambda: launched_by_hand() == ["SUCCESS"])
+
+            cli("hospital", "add", "dogwood", "--max-rejected", "0.05")
+            page.goto("/assets/hospital/source_file?view=partitions&partition=dogwood")
+            see(page, "source_file_id")
+            page.get_by_role("button", name="Materialize").first.click()
+            # Any warning of a missing upstream would stand before this button, or beside it.
+            launch = page.get_by_role("button", name="Launch 1 run")
+            expect(launch).to_be_enabled()
+            expect(page.get_by_text("Upstream data missing")).to_have_count(0)
+            launch.click()
+            see(page, "Launched")
+            eventually(lambda: launched_by_hand() == ["SUCCESS"] * 2)
+
+            def contracts():
+                check = check_of("hospital/stg_payer_rate", "contracts", "dogwood")
+                return check and check.severity.name
+
+            eventually(lambda: contracts() == "WARN")
+            open_check(page, "hospital/stg_payer_rate", "dogwood")
+            see(page, "were set aside in hospital.rejected_row")
+            see(page, "payer_name: Cigna Health and Life")
