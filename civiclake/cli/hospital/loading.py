@@ -1,0 +1,197 @@
+"""`civiclake hospital ingest`: load a file, a URL or a folder of files."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from catalog_layout.lake import Lake
+from civiclake.cli.hospital.sources import Encoding, MaxRejected, fail_on
+from civiclake.cli.output import (
+    JsonOption,
+    print_fields,
+    print_json,
+    print_note,
+    print_records,
+    print_rows,
+    print_text,
+    progress,
+)
+from civiclake.errors import CiviclakeError
+from civiclake.home import Home
+from hospital_lakehouse import ingest as pipeline
+from hospital_lakehouse.errors import REFUSALS
+from hospital_lakehouse.ingest import LoadResult
+from hospital_lakehouse.intake.archive import has_files, require_distinct_ids
+from hospital_lakehouse.intake.folders import price_files_in
+from hospital_lakehouse.intake.sources.links import Link
+from hospital_lakehouse.intake.sources.publishers import Publisher
+from hospital_lakehouse.options import LoadOptions
+
+SAID_AT_LOAD = ("no_payer_rates", "date_in_doubt")
+
+
+def ingest(
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="The path or URL of a JSON or CSV price file (plain, gzip or zip), or a folder."
+        ),
+    ],
+    publisher: Annotated[
+        str | None,
+        typer.Option(
+            help="Your id for this hospital's series of files. In a folder, it is by default "
+            "each file's name, or that of its subfolder."
+        ),
+    ] = None,
+    as_of: Annotated[
+        datetime | None,
+        typer.Option(
+            formats=["%Y-%m-%d"], help="Judge freshness on this day, not the day of admission."
+        ),
+    ] = None,
+    max_rejected: MaxRejected = None,
+    replaces: Annotated[
+        bool, typer.Option("--replace", help="Make it current, whatever its hospital and date.")
+    ] = False,
+    encoding: Encoding = None,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Archive the file again, and rebuild a damaged run.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Build the 13 models from a price file, or verify and reuse the run that has them."""
+    home = Home.from_environment()
+
+    def load(lake: Lake, source: str, publisher_id: str) -> LoadResult:
+        options = home.settings.load_options(publisher_id)
+        options = replace(
+            options,
+            as_of=as_of.date() if as_of else None,
+            max_rejected=options.max_rejected if max_rejected is None else max_rejected,
+            replaces=replaces,
+            encoding=encoding or options.encoding,
+            repair=repair,
+        )
+        return _load(home, lake, source, publisher_id, options)
+
+    with home.lake() as lake:
+        if source and Path(source).is_dir():
+            _load_folder(lake, price_files_in(Path(source), publisher), load, as_json)
+        elif publisher is None:
+            raise CiviclakeError("give your id for this hospital: --publisher ID")
+        elif as_json:
+            print_json(_record(lake, load(lake, source, publisher)))
+        else:
+            _print_result(lake, load(lake, source, publisher))
+
+
+def _load(
+    home: Home, lake: Lake, source: str, publisher_id: str, options: LoadOptions
+) -> LoadResult:
+    if not has_files(lake, publisher_id):
+        require_distinct_ids([publisher_id], home.settings.hospitals)
+    if "://" in source:
+        load = _download(home, lake, source, publisher_id, options.repair)
+    else:
+        load = partial(pipeline.ingest, lake, Path(source), publisher_id)
+    with progress(f"Loading {publisher_id}") as report:
+        return load(replace(options, on_progress=lambda share: report(round(share * 100), 100)))
+
+
+def _load_folder(
+    lake: Lake, files: dict[Path, str], load: Callable[[Lake, str, str], LoadResult], as_json: bool
+) -> None:
+    """A file that is refused does not stop the others."""
+    records, problems = [], {}
+    for path, publisher_id in files.items():
+        try:
+            result = load(lake, str(path), publisher_id)
+        except REFUSALS as error:
+            problems[str(path)] = str(error)
+            continue
+        for warning in _warnings(result):
+            print_note(f"warning: {path}: {warning}")
+        status = "reused" if result.reused else "built"
+        summary = {"file": str(path), "rates": result.manifest.run.rates, "status": status}
+        records.append(summary | _record(lake, result))
+    shown = ["publisher_id", "hospital_name", "period", "rates", "status"]
+    print_records(records, shown, as_json, "No file was loaded.")
+    fail_on(problems)
+
+
+def _download(
+    home: Home, lake: Lake, url: str, publisher_id: str, repair: bool
+) -> Callable[[LoadOptions], LoadResult]:
+    """Archive the URL's file, and return the step that loads it."""
+    from hospital_lakehouse.intake.sources import fetching
+    from source_files.download.downloader import Downloader
+
+    url, recorded = url.strip(), home.settings.hospitals.get(publisher_id, Publisher())
+    link = Link(publisher_id, url, recorded.site if recorded.url == url else None)
+    with (
+        Downloader(fetching.ON_REQUEST) as downloader,
+        progress("Downloading", in_bytes=True) as report,
+    ):
+        admission = fetching.fetch(lake, downloader, link, repair=repair, progress=report)
+    return partial(fetching.load_fetched, lake, link, admission)
+
+
+def _record(lake: Lake, result: LoadResult) -> dict[str, object]:
+    manifest, run = result.manifest, result.manifest.run
+    return {
+        "publisher_id": run.publisher_id,
+        "run_id": run.run_id,
+        "reused": result.reused,
+        "current": result.is_current,
+        "manifest": lake.storage.uri(run.manifest_key),
+        "source_file_id": run.source_file_id,
+        "hospital_name": manifest.envelope.hospital_name,
+        "layout": manifest.envelope.layout,
+        "file_version": run.file_version,
+        "period": run.period,
+        "as_of": run.as_of,
+        "rows": manifest.rows,
+        "rejected": manifest.rejections,
+        "findings": {finding.code: finding.occurrences for finding in manifest.inspection},
+    }
+
+
+def _print_result(lake: Lake, result: LoadResult) -> None:
+    manifest, run = result.manifest, result.manifest.run
+    errors = sum(finding.severity == "error" for finding in manifest.inspection)
+    print_fields(
+        {
+            "Hospital": manifest.envelope.hospital_name,
+            "File": f"{manifest.envelope.layout}, template {run.file_version}, period {run.period}",
+            "Run": f"{run.run_id} ({'verified and reused' if result.reused else 'built'})",
+            "Manifest": lake.storage.uri(run.manifest_key),
+            "Findings": f"{len(manifest.inspection)} findings, of which {errors} break a CMS rule; "
+            f"see `civiclake hospital findings {run.publisher_id}`",
+        }
+    )
+    print_text()
+    print_rows(["model", "rows"], manifest.rows.items())
+    for warning in _warnings(result):
+        print_note(f"warning: {warning}")
+    if not result.is_current:
+        print_note(
+            f"note: {run.publisher_id} has a newer file, so this one is in hospital_history only."
+        )
+
+
+def _warnings(result: LoadResult) -> Iterator[str]:
+    rejections = result.manifest.rejections
+    if rejections.examples:
+        first = rejections.examples[0]
+        yield (
+            f"{rejections.rates:,} rates, {rejections.groups:,} charge groups or modifier "
+            f"definitions and {rejections.cells:,} single cells were set aside in "
+            f"hospital.rejected_row. The first, {first.place}: {first.reason}."
+        )
+    yield from (found.message for found in result.manifest.inspection if found.code in SAID_AT_LOAD)

@@ -1,0 +1,61 @@
+"""Loading a folder in one command, and how builds share the machine."""
+
+import gzip
+
+from hospital_lakehouse import options
+from hospital_lakehouse.build.workers import open_workers
+from tests.hospital_lakehouse.price_files import as_json, as_tall, hospital
+
+
+def test_a_folder_loads_each_file_under_its_name_or_its_subfolders(cli, tmp_path):
+    files = {
+        "12_Peña Clinic_standardcharges.csv.gz": gzip.compress(as_tall(hospital())),
+        "elm/2025.json": as_json(hospital(last_updated_on="2025-01-01")),
+        "elm/2026.json": as_json(hospital()),
+        "broken.csv": b"a,b\n1,2\n",
+        "README.md": b"Our files",
+        "._elm.json": b"\0",
+    }
+    (tmp_path / "in/elm").mkdir(parents=True)
+    for name, content in files.items():
+        (tmp_path / "in" / name).write_bytes(content)
+    outcome = cli("hospital", "ingest", tmp_path / "in", "--json", exit_code=1)
+    assert [(each["publisher_id"], each["period"]) for each in outcome.json] == [
+        ("12_Pena-Clinic", "2026-04"),
+        ("elm", "2025-01"),
+        ("elm", "2026-04"),
+    ]
+    [error] = outcome.stderr.splitlines()
+    assert "broken.csv, row 3: not a CMS template" in error
+    again = cli("hospital", "ingest", tmp_path / "in/elm", "--publisher", "elm", "--json")
+    assert [each["status"] for each in again.json] == ["reused"] * 2
+    assert (
+        "--publisher" in cli("hospital", "ingest", tmp_path / "in/broken.csv", exit_code=1).stderr
+    )
+
+
+def test_findings_open_with_a_summary_and_give_details_for_those_named(cli, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ("ash", "elm"):
+        (tmp_path / f"in/{name}.json").write_bytes(as_json(hospital(version=None)))
+    cli("hospital", "ingest", tmp_path / "in")
+    everyone, one = (cli("hospital", "findings", *names).stdout for names in ([], ["elm"]))
+    assert everyone.splitlines()[2].split()[:2] == ["ash", "1"]
+    assert ("45 CFR" in everyone, "45 CFR" in one) == (False, True)
+
+
+def test_builds_side_by_side_share_the_threads(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    for scratch in (first, second):
+        scratch.mkdir()
+    with open_workers(8, first) as workers:
+        with open_workers(8, second):
+            assert workers.batches_allowed() == 4
+        assert workers.batches_allowed() == 9
+
+
+def test_threads_and_their_memory_follow_the_machine(monkeypatch):
+    assert 1 <= options.machine_threads() <= options.MAX_THREADS
+    monkeypatch.setattr(options, "machine_threads", lambda: 6)
+    assert options.EngineSettings().attempts()[0] == options.EngineSettings("576MB", 6)
+    assert options.EngineSettings("1GB", 3).attempts() == [options.EngineSettings("1GB", 3)]
