@@ -113,14 +113,20 @@ class SourceFile:
             self._check_totals(len(files), size)
         return files
 
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        with self.open() as stream:
+            for block in blocks_of(stream):
+                digest.update(block)
+        return digest.hexdigest()
+
     def unpacked_digest(self) -> str | None:
         """The same for an archive of the same files, whenever and however well they were packed.
 
         None for a file that is no archive. A zip's directory has its members' checksums.
         """
         if self.format is Format.GZIP:
-            with self.members()[0].open() as stream:
-                return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            return self.members()[0].sha256()
         if self.format is not Format.ZIP:
             return None
         listed = [(x.member, x.entry.file_size, x.entry.CRC) for x in self.members() if x.entry]

@@ -1,7 +1,6 @@
 """Find the price file in what a publisher supplied, and the reader for its layout."""
 
 import codecs
-import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +13,6 @@ from hospital_lakehouse.readers.batches import LayoutReader
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES, MAX_UNPACK_RATIO
 from source_files.decode import detect_encoding
 from source_files.identify import Format
-from source_files.streams import blocks_of
 from source_files.unpack import SourceFile, UnpackLimits
 
 HEAD_BYTES = 1 << 16
@@ -62,13 +60,7 @@ def find_price_file(path: Path, name: str) -> SourceFile:
 
 def unpacked_sha256(file: SourceFile) -> str | None:
     """None for a file that was not packed."""
-    if file.container is None:
-        return None
-    digest = hashlib.sha256()
-    with file.open() as stream:
-        for block in blocks_of(stream):
-            digest.update(block)
-    return digest.hexdigest()
+    return file.sha256() if file.container else None
 
 
 def encoding_of(file: SourceFile, stated: str | None, inspection: Inspection) -> str:

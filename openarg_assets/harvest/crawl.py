@@ -27,7 +27,7 @@ MAX_DESCRIPTION_LENGTH = 2000
 
 
 @dataclass
-class _Reading:
+class _Listed:
     resources: list[Resource] = field(default_factory=list)
     selected: set[str] = field(default_factory=set)
     skipped: dict[str, str] = field(default_factory=dict)
@@ -50,15 +50,15 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
         try:
             catalogue = _open(db, harvest, downloader, folder)
         except (RawLayerError, SourceError) as error:
-            _record_crawl(db, harvest, None, _Reading(problem=str(error)))
+            _record_crawl(db, harvest, None, _Listed(problem=str(error)))
             raise
         known, landed = _known_listings(db, harvest.portal_id)
-        reading = _read(chain.from_iterable(catalogue.pages), harvest.portal, landed)
+        listed = _read(chain.from_iterable(catalogue.pages), harvest.portal, landed)
         with db.transaction():
-            _record_resources(db, harvest.portal_id, reading, known, retry)
-            _record_crawl(db, harvest, catalogue, reading)
-    counts = len(reading.resources), len(reading.selected), len(reading.skipped)
-    return Crawl(catalogue.kind, *counts, reading.problem)
+            _record_resources(db, harvest.portal_id, listed, known, retry)
+            _record_crawl(db, harvest, catalogue, listed)
+    counts = len(listed.resources), len(listed.selected), len(listed.skipped)
+    return Crawl(catalogue.kind, *counts, listed.problem)
 
 
 def signed_links(
@@ -101,23 +101,23 @@ def _known_listings(db: Connection, portal_id: str) -> tuple[dict[str, Listing],
     return known, landed
 
 
-def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _Reading:
-    reading = _Reading()
+def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _Listed:
+    listed = _Listed()
     try:
         for resource in resources:
             if is_wanted(resource, portal):
                 reason = reason_to_skip(resource, portal)
                 if reason and not (resource.url and _has_landed(resource, landed)):
-                    reading.skipped[resource.listed_id] = reason
-                elif len(reading.selected) == portal.limit:
-                    return reading
+                    listed.skipped[resource.listed_id] = reason
+                elif len(listed.selected) == portal.limit:
+                    return listed
                 else:
-                    reading.selected.add(resource.listed_id)
-            reading.resources.append(resource)
-        reading.complete = True
+                    listed.selected.add(resource.listed_id)
+            listed.resources.append(resource)
+        listed.complete = True
     except (RawLayerError, SourceError) as error:
-        reading.problem = str(error)
-    return reading
+        listed.problem = str(error)
+    return listed
 
 
 def _has_landed(resource: Resource, landed: set[str]) -> bool:
@@ -125,43 +125,43 @@ def _has_landed(resource: Resource, landed: set[str]) -> bool:
 
 
 def _record_crawl(
-    db: Connection, harvest: Harvest, catalogue: Catalogue | None, reading: _Reading
+    db: Connection, harvest: Harvest, catalogue: Catalogue | None, listed: _Listed
 ) -> None:
     # A limit that cut nothing left the crawl whole.
-    filters = harvest.portal.filters.keys() - ({"limit"} if reading.complete else set())
+    filters = harvest.portal.filters.keys() - ({"limit"} if listed.complete else set())
     db.execute(
         statement("harvest/record_crawl"),
         {
             "portal": harvest.portal_id,
             "url": without_credentials(harvest.url),
             "kind": catalogue and catalogue.kind,
-            "complete": reading.complete,
+            "complete": listed.complete,
             "filtered": bool(filters or (catalogue and catalogue.scope)),
-            "resource_count": len(reading.resources),
-            "problem": reading.problem and text(reading.problem),
+            "resource_count": len(listed.resources),
+            "problem": listed.problem and text(listed.problem),
         },
     )
 
 
 def _record_resources(
-    db: Connection, portal_id: str, reading: _Reading, known: dict[str, Listing], retry: bool
+    db: Connection, portal_id: str, listed: _Listed, known: dict[str, Listing], retry: bool
 ) -> None:
-    listings = [_listing(resource) for resource in reading.resources]
+    listings = [_listing(resource) for resource in listed.resources]
     rows = [
         {
             **listing._asdict(),
             "resource_identity": resource_identity(portal_id, source_id),
             "source_id": source_id,
             "description": resource.dataset.description[:MAX_DESCRIPTION_LENGTH],
-            "selected": resource.listed_id in reading.selected,
-            "skipped_because": reading.skipped.get(resource.listed_id),
+            "selected": resource.listed_id in listed.selected,
+            "skipped_because": listed.skipped.get(resource.listed_id),
         }
         for resource, listing, source_id in zip(
-            reading.resources, listings, source_ids(listings, known, reading.complete), strict=True
+            listed.resources, listings, source_ids(listings, known, listed.complete), strict=True
         )
         if source_id in known
-        or resource.listed_id in reading.selected
-        or resource.listed_id in reading.skipped
+        or resource.listed_id in listed.selected
+        or resource.listed_id in listed.skipped
     ]
     db.execute(
         statement("harvest/record_listed"),

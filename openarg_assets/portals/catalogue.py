@@ -12,8 +12,8 @@ from urllib.parse import urljoin
 
 from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.formats import link_format
-from openarg_assets.portals.listing import CatalogueError, Page, PortalDownError, with_link
-from openarg_assets.portals.pasted_links import Scope, roots_of, scope_of, without_query
+from openarg_assets.portals.listing import CatalogueError, PortalDownError, ResourcePage, with_link
+from openarg_assets.portals.pasted_links import Section, roots_of, scope_of, without_query
 from openarg_assets.portals.portal import Kind
 from openarg_assets.portals.selection import is_within, with_better_formats
 from source_files.decode import detect_encoding, open_utf8
@@ -36,9 +36,9 @@ _SITE_IS_DOWN = (Failure.CONNECTION, Failure.TLS, Failure.TIMEOUT, Failure.BAD_U
 @dataclass(frozen=True)
 class Catalogue:
     kind: Kind
-    pages: Iterator[Page]
+    pages: Iterator[ResourcePage]
     """Each resource once, with an absolute link. Further pages are fetched as they are needed."""
-    scope: Scope | None
+    scope: Section | None
     """The part of the catalogue that the portal's URL names, to which the pages are cut."""
 
 
@@ -100,7 +100,7 @@ def _parse_json(page: SourceFile) -> Any:
         raise PortalDownError(page.name, f"the reply is broken JSON: {error}") from error
 
 
-def _tidied(pages: Iterator[Page], base: str) -> Iterator[Page]:
+def _tidied(pages: Iterator[ResourcePage], base: str) -> Iterator[ResourcePage]:
     """Files that share an id are told apart by their links, and never by their order."""
     seen: set[tuple[str, str]] = set()
     uses: Counter[str] = Counter()
@@ -121,7 +121,7 @@ def _tidied(pages: Iterator[Page], base: str) -> Iterator[Page]:
         yield with_better_formats(distinct)
 
 
-def _within(scope: Scope, pages: Iterator[Page], url: str) -> Iterator[Page]:
+def _within(scope: Section, pages: Iterator[ResourcePage], url: str) -> Iterator[ResourcePage]:
     cut = filter(None, ([each for each in page if is_within(each, scope)] for page in pages))
     if (first := next(cut, None)) is None:
         raise CatalogueError(

@@ -9,15 +9,15 @@ from openarg_assets.portals.formats import stated_format
 from openarg_assets.portals.listing import (
     CatalogueError,
     Dataset,
-    Page,
     PortalDownError,
     Resource,
+    ResourcePage,
     digest,
     objects,
     text,
     usable_id,
 )
-from openarg_assets.portals.pasted_links import Scope
+from openarg_assets.portals.pasted_links import Section
 
 SEARCH_PATH = "/api/3/action/package_search"
 PAGE_ROWS = 500
@@ -27,7 +27,9 @@ PAGE_OVERLAP = 5
 MAX_DATASETS = 1_000_000
 
 
-def pages(get_json: Callable[[str], Any], url: str, scope: Scope | None) -> Iterator[Page]:
+def pages(
+    get_json: Callable[[str], Any], url: str, scope: Section | None
+) -> Iterator[ResourcePage]:
     """Page through the catalogue in the one order that edits do not disturb."""
     seen: set[str] = set()
     start = 0
@@ -91,7 +93,7 @@ def _spellings(bodies: Any) -> tuple[str, ...]:
     return tuple(text(body.get(key)) for body in objects(bodies) for key in ("name", "title", "id"))
 
 
-def _filter_query(scope: Scope | None) -> str:
+def _filter_query(scope: Section | None) -> str:
     """Spares a large portal the listing of all its other datasets. Only a name is indexed so."""
     if not scope or not re.fullmatch(r"(?![0-9a-f-]{36}$)[a-z0-9_-]+", scope.name):
         return ""

@@ -8,8 +8,8 @@ from openarg_assets.portals.formats import stated_format
 from openarg_assets.portals.listing import (
     CatalogueError,
     Dataset,
-    Page,
     Resource,
+    ResourcePage,
     digest,
     entries,
     objects,
@@ -26,7 +26,7 @@ CKAN_PAGE_DATASETS = 100
 MAX_PAGES = 10_000
 
 
-def pages(get_json: Callable[[str], Any], url: str) -> Iterator[Page]:
+def pages(get_json: Callable[[str], Any], url: str) -> Iterator[ResourcePage]:
     datasets = parse_catalogue(get_json(url), url)
     seen: set[str] = set()
     for number in range(2, MAX_PAGES):

@@ -49,7 +49,7 @@ class Resource:
     """A format in which the dataset offers the same table, and that is to be preferred."""
 
 
-Page = list[Resource]
+ResourcePage = list[Resource]
 
 
 def text(value: Any) -> str:

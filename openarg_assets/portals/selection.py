@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from openarg_assets.portals.formats import NOT_TABLES, SERVICE, TABLES, link_format, stated_format
-from openarg_assets.portals.listing import Page, Resource
-from openarg_assets.portals.pasted_links import SOCRATA_ID, Scope
+from openarg_assets.portals.listing import Resource, ResourcePage
+from openarg_assets.portals.pasted_links import SOCRATA_ID, Section
 from openarg_assets.portals.portal import Portal
 from source_files.accents import without_accents
 from source_files.download.credentials import without_credentials
@@ -37,7 +37,7 @@ def is_wanted(resource: Resource, portal: Portal) -> bool:
     )
 
 
-def is_within(resource: Resource, scope: Scope) -> bool:
+def is_within(resource: Resource, scope: Section) -> bool:
     dataset = resource.dataset
     names = {
         "dataset": dataset.names,
@@ -58,7 +58,7 @@ def reason_to_skip(resource: Resource, portal: Portal) -> str | None:
     return None if _table_format(resource) else f"listed as {resource.format}, which holds no table"
 
 
-def with_better_formats(page: Page) -> Page:
+def with_better_formats(page: ResourcePage) -> ResourcePage:
     """Mark the resources that are another one's table again, in a format that lands worse."""
     exports = defaultdict(list)
     for number, resource in enumerate(page):

@@ -38,7 +38,7 @@ class Location:
 
 
 @dataclass(frozen=True)
-class Offer:
+class Suggestion:
     publisher_id: str
     name: str
     url: str
@@ -90,14 +90,16 @@ def parse_index(text: str, base_url: str) -> list[Location]:
     return list(dict.fromkeys(found))
 
 
-def offers(locations: list[Location], site: str, recorded: Mapping[str, Publisher]) -> list[Offer]:
+def offers(
+    locations: list[Location], site: str, recorded: Mapping[str, Publisher]
+) -> list[Suggestion]:
     """A location that was added before keeps its id. No other takes an id that is in use."""
     by_name = {p.name: key for key, p in recorded.items() if p.site == _without_user(site)}
     named = {by_name.get(location.name) for location in locations}
     by_url = {p.url: key for key, p in recorded.items() if key not in named}
     listed = {location.url for location in locations}
     first_with_url: dict[str, str] = {}
-    offered: dict[str, Offer] = {}
+    offered: dict[str, Suggestion] = {}
     for location in locations:
         known = [by_name.get(location.name), by_url.get(location.url)]
         # Two locations may have one name: a publisher whose URL is still listed stays with it.
@@ -107,11 +109,11 @@ def offers(locations: list[Location], site: str, recorded: Mapping[str, Publishe
         problem = _problem_with(location.url)
         first = key if problem else first_with_url.setdefault(location.url, key)
         shares_with = None if first == key else first
-        offered[key] = Offer(key, location.name, location.url, shares_with, problem)
+        offered[key] = Suggestion(key, location.name, location.url, shares_with, problem)
     return list(offered.values())
 
 
-def chosen(offered: list[Offer], site: str, only: list[str] | None) -> dict[str, Publisher]:
+def chosen(offered: list[Suggestion], site: str, only: list[str] | None) -> dict[str, Publisher]:
     """The publishers with the ids in `only`, or else one for each file."""
     usable = {offer.publisher_id: offer for offer in offered if not offer.problem}
     if unknown := sorted(set(only or ()) - usable.keys()):

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -47,7 +46,6 @@ class UrlState(msgspec.Struct):
     """The name under which the site's index last listed the link."""
     index_failure: str | None = None
     """Why that index could not be read, so that the link may be out of date."""
-    changed_at: datetime | None = None
     format: int = STATE_FORMAT
 
 
@@ -71,7 +69,6 @@ def changing_state(lake: Lake, publisher_id: str, url: str) -> Iterator[UrlState
             yield state
         finally:
             if msgspec.json.encode(state) != before:
-                state.changed_at = datetime.now(UTC)
                 lake.storage.write(key, msgspec.json.encode(state))
             if _reported(state) != reported:
                 leave_notice(lake, publisher_id)
@@ -94,7 +91,7 @@ def list_publishers(lake: Lake, recorded: Mapping[str, Publisher]) -> list[dict[
 
 def _reported(state: UrlState) -> tuple[str | None, ...]:
     """What Dagster shows of a URL."""
-    return state.failure, state.index_failure, state.copy and state.copy.source_file_id
+    return state.failure, state.index_failure, state.copy.source_file_id if state.copy else None
 
 
 def _key(publisher_id: str, url: str) -> str:

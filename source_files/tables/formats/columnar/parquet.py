@@ -8,7 +8,12 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from source_files.errors import UnsupportedFormatError
-from source_files.tables.formats.columnar.values import Heading, Message, as_chunk, chunk_rows
+from source_files.tables.formats.columnar.values import (
+    Message,
+    TableStart,
+    as_text_columns,
+    chunk_rows,
+)
 from source_files.tables.formats.maps.geometry import Reproject, to_wgs84
 
 _CHUNK_BYTES = 4 << 20
@@ -22,14 +27,14 @@ def parquet_columns(path: Path, name: str) -> Iterator[Message]:
         headers = file.schema_arrow.names
         if not headers:
             raise UnsupportedFormatError(f"{name}: has no columns")
-        yield Heading("", headers)
+        yield TableStart("", headers)
         geometries = _geometries(file, name)
         for group in range(file.num_row_groups):
             stated = file.metadata.row_group(group)
             fitting = _CHUNK_BYTES * stated.num_rows // max(stated.total_byte_size, 1) + 1
             rows = min(fitting, chunk_rows(len(headers)))
             for batch in file.iter_batches(rows, [group], use_threads=False):
-                yield from as_chunk(batch.columns, geometries)
+                yield from as_text_columns(batch.columns, geometries)
 
 
 def _geometries(file: pq.ParquetFile, name: str) -> dict[int, Reproject | None]:

@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 from source_files.decode import decoded
 from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.formats.columnar.values import (
-    Heading,
     Message,
-    as_chunk,
+    TableStart,
     as_text,
+    as_text_columns,
     chunk_rows,
 )
 from source_files.tables.formats.maps.geometry import Reproject, to_wgs84
@@ -100,7 +100,7 @@ def _table(
     quoted = table.replace('"', '""')
     cursor = db.execute(f'SELECT * FROM "{quoted}"')
     headers = [column[0] for column in cursor.description]
-    yield Heading(table, headers)
+    yield TableStart(table, headers)
     geometries: dict[int, Reproject | None] = {}
     for number, header in enumerate(headers):
         if (key := (table.lower(), header.lower())) in systems:
@@ -116,7 +116,7 @@ def _table(
                 zip(headers, zip(*rows, strict=True), strict=True)
             )
         ]
-        yield from as_chunk(columns, geometries)
+        yield from as_text_columns(columns, geometries)
         fitting = _CHUNK_BYTES * len(rows) // (sum(values.nbytes for values in columns) + 1) + 1
         wanted = min(fitting, 2 * wanted, chunk_rows(len(headers)))
 

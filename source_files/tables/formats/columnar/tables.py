@@ -7,7 +7,7 @@ from typing import Any
 from source_files.tables.arrays import size_of
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.child import in_child
-from source_files.tables.formats.columnar.values import Chunk, Heading, Message
+from source_files.tables.formats.columnar.values import Message, TableStart, TextColumns
 from source_files.tables.notes import Note
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import Table
@@ -15,15 +15,15 @@ from source_files.unpack import SourceFile
 
 
 class _Collector:
-    def __init__(self, name: str, heading: Heading, options: ReadOptions) -> None:
-        place = f"{name}, table {heading.part!r}" if heading.part else name
-        self.builder = TableBuilder(place, options.within(heading.part))
-        self.builder.check_width(len(heading.headers))
-        self._headers = [header.strip() for header in heading.headers]
+    def __init__(self, name: str, start: TableStart, options: ReadOptions) -> None:
+        place = f"{name}, table {start.part!r}" if start.part else name
+        self.builder = TableBuilder(place, options.within(start.part))
+        self.builder.check_width(len(start.headers))
+        self._headers = [header.strip() for header in start.headers]
         self._fractions: set[int] = set()
         self._nested: set[int] = set()
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: TextColumns) -> None:
         self.builder.add(list(map(self.builder.tidy, chunk.columns)))
         self._fractions |= chunk.fractions
         self._nested |= chunk.nested
@@ -42,7 +42,7 @@ def read_columns(
     table, size = None, 0
     with closing(in_child(file.name, options.memory_bytes, reader, *arguments)) as messages:
         for message in messages:
-            if isinstance(message, Heading):
+            if isinstance(message, TableStart):
                 if table:
                     yield table.finish()
                 table = _Collector(file.name, message, options)

@@ -16,14 +16,14 @@ CHUNK_CELLS = 100_000
 _encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
 
 
-class Heading(NamedTuple):
+class TableStart(NamedTuple):
     """Opens a table. Its notes and chunks follow."""
 
     part: str
     headers: list[str]
 
 
-class Chunk(NamedTuple):
+class TextColumns(NamedTuple):
     columns: list[pa.StringArray]
     fractions: set[int]
     """The columns that hold a number with decimals, stored as a number."""
@@ -31,18 +31,18 @@ class Chunk(NamedTuple):
     """The columns that hold JSON."""
 
 
-Message = Heading | Note | Chunk
+Message = TableStart | Note | TextColumns
 
 
 def chunk_rows(width: int) -> int:
     return min(CHUNK_CELLS // max(width, 1) + 1, 8192)
 
 
-def as_chunk(
+def as_text_columns(
     columns: Sequence[pa.Array], geometries: Mapping[int, Reproject | None]
-) -> Iterator[Note | Chunk]:
+) -> Iterator[Note | TextColumns]:
     """`geometries` are the columns of WKB, each with what puts it in WGS 84."""
-    chunk = Chunk([], set(), set(geometries))
+    chunk = TextColumns([], set(), set(geometries))
     for number, values in enumerate(map(_plain, columns)):
         if number in geometries:
             shapes, is_whole = geojson_of(values.to_pylist(), geometries[number])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from source_files.decode import MIXED, decoded
-from source_files.tables.formats.columnar.values import Heading, Message, as_chunk
+from source_files.tables.formats.columnar.values import Message, TableStart, as_text_columns
 from source_files.tables.formats.maps.geometry import to_wgs84
 from source_files.tables.notes import NoteKind
 
@@ -26,12 +26,12 @@ def shapefile_columns(path: str, name: str, encoding: str | None) -> Iterator[Me
         if layer["geometry_type"]:
             geometries[len(headers)] = to_wgs84(layer["crs"], name) if layer["crs"] else None
             headers.append("feature_geometry" if "geometry" in headers else "geometry")
-        yield Heading("", headers)
+        yield TableStart("", headers)
         if geometries and not layer["crs"]:
             yield NoteKind.NO_COORDINATE_SYSTEM.of(".prj file")
         for batch in batches:
             columns = batch.columns[: len(headers)]
-            yield from as_chunk(
+            yield from as_text_columns(
                 list(map(_unmixed, columns)) if encoding == MIXED else columns, geometries
             )
 

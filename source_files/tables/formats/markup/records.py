@@ -18,7 +18,7 @@ from source_files.tables.spool import Spool
 from source_files.tables.table import Table
 from source_files.unpack import SourceFile
 
-Path = tuple[str, ...]
+TagPath = tuple[str, ...]
 
 # An element that is still open after this much is taken to hold the records, and not to be one.
 _LOOKAHEAD_BYTES = 4 << 20
@@ -52,7 +52,7 @@ class _Run:
 
 
 def read_xml(file: SourceFile, options: ReadOptions) -> Iterator[Table]:
-    document = _Document(file, options)
+    document = _RecordFinder(file, options)
     if not document.runs:
         raise UnsupportedFormatError(
             f"{file.name}: is XML without records: {document.loose!r:.200}"
@@ -67,14 +67,14 @@ def read_xml(file: SourceFile, options: ReadOptions) -> Iterator[Table]:
         yield table
 
 
-class _Document:
+class _RecordFinder:
     def __init__(self, file: SourceFile, options: ReadOptions) -> None:
-        self.runs: dict[Path, _Run] = {}
+        self.runs: dict[TagPath, _Run] = {}
         self.rows = 0
         self.loose: Record = {}
         """What is in no record."""
         self._name, self._options = file.name, options
-        self._holders: dict[Path, Element] = {}
+        self._holders: dict[TagPath, Element] = {}
         self._tree = tree = GrowingTree(file, options)
         for _ in tree:
             if tree.root is not None and _NO_DATA.fullmatch(name := local_name(tree.root.tag)):
@@ -88,13 +88,13 @@ class _Document:
                 self.loose = {}
                 self._add(*lone)
 
-    def _take(self, holder: Element, path: Path, loose: Record, is_whole: bool) -> None:
+    def _take(self, holder: Element, path: TagPath, loose: Record, is_whole: bool) -> None:
         """Read and prune what has ended inside an element that is no record."""
         loose.update(_attributes(holder))
         children = [child for child in holder if isinstance(child.tag, str)]
         still_open = None if is_whole or not children else children[-1]
         structured = Counter(local_name(each.tag) for each in children if _is_structured(each))
-        records: dict[Path, list[Record]] = {}
+        records: dict[TagPath, list[Record]] = {}
         for child in children:
             here = (*path, name := local_name(child.tag))
             repeats = structured[name] > 1 and not _ERROR.fullmatch(name)
@@ -114,7 +114,7 @@ class _Document:
         for here, chunk in records.items():
             self._add(here, chunk)
 
-    def _take_holder(self, holder: Element, path: Path, loose: Record, is_whole: bool) -> None:
+    def _take_holder(self, holder: Element, path: TagPath, loose: Record, is_whole: bool) -> None:
         if self._holders.setdefault(path, holder) is not holder:
             raise LimitError(
                 f"{self._name}: the first <{path[-1]}> is more than {_LOOKAHEAD_BYTES >> 20} MB "
@@ -126,7 +126,7 @@ class _Document:
             loose[path[-1]] = {}
         self._take(holder, path, loose[path[-1]], is_whole)
 
-    def _add(self, path: Path, records: list[Record]) -> None:
+    def _add(self, path: TagPath, records: list[Record]) -> None:
         run = self.runs.setdefault(path, _Run(self._options))
         if len(self.runs) > MAX_TABLES:
             raise LimitError(f"{self._name}: has more than {MAX_TABLES:,} kinds of record")
@@ -139,9 +139,9 @@ def _is_structured(element: Element) -> bool:
     return bool(len(element) or element.attrib)
 
 
-def _lone_record(root: Element) -> tuple[Path, list[Record]] | None:
+def _lone_record(root: Element) -> tuple[TagPath, list[Record]] | None:
     """The record of a table that has only one, as in `<rows><row>...</row></rows>`."""
-    path: Path = ()
+    path: TagPath = ()
     element = root
     while len(element) == 1 and _is_structured(element[0]):
         element = element[0]
