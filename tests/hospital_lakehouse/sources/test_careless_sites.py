@@ -143,6 +143,15 @@ def test_a_refusal_stands_in_the_list_until_a_later_file_loads(cli, folder, serv
     assert listed(cli)["problem"] is None
 
 
+def test_a_stray_byte_is_refused_until_the_encoding_that_it_names_is_set(cli, server):
+    stray = price_file(5, name="Children’s Hospital").replace(b"Payer 0", b"Pe\xf1a")
+    cli("hospital", "add", "elm", server.serve("/elm", stray))
+    assert "byte 0xF1" in cli("hospital", "fetch", exit_code=1).stderr
+    cli("hospital", "add", "elm", "--encoding", "utf-8+cp1252")
+    cli("hospital", "fetch")
+    assert listed(cli)["hospital_name"] == "Children’s Hospital"
+
+
 def test_a_file_that_was_removed_is_not_fetched_back(cli, folder, server):
     cli("hospital", "add", "elm", url := server.serve("/elm", JANUARY))
     cli("hospital", "fetch")

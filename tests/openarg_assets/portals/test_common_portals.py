@@ -248,6 +248,16 @@ def test_the_same_csv_packed_again_is_unchanged(site, harvest, packed):
     assert outcomes == ["landed", "unchanged", "landed", "landed"]
 
 
+def test_a_portals_encoding_garbles_none_of_its_files(site, db, harvest):
+    text = "name,n\nCórdoba,1\n"
+    site.publish("utf8", text.encode())
+    site.publish("latin", text.encode("cp1252"))
+    site.publish("stray", text.encode() + b"Pe\xf1a,2\n")
+    site.publish("big5", "name,n\n臺北市中正區,1\n".encode("big5"))
+    assert harvest(encoding="cp1252") == ["failed", "failed", "landed", "landed"]
+    assert names_by_identity(db) == {"city::utf8": "Córdoba", "city::latin": "Córdoba"}
+
+
 def test_signed_links_are_fetched_but_never_stored_or_printed(site, db, cli, postgres_url):
     signatures = count()
     valid = []
