@@ -13,7 +13,7 @@ from catalog_layout.query.views import Additions
 from civiclake.catalog_contents import ledgers, view_schemas
 from civiclake.home import Home
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.intake.sources.publishers import Publisher
+from hospital_lakehouse.intake.publishers import Publisher
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.options import LoadOptions
 from openarg_assets.cleanup.policy import CleanupPolicy

@@ -10,7 +10,7 @@ import msgspec
 
 from catalog_layout.schema.declarations import Tributary
 from civiclake.errors import SettingsError
-from hospital_lakehouse.intake.sources.publishers import Publisher, PublisherId
+from hospital_lakehouse.intake.publishers import Publisher, PublisherId
 from hospital_lakehouse.market.plans.overrides import PlanClass, PlanName
 from hospital_lakehouse.options import DEFAULT_MAX_REJECTED, EngineSettings, LoadOptions
 from openarg_assets.cleanup.policy import CleanupPolicy

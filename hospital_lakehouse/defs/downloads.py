@@ -17,8 +17,8 @@ from catalog_layout.defs.resources import LakeResource
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs.keys import DOWNLOAD, PUBLISHERS, SOURCES, URL, add_publishers
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.intake.sources.links import Status, batch_of, links_of
-from hospital_lakehouse.intake.sources.url_state import read_state
+from hospital_lakehouse.sources.links import Status, batch_of, links_of
+from hospital_lakehouse.sources.url_state import read_state
 from source_files.download.credentials import without_credentials
 
 BATCH_TAG = "civiclake/fetch_batch"
@@ -109,7 +109,7 @@ def fetch_batch(
     lake: LakeResource,
     hospitals: HospitalResource,
 ) -> None:
-    from hospital_lakehouse.intake.sources.polling import poll
+    from hospital_lakehouse.sources.polling import poll
 
     instance = context.instance
     links = {

@@ -21,12 +21,12 @@ from hospital_lakehouse.ingest import load, refresh
 from hospital_lakehouse.intake.archive import find_admission
 from hospital_lakehouse.intake.inbox.claims import take
 from hospital_lakehouse.intake.inbox.watch import wait_for_file
-from hospital_lakehouse.intake.sources.links import Status, links_of
-from hospital_lakehouse.intake.sources.publishers import checked_publisher
+from hospital_lakehouse.intake.publishers import checked_publisher
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs.notices import leave_notice
 from hospital_lakehouse.runs.offers import last_offer
 from hospital_lakehouse.runs.overview import publisher_state
+from hospital_lakehouse.sources.links import Status, links_of
 
 REPORT_ONLY_TAG = "civiclake/notice"
 """A run with this tag reports what was done elsewhere, and fetches and loads nothing."""
@@ -141,7 +141,7 @@ def _update(
 def _fetch(
     lake: Lake, hospitals: HospitalResource, publisher_id: str, options: LoadOptions
 ) -> list[str]:
-    from hospital_lakehouse.intake.sources.polling import poll
+    from hospital_lakehouse.sources.polling import poll
 
     links = [link for link in links_of(hospitals.publishers) if link.publisher_id == publisher_id]
     visits = poll(lake, links, lambda _: options)

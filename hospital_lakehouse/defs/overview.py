@@ -11,7 +11,7 @@ from catalog_layout.defs.metadata import Metadata, listing
 from catalog_layout.defs.resources import LakeResource
 from hospital_lakehouse.defs.keys import REGISTERED, REGISTRATION, SOURCE_FILE, model_key
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.intake.sources.url_state import list_publishers
+from hospital_lakehouse.sources.url_state import list_publishers
 
 OVERVIEW = model_key("overview")
 NO_PROBLEMS = dg.AssetCheckKey(OVERVIEW, "no_hospital_has_a_problem")

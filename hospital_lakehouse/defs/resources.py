@@ -7,7 +7,7 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field
 
-from hospital_lakehouse.intake.sources.publishers import Publisher
+from hospital_lakehouse.intake.publishers import Publisher
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.options import LoadOptions
 

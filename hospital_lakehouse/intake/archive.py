@@ -16,7 +16,7 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.errors import HospitalError, UnreadableFileError
-from hospital_lakehouse.intake.sources.publishers import checked_publisher
+from hospital_lakehouse.intake.publishers import checked_publisher
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
 
 FOLDER = "hospital/input-raw"

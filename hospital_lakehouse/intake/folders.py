@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.inbox.watch import files_under
-from hospital_lakehouse.intake.sources.publishers import MAX_ID_LENGTH
+from hospital_lakehouse.intake.publishers import MAX_ID_LENGTH
 from source_files.accents import without_accents
 
 ENDINGS = (".csv", ".json", ".gz", ".zip")

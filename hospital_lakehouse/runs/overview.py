@@ -6,7 +6,7 @@ from datetime import date
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import DamagedRunError, HospitalError
 from hospital_lakehouse.intake.archive import Admission
-from hospital_lakehouse.intake.sources.publishers import checked_publisher
+from hospital_lakehouse.intake.publishers import checked_publisher
 from hospital_lakehouse.runs.catalog import Run, current, history, registered_runs
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.offers import (

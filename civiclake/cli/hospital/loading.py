@@ -28,9 +28,9 @@ from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.ingest import LoadResult
 from hospital_lakehouse.intake.archive import has_files, require_distinct_ids
 from hospital_lakehouse.intake.folders import price_files_in
-from hospital_lakehouse.intake.sources.links import Link
-from hospital_lakehouse.intake.sources.publishers import Publisher
+from hospital_lakehouse.intake.publishers import Publisher
 from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.sources.links import Link
 
 SAID_AT_LOAD = ("no_payer_rates", "date_in_doubt")
 
@@ -129,7 +129,7 @@ def _download(
     home: Home, lake: Lake, url: str, publisher_id: str, repair: bool
 ) -> Callable[[LoadOptions], LoadResult]:
     """Archive the URL's file, and return the step that loads it."""
-    from hospital_lakehouse.intake.sources import fetching
+    from hospital_lakehouse.sources import fetching
     from source_files.download.downloader import Downloader
 
     url, recorded = url.strip(), home.settings.hospitals.get(publisher_id, Publisher())

@@ -20,9 +20,9 @@ from civiclake.cli.output import (
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from hospital_lakehouse.intake.archive import publisher_ids, require_distinct_ids
-from hospital_lakehouse.intake.sources import url_state
-from hospital_lakehouse.intake.sources.links import links_of
-from hospital_lakehouse.intake.sources.publishers import Publisher, checked_publisher
+from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
+from hospital_lakehouse.sources import url_state
+from hospital_lakehouse.sources.links import links_of
 from source_files.download.credentials import without_credentials
 
 Publishers = Annotated[
@@ -55,7 +55,7 @@ def add(
     as_json: JsonOption = False,
 ) -> None:
     """Record a publisher in civiclake.toml, or change one, or import a CSV of publishers."""
-    from hospital_lakehouse.intake.sources.publisher_list import read_publishers
+    from hospital_lakehouse.sources.publisher_list import read_publishers
 
     try:
         stated = Publisher(
@@ -95,8 +95,8 @@ def discover(
     as_json: JsonOption = False,
 ) -> None:
     """List the locations in a site's cms-hpt.txt, and record them as publishers if asked."""
-    from hospital_lakehouse.intake.sources import discovery
-    from hospital_lakehouse.intake.sources.fetching import ON_REQUEST
+    from hospital_lakehouse.sources import discovery
+    from hospital_lakehouse.sources.fetching import ON_REQUEST
     from source_files.download.downloader import Downloader
 
     home, url = Home.from_environment(), discovery.index_url(site)
@@ -117,7 +117,7 @@ def discover(
 
 def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
     """Ask each publisher's URL whether it has changed, and load the files that are new."""
-    from hospital_lakehouse.intake.sources.polling import poll
+    from hospital_lakehouse.sources.polling import poll
 
     home = Home.from_environment()
     links = links_of(home.settings.hospitals, publishers)

@@ -8,12 +8,12 @@ from datetime import date, timedelta
 from catalog_layout.lake import Lake
 from catalog_layout.reader import open_reader
 from hospital_lakehouse.ingest import DEFAULTS, ingest
-from hospital_lakehouse.intake.sources import polling
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs import removal, retention
 from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.runs.verification import verify
 from hospital_lakehouse.runs.views import view_schemas
+from hospital_lakehouse.sources import polling
 from tests.hospital_lakehouse.price_files import group, hospital, item, rate
 
 OTHER_DAY = date(2026, 12, 24)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from hospital_lakehouse.intake.sources import fetching, polling
-from hospital_lakehouse.intake.sources.discovery import Location, relisted
-from hospital_lakehouse.intake.sources.links import Link, links_of
+from hospital_lakehouse.sources import fetching, polling
+from hospital_lakehouse.sources.discovery import Location, relisted
+from hospital_lakehouse.sources.links import Link, links_of
 from tests.archives import zipped
 from tests.hospital_lakehouse.sources.examples import (
     JANUARY,

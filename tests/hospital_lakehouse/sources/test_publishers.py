@@ -2,9 +2,9 @@
 
 import pytest
 
-from hospital_lakehouse.intake.sources.discovery import Location, index_url, offers, parse_index
-from hospital_lakehouse.intake.sources.links import links_of
-from hospital_lakehouse.intake.sources.publishers import Publisher
+from hospital_lakehouse.intake.publishers import Publisher
+from hospital_lakehouse.sources.discovery import Location, index_url, offers, parse_index
+from hospital_lakehouse.sources.links import links_of
 from tests.hospital_lakehouse.sources.examples import JANUARY, dollars, poll
 from tests.web_server import WebServer, redirect_to
 

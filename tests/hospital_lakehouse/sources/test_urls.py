@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from hospital_lakehouse import ingest
-from hospital_lakehouse.intake.sources import fetching
-from hospital_lakehouse.intake.sources.links import Link
+from hospital_lakehouse.sources import fetching
+from hospital_lakehouse.sources.links import Link
 from tests.hospital_lakehouse.sources import children
 from tests.hospital_lakehouse.sources.examples import (
     JANUARY,

@@ -14,13 +14,13 @@ from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.archive import Admission
-from hospital_lakehouse.intake.sources.discovery import Location, index_url, read_index
-from hospital_lakehouse.intake.sources.fetching import ON_REQUEST, ReadIndex, fetch, load_fetched
-from hospital_lakehouse.intake.sources.links import Link, Status, Visit, by_host
-from hospital_lakehouse.intake.sources.url_state import UrlState, read_state
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs.catalog import history, registered_runs
 from hospital_lakehouse.runs.offers import was_removed
+from hospital_lakehouse.sources.discovery import Location, index_url, read_index
+from hospital_lakehouse.sources.fetching import ON_REQUEST, ReadIndex, fetch, load_fetched
+from hospital_lakehouse.sources.links import Link, Status, Visit, by_host
+from hospital_lakehouse.sources.url_state import UrlState, read_state
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.request import DownloadPolicy

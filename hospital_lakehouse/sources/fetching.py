@@ -10,15 +10,15 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import FILE_FAULTS, REFUSALS, HospitalError, UnreadableFileError
 from hospital_lakehouse.ingest import LoadResult, load
 from hospital_lakehouse.intake.archive import Admission, admit_snapshot, find_admission, is_admitted
-from hospital_lakehouse.intake.sources.discovery import Location, relisted
-from hospital_lakehouse.intake.sources.links import Link
-from hospital_lakehouse.intake.sources.publishers import is_web_url
-from hospital_lakehouse.intake.sources.url_state import Copy, UrlState, changing_state
+from hospital_lakehouse.intake.publishers import is_web_url
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
 from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.runs.offers import Refusal, standing_refusal
 from hospital_lakehouse.runs.repacking import first_copy
+from hospital_lakehouse.sources.discovery import Location, relisted
+from hospital_lakehouse.sources.links import Link
+from hospital_lakehouse.sources.url_state import Copy, UrlState, changing_state
 from source_files.download.credentials import REDACTED, without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.errors import DownloadError, Failure

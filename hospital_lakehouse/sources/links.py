@@ -8,7 +8,7 @@ from enum import StrEnum
 from urllib.parse import urlsplit
 
 from hospital_lakehouse.errors import HospitalError
-from hospital_lakehouse.intake.sources.publishers import Publisher
+from hospital_lakehouse.intake.publishers import Publisher
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hospital_lakehouse.errors import HospitalError
-from hospital_lakehouse.intake.sources.publishers import Publisher, checked_publisher
+from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
 from source_files.decode import detect_encoding, open_utf8
 from source_files.identify import Format
 from source_files.separator import SAMPLE_BYTES, find_separator

@@ -12,7 +12,7 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.intake.archive import URL_STATES
-from hospital_lakehouse.intake.sources.publishers import Publisher, checked_publisher
+from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
 from hospital_lakehouse.runs.notices import leave_notice
 from hospital_lakehouse.runs.offers import Refusal
 from hospital_lakehouse.runs.overview import PublisherRow, overview
