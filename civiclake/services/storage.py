@@ -1,6 +1,6 @@
 """Dagster's storage: dagster-postgres, at whichever server the home uses."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import dagster as dg
@@ -54,6 +54,10 @@ def keep_connections(instance: dg.DagsterInstance) -> None:
     instance.optimize_for_webserver(
         statement_timeout=0, pool_recycle=CONNECTION_SECONDS, max_overflow=-1
     )
+    # It also asks which tables and columns it has, before most events: a tenth of a short run.
+    events: Any = instance.event_log_storage
+    for question in ("has_table", "has_asset_key_col"):
+        setattr(events, question, cache(getattr(events, question)))
 
 
 def prepared_storage_url(home: Home) -> str:
