@@ -115,6 +115,8 @@ class _Names:
         """Each round is more explicit than the last, and names the columns that it tells apart."""
         firsts = [heading for heading in headings if heading.header and heading.number < 2]
         for spell in (self._plainly, self._with_signs, self._with_digest):
+            if len(self.given) == len(headings):
+                return
             rivals: defaultdict[str, list[Heading]] = defaultdict(list)
             for heading in firsts:
                 if heading not in self.given:

@@ -3,12 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from itertools import pairwise, zip_longest
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from source_files.tables.arrays import offsets_of, size_of
 from source_files.tables.builder import TableBuilder
@@ -16,13 +11,13 @@ from source_files.tables.layout.cells import (
     Line,
     filled,
     is_figure,
-    is_period,
     is_value,
     is_word,
     line_of,
     stripped,
 )
-from source_files.tables.layout.footnotes import OPENING, Footnotes
+from source_files.tables.layout.footnotes import OPENING
+from source_files.tables.layout.frame import Frame
 from source_files.tables.layout.header import Header, HeaderSearch, is_total
 from source_files.tables.layout.headings import Spans
 from source_files.tables.layout.labels import Labels
@@ -37,59 +32,6 @@ _ROWS_OF_NEW_BLOCK = 25
 _ROWS_OF_SECTIONS = 500
 _SEARCHES_FOR_SECTIONS = 3
 _BATCH_BYTES = 1 << 20
-
-
-class Frame:
-    """A header, and what the first records under it show."""
-
-    def __init__(self, lines: Sequence[Line], header: Header, search: HeaderSearch) -> None:
-        self.cells = header.cells
-        self.width = len(header.cells)
-        self.titles = [line.text for line in lines[: header.start]]
-        self.rows = [n.cells for n in lines[header.start : header.end] if filled(n.cells) > 1]
-        self.measures = [c for c in search.measures_under(header.data - 1) if c < self.width]
-        self.records = lines[header.data :]
-        self.first = min(map(_first_filled, lines[header.start :]), default=0)
-        """The column of the rows' labels."""
-        self.corner = header.cells[self.first] if self.first < self.width else ""
-        self.named_width = self.width
-        """A value from this column on means that a separator has cut a cell in two."""
-        texts = {cell for row in self.rows for cell in row if cell}
-        self.tells = {max(n for n, cell in enumerate(row) if cell): texts for row in self.rows}
-        """By column, the texts by which another header would give itself away."""
-        self.is_dated = any(is_period(cell) for row in self.rows for cell in row[self.first + 1 :])
-        if self.corner and self.is_dated:
-            self.tells[self.first] = {self.corner}
-
-    @cached_property
-    def footnotes(self) -> Footnotes:
-        records = (line for line in self.records[:_ROWS_OF_NEW_BLOCK] if filled(line.cells) > 1)
-        labels = [
-            n.texts[0] for n in records if not self.measures or any(map(is_value, n.cells[1:]))
-        ]
-        return Footnotes(self.width - self.first, labels)
-
-    def is_plain_record(self, cells: list[str], text: str) -> bool:
-        """Whether the row is surely a record, if nothing sets it apart. Most rows pass here."""
-        if len(cells) != self.width:
-            return False
-        for column, texts in self.tells.items():
-            if cells[column].strip() in texts:
-                return False
-        if not (blanks := cells.count("") + cells.count(" ")):
-            return True
-        if self.width - blanks <= (2 if self.width > 3 else 1) or OPENING.match(text):
-            return False
-        return bool(cells[self.first]) or not self.measures or is_figure(cells[self.measures[0]])
-
-    def is_repeated_by(self, cells: list[str]) -> bool:
-        """A block may repeat it in another order, or with its own name in the first cell."""
-        cells = [cell.removeprefix("\ufeff") for cell in cells]
-        return any(
-            sorted(filter(None, cells)) == sorted(filter(None, row))
-            or (filled(row[1:]) > 2 and cells[1 : len(row)] == row[1:])
-            for row in self.rows
-        )
 
 
 class Body:
@@ -225,54 +167,15 @@ class Body:
         if repeats and not self._held and frame.rows == [line.cells] and frame.cells == line.cells:
             self._set_aside(Reason.HEADER, [line])
             return True
-        if not (repeats or self._may_head(line)):
+        if not (repeats or frame.may_be_replaced_by(line, bool(self._held))):
             return False
         lines = [*self._held, line, *self._stream.peek(_ROWS_OF_NEW_BLOCK)]
         search = HeaderSearch(lines, self._spans)
         header = search.around(len(self._held))
-        if repeats or self._heads_figures(lines, header, search):
+        if repeats or frame.is_replaced_by(lines, header, search):
             self._open_block(lines, header, search)
             return True
         return False
-
-    def _may_head(self, line: Line) -> bool:
-        """Whether the row has headings where the figures belong, and something sets it off."""
-        frame = self._frame
-        cells = [cell for column in frame.measures if (cell := line.cell(column))]
-        if (
-            not cells
-            or any(map(is_figure, cells))
-            or (filled(line.cells) < 2 and not (line.gap and is_period(cells[0])))
-        ):
-            return False
-        has_corner = line.cell(frame.first) == frame.corner
-        if any(map(is_word, cells)):
-            return bool(line.gap or self._held or has_corner) and not any(
-                map(is_figure, line.cells)
-            )
-        return (
-            all(map(is_period, cells))
-            and (frame.is_dated or has_corner)
-            and bool(line.gap or self._held or has_corner)
-        )
-
-    def _heads_figures(self, lines: Sequence[Line], header: Header, search: HeaderSearch) -> bool:
-        """Whether the header gives most columns of the figures under it a name of their own."""
-        measures = search.measures_under(header.data - 1)
-        names = [name for c in measures if c < len(header.cells) and (name := header.cells[c])]
-        if not names or (len(set(names)) < len(names) and header.end - header.start == 1):
-            return False
-        if 2 * len(names) < len(measures) or not any(map(is_figure, lines[header.data].cells)):
-            return False
-        has_corner = bool(self._frame.corner) and self._frame.corner in header.cells
-        is_apart = any(line.gap for line in lines[: header.start + 1])
-        if all(map(is_period, names)):
-            lacks_label = not lines[header.end - 1].cell(self._frame.first)
-            is_header = has_corner or _is_series(names) or (lacks_label and is_apart)
-            return is_header and search.heads_values(header.end - 1)
-        is_set_off = is_apart and (len(names) > 1 or header.start > 0)
-        is_tall = header.end - header.start > 1
-        return has_corner or (is_set_off and (is_tall or search.could_head(header.start)))
 
     def _open_block(self, lines: Sequence[Line], header: Header, search: HeaderSearch) -> None:
         start = self._start_of_titles(lines[: header.start])
@@ -399,36 +302,19 @@ class Body:
             return False
         ends = sum(map(offsets_of, batch[1:]), offsets_of(batch[0]))
         if (is_blank := ends[1:] == ends[:-1]).any():
-            if is_blank.all() or not self._are_records_after(is_blank, batch):
+            if is_blank.all() or not (self._usual_gap or frame.has_records_after(is_blank, batch)):
                 return False
             batch = [values.filter(~is_blank) for values in batch]
-        if frame.measures and self._searches_left and self._may_have_headings(batch):
+        seeks_headings = frame.measures and self._searches_left
+        if seeks_headings and (self._held or frame.has_lone_label(batch)):
             return False
-        for column, texts in frame.tells.items():
-            if pc.any(pc.is_in(batch[column], pa.array(list(texts)))).as_py():
-                return False
+        if frame.may_have_header(batch):
+            return False
         self._release(None)
         self._flush()
         self._builder.add(batch)
         self._gap = int(is_blank[-1])
         return True
-
-    def _may_have_headings(self, batch: list[pa.StringArray]) -> bool:
-        """Whether one of these rows, or the one before them, has a label and nothing else."""
-        is_lone = np.ones(len(batch[0]), bool)
-        for column, values in reversed(list(enumerate(batch))):
-            if column != self._frame.first:
-                is_lone &= np.diff(offsets_of(values)) == 0
-            if not is_lone.any():
-                return bool(self._held)
-        return not all(map(is_figure, batch[self._frame.first].filter(is_lone).to_pylist()))
-
-    def _are_records_after(self, is_blank: np.ndarray, batch: list[pa.StringArray]) -> bool:
-        """Whether a figure follows each blank row, and so no title or header."""
-        if self._usual_gap or not self._frame.measures:
-            return True
-        following = np.flatnonzero(is_blank[:-1] & ~is_blank[1:]) + 1
-        return all(map(is_figure, batch[self._frame.measures[-1]].take(following).to_pylist()))
 
 
 def _has_like_sections(lines: Sequence[Line]) -> bool:
@@ -440,18 +326,6 @@ def _has_like_sections(lines: Sequence[Line]) -> bool:
         if filled(line.cells) == 1 < filled(record.cells) and line.text not in labels
     }
     return len({label for _, label in openings}) < len(openings)
-
-
-def _first_filled(line: Line) -> int:
-    return 0 if line.cells[0] else line.cells.index(line.texts[0])
-
-
-def _is_series(periods: Sequence[str]) -> bool:
-    """Whether they are dates, or years at even steps, and so no figures that look like years."""
-    if not all(map(str.isdigit, periods)):
-        return len(periods) > 1
-    steps = {abs(int(b) - int(a)) for a, b in pairwise(periods)}
-    return steps in ({1}, {5}, {10})
 
 
 def _adds_up(cells: Sequence[str], total: str) -> bool:

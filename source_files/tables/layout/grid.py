@@ -7,8 +7,9 @@ from itertools import pairwise
 from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.column_names import plain_name
-from source_files.tables.layout.body import Body, Frame
+from source_files.tables.layout.body import Body
 from source_files.tables.layout.cells import Line, Merge, filled, is_figure, is_word
+from source_files.tables.layout.frame import Frame
 from source_files.tables.layout.header import Header, HeaderSearch, is_comment
 from source_files.tables.layout.stream import Item, RowStream, without_comments
 from source_files.tables.notes import NoteKind

@@ -168,11 +168,12 @@ class _Typist:
             conversion = Conversion(ColumnType.BOOLEAN)
         elif not stated and (code := _dotted_code(column)):
             return stays_text(NoteKind.DOTTED_CODES, code, notation="code")
-        elif not stated and (doubt := _numbers(evidence).doubt(bool(self._dialect.group_char))):
-            return doubt
         else:
+            numbers = _numbers(evidence)
+            if not stated and (doubt := numbers.doubt(bool(self._dialect.group_char))):
+                return doubt
             hint = self._hint(column, "number", stated)
-            conversion = _numbers(evidence).conversion(hint, column.has_native_fractions)
+            conversion = numbers.conversion(hint, column.has_native_fractions)
         return conversion if conversion.doubt else self._with_nulls(column, conversion, stated)
 
     def _hint(self, column: TextColumn, kind: str, stated: FieldType | None = None) -> Hint | None:

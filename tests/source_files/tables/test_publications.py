@@ -212,6 +212,7 @@ def test_layouts(read, layout):
     ("header", "second", "last_row"),
     [
         ("town,2019,2020", "town,2021,2022", ["B", "", "", "3", "4"]),
+        ("North,2019,2020", "South,2021,2022", ["B", "", "", "3", "4"]),
         ("town,a,b", "town,b,a", ["B", "4", "3"]),
         ("town,a,b", "\nplace,c,d", ["", "", "", "B", "3", "4"]),
     ],
