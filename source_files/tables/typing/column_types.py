@@ -265,7 +265,8 @@ def _like_earlier(column: TextColumn, conversion: Conversion) -> Conversion:
     if not column.evidence.has_values:
         return Conversion(earlier.type, notation=earlier.notation)
     if earlier.notation == "code" and column.evidence.kind == "number":
-        return _TEXT._replace(notation="code")
+        note = NoteKind.READ_AS.of("codes", "the earlier version")
+        return _TEXT._replace(notes=(note,), notation="code")
     if _WIDER.get(conversion.type) is earlier.type:
         conversion = conversion._replace(type=earlier.type)
     return conversion._replace(notation=conversion.notation or earlier.notation)
