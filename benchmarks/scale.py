@@ -6,6 +6,7 @@ manifest, Parquet files, catalog entries, `[hospitals]` entry, inbox folder, Dag
 materializations and checks. A sample is verified before anything is timed. Seeding is done once.
 """
 
+import logging
 import shutil
 import statistics
 import time
@@ -14,6 +15,10 @@ from collections.abc import Callable
 from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.asset_daemon_cursor import AssetDaemonCursor
+from dagster._core.definitions.automation_tick_evaluation_context import (
+    AutomationTickEvaluationContext,
+)
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.harness.bench import Bench
@@ -104,6 +109,7 @@ def _ticks(home: SeededHome) -> dict[str, Action]:
     definitions = build_definitions(home.open())
     with open_instance(home.open()) as instance:
         reference = instance.get_ref()
+    graph = definitions.resolve_asset_graph()
     cursors: dict[str, Any] = {}
 
     def ticking(sensor: dg.SensorDefinition) -> Action:
@@ -117,10 +123,22 @@ def _ticks(home: SeededHome) -> dict[str, Action]:
                 cursors[sensor.name] = sensor.evaluate_tick(context).cursor
 
         def evaluate_conditions() -> None:
+            """As the daemon does. Dagster's helper for tests rereads the partitions many times."""
+            cursor = cursors.get(sensor.name) or AssetDaemonCursor.empty()
             with dg.DagsterInstance.from_ref(reference) as instance:
-                cursors[sensor.name] = dg.evaluate_automation_conditions(
-                    definitions, instance, sensor.asset_selection, cursor=cursors.get(sensor.name)
-                ).cursor
+                _, cursor, _ = AutomationTickEvaluationContext(
+                    cursor.evaluation_id + 1,
+                    instance,
+                    graph,
+                    cursor,
+                    materialize_run_tags={},
+                    observe_run_tags={},
+                    auto_observe_asset_keys=set(),
+                    asset_selection=sensor.asset_selection,
+                    logger=logging.getLogger(__name__),
+                    emit_backfills=False,
+                ).evaluate()
+            cursors[sensor.name] = dg.deserialize_value(dg.serialize_value(cursor))
 
         is_declared = isinstance(sensor, dg.AutomationConditionSensorDefinition)
         return evaluate_conditions if is_declared else tick

@@ -155,6 +155,7 @@ refresh_market = dg.define_asset_job(
 hospital_market = dg.AutomationConditionSensorDefinition(
     "hospital_market",
     target=dg.AssetSelection.groups(MARTS),
+    minimum_interval_seconds=60,
     default_status=dg.DefaultSensorStatus.RUNNING,
     description="Refreshes the market once loads have paused, or hourly if they never do. A "
     "failed refresh is tried again every five minutes.",
