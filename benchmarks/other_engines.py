@@ -23,7 +23,12 @@ from tests.strict_aws import StrictAws, strict_aws
 
 FEW, MANY = 20, 2000
 TURNS = 5
-HOSPITALS = ("emory.tall.csv.gz", "adventhealth-orlando.json.gz", "marthas-vineyard.tall.csv.gz")
+HOSPITALS = (
+    "emory.tall.csv.gz",
+    "adventhealth-orlando.json.gz",
+    "marthas-vineyard.tall.csv.gz",
+    "md-anderson.wide.csv.gz",
+)
 CODE = "70551"
 ONE_CODE = f"FROM hospital.price_comparison WHERE code_key = 'CPT:{CODE}'"
 

@@ -18,7 +18,7 @@ def paths_for(lake: Lake, connection: DuckDBPyConnection) -> PathsSql:
     """How this connection reads the lake's files where they are. A missing one is an error."""
     storage = lake.storage
     if isinstance(storage, LocalStorage):
-        return lambda keys: paths_literal(storage.local_paths(keys, storage.root))
+        return lambda keys: paths_literal(storage.local_path(key, storage.root) for key in keys)
     from catalog_layout.query.s3_ranges import RangeFileSystem
     from catalog_layout.storage.s3 import S3Storage
 

@@ -61,9 +61,6 @@ class Storage(ABC):
     def uri(self, key: str) -> str:
         """Where a user or an outside engine finds the key: a path, or an s3:// URL."""
 
-    def local_paths(self, keys: Iterable[str], scratch: Path) -> Iterable[Path]:
-        return (self.local_path(key, scratch) for key in keys)
-
     def size(self, key: str) -> int | None:
         """The file's length in bytes, or None where there is no such file."""
         try:
