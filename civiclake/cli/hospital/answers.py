@@ -281,7 +281,9 @@ def _print_comparison(answer: "Answer", comparison: "Comparison", everything: bo
         print_text("No price is left by these filters.")
     for segment in segments if everything else segments[:1]:
         publishers = segment.ranked if everything else segment.extremes(HOSPITALS_SHOWN)
-        print_text("\n" * (segment is not segments[0]) + shown.caption(segment))
+        if segment is not segments[0]:
+            print_text()
+        print_wrapped([shown.caption(segment)])
         print_grid(segment.summary(publishers))
         if by:
             print_grid(shown.breakdown_grid(comparison, by, segment))

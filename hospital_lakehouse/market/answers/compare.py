@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
-from catalog_layout.engine import list_literal, literal
+from catalog_layout.engine import literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.answers import search
@@ -52,6 +52,7 @@ class Comparison:
     code_key: str
     name: str | None
     """Ours, if it is a common service."""
+    is_drug: bool
     prices: list[Record]
     """Rows of `price_comparison`."""
     funnel: list[Step]
@@ -99,7 +100,7 @@ def _select(market: ScopedMarket, keys: Sequence[str]) -> None:
     if any("@" in key for key in keys):
         market.select_local(keys)
     else:
-        market.select(f"code_key IN {list_literal(keys)}")
+        market.narrow(keys)
     market.apply_filters()
     market.workspace.keep("price_comparison")
 
@@ -117,7 +118,8 @@ def _comparison(market: ScopedMarket, question: Question, typed: str, key: str) 
             f"USING (service_id, price_type, plan_class) {of_code} AND is_ambiguous ORDER BY ALL"
         )
     steps = funnel(left["stated"], changes, fates)
-    return Comparison(typed, key, service_names().get(key), prices, steps, ambiguous)
+    is_drug = any(workspace.values(f"SELECT bool_or(is_drug) FROM service {of_code}"))
+    return Comparison(typed, key, service_names().get(key), is_drug, prices, steps, ambiguous)
 
 
 def _payer_names(market: ScopedMarket) -> list[str]:

@@ -38,7 +38,10 @@ def separate_queries(arguments: Sequence[str]) -> list[str]:
 
 
 def find(market: ScopedMarket, typed: str) -> Found:
-    """A shared code, a common service, a hospital's own code, or else the best description."""
+    """A shared code, a common service, a hospital's own code, or else the best description.
+
+    Shared codes are left selected in the market, with any others that were looked at.
+    """
     if keys := priced_keys(market, shared_keys(market.workspace, [typed])[typed]):
         return Found(keys)
     services = {f"{each.code_type}:{each.code}": each.name for each in match_services(typed)}
@@ -64,13 +67,14 @@ def shared_keys(workspace: Workspace, texts: Sequence[str]) -> dict[str, list[st
         for code_type in code_types
     ]
     workspace.use({"stg_charge_code": rows_sql(rows, _STATED_CODE)})
-    workspace.forget("item_code")
     keys: dict[str, list[str]] = {typed: [] for typed in texts}
-    for row in workspace.records("SELECT DISTINCT item_id, code_key FROM item_code ORDER BY ALL"):
+    shared = "SELECT DISTINCT item_id, code_key, has_shape FROM keyed_code WHERE NOT is_local"
+    for row in workspace.records(f"{shared} ORDER BY ALL"):
         typed, key = row["item_id"], row["code_key"]
         # 00470 is no DRG, and 470 is not meant as the CPT code 00470.
         padding = len(key.partition(":")[2]) - len(typed.strip())
-        if not typed.strip().isdigit() or 0 <= padding <= (0 if key.startswith("CPT:") else 2):
+        fits = row["has_shape"] and 0 <= padding <= (0 if key.startswith("CPT:") else 2)
+        if fits or not typed.strip().isdigit():
             keys[typed].append(key)
     return keys
 

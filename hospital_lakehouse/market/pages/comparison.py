@@ -83,6 +83,7 @@ class Segment:
     context: Context
     prices: list[Record]
     wanted_class: str
+    is_drug: bool
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -143,10 +144,12 @@ class Segment:
         leads = self.by_kind[lead]
         extras = {"contracts": ("counted", "")} if lead.plan_class else {}
         if self.medicare:
-            extras["of Medicare"] = ("percent_of_medicare", "%")
+            extras["% of Medicare"] = ("percent_of_medicare", "%")
 
         def row(publisher: str) -> list[str | None]:
             first, *others = (_marked(self.by_kind[kind].get(publisher)) for kind in kinds)
+            if publisher in self.doubtful:
+                first = Figure(f"?{first}")
             more = (first and number(leads[publisher][f], unit) for f, unit in extras.values())
             return [self.names[publisher], first, *more, *others]
 
@@ -161,11 +164,24 @@ class Segment:
                 ("75th percentile", "market_p75"),
             )
         ]
-        votes = [number(self.market(kind)["market_hospitals"]) for kind in kinds]
+        markets = map(self.market, kinds)
+        votes = [number(m["market_hospitals"]) if m["market_median"] else None for m in markets]
         footer.append(market_row("Hospitals that vote", votes))
-        has_market = any(self.market(kind)["market_median"] for kind in kinds)
         columns = ["hospital", str(lead), *extras, *map(str, beside)]
-        return Grid(columns, list(map(row, publishers)), footer if has_market else ())
+        return Grid(columns, list(map(row, publishers)), footer if any(votes) else ())
+
+    @cached_property
+    def doubtful(self) -> set[str]:
+        """The publishers whose commercial price votes, but is well below their Medicare price."""
+        if self.lead != Kind("negotiated", "commercial"):
+            return set()
+        medicare = self._votes(Kind("negotiated", "medicare"))
+        leads = self._votes(self.lead).items()
+        return {key for key, price in leads if price < medicare.get(key, 0) * SUSPECT_SHARE}
+
+    def _votes(self, kind: Kind) -> dict[str, Decimal]:
+        prices = self.by_kind.get(kind, {}).items()
+        return {key: price["median"] for key, price in prices if not price["no_vote_reason"]}
 
     @property
     def medicare(self) -> Record | None:
@@ -198,26 +214,17 @@ class Segment:
             )
 
     def _doubts(self, publishers: Sequence[str]) -> Iterator[str]:
-        def prices(kind: Kind) -> dict[str, Decimal]:
-            rows = self.by_kind.get(kind, {})
-            return {
-                key: rows[key]["median"] for key in publishers if rows.get(key, {}).get("median")
-            }
-
-        leads = prices(self.lead)
+        leads = self.by_kind[self.lead]
+        unpriced = [key for key in publishers if not leads.get(key, {}).get("median")]
         for price_type in ("allowed", "per diem"):
-            stand_ins = prices(Kind(price_type, self.lead.plan_class)).items()
-            named = [f"{self.names[k]} {dollars(v)}" for k, v in stand_ins if k not in leads]
-            if named:
+            others = self._votes(Kind(price_type, self.lead.plan_class))
+            if named := [f"{self.names[k]} {dollars(others[k])}" for k in unpriced if k in others]:
                 yield f"Not comparable, as they are {price_type} amounts: {listed(named)}."
-        if self.lead == Kind("negotiated", "commercial"):
-            medicare = prices(Kind("negotiated", "medicare"))
-            low = [self.names[k] for k in leads if leads[k] < medicare.get(k, 0) * SUSPECT_SHARE]
-            if low:
-                yield (
-                    "Well below the hospital's own Medicare price, so it may be for only a part of "
-                    f"the service: {listed(low)}."
-                )
+        if low := [self.names[key] for key in publishers if key in self.doubtful]:
+            yield (
+                "? Well below the hospital's own Medicare price, so it may be for only a part of "
+                f"the service: {listed(low)}."
+            )
 
     @property
     def details(self) -> Grid:
@@ -263,7 +270,9 @@ def segments(comparison: Comparison, scope: Scope) -> list[Segment]:
         return *quality, is_plain and votes >= 3, votes, is_plain, same_setting, len(segment.names)
 
     wanted = scope.plan_class or "commercial"
-    found = [Segment(context, prices, wanted) for context, prices in grouped.items()]
+    found = [
+        Segment(context, prices, wanted, comparison.is_drug) for context, prices in grouped.items()
+    ]
     return sorted(found, key=merit, reverse=True)
 
 
@@ -277,6 +286,8 @@ def heading(comparison: Comparison) -> str:
 def caption(segment: Segment) -> str:
     what = "the median of the hospital's contracts" if segment.lead.plan_class else "as listed"
     context = str(segment.context)
+    if segment.is_drug and not segment.context.drug_unit:
+        context += ", with no unit stated, so most likely per billing unit of the code"
     return f"{context[0].upper()}{context[1:]}. US dollars, {what}."
 
 

@@ -93,5 +93,13 @@ def funnel_grid(steps: Sequence[Step]) -> Grid:
 
 def funnel_sentence(steps: Sequence[Step]) -> str:
     first, *rules = steps
-    changes = "".join(f"; {step.change:+,} {step.says}" for step in rules if step.change)
-    return f"{first.remaining:,} {first.says}{changes}; {steps[-1].remaining:,} behind a market."
+    twice = sum(step.change for step in rules if step.change > 0)
+    left_out = "; ".join(f"{-step.change:,} {step.says}" for step in rules if step.change < 0)
+    return "".join(
+        [
+            f"The files state {counted(first.remaining, 'rate')}",
+            f", and {twice:,} count twice, being for both settings" if twice else "",
+            f". Market figures rest on {steps[-1].remaining:,}.",
+            f" Left out: {left_out}." if left_out else "",
+        ]
+    )

@@ -21,6 +21,7 @@ from hospital_lakehouse.market.services.basket import Basket
 from hospital_lakehouse.market.tables.workspace import Record
 
 NAME_SHOWN = 40
+SERVICES_FOR_A_SHARE = 5
 NO_INSURERS = "No two insurers price enough of the same services at one hospital."
 CASH_CAPTION = (
     "Each hospital's cash price against the median of its commercial contracts. A cash price may "
@@ -42,9 +43,9 @@ def ranking_grid(ranking: Sequence[Record]) -> Grid:
     columns = {
         "index": ("price_index", ""),
         "services": ("services", ""),
-        "inpatient": ("inpatient_index", ""),
-        "outpatient": ("outpatient_index", ""),
-        "of Medicare": ("percent_of_medicare", "%"),
+        "inpatient index": ("inpatient_index", ""),
+        "outpatient index": ("outpatient_index", ""),
+        "% of Medicare": ("percent_of_medicare", "%"),
     }
     shown = {k: v for k, v in columns.items() if any(row[v[0]] is not None for row in ranked)}
     rows = [
@@ -113,13 +114,15 @@ def cash_grid(services: Sequence[Record]) -> Grid:
         rows = list(group)
         lower = sum(row["cash_is_lower"] for row in rows)
         typical = statistics.median(row["percent_of_commercial"] for row in rows)
-        hospitals.append((-lower / len(rows), names[publisher], len(rows), lower, typical))
-    cells = [
-        [name, number(both), number(lower), share(-part), number(typical, "%")]
-        for part, name, both, lower, typical in sorted(hospitals)
-    ]
+        cells = [names[publisher], number(len(rows)), number(lower)]
+        if len(rows) < SERVICES_FOR_A_SHARE:
+            hospitals.append((-1.0, [*cells, None, None]))
+        else:
+            part = lower / len(rows)
+            hospitals.append((part, [*cells, share(part), number(typical, "%")]))
+    hospitals.sort(key=itemgetter(0), reverse=True)
     columns = ("hospital", "services with both", "cash is lower", "share", "median cash/commercial")
-    return Grid(columns, cells)
+    return Grid(columns, [cells for _, cells in hospitals])
 
 
 def savings_grid(services: Sequence[Record], basket: Basket, most: int) -> Grid:

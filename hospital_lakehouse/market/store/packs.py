@@ -28,14 +28,18 @@ LISTING = f"{FOLDER}/listing.json"
 # Release 0.1.0 kept its cache here.
 OLD_FOLDER = f"{TRIBUTARY}/price-index"
 
-BY_CODE = ("service", "contract", "hospital_price")
+ROW_GROUP_ROWS = 16_384
+BY_CODE = {
+    "service": ROW_GROUP_ROWS // 4,
+    "contract": ROW_GROUP_ROWS,
+    "hospital_price": ROW_GROUP_ROWS,
+}
+"""A pack's sorted tables, and the rows of a row group: what a look-up reads of each."""
 BY_RUN = ("run_plan", "run_file")
-"""The tables of a pack, a file each."""
 
 PACK_RATES = 2_500_000
 PACK_RUNS = 500
 MAX_SMALL_PACKS = 8
-ROW_GROUP_ROWS = 16_384
 # A query, or an exported warehouse, that names a retired file has this long to use it.
 KEEP_RETIRED_SECONDS = 24 * 60 * 60
 
@@ -181,7 +185,7 @@ def _store(workspace: Workspace, listing: Listing, rates: dict[str, int]) -> Non
     drafts = {pack.key(name): workspace.scratch / name for name in (*BY_CODE, *BY_RUN)}
     for key, draft in drafts.items():
         order = "ORDER BY code_key" if draft.name in BY_CODE else ""
-        workspace.save(tables()[draft.name], draft, ROW_GROUP_ROWS, order)
+        workspace.save(tables()[draft.name], draft, BY_CODE.get(draft.name, ROW_GROUP_ROWS), order)
         listing.sizes[key] = draft.stat().st_size
     workspace.lake.storage.publish((draft, key) for key, draft in drafts.items())
     listing.packs.append(pack)

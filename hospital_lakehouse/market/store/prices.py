@@ -116,9 +116,11 @@ def _code_ranges(workspace: Workspace, stored: Sequence[Pack]) -> Iterator[str]:
         f"FROM parquet_metadata({paths}) "
         "WHERE path_in_schema = 'code_key' AND first_key IS NOT NULL ORDER BY first_key"
     )
+    # Each range reads a row group too many of every pack, which must stay a small part of it.
+    range_rows = max(RANGE_ROWS, 4 * packs.ROW_GROUP_ROWS * len(stored))
     start, rows = "", 0
     for group in row_groups:
-        if rows >= RANGE_ROWS and group["first_key"] != start:
+        if rows >= range_rows and group["first_key"] != start:
             yield f"code_key >= {literal(start)} AND code_key < {literal(group['first_key'])}"
             start, rows = group["first_key"], 0
         rows += group["rows"]

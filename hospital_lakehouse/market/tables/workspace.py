@@ -22,7 +22,7 @@ from hospital_lakehouse.models.declarations import Model, models
 from hospital_lakehouse.runs.catalog import Run
 
 # For DuckDB's buffers, which spill to scratch beyond it.
-MEMORY_LIMIT = "512MB"
+MEMORY_LIMIT = "640MB"
 # Each thread needs a share of that limit, so more of them would run out.
 MAX_THREADS = 4
 
@@ -74,7 +74,9 @@ class Workspace:
 
     def save(self, table: MarketTable, path: Path, row_group_rows: int, order: str = "") -> int:
         """Write a table's rows to a Parquet file. Returns their number."""
-        options = f"{copy_options(table.mart)}, ROW_GROUP_SIZE {row_group_rows}"
+        # Writing is most of a refresh. Rows that are clustered by code need no Bloom filter.
+        quick = "COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
+        options = f"{copy_options(table.mart)}, {quick}, ROW_GROUP_SIZE {row_group_rows}"
         copy = f"COPY ({self.chain(f'{table.query} {order}')}) TO {literal(str(path))} ({options})"
         return int(self.connection.execute(copy).fetchall()[0][0])
 
@@ -91,7 +93,10 @@ class Workspace:
 @contextmanager
 def open_workspace(lake: Lake) -> Iterator[Workspace]:
     threads = min(MAX_THREADS, os.cpu_count() or 1)
-    with lake.scratch() as scratch, connect(scratch, MEMORY_LIMIT, threads) as connection:
+    with (
+        lake.scratch() as scratch,
+        connect(scratch, MEMORY_LIMIT, threads, parquet_metadata_cache="true") as connection,
+    ):
         try:
             yield Workspace(lake, connection, scratch, paths_for(lake, connection))
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:

@@ -153,7 +153,9 @@ def test_the_index_is_what_a_plain_calculation_from_the_models_gives(real):
     expected = {key: 100 * math.exp(statistics.mean(each)) for key, each in logs.items()}
 
     ranking = {row["publisher_id"]: row["price_index"] for row in rank(real.lake, RULES)}
-    assert ranking.pop("dmc-harper") is None
+    assert [ranking.pop(publisher) for publisher in PARTIAL] == [None, None]
+    assert len(logs["stanford"]) < max(map(len, logs.values())) / 10
+    del expected["stanford"]
     assert ranking == pytest.approx(expected, rel=0.02)
 
 

@@ -3,9 +3,10 @@
 WITH coded AS (
     SELECT
         *,
-        -- Hospitals also write `1 UN` on a stay or a scan, where it means nothing.
+        -- Drugs, tracers and immune globulins. Hospitals also write `1 UN` on a stay, a scan or a
+        -- vaccine, where it means nothing.
         regexp_matches(code_key,
-            '^(NDC:|CDM:|LOCAL:|HCPCS:(J|Q[0-5]|Q9|A9[5-9]|C9[0-4]|S0[01]|P9)|CPT:(90[2-7]|913))')
+            '^(NDC:|CDM:|LOCAL:|HCPCS:(J|Q[0-59]|A9[5-9]|C9[0-4]|S0[01]|P904)|CPT:90[23])')
             AS has_units,
         if(coalesce(billing_class, 'institutional') = 'institutional', 'facility', billing_class)
             AS billed_as,

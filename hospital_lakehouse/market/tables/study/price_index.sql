@@ -34,7 +34,9 @@ mean AS (
     SELECT
         run_id, plan_class, part,
         count(*) AS services,
-        CASE WHEN services >= (FROM basket_minimum)
+        -- A few services may be unlike the rest, where others are ranked on hundreds.
+        max(count(*)) OVER (PARTITION BY plan_class, part) AS most_services,
+        CASE WHEN services >= (FROM basket_minimum) AND 10 * services >= most_services
             THEN round(100 * exp(weighted_avg(log, weight)), 1) END AS index
     FROM ratio
     WHERE log IS NOT NULL

@@ -8,7 +8,7 @@ import pytest
 from catalog_layout.lake import Lake
 from hospital_lakehouse.market.medicare.benchmarks import add_benchmark
 from tests.hospital_lakehouse.market.examples import MarketLoader, figures, lines, priced
-from tests.hospital_lakehouse.market.test_output import MARKUP, Page
+from tests.hospital_lakehouse.market.pages.test_output import MARKUP, Page
 from tests.hospital_lakehouse.price_files import group, hospital, item, rate
 
 SERVICES = [

@@ -4,6 +4,8 @@ import duckdb
 import pytest
 
 from catalog_layout.lake import Lake
+from hospital_lakehouse.ingest import ingest
+from hospital_lakehouse.market.answers.compare import Question, compare
 from hospital_lakehouse.market.store import marts, packs
 from hospital_lakehouse.market.tables.declarations import views
 from tests.hospital_lakehouse.market.examples import MART, RULES, MarketLoader, medians, mri
@@ -116,7 +118,7 @@ def test_an_empty_home(cli):
 
 
 @pytest.mark.exhaustive
-def test_on_s3_and_glue(tmp_path, monkeypatch):
+def test_on_s3_and_glue_one_code_reads_few_bytes(corpus, tmp_path, monkeypatch):
     from tests.strict_aws import strict_aws
 
     with strict_aws() as aws:
@@ -129,3 +131,14 @@ def test_on_s3_and_glue(tmp_path, monkeypatch):
             assert medians(load) == {"linden": 100}
             assert [marts.refresh(lake, RULES)[1] for _ in range(2)] == [True, False]
             assert load.sql(f"SELECT min(median) FROM {MART}") == [(100,)]
+
+            ingest(lake, corpus / "market" / "tampa.tall.csv.gz", "tampa")
+            medians(load)
+            stored = sum(file.size for file in lake.storage.list(packs.FOLDER))
+            for ask in (
+                lambda: compare(lake, RULES, Question(["70551"])),
+                lambda: load.sql(f"{IN_VIEW} AND code_key = 'CPT:70551'"),
+            ):
+                before = aws.bytes_sent
+                assert ask()
+                assert aws.bytes_sent - before < stored / 10

@@ -66,6 +66,15 @@ def test_an_answer_leads_with_the_main_segment_and_fits_one_screen(cli, load):
         assert cause in cli("hospital", "compare", "70551", *options, exit_code=1).stderr
 
 
+def test_a_doubtful_price_and_a_drug_without_a_unit_are_pointed_out(cli, load):
+    medicare = rate(13_000, "Aetna", "Medicare Advantage")
+    load(hospital(priced("27447", 8000, medicare), priced("J9271", 90)))
+    shown = cli("hospital", "compare", "27447", "J9271")
+    assert "Linden Hospital ?8,000 1 13,000 900" in lines(shown)
+    assert "? Well below the hospital's own Medicare price" in shown.stdout
+    assert shown.stdout.count("with no unit stated") == 1
+
+
 def test_a_number_that_names_several_codes_says_so(cli, load, tmp_path):
     load(
         hospital(
