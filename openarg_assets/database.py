@@ -12,11 +12,11 @@ from psycopg.rows import namedtuple_row
 from psycopg.sql import Composed
 
 from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, RawLayerError
+from openarg_assets.migrations import VERSION_TABLE
 
 Connection = psycopg.Connection[Any]
 
 REGISTRY_REVISION = "0002"
-VERSION_TABLE = "raw_layer_version"
 PIN_SETTINGS = (
     "set_config('search_path', 'public', false) AS path,"
     " set_config('datestyle', 'ISO', false) AS dates"

@@ -2,8 +2,7 @@
 
 from alembic import context
 
-from openarg_assets.database import VERSION_TABLE
+from openarg_assets.migrations import VERSION_TABLE
 
-# A version table of our own, because Dagster's storage may share the database.
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()
