@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
-from catalog_layout.engine import literal
+from catalog_layout.engine import list_literal, literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.answers import search
@@ -100,7 +100,7 @@ def _select(market: ScopedMarket, keys: Sequence[str]) -> None:
     if any("@" in key for key in keys):
         market.select_local(keys)
     else:
-        market.narrow(keys)
+        market.select(f"code_key IN {list_literal(keys)}")
     market.apply_filters()
     market.workspace.keep("price_comparison")
 

@@ -61,13 +61,6 @@ class ScopedMarket:
         self.workspace.use({table: sources[table] for table in BY_CODE})
         self.workspace.keep("service", "FROM service SEMI JOIN voter USING (run_id)")
 
-    def narrow(self, keys: Sequence[str]) -> None:
-        """Keep just some of the selected codes, without reading their services again."""
-        codes = f"code_key IN {list_literal(keys)}"
-        sources = self.stored.sources(self.workspace.paths, codes)
-        self.workspace.use({table: sources[table] for table in BY_CODE if table != "service"})
-        self.workspace.keep("service", f"FROM service WHERE {codes}")
-
     def select_local(self, keys: Sequence[str]) -> None:
         """Compute the prices of hospitals' own codes, which are not stored."""
         self.read_items(keys)

@@ -38,10 +38,7 @@ def separate_queries(arguments: Sequence[str]) -> list[str]:
 
 
 def find(market: ScopedMarket, typed: str) -> Found:
-    """A shared code, a common service, a hospital's own code, or else the best description.
-
-    Shared codes are left selected in the market, with any others that were looked at.
-    """
+    """A shared code, a common service, a hospital's own code, or else the best description."""
     if keys := priced_keys(market, shared_keys(market.workspace, [typed])[typed]):
         return Found(keys)
     services = {f"{each.code_type}:{each.code}": each.name for each in match_services(typed)}

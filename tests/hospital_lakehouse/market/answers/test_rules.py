@@ -201,6 +201,7 @@ def test_two_files_make_no_market(load, filters):
         (2, None)
     }
     assert comparison.funnel[-1].remaining == 0
+    assert losses(comparison.funnel)["stated"] == sum(p["stated"] for p in negotiated(comparison))
 
 
 def test_an_allowed_amount_is_a_type_of_its_own_and_a_percentage_is_no_price(load):
