@@ -21,7 +21,7 @@ WRITE_UNDER_WAY_SECONDS = 60 * 60
 _CATALOGUED_BUCKETS = ("input-clean", "result-clean", NAMED_TABLES_FOLDER)
 
 
-class Kind(StrEnum):
+class Mismatch(StrEnum):
     FILES_WITHOUT_PARTITION = "files without a partition"
     PARTITION_WITHOUT_FILES = "partition without files"
     SCHEMA_DRIFT = "schema drift"
@@ -30,7 +30,7 @@ class Kind(StrEnum):
 
 
 class Problem(NamedTuple):
-    kind: Kind
+    kind: Mismatch
     table: str
     detail: str
 
@@ -48,7 +48,10 @@ def check(lake: Lake, ledgers: Sequence[Ledger]) -> list[Problem]:
         folders.update(map(_table_folder, found.named_files))
     return [
         *problems,
-        *(Problem(Kind.ORPHANED_TABLE, str(t), "catalogued, but not declared") for t in orphans),
+        *(
+            Problem(Mismatch.ORPHANED_TABLE, str(t), "catalogued, but not declared")
+            for t in orphans
+        ),
         *_undeclared_folders(lake, folders),
     ]
 
@@ -59,7 +62,7 @@ def check_ledger(lake: Lake, ledger: Ledger) -> list[Problem]:
 
 def _problems(lake: Lake, ledger: Ledger, found: Inventory) -> list[Problem]:
     return [
-        *(Problem(Kind.DAMAGED_RECORD, "", problem) for problem in found.damaged),
+        *(Problem(Mismatch.DAMAGED_RECORD, "", problem) for problem in found.damaged),
         *(problem for table in ledger.tables for problem in _declaration_drift(lake, table)),
         *_registered_files(lake, found),
         *_unregistered_files(ledger, found),
@@ -74,7 +77,7 @@ def orphaned_tables(lake: Lake, declared: Iterable[Table]) -> list[Table]:
 def _declaration_drift(lake: Lake, table: Table) -> Iterator[Problem]:
     catalogued = lake.catalog.find_table(table.database, table.name)
     if catalogued and (changes := breaking_changes(catalogued, table)):
-        yield Problem(Kind.SCHEMA_DRIFT, str(table), f"as now declared, {'; '.join(changes)}")
+        yield Problem(Mismatch.SCHEMA_DRIFT, str(table), f"as now declared, {'; '.join(changes)}")
 
 
 def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
@@ -83,19 +86,19 @@ def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
         if missing := [key for key in partition.file_keys if key not in found.files]:
             others = f", with {len(missing) - 1} more" if missing[1:] else ""
             detail = f"{lake.storage.uri(missing[0])} is missing{others}"
-            yield Problem(Kind.PARTITION_WITHOUT_FILES, table, detail)
+            yield Problem(Mismatch.PARTITION_WITHOUT_FILES, table, detail)
             continue
         size = str(sum(found.files[key].size for key in partition.file_keys))
         if partition.adopted and partition.parameters.get("bytes", size) != size:
             detail = f"{partition.location} has been overwritten since it was registered"
-            yield Problem(Kind.FILES_WITHOUT_PARTITION, table, detail)
+            yield Problem(Mismatch.FILES_WITHOUT_PARTITION, table, detail)
         # A file may still have a column that a rebuild has since dropped from its table.
         commit = committed.get((table, values), partition)
         written_for = (
             partition.table if unreadable_columns(commit.table, partition.table) else commit.table
         )
         for detail in misfits(lake.storage, partition.under(written_for), missing_as_null=True):
-            yield Problem(Kind.SCHEMA_DRIFT, table, detail)
+            yield Problem(Mismatch.SCHEMA_DRIFT, table, detail)
 
 
 def _unregistered_files(ledger: Ledger, found: Inventory) -> Iterator[Problem]:
@@ -114,7 +117,7 @@ def _unregistered_files(ledger: Ledger, found: Inventory) -> Iterator[Problem]:
         own = (table.location + path for path in paths if path[0] == "/" and not is_hidden(path))
         for folder, count in sorted(Counter(key.rpartition("/")[0] for key in own).items()):
             detail = f"{folder} holds {count} unregistered file{'s' * (count > 1)}"
-            yield Problem(Kind.FILES_WITHOUT_PARTITION, str(table), detail)
+            yield Problem(Mismatch.FILES_WITHOUT_PARTITION, str(table), detail)
 
 
 def _undeclared_folders(lake: Lake, locations: set[str]) -> Iterator[Problem]:
@@ -126,7 +129,7 @@ def _undeclared_folders(lake: Lake, locations: set[str]) -> Iterator[Problem]:
         if not is_hidden(file.key)
     }
     for folder in sorted(folders - locations):
-        yield Problem(Kind.FILES_WITHOUT_PARTITION, "", f"no table is declared for {folder}")
+        yield Problem(Mismatch.FILES_WITHOUT_PARTITION, "", f"no table is declared for {folder}")
 
 
 def _table_folder(key: str) -> str:

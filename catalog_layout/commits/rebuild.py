@@ -28,7 +28,7 @@ class Restoration(NamedTuple):
 
 
 @dataclass
-class Plan:
+class RebuildPlan:
     drop: list[Table] = field(default_factory=list)
     declare: list[Table] = field(default_factory=list)
     unregister: list[Partition] = field(default_factory=list)
@@ -42,9 +42,9 @@ class Plan:
         yield from (("register", str(p)) for each in self.register for p in each.partitions)
 
 
-def plan_rebuild(lake: Lake, ledgers: Sequence[Ledger]) -> Plan:
+def plan_rebuild(lake: Lake, ledgers: Sequence[Ledger]) -> RebuildPlan:
     lake.accept_lost_catalog()
-    plan = Plan(drop=orphaned_tables(lake, (t for ledger in ledgers for t in ledger.tables)))
+    plan = RebuildPlan(drop=orphaned_tables(lake, (t for ledger in ledgers for t in ledger.tables)))
     for ledger in ledgers:
         for table in ledger.tables:
             _plan_table(lake, table, plan)
@@ -52,7 +52,7 @@ def plan_rebuild(lake: Lake, ledgers: Sequence[Ledger]) -> Plan:
     return plan
 
 
-def apply_rebuild(lake: Lake, plan: Plan) -> None:
+def apply_rebuild(lake: Lake, plan: RebuildPlan) -> None:
     for table in plan.drop:
         lake.catalog.drop(table)
     lake.catalog.unregister(plan.unregister)
@@ -76,7 +76,7 @@ def _still_stands(lake: Lake, planned: Restoration) -> bool:
     return commit.digest == planned.digest and commit.status != "withdrawn"
 
 
-def _plan_table(lake: Lake, table: Table, plan: Plan) -> None:
+def _plan_table(lake: Lake, table: Table, plan: RebuildPlan) -> None:
     catalogued = lake.catalog.find_table(table.database, table.name)
     if catalogued is None:
         plan.declare.append(table)
@@ -89,7 +89,7 @@ def _plan_table(lake: Lake, table: Table, plan: Plan) -> None:
         plan.declare.append(table)
 
 
-def _plan_partitions(ledger: Ledger, found: Inventory, plan: Plan) -> None:
+def _plan_partitions(ledger: Ledger, found: Inventory, plan: RebuildPlan) -> None:
     declared = {str(table): table for table in ledger.tables}
     dropped = set(map(str, plan.drop))
     surplus = {key: p for key, p in found.registered.items() if key[0] not in dropped}

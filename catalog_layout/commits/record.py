@@ -18,7 +18,7 @@ from catalog_layout.storage.versioned import decode_record
 
 COMMIT_FORMAT = 2
 
-Status = Literal["prepared", "success", "withdrawn"]
+CommitStatus = Literal["prepared", "success", "withdrawn"]
 """A `prepared` commit may still lack files. A `withdrawn` one is being removed."""
 
 _DIGEST = "manifest_body_sha256"
@@ -28,14 +28,14 @@ _DIGEST = "manifest_body_sha256"
 class Commit:
     body: dict[str, Any]
     """All that the digest covers: the payload and the partitions, but not the status."""
-    status: Status = "success"
+    status: CommitStatus = "success"
 
     @classmethod
     def of(
         cls,
         partitions: Sequence[Partition],
         payload: Mapping[str, Any] | None = None,
-        status: Status = "success",
+        status: CommitStatus = "success",
     ) -> Self:
         body = {**(payload or {}), "format": COMMIT_FORMAT, "partitions": list(partitions)}
         return cls(msgspec.to_builtins(body), status)
@@ -51,7 +51,7 @@ class Commit:
         if "partition" in body:  # A marker of format 1 had one partition, and no digest.
             return cls.of([msgspec.convert(body["partition"], Partition)])
         digest = body.pop(_DIGEST, None)
-        commit = cls(body, msgspec.convert(body.pop("status", None), Status))
+        commit = cls(body, msgspec.convert(body.pop("status", None), CommitStatus))
         if digest != commit.digest:
             raise ValueError("its body does not match its digest")
         if commit.status == "success" and commit.encode() != content:
@@ -75,5 +75,5 @@ class Commit:
     def file_keys(self) -> list[str]:
         return [key for partition in self.partitions for key in partition.file_keys]
 
-    def with_status(self, status: Status) -> Self:
+    def with_status(self, status: CommitStatus) -> Self:
         return replace(self, status=status)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import dagster as dg
 
 from catalog_layout.commits.adoption import NOTICES_FOLDER, adopt_noticed
-from catalog_layout.commits.check import Kind, Problem, check_ledger
+from catalog_layout.commits.check import Mismatch, Problem, check_ledger
 from catalog_layout.commits.ledgers import Ledger
 from catalog_layout.defs.checks import ERROR, Verdict
 from catalog_layout.defs.metadata import listing
@@ -18,15 +18,15 @@ from catalog_layout.schema.tables import Table
 _CHECKS = {
     "files_are_registered": (
         "Every file in the table's folder belongs to a registered partition.",
-        {Kind.FILES_WITHOUT_PARTITION, Kind.DAMAGED_RECORD},
+        {Mismatch.FILES_WITHOUT_PARTITION, Mismatch.DAMAGED_RECORD},
     ),
     "partitions_have_files": (
         "Every registered partition still has its files.",
-        {Kind.PARTITION_WITHOUT_FILES},
+        {Mismatch.PARTITION_WITHOUT_FILES},
     ),
     "schema_is_as_declared": (
         "The catalog and the files have the declared columns.",
-        {Kind.SCHEMA_DRIFT},
+        {Mismatch.SCHEMA_DRIFT},
     ),
 }
 _LAYERS = {"input-raw": "bronze", "result-raw": "bronze", "result-clean": "gold"}

@@ -20,11 +20,11 @@ from catalog_layout.schema.tables import Column, Table
 from source_files.decode import detect_encoding, open_utf8
 from source_files.identify import Format
 from source_files.separator import SAMPLE_BYTES, find_separator
-from source_files.tables import table as parsed
 from source_files.tables.layout.header import is_total
 from source_files.tables.notes import Note, NoteKind
 from source_files.tables.options import FieldType, ReadOptions
 from source_files.tables.read import read_tables
+from source_files.tables.table import ColumnType, Reason, SourceColumn, SourceTable
 from source_files.unpack import SourceFile
 
 # The reading options that `catalog write` has.
@@ -34,7 +34,7 @@ OPTIONS = (
 )
 
 _PARQUET_MAGIC = b"PAR1"
-_NOT_RECORDS = (parsed.Reason.TITLE, parsed.Reason.COMMENT)
+_NOT_RECORDS = (Reason.TITLE, Reason.COMMENT)
 _CHANGES_VALUES = (NoteKind.AGAINST_STATED_MARK, NoteKind.UNSAVED_FORMULAS)
 _PANDAS_INDEX_HEADERS = ("", "Unnamed: 0")
 _FLOATS = ("FLOAT", "DOUBLE")
@@ -88,7 +88,7 @@ def as_parquet(
     return typed, [_sentence(note) for note in cells.notes if _is_news(note)]
 
 
-def _read(path: Path, table: Table, options: ReadOptions, sheet: str | None) -> parsed.Table:
+def _read(path: Path, table: Table, options: ReadOptions, sheet: str | None) -> SourceTable:
     types: dict[str, FieldType] = {
         c.name: "string" for c in table.all_columns if c.type == "VARCHAR"
     }
@@ -105,12 +105,12 @@ def _read(path: Path, table: Table, options: ReadOptions, sheet: str | None) -> 
     return parts[sheet]
 
 
-def _has_pandas_index(cells: parsed.Table) -> bool:
+def _has_pandas_index(cells: SourceTable) -> bool:
     first = cells.columns[0]
-    return first.header in _PANDAS_INDEX_HEADERS and first.type is parsed.ColumnType.BIGINT
+    return first.header in _PANDAS_INDEX_HEADERS and first.type is ColumnType.BIGINT
 
 
-def _losses(path: Path, table: Table, options: ReadOptions, cells: parsed.Table) -> Iterator[str]:
+def _losses(path: Path, table: Table, options: ReadOptions, cells: SourceTable) -> Iterator[str]:
     # A partition has nowhere to keep a row that was set aside.
     if row := next((row for row in cells.set_aside if row.kind not in _NOT_RECORDS), None):
         yield f"line {row.line} {row.reason}"
@@ -128,7 +128,7 @@ def _losses(path: Path, table: Table, options: ReadOptions, cells: parsed.Table)
             yield f"column {column} is in doubt{doubt}"
 
 
-def _last_row(cells: parsed.Table) -> list[str]:
+def _last_row(cells: SourceTable) -> list[str]:
     [last_batch] = deque((batch for batch in cells.batches() if len(batch[0])), maxlen=1)
     return [column[-1].as_py() or "" for column in last_batch]
 
@@ -142,7 +142,7 @@ def _has_semicolons(path: Path, options: ReadOptions) -> bool:
     return False
 
 
-def _typed(column: Column, found: parsed.Column, cells: parsed.Table) -> str:
+def _typed(column: Column, found: SourceColumn, cells: SourceTable) -> str:
     """SQL for a column's values. DuckDB's casts round and truncate, so each is tested first."""
     text = f"""nullif(cells."{column.name}", '')"""
     if column.type == "VARCHAR":
@@ -155,7 +155,7 @@ def _typed(column: Column, found: parsed.Column, cells: parsed.Table) -> str:
         same = f"TRY_CAST({text} AS DOUBLE) = {value}::VARCHAR::DOUBLE"
         plain = _matches(text, _exact_number(column, in_doubt=bool(doubt)))
         exact = f"({plain} OR {_matches(text, _SCIENTIFIC)} AND {same})"
-    elif column.type == "TIMESTAMP" and found.type is parsed.ColumnType.TIMESTAMPTZ:
+    elif column.type == "TIMESTAMP" and found.type is ColumnType.TIMESTAMPTZ:
         value, exact = f"timezone('UTC', TRY_CAST({text} AS TIMESTAMPTZ))", _matches(text, _ZONED)
     elif column.type in _SPELLINGS:
         exact = _matches(text, _SPELLINGS[column.type])
@@ -197,7 +197,7 @@ def _is_number(column: Column) -> bool:
     return column.type in _FLOATS or decimal_digits(column.type) is not None
 
 
-def _doubt_about(column: Column, cells: parsed.Table) -> str:
+def _doubt_about(column: Column, cells: SourceTable) -> str:
     """Why the reader could not tell what a column's values mean."""
     doubts = (note for note in cells.notes if note.column == column.name and note.kind.leaves_text)
     return next((f" ({_sentence(note)})" for note in doubts), "")

@@ -14,7 +14,7 @@ from duckdb import DuckDBPyRelation
 
 from catalog_layout.engine import literal
 from catalog_layout.storage.local import replacing
-from civiclake.cli.output import FORMULA, SIGNED_NUMBER, Format, Row, distinct, print_rows
+from civiclake.cli.output import FORMULA, SIGNED_NUMBER, Row, RowFormat, distinct, print_rows
 
 if TYPE_CHECKING:
     import pyarrow
@@ -27,16 +27,16 @@ _INTEGERS = [
 _PLAIN_TYPES = {*_INTEGERS, "hugeint", "varchar", "boolean", "date", "decimal", "double"}
 
 
-def print_result(result: DuckDBPyRelation, form: Format, output: Path | None = None) -> None:
+def print_result(result: DuckDBPyRelation, form: RowFormat, output: Path | None = None) -> None:
     """As `print_rows`, but several times as fast."""
     if output and output.suffix.lower() == ".parquet":
         _save_parquet(result, output)
     elif output and output.suffix.lower() == ".csv":
         with _printing_to(output):
-            print_result(result, Format.CSV)
-    elif output or form is Format.TABLE or sys.stdout.isatty() or not _is_plain(result):
+            print_result(result, RowFormat.CSV)
+    elif output or form is RowFormat.TABLE or sys.stdout.isatty() or not _is_plain(result):
         print_rows(result.columns, result.iter_rows(), form, output)
-    elif form is Format.CSV:
+    elif form is RowFormat.CSV:
         _print_csv(result)
     else:
         _print_json(result)
@@ -47,7 +47,7 @@ def save_rows(columns: Sequence[str], rows: Iterable[Row], output: Path) -> None
     match output.suffix.lower():
         case ".csv":
             with _printing_to(output):
-                print_rows(columns, rows, Format.CSV)
+                print_rows(columns, rows, RowFormat.CSV)
         case ".xlsx":
             from civiclake.cli.workbook import write_workbook
 
@@ -106,7 +106,7 @@ def _print_csv(result: DuckDBPyRelation) -> None:
     if len(cells) == 1:  # an empty line would not be read as a row
         cells = [f"coalesce(({cells[0]})::VARCHAR, '')"]
     with redirect_stdout(io.StringIO()) as header:
-        print_rows(result.columns, [], Format.CSV)
+        print_rows(result.columns, [], RowFormat.CSV)
     _print_lines(_selected(result, cells), lambda lines: header.getvalue().encode() + lines)
 
 

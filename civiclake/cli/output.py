@@ -26,7 +26,7 @@ MAX_COLUMN_WIDTH = 80
 Row = Sequence[Any]
 
 
-class Format(StrEnum):
+class RowFormat(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
@@ -51,7 +51,7 @@ OutputOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 FormatOption = Annotated[
-    Format, typer.Option("--format", case_sensitive=False, help="How to print the rows.")
+    RowFormat, typer.Option("--format", case_sensitive=False, help="How to print the rows.")
 ]
 
 _CENT = Decimal("0.01")
@@ -96,7 +96,7 @@ def print_fields(fields: Mapping[str, object]) -> None:
 def print_rows(
     columns: Sequence[str],
     rows: Iterable[Row],
-    form: Format = Format.TABLE,
+    form: RowFormat = RowFormat.TABLE,
     output: Path | None = None,
 ) -> None:
     """Print rows as they come, or write them to `output`. JSON is a list of objects."""
@@ -105,7 +105,11 @@ def print_rows(
 
         save_rows(columns, rows, output)
         return
-    printers = {Format.TABLE: _print_table, Format.CSV: _print_csv, Format.JSON: _print_objects}
+    printers = {
+        RowFormat.TABLE: _print_table,
+        RowFormat.CSV: _print_csv,
+        RowFormat.JSON: _print_objects,
+    }
     remaining = iter(rows)
     # A query that fails on its first rows then leaves no half-printed result.
     first = list(islice(remaining, SIZING_ROWS))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from civiclake.cli.output import Format, FormatOption, JsonOption, OutputOption, print_note
+from civiclake.cli.output import FormatOption, JsonOption, OutputOption, RowFormat, print_note
 from civiclake.home import Home
 
 
@@ -13,7 +13,7 @@ def sql(
     parameters: Annotated[
         list[str] | None, typer.Option("--param", help="A value for the query's next `?`.")
     ] = None,
-    form: FormatOption = Format.TABLE,
+    form: FormatOption = RowFormat.TABLE,
     as_json: JsonOption = False,
     output: OutputOption = None,
 ) -> None:
@@ -22,4 +22,4 @@ def sql(
     from civiclake.connection import Connection
 
     with Connection(Home.from_environment(), print_note).result(query, parameters) as result:
-        print_result(result, Format.JSON if as_json else form, output)
+        print_result(result, RowFormat.JSON if as_json else form, output)

@@ -22,7 +22,7 @@ class RawLayerCounts(msgspec.Struct):
     marts: dict[str, int]
 
 
-class Status(msgspec.Struct):
+class HomeStatus(msgspec.Struct):
     """A store's counts are None while it is in an embedded Postgres that is stopped."""
 
     home: str
@@ -36,12 +36,12 @@ class Status(msgspec.Struct):
     raw_layer: RawLayerCounts | None
 
 
-def status_of(home: Home) -> Status:
+def status_of(home: Home) -> HomeStatus:
     settings = home.settings
     supervisor = running_supervisor(home)
     home.check_postgres_is_there()
     has_postgres = bool(settings.postgres_url) or home.embedded_postgres.is_running()
-    return Status(
+    return HomeStatus(
         home=str(home.path),
         ui=ui_link(home, supervisor.url) if supervisor else None,
         ui_token=home.ui_token() if supervisor else None,

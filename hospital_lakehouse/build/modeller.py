@@ -15,7 +15,7 @@ from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import reject
 from hospital_lakehouse.errors import BrokenInvariantError
 from hospital_lakehouse.models.contracts import COUNTS_RECONCILE, ORDINALS_GAPLESS
-from hospital_lakehouse.models.declarations import Model, Scope, models, models_of
+from hospital_lakehouse.models.declarations import Extent, Model, models, models_of
 from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.runs.manifest import ModelMetrics
 
@@ -40,10 +40,10 @@ class Modeller:
         self._tallies: dict[str, _Tally] = defaultdict(_Tally)
         self._lock = threading.Lock()
 
-    def run(self, connection: DuckDBPyConnection, scope: Scope) -> None:
+    def run(self, connection: DuckDBPyConnection, scope: Extent) -> None:
         staging = [model for model in models_of(scope) if model.layer == "staging"]
         # Tables of modifiers outlive their connection, since every batch of items reads them.
-        kind = "TABLE" if scope is Scope.MODIFIERS else "TEMP TABLE"
+        kind = "TABLE" if scope is Extent.MODIFIERS else "TEMP TABLE"
         for model in staging:
             with self._timed(model):
                 connection.execute(f"CREATE {kind} {model.name} AS {model.sql}")
@@ -51,7 +51,7 @@ class Modeller:
         for stated in filter(None, (model.stated for model in staging)):
             connection.unregister(stated)  # frees the text before the writing needs the room
         # What is made of the whole file is small, and slow to make again for each look at it.
-        derived = "TABLE" if scope is Scope.FILE else "VIEW"
+        derived = "TABLE" if scope is Extent.FILE else "VIEW"
         for model in models_of(scope):
             if model not in staging:
                 connection.execute(f"CREATE TEMP {derived} {model.name} AS {model.sql}")
@@ -61,7 +61,7 @@ class Modeller:
 
     def open_written(self, connection: DuckDBPyConnection) -> None:
         """Once the batches are done: show what they wrote, and check what spans them."""
-        later = [*models_of(Scope.FILE), *models_of(Scope.SUMMARY)]
+        later = [*models_of(Extent.FILE), *models_of(Extent.SUMMARY)]
         written = [model for model in models().values() if model not in later]
         spanning = [(m, rule) for m in written for rule in m.rules if rule.spans_batches]
         queries = " ".join([*(model.sql for model in later), *(r.breaches for _, r in spanning)])

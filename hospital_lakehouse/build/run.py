@@ -15,7 +15,7 @@ from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
 from hospital_lakehouse.build.workers import model_batches, open_workers
 from hospital_lakehouse.intake.archive import sha256_of
-from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Scope, models
+from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Extent, models
 from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.envelope import Envelope
@@ -62,12 +62,12 @@ def build_run(
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)
         rejections.require_within(options.max_rejected, admission.name)
-        modeller.run(connection, Scope.FILE)
+        modeller.run(connection, Extent.FILE)
         content = unpacked_sha256(file) or admission.source_file_id
         run = replace(run, rates=modeller.rows("stg_payer_rate"), content_sha256=content)
         findings = summary.inspect_whole_file(connection, envelope, run, inspection)
         summary.describe_file(connection, run, admission, envelope, encoding, modeller, rejections)
-        modeller.run(connection, Scope.SUMMARY)
+        modeller.run(connection, Extent.SUMMARY)
 
         metrics = {name: modeller.metrics(model) for name, model in models().items()}
         manifest = Manifest(

@@ -17,7 +17,7 @@ from catalog_layout.defs.resources import LakeResource
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs.keys import DOWNLOAD, PUBLISHERS, SOURCES, URL, add_publishers
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.sources.links import Status, batch_of, links_of
+from hospital_lakehouse.sources.links import LinkStatus, batch_of, links_of
 from hospital_lakehouse.sources.url_state import read_state
 from source_files.download.credentials import without_credentials
 
@@ -126,10 +126,10 @@ def fetch_batch(
             for event in unreported(instance, held, name) if held else ():
                 context.log_event(event)
             context.log_event(verdict.evaluation(instance, DOWNLOAD_SUCCEEDED, name))
-            if visit.status is not Status.UNCHANGED:
+            if visit.status is not LinkStatus.UNCHANGED:
                 notable.append(visit)
-    notable.sort(key=lambda visit: (visit.status is Status.LOADED, visit.publisher_id))
-    failed = [visit for visit in notable if visit.status is not Status.LOADED]
+    notable.sort(key=lambda visit: (visit.status is LinkStatus.LOADED, visit.publisher_id))
+    failed = [visit for visit in notable if visit.status is not LinkStatus.LOADED]
     metadata: Metadata = {"asked": len(links), "failed": len(failed)}
     metadata |= listing("changed_or_failed", list(map(asdict, notable)), "civiclake hospital list")
     # Among hundreds of URLs a few are always dead. Each fails its own check, and not the run.

@@ -26,7 +26,7 @@ from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs.notices import leave_notice
 from hospital_lakehouse.runs.offers import last_offer
 from hospital_lakehouse.runs.overview import publisher_state
-from hospital_lakehouse.sources.links import Status, links_of
+from hospital_lakehouse.sources.links import LinkStatus, links_of
 
 REPORT_ONLY_TAG = "civiclake/notice"
 """A run with this tag reports what was done elsewhere, and fetches and loads nothing."""
@@ -145,7 +145,7 @@ def _fetch(
 
     links = [link for link in links_of(hospitals.publishers) if link.publisher_id == publisher_id]
     visits = poll(lake, links, lambda _: options)
-    return [visit.problem for visit in visits if visit.status is Status.DOWNLOAD_FAILED]
+    return [visit.problem for visit in visits if visit.status is LinkStatus.DOWNLOAD_FAILED]
 
 
 def _load(

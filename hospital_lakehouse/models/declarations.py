@@ -30,7 +30,7 @@ PARTITION_KEYS = (
 SOURCE_FILE_ID = Column("source_file_id", description="SHA-256 of the file as it was supplied.")
 
 
-class Scope(StrEnum):
+class Extent(StrEnum):
     """What a model's query sees each time that it runs."""
 
     ITEM_TEXT = "item_text"
@@ -53,8 +53,8 @@ class Model:
         return self.header["grain"]
 
     @property
-    def scope(self) -> Scope:
-        return Scope(self.header["scope"])
+    def scope(self) -> Extent:
+        return Extent(self.header["scope"])
 
     @property
     def key(self) -> str:
@@ -147,11 +147,11 @@ def models() -> dict[str, Model]:
         for name, model in declared.items()
     }
     ordered = [declared[name] for name in TopologicalSorter(edges).static_order()]
-    ordered.sort(key=lambda model: (list(Scope).index(model.scope), model.layer == "run"))
+    ordered.sort(key=lambda model: (list(Extent).index(model.scope), model.layer == "run"))
     return {model.name: model for model in ordered}
 
 
-def models_of(scope: Scope) -> list[Model]:
+def models_of(scope: Extent) -> list[Model]:
     return [model for model in models().values() if model.scope is scope]
 
 

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from hospital_lakehouse.models.declarations import Scope
+from hospital_lakehouse.models.declarations import Extent
 from hospital_lakehouse.readers.envelope import Envelope
 
 # Larger batches spend less on planning queries; these keep the whole process under 500 MB.
@@ -36,7 +36,7 @@ Flags = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Batch:
-    scope: Scope | None
+    scope: Extent | None
     """None for work of the reader's own, which fills no table."""
     load: Callable[[DuckDBPyConnection], None]
     share_done: float = 0
@@ -59,7 +59,7 @@ def register(tables: Mapping[str, pa.Table], cursor: DuckDBPyConnection) -> None
         cursor.register(name, table)
 
 
-def raw_batch(scope: Scope, positions: Numbers, texts: pa.LargeBinaryArray) -> Batch:
+def raw_batch(scope: Extent, positions: Numbers, texts: pa.LargeBinaryArray) -> Batch:
     """Elements or rows exactly as published, for a raw model.
 
     They are hashed here, since that gives up the interpreter for each long text, and a worker

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import convert
 
-from catalog_layout.commits.record import Status
+from catalog_layout.commits.record import CommitStatus
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.models.declarations import models
@@ -58,7 +58,7 @@ def sweep_uncommitted(lake: Lake, publisher_id: str, registered: Collection[Run]
 
 def unregistered_runs(
     lake: Lake, publisher_id: str, registered: Collection[Run]
-) -> Iterator[tuple[Run, Status]]:
+) -> Iterator[tuple[Run, CommitStatus]]:
     """The runs that have a record and are not in the catalog. A rebuild restores a `success`."""
     unregistered = manifest_keys(lake, publisher_id) - {run.manifest_key for run in registered}
     for stored in _stored_manifests(lake, unregistered):

@@ -26,7 +26,7 @@ class Link:
         return urlsplit(self.url).netloc.lower()
 
 
-class Status(StrEnum):
+class LinkStatus(StrEnum):
     LOADED = "loaded"
     UNCHANGED = "unchanged"
     DOWNLOAD_FAILED = "download_failed"
@@ -38,7 +38,7 @@ class Visit:
     publisher_id: str
     url: str
     """The link that was asked, without its secrets."""
-    status: Status
+    status: LinkStatus
     problem: str = ""
     warning: str = ""
 

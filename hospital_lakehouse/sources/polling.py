@@ -19,7 +19,7 @@ from hospital_lakehouse.runs.catalog import history, registered_runs
 from hospital_lakehouse.runs.offers import was_removed
 from hospital_lakehouse.sources.discovery import Location, index_url, read_index
 from hospital_lakehouse.sources.fetching import ON_REQUEST, ReadIndex, fetch, load_fetched
-from hospital_lakehouse.sources.links import Link, Status, Visit, by_host
+from hospital_lakehouse.sources.links import Link, LinkStatus, Visit, by_host
 from hospital_lakehouse.sources.url_state import UrlState, read_state
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
@@ -97,11 +97,11 @@ def _ask(
         options = options_of(link.publisher_id)
         copy = read_state(lake, link.publisher_id, link.url).copy
         if not (copy and copy.has_returned) and _is_dealt_with(lake, admission, options):
-            return _visit(lake, link, Status.UNCHANGED)
+            return _visit(lake, link, LinkStatus.UNCHANGED)
     except Exception as error:
-        return _visit(lake, link, Status.DOWNLOAD_FAILED, _problem(link, error))
+        return _visit(lake, link, LinkStatus.DOWNLOAD_FAILED, _problem(link, error))
     if copy and copy.refusal and copy.refusal.would_repeat(admission, options):
-        return _visit(lake, link, Status.LOAD_FAILED, copy.refusal.message)
+        return _visit(lake, link, LinkStatus.LOAD_FAILED, copy.refusal.message)
     return _Waiting(link, admission, options, copy.loads_begun if copy else 0)
 
 
@@ -118,11 +118,11 @@ def _load(lake: Lake, file: _Waiting) -> Visit:
     try:
         load_fetched(lake, file.link, file.admission, file.options)
     except Exception as error:
-        return _visit(lake, file.link, Status.LOAD_FAILED, _problem(file.link, error))
-    return _visit(lake, file.link, Status.LOADED)
+        return _visit(lake, file.link, LinkStatus.LOAD_FAILED, _problem(file.link, error))
+    return _visit(lake, file.link, LinkStatus.LOADED)
 
 
-def _visit(lake: Lake, link: Link, status: Status, problem: str = "") -> Visit:
+def _visit(lake: Lake, link: Link, status: LinkStatus, problem: str = "") -> Visit:
     state = UrlState(without_credentials(link.url))
     with suppress(CatalogError, OSError):  # The problem may be that the lake cannot be read.
         state = read_state(lake, link.publisher_id, link.url)

@@ -25,7 +25,7 @@ class RemovedTable:
 
 
 @dataclass(frozen=True, slots=True)
-class Removal:
+class RawRemoval:
     target: str
     """A portal's id, or a resource's identity."""
     resources: list[str]
@@ -40,7 +40,7 @@ class Removal:
         return "::" not in self.target
 
 
-def plan_removal(db: Connection, target: str, marts: list[Mart]) -> Removal:
+def plan_removal(db: Connection, target: str, marts: list[Mart]) -> RawRemoval:
     """What removing `target` would drop. Raises if any of it may not be dropped."""
     record(db, marts)
     with explained(f"cannot remove {target}"):
@@ -51,7 +51,7 @@ def plan_removal(db: Connection, target: str, marts: list[Mart]) -> Removal:
         tables = _droppable_tables(db, sources)
         recorded = recorded_marts(db)
     readers = {name for row in tables for name in marts_reading(recorded, row, by_identity=True)}
-    return Removal(
+    return RawRemoval(
         target,
         sources,
         [RemovedTable(row.resource_identity, str(_table(row)), row.row_count) for row in tables],
@@ -60,7 +60,7 @@ def plan_removal(db: Connection, target: str, marts: list[Mart]) -> Removal:
     )
 
 
-def remove(db: Connection, removal: Removal) -> None:
+def remove(db: Connection, removal: RawRemoval) -> None:
     """Each resource goes in one transaction, so after a crash the same call removes the rest."""
     portal = removal.target.partition("::")[0]
     with explained(f"cannot remove {removal.target}"):
@@ -91,7 +91,7 @@ def _droppable_tables(db: Connection, sources: list[str]) -> list[Any]:
     return tables
 
 
-def _drop_resource(db: Connection, source: str, removal: Removal) -> None:
+def _drop_resource(db: Connection, source: str, removal: RawRemoval) -> None:
     for row in _droppable_tables(db, [source]):
         db.execute(SQL("DROP VIEW IF EXISTS {}").format(Relation("live", row.view_name).sql))
         _table(row).drop_table(db)

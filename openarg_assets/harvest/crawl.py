@@ -11,7 +11,7 @@ import msgspec
 from catalog_layout.storage.scratch import scratch_folder
 from openarg_assets.database import Connection, connect, explained, statement
 from openarg_assets.errors import RawLayerError
-from openarg_assets.harvest.identities import Listing, source_ids
+from openarg_assets.harvest.identities import Listed, source_ids
 from openarg_assets.harvest.lanes import LIGHT, occupy
 from openarg_assets.harvest.outcomes import Crawl, Harvest
 from openarg_assets.names import resource_identity
@@ -88,14 +88,12 @@ def _open(db: Connection, harvest: Harvest, downloader: Downloader, folder: Path
     return open_catalogue(downloader, harvest.url, kind, folder)
 
 
-def _known_listings(db: Connection, portal_id: str) -> tuple[dict[str, Listing], set[str]]:
+def _known_listings(db: Connection, portal_id: str) -> tuple[dict[str, Listed], set[str]]:
     """The listings by source id, and the listed ids and links of those that have a live table."""
     known, landed = {}, set()
     for row in db.execute(statement("harvest/known_listings"), [portal_id]):
         link = _stored_link(row.listed_url)  # Release 0.1.0 stored them whole.
-        known[row.source_id] = Listing(
-            row.listed_id, link, row.dataset_title, row.title, row.format
-        )
+        known[row.source_id] = Listed(row.listed_id, link, row.dataset_title, row.title, row.format)
         if row.has_landed:
             landed |= {row.listed_id, link}
     return known, landed
@@ -144,7 +142,7 @@ def _record_crawl(
 
 
 def _record_resources(
-    db: Connection, portal_id: str, listed: _Listed, known: dict[str, Listing], retry: bool
+    db: Connection, portal_id: str, listed: _Listed, known: dict[str, Listed], retry: bool
 ) -> None:
     listings = [_listing(resource) for resource in listed.resources]
     rows = [
@@ -170,13 +168,13 @@ def _record_resources(
     db.execute(statement("harvest/forget_unlisted"), [portal_id])
 
 
-def _listing(resource: Resource) -> Listing:
+def _listing(resource: Resource) -> Listed:
     dataset_title, title = resource.dataset.title, resource.title
     # The title names the table, and many resources are called just "CSV".
     if title.lower() in ("", resource.format):
         title = dataset_title
     link = _stored_link(resource.url)
-    return Listing(resource.listed_id, link, dataset_title, title, resource.format)
+    return Listed(resource.listed_id, link, dataset_title, title, resource.format)
 
 
 def _stored_link(url: str) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from openarg_assets.portals.listing import with_link
 
 
-class Listing(NamedTuple):
+class Listed(NamedTuple):
     """How a catalogue lists a resource, now or when it was last seen."""
 
     listed_id: str
@@ -21,10 +21,10 @@ class Listing(NamedTuple):
     format: str
 
 
-Likeness = Callable[[Listing], Hashable]
+Likeness = Callable[[Listed], Hashable]
 
 
-def _stated_id(listing: Listing) -> str:
+def _stated_id(listing: Listed) -> str:
     """As the publisher wrote it. While two files share an id, each has its link added to it."""
     stated = listing.listed_id.rpartition("/")[0]
     return stated if with_link(stated, listing.url) == listing.listed_id else listing.listed_id
@@ -39,7 +39,7 @@ _LIKENESSES: tuple[Likeness, ...] = (
 )
 
 
-def source_ids(listed: Sequence[Listing], known: dict[str, Listing], complete: bool) -> list[str]:
+def source_ids(listed: Sequence[Listed], known: dict[str, Listed], complete: bool) -> list[str]:
     """The source id of each listed resource: that of the known one it alone is like, or a new one.
 
     Only a `complete` listing proves that a namesake is gone rather than on a later page.
@@ -57,14 +57,14 @@ def source_ids(listed: Sequence[Listing], known: dict[str, Listing], complete: b
     return [matched[listing.listed_id] for listing in listed]
 
 
-def _unused_id(listing: Listing, known: Container[str]) -> str:
+def _unused_id(listing: Listed, known: Container[str]) -> str:
     source_id = listing.listed_id
     while source_id in known:
         source_id = with_link(source_id, listing.url)
     return source_id
 
 
-def _unique_by(likeness: Likeness, listings: Iterable[tuple[str, Listing]]) -> dict[Hashable, str]:
+def _unique_by(likeness: Likeness, listings: Iterable[tuple[str, Listed]]) -> dict[Hashable, str]:
     groups = defaultdict(list)
     for source_id, listing in listings:
         groups[likeness(listing)].append(source_id)

@@ -13,7 +13,7 @@ from openarg_assets.landing.outcomes import Hold, LandedTable, Landing
 from openarg_assets.portals.portal import Portal, url_of
 from source_files.download.request import DownloadPolicy
 
-Status = Literal["failed", "held", "landed", "deferred", "skipped", "unchanged"]
+VisitStatus = Literal["failed", "held", "landed", "deferred", "skipped", "unchanged"]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Outcome:
 
     identity: str
     title: str
-    status: Status
+    status: VisitStatus
     tables: list[LandedTable] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     """Why each sheet or member that gave no table was left out."""
@@ -86,7 +86,7 @@ class TableOutcome(NamedTuple):
 
     resource: str
     title: str
-    outcome: Status
+    outcome: VisitStatus
     view: str | None
     version: int | None
     rows: int | None
@@ -132,8 +132,10 @@ def _table_facts(table: LandedTable, with_warnings: bool) -> list[str]:
 
 def tally(outcomes: Iterable[Outcome]) -> dict[str, int]:
     counts = Counter(outcome.status for outcome in outcomes)
-    return {status: counts[status] for status in get_args(Status)}
+    return {status: counts[status] for status in get_args(VisitStatus)}
 
 
 def worst_first(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    return sorted(outcomes, key=lambda each: (get_args(Status).index(each.status), each.identity))
+    return sorted(
+        outcomes, key=lambda each: (get_args(VisitStatus).index(each.status), each.identity)
+    )

@@ -3,15 +3,17 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from source_files.tables.table import Column
+from source_files.tables.table import SourceColumn
 
 
-class Shape(NamedTuple):
+class TableShape(NamedTuple):
     rows: int
-    columns: Sequence[Column]
+    columns: Sequence[SourceColumn]
 
 
-def audit(live: Mapping[str, Shape], new: Mapping[str, Shape], *, may_shrink: bool) -> str | None:
+def audit(
+    live: Mapping[str, TableShape], new: Mapping[str, TableShape], *, may_shrink: bool
+) -> str | None:
     """Why a file's tables, given by identity, should not replace the live ones; None if they may.
 
     The file is also judged as a whole, since its sheets and members can come, go or be renamed.
@@ -26,7 +28,7 @@ def audit(live: Mapping[str, Shape], new: Mapping[str, Shape], *, may_shrink: bo
     return None
 
 
-def _fault(live: Shape, new: Shape, may_shrink: bool) -> str | None:
+def _fault(live: TableShape, new: TableShape, may_shrink: bool) -> str | None:
     if not _names(live.columns) & _names(new.columns):
         first = ", ".join(column.name for column in new.columns[:3])
         return f"shares no column with the live version (it has {first})"
@@ -39,16 +41,16 @@ def _fault(live: Shape, new: Shape, may_shrink: bool) -> str | None:
     )
 
 
-def _together(shapes: Collection[Shape]) -> Shape:
+def _together(shapes: Collection[TableShape]) -> TableShape:
     columns = [column for shape in shapes for column in shape.columns]
-    return Shape(sum(shape.rows for shape in shapes), columns)
+    return TableShape(sum(shape.rows for shape in shapes), columns)
 
 
-def _names(columns: Iterable[Column]) -> set[str]:
+def _names(columns: Iterable[SourceColumn]) -> set[str]:
     return {column.name for column in columns}
 
 
-def column_changes(old: Iterable[Column], new: Iterable[Column]) -> list[str]:
+def column_changes(old: Iterable[SourceColumn], new: Iterable[SourceColumn]) -> list[str]:
     """A phrase for each column that was added, dropped or retyped, in order of name."""
     was, now = ({column.name: column.type for column in columns} for columns in (old, new))
     changes = []

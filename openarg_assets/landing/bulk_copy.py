@@ -12,7 +12,7 @@ from psycopg.pq import Escaping
 
 from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, Lineage
 from source_files.tables.arrays import EMPTY, bytes_of, one_ahead, size_of
-from source_files.tables.table import ColumnType, Table
+from source_files.tables.table import ColumnType, SourceTable
 
 _KEY = b"PRIMARY KEY (_ingest_row_id)"
 _ESCAPES = (("\\", "\\\\"), ("\t", "\\t"), ("\n", "\\n"), ("\r", "\\r"))
@@ -21,7 +21,7 @@ _FREE_TEXT = (ColumnType.TEXT, ColumnType.JSONB)
 
 
 def load_table(
-    connection: Connection[Any], schema: str, name: str, table: Table, lineage: Lineage
+    connection: Connection[Any], schema: str, name: str, table: SourceTable, lineage: Lineage
 ) -> int:
     """Create `schema.name` in the caller's transaction, and return the number of rows copied."""
     target = sql.Identifier(schema, name).as_string(connection)
@@ -44,7 +44,7 @@ def load_table(
 
 
 def whole_table(
-    connection: Connection[Any], schema: str, name: str, table: Table, lineage: Lineage
+    connection: Connection[Any], schema: str, name: str, table: SourceTable, lineage: Lineage
 ) -> bytes:
     """Statements that make the same table as `load_table`, for one that fits in memory."""
     target = sql.Identifier(schema, name).as_string(connection)
@@ -57,7 +57,7 @@ def whole_table(
 
 
 def _create_statements(
-    connection: Connection[Any], target: str, table: Table, further: Sequence[bytes] = ()
+    connection: Connection[Any], target: str, table: SourceTable, further: Sequence[bytes] = ()
 ) -> bytes:
     """Column names hold only letters, digits and `_`, so plain quotes are enough for them."""
     columns = [f'"{column.name}" {column.type}'.encode() for column in table.columns]
@@ -85,7 +85,7 @@ def _literal(connection: Connection[Any], text: str | bytes) -> bytes:
     return Escaping(connection.pgconn).escape_literal(content)
 
 
-def _copy_text(table: Table) -> Iterator[memoryview]:
+def _copy_text(table: SourceTable) -> Iterator[memoryview]:
     """The rows in COPY's text format, each ending with its number."""
     next_id = 1
     for batch in table.batches():

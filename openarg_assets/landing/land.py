@@ -12,14 +12,14 @@ import msgspec
 from openarg_assets.database import Connection, explained, lock_resource
 from openarg_assets.errors import ErrorCategory, RawLayerError
 from openarg_assets.landing import live_views, registry
-from openarg_assets.landing.audit import Shape, audit
+from openarg_assets.landing.audit import TableShape, audit
 from openarg_assets.landing.cache_tables import overwrite_cache_table
 from openarg_assets.landing.outcomes import Arrival, Landing, Lineage
 from openarg_assets.landing.registry import Edition, ResourceState, Stored
 from openarg_assets.landing.relations import Relation
 from openarg_assets.names import Names, resource_identity
 from source_files.tables.options import Dialect, ReadOptions
-from source_files.tables.table import PARSER_VERSION, Table
+from source_files.tables.table import PARSER_VERSION, SourceTable
 from source_files.unpack import SourceFile
 
 COLLECTOR_VERSION = "1"
@@ -41,7 +41,7 @@ def land(
         if not landing:
             skipped: list[str] = []
             stored = list(_store(db, arrival, options, lineage, before, use_raw_layer, skipped))
-            shapes = {table.identity: Shape(table.rows, columns) for table, columns in stored}
+            shapes = {table.identity: TableShape(table.rows, columns) for table, columns in stored}
             if reason := reason_to_hold(arrival, lineage, before, shapes):
                 landing = _hold(db, arrival, stored, reason, use_raw_layer)
             else:
@@ -83,7 +83,7 @@ def earlier_landing(
 
 
 def reason_to_hold(
-    arrival: Arrival, lineage: Lineage, before: ResourceState, shapes: dict[str, Shape]
+    arrival: Arrival, lineage: Lineage, before: ResourceState, shapes: dict[str, TableShape]
 ) -> str | None:
     """The live bytes are not audited again: only the way to read them can have changed."""
     live_hashes = {pointer.source_file_hash for pointer in before.live}
@@ -121,7 +121,7 @@ def _store(
 
 
 def names_of(
-    db: Connection, arrival: Arrival, table: Table, before: ResourceState
+    db: Connection, arrival: Arrival, table: SourceTable, before: ResourceState
 ) -> tuple[Names, int]:
     """A table's names, and the last version that it has had."""
     identity = resource_identity(arrival.portal, arrival.source_id, table.part)

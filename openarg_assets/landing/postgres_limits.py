@@ -12,7 +12,7 @@ from source_files.tables.arrays import offsets_of
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
 from source_files.tables.read import read_tables
-from source_files.tables.table import Column, ColumnType, Table
+from source_files.tables.table import ColumnType, SourceColumn, SourceTable
 from source_files.unpack import SourceFile
 
 _MAX_NAME_BYTES = 63
@@ -35,19 +35,22 @@ _FIXED_BYTES = {
 
 def read_for_postgres(
     file: SourceFile, options: ReadOptions, skipped: list[str]
-) -> Iterator[Table]:
+) -> Iterator[SourceTable]:
     options = replace(options, max_name_bytes=_MAX_NAME_BYTES, reserved_names=_RESERVED_NAMES)
     return map(_with_surplus, read_tables(file, options, skipped))
 
 
-def _with_surplus(table: Table) -> Table:
+def _with_surplus(table: SourceTable) -> SourceTable:
     """The columns that do not fit become the keys of one `jsonb` column."""
     fitting = _columns_that_fit([column.type for column in table.columns], table.batches())
     if not (headers := {column.name: column.header for column in table.columns[fitting:]}):
         return table
     return replace(
         table,
-        columns=[*table.columns[:fitting], Column(SURPLUS_COLUMN, repr(headers), ColumnType.JSONB)],
+        columns=[
+            *table.columns[:fitting],
+            SourceColumn(SURPLUS_COLUMN, repr(headers), ColumnType.JSONB),
+        ],
         notes=[*table.notes, NoteKind.SURPLUS.of(len(headers), SURPLUS_COLUMN)],
         batches=lambda: (
             [*batch[:fitting], _as_objects([*headers], batch[fitting:])]

@@ -8,15 +8,15 @@ import msgspec
 from psycopg.sql import SQL
 
 from openarg_assets.database import Connection, Deferred, statement
-from openarg_assets.landing.audit import Shape, column_changes
+from openarg_assets.landing.audit import TableShape, column_changes
 from openarg_assets.landing.outcomes import Arrival, Hold, LandedTable, Landing, Lineage
 from openarg_assets.landing.relations import Relation
 from openarg_assets.names import OWNER_MARK, Names
 from source_files.tables.notes import Severity
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Column, Table
+from source_files.tables.table import SourceColumn, SourceTable
 
-Stored = tuple[LandedTable, list[Column]]
+Stored = tuple[LandedTable, list[SourceColumn]]
 
 
 class Edition(NamedTuple):
@@ -55,9 +55,9 @@ class ResourceState:
         return [pointer for pointer in self.pointers.values() if pointer.table_name]
 
     @property
-    def shapes(self) -> dict[str, Shape]:
+    def shapes(self) -> dict[str, TableShape]:
         return {
-            pointer.resource_identity: Shape(pointer.row_count, columns_of(pointer))
+            pointer.resource_identity: TableShape(pointer.row_count, columns_of(pointer))
             for pointer in self.live
             if pointer.table_exists
         }
@@ -130,8 +130,8 @@ def as_landed(row: Any, schema: str = "raw") -> LandedTable:
     )
 
 
-def columns_of(row: Any) -> list[Column]:
-    return msgspec.json.decode(row.columns, type=list[Column])
+def columns_of(row: Any) -> list[SourceColumn]:
+    return msgspec.json.decode(row.columns, type=list[SourceColumn])
 
 
 def owner_of(db: Connection, identity: str) -> str | None:
@@ -146,7 +146,7 @@ def register(
     names: Names,
     target: Relation,
     version: int | None,
-    table: Table,
+    table: SourceTable,
     rows: int,
     lineage: Lineage,
 ) -> LandedTable:
@@ -221,7 +221,7 @@ def hold(db: Connection, arrival: Arrival, tables: list[LandedTable], reason: st
     return first
 
 
-def keep_set_aside(db: Connection, identity: str, target: Relation, table: Table) -> None:
+def keep_set_aside(db: Connection, identity: str, target: Relation, table: SourceTable) -> None:
     if not table.set_aside:
         return
     with db.cursor().copy("COPY rows_set_aside FROM STDIN") as copy:

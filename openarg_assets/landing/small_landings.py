@@ -11,13 +11,13 @@ from typing import Any
 
 from openarg_assets.database import Connection, Deferred, lock_resources
 from openarg_assets.landing import live_views, registry
-from openarg_assets.landing.audit import Shape
+from openarg_assets.landing.audit import TableShape
 from openarg_assets.landing.land import earlier_landing, lineage_of, names_of, reason_to_hold
 from openarg_assets.landing.outcomes import Arrival, Landing, Lineage
 from openarg_assets.landing.registry import Edition, ResourceState
 from openarg_assets.landing.relations import ONE_TRY, Relation
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Table
+from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
 MAX_FILE_BYTES = 256 << 10
@@ -54,7 +54,7 @@ def land_together(
 
 def _plain_table(
     arrival: Arrival, options: ReadOptions, lineage: Lineage, before: ResourceState
-) -> Table | None:
+) -> SourceTable | None:
     """The file's one table, if it is new or can simply take the live one's place."""
     from openarg_assets.landing.postgres_limits import read_for_postgres  # This loads Arrow.
 
@@ -70,14 +70,14 @@ def _plain_table(
         [table] = read_for_postgres(file, before.reading(options), skipped)
     except Exception:
         return None
-    shapes = {identity: Shape(table.row_count, table.columns)}
+    shapes = {identity: TableShape(table.row_count, table.columns)}
     if table.part or skipped or reason_to_hold(arrival, lineage, before, shapes):
         return None
     pointer = before.pointers.get(identity)
     return table if pointer is None or _view_can_follow(pointer, table) else None
 
 
-def _view_can_follow(pointer: Any, table: Table) -> bool:
+def _view_can_follow(pointer: Any, table: SourceTable) -> bool:
     old, new = (
         [(column.name, column.type) for column in columns]
         for columns in (registry.columns_of(pointer), table.columns)
@@ -86,7 +86,7 @@ def _view_can_follow(pointer: Any, table: Table) -> bool:
 
 
 def _write(
-    writes: Deferred, arrival: Arrival, table: Table, lineage: Lineage, before: ResourceState
+    writes: Deferred, arrival: Arrival, table: SourceTable, lineage: Lineage, before: ResourceState
 ) -> Landing:
     from openarg_assets.landing.bulk_copy import load_table, whole_table
 

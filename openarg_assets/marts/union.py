@@ -14,7 +14,7 @@ from openarg_assets.landing.relations import Relation
 from openarg_assets.names import MAX_NAME_LENGTH
 from source_files.tables.column_names import Heading, column_names, full_name, headings_of
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Column
+from source_files.tables.table import SourceColumn
 
 
 class TableColumn(NamedTuple):
@@ -43,7 +43,7 @@ def union_columns(
     return union
 
 
-def _headings(columns: list[Column]) -> dict[str, Heading]:
+def _headings(columns: list[SourceColumn]) -> dict[str, Heading]:
     """By name, for the columns that have a header. That of `_surplus` only lists what it holds."""
     headings = headings_of([column.header for column in columns])
     return {

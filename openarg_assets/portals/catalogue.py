@@ -14,7 +14,7 @@ from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.formats import link_format
 from openarg_assets.portals.listing import CatalogueError, PortalDownError, ResourcePage, with_link
 from openarg_assets.portals.pasted_links import Section, roots_of, scope_of, without_query
-from openarg_assets.portals.portal import Kind
+from openarg_assets.portals.portal import PortalKind
 from openarg_assets.portals.selection import is_within, with_better_formats
 from source_files.decode import detect_encoding, open_utf8
 from source_files.download.credentials import without_credentials
@@ -25,7 +25,7 @@ from source_files.unpack import SourceFile
 
 MAX_CATALOGUE_BYTES = 256 * 2**20
 
-_PATHS: dict[Kind, str] = {
+_PATHS: dict[PortalKind, str] = {
     "ckan": ckan.SEARCH_PATH,
     "dkan": dcat.DKAN_PATH,
     "dcat": dcat.DATA_JSON_PATH,
@@ -35,14 +35,16 @@ _SITE_IS_DOWN = (Failure.CONNECTION, Failure.TLS, Failure.TIMEOUT, Failure.BAD_U
 
 @dataclass(frozen=True)
 class Catalogue:
-    kind: Kind
+    kind: PortalKind
     pages: Iterator[ResourcePage]
     """Each resource once, with an absolute link. Further pages are fetched as they are needed."""
     scope: Section | None
     """The part of the catalogue that the portal's URL names, to which the pages are cut."""
 
 
-def open_catalogue(downloader: Downloader, url: str, kind: Kind | None, scratch: Path) -> Catalogue:
+def open_catalogue(
+    downloader: Downloader, url: str, kind: PortalKind | None, scratch: Path
+) -> Catalogue:
     """Try the places where a catalogue may be, and start reading the first that answers."""
 
     def get_json(page_url: str) -> Any:
@@ -78,7 +80,7 @@ def _is_outage(error: Exception) -> bool:
     return is_transient or isinstance(error, PortalDownError)
 
 
-def _locations(url: str, kind: Kind | None) -> list[tuple[Kind, str]]:
+def _locations(url: str, kind: PortalKind | None) -> list[tuple[PortalKind, str]]:
     path = without_query(url)
     if path.lower().endswith((".json", ".jsonld")):
         return [("dcat", url)]

@@ -15,7 +15,7 @@ from source_files.download.credentials import without_credentials
 from source_files.download.request import DownloadPolicy, is_url
 
 PortalId = Annotated[str, msgspec.Meta(pattern=rf"^{PORTAL_ID.pattern}\Z")]
-Kind = Literal["ckan", "dkan", "dcat"]
+PortalKind = Literal["ckan", "dkan", "dcat"]
 
 
 class Portal(
@@ -25,7 +25,7 @@ class Portal(
 
     url: str | None = None
     """The site, or its catalogue. A known portal needs none."""
-    kind: Kind | None = None
+    kind: PortalKind | None = None
     """Found by asking the site, if it is not stated."""
     search: str | None = None
     organizations: tuple[str, ...] = ()

@@ -21,7 +21,7 @@ from source_files.tables.limits import (
 from source_files.tables.notes import Note, NoteKind
 from source_files.tables.options import ReadOptions
 from source_files.tables.spool import Spool
-from source_files.tables.table import Column, Reason, SetAside, Table
+from source_files.tables.table import Reason, SetAside, SourceColumn, SourceTable
 from source_files.tables.typing.column_types import TextColumn, decide_types
 from source_files.tables.typing.conversion import Conversion
 from source_files.tables.typing.evidence import ColumnEvidence, shapes_of
@@ -122,7 +122,7 @@ class TableBuilder:
         native_fractions: Collection[int] = (),
         nested: Collection[int] = (),
         margin: int | None = None,
-    ) -> Table:
+    ) -> SourceTable:
         """`native_fractions` and `nested` are the columns that held real numbers, and JSON.
 
         `margin` is where the file's rows end, if columns were added after that.
@@ -153,14 +153,16 @@ class TableBuilder:
         conversions = decide_types(texts, self.options, years, self.place)
         columns = []
         for text, conversion in zip(texts, conversions, strict=True):
-            columns.append(Column(text.name, text.header, conversion.type, conversion.notation))
+            columns.append(
+                SourceColumn(text.name, text.header, conversion.type, conversion.notation)
+            )
             notes += (note._replace(column=text.name) for note in conversion.notes)
         if unknown := [p for p in self.options.field_types if not any(t.matches(p) for t in texts)]:
             notes.append(NoteKind.NO_SUCH_COLUMN.of(*unknown))
         batches = partial(_respelled, self._batches, dict(zip(kept, conversions, strict=True)))
         notes = [*self._notes_on_rows(), *self._notes, *notes]
         part = _without_nul(self.options.part)
-        return Table(part, columns, self.row_count, notes, self._set_aside, batches)
+        return SourceTable(part, columns, self.row_count, notes, self._set_aside, batches)
 
     def _notes_on_rows(self) -> Iterator[Note]:
         for reason, row in self._first_set_aside.items():

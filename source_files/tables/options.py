@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from source_files.tables.table import Column, DateOrder
+from source_files.tables.table import DateOrder, SourceColumn
 
 FieldType = Literal["string", "integer", "number", "boolean", "date", "datetime", "object"]
 
@@ -108,7 +108,7 @@ class ReadOptions(Dialect):
     max_name_bytes: int = 255
     reserved_names: frozenset[str] = frozenset()
     """Names that no column may have."""
-    earlier: Mapping[str, Sequence[Column]] = field(default_factory=dict)
+    earlier: Mapping[str, Sequence[SourceColumn]] = field(default_factory=dict)
     """By part, the columns of the file's earlier version. They lend their names and types."""
     part: str = ""
     """The member, sheet or JSON key that is being read."""

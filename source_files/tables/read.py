@@ -17,7 +17,7 @@ from source_files.tables.formats.maps import shapefiles
 from source_files.tables.formats.workbooks.sheets import read_workbook
 from source_files.tables.limits import MAX_TABLES
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Table
+from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
 _WORKBOOKS = (Format.XLSX, Format.XLS, Format.ODS)
@@ -33,7 +33,7 @@ _COMPANION = re.compile(
 
 def read_tables(
     file: SourceFile, options: ReadOptions, skipped: list[str] | None = None
-) -> Iterator[Table]:
+) -> Iterator[SourceTable]:
     """Yield each table once it is read and typed; its rows wait in scratch files.
 
     Sheets and members that hold no table are reported in `skipped`. One that is broken raises its
@@ -67,7 +67,7 @@ def _no_table(file: SourceFile, refusals: list[SourceError]) -> SourceError:
     return UnsupportedFormatError(f"{file.name}: holds no table{reasons}")
 
 
-def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[Table | SourceError]:
+def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable | SourceError]:
     contents = file.contents()
     layers: defaultdict[str, dict[str, SourceFile]] = defaultdict(dict)
     for member in contents:
@@ -89,7 +89,7 @@ def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[Table | S
 
 def _read_member(
     file: SourceFile, layer: dict[str, SourceFile] | None, options: ReadOptions
-) -> Iterator[Table | SourceError]:
+) -> Iterator[SourceTable | SourceError]:
     if layer or file.format is Format.DBF:
         with _folder(options) as folder:
             table = shapefiles.read_shapefile(layer or {".dbf": file}, folder, options)
@@ -107,7 +107,9 @@ def _read_member(
         yield from _read_rarer_format(file, options)
 
 
-def _read_rarer_format(file: SourceFile, options: ReadOptions) -> Iterator[Table | SourceError]:
+def _read_rarer_format(
+    file: SourceFile, options: ReadOptions
+) -> Iterator[SourceTable | SourceError]:
     """Their libraries are loaded only when they are needed."""
     if file.format is Format.PARQUET:
         from source_files.tables.formats.columnar.parquet import parquet_columns

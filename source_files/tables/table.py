@@ -30,7 +30,7 @@ class ColumnType(StrEnum):
 
 
 @dataclass(frozen=True)
-class Column:
+class SourceColumn:
     name: str
     header: str
     type: ColumnType
@@ -75,10 +75,10 @@ class SetAside(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     part: str
     """The member, sheet or JSON key that holds the table; "" if it is the whole file."""
-    columns: list[Column]
+    columns: list[SourceColumn]
     row_count: int
     notes: list[Note]
     set_aside: Collection[SetAside]

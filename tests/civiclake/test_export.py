@@ -14,7 +14,7 @@ from python_calamine import CalamineWorkbook
 
 from civiclake.cli import workbook
 from civiclake.cli.export import print_result
-from civiclake.cli.output import Format, print_rows
+from civiclake.cli.output import RowFormat, print_rows
 
 TEXTS = ["=1+1", "+54 11", "-1,5", "\u00a0@x", "\tx", "", 'a,"b"\r\nc', "a\rb", "ñ\x01\\", "007"]
 TEXTS += ["<r><t>x</t></r>", "_x0041_", "{=A1}", "http://a.example", "-5\n=1", None]
@@ -23,12 +23,12 @@ FAILS_LATE = "SELECT if(range < 200000, range, error('broken')) AS n FROM range(
 
 
 def parsed(text, form):
-    if form is Format.JSON:
+    if form is RowFormat.JSON:
         return json.loads(text, parse_float=Decimal)
     return list(csv.reader(io.StringIO(text, newline="")))
 
 
-@pytest.mark.parametrize("form", [Format.CSV, Format.JSON])
+@pytest.mark.parametrize("form", [RowFormat.CSV, RowFormat.JSON])
 @pytest.mark.parametrize(
     "query",
     [
@@ -121,7 +121,7 @@ def test_a_sorted_result_larger_than_the_memory_limit_is_written(cli, tmp_path, 
 
 
 def test_a_query_that_fails_at_once_prints_nothing(cli):
-    for form in Format:
+    for form in RowFormat:
         assert cli("sql", "SELECT error('x')::INT", "--format", form, exit_code=1).stdout == ""
 
 

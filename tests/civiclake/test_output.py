@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from civiclake.cli.output import SIZING_ROWS, Format, print_note, print_rows, progress
+from civiclake.cli.output import SIZING_ROWS, RowFormat, print_note, print_rows, progress
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def printed(capsys):
 
 def test_a_table_aligns_numbers_and_drops_only_idle_zeros(printed):
     rows = [("a", Decimal("1200.5000000000")), ("Ñandú", Decimal("1E-10")), (None, None)]
-    assert printed(["name", "rate"], rows, Format.TABLE).splitlines() == [
+    assert printed(["name", "rate"], rows, RowFormat.TABLE).splitlines() == [
         "name           rate",
         "-----  ------------",
         "a           1200.50",
@@ -38,7 +38,7 @@ def test_a_table_shows_cents_and_says_when_it_rounds(capsys):
 
 
 def test_text_is_never_an_escape_or_markup(printed, capsys):
-    table = printed(["\x1b[2J"], [("[red]a\nb\x9b",)], Format.TABLE)
+    table = printed(["\x1b[2J"], [("[red]a\nb\x9b",)], RowFormat.TABLE)
     assert table.splitlines()[::2] == [r"\x1b[2J", r"[red]a\nb\x9b"]
     print_note("one\x1b]0;title\x07\ntwo")
     assert capsys.readouterr().err == "one\\x1b]0;title\\x07\ntwo\n"
@@ -47,16 +47,16 @@ def test_text_is_never_an_escape_or_markup(printed, capsys):
 def test_json_is_exact_and_loses_no_column(printed):
     exact = Decimal("1234567890123456789012345678.0123456789")
     row = (exact, date(2026, 1, 2), float("inf"), Decimal("NaN"), [Decimal("0.1")])
-    text = printed(["id", "id", "id_2", "n", "list"], [row], Format.JSON)
+    text = printed(["id", "id", "id_2", "n", "list"], [row], RowFormat.JSON)
     assert json.loads(text, parse_float=Decimal) == [
         {"id": exact, "id_3": "2026-01-02", "id_2": "Infinity", "n": "NaN", "list": row[4]}
     ]
-    assert json.loads(printed(["a"], [], Format.JSON)) == []
+    assert json.loads(printed(["a"], [], RowFormat.JSON)) == []
 
 
 def test_json_holds_what_postgres_and_duckdb_can_return(printed):
     row = ([Decimal("NaN")], {Decimal("1.5"): True, None: 1}, b"\x00")
-    assert json.loads(printed(["a", "b", "c"], [row], Format.JSON)) == [
+    assert json.loads(printed(["a", "b", "c"], [row], RowFormat.JSON)) == [
         {"a": ["NaN"], "b": {"1.5": True, "": 1}, "c": "\\x00"}
     ]
 
@@ -79,11 +79,11 @@ def test_json_holds_what_postgres_and_duckdb_can_return(printed):
     ],
 )
 def test_csv_disarms_formulas_and_keeps_numbers(printed, value, cell):
-    text = printed(["=h"], [(value,)], Format.CSV)
+    text = printed(["=h"], [(value,)], RowFormat.CSV)
     assert list(csv.reader(io.StringIO(text, newline=""))) == [["'=h"], [cell]]
 
 
-@pytest.mark.parametrize("form", Format)
+@pytest.mark.parametrize("form", RowFormat)
 def test_rows_are_printed_before_the_last_is_read(capsys, form):
     def rows():
         yield from ([number] for number in range(2 * SIZING_ROWS))

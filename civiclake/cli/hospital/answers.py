@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from civiclake.cli.output import (
-    Format,
     FormatOption,
     JsonOption,
     OutputOption,
+    RowFormat,
     print_fields,
     print_json,
     print_records,
@@ -81,7 +81,7 @@ def compare(
     html: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Also write a page, with a chart, here.")
     ] = None,
-    form: FormatOption = Format.TABLE,
+    form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -102,7 +102,7 @@ def compare(
         html.write_text(comparison_page(answer), "utf-8")
     if as_json and not output:
         print_json(answer)
-    elif form is Format.TABLE and not output:
+    elif form is RowFormat.TABLE and not output:
         _print_answer(answer, everything)
     else:
         rows = (
@@ -124,7 +124,7 @@ def changes(
         int | None,
         typer.Option(min=0, help=f"List this many. By default all, or {CHANGES_SHOWN} in a table."),
     ] = None,
-    form: FormatOption = Format.TABLE,
+    form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -132,7 +132,7 @@ def changes(
     from hospital_lakehouse.market.answers.changes import label, open_changes
     from hospital_lakehouse.market.pages import changes as shown
 
-    is_table = form is Format.TABLE and not (as_json or output)
+    is_table = form is RowFormat.TABLE and not (as_json or output)
     if is_table and limit is None:
         limit = CHANGES_SHOWN
     home = Home.from_environment()
@@ -219,7 +219,7 @@ def scope_of(
 
 
 def print_view(
-    view: str, rows: Sequence[dict[str, Any]], form: Format, output: Path | None
+    view: str, rows: Sequence[dict[str, Any]], form: RowFormat, output: Path | None
 ) -> None:
     """Rows as they are, unrounded. Where there are none, the view gives the columns."""
     from hospital_lakehouse.market.tables.declarations import tables

@@ -20,10 +20,10 @@ from civiclake.cli.hospital.answers import (
     scope_of,
 )
 from civiclake.cli.output import (
-    Format,
     FormatOption,
     JsonOption,
     OutputOption,
+    RowFormat,
     print_json,
     print_text,
     progress,
@@ -53,7 +53,7 @@ def rank(
     setting: SettingOption = None,
     state: StateOption = None,
     publisher: PublisherOption = None,
-    form: FormatOption = Format.TABLE,
+    form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -80,7 +80,7 @@ def insurers(
     setting: SettingOption = None,
     state: StateOption = None,
     publisher: PublisherOption = None,
-    form: FormatOption = Format.TABLE,
+    form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -106,7 +106,7 @@ def cash(
     setting: SettingOption = None,
     state: StateOption = None,
     publisher: PublisherOption = None,
-    form: FormatOption = Format.TABLE,
+    form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -128,7 +128,7 @@ def cash(
 def scorecard(
     state: StateOption = None,
     publisher: PublisherOption = None,
-    form: FormatOption = Format.TABLE,
+    form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -191,11 +191,11 @@ def _study(scope: "Scope", basket: Path | None) -> Iterator["Study"]:
 
 
 def _printed_as_data(
-    view: str, rows: Sequence[dict[str, Any]], form: Format, output: Path | None, as_json: bool
+    view: str, rows: Sequence[dict[str, Any]], form: RowFormat, output: Path | None, as_json: bool
 ) -> bool:
     """Give a program the view's own rows. False if the reader is a person."""
-    if wants_data := bool(output or as_json or form is not Format.TABLE):
-        print_view(view, rows, Format.JSON if as_json else form, output)
+    if wants_data := bool(output or as_json or form is not RowFormat.TABLE):
+        print_view(view, rows, RowFormat.JSON if as_json else form, output)
     return wants_data
 
 

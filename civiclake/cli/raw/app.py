@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from civiclake.cli.output import (
-    Format,
     FormatOption,
     JsonOption,
     OutputOption,
+    RowFormat,
     print_json,
     print_note,
     print_records,
@@ -133,20 +133,20 @@ def search(
 @app.command()
 def sql(
     query: Annotated[str, typer.Argument(help="A query, or any other SQL.")],
-    form: FormatOption = Format.TABLE,
+    form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run SQL on Postgres, where the schemas are raw, live and mart."""
     from openarg_assets.query.user_sql import run_sql
 
-    form = Format.JSON if as_json else form
+    form = RowFormat.JSON if as_json else form
     with connect(Home.from_environment().postgres_url()) as db:
         if output and output.suffix.lower() == ".parquet":
             _save_parquet(db, query, output)
             return
         with run_sql(db, query) as result:
-            if result.columns or form is Format.JSON:
+            if result.columns or form is RowFormat.JSON:
                 print_rows(result.columns, result.rows, form, output)
             if result.status:
                 print_note(result.status)

@@ -18,7 +18,7 @@ from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from openarg_assets.portals.known import KNOWN_PORTALS
 from openarg_assets.portals.pasted_links import roots_of, scope_of
-from openarg_assets.portals.portal import Kind, Portal, find_portal, url_of
+from openarg_assets.portals.portal import Portal, PortalKind, find_portal, url_of
 from source_files.download.credentials import without_credentials
 from source_files.tables.table import DateOrder
 
@@ -47,7 +47,9 @@ def harvest(
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only this many resources.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Drop recorded filters.")] = False,
-    kind: Annotated[Kind | None, typer.Option(help="The catalogue, if there are several.")] = None,
+    kind: Annotated[
+        PortalKind | None, typer.Option(help="The catalogue, if there are several.")
+    ] = None,
     encoding: Annotated[str | None, typer.Option(help="The encoding of text files.")] = None,
     date_order: Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2026.")] = None,
     certificate_authorities: Annotated[

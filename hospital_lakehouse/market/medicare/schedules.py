@@ -10,7 +10,7 @@ from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.medicare.rates import INPATIENT_SCHEDULE, OUTPATIENT_SCHEDULE
 from source_files.tables.options import ReadOptions
 from source_files.tables.read import read_tables
-from source_files.tables.table import ColumnType, Reason, Table
+from source_files.tables.table import ColumnType, Reason, SourceTable
 from source_files.unpack import SourceFile
 
 OWN_SCHEDULE = "own"
@@ -74,12 +74,12 @@ def read_schedule(
     return first
 
 
-def _is_schedule(table: Table) -> bool:
+def _is_schedule(table: SourceTable) -> bool:
     has_amounts = _column(table, _AMOUNT) or _column(table, _WEIGHT)
     return bool(_column(table, _CODE) and has_amounts)
 
 
-def _schedule(file: SourceFile, table: Table, base_rate: Decimal | None) -> Schedule:
+def _schedule(file: SourceFile, table: SourceTable, base_rate: Decimal | None) -> Schedule:
     where = f"{file.name}: {table.part}" if table.part else file.name
     if damaged := next((row for row in table.set_aside if row.kind.is_damage), None):
         raise HospitalError(f"{where}, line {damaged.line}: the row {damaged.reason}.")
@@ -122,7 +122,7 @@ def _schedule(file: SourceFile, table: Table, base_rate: Decimal | None) -> Sche
     return Schedule(name, _year(file, table), table.part, rates, base_rate)
 
 
-def _require_numbers(where: str, table: Table, name: str) -> None:
+def _require_numbers(where: str, table: SourceTable, name: str) -> None:
     column = next(column for column in table.columns if column.name == name)
     if table.row_count and column.type not in (ColumnType.NUMERIC, ColumnType.BIGINT):
         values = (row[name] for row in _rows(table))
@@ -154,7 +154,7 @@ def _settings(where: str, key: str, stated: str) -> list[str]:
     raise HospitalError(f"{where}: {stated!r} is not inpatient, outpatient or both.")
 
 
-def _year(file: SourceFile, table: Table) -> int | None:
+def _year(file: SourceFile, table: SourceTable) -> int | None:
     """The first place that names one year. A bare year in a title may be its copyright's."""
     headers = " ".join(column.header for column in table.columns)
     places = [
@@ -175,17 +175,17 @@ def _agree(one: Schedule, other: Schedule) -> bool:
     )
 
 
-def _title(table: Table) -> str:
+def _title(table: SourceTable) -> str:
     titles = [row for row in table.set_aside if row.kind is Reason.TITLE]
     return " ".join([table.part, *(titles[0].cells if titles else [])])
 
 
-def _column(table: Table, patterns: tuple[str, ...]) -> str:
+def _column(table: SourceTable, patterns: tuple[str, ...]) -> str:
     names = [column.name for column in table.columns]
     return next((name for p in patterns for name in names if re.fullmatch(p, name)), "")
 
 
-def _rows(table: Table) -> Iterator[dict[str, str]]:
+def _rows(table: SourceTable) -> Iterator[dict[str, str]]:
     names = [column.name for column in table.columns]
     for batch in table.batches():
         for values in zip(*(array.to_pylist() for array in batch), strict=True):

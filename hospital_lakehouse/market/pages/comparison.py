@@ -37,14 +37,14 @@ _LEFT_OUT = {
 }
 
 
-class Kind(NamedTuple):
+class PriceKind(NamedTuple):
     """Prices of one kind may be set side by side."""
 
     price_type: str
     plan_class: str | None = None
 
     @classmethod
-    def of(cls, row: Record) -> "Kind":
+    def of(cls, row: Record) -> "PriceKind":
         return cls(row["price_type"], row["plan_class"])
 
     def __str__(self) -> str:
@@ -71,8 +71,8 @@ class Context(NamedTuple):
 
 
 _BESIDE = [
-    *(Kind("negotiated", name) for name in ("commercial", "medicare", "medicaid")),
-    *(Kind("cash price"), Kind("gross charge")),
+    *(PriceKind("negotiated", name) for name in ("commercial", "medicare", "medicaid")),
+    *(PriceKind("cash price"), PriceKind("gross charge")),
 ]
 
 
@@ -90,24 +90,24 @@ class Segment:
         return hospital_names(self.prices)
 
     @cached_property
-    def by_kind(self) -> dict[Kind, dict[str, Record]]:
-        found: dict[Kind, dict[str, Record]] = defaultdict(dict)
+    def by_kind(self) -> dict[PriceKind, dict[str, Record]]:
+        found: dict[PriceKind, dict[str, Record]] = defaultdict(dict)
         for price in self.prices:
-            found[Kind.of(price)][price["publisher_id"]] = price
+            found[PriceKind.of(price)][price["publisher_id"]] = price
         return dict(found)
 
     @cached_property
-    def lead(self) -> Kind:
+    def lead(self) -> PriceKind:
         return max(self.by_kind, key=self.merit)
 
-    def merit(self, kind: Kind) -> tuple[bool, bool, bool, bool, int]:
+    def merit(self, kind: PriceKind) -> tuple[bool, bool, bool, bool, int]:
         """A negotiated price of the wanted class is best, and a list price the last resort."""
         priced = [price for price in self.by_kind[kind].values() if price["median"] is not None]
         is_rate, is_negotiated = kind.plan_class is not None, kind.price_type == "negotiated"
         votes = sum(price["no_vote_reason"] is None for price in priced)
         return bool(priced), is_rate, kind.plan_class == self.wanted_class, is_negotiated, votes
 
-    def market(self, kind: Kind) -> Record:
+    def market(self, kind: PriceKind) -> Record:
         """Every row of a kind has the same market."""
         return next(iter(self.by_kind[kind].values()))
 
@@ -134,7 +134,7 @@ class Segment:
         return [*voting[: most // 2], *voting[-most // 2 :]]
 
     @property
-    def kinds_shown(self) -> list[Kind]:
+    def kinds_shown(self) -> list[PriceKind]:
         beside = (kind for kind in _BESIDE if kind in self.by_kind and self.merit(kind)[0])
         return list(dict.fromkeys([self.lead, *beside]))
 
@@ -173,13 +173,13 @@ class Segment:
     @cached_property
     def doubtful(self) -> set[str]:
         """The publishers whose commercial price votes, but is well below their Medicare price."""
-        if self.lead != Kind("negotiated", "commercial"):
+        if self.lead != PriceKind("negotiated", "commercial"):
             return set()
-        medicare = self._votes(Kind("negotiated", "medicare"))
+        medicare = self._votes(PriceKind("negotiated", "medicare"))
         leads = self._votes(self.lead).items()
         return {key for key, price in leads if price < medicare.get(key, 0) * SUSPECT_SHARE}
 
-    def _votes(self, kind: Kind) -> dict[str, Decimal]:
+    def _votes(self, kind: PriceKind) -> dict[str, Decimal]:
         prices = self.by_kind.get(kind, {}).items()
         return {key: price["median"] for key, price in prices if not price["no_vote_reason"]}
 
@@ -217,7 +217,7 @@ class Segment:
         leads = self.by_kind[self.lead]
         unpriced = [key for key in publishers if not leads.get(key, {}).get("median")]
         for price_type in ("allowed", "per diem"):
-            others = self._votes(Kind(price_type, self.lead.plan_class))
+            others = self._votes(PriceKind(price_type, self.lead.plan_class))
             if named := [f"{self.names[k]} {dollars(others[k])}" for k in unpriced if k in others]:
                 yield f"Not comparable, as they are {price_type} amounts: {listed(named)}."
         if low := [self.names[key] for key in publishers if key in self.doubtful]:
@@ -356,7 +356,7 @@ def breakdown_grid(comparison: Comparison, by: Breakdown, segment: Segment) -> G
             for row in rows
         ]
     named = [
-        [segment.names[row["publisher_id"]], str(Kind.of(row)), *more]
+        [segment.names[row["publisher_id"]], str(PriceKind.of(row)), *more]
         for row, more in zip(rows, cells, strict=True)
     ]
     return Grid(("hospital", "price", *columns), named)

@@ -55,7 +55,7 @@ class Sign(NamedTuple):
     plan_class: PlanClass
 
 
-class Name(NamedTuple):
+class NameClues(NamedTuple):
     """What one payer name or plan name holds."""
 
     key: str
@@ -88,7 +88,7 @@ class PlanRules:
         self.digest = hashlib.sha256(inputs).hexdigest()
 
         self._respellings = [(re.compile(old), new) for old, new in signs.pop("respellings")]
-        self._names: dict[str, Name] = {}
+        self._names: dict[str, NameClues] = {}
         self._payers: dict[str, str] = {}
         self._payers_if_alone: dict[str, str] = {}
         self._yields_to: dict[str, str] = {}
@@ -141,7 +141,7 @@ class PlanRules:
         licensee = self._yields_to.get(payers[0])
         return licensee if licensee in payers else payers[0]
 
-    def _read(self, text: str) -> Name:
+    def _read(self, text: str) -> NameClues:
         if text not in self._names:
             words = self._words(text)
             spans = list(self._phrases(words))
@@ -155,7 +155,7 @@ class PlanRules:
                 if alone:
                     payers = [alone]
                     signs += self._read(alone).signs if self._key(alone) != phrases[0] else []
-            self._names[text] = Name("".join(words), payers, signs)
+            self._names[text] = NameClues("".join(words), payers, signs)
         return self._names[text]
 
     def _phrases(self, words: list[str]) -> Iterator[tuple[int, int]]:

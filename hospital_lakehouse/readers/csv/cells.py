@@ -17,8 +17,8 @@ from hospital_lakehouse.readers.batches import (
     split_modifiers,
     tidy,
 )
-from hospital_lakehouse.readers.csv.header import NOTES, RATE_COLUMNS, Header, PayerBlock
-from hospital_lakehouse.readers.csv.rows import Dialect
+from hospital_lakehouse.readers.csv.header import NOTES, RATE_COLUMNS, HeaderRow, PayerBlock
+from hospital_lakehouse.readers.csv.rows import RowParser
 from hospital_lakehouse.readers.fillers import AMOUNTS, without_fillers
 
 CHARGES = ("standard_charge_dollar", "standard_charge_percentage", "standard_charge_algorithm")
@@ -39,8 +39,8 @@ class Cells:
         self,
         texts: pa.LargeBinaryArray,
         positions: Numbers,
-        header: Header,
-        dialect: Dialect,
+        header: HeaderRow,
+        dialect: RowParser,
         inspection: Inspection,
         wanted: Collection[int],
     ) -> None:

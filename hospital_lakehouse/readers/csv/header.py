@@ -65,7 +65,7 @@ class PayerBlock:
 
 
 @dataclass
-class Header:
+class HeaderRow:
     row: int
     width: int
     columns: dict[str, int] = field(default_factory=dict)
@@ -97,7 +97,7 @@ class Header:
 
 def read_top(
     rows: Iterator[NumberedCells], file_name: str, inspection: Inspection
-) -> tuple[Envelope, Header]:
+) -> tuple[Envelope, HeaderRow]:
     """`rows` are the file's rows that are not blank. Titles above the template are passed over."""
     above: list[NumberedCells] = []
     for number, cells in rows:
@@ -123,8 +123,8 @@ def read_top(
     )
 
 
-def _read_columns(row: int, names: list[str], file_name: str, inspection: Inspection) -> Header:
-    header = Header(row, len(names))
+def _read_columns(row: int, names: list[str], file_name: str, inspection: Inspection) -> HeaderRow:
+    header = HeaderRow(row, len(names))
     blocks: dict[tuple[str, int], PayerBlock] = {}
     seen: Counter[tuple[str, str]] = Counter()
     for index, name in enumerate(names):
@@ -175,7 +175,9 @@ def _keyword(name: str) -> str:
     return "|".join("_".join(part.lower().split()) for part in name.split("|"))
 
 
-def _read_envelope(above: list[NumberedCells], header: Header, inspection: Inspection) -> Envelope:
+def _read_envelope(
+    above: list[NumberedCells], header: HeaderRow, inspection: Inspection
+) -> Envelope:
     fields, state = _envelope_fields(above, header, inspection)
 
     def text(*names: str) -> str | None:
@@ -208,7 +210,7 @@ def _read_envelope(above: list[NumberedCells], header: Header, inspection: Inspe
 
 
 def _envelope_fields(
-    above: list[NumberedCells], header: Header, inspection: Inspection
+    above: list[NumberedCells], header: HeaderRow, inspection: Inspection
 ) -> tuple[dict[str, str], str | None]:
     """The fields by name, and the state, which stands in the name of the licence's field."""
     rows = dropwhile(lambda row: _ENVELOPE_FIELDS.isdisjoint(map(_keyword, row[1])), above)
@@ -234,7 +236,7 @@ def _envelope_fields(
     return fields, state
 
 
-def _missing_columns(header: Header, generation: int) -> Iterator[str]:
+def _missing_columns(header: HeaderRow, generation: int) -> Iterator[str]:
     optional = {"billing_class", "estimated_amount"}
     if generation == 2:  # these came with v2.2
         optional |= {*_V3_RATE_COLUMNS, *ITEM_COLUMNS, "modifiers"} - {"description"}

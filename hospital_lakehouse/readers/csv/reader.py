@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.errors import UnreadableFileError
-from hospital_lakehouse.models.declarations import Scope, models
+from hospital_lakehouse.models.declarations import Extent, models
 from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.readers.batches import RAW_BATCH_BYTES, Batch, raw_batch, register
 from hospital_lakehouse.readers.csv.cells import Cells, is_filled
 from hospital_lakehouse.readers.csv.header import GROUP_COLUMNS, ITEM_COLUMNS, read_top
 from hospital_lakehouse.readers.csv.index import ENTRY, Entries, ItemIndex
-from hospital_lakehouse.readers.csv.rows import Dialect
+from hospital_lakehouse.readers.csv.rows import RowParser
 from hospital_lakehouse.readers.csv.tables import ItemTables, modifier_tables
 from hospital_lakehouse.readers.csv.text import StoredText
 from hospital_lakehouse.readers.limits import MAX_ENVELOPE_BYTES
@@ -45,7 +45,7 @@ class CsvReader:
         self._file, self._encoding, self._inspection = file, encoding, inspection
         with open_utf8(file, encoding) as stream:
             self._separator = find_separator(stream.read(SAMPLE_BYTES))
-        self._dialect = Dialect(self._separator.character, file.name)
+        self._dialect = RowParser(self._separator.character, file.name)
         self.envelope, self._header = read_top(self._top_rows(), file.name, inspection)
         self.places = {
             model.ordinals[-1]: "'row ' || source_position"
@@ -69,7 +69,7 @@ class CsvReader:
                 "names. The file may be cut off."
             )
         # The raw rows wait for nothing, so they fill the time when a worker would be idle.
-        raw_batches = map(partial(self._raw_batch, Scope.ITEM_TEXT), self._index.in_file_order())
+        raw_batches = map(partial(self._raw_batch, Extent.ITEM_TEXT), self._index.in_file_order())
         yield self._while_sorting(chain(self._modifier_batches(modifiers), islice(raw_batches, 1)))
         yield chain(self._item_batches(), raw_batches)
 
@@ -119,10 +119,10 @@ class CsvReader:
             register(modifier_tables(self._all_cells(entries)), cursor)
             cursor.execute(MODIFIERS_SQL.read_text("utf-8"))
 
-        yield Batch(Scope.MODIFIERS, load)
-        yield self._raw_batch(Scope.MODIFIER_TEXT, entries)
+        yield Batch(Extent.MODIFIERS, load)
+        yield self._raw_batch(Extent.MODIFIER_TEXT, entries)
 
-    def _raw_batch(self, scope: Scope, entries: Entries) -> Batch:
+    def _raw_batch(self, scope: Extent, entries: Entries) -> Batch:
         texts = pc.ascii_rtrim(self._text.fetch(entries).view(pa.large_string()), "\r\n")
         return raw_batch(scope, entries["position"], texts.view(pa.large_binary()))
 
@@ -136,7 +136,7 @@ class CsvReader:
         done = 0
         for entries in self._index.batches():
             done += len(entries)
-            yield Batch(Scope.ITEMS, partial(self._load_items, entries), done / self._row_count)
+            yield Batch(Extent.ITEMS, partial(self._load_items, entries), done / self._row_count)
 
     def _load_items(self, entries: Entries, cursor: DuckDBPyConnection) -> None:
         tables = ItemTables(self._header.is_wide)

@@ -29,7 +29,7 @@ class Rows(NamedTuple):
     """Each with its line end, which only the file's last may lack."""
 
 
-class Dialect:
+class RowParser:
     def __init__(self, separator: str, file_name: str) -> None:
         self.separator = separator
         self._file_name = file_name

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hospital_lakehouse.errors import UnreadableFileError
-from hospital_lakehouse.models.declarations import Scope, models
+from hospital_lakehouse.models.declarations import Extent, models
 from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.readers.batches import (
     JSON_BATCH_BYTES,
@@ -54,8 +54,8 @@ class JsonReader:
         )
         texts = EXACT_TEXTS.decode(self._modifiers)
         yield [
-            Batch(Scope.MODIFIERS, partial(register, tables)),
-            _text_batch(Scope.MODIFIER_TEXT, texts, len(texts)),
+            Batch(Extent.MODIFIERS, partial(register, tables)),
+            _text_batch(Extent.MODIFIER_TEXT, texts, len(texts)),
         ]
         # The raw texts wait for nothing, so they fill the time when a worker would be idle.
         raw_batches = self._raw_batches()
@@ -85,10 +85,10 @@ class JsonReader:
             texts += items
             count += len(items)
             if (size := size + len(array)) >= RAW_BATCH_BYTES:
-                yield _text_batch(Scope.ITEM_TEXT, texts, count)
+                yield _text_batch(Extent.ITEM_TEXT, texts, count)
                 texts, size = [], 0
         if texts:
-            yield _text_batch(Scope.ITEM_TEXT, texts, count)
+            yield _text_batch(Extent.ITEM_TEXT, texts, count)
 
     def _as_array(self, text: bytes) -> bytes:
         is_empty = len(text) < 100 and not DECODER.decode(text)
@@ -101,9 +101,9 @@ class JsonReader:
 
 def _joined(runs: list[dict[str, pa.Table]], share_done: float) -> Batch:
     tables = {name: pa.concat_tables(run[name] for run in runs) for name in runs[0]}
-    return Batch(Scope.ITEMS, partial(register, tables), share_done)
+    return Batch(Extent.ITEMS, partial(register, tables), share_done)
 
 
-def _text_batch(scope: Scope, elements: list[msgspec.Raw], end: int) -> Batch:
+def _text_batch(scope: Extent, elements: list[msgspec.Raw], end: int) -> Batch:
     texts = cut_at(b"".join(elements), np.cumsum([0, *map(len, elements)]))
     return raw_batch(scope, np.arange(end - len(elements), end), texts)

@@ -22,7 +22,7 @@ from source_files.tables.layout.stream import Block, Item
 from source_files.tables.limits import MAX_COLUMNS, MAX_RECORD_BYTES
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Row, SetAside, Table
+from source_files.tables.table import Row, SetAside, SourceTable
 from source_files.unpack import SourceFile
 
 BLOCK_BYTES = 2 << 20
@@ -39,7 +39,7 @@ _IN_BLANK_ROWS = "".join(SEPARATORS).encode() + b'" \r\n'
 _DOS_END_OF_FILE = b"\x1a"
 
 
-def read_delimited(file: SourceFile, options: ReadOptions) -> Table:
+def read_delimited(file: SourceFile, options: ReadOptions) -> SourceTable:
     builder = TableBuilder(file.name, options)
     encoding = detect_encoding(file, options.encoding)
     if encoding != "utf-8":

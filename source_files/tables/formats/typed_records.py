@@ -11,7 +11,7 @@ import msgspec
 
 from source_files.tables.builder import TableBuilder
 from source_files.tables.notes import NoteKind
-from source_files.tables.table import Table
+from source_files.tables.table import SourceTable
 
 Record = dict[str, Any]
 
@@ -22,7 +22,7 @@ _NUL_ESCAPE = re.compile(r"(\\\\)|\\u0000")
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-def read_records(records: Iterator[Record], builder: TableBuilder) -> Table:
+def read_records(records: Iterator[Record], builder: TableBuilder) -> SourceTable:
     """Each key that any record has is a column. One that holds only objects and lists is jsonb."""
     types: dict[str, set[type]] = {}
     wanted = _FIRST_BATCH_RECORDS

@@ -13,7 +13,7 @@ from source_files.tables.layout.frame import Frame
 from source_files.tables.layout.header import Header, HeaderSearch, is_comment
 from source_files.tables.layout.stream import Item, RowStream, without_comments
 from source_files.tables.notes import NoteKind
-from source_files.tables.table import Reason, Table
+from source_files.tables.table import Reason, SourceTable
 from source_files.tables.typing.column_types import CODE_NAME
 
 _ROWS_OF_PLAIN_HEAD = 11
@@ -30,7 +30,7 @@ def read_grid(
     native_fractions: Collection[int] = (),
     merges: Iterable[Merge] = (),
     separator: str = "",
-) -> Table:
+) -> SourceTable:
     """`separator` is what the cells were cut at, if they come from text."""
     options, spans = builder.options, dict(merges)
     stream = RowStream(without_comments(items, options))

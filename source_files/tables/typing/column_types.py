@@ -18,7 +18,7 @@ from source_files.errors import SourceError
 from source_files.tables.arrays import map_distinct, without
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import Dialect, FieldType
-from source_files.tables.table import Column, ColumnType
+from source_files.tables.table import ColumnType, SourceColumn
 from source_files.tables.typing.conversion import Conversion, Hint, Respell, stays_text
 from source_files.tables.typing.dates import by_pattern, from_day_numbers, is_day_number
 from source_files.tables.typing.evidence import MARKS_FOR_NIL, MISSING, ColumnEvidence
@@ -59,7 +59,7 @@ class TextColumn:
     values: Callable[[], Iterator[pa.StringArray]]
     has_native_fractions: bool
     is_nested: bool
-    earlier: Column | None
+    earlier: SourceColumn | None
 
     def matches(self, pattern: str) -> bool:
         return pattern == self.header or fnmatchcase(self.name, pattern)

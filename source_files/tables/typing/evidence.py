@@ -20,7 +20,7 @@ from source_files.tables.typing.conversion import Conversion, stays_text
 from source_files.tables.typing.dates import DateEvidence, date_shape
 from source_files.tables.typing.numbers import number_shape, without_flags
 
-Kind = Literal["missing", "mark", "number", "code", "date", "boolean", "text"]
+CellKind = Literal["missing", "mark", "number", "code", "date", "boolean", "text"]
 
 # What programs write for "no value".
 MISSING = frozenset({
@@ -66,12 +66,12 @@ def shapes_of(values: pa.StringArray) -> pa.StringArray:
     return with_bytes(values, shapes)
 
 
-def kind_of(shape: str) -> Kind:
+def kind_of(shape: str) -> CellKind:
     return "text" if len(shape) > _LONGEST_TYPED_VALUE else _kind_of(shape)
 
 
 @lru_cache(maxsize=1 << 14)
-def _kind_of(shape: str) -> Kind:
+def _kind_of(shape: str) -> CellKind:
     if shape in MISSING:
         return "missing"
     if "9" not in shape and "0" not in shape:
@@ -89,7 +89,7 @@ class ColumnEvidence:
 
     def __init__(self, codes_are_numbers: bool = False) -> None:
         self.has_values = False
-        self.kind: Kind = "missing"
+        self.kind: CellKind = "missing"
         self.examples: dict[str, str] = {}
         """A value of each shape of that kind."""
         self.counts: Counter[str] = Counter()
@@ -124,7 +124,7 @@ class ColumnEvidence:
         elif self.kind == "number":
             self._observe_dotted(values)
 
-    def _kind_of(self, shape: str) -> Kind:
+    def _kind_of(self, shape: str) -> CellKind:
         kind = kind_of(shape)
         return "number" if kind == "code" and self._codes_are_numbers else kind
 
@@ -160,7 +160,7 @@ class ColumnEvidence:
         weights = Counter({self.kind: self.counts.total()})
         for shape, count in zip(found, counts, strict=True):
             weights[self._kind_of(shape)] += count
-        expected: Kind = max(("number", "date"), key=lambda k: (weights[k], k == self.kind))
+        expected: CellKind = max(("number", "date"), key=lambda k: (weights[k], k == self.kind))
         if weights["code"] and not weights["date"]:
             code = next(shape for shape in found if kind_of(shape) == "code")
             value = values[pc.index(shapes, code).as_py()].as_py()

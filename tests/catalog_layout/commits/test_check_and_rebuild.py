@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from catalog_layout.commits import markers
 from catalog_layout.commits.adoption import adopt
-from catalog_layout.commits.check import Kind, check
+from catalog_layout.commits.check import Mismatch, check
 from catalog_layout.commits.ledgers import Ledger, self_declared
 from catalog_layout.commits.markers import History
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
@@ -50,11 +50,11 @@ def test_check_finds_each_kind_of_problem(any_lake):
     put_parquet(any_lake, "lab/input-clean/unheard/x.parquet", numbers(1))
     any_lake.catalog.declare([DAILY])
     expected = [
-        (Kind.PARTITION_WITHOUT_FILES, "sample=a"),
-        (Kind.SCHEMA_DRIFT, "n is VARCHAR"),
-        (Kind.FILES_WITHOUT_PARTITION, "sample=d"),
-        (Kind.ORPHANED_TABLE, DAILY.name),
-        (Kind.FILES_WITHOUT_PARTITION, "unheard"),
+        (Mismatch.PARTITION_WITHOUT_FILES, "sample=a"),
+        (Mismatch.SCHEMA_DRIFT, "n is VARCHAR"),
+        (Mismatch.FILES_WITHOUT_PARTITION, "sample=d"),
+        (Mismatch.ORPHANED_TABLE, DAILY.name),
+        (Mismatch.FILES_WITHOUT_PARTITION, "unheard"),
     ]
     for problem, (kind, text) in zip(check(any_lake, LEDGERS), expected, strict=True):
         assert problem.kind == kind
@@ -101,7 +101,7 @@ def test_a_changed_declaration_keeps_only_partitions_that_it_can_read(lake):
         pa.table({"n": [1], "x": [1]}),
         {"sample": "s"},
     )
-    assert [problem.kind for problem in check(lake, LEDGERS)] == [Kind.SCHEMA_DRIFT]
+    assert [problem.kind for problem in check(lake, LEDGERS)] == [Mismatch.SCHEMA_DRIFT]
     rebuild(lake)
     assert (rows_of(lake, COUNTS), check(lake, LEDGERS)) == ([(1, "s")], [])
     for changed in (with_columns(COUNTS, n="date"), replace(DAILY, folder=COUNTS.folder)):
@@ -152,6 +152,6 @@ def test_a_commit_of_several_tables_is_replaced_swept_and_restored_as_one(any_la
 def test_a_damaged_record_is_reported_and_its_partition_stays(lake):
     write_counts(lake, "s", 1)
     lake.storage.write(f"{COUNTS.location}/sample=s/_commit-000001.json", b"{")
-    assert [problem.kind for problem in check(lake, LEDGERS)] == [Kind.DAMAGED_RECORD]
+    assert [problem.kind for problem in check(lake, LEDGERS)] == [Mismatch.DAMAGED_RECORD]
     assert "is damaged" in rebuild(lake).notes[0]
     assert rows_of(lake, COUNTS) == [(1, "s")]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from openarg_assets.errors import RawLayerError
-from openarg_assets.harvest.identities import Listing, source_ids
+from openarg_assets.harvest.identities import Listed, source_ids
 from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.catalogue import open_catalogue
 from openarg_assets.portals.formats import stated_format
@@ -189,7 +189,7 @@ def test_a_portal_is_named_by_id_or_url():
 
 
 def test_an_identity_passes_only_to_a_sole_heir():
-    old = Listing("old", "/a.csv", "Pozos", "2026", "csv")
+    old = Listed("old", "/a.csv", "Pozos", "2026", "csv")
     renumbered, moved = old._replace(listed_id="new"), old._replace(listed_id="new", url="/b.csv")
     known = {"old": old}
     assert source_ids([renumbered], known, complete=False) == ["old"]

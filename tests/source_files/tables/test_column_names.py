@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from source_files.errors import SourceError
-from source_files.tables.table import Column, ColumnType
+from source_files.tables.table import ColumnType, SourceColumn
 from tests.source_files.tables.reading import names_of, notes_of
 
 LONG = "Number of households that received the winter heating allowance during the year"
@@ -71,7 +71,7 @@ def test_only_headers_that_nothing_tells_apart_are_numbered(table_of):
 
 def test_a_header_keeps_the_name_that_it_had_and_no_other_takes_it(names):
     had = {"Casos (%)": "casos", "Total": "casos_2"}
-    earlier = {"": [Column(name, header, ColumnType.BIGINT) for header, name in had.items()]}
+    earlier = {"": [SourceColumn(name, header, ColumnType.BIGINT) for header, name in had.items()]}
     named = names(["Casos", "Total", "Casos (%)"], earlier=earlier)
     assert re.fullmatch("casos_[0-9a-f]{6}", named.pop("Casos"))
     assert named == had

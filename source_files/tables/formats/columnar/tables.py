@@ -10,7 +10,7 @@ from source_files.tables.formats.child import in_child
 from source_files.tables.formats.columnar.values import Message, TableStart, TextColumns
 from source_files.tables.notes import Note
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Table
+from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
 
@@ -28,7 +28,7 @@ class _Collector:
         self._fractions |= chunk.fractions
         self._nested |= chunk.nested
 
-    def finish(self) -> Table:
+    def finish(self) -> SourceTable:
         return self.builder.finish(self._headers, self._fractions, self._nested)
 
 
@@ -37,7 +37,7 @@ def read_columns(
     options: ReadOptions,
     reader: Callable[..., Iterator[Message]],
     *arguments: Any,
-) -> Iterator[Table]:
+) -> Iterator[SourceTable]:
     """The tables of `reader(*arguments)`. Their values are held to the file's unpacking limits."""
     table, size = None, 0
     with closing(in_child(file.name, options.memory_bytes, reader, *arguments)) as messages:

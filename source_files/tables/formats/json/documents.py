@@ -17,7 +17,7 @@ from source_files.tables.layout.grid import read_grid
 from source_files.tables.limits import MAX_TABLES
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Row, Table
+from source_files.tables.table import Row, SourceTable
 from source_files.unpack import SourceFile
 
 _MAX_KEY_DEPTH = 4
@@ -28,7 +28,7 @@ _ENVELOPE_KEYS = ("type", "crs", "spatialReference", "geometryType", *_COLUMN_LI
 _NOTHING = object()
 
 
-def read_json(file: SourceFile, options: ReadOptions) -> list[Table]:
+def read_json(file: SourceFile, options: ReadOptions) -> list[SourceTable]:
     try:
         document = _Document(file, options)
         # What describes the features may follow them, so those that need it are read twice.
@@ -64,7 +64,7 @@ class _Document:
         hints: _MapHints = _MapHints(),  # noqa: B008
         finds_lists: bool = True,
     ) -> None:
-        self.tables: list[Table] = []
+        self.tables: list[SourceTable] = []
         self.loose: Record = {}
         """The members of the outermost object that are in no table."""
         self._name, self._options = file.name, options
@@ -177,7 +177,7 @@ class _Document:
             return False
         return bool(records[0]) and records[0].keys() == records[1].keys()
 
-    def table_of_loose_values(self) -> Table:
+    def table_of_loose_values(self) -> SourceTable:
         """An object without lists of records: columns by name, records by id, or one record."""
         loose, values = self.loose, self.loose.values()
         if not any(values) or _REPLY_KEYS & loose.keys() or loose.get("features") == []:

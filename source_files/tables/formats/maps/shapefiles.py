@@ -16,7 +16,7 @@ from source_files.tables.formats.columnar.tables import read_columns
 from source_files.tables.formats.maps.features import shapefile_columns
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Table
+from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
 PARTS = (".shp", ".dbf", ".shx", ".prj", ".cpg")
@@ -30,7 +30,9 @@ _MEMO = b"M"
 _UNTRUSTED_CODE_PAGES = (0x00, 0x03, 0x57)
 
 
-def read_shapefile(parts: Mapping[str, SourceFile], folder: Path, options: ReadOptions) -> Table:
+def read_shapefile(
+    parts: Mapping[str, SourceFile], folder: Path, options: ReadOptions
+) -> SourceTable:
     """`parts` are its members by suffix. A .dbf with no .shp is a table without geometry."""
     suffix = ".shp" if ".shp" in parts else ".dbf"
     main = parts[suffix]

@@ -11,7 +11,7 @@ from source_files.tables.formats.markup.parsing import Element, GrowingTree, loc
 from source_files.tables.formats.typed_records import Record, read_records
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Table
+from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
 Geometry = dict[str, Any]
@@ -22,7 +22,7 @@ _PERIODS = ("TimeStamp", "TimeSpan")
 _SPACED_COMMA = re.compile(r"\s*,\s*")
 
 
-def read_kml(file: SourceFile, options: ReadOptions) -> Iterator[Table]:
+def read_kml(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable]:
     builder = TableBuilder(file.name, options)
     table = read_records(_placemarks(GrowingTree(file, options, _TAGS), builder), builder)
     if not table.row_count:

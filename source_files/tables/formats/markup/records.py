@@ -15,7 +15,7 @@ from source_files.tables.limits import MAX_TABLES
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
 from source_files.tables.spool import Spool
-from source_files.tables.table import Table
+from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
 TagPath = tuple[str, ...]
@@ -51,7 +51,7 @@ class _Run:
             yield from chunk
 
 
-def read_xml(file: SourceFile, options: ReadOptions) -> Iterator[Table]:
+def read_xml(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable]:
     document = _RecordFinder(file, options)
     if not document.runs:
         raise UnsupportedFormatError(

@@ -12,7 +12,7 @@ from source_files.tables.layout.grid import read_grid
 from source_files.tables.limits import MAX_COLUMNS, MAX_TABLES
 from source_files.tables.options import ReadOptions
 from source_files.tables.spool import Spool
-from source_files.tables.table import Row, Table
+from source_files.tables.table import Row, SourceTable
 from source_files.unpack import SourceFile
 
 _CHUNK_CELLS = 20_000
@@ -78,7 +78,7 @@ class _Grid:
             self._chunks.append(self._rows, size * _CELL_BYTES)
             self._rows = []
 
-    def table(self, place: str, options: ReadOptions) -> Table | SourceError:
+    def table(self, place: str, options: ReadOptions) -> SourceTable | SourceError:
         rows = chain(chain.from_iterable(self._chunks), self._rows)
         padded = (Row(line, cells + [""] * (self.width - len(cells))) for line, cells in rows)
         merges = [(start, (min(last, self.height), end)) for start, (last, end) in self._merges]
@@ -88,7 +88,7 @@ class _Grid:
             return error
 
 
-def read_html(file: SourceFile, options: ReadOptions) -> Iterator[Table | SourceError]:
+def read_html(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable | SourceError]:
     """A page that is anything more than its tables is refused."""
     tree = GrowingTree(file, options, ("tr",), is_html=True)
     grids: dict[Element, _Grid] = {}
@@ -171,7 +171,7 @@ def _is_export(page: Element, grids: list[_Grid]) -> bool:
     return len(prose) <= _MAX_PROSE_CHARACTERS and not _TROUBLE.search(" ".join(remarks))
 
 
-def read_excel_xml(file: SourceFile, options: ReadOptions) -> Iterator[Table | SourceError]:
+def read_excel_xml(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable | SourceError]:
     tree = GrowingTree(file, options, (f"{_EXCEL}Row",))
     grids: dict[Element, _Grid] = {}
     for ended in tree:

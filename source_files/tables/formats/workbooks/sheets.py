@@ -18,12 +18,14 @@ from source_files.tables.layout.grid import read_grid
 from source_files.tables.layout.stream import Block, Item
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Row, Table
+from source_files.tables.table import Row, SourceTable
 
 _CELLS_OF_A_RECORD = 3
 
 
-def read_workbook(path: Path, name: str, options: ReadOptions) -> Iterator[Table | SourceError]:
+def read_workbook(
+    path: Path, name: str, options: ReadOptions
+) -> Iterator[SourceTable | SourceError]:
     """For each sheet, its table or the reason that it has none."""
     with closing(in_child(name, options.memory_bytes, workbook_cells, path, name)) as chunks:
         for sheet, messages in groupby(chunks, key=attrgetter("sheet")):
@@ -34,7 +36,7 @@ def read_workbook(path: Path, name: str, options: ReadOptions) -> Iterator[Table
                 yield error
 
 
-def _read_sheet(messages: Iterator[Any], builder: TableBuilder) -> Table:
+def _read_sheet(messages: Iterator[Any], builder: TableBuilder) -> SourceTable:
     sheet: Sheet = next(messages)
     if sheet.unsaved_formulas:
         builder.note(NoteKind.UNSAVED_FORMULAS.of(sheet.unsaved_formulas, sheet.first_unsaved))
