@@ -183,8 +183,10 @@ def test_a_hospital_under_two_ids_votes_once_with_its_newest_file(tmp_path):
         load(mri(100, hospital_name="Elm", last_updated_on="2026-01-01"), "alder")
         load(mri(200, hospital_name="ELM"), "birch")
         load(mri(300, hospital_name="Elm", type_2_npi=["1987654328"]), "cedar")
+        load(mri(400, hospital_name="Fir"), "dogwood")
+        load(mri(500, hospital_name="Fir", type_2_npi=None, last_updated_on="2025-01-01"), "elder")
         voters = [price["same_file_as"] for price in negotiated(only(load, "70551"))]
-    assert voters == ["birch", None, None]
+    assert voters == ["birch", None, None, None, "dogwood"]
 
 
 def test_a_shared_file_votes_under_whichever_publisher_is_chosen(load):
