@@ -168,7 +168,7 @@ def test_an_item_may_be_larger_than_a_piece_or_a_batch(load, monkeypatch, layout
 
 
 def check_against_the_standard_library(text, block_size):
-    dialect, content = csv_rows.Dialect(",", "fuzz"), text.encode()
+    dialect, content = csv_rows.RowParser(",", "fuzz"), text.encode()
     blocks = [content[start : start + block_size] for start in range(0, len(content), block_size)]
     # After an open quote, a further line is still part of the last cell.
     *rows, last = csv.reader(io.StringIO(text + "\nend", newline=""), skipinitialspace=True)
