@@ -56,6 +56,8 @@ def model_batches(
                 for finished in done:
                     finished.result()
             running.add(pool.submit(model, batch))
+            # The gaps that batches leave in the C heap would otherwise add up over a large file.
+            pa.system_memory_pool().release_unused()
             if on_progress and batch.share_done:
                 on_progress(batch.share_done)
         for task in running:

@@ -29,7 +29,9 @@ Entries = NDArray[np.void]
 
 # What a rate adds to a wide row, as a rule: an amount and a methodology.
 _BYTES_PER_RATE = 30
-PIECE_BYTES = 7 << 20
+PIECE_BYTES = 3 << 20
+# Each column costs time in each piece, so a file this wide gets pieces of twice the size.
+_WIDE_COLUMNS = 500
 # Planning a batch's queries costs as much as this share of a full batch's rows.
 _LOAD_WORTH_A_BATCH = 0.2
 
@@ -120,7 +122,8 @@ class ItemIndex:
     def pieces(self, entries: Entries) -> list[Entries]:
         """A batch is parsed in even parts, as parsing takes several times the text's size."""
         sizes = np.cumsum(self._sizes(entries))
-        part = (sizes - 1) * ceil(sizes[-1] / PIECE_BYTES) // sizes[-1]
+        piece_bytes = PIECE_BYTES * (2 if self._width >= _WIDE_COLUMNS else 1)
+        part = (sizes - 1) * ceil(sizes[-1] / piece_bytes) // sizes[-1]
         return np.split(entries, np.flatnonzero(np.diff(part)) + 1)
 
     def is_oversized(self, entries: Entries) -> bool:
