@@ -14,8 +14,11 @@ from hospital_lakehouse.errors import BrokenInvariantError
 from hospital_lakehouse.models.contracts import DECLARED_TYPES
 from hospital_lakehouse.models.declarations import Model
 
-# A writer holds each row group's metadata until it closes, so small groups would cost memory.
-ROW_GROUP_ROWS = 1 << 16
+# A writer holds a row group while it writes it, and the metadata of all groups until it closes.
+# So small groups take less memory for most files, and large ones for the largest.
+ROW_GROUP_ROWS = 1 << 14
+LARGE_ROW_GROUP_ROWS = 1 << 16
+LARGE_SOURCE_BYTES = 1 << 30
 # A page of long texts is compressed while it is still in the processor's cache.
 _RAW_PAGE_ROWS = 512
 _PAGE_BYTES = 1 << 18
@@ -24,11 +27,15 @@ _UNIQUE_SUFFIXES = ("_id", "raw_text", "raw_sha256")
 
 
 class ModelFile:
-    def __init__(self, model: Model, folder: Path, constants: Mapping[str, str]) -> None:
+    def __init__(
+        self, model: Model, folder: Path, constants: Mapping[str, str], source_bytes: int
+    ) -> None:
         """`constants` are the columns that have one value in a run: its partition and source."""
         self.path = folder / f"{model.name}.parquet"
         self.rows = 0
         self._model = model
+        is_large = source_bytes > LARGE_SOURCE_BYTES
+        self._group_rows = LARGE_ROW_GROUP_ROWS if is_large else ROW_GROUP_ROWS
         self._constants = {name: pa.array([value]) for name, value in constants.items()}
         self._writer: pq.ParquetWriter | None = None
         self._lock = threading.Lock()
@@ -46,7 +53,7 @@ class ModelFile:
         ]
         if wrong:
             raise BrokenInvariantError(self._model.name, DECLARED_TYPES, wrong)
-        reader = rows.to_arrow_reader(ROW_GROUP_ROWS)
+        reader = rows.to_arrow_reader(self._group_rows)
         with self._lock:
             self._writer = self._writer or self._open(reader.schema)
         for batch in reader:
@@ -76,7 +83,7 @@ class ModelFile:
             compression="zstd",
             use_dictionary=[*repeated, *self._constants],
             write_statistics=[*ordered, *self._model.table.key_names],
-            write_batch_size=_RAW_PAGE_ROWS if self._model.layer == "raw" else ROW_GROUP_ROWS,
+            write_batch_size=_RAW_PAGE_ROWS if self._model.layer == "raw" else self._group_rows,
             data_page_size=_PAGE_BYTES,
             store_schema=False,  # or Arrow would read the constants back as dictionaries
         )

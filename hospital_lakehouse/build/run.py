@@ -29,6 +29,9 @@ from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
 from hospital_lakehouse.runs.series import Series
+from source_files.unpack import SourceFile
+
+USUAL_PACKING_RATIO = 15
 
 
 def build_run(
@@ -52,7 +55,7 @@ def build_run(
     }
     with open_engine(options.engine, scratch, constants) as engine, ExitStack() as open_files:
         connection = engine.connection
-        files = _model_files(run, scratch, open_files)
+        files = _model_files(run, file, scratch, open_files)
         modeller = Modeller(files, reader.places, inspection)
         create_rejection_table(connection)
 
@@ -106,10 +109,13 @@ def _new_run(series: Series, envelope: Envelope, options: LoadOptions) -> Run:
     )
 
 
-def _model_files(run: Run, scratch: Path, open_files: ExitStack) -> dict[str, ModelFile]:
+def _model_files(
+    run: Run, source: SourceFile, scratch: Path, open_files: ExitStack
+) -> dict[str, ModelFile]:
     constants = {key.name: getattr(run, key.name) for key in (SOURCE_FILE_ID, *PARTITION_KEYS)}
+    size = source.path.stat().st_size * (USUAL_PACKING_RATIO if source.container else 1)
     return {
-        name: open_files.enter_context(closing(ModelFile(model, scratch, constants)))
+        name: open_files.enter_context(closing(ModelFile(model, scratch, constants, size)))
         for name, model in models().items()
     }
 
