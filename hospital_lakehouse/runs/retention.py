@@ -66,15 +66,22 @@ def clean_up(lake: Lake, soak: timedelta = SOAK, *, apply: bool) -> list[Removal
 
 def record_removal(lake: Lake, removal: Removal, made_at: datetime) -> None:
     """Call it first, so that nothing goes unrecorded. A second try writes the same key."""
+    if removal.run_id is None and any(
+        earlier.source_file_id == removal.source_file_id and earlier.decided_at > made_at
+        for earlier in audit_records(lake, removal.publisher_id)
+    ):
+        return  # The file has no run because an earlier try removed it, and recorded that.
     name = f"{removal.run_id or removal.source_file_id}-{made_at:%Y%m%dT%H%M%S%f}.json"
     key = f"{AUDIT_FOLDER}/{removal.publisher_id}/{name}"
     lake.storage.write(key, msgspec.json.encode(removal))
 
 
-def audit_records(lake: Lake) -> list[Removal]:
+def audit_records(lake: Lake, publisher_id: str | None = None) -> list[Removal]:
     """Every removal so far, oldest first."""
     records = []
-    for file in lake.storage.list(AUDIT_FOLDER):
+    for file in lake.storage.list(
+        f"{AUDIT_FOLDER}/{publisher_id}" if publisher_id else AUDIT_FOLDER
+    ):
         name = lake.storage.uri(file.key)
         try:
             records.append(read_record(lake.storage, file.key, Removal, AUDIT_FORMAT))
