@@ -70,3 +70,7 @@ def paths_literal(paths: Iterable[Path | str]) -> str:
 def parquet_sql(paths: Iterable[Path | str]) -> str:
     """What follows FROM to read these files. No column is guessed from their folders' names."""
     return f"read_parquet({paths_literal(paths)}, hive_partitioning := false)"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -9,11 +9,10 @@ from collections.abc import Collection
 
 import msgspec
 
-from catalog_layout.errors import MissingFileError
 from catalog_layout.schema.partitions import Values
 from catalog_layout.schema.tables import Table
 from catalog_layout.storage.interface import Storage
-from catalog_layout.storage.versioned import read_record
+from catalog_layout.storage.versioned import find_record
 
 MIRROR_FOLDER = "_iceberg"
 PINS_FOLDER = f"{MIRROR_FOLDER}/_pins"
@@ -53,10 +52,7 @@ def has_mirror(storage: Storage) -> bool:
 
 def read_pins(storage: Storage, key: str) -> Pins:
     """The mirror is disposable: a record that is missing or damaged pins nothing."""
-    try:
-        return read_record(storage, key, Pins, PINS_FORMAT)
-    except (MissingFileError, ValueError):
-        return Pins()
+    return find_record(storage, key, Pins, PINS_FORMAT) or Pins()
 
 
 def pins_key(table: Table) -> str:

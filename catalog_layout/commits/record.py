@@ -4,7 +4,6 @@ A hospital run, a mart and a partition of a user's table each leave one, and the
 rebuilt from them alone. In the file, the payload's fields stand beside the record's own.
 """
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ import msgspec
 
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.storage.interface import Storage
-from catalog_layout.storage.versioned import decode_record
+from catalog_layout.storage.versioned import decode_record, json_digest
 
 COMMIT_FORMAT = 2
 
@@ -64,7 +63,7 @@ class Commit:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self.body, order="sorted")).hexdigest()
+        return json_digest(self.body)
 
     @cached_property
     def partitions(self) -> list[Partition]:

@@ -39,6 +39,15 @@ class Verdict:
             **self._fields(check), partition=partition, target_materialization_data=target
         )
 
+    def report(
+        self,
+        context: dg.OpExecutionContext | dg.AssetExecutionContext,
+        check: dg.AssetCheckKey,
+        partition: str | None = None,
+    ) -> None:
+        """Log the evaluation at once. Dagster takes one, though its annotation does not say so."""
+        context.log_event(self.evaluation(context.instance, check, partition))  # type: ignore[arg-type]
+
     def _fields(self, check: dg.AssetCheckKey) -> dict[str, Any]:
         named = {"asset_key": check.asset_key, "check_name": check.name}
         return {**vars(self), **named, "description": without_links(self.description)}
@@ -60,12 +69,12 @@ def partitioned_results(
     names = context.instance.get_dynamic_partitions(str(partitions.name))
     for name in names:
         for check, verdict in judge(name, checks).items():
-            context.log_event(verdict.evaluation(context.instance, check, name))
+            verdict.report(context, check, name)
             if not verdict.passed:
                 failures[check][name] = verdict
     for check, failed in failures.items():
         # Dagster has planned a result that belongs to no partition.
-        context.log_event(_summary(failed, len(names)).evaluation(context.instance, check))
+        _summary(failed, len(names)).report(context, check)
 
 
 def _summary(failed: Mapping[str, Verdict], partitions: int) -> Verdict:

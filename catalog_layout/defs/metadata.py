@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import dagster as dg
 
+from catalog_layout.schema.tables import Table
+
 MAX_ROWS_SHOWN = 200
 CELL_LENGTH = 1000
 
@@ -28,6 +30,13 @@ def listing(
         schema = dg.TableSchema(list(map(dg.TableColumn, columns)))
         metadata[label] = dg.MetadataValue.table(rows, schema=schema)
     return metadata
+
+
+def table_metadata(table: Table, name: str = "") -> Metadata:
+    """The name by which an asset's table is queried, and its columns."""
+    columns = [dg.TableColumn(c.name, c.type, c.description or None) for c in table.all_columns]
+    schema = dg.MetadataValue.table_schema(dg.TableSchema(columns))
+    return {"dagster/table_name": name or str(table), "dagster/column_schema": schema}
 
 
 def picture(description: str, image: str) -> dg.MetadataValue:

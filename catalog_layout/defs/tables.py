@@ -9,7 +9,7 @@ from catalog_layout.commits.adoption import NOTICES_FOLDER, adopt_noticed
 from catalog_layout.commits.check import Mismatch, Problem, check_ledger
 from catalog_layout.commits.ledgers import Ledger
 from catalog_layout.defs.checks import ERROR, Verdict
-from catalog_layout.defs.metadata import listing
+from catalog_layout.defs.metadata import listing, table_metadata
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
@@ -55,18 +55,13 @@ def _asset_key(table: Table) -> dg.AssetKey:
 
 
 def _table_asset(table: Table) -> dg.AssetsDefinition:
-    columns = [dg.TableColumn(c.name, c.type, c.description or None) for c in table.all_columns]
-
     @dg.asset(
         key=_asset_key(table),
         description=table.description or f"The Parquet files under {table.location}.",
         group_name=table.database,
-        kinds={_LAYERS.get(table.bucket, "silver"), "parquet"},
+        kinds={_LAYERS.get(table.bucket or "", "silver"), "parquet"},
         tags=WRITES_TO_LAKE,
-        metadata={
-            "dagster/table_name": str(table),
-            "dagster/column_schema": dg.TableSchema(columns),
-        },
+        metadata=table_metadata(table),
     )
     def declared_table(lake: LakeResource) -> dg.MaterializeResult:
         with lake.open() as opened:
@@ -148,5 +143,5 @@ def _adopt(context: dg.OpExecutionContext, lake: Lake, table: Table) -> list[str
             context.log_event(dg.AssetMaterialization(_asset_key(table), description=str(outcome)))
     if outcomes:
         for check, verdict in _verdicts(lake, table).items():
-            context.log_event(verdict.evaluation(context.instance, check))
+            verdict.report(context, check)
     return [str(outcome) for outcome in outcomes if isinstance(outcome, CatalogError)]

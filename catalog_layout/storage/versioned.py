@@ -1,10 +1,12 @@
 """Small JSON records in the lake. Each states its format, so that a newer one is not misread."""
 
+import hashlib
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
 
-from catalog_layout.errors import NewerFormatError
+from catalog_layout.errors import MissingFileError, NewerFormatError
 from catalog_layout.storage.interface import Storage
 
 Record = TypeVar("Record")
@@ -15,6 +17,13 @@ def read_record(storage: Storage, key: str, kind: type[Record], supported: int) 
     return decode_record(storage.read(key), kind, supported, storage.uri(key))
 
 
+def find_record(storage: Storage, key: str, kind: type[Record], supported: int) -> Record | None:
+    """None if it is missing or damaged."""
+    with suppress(MissingFileError, ValueError):
+        return read_record(storage, key, kind, supported)
+    return None
+
+
 def decode_record(
     content: bytes, kind: type[Record], supported: int, name: str, version_field: str = "format"
 ) -> Record:
@@ -23,3 +32,8 @@ def decode_record(
     if found > supported:
         raise NewerFormatError(name, found, supported)
     return msgspec.convert(fields, kind)
+
+
+def json_digest(value: object) -> str:
+    """The SHA-256 of its JSON, whatever the order of the keys."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()

@@ -1,7 +1,6 @@
 """`civiclake catalog ...`. Each command imports its own machinery, to start quickly."""
 
 from collections import Counter
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +8,7 @@ import typer
 
 from civiclake.cli.output import JsonOption, print_json, print_note, print_records, print_text
 from civiclake.home import Home
+from source_files.tables.table import DateOrder
 
 if TYPE_CHECKING:
     from catalog_layout.commits.markers import Written
@@ -32,11 +32,6 @@ ApplyOption = Annotated[bool, typer.Option("--apply", help="Carry the plan out."
 
 def _reading(description: str, *names: str) -> Any:
     return typer.Option(*names, help=description, rich_help_panel="Reading the file")
-
-
-class DateOrder(StrEnum):
-    DMY = "dmy"
-    MDY = "mdy"
 
 
 @app.command("list")
@@ -115,7 +110,7 @@ def write(
                 missing_values=tuple(missing_values or ()),
                 decimal_char=decimal_char,
                 group_char=group_char,
-                date_order=date_order.value if date_order else None,
+                date_order=date_order,
                 date_format=date_format,
                 scratch=scratch,
             )

@@ -117,10 +117,8 @@ def _losses(path: Path, table: Table, options: ReadOptions, cells: SourceTable) 
     if cells.row_count > 1 and not options.keep_all_rows and is_total(_last_row(cells)):
         yield "its last row looks like a total: give --footer-rows 1, or else --keep-all-rows"
     for note in cells.notes:
-        if note.kind in _CHANGES_VALUES or (note.kind, note.values) == (
-            NoteKind.UNIT_DROPPED,
-            ("%",),
-        ):
+        lost_percent = note.kind is NoteKind.UNIT_DROPPED and note.values == ("%",)
+        if note.kind in _CHANGES_VALUES or lost_percent:
             yield _sentence(note)
     for column in filter(_is_number, table.all_columns):
         doubt = _doubt_about(column, cells)
@@ -204,9 +202,9 @@ def _doubt_about(column: Column, cells: SourceTable) -> str:
 
 
 def _sentence(note: Note) -> str:
-    """A note's advice follows its first semicolon, and is left off if we lack that option."""
-    sentence = note.sentence(lambda setting: f"--{setting.replace('_', '-')}")
-    return sentence if note.setting in ("", *OPTIONS) else sentence.partition("; ")[0]
+    """Its advice is left off if we lack that option."""
+    has_option = note.setting in ("", *OPTIONS)
+    return note.sentence(lambda setting: f"--{setting.replace('_', '-')}", advise=has_option)
 
 
 def _is_news(note: Note) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyRelation
 
-from catalog_layout.engine import literal
+from catalog_layout.engine import identifier, literal
 from catalog_layout.storage.local import replacing
 from civiclake.cli.output import FORMULA, SIGNED_NUMBER, Row, RowFormat, distinct, print_rows
 
@@ -94,7 +94,7 @@ def _save_parquet(result: DuckDBPyRelation, output: Path) -> None:
         for column, kind in _columns(result)
     ]
     named = (
-        f"{cell} AS {_quoted(name)}"
+        f"{cell} AS {identifier(name)}"
         for cell, name in zip(cells, distinct(result.columns), strict=True)
     )
     with replacing(output) as draft:
@@ -180,7 +180,3 @@ def _is_plain(result: DuckDBPyRelation) -> bool:
 def _columns(result: DuckDBPyRelation) -> list[tuple[str, str]]:
     """Each by its position, since names may repeat, and with its type."""
     return [(f"#{position}", kind.id) for position, kind in enumerate(result.types, 1)]
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

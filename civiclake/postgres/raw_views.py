@@ -7,7 +7,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from catalog_layout.engine import parquet_sql
+from catalog_layout.engine import identifier, parquet_sql
 from catalog_layout.errors import QueryError
 from catalog_layout.query.uses import Name, Node, parse
 
@@ -32,9 +32,9 @@ def define_raw_views(
         wanted = {Name(schema.lower(), (a or b).lower()): None for schema, a, b in mentions}
     if wanted:
         for name, path in _copied(postgres_url(), wanted, scratch, is_certain=bool(tree)):
-            table = name.table.replace('"', '""')
+            view = f"{name.schema}.{identifier(name.table)}"
             connection.sql(f"CREATE SCHEMA IF NOT EXISTS {name.schema}")
-            connection.sql(f'CREATE VIEW {name.schema}."{table}" AS FROM {parquet_sql([path])}')
+            connection.sql(f"CREATE VIEW {view} AS FROM {parquet_sql([path])}")
 
 
 def raw_table_names(postgres_url: str) -> list[str]:

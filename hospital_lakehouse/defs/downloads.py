@@ -125,7 +125,7 @@ def fetch_batch(
             held, verdict = read_download(opened, name, links[name].url)
             for event in unreported(instance, held, name) if held else ():
                 context.log_event(event)
-            context.log_event(verdict.evaluation(instance, DOWNLOAD_SUCCEEDED, name))
+            verdict.report(context, DOWNLOAD_SUCCEEDED, name)
             if visit.status is not LinkStatus.UNCHANGED:
                 notable.append(visit)
     notable.sort(key=lambda visit: (visit.status is LinkStatus.LOADED, visit.publisher_id))

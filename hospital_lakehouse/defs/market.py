@@ -9,7 +9,7 @@ from dagster_duckdb import DuckDBResource
 
 from catalog_layout.defs.automation import follows_its_inputs
 from catalog_layout.defs.checks import Verdict
-from catalog_layout.defs.metadata import Metadata, listing, picture
+from catalog_layout.defs.metadata import Metadata, listing, picture, table_metadata
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
 from hospital_lakehouse.defs.keys import MARTS, REGISTRATION, model_key
 from hospital_lakehouse.defs.medicare import MEDICARE
@@ -63,7 +63,6 @@ def market_marts(plan_rules_digest: str) -> dg.AssetsDefinition:
 
 
 def _spec(table: MarketTable, plan_rules_digest: str) -> dg.AssetSpec:
-    columns = [dg.TableColumn(each.name, each.type, each.description) for each in table.columns]
     return dg.AssetSpec(
         mart_key(table.name),
         deps=[REGISTRATION, MEDICARE],
@@ -73,10 +72,7 @@ def _spec(table: MarketTable, plan_rules_digest: str) -> dg.AssetSpec:
         kinds={"gold", "duckdb", "parquet"},
         code_version=fingerprint(table.query, plan_rules_digest)[:12],
         automation_condition=follows_its_inputs(),
-        metadata={
-            "dagster/table_name": str(table.mart),
-            "dagster/column_schema": dg.TableSchema(columns),
-        },
+        metadata=table_metadata(table.mart),
     )
 
 

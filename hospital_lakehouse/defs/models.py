@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from catalog_layout.defs.metadata import Metadata, listing, picture
+from catalog_layout.defs.metadata import Metadata, listing, picture, table_metadata
 from catalog_layout.defs.resources import WRITES_TO_LAKE
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
@@ -73,10 +73,6 @@ def materializations(lake: Lake, state: PublisherState) -> Iterator[dg.Materiali
 
 
 def _model_spec(model: Model) -> dg.AssetSpec:
-    columns = [
-        dg.TableColumn(column.name, column.type, column.description)
-        for column in model.table.all_columns
-    ]
     return dg.AssetSpec(
         model_key(model.name),
         description=model.grain,
@@ -86,8 +82,7 @@ def _model_spec(model: Model) -> dg.AssetSpec:
         tags={"layer": model.layer},
         code_version=transformation_fingerprint()[:VERSION_LENGTH],
         metadata={
-            "dagster/table_name": f"hospital.{model.name}",
-            "dagster/column_schema": dg.TableSchema(columns),
+            **table_metadata(model.table, f"hospital.{model.name}"),
             "catalog_table": str(model.table),
             "sql": dg.MetadataValue.md(f"```sql\n{model.sql}\n```"),
         },

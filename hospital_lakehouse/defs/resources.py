@@ -15,8 +15,10 @@ from hospital_lakehouse.options import LoadOptions
 class HospitalResource(dg.ConfigurableResource):
     """The hospitals' settings and inbox."""
 
-    urls_per_batch: int = Field(250, ge=1, description="URLs that one nightly run asks.")
-    files_in_flight: int = Field(50, ge=1, description="Inbox files that are loaded at once.")
+    urls_per_batch: int = Field(default=250, ge=1, description="URLs that one nightly run asks.")
+    files_in_flight: int = Field(
+        default=50, ge=1, description="Inbox files that are loaded at once."
+    )
 
     @property
     @abstractmethod

@@ -1,12 +1,10 @@
 """What makes two runs the same run."""
 
-import hashlib
 import re
 from datetime import date
 from functools import cache
 
-import msgspec
-
+from catalog_layout.storage.versioned import json_digest
 from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.models.declarations import Model, macros, models
 from hospital_lakehouse.models.findings import finding_kinds
@@ -26,7 +24,7 @@ def run_id(admission: Admission, options: LoadOptions, repeat: int = 0) -> str:
     """`repeat` tells a run from earlier ones on the same terms, as when a file comes back."""
     source = [admission.publisher_id, admission.source_file_id, options.encoding]
     terms = [PIPELINE_VERSION, source, as_of(admission, options), transformation_fingerprint()]
-    return _digest([terms, repeat])
+    return json_digest([terms, repeat])
 
 
 def is_outdated(run: Run) -> bool:
@@ -41,20 +39,20 @@ def as_of(admission: Admission, options: LoadOptions) -> date:
 
 def key_prefix(admission: Admission) -> str:
     """What the keys of a file's rows begin with. A rebuild keeps it."""
-    return _digest([admission.publisher_id, admission.source_file_id])[:16]
+    return json_digest([admission.publisher_id, admission.source_file_id])[:16]
 
 
 @cache
 def transformation_fingerprint() -> str:
     """A digest of what decides the rows. Comments, descriptions and spacing are left out."""
     declared = {name: _definition(model) for name, model in models().items()}
-    return _digest([declared, _tokens(macros()), inspection_fingerprint()])
+    return json_digest([declared, _tokens(macros()), inspection_fingerprint()])
 
 
 @cache
 def inspection_fingerprint() -> str:
     """A digest of what decides the findings."""
-    return _digest([READER_VERSION, finding_kinds()])
+    return json_digest([READER_VERSION, finding_kinds()])
 
 
 def _definition(model: Model) -> list[object]:
@@ -70,7 +68,3 @@ def _definition(model: Model) -> list[object]:
 
 def _tokens(sql: str) -> list[str]:
     return [quoted or bare for quoted, bare in _SQL_TOKEN.findall(sql) if quoted or bare]
-
-
-def _digest(parts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()

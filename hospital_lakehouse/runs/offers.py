@@ -1,19 +1,20 @@
 """The file that was last offered for each publisher, and its refusal if one stands.
 
 Every load writes these, wherever it was started, and a rebuild does not. So the command line and
-Dagster's checks give the same answer. Writers hold the publisher's lock.
+Dagster's checks give the same answer. Writers hold the publisher's lock. A damaged record
+counts as absent, and the next load writes it again.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
-from typing import Self, TypeVar
+from typing import Self
 
 import msgspec
 
-from catalog_layout.errors import CatalogError, MissingFileError
+from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
-from catalog_layout.storage.versioned import read_record
+from catalog_layout.storage.versioned import find_record
 from hospital_lakehouse.errors import (
     FILE_FAULTS,
     REFUSALS,
@@ -59,9 +60,6 @@ class Refusal(msgspec.Struct, frozen=True):
         return self.terms == _terms(admission, options)
 
 
-Record = TypeVar("Record", Offer, Refusal)
-
-
 @contextmanager
 def offering(lake: Lake, admission: Admission, options: LoadOptions) -> Iterator[None]:
     """Record the offer, so that a retry finds it after a crash, and then how the block ends."""
@@ -81,13 +79,13 @@ def offering(lake: Lake, admission: Admission, options: LoadOptions) -> Iterator
 
 def record_offer(lake: Lake, offer: Offer) -> None:
     key = _key(OFFERS, offer.admission.publisher_id)
-    if _read(lake, key, Offer) != offer:
+    if find_record(lake.storage, key, Offer, RECORD_FORMAT) != offer:
         lake.storage.write(key, msgspec.json.encode(offer))
 
 
 def last_offer(lake: Lake, publisher_id: str) -> Offer | None:
     """Without a record, it is the file that was admitted last."""
-    if offer := _read(lake, _key(OFFERS, publisher_id), Offer):
+    if offer := find_record(lake.storage, _key(OFFERS, publisher_id), Offer, RECORD_FORMAT):
         return offer
     removed = removed_files(lake, publisher_id)
     kept = [each for each in admissions(lake, publisher_id) if each.source_file_id not in removed]
@@ -96,7 +94,7 @@ def last_offer(lake: Lake, publisher_id: str) -> Offer | None:
 
 def standing_refusal(lake: Lake, publisher_id: str) -> Refusal | None:
     """A refusal stands until a later offer loads, or the refused file is removed."""
-    return _read(lake, _key(REFUSED, publisher_id), Refusal)
+    return find_record(lake.storage, _key(REFUSED, publisher_id), Refusal, RECORD_FORMAT)
 
 
 def standing_refusals(lake: Lake) -> dict[str, Refusal]:
@@ -136,13 +134,6 @@ def forget_offers(lake: Lake, publisher_id: str) -> None:
 
 def _terms(admission: Admission, options: LoadOptions) -> str:
     return f"{identity.run_id(admission, options)} {options.max_rejected}"
-
-
-def _read(lake: Lake, key: str, kind: type[Record]) -> Record | None:
-    """None if it is missing or damaged. The next load writes it again."""
-    with suppress(MissingFileError, ValueError):
-        return read_record(lake.storage, key, kind, RECORD_FORMAT)
-    return None
 
 
 def _publishers_in(lake: Lake, folder: str) -> set[str]:

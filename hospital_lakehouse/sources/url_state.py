@@ -8,9 +8,8 @@ from typing import Any
 
 import msgspec
 
-from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
-from catalog_layout.storage.versioned import read_record
+from catalog_layout.storage.versioned import find_record
 from hospital_lakehouse.intake.archive import URL_STATES
 from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
 from hospital_lakehouse.runs.notices import leave_notice
@@ -51,11 +50,8 @@ class UrlState(msgspec.Struct):
 
 def read_state(lake: Lake, publisher_id: str, url: str) -> UrlState:
     """A record that is missing or damaged costs one download, and nothing else."""
-    key = _key(publisher_id, url)
-    try:
-        return read_record(lake.storage, key, UrlState, STATE_FORMAT)
-    except (MissingFileError, ValueError):
-        return UrlState(without_credentials(url))
+    stored = find_record(lake.storage, _key(publisher_id, url), UrlState, STATE_FORMAT)
+    return stored or UrlState(without_credentials(url))
 
 
 @contextmanager

@@ -54,7 +54,10 @@ def plan_removal(db: Connection, target: str, marts: list[Mart]) -> RawRemoval:
     return RawRemoval(
         target,
         sources,
-        [RemovedTable(row.resource_identity, str(_table(row)), row.row_count) for row in tables],
+        [
+            RemovedTable(row.resource_identity, str(Relation.of(row)), row.row_count)
+            for row in tables
+        ],
         sorted(readers),
         harvested=any(resource.listed_id for resource in resources),
     )
@@ -86,19 +89,15 @@ def _droppable_tables(db: Connection, sources: list[str]) -> list[Any]:
     query = statement("cleanup/tables_of_resources")
     tables = db.execute(query, {"sources": sources}, prepare=False).fetchall()
     for row in tables:
-        if reason := obstacle(db, _table(row), Relation("live", row.view_name)):
-            raise RawLayerError(f"cannot remove {_table(row)}: {reason}")
+        if reason := obstacle(db, Relation.of(row), Relation("live", row.view_name)):
+            raise RawLayerError(f"cannot remove {Relation.of(row)}: {reason}")
     return tables
 
 
 def _drop_resource(db: Connection, source: str, removal: RawRemoval) -> None:
     for row in _droppable_tables(db, [source]):
         db.execute(SQL("DROP VIEW IF EXISTS {}").format(Relation("live", row.view_name).sql))
-        _table(row).drop_table(db)
+        Relation.of(row).drop_table(db)
         db.execute(statement("cleanup/record_drop"), row._asdict() | {"reason": AUDIT_REASON})
     values = {"source": source, "whole_portal": removal.is_portal}
     db.execute(statement("cleanup/forget_resource"), values)
-
-
-def _table(row: Any) -> Relation:
-    return Relation(row.schema_name, row.table_name)

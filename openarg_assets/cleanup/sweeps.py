@@ -80,7 +80,7 @@ def _plan(
     for sweep in sweeps:
         drops = 0
         for candidate in _candidates(db, sweep, policy):
-            table = str(_table(candidate))
+            table = str(Relation.of(candidate))
             if table in plan and plan[table][0].action != "kept":
                 continue
             if sweep is not Sweep.RETENTION and drops >= policy.max_drops:
@@ -133,7 +133,7 @@ def _candidates(
 def _reason_to_keep(db: Connection, sweep: Sweep, candidate: Any) -> str:
     if candidate.soaks_until:
         return f"it soaks until {candidate.soaks_until:%Y-%m-%d %H:%M %Z}"
-    table, view = _table(candidate), Relation("live", candidate.view_name)
+    table, view = Relation.of(candidate), Relation("live", candidate.view_name)
     takes_view = sweep is Sweep.ORPHANS
     if marts := marts_reading(recorded_marts(db), candidate, by_identity=takes_view):
         return f"mart {', '.join(marts)} reads it"
@@ -175,7 +175,7 @@ def marts_reading(marts: list[Mart], candidate: Any, *, by_identity: bool) -> li
 
 def _drop(db: Connection, sweep: Sweep, policy: CleanupPolicy, candidate: Any) -> str:
     """Drop a table, or say why not. Everything is looked at again under the resource's lock."""
-    table, view = _table(candidate), Relation("live", candidate.view_name)
+    table, view = Relation.of(candidate), Relation("live", candidate.view_name)
 
     def drop() -> str:
         lock_resource(db, candidate.source_identity)
@@ -194,7 +194,3 @@ def _drop(db: Connection, sweep: Sweep, policy: CleanupPolicy, candidate: Any) -
         return between_readers(db, drop, table, ONE_TRY)
     except BusyError:
         return f"a landing, {live_views.LONG_QUERY} is using it"
-
-
-def _table(candidate: Any) -> Relation:
-    return Relation(candidate.schema_name, candidate.table_name)

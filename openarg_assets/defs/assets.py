@@ -97,7 +97,7 @@ def portal_overview(raw_layer: RawLayerResource) -> dg.MaterializeResult:
     portals = sorted([*found.values(), *unread], key=lambda each: -(each.failed + each.held))
     records = [each._asdict() | {"crawled_at": _minute(each)} for each in portals]
     totals: Metadata = {
-        name: sum(row[name] for row in records) for name in ("tables", "failed", "held")
+        name: sum(getattr(each, name) for each in portals) for name in ("tables", "failed", "held")
     }
     return dg.MaterializeResult(metadata=totals | listing("portals", records, _LIST_ALL))
 

@@ -56,7 +56,7 @@ def checked_on_failure(
     except (RawLayerError, SourceError) as error:
         with suppress(RawLayerError):
             for check, verdict in _verdicts(instance, raw_layer, portal, _CHECKS).items():
-                context.log_event(verdict.evaluation(instance, check, portal))
+                verdict.report(context, check, portal)
         raise dg.Failure(str(error), allow_retries=False) from None
 
 

@@ -99,7 +99,7 @@ def _new_mart_job(folder: Path) -> dg.JobDefinition:
         _refresh(context, mart, raw_layer, lake)
         with raw_layer.connect() as db:
             for event in _report(context.instance, db, mart):
-                context.log_event(event)
+                context.log_event(event)  # type: ignore[arg-type]
 
     @dg.job(name=NEW_MART_JOB)
     def refresh_new_mart() -> None:
@@ -187,7 +187,7 @@ def _refresh(
     except RawLayerError as error:
         raise dg.Failure(str(error)) from None
     # The run will not reach the check.
-    context.log_event(_verdict(built).evaluation(context.instance, _check_key(mart.mart_id)))
+    _verdict(built).report(context, _check_key(mart.mart_id))
     raise dg.Failure(built.error, allow_retries=False)
 
 

@@ -15,8 +15,12 @@ class RawLayerResource(dg.ConfigurableResource):
     """The raw layer's Postgres, and the portals' settings."""
 
     # A run costs seconds and a small file milliseconds, so one run takes many.
-    resources_per_batch: int = Field(2000, ge=1, description="Resources that one run lands.")
-    heavy_resources_per_batch: int = Field(20, ge=1, description="The same, for large files.")
+    resources_per_batch: int = Field(
+        default=2000, ge=1, description="Resources that one run lands."
+    )
+    heavy_resources_per_batch: int = Field(
+        default=20, ge=1, description="The same, for large files."
+    )
 
     @abstractmethod
     def connect(self) -> Connection: ...

@@ -94,7 +94,7 @@ def _follow(db: Connection, pointer: Any) -> list[str]:
     view = Relation("live", pointer.view_name)
     lock(db, view)  # before looking for dependants, so that none can appear in between
     if pointer.table_name:
-        blockers = _point(db, view, Relation(pointer.schema_name, pointer.table_name))
+        blockers = _point(db, view, Relation.of(pointer))
     elif not (blockers := view.dependants(db)):
         db.execute(SQL("DROP VIEW {}").format(view.sql))
     overwritten = Relation(

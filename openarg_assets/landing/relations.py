@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg.sql import SQL, Identifier
@@ -36,6 +36,11 @@ class Relation:
     @classmethod
     def parse(cls, qualified: str) -> "Relation":
         return cls(*qualified.split("."))
+
+    @classmethod
+    def of(cls, registered: Any) -> "Relation":
+        """The table that a row of the registry names."""
+        return cls(registered.schema_name, registered.table_name)
 
     def __str__(self) -> str:
         return f"{self.schema}.{self.name}"

@@ -83,7 +83,7 @@ def match_tables(db: Connection, macro: Macro) -> tuple[dict[str, Relation], Sou
         if match.left_out_because:
             report.left_out[match.identity] = match.left_out_because
             continue
-        tables[match.identity] = Relation(match.schema_name, match.table_name)
+        tables[match.identity] = Relation.of(match)
         if match.stale_because:
             report.stale[match.identity] = match.stale_because
     report.tables = len(tables)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum, StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _LONGEST_VALUE = 200
 
@@ -20,7 +20,8 @@ _TEXT = "stays text: "
 class NoteKind(Enum):
     """A severity, a sentence, and the reading option that settles the matter.
 
-    In a sentence, `{0}` is the note's first value, and `{all}` is all of them in quotes.
+    In a sentence, `{0}` is the note's first value, and `{all}` is all of them in quotes. Any
+    advice follows the first semicolon.
     """
 
     # The file
@@ -194,6 +195,7 @@ class NoteKind(Enum):
 
     def __init__(self, severity: Severity, sentence: str, setting: str = "") -> None:
         self.severity, self.sentence, self.setting = severity, sentence, setting
+        self.without_advice = sentence.partition("; ")[0]
         self.leaves_text = sentence.startswith(_TEXT)
 
     def of(self, *values: object, column: str = "", line: int | None = None) -> "Note":
@@ -215,9 +217,9 @@ class Note(NamedTuple):
     def setting(self) -> str:
         return self.kind.setting
 
-    def sentence(self, spell_setting: Callable[[str], str] = str) -> str:
+    def sentence(self, spell_setting: Callable[[str], str] = str, *, advise: bool = True) -> str:
         """`spell_setting` gives a reading option's name as the user would type it."""
-        text = self.kind.sentence.format(
+        text = (self.kind.sentence if advise else self.kind.without_advice).format(
             *self.values, all=", ".join(map(repr, self.values)), setting=spell_setting(self.setting)
         )
         line = "" if self.line is None else f"line {self.line}: "
@@ -225,11 +227,3 @@ class Note(NamedTuple):
 
     def __str__(self) -> str:
         return self.sentence()
-
-    def as_json(self) -> dict[str, Any]:
-        return self._asdict() | {
-            "kind": self.kind.name.lower(),
-            "severity": self.severity.value,
-            "setting": self.setting,
-            "text": str(self),
-        }

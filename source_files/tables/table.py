@@ -84,3 +84,10 @@ class SourceTable:
     set_aside: Collection[SetAside]
     batches: Callable[[], Iterator[list["pa.StringArray"]]]
     """The values, an array per column, in SQL's spelling. "" stands for NULL."""
+
+    def records(self) -> Iterator[dict[str, str]]:
+        """Each row by column name. For small tables: `batches` is far quicker."""
+        names = [column.name for column in self.columns]
+        for batch in self.batches():
+            for values in zip(*(array.to_pylist() for array in batch), strict=True):
+                yield dict(zip(names, values, strict=True))

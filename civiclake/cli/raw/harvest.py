@@ -10,6 +10,7 @@ from civiclake.cli.output import (
     JsonOption,
     print_json,
     print_note,
+    print_records,
     print_rows,
     print_text,
     progress,
@@ -102,10 +103,7 @@ def portals(as_json: JsonOption = False) -> None:
         (key, key in recorded, without_credentials(url_of(key, portal)), _filters_text(portal))
         for key, portal in (recorded | others).items()
     ]
-    if as_json:
-        print_json([dict(zip(columns, row, strict=True)) for row in rows])
-    else:
-        print_rows(columns, rows)
+    print_records([dict(zip(columns, row, strict=True)) for row in rows], columns, as_json, "")
 
 
 def _given(**options: object) -> dict[str, object]:

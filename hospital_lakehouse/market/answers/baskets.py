@@ -64,11 +64,9 @@ def _rows(path: Path, scratch: Path) -> Iterator[dict[str, str]]:
             raise HospitalError(f"{path}: has no column named code. Its columns: {headers}.")
         if damaged := next((row for row in table.set_aside if row.kind.is_damage), None):
             raise HospitalError(f"{path}, line {damaged.line}: the row {damaged.reason}.")
-        for batch in table.batches():
-            for values in zip(*(array.to_pylist() for array in batch), strict=True):
-                cells = dict(zip(names, values, strict=True))
-                row = {field: (cells.get(name) or "").strip() for field, name in found.items()}
-                yield row if found["weight"] else row | {"weight": "1"}
+        for cells in table.records():
+            row = {field: (cells.get(name) or "").strip() for field, name in found.items()}
+            yield row if found["weight"] else row | {"weight": "1"}
         return  # A workbook's first sheet is the basket.
 
 

@@ -1,7 +1,6 @@
 """Find a fee schedule in a file: CMS's Addendum B or Table 5, or any codes and amounts."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
@@ -98,7 +97,7 @@ def _schedule(file: SourceFile, table: SourceTable, base_rate: Decimal | None) -
 
     rates: dict[tuple[str, str], Rate] = {}
     code_type = _column(table, _CODE_TYPE)
-    for row in _rows(table):
+    for row in table.records():
         dollars = Decimal(row[amount] or 0) * (base_rate or 1)
         if not dollars:  # Medicare pays for it with another service, or not at all.
             continue
@@ -125,7 +124,7 @@ def _schedule(file: SourceFile, table: SourceTable, base_rate: Decimal | None) -
 def _require_numbers(where: str, table: SourceTable, name: str) -> None:
     column = next(column for column in table.columns if column.name == name)
     if table.row_count and column.type not in (ColumnType.NUMERIC, ColumnType.BIGINT):
-        values = (row[name] for row in _rows(table))
+        values = (row[name] for row in table.records())
         odd = next((text for text in values if not re.fullmatch(r"[\d.,$ ]*", text)), None)
         cause = f"{odd!r} is not a number" if odd else "it does not hold plain numbers"
         raise HospitalError(f"{where}: in column {column.header!r}, {cause}.")
@@ -160,7 +159,7 @@ def _year(file: SourceFile, table: SourceTable) -> int | None:
     places = [
         _CMS_YEAR.findall(_title(table)),
         _CMS_YEAR.findall(headers),
-        [row["year"] for row in _rows(table) if _ANY_YEAR.fullmatch(row.get("year", ""))],
+        [row["year"] for row in table.records() if _ANY_YEAR.fullmatch(row.get("year", ""))],
         _ANY_YEAR.findall(table.part),
         _ANY_YEAR.findall(file.name.rpartition("/")[2]),
     ]
@@ -183,10 +182,3 @@ def _title(table: SourceTable) -> str:
 def _column(table: SourceTable, patterns: tuple[str, ...]) -> str:
     names = [column.name for column in table.columns]
     return next((name for p in patterns for name in names if re.fullmatch(p, name)), "")
-
-
-def _rows(table: SourceTable) -> Iterator[dict[str, str]]:
-    names = [column.name for column in table.columns]
-    for batch in table.batches():
-        for values in zip(*(array.to_pylist() for array in batch), strict=True):
-            yield dict(zip(names, values, strict=True))
