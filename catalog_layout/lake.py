@@ -85,6 +85,11 @@ class Lake:
             with TemporaryDirectory(prefix="civiclake-") as temporary:
                 yield Path(temporary)
 
+    def allow_caching(self, *folders: str) -> None:
+        """A read-only lake then takes files in these folders too, but forgets them afterwards."""
+        if isinstance(self.storage, LocalStorage) and not _is_writable(self.storage.root):
+            self.storage.divert(*folders)
+
     def lock(self, name: str) -> AbstractContextManager[Any]:
         """Exclude other threads and processes and, with Postgres, other machines."""
         if self._lock_url:

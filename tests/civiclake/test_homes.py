@@ -53,6 +53,8 @@ def test_every_store_works_in_a_folder_with_an_odd_name(cli, tmp_path, monkeypat
 def test_a_home_that_cannot_be_written_can_be_queried(cli, home):
     load_hospitals(cli)
     cli("hospital", "market")
+    # The stored prices lack this one, and cannot be added to.
+    cli("hospital", "ingest", SAMPLES / "cedar-plains.wide.csv", "--publisher", "cedar-plains")
     expected = cli("sql", RATES, "--json").stdout
     # Root may write anywhere, but not from a user namespace in which it is nobody.
     unprivileged = ["unshare", "--user"] if os.geteuid() == 0 else []
@@ -66,13 +68,16 @@ def test_a_home_that_cannot_be_written_can_be_queried(cli, home):
     subprocess.run(["chmod", "-R", "a-w", home.path], check=True)
     try:
         assert run("sql", RATES, "--json").stdout == expected
-        for command in ("status", "hospital list", "hospital compare 70551", "catalog list"):
+        for command in ("status", "hospital list", "catalog list"):
             ended = run(*command.split())
             assert ended.returncode == 0, ended.stderr
+        compared = run("hospital", "compare", "70551", "--json")
         refused = run("hospital", "ingest", SAMPLES / "cedar-plains.wide.csv", "--publisher", "c")
         assert refused.stderr.startswith("error: ") and "Traceback" not in refused.stderr
     finally:
         subprocess.run(["chmod", "-R", "u+w", home.path], check=True)
+    assert "cedar-plains" in compared.stdout, compared.stderr
+    assert compared.stdout == cli("hospital", "compare", "70551", "--json").stdout
 
 
 def test_sql_keeps_to_the_memory_limit(cli, monkeypatch):

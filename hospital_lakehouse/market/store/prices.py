@@ -56,6 +56,7 @@ def stored_prices(
         listing.judged_files == stored.judged_files and not listing.missing(stored.runs)
     ):
         return stored
+    lake.allow_caching(packs.FOLDER, packs.OLD_FOLDER)
     with lake.lock(packs.FOLDER):
         stored, listing = _look(lake, rules)
         packs.add_packs(lake, listing, stored.runs, rules, progress)
