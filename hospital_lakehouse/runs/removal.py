@@ -16,7 +16,7 @@ from hospital_lakehouse.runs import offers
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 from hospital_lakehouse.runs.notices import leave_notice
 from hospital_lakehouse.runs.publication import publisher_lock, remove_run, unregistered_runs
-from hospital_lakehouse.runs.repacking import content_sha256, first_copy
+from hospital_lakehouse.runs.repacking import content_sha256, digests_of_copy, first_copy
 from hospital_lakehouse.runs.retention import Removal, record_removal
 
 SHORTEST_DIGEST = 8
@@ -96,9 +96,11 @@ def _chosen(
 ) -> Admission:
     digests = {each.source_file_id: each.source_file_id for each in files}
     digests |= {run.run_id: run.source_file_id for run in runs}
-    prefix = archive.read_sha256(Path(file)) if Path(file).is_file() else file
-    is_long_enough = len(prefix) >= SHORTEST_DIGEST
-    meant = {digest for key, digest in digests.items() if is_long_enough and key.startswith(prefix)}
+    prefixes = [file] if len(file) >= SHORTEST_DIGEST else []
+    if Path(file).is_file():
+        digests |= {content_sha256(lake, run): run.source_file_id for run in runs}
+        prefixes = digests_of_copy(Path(file))
+    meant = {digest for key, digest in digests.items() if key.startswith(tuple(prefixes))}
     named = [each for each in files if each.source_file_id in meant]
     named = named or [each for each in files if each.name == file]
     found = list(dict.fromkeys(first_copy(lake, each) for each in named))

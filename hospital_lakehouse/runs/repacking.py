@@ -1,11 +1,12 @@
 """The same price file in another gzip or zip is no new file."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS
-from hospital_lakehouse.intake.archive import Admission, find_admission
+from hospital_lakehouse.intake.archive import Admission, find_admission, read_sha256
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs.catalog import Run, history, registered_runs
 from hospital_lakehouse.runs.offers import removed_files
@@ -38,6 +39,16 @@ def content_sha256(lake: Lake, run: Run) -> str:
         [row] = pq.ParquetFile(lake.storage.local_path(key, scratch)).read().to_pylist()
         return row["unpacked_sha256"] or run.source_file_id
     return run.source_file_id
+
+
+def digests_of_copy(path: Path) -> list[str]:
+    """That of the user's file and, if it is packed, that of the price file in it."""
+    from hospital_lakehouse.readers.price_file import find_price_file, unpacked_sha256
+
+    digests = [read_sha256(path)]
+    with suppress(*REFUSALS):
+        digests += filter(None, [unpacked_sha256(find_price_file(path, path.name))])
+    return digests
 
 
 def _unpacked_sha256(lake: Lake, admission: Admission) -> str:

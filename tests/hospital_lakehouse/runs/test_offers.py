@@ -85,6 +85,15 @@ def test_a_removed_file_is_known_however_it_is_packed_and_the_user_can_load_it_a
     assert not was_removed(load.lake, "linden", admission.source_file_id)
 
 
+@pytest.mark.parametrize("repack", [bytes, gzip.compress])
+def test_a_copy_names_the_file_to_remove_however_it_is_packed(load, tmp_path, repack):
+    run = load(gzip.compress(as_json(priced(1)), mtime=1)).manifest.run
+    load(priced(2, month=2))
+    (copy := tmp_path / "copy").write_bytes(repack(as_json(priced(1))))
+    [removal] = remove(load.lake, "linden", str(copy), apply=False)
+    assert removal.run_id == run.run_id
+
+
 @pytest.fixture
 def loaded(cli, tmp_path):
     path = tmp_path / "prices.json"
