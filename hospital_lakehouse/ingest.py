@@ -9,12 +9,17 @@ from pathlib import Path
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError, OutOfMemoryError
-from hospital_lakehouse.intake.archive import Admission, admit, find_admission, find_lookalike
+from hospital_lakehouse.intake.archive import (
+    Admission,
+    admit,
+    find_admission,
+    find_lookalike,
+    redact_records,
+)
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs import identity
+from hospital_lakehouse.runs import identity, notices
 from hospital_lakehouse.runs.catalog import Run, current, history, manifest_key, registered_runs
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
-from hospital_lakehouse.runs.notices import announcing
 from hospital_lakehouse.runs.offers import last_offer, offering, standing_refusal
 from hospital_lakehouse.runs.publication import finalize, publish, publisher_lock, sweep_uncommitted
 from hospital_lakehouse.runs.repacking import first_copy
@@ -58,7 +63,7 @@ def load(
         admission = find_admission(lake, admission.publisher_id, admission.source_file_id)
         admission = first_copy(lake, admission)
         with (
-            announcing(lake, admission.publisher_id, options.announce),
+            notices.announcing(lake, admission.publisher_id, options.announce),
             offering(lake, admission, options),
         ):
             return _reuse_or_build(lake, admission, options, verified)
@@ -68,10 +73,11 @@ def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
     """Build again, from the archive, each of a publisher's files that is outdated or damaged."""
     outcomes, refusals = [], []
     with publisher_lock(lake, publisher_id):
+        redact_records(lake, publisher_id, f"{notices.FOLDER}/{publisher_id}")
         for run in history(registered_runs(lake.catalog, [publisher_id])):
             try:
                 admission = find_admission(lake, publisher_id, run.source_file_id)
-                with announcing(lake, publisher_id, options.announce):
+                with notices.announcing(lake, publisher_id, options.announce):
                     terms = _as_it_was_loaded(lake, run, options)
                     outcomes.append(_reuse_or_build(lake, admission, terms))
             except REFUSALS as error:  # An old file that fails must not hold up the newer.

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -18,6 +19,7 @@ from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.errors import HospitalError, UnreadableFileError
 from hospital_lakehouse.intake.publishers import checked_publisher
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
+from source_files.download.credentials import with_public_links, without_credentials
 
 FOLDER = "hospital/input-raw"
 URL_STATES = "hospital/urls"
@@ -35,6 +37,10 @@ class Admission(msgspec.Struct, frozen=True):
     size_bytes: int
     admitted_at: datetime
     format: int = ADMISSION_FORMAT
+
+    def __post_init__(self) -> None:
+        # Release 0.1.0 stored a URL whole. Its secret must not be shown, or copied to a new run.
+        msgspec.structs.force_setattr(self, "name", with_public_links(self.name))
 
     @property
     def archive_key(self) -> str:
@@ -133,6 +139,16 @@ def require_distinct_ids(wanted: Iterable[str], known: Collection[str]) -> None:
             )
 
 
+def redact_records(lake: Lake, publisher_id: str, *other_folders: str) -> None:
+    """Take the secrets out of the URLs that release 0.1.0 recorded for the publisher."""
+    folders = (_admissions_folder(publisher_id), f"{URL_STATES}/{publisher_id}", *other_folders)
+    for key in [file.key for folder in folders for file in lake.storage.list(folder) if file.size]:
+        with suppress(MissingFileError, UnicodeDecodeError):
+            record = lake.storage.read(key).decode()
+            if (public := with_public_links(record)) != record:
+                lake.storage.write(key, public.encode())
+
+
 def forget_publisher(lake: Lake, publisher_id: str) -> None:
     """Delete the records of what it has supplied, and from where. The sources themselves stay."""
     for folder in (f"{URL_STATES}/{publisher_id}", _admissions_folder(publisher_id)):
@@ -186,7 +202,7 @@ def _take_snapshot(path: Path, snapshot: Path, name: str) -> str:
 def _checked_stamp(path: Path) -> _Stamp:
     if not path.is_file():
         problem = "is not a regular file" if path.exists() else "does not exist"
-        raise UnreadableFileError(f"{path} {problem}.")
+        raise UnreadableFileError(f"{without_credentials(str(path))} {problem}.")
     status = path.stat()
     if status.st_size > MAX_FILE_BYTES:
         raise UnreadableFileError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GB.")

@@ -18,6 +18,7 @@ from openarg_assets.landing.outcomes import Arrival, Landing, Lineage
 from openarg_assets.landing.registry import Edition, ResourceState, Stored
 from openarg_assets.landing.relations import Relation
 from openarg_assets.names import Names, resource_identity
+from source_files.download.credentials import without_credentials
 from source_files.tables.options import Dialect, ReadOptions
 from source_files.tables.table import PARSER_VERSION, SourceTable
 from source_files.unpack import SourceFile
@@ -165,7 +166,8 @@ def _unchanging(arrival: Arrival) -> Iterator[None]:
         return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
     if not arrival.path.is_file():
-        raise RawLayerError(f"{arrival.path} {'is not a file' if state() else 'does not exist'}")
+        path = without_credentials(str(arrival.path))  # It may be a link without its scheme.
+        raise RawLayerError(f"{path} {'is not a file' if state() else 'does not exist'}")
     before = state()
     try:
         yield

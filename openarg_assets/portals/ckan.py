@@ -16,6 +16,7 @@ from openarg_assets.portals.listing import (
     objects,
     text,
     usable_id,
+    whole_text,
 )
 from openarg_assets.portals.pasted_links import Section
 
@@ -79,7 +80,7 @@ def resources_of(package: dict[str, Any]) -> Iterator[Resource]:
     )
     for entry in objects(package.get("resources")):
         if entry.get("state") != "deleted":
-            url = text(entry.get("url"))
+            url = whole_text(entry.get("url"))
             yield Resource(
                 listed_id=usable_id(text(entry.get("id")) or digest(url)),
                 url=url,

@@ -15,6 +15,7 @@ from openarg_assets.portals.listing import (
     objects,
     text,
     usable_id,
+    whole_text,
 )
 from source_files.download.credentials import without_credentials
 from source_files.download.errors import TRANSIENT, DownloadError
@@ -72,7 +73,7 @@ def resources_of(entry: dict[str, Any]) -> Iterator[Resource]:
     )
     for listed in objects(entry.get("distribution")):
         file = _unwrapped(listed)
-        url = text(file.get("downloadURL")) or text(file.get("accessURL"))
+        url = whole_text(file.get("downloadURL")) or whole_text(file.get("accessURL"))
         # Many catalogues number distributions within each dataset, or not at all.
         own_id = text(file.get("identifier")) or _link_id(url)
         stated = stated_format(text(file.get("format")) or text(file.get("mediaType")))

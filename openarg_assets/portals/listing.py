@@ -7,7 +7,7 @@ from hashlib import blake2b
 from typing import Any
 
 from openarg_assets.errors import RawLayerError
-from source_files.download.credentials import without_credentials
+from source_files.download.credentials import with_public_links, without_credentials
 
 MAX_ID_LENGTH = 200
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -53,13 +53,18 @@ ResourcePage = list[Resource]
 
 
 def text(value: Any) -> str:
-    """A catalogue's field as text that Postgres can store. Of translations, the first serves."""
+    """A catalogue's field as text to store and show. A title or an id is often a signed link."""
+    return with_public_links(whole_text(value))
+
+
+def whole_text(value: Any) -> str:
+    """A field with its secrets, for a link to request. Of translations, the first serves."""
     if isinstance(value, Mapping):
         # In JSON-LD an object's text is in one of these, beside keys such as `@type`.
         named = [value[key] for key in ("@value", "notation", "prefLabel", "@id") if key in value]
         value = named or [each for key, each in value.items() if not key.startswith("@")]
     if isinstance(value, list):
-        return next(filter(None, map(text, value)), "")
+        return next(filter(None, map(whole_text, value)), "")
     return "" if value is None else _UNSTORABLE.sub("", str(value)).strip()
 
 

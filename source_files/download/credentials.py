@@ -27,6 +27,8 @@ _SECRET_PARAMETER = re.compile(
 _SIGNING_PARAMETER = re.compile(
     r"(?<=[?&])(x-(?:amz|goog)-[\w-]+|expires|exp|policy|se|st|sk[te])=[^&#\s]+", re.IGNORECASE
 )
+# In prose or in JSON, without the punctuation that follows it.
+_LINK = re.compile(r"""(?<![\w+])[\w+]+://[^\s<>"\\]*[^\s<>"\\.,:;)']""")
 
 
 def without_credentials(url: str) -> str:
@@ -38,3 +40,10 @@ def without_credentials(url: str) -> str:
     public = _USER_AND_PASSWORD.sub(r"\1", url)
     public = _SECRET_PARAMETER.sub(rf"\g<start>\g<name>\g<equals>\g<escaped>{REDACTED}", public)
     return _SIGNING_PARAMETER.sub(rf"\1={REDACTED}", public) if REDACTED in public else public
+
+
+def with_public_links(text: str) -> str:
+    """Any text, such as a title, with the credentials taken out of each URL in it."""
+    if "://" not in text:
+        return text
+    return _LINK.sub(lambda link: without_credentials(link[0]), text)

@@ -1,7 +1,13 @@
-"""A link's secret reaches its server, and nothing that Dagster records or prints."""
+"""A link's secret reaches its server, and nothing that is recorded or printed."""
+
+import json
+import os
+import subprocess
+import sys
 
 import pytest
 
+from benchmarks.harness.release import release_variables
 from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
 from hospital_lakehouse.defs.keys import DOWNLOAD
@@ -41,3 +47,49 @@ def test_dagster_fetches_signed_links_and_keeps_no_secret(runner, home, capfd):
     recorded = repr([runs, [runner.instance.all_logs(run.run_id) for run in runs]])
     assert "sig=REDACTED" in recorded and "api_key=REDACTED" in recorded
     assert "s3cret" not in recorded + "".join(capfd.readouterr())
+
+
+def test_a_link_in_a_catalogues_titles_and_ids_loses_its_secret(postgres_url, cli):
+    with CkanPortal() as site:
+        links = [f"{site.serve(f'/{name}', guarded(CSV))}?sig=s3cret" for name in "ab"]
+        dataset = {
+            "identifier": f"{site.url}/wells?token=s3cret",
+            "description": f"From {links[0]}, daily",
+            "distribution": [{"identifier": x, "title": x, "downloadURL": x} for x in links],
+        }
+        catalogue = site.serve("/data.json", json.dumps({"dataset": [dataset]}).encode())
+        harvest = cli("raw", "harvest", catalogue, "--id", "city", "--kind", "dcat", "--json")
+    assert harvest.json["landed"] == 2
+    stored = cli("raw", "sql", "TABLE cached_datasets", "--json").stdout
+    assert "sig=REDACTED" in stored
+    assert "s3cret" not in harvest.stdout + stored
+
+
+@pytest.mark.parametrize("link", ["ftp://me:s3cret@127.0.0.1/a", "127.0.0.1/a?sig=s3cret"])
+@pytest.mark.parametrize(
+    "command",
+    ["raw land --portal p --id a", "hospital ingest --publisher a", "hospital benchmark add"],
+)
+def test_a_mistyped_link_is_refused_without_its_secret(postgres_url, cli, command, link):
+    assert "s3cret" not in cli(*command.split(), link, exit_code=1).stderr
+
+
+def test_a_rebuild_drops_the_secrets_that_the_last_release_stored(written_by_release, home, cli):
+    with CkanPortal() as site:
+        link = f"{site.serve('/elm', guarded(JANUARY))}?sig=s3cret"
+        subprocess.run(
+            [sys.executable, "-m", "civiclake", "hospital", "ingest", link, "--publisher", "elm"],
+            env=os.environ | release_variables(written_by_release / "source"),
+            check=True,
+        )
+
+    def holders():
+        files = [path for path in home.path.rglob("*") if path.is_file()]
+        return [path for path in files if b"s3cret" in path.read_bytes()]
+
+    assert holders()
+    assert "/elm?sig=REDACTED" in cli("hospital", "remove", "elm").stdout
+    cli("hospital", "rebuild")
+    cli("hospital", "cleanup", "--soak-days", "0", "--apply")
+    assert "s3cret" not in cli("sql", "FROM hospital.hospital_file", "--json").stdout
+    assert (holders(), dollars(home.path)) == ([], [100])

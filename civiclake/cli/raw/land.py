@@ -15,7 +15,6 @@ from openarg_assets.landing.outcomes import Arrival, Landing
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.portal import Portal
 from source_files.download.credentials import without_credentials
-from source_files.download.request import is_url
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import DateOrder
 from source_files.unpack import UnpackLimits
@@ -136,7 +135,7 @@ def _stated(parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fetch(home: Home, source: str, portal: str, source_id: str, scratch: Path) -> Arrival:
-    if not is_url(source):
+    if "://" not in source:
         path = Path(source).expanduser()
         return Arrival(portal, source_id, path, path.absolute().as_uri())
 

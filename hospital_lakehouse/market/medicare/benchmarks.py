@@ -17,7 +17,7 @@ from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE, current_rates, stored_benchmarks
 from hospital_lakehouse.market.medicare.schedules import Schedule, read_schedule
 from source_files.download.credentials import without_credentials
-from source_files.download.request import DownloadPolicy, is_url
+from source_files.download.request import DownloadPolicy
 from source_files.tables.options import ReadOptions
 from source_files.unpack import SourceFile, UnpackLimits
 
@@ -90,8 +90,8 @@ def remove_benchmarks(
 
 def _obtain(source: str, scratch: Path) -> SourceFile:
     limits = UnpackLimits(max_bytes=MAX_BYTES)
-    if not is_url(source):
-        return SourceFile(Path(source).expanduser(), limits=limits)
+    if "://" not in source:
+        return SourceFile(Path(source).expanduser(), without_credentials(Path(source).name), limits)
     from source_files.download.downloader import Downloader
 
     path = scratch / "download"
