@@ -16,7 +16,7 @@ from civiclake.settings.process import tune_process
 
 # Each name, and the function or Typer application in civiclake.cli that implements it.
 COMMANDS = {
-    "demo": "demo:demo",
+    "demo": "home:demo",
     "init": "home:init",
     "status": "home:status",
     "up": "services:up",

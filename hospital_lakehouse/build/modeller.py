@@ -131,5 +131,5 @@ def _require_clean(connection: DuckDBPyConnection, staging: Sequence[Model]) -> 
     """What is left after a rejection keeps every contract. Only its ordinals now have gaps."""
     for model in staging:
         rules = [rule for rule in model.rules if rule.contract != ORDINALS_GAPLESS]
-        for rule in check(connection, model, rules).broken:
-            raise invariant_error(connection, model, rule)
+        if broken := check(connection, model, rules).broken:
+            raise invariant_error(connection, model, next(iter(broken)))

@@ -102,8 +102,8 @@ def _publisher(stated: dict[str, str]) -> tuple[str, Publisher]:
     # Every later row would otherwise become part of this cell.
     if any("://" in value and len(value.splitlines()) > 1 for value in stated.values()):
         raise ValueError("a quotation mark is not closed, or a URL runs over several lines")
-    for field in sorted({"id", "url"} - stated.keys()):
-        raise ValueError(f"the row's {field} column is empty")
+    if empty := {"id", "url"} - stated.keys():
+        raise ValueError(f"the row's {min(empty)} column is empty")
     share = _share(stated["max_rejected"]) if "max_rejected" in stated else None
     name = " ".join(stated.get("name", "").split()) or None
     return checked_publisher(stated["id"]), Publisher(

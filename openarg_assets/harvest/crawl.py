@@ -27,7 +27,7 @@ MAX_DESCRIPTION_LENGTH = 2000
 
 
 @dataclass
-class _Listed:
+class _Crawled:
     resources: list[Resource] = field(default_factory=list)
     selected: set[str] = field(default_factory=set)
     skipped: dict[str, str] = field(default_factory=dict)
@@ -50,7 +50,7 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
         try:
             catalogue = _open(db, harvest, downloader, folder)
         except (RawLayerError, SourceError) as error:
-            _record_crawl(db, harvest, None, _Listed(problem=str(error)))
+            _record_crawl(db, harvest, None, _Crawled(problem=str(error)))
             raise
         known, landed = _known_listings(db, harvest.portal_id)
         listed = _read(chain.from_iterable(catalogue.pages), harvest.portal, landed)
@@ -99,8 +99,8 @@ def _known_listings(db: Connection, portal_id: str) -> tuple[dict[str, Listed], 
     return known, landed
 
 
-def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _Listed:
-    listed = _Listed()
+def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _Crawled:
+    listed = _Crawled()
     try:
         for resource in resources:
             if is_wanted(resource, portal):
@@ -123,7 +123,7 @@ def _has_landed(resource: Resource, landed: set[str]) -> bool:
 
 
 def _record_crawl(
-    db: Connection, harvest: Harvest, catalogue: Catalogue | None, listed: _Listed
+    db: Connection, harvest: Harvest, catalogue: Catalogue | None, listed: _Crawled
 ) -> None:
     # A limit that cut nothing left the crawl whole.
     filters = harvest.portal.filters.keys() - ({"limit"} if listed.complete else set())
@@ -142,7 +142,7 @@ def _record_crawl(
 
 
 def _record_resources(
-    db: Connection, portal_id: str, listed: _Listed, known: dict[str, Listed], retry: bool
+    db: Connection, portal_id: str, listed: _Crawled, known: dict[str, Listed], retry: bool
 ) -> None:
     listings = [_listing(resource) for resource in listed.resources]
     rows = [

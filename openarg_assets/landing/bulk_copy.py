@@ -93,7 +93,8 @@ def _copy_text(table: SourceTable) -> Iterator[memoryview]:
             _escaped(values) if column.type in _FREE_TEXT else values
             for column, values in zip(table.columns, batch, strict=True)
         ]
-        ids = pa.array(np.arange(next_id, next_id := next_id + len(batch[0]))).cast(pa.string())
+        ids = pa.array(np.arange(next_id, next_id + len(batch[0]))).cast(pa.string())
+        next_id += len(ids)
         ends = pc.binary_join_element_wise(ids, EMPTY, _NEWLINE)
         lines = pc.binary_join_element_wise(*cells, ends, _TAB)
         yield memoryview(lines.buffers()[2])[: size_of(lines)]

@@ -163,4 +163,4 @@ def _in_batches(selects: Iterator[Composable]) -> Iterator[Composable]:
 
 def _some(names: Iterable[str], shown: int = 5) -> str:
     first = list(islice(names, shown + 1))
-    return "; ".join(first[:shown] + ["..."] * (len(first) > shown))
+    return "; ".join(first[:shown]) + ("; ..." if len(first) > shown else "")

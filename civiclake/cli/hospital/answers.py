@@ -299,7 +299,7 @@ def _print_comparison(answer: "Answer", comparison: "Comparison", everything: bo
         )
         return
     if ambiguous := comparison.ambiguous:
-        rest = " (--json lists them all)" * (len(ambiguous) > AMBIGUOUS_SHOWN)
+        rest = " (--json lists them all)" if len(ambiguous) > AMBIGUOUS_SHOWN else ""
         print_text(f"\nAmbiguous contracts: {len(ambiguous):,}{rest}")
         print_grid(shown.ambiguous_grid(ambiguous[:AMBIGUOUS_SHOWN]))
     print_grid(funnel_grid(comparison.funnel))

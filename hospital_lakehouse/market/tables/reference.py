@@ -23,8 +23,8 @@ def _lines() -> Iterator[str]:
     listed = ((f"[`{view.name}`](#{view.name})", view.header["grain"]) for view in views())
     yield from markdown_table(("View", "Grain"), listed)
     for view in views():
-        basket = " The basket is the common services." * view.header.get("basket", False)
-        mart = f" Its mart is `{view.mart}`." * (view in marts())
+        basket = " The basket is the common services." if view.header.get("basket") else ""
+        mart = f" Its mart is `{view.mart}`." if view in marts() else ""
         yield f"## {view.name}\n\n{view.header['grain']}{basket}{mart}\n"
         yield from column_table(view.columns)
 

@@ -63,10 +63,8 @@ def _polygons(rings: list[Any]) -> list[Any]:
 
     areas = [shapely.Polygon([(float(x), float(y)) for x, y, *_ in ring]) for ring in rings]
     outlines = [n for n, area in enumerate(areas) if not area.exterior.is_ccw]
-    tree, polygons = (
-        shapely.STRtree([areas[n] for n in outlines]),
-        {n: [rings[n]] for n in outlines},
-    )
+    tree = shapely.STRtree([areas[n] for n in outlines])
+    polygons = {n: [rings[n]] for n in outlines}
     for hole in sorted(set(range(len(rings))) - set(outlines)):
         around = [outlines[n] for n in tree.query(areas[hole], "covered_by")]
         smallest = min(around, key=lambda n: areas[n].area, default=hole)

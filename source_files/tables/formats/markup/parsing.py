@@ -80,14 +80,14 @@ class GrowingTree:
             dtd = self.root.getroottree().docinfo.internalDTD
             if not self._is_html and dtd is not None and dtd.entities():
                 raise UnsupportedFormatError(f"{name}: declares XML entities, which are not read")
-        for error in parser.feed_error_log.filter_from_fatals():
+        if error := next(iter(parser.feed_error_log.filter_from_fatals()), None):
             # Until a record has been read, this may be any text that opens with a bracket.
             refusal = SourceError if self._has_pruned else UnsupportedFormatError
             markup = "HTML" if self._is_html else "XML"
             raise refusal(
                 f"{name}, line {error.line:,}: not valid {markup}: {error.message.strip()}"
             )
-        for error in parser.feed_error_log.filter_types(_UNDECLARED_ENTITY):
+        if error := next(iter(parser.feed_error_log.filter_types(_UNDECLARED_ENTITY)), None):
             raise SourceError(f"{name}, line {error.line:,}: {error.message.strip()}")
         if self.unpruned_bytes > MAX_RECORD_BYTES:
             raise LimitError(f"{name}: has a record of more than {MAX_RECORD_BYTES >> 20} MB")
