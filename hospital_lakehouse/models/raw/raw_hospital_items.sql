@@ -9,10 +9,8 @@ raw_text = "VARCHAR: The element or row exactly as published, in UTF-8."
 raw_sha256 = "VARCHAR: SHA-256 of raw_text."
 
 [contracts.raw_hash_matches]
-says = "Each text has a hash. The first 10,000, and every 32nd after them, are hashed again and agree."
-holds = """
-CASE WHEN source_position < 10000 OR source_position % 32 = 0
-    THEN raw_sha256 = sha256(raw_text) ELSE strlen(raw_sha256) = 64 END"""
+says = "The hash is that of the text."
+holds = "raw_sha256 IS NOT DISTINCT FROM sha256(raw_text)"
 
 [contracts.positions_unique]
 says = "No element is kept twice."
