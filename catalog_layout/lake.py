@@ -14,8 +14,7 @@ from catalog_layout.backends.catalog import Catalog
 from catalog_layout.errors import LostCatalogError
 from catalog_layout.storage.interface import S3_SCHEME, Storage
 from catalog_layout.storage.local import LocalStorage
-from catalog_layout.storage.locks import file_lock, postgres_lock
-from catalog_layout.storage.scratch import scratch_folder
+from catalog_layout.storage.locks import file_lock, postgres_lock, scratch_folder
 
 GLUE = "glue"
 _COMMIT_RECORD = re.compile(r"/_commit-[0-9]+\.json$|^[^/]+/manifests/")

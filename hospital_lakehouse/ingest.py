@@ -22,8 +22,7 @@ from hospital_lakehouse.runs.catalog import Run, current, history, manifest_key,
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
 from hospital_lakehouse.runs.offers import last_offer, offering, standing_refusal
 from hospital_lakehouse.runs.publication import finalize, publish, publisher_lock, sweep_uncommitted
-from hospital_lakehouse.runs.repacking import first_copy
-from hospital_lakehouse.runs.series import Series
+from hospital_lakehouse.runs.series import Series, first_copy
 from hospital_lakehouse.runs.verification import (
     read_manifest,
     sound_files,

@@ -1,7 +1,7 @@
 """Connecting to the Postgres database that holds the raw layer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -61,12 +61,8 @@ def _revision(db: Connection) -> str | None:
     return row.version_num if row else None
 
 
-def lock_resource(db: Connection, source_identity: str) -> None:
-    """Wait for every other landing or clean-up of this resource, and bar them until commit."""
-    lock_resources(db, [source_identity])
-
-
-def lock_resources(db: Connection, source_identities: Iterable[str]) -> None:
+def lock_resources(db: Connection, *source_identities: str) -> None:
+    """Wait for every other landing or clean-up of these resources, and bar them until commit."""
     db.execute(
         "SELECT pg_advisory_xact_lock(hashtextextended('raw_table_version_bump:' || source, 0))"
         " FROM unnest(%s::text[]) AS source",

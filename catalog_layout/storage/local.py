@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from catalog_layout.errors import CatalogError, MissingFileError
 from catalog_layout.storage.interface import Storage, StoredFile, checked_key
-from catalog_layout.storage.scratch import scratch_folder
+from catalog_layout.storage.locks import scratch_folder
 
 # Files are drafted on the lake's own file system, so that a link puts them in place in one step.
 DRAFTS_FOLDER = ".drafts"

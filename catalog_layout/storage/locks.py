@@ -1,12 +1,15 @@
-"""Locks on files, on folders and in Postgres. Each is released when its holder dies."""
+"""Locks on files and in Postgres, and scratch folders. Each is released when its holder dies."""
 
 import fcntl
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from catalog_layout.errors import CatalogError
+
+_SCRATCH_PREFIX = "work-"
 
 
 @contextmanager
@@ -48,3 +51,23 @@ def postgres_lock(url: str, name: str) -> Iterator[None]:
         except psycopg.Error as error:
             raise CatalogError(f"Postgres cannot be reached to lock {name!r}: {error}") from error
         yield
+
+
+@contextmanager
+def scratch_folder(root: Path) -> Iterator[Path]:
+    """A working folder that is locked while its owner lives, and swept once it has died."""
+    root.mkdir(parents=True, exist_ok=True)
+    folder = root / f"{_SCRATCH_PREFIX}{os.urandom(8).hex()}"
+    with ExitStack() as stack:
+        # The root's lock keeps a sweep from finding a folder that is made but not yet locked.
+        with file_lock(root, create=False):
+            abandoned = ExitStack()
+            for other in root.glob(f"{_SCRATCH_PREFIX}*"):
+                with suppress(BlockingIOError, FileNotFoundError, PermissionError):
+                    abandoned.enter_context(file_lock(other, wait=False, create=False))
+                    abandoned.callback(shutil.rmtree, other, ignore_errors=True)
+            folder.mkdir()
+            stack.enter_context(file_lock(folder, create=False))
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        abandoned.close()
+        yield folder

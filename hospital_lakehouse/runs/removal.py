@@ -16,8 +16,8 @@ from hospital_lakehouse.runs import offers
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 from hospital_lakehouse.runs.notices import leave_notice
 from hospital_lakehouse.runs.publication import publisher_lock, remove_run, unregistered_runs
-from hospital_lakehouse.runs.repacking import content_sha256, digests_of_copy, first_copy
 from hospital_lakehouse.runs.retention import Removal, record_removal
+from hospital_lakehouse.runs.series import content_sha256, digests_of_copy, first_copy
 
 SHORTEST_DIGEST = 8
 

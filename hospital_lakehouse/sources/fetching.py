@@ -15,7 +15,7 @@ from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
 from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.runs.offers import Refusal, standing_refusal
-from hospital_lakehouse.runs.repacking import first_copy
+from hospital_lakehouse.runs.series import first_copy
 from hospital_lakehouse.sources.discovery import Location, relisted
 from hospital_lakehouse.sources.links import Link
 from hospital_lakehouse.sources.url_state import Copy, UrlState, changing_state

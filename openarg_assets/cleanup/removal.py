@@ -7,7 +7,7 @@ from typing import Any
 from psycopg.sql import SQL
 
 from openarg_assets.cleanup.sweeps import marts_reading, obstacle, recorded_marts
-from openarg_assets.database import Connection, explained, lock_resource, statement
+from openarg_assets.database import Connection, explained, lock_resources, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, occupy
 from openarg_assets.landing import registry
@@ -71,7 +71,7 @@ def remove(db: Connection, removal: RawRemoval) -> None:
             occupy(db, portal, lane)
         for source, _ in _resources(db, removal.target):
             with db.transaction():
-                lock_resource(db, source)
+                lock_resources(db, source)
                 between_readers(db, partial(_drop_resource, db, source, removal), source)
         if removal.is_portal:
             db.execute("DELETE FROM crawls WHERE portal = %s", [portal])

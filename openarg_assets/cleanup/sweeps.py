@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from psycopg.sql import SQL
 
 from openarg_assets.cleanup.policy import CleanupPolicy
-from openarg_assets.database import Connection, explained, lock_resource, statement
+from openarg_assets.database import Connection, explained, lock_resources, statement
 from openarg_assets.errors import BusyError
 from openarg_assets.landing import live_views
 from openarg_assets.landing.relations import ONE_TRY, Relation, between_readers
@@ -116,7 +116,7 @@ def _mark_missing(db: Connection, source: str) -> bool:
     # Postgres resolves names outside the query's snapshot, so a table that is being replaced can
     # look missing. Under the lock no landing is in progress.
     with db.transaction():
-        lock_resource(db, source)
+        lock_resources(db, source)
         if not db.execute(statement("cleanup/missing_tables"), {"source": source}).fetchone():
             return False
         db.execute(statement("cleanup/mark_table_missing"), [source])
@@ -178,7 +178,7 @@ def _drop(db: Connection, sweep: Sweep, policy: CleanupPolicy, candidate: Any) -
     table, view = Relation.of(candidate), Relation("live", candidate.view_name)
 
     def drop() -> str:
-        lock_resource(db, candidate.source_identity)
+        lock_resources(db, candidate.source_identity)
         again = _candidates(db, sweep, policy, candidate.resource_identity)
         if candidate.version not in (other.version for other in again):
             return "it stopped being a candidate while clean-up ran"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
 
-from catalog_layout.storage.scratch import scratch_folder
+from catalog_layout.storage.locks import scratch_folder
 from openarg_assets.database import Connection, connect, explained
 from openarg_assets.harvest.crawl import signed_links
 from openarg_assets.harvest.lanes import Lane, occupy

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from catalog_layout.storage.scratch import scratch_folder
+from catalog_layout.storage.locks import scratch_folder
 from openarg_assets.database import Connection, connect, explained, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.identities import Listed, source_ids

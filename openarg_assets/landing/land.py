@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from openarg_assets.database import Connection, explained, lock_resource
+from catalog_layout.storage.versioned import json_digest
+from openarg_assets.database import Connection, explained, lock_resources
 from openarg_assets.errors import ErrorCategory, RawLayerError
 from openarg_assets.landing import live_views, registry
 from openarg_assets.landing.audit import TableShape, audit
@@ -36,7 +35,7 @@ def land(
     source = arrival.identity
     with explained(f"{arrival.label} did not land"), db.transaction(), _unchanging(arrival):
         lineage = lineage_of(arrival, options)
-        lock_resource(db, source)
+        lock_resources(db, source)
         before = registry.resource_state(db, source)
         landing = earlier_landing(arrival, lineage, before, use_raw_layer)
         if not landing:
@@ -68,8 +67,7 @@ def parser_version(options: Dialect) -> str:
 def _digest(stated: dict[str, Any]) -> str:
     """Of what is stated alone, so that a release with more options gives the same."""
     parts = {pattern: _digest(part.stated()) for pattern, part in stated.get("parts", {}).items()}
-    text = msgspec.json.encode(stated | {"parts": parts}, order="sorted")
-    return hashlib.sha256(text).hexdigest()[:12]
+    return json_digest(stated | {"parts": parts})[:12]
 
 
 def earlier_landing(

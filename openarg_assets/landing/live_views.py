@@ -6,7 +6,7 @@ from typing import Any
 
 from psycopg.sql import SQL, Composed, Identifier
 
-from openarg_assets.database import Connection, explained, lock_resource, statement
+from openarg_assets.database import Connection, explained, lock_resources, statement
 from openarg_assets.errors import BusyError
 from openarg_assets.landing import registry
 from openarg_assets.landing.outcomes import Landing
@@ -86,7 +86,7 @@ def catch_up(db: Connection, portal: str | None = None) -> None:
         lagging = db.execute(statement("landing/lagging_views"), [portal]).fetchall()
         for (source,) in lagging:
             with db.transaction():
-                lock_resource(db, source)
+                lock_resources(db, source)
                 follow(db, source, ONE_TRY)
 
 

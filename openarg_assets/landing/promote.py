@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from openarg_assets.database import Connection, explained, lock_resource, statement
+from openarg_assets.database import Connection, explained, lock_resources, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.landing import live_views, registry
 from openarg_assets.landing.outcomes import Landing
@@ -17,7 +17,7 @@ def promote(db: Connection, identity: str, version: int) -> Landing:
     """
     with explained(f"cannot promote {identity}"), db.transaction():
         source = registry.owner_of(db, identity) or identity
-        lock_resource(db, source)
+        lock_resources(db, source)
         before = registry.resource_state(db, source)
         tables = registry.tables_of_file(db, source, _table_named(db, identity, version), version)
         _require_whole(db, before, tables)

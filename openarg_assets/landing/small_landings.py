@@ -39,7 +39,7 @@ def land_together(
     sources = [arrival.identity for arrival, _ in files]
     # If anything fails, each file lands alone, and the error is reported for the right one.
     with suppress(Exception), db.transaction():
-        lock_resources(db, sources)
+        lock_resources(db, *sources)
         states = registry.resource_states(db, sources)
         with _reading:
             for arrival, options in files:

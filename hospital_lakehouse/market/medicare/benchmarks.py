@@ -14,7 +14,7 @@ from catalog_layout.lake import Lake
 from catalog_layout.query.scans import paths_for, scan_sql
 from catalog_layout.writes import Files, commit_files
 from hospital_lakehouse.errors import HospitalError
-from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE, current_rates, stored_benchmarks
+from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE, current_rates
 from hospital_lakehouse.market.medicare.schedules import Schedule, read_schedule
 from source_files.download.credentials import without_credentials
 from source_files.download.request import DownloadPolicy
@@ -23,6 +23,8 @@ from source_files.unpack import SourceFile, UnpackLimits
 
 MAX_BYTES = 256 << 20
 """CMS's zip of all the OPPS addenda is about a tenth of this."""
+
+AddStatus = Literal["added", "replaced", "unchanged"]
 
 
 class Benchmark(NamedTuple):
@@ -36,11 +38,6 @@ class Benchmark(NamedTuple):
     in_use: bool
 
 
-class Added(NamedTuple):
-    status: Literal["added", "replaced", "unchanged"]
-    benchmark: Benchmark
-
-
 def add_benchmark(
     lake: Lake,
     source: str,
@@ -50,7 +47,7 @@ def add_benchmark(
     name: str | None = None,
     part: str | None = None,
     encoding: str | None = None,
-) -> Added:
+) -> tuple[AddStatus, Benchmark]:
     """Read a path or a URL. It takes the place of any benchmark of the same schedule and year."""
     with lake.scratch() as scratch:
         file = _obtain(source, scratch)
@@ -62,13 +59,15 @@ def add_benchmark(
         keys = {"schedule": name, "year": str(year)}
         status = _store(lake, keys, schedule, file.name, scratch)
     [added] = [each for each in benchmarks(lake) if (each.schedule, each.year) == (name, year)]
-    return Added(status, added)
+    return status, added
 
 
 def benchmarks(lake: Lake) -> list[Benchmark]:
     in_use = {(p.values[0], int(p.values[1])) for p in current_rates(lake).partitions}
     with connect(None) as connection:
-        stored = scan_sql(MEDICARE_RATE, stored_benchmarks(lake), paths_for(lake, connection))
+        stored = scan_sql(
+            MEDICARE_RATE, lake.catalog.partitions(MEDICARE_RATE), paths_for(lake, connection)
+        )
         rows = connection.execute(
             "SELECT schedule, year, count(*), count(*) FILTER (per_unit), any_value(base_rate), "
             f"any_value(source) FROM ({stored}) GROUP BY ALL ORDER BY ALL"
@@ -102,7 +101,7 @@ def _obtain(source: str, scratch: Path) -> SourceFile:
 
 def _store(
     lake: Lake, keys: dict[str, str], schedule: Schedule, source: str, scratch: Path
-) -> Literal["added", "replaced", "unchanged"]:
+) -> AddStatus:
     rows = [
         {"code_key": code_key, "setting": setting, **rate._asdict()}
         for (code_key, setting), rate in sorted(schedule.rates.items())
@@ -114,7 +113,7 @@ def _store(
     digest = hashlib.sha256(repr(rows).encode()).hexdigest()
     path = draft.path.rename(scratch / f"{digest[:16]}.parquet")
     with lake.lock(MEDICARE_RATE.name):
-        old = next((p for p in stored_benchmarks(lake) if p.values == draft.values), None)
+        old = next(iter(lake.catalog.get(MEDICARE_RATE, [draft.values])), None)
         if old and old.files == (path.name,) and lake.storage.size(old.file_keys[0]):
             return "unchanged"
         commit_files(lake, [Files(MEDICARE_RATE, draft.values, [path])])

@@ -59,13 +59,7 @@ class Rates:
         """
 
 
-def stored_benchmarks(lake: Lake) -> list[Partition]:
-    """By schedule, and then by year."""
-    table = lake.catalog.find_table(MEDICARE_RATE.database, MEDICARE_RATE.name)
-    partitions = lake.catalog.partitions(table) if table else []
-    return sorted(partitions, key=lambda partition: partition.values)
-
-
 def current_rates(lake: Lake) -> Rates:
-    newest = {partition.values[0]: partition for partition in stored_benchmarks(lake)}
+    by_schedule_and_year = lake.catalog.partitions(MEDICARE_RATE)
+    newest = {partition.values[0]: partition for partition in by_schedule_and_year}
     return Rates(list(newest.values()))

@@ -11,7 +11,7 @@ from hospital_lakehouse.intake.inbox import claims
 from hospital_lakehouse.runs.offers import standing_refusal, was_removed
 from hospital_lakehouse.runs.overview import overview, publishers
 from hospital_lakehouse.runs.removal import remove
-from hospital_lakehouse.runs.repacking import first_copy
+from hospital_lakehouse.runs.series import first_copy
 from tests.hospital_lakehouse.price_files import as_json, group, hospital, item, rate
 
 CURRENT = "SELECT dollar_amount FROM hospital.mart_segmented_dollar_rate"

@@ -5,7 +5,7 @@ import pytest
 
 from openarg_assets.cleanup import sweeps as cleanup
 from openarg_assets.cleanup.sweeps import Sweep
-from openarg_assets.database import lock_resource
+from openarg_assets.database import lock_resources
 from openarg_assets.marts.definitions import Mart
 from tests.openarg_assets.landing.layer import Layer, csv
 
@@ -148,7 +148,7 @@ def test_incident_a_table_being_replaced_was_marked_missing(layer):
     reports = []
     sweep = threading.Thread(target=lambda: reports.append(layer.clean(Sweep.ORPHANS)))
     with layer.session() as writer:
-        lock_resource(writer, "p::a")
+        lock_resources(writer, "p::a")
         writer.execute(f"CREATE TABLE {replaced} ()")
         sweep.start()
         # The sweep has seen both tables missing once it waits for the lock.
@@ -194,9 +194,9 @@ def test_the_second_look_sees_a_landing_that_came_after_the_first(layer, monkeyp
     def land_first(db, source):
         with Layer(layer.url, layer.folder) as other:
             other.land("a", csv(1))
-        lock_resource(db, source)
+        lock_resources(db, source)
 
-    monkeypatch.setattr(cleanup, "lock_resource", land_first)
+    monkeypatch.setattr(cleanup, "lock_resources", land_first)
     assert "stopped being a candidate" in outcomes(layer.clean())[table.table]
     assert layer.amounts(table.view) == [1]
 
