@@ -1,4 +1,8 @@
-"""What the catalog refuses, and why."""
+"""What the catalog refuses, and why; and how messages count things."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 class CatalogError(Exception):

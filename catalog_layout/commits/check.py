@@ -9,6 +9,7 @@ from typing import NamedTuple
 from catalog_layout.commits.footers import misfits
 from catalog_layout.commits.ledgers import Inventory, Ledger, take_inventory
 from catalog_layout.commits.markers import version_of
+from catalog_layout.errors import counted
 from catalog_layout.lake import Lake
 from catalog_layout.schema.fitting import unreadable_columns
 from catalog_layout.schema.names import NAMED_TABLES_FOLDER
@@ -116,7 +117,7 @@ def _unregistered_files(ledger: Ledger, found: Inventory) -> Iterator[Problem]:
         paths = (key.removeprefix(table.location) for key in strays)
         own = (table.location + path for path in paths if path[0] == "/" and not is_hidden(path))
         for folder, count in sorted(Counter(key.rpartition("/")[0] for key in own).items()):
-            detail = f"{folder} holds {count} unregistered file{'s' * (count > 1)}"
+            detail = f"{folder} holds {counted(count, 'unregistered file')}"
             yield Problem(Mismatch.FILES_WITHOUT_PARTITION, str(table), detail)
 
 

@@ -18,7 +18,7 @@ from typing import Any, Literal, NamedTuple
 
 from catalog_layout.commits.pins import pinned_locations
 from catalog_layout.commits.record import Commit
-from catalog_layout.errors import CatalogError, MissingFileError, PartitionConflictError
+from catalog_layout.errors import CatalogError, MissingFileError, PartitionConflictError, counted
 from catalog_layout.lake import Lake
 from catalog_layout.schema.fitting import unreadable_columns
 from catalog_layout.schema.partitions import Partition, Values, partition_location
@@ -38,7 +38,7 @@ class Written(NamedTuple):
     rows: int
 
     def __str__(self) -> str:
-        return f"{self.status}: {self.partition}, {self.rows:,} row{'s' * (self.rows != 1)}"
+        return f"{self.status}: {self.partition}, {counted(self.rows, 'row')}"
 
 
 class History:

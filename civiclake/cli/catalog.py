@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from catalog_layout.errors import CatalogError, counted
 from civiclake.cli.output import JsonOption, print_json, print_note, print_records, print_text
 from civiclake.home import Home
 from source_files.tables.table import DateOrder
@@ -157,7 +158,6 @@ def register(
     Without --partition, the table's whole folder is searched.
     """
     from catalog_layout.commits.adoption import adopt_each, foreign_folders
-    from catalog_layout.errors import CatalogError
     from civiclake.catalog_contents import user_table
 
     home = Home.from_environment()
@@ -209,7 +209,7 @@ def drop(
         )
         return
     print_records(records, ["partition", "location", "files"], as_json, "It has no partitions.")
-    what = f"{len(records):,} partition{'s' * (len(records) != 1)}"
+    what = counted(len(records), "partition")
     what = f"{plan.table} and its {what}" if plan.is_whole_table else f"{what} of {plan.table}"
     print_text(f"\n{'Dropped' if apply else 'Nothing was changed. Add --apply to drop'} {what}.")
     if any(p.adopted for p in plan.partitions):
@@ -281,7 +281,6 @@ def iceberg(
     as_json: JsonOption = False,
 ) -> None:
     """Bring the Iceberg tables up to date. They name the lake's own files: nothing is copied."""
-    from catalog_layout.errors import CatalogError
     from civiclake.catalog_contents import iceberg_mirror
 
     home = Home.from_environment()

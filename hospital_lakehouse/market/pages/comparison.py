@@ -9,13 +9,13 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+from catalog_layout.errors import counted
 from hospital_lakehouse.market.answers.compare import Answer, Breakdown, Comparison
 from hospital_lakehouse.market.answers.scope import Scope
 from hospital_lakehouse.market.pages.grids import (
     NO_VOTE,
     Figure,
     Grid,
-    counted,
     dollars,
     hospital_names,
     listed,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 
+from catalog_layout.errors import counted
 from hospital_lakehouse.market.tables.funnel import Step
 from hospital_lakehouse.market.tables.workspace import Record
 
@@ -58,10 +59,6 @@ def share(value: float | None) -> Figure | None:
     return None if value is None else Figure(f"{value:.1%}" if 0 < value < 0.1 else f"{value:.0%}")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def listed(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
     more = f"; and {len(names) - most:,} more" if len(names) > most else ""
     return "; ".join(names[:most]) + more
@@ -76,7 +73,7 @@ def hospital_names(rows: Iterable[Record]) -> dict[str, str]:
     names = {row["publisher_id"]: row["hospital_name"] for row in rows}
     uses = Counter(names.values())
     return {
-        key: key if not name else name if uses[name] == 1 else f"{name} ({key})"
+        key: f"{name} ({key})" if name and uses[name] > 1 else name or key
         for key, name in names.items()
     }
 
