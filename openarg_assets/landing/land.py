@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog_layout.storage.versioned import json_digest
-from openarg_assets.database import Connection, explained, lock_resources
+from openarg_assets.database import Connection, explained, lock_resources, statement
 from openarg_assets.errors import ErrorCategory, RawLayerError
 from openarg_assets.landing import live_views, registry
 from openarg_assets.landing.audit import TableShape, audit
@@ -37,8 +37,11 @@ def land(
         lineage = lineage_of(arrival, options)
         lock_resources(db, source)
         before = registry.resource_state(db, source)
-        landing = earlier_landing(arrival, lineage, before, use_raw_layer)
+        unpacked = _unpacked_hash(arrival)
+        known = _as_last_packed(db, source, unpacked, lineage)
+        landing = earlier_landing(arrival, known, before, use_raw_layer)
         if not landing:
+            known = lineage
             skipped: list[str] = []
             stored = list(_store(db, arrival, options, lineage, before, use_raw_layer, skipped))
             shapes = {table.identity: TableShape(table.rows, columns) for table, columns in stored}
@@ -48,12 +51,32 @@ def land(
                 landing = registry.make_live(db, source, before, stored, Edition.of(lineage))
             landing = replace(landing, skipped=skipped)
         registry.mark_ready(db, arrival, landing)
+        if unpacked:
+            db.execute(
+                statement("landing/record_download"), [known.source_file_hash, unpacked, source]
+            )
         return live_views.show(db, source, landing, before)
 
 
 def lineage_of(arrival: Arrival, options: ReadOptions) -> Lineage:
     file_hash = arrival.sha256 or _sha256(arrival.path)
     return Lineage(arrival.source_url, file_hash, COLLECTOR_VERSION, parser_version(options))
+
+
+def _unpacked_hash(arrival: Arrival) -> str | None:
+    """Of an archive whose URL the user typed. A harvest compares its own before it lands them."""
+    if not (arrival.by_hand and arrival.is_download):
+        return None
+    return SourceFile(arrival.path, arrival.label, arrival.limits).unpacked_digest()
+
+
+def _as_last_packed(db: Connection, source: str, unpacked: str | None, lineage: Lineage) -> Lineage:
+    """With the hash of the last download, if that was an archive of the same files."""
+    if unpacked and (
+        row := db.execute(statement("landing/last_download"), [source, unpacked]).fetchone()
+    ):
+        return replace(lineage, source_file_hash=row.content_hash)
+    return lineage
 
 
 def parser_version(options: Dialect) -> str:
