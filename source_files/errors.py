@@ -15,3 +15,7 @@ class MemoryLimitError(LimitError):
 
 class UnsupportedFormatError(SourceError):
     """The file may be sound, but it is empty or not of a kind that holds tables."""
+
+
+class MetadataError(UnsupportedFormatError):
+    """The file describes data, as a schema or a catalogue's record does, and holds none."""

@@ -26,7 +26,7 @@ from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.errors import TooLargeError
 from source_files.download.request import Download, Validators
-from source_files.errors import SourceError
+from source_files.errors import MetadataError, SourceError
 from source_files.identify import Format
 from source_files.tables.options import ReadOptions
 from source_files.unpack import SourceFile, UnpackLimits
@@ -61,6 +61,7 @@ class DueResource(NamedTuple):
     validators: dict[str, Any] | None
     content_hash: str | None
     unpacked_hash: str | None
+    has_landed: bool
     unfinished_reads: int
     options: ResourceOptions
     refused: bool
@@ -108,8 +109,7 @@ class Visitor:
         path = self.folder / f"download-{next(self._download_numbers)}"
         with explained(due.identity):
             if due.options.skip:
-                db.execute(statement("harvest/skip"), [SKIPPED_BY_SETTING, due.identity])
-                return Outcome(due.identity, due.title, "skipped", error=SKIPPED_BY_SETTING)
+                return _skip(db, due, SKIPPED_BY_SETTING)
             if due.unfinished_reads >= MAX_UNFINISHED_READS:
                 cause = f"{due.unfinished_reads} harvests in a row died while reading it"
                 return self._fail(db, due, ErrorCategory.INTERRUPTED, cause, counted=True)
@@ -180,6 +180,7 @@ class Visitor:
             validators=row.validators,
             content_hash=row.content_hash,
             unpacked_hash=row.unpacked_hash,
+            has_landed=row.has_landed,
             unfinished_reads=row.unfinished_reads,
             options=options,
             refused=row.was_refused and row.refused_under == self._rules(options),
@@ -253,6 +254,8 @@ class Visitor:
         if self.lane is LIGHT and self._fits_heavy_lane(due, error):
             db.execute(statement("harvest/defer"), [due.identity])
             return Outcome(due.identity, due.title, "deferred")
+        if isinstance(error, MetadataError) and not due.has_landed:
+            return _skip(db, due, text(str(error)))
         return self._fail(db, due, _category(error, path), str(error) or repr(error), counted)
 
     def _fail(
@@ -292,6 +295,11 @@ class Visitor:
         """Everything besides a file's bytes that decides whether it is refused."""
         parser = parser_version(options)
         return digest(f"{parser} {self.harvest.caps} {options.may_shrink}")
+
+
+def _skip(db: Connection, due: DueResource, reason: str) -> Outcome:
+    db.execute(statement("harvest/skip"), [reason, due.identity])
+    return Outcome(due.identity, due.title, "skipped", error=reason)
 
 
 def _category(error: Exception, path: Path) -> ErrorCategory:

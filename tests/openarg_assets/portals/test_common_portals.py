@@ -248,6 +248,28 @@ def test_the_same_csv_packed_again_is_unchanged(site, harvest, packed):
     assert outcomes == ["landed", "unchanged", "landed", "landed"]
 
 
+def test_raw_land_knows_the_same_csv_packed_again(site, cli, postgres_url):
+    def land(content, time, *options):
+        url = site.serve("/a.gz", gzip.compress(content, mtime=time))
+        landing = cli("raw", "land", url, "--portal", "city", "--id", "a", "--json", *options)
+        return landing.json["status"]
+
+    outcomes = [land(content, time) for time, content in enumerate([CSV, CSV, CSV + b"E,7\n", CSV])]
+    assert outcomes == ["landed", "unchanged", "landed", "landed"]
+    assert land(CSV, 5, "--keep-all-rows") == "landed"
+
+
+def test_metadata_is_skipped_unless_it_takes_the_place_of_a_table(site, db, harvest):
+    metadata = b'<?xml version="1.0"?><metadata><idinfo><title>Wells</title></idinfo></metadata>'
+    site.publish("about", metadata)
+    site.publish("wells", CSV)
+    assert harvest() == ["landed", "skipped"]
+    site.publish("wells", metadata)
+    assert harvest() == ["failed", "skipped"]
+    [(reason,)] = db.execute("SELECT error_message FROM cached_datasets WHERE status = 'skipped'")
+    assert "is XML of <metadata>" in reason
+
+
 def test_a_portals_encoding_garbles_none_of_its_files(site, db, harvest):
     text = "name,n\nCórdoba,1\n"
     site.publish("utf8", text.encode())

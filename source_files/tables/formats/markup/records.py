@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from source_files.errors import LimitError, UnsupportedFormatError
+from source_files.errors import LimitError, MetadataError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.json.pages import require_whole
 from source_files.tables.formats.markup.parsing import Element, GrowingTree, local_name, text_of
@@ -78,7 +78,7 @@ class _RecordFinder:
         self._tree = tree = GrowingTree(file, options)
         for _ in tree:
             if tree.root is not None and _NO_DATA.fullmatch(name := local_name(tree.root.tag)):
-                raise UnsupportedFormatError(f"{file.name}: is XML of <{name}>, not of records")
+                raise MetadataError(f"{file.name}: is XML of <{name}>, not of records")
             if tree.root is not None and (self.runs or tree.unpruned_bytes >= _LOOKAHEAD_BYTES):
                 self._take(tree.root, (), self.loose, is_whole=False)
         if tree.root is not None:
