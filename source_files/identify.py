@@ -26,6 +26,7 @@ class Format(StrEnum):
     PARQUET = "parquet"
     SQLITE = "sqlite"
     DBF = "dbf"
+    PC_AXIS = "px"
     JSON = "json"
     DELIMITED = "csv"
     BINARY = "binary"
@@ -51,6 +52,7 @@ _DESCRIPTIONS = {
     Format.PARQUET: "a Parquet file",
     Format.SQLITE: "a SQLite database",
     Format.DBF: "a dBase table",
+    Format.PC_AXIS: "a PC-Axis cube",
     Format.JSON: "JSON",
     Format.DELIMITED: "delimited text",
     Format.BINARY: "a binary file of an unsupported kind",
@@ -93,6 +95,7 @@ _XML = re.compile(rb"<(\?xml|!|[A-Za-z][\w:.-]*(\s+[\w:.-]+=|/?>(?![,;\t|])))")
 _JSON = re.compile(
     rb'\x1e?(\{\s*("|\}|\Z)|\[\s*([\[{"]|\]|\Z|(-?\d[\d.eE+-]*|true|false|null)\s*(,|\]\s*\Z)))'
 )
+_PC_AXIS = re.compile(rb'(CHARSET|AXIS-VERSION|CODEPAGE|MATRIX) ?= ?"[^"]*";\s*[A-Z-]+ ?=')
 _JSON_IN_CODE = re.compile(rb'((//|```|#).*\n\s*|(var|let|const) \w+ ?= ?)[\s\[]*\{\s*"')
 
 
@@ -116,6 +119,8 @@ def identify_head(head: bytes) -> Format:
         return Format.EMPTY
     if text.startswith(b"%PDF-"):
         return Format.PDF
+    if _PC_AXIS.match(text):
+        return Format.PC_AXIS
     if _XML.match(text) or (text.startswith(b"<") and _WEB_PAGE.search(text)):
         return _kind_of_markup(text)
     if _JSON.match(text) or _JSON_IN_CODE.match(text):

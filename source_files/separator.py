@@ -15,6 +15,8 @@ _QUOTED_OR_LINE_END = re.compile(
     | (?: (?<![^\r\n]) [^"\r\n]*+ )? ([\r\n]+)  # a line without quotes is passed in one step""",
     re.VERBOSE,
 )
+# The header that R's `write.table` writes.
+_QUOTED_BETWEEN_SPACES = re.compile(rb'"[^"\r\n]+"( "[^"\r\n]+")+[\r\n]')
 _DECIMAL_COMMA = re.compile(r"-?[\d.]*\d,\d+")
 
 
@@ -33,6 +35,8 @@ def find_separator(head: bytes) -> Separator:
     """
     if stated := _STATED.match(head):
         return Separator(stated[1].decode(), stated.end())
+    if _QUOTED_BETWEEN_SPACES.match(head):
+        return Separator(" ")
     lines = _lines_without_quoted_text(head[:SAMPLE_BYTES])
     text = "".join(lines)
     best, *rivals = [separator for separator in SEPARATORS if separator in text] or [","]

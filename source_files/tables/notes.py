@@ -73,6 +73,23 @@ class NoteKind(Enum):
         "set {setting} if they belong to the table",
         "header_rows",
     )
+    HEADER_IN_DOUBT = (
+        WARNING,
+        "{0!r} was taken for the header, but leaves columns unnamed; set {setting} if it is not",
+        "header_rows",
+    )
+    OTHER_TABLE = (
+        WARNING,
+        "{0!r} landed as a row, but may head another table; set {setting} to leave that table "
+        "out, or keep_all_rows if it is a record",
+        "footer_rows",
+    )
+    SIDE_BY_SIDE = (
+        WARNING,
+        "{0!r} may open another table, whose rows are not those beside it; "
+        "set {setting} to true to land them apart, or to false",
+        "side_by_side",
+    )
     SET_ASIDE = INFO, "{1!r} {0} (such rows set aside: {2})"
     LONG_ROWS = (
         WARNING,

@@ -38,6 +38,8 @@ class Dialect:
     """The columns in which a blank cell means the label above it."""
     section_column: str | None = None
     """The name of a column to add, for the heading of each row's block."""
+    side_by_side: bool | None = None
+    """Whether each empty column ends a table."""
     field_names: tuple[str, ...] = ()
     """The names of the first columns."""
     field_types: dict[str, FieldType] = field(default_factory=dict)

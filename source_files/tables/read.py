@@ -15,6 +15,7 @@ from source_files.tables.formats.delimited import read_delimited
 from source_files.tables.formats.json.documents import read_json
 from source_files.tables.formats.maps import shapefiles
 from source_files.tables.formats.workbooks.sheets import read_workbook
+from source_files.tables.layout.neighbours import with_neighbours_apart
 from source_files.tables.limits import MAX_TABLES
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import SourceTable
@@ -82,7 +83,12 @@ def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[SourceTab
             continue
         try:
             own_options = options.within(_member_path(member))
-            yield from _read_member(member, layer if is_main else None, own_options)
+            for outcome in _read_member(member, layer if is_main else None, own_options):
+                if isinstance(outcome, SourceError):
+                    yield outcome
+                else:
+                    name = outcome.part.removeprefix(own_options.part).removeprefix("/")
+                    yield from with_neighbours_apart(outcome, own_options.within(name))
         except SourceError as error:
             yield error
 

@@ -28,6 +28,7 @@ from source_files.tables.table import Reason, Row, SetAside
 
 _MAX_HELD_ROWS = 200
 _MAX_TITLES = 6
+_MAX_OTHER_TABLES = 5
 _ROWS_OF_NEW_BLOCK = 25
 _ROWS_OF_SECTIONS = 500
 _SEARCHES_FOR_SECTIONS = 3
@@ -56,6 +57,7 @@ class Body:
         self._size = self._gap = 0
         self._last_row: Row | None = None
         self._held: deque[Line] = deque()
+        self._other_headers: list[Line] = []
         self._short_rows = self._first_short_line = 0
         self._frame = frame
 
@@ -72,6 +74,7 @@ class Body:
             self._deal_with_total(self._last_row)
         self._flush()
         self._set_aside(Reason.FOOTNOTE, notes)
+        self._warn_of_other_tables(notes)
         if self._short_rows:
             self._builder.note(
                 NoteKind.SHORT_ROWS.of(self._short_rows, line=self._first_short_line)
@@ -167,15 +170,32 @@ class Body:
         if repeats and not self._held and frame.rows == [line.cells] and frame.cells == line.cells:
             self._set_aside(Reason.HEADER, [line])
             return True
-        if not (repeats or frame.may_be_replaced_by(line, bool(self._held))):
-            return False
-        lines = [*self._held, line, *self._stream.peek(_ROWS_OF_NEW_BLOCK)]
-        search = HeaderSearch(lines, self._spans)
-        header = search.around(len(self._held))
-        if repeats or frame.is_replaced_by(lines, header, search):
-            self._open_block(lines, header, search)
-            return True
+        if repeats or frame.may_be_replaced_by(line, bool(self._held)):
+            lines = [*self._held, line, *self._stream.peek(_ROWS_OF_NEW_BLOCK)]
+            search = HeaderSearch(lines, self._spans)
+            header = search.around(len(self._held))
+            if repeats or frame.is_replaced_by(lines, header, search):
+                self._open_block(lines, header, search)
+                return True
+        self._look_for_other_table(line)
         return False
+
+    def _look_for_other_table(self, line: Line) -> None:
+        titles = [held for held in self._held if filled(held.cells) == 1]
+        is_set_off = line.gap or (len(titles) == len(self._held) and any(n.gap for n in titles))
+        if (
+            is_set_off
+            and self._row_count
+            and len(self._other_headers) <= _MAX_OTHER_TABLES
+            and self._frame.may_be_left_at([line, *self._stream.peek(_ROWS_OF_NEW_BLOCK)])
+        ):
+            self._other_headers.append(line)
+
+    def _warn_of_other_tables(self, footnotes: Sequence[Line]) -> None:
+        """Where many rows are set off so, blank rows only group the records."""
+        landed = [line for line in self._other_headers if line not in footnotes]
+        if 0 < len(landed) <= _MAX_OTHER_TABLES:
+            self._builder.note(NoteKind.OTHER_TABLE.of(landed[0].text, line=landed[0].row.line))
 
     def _open_block(self, lines: Sequence[Line], header: Header, search: HeaderSearch) -> None:
         start = self._start_of_titles(lines[: header.start])

@@ -13,7 +13,7 @@ Merge = tuple[tuple[int, int], tuple[int, int]]
 """The line and column of a merged range's first cell, and of its last. Columns count from 0."""
 Sort = Literal["number", "date", "word", "nothing"]
 
-_FLAGGED_YEAR = re.compile(r"(19|20)\d\d(?![.,]?\d|%).+")
+_FLAGGED_YEAR = re.compile(r"(\d\d?\.\d\d?\.)?(19|20)\d\d(?![.,]?\d|%).+")
 _YEAR = re.compile(r"(18|19|20|21)\d\d")
 _TIME_LABEL = re.compile(r"\D{0,12}((1[89]|2[01])\d\d(\D.{0,12})?|\w{3}-\d\d)")
 _LONGEST_FIGURE = 40

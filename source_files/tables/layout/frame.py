@@ -107,13 +107,29 @@ class Frame:
             return False
         has_corner = bool(self.corner) and self.corner in header.cells
         is_apart = any(line.gap for line in lines[: header.start + 1])
+        lacks_label = not lines[header.end - 1].cell(self.first)
         if all(map(is_period, names)):
-            lacks_label = not lines[header.end - 1].cell(self.first)
             is_header = has_corner or _is_series(names) or (lacks_label and is_apart)
             return is_header and search.heads_values(header.end - 1)
-        is_set_off = is_apart and (len(names) > 1 or header.start > 0)
+        is_set_off = (is_apart or lacks_label) and (len(names) > 1 or header.start > 0)
         is_tall = header.end - header.start > 1
         return has_corner or (is_set_off and (is_tall or search.could_head(header.start)))
+
+    def may_be_left_at(self, lines: Sequence[Line]) -> bool:
+        """Whether a row that is set off heads rows of text, which no figures tell from records."""
+        line, *following = lines
+        if not following or following[0].gap or not all(map(is_word, line.texts)):
+            return False
+        if min(filled(line.cells), filled(following[0].cells)) < 2:
+            return False
+        earlier = [
+            record for record in self.records[:_LABELS_SEEN] if record.row.line < line.row.line
+        ]
+        return not any(
+            cell and (any(map(str.isdigit, cell)) or cell == other.cell(column))
+            for other in (*earlier, *following)
+            for column, cell in enumerate(line.cells)
+        )
 
     def may_have_header(self, batch: Batch) -> bool:
         """What `is_plain_record` looks for, in many rows at once."""
@@ -141,7 +157,7 @@ class Frame:
         """Whether a figure follows each blank row, and so no title or header."""
         following = np.flatnonzero(is_blank[:-1] & ~is_blank[1:]) + 1
         last = (batch[column].take(following).to_pylist() for column in self.measures[-1:])
-        return all(is_figure(cell) for cells in last for cell in cells)
+        return bool(self.measures) and all(is_figure(cell) for cells in last for cell in cells)
 
 
 def _first_filled(line: Line) -> int:

@@ -89,6 +89,9 @@ def _header(lines: Sequence[Line], search: HeaderSearch, builder: TableBuilder) 
             builder.note(NoteKind.NO_HEADER.of(lines[header.start].text))
         if records := _like_records(lines[: header.start]):
             builder.note(NoteKind.RECORDS_ABOVE.of(records[0].text, line=records[0].row.line))
+        elif _may_be_cut_short(lines, header):
+            first = lines[header.start]
+            builder.note(NoteKind.HEADER_IN_DOUBT.of(first.text, line=first.row.line))
     elif not stated:
         header = search.none(0)
     elif levels := [index for index, line in enumerate(lines) if line.row.line in stated]:
@@ -107,6 +110,19 @@ def _like_records(titles: Sequence[Line]) -> Sequence[Line]:
     if len(with_figures) > 1:
         return with_figures
     return titles if len(titles) > _MAX_TITLES else []
+
+
+def _may_be_cut_short(lines: Sequence[Line], header: Header) -> bool:
+    """Whether columns lack a name, while a row right above the header has several cells."""
+    if not 0 < header.start < header.end or lines[header.start].gap:
+        return False
+    above, records = lines[header.start - 1], lines[header.data :]
+    unnamed = [column for column, name in enumerate(header.cells) if column and not name]
+    return (
+        filled(above.cells) > 1
+        and not (is_comment(above) or above.texts[0].endswith(":"))
+        and any(2 * sum(bool(n.cell(column)) for n in records) > len(records) for column in unnamed)
+    )
 
 
 def _set_aside_head(

@@ -15,11 +15,10 @@ def joined(levels: Sequence[Line], spans: Spans, with_values: Collection[int]) -
         return list(levels[0].cells)
     width = max(len(level.cells) for level in levels)
     grid = [[level.cell(column) for column in range(width)] for level in levels]
-    runs = _runs(grid[-1])
     borders: set[int] = set()
     spread = []
     for level, cells in zip(levels[:-1], grid, strict=False):
-        reaches = _reaches(cells, level.row.line, spans, runs, borders)
+        reaches = _reaches(cells, level.row.line, spans, grid[-1], borders)
         spread.append(headings := [""] * width)
         for start, reach in reaches.items():
             headings[reach.start : reach.stop] = [cells[start]] * len(reach)
@@ -46,16 +45,20 @@ def _is_centred(spread: list[list[str]], grid: list[list[str]], column: int) -> 
 
 
 def _reaches(
-    cells: list[str], line: int, spans: Spans, runs: list[range], borders: set[int]
+    cells: list[str], line: int, spans: Spans, lowest: list[str], borders: set[int]
 ) -> dict[int, range]:
     """The columns that each heading of one row stands over, by the column that it is written in."""
     starts = [column for column, cell in enumerate(cells) if cell]
     merged = {
         c: range(c, min(spans[line, c][1] + 1, len(cells))) for c in starts if (line, c) in spans
     }
+    runs = _runs(lowest)
     by_run = [[column for column in run if cells[column]] for run in runs]
     heads_runs = {found[0]: run for found, run in zip(by_run, runs, strict=True) if len(found) == 1}
-    if len(heads_runs) < len(runs):
+    # A heading after the last name of a run is not centred over it: it opens the next group.
+    if len(heads_runs) < len(runs) or not all(
+        any(lowest[c : r.stop]) for c, r in heads_runs.items()
+    ):
         heads_runs = {}
     # Where some headings are merged, one that is not stands over its own column alone.
     has_merges = any(len(reach) > 1 for reach in merged.values())

@@ -33,7 +33,9 @@ from source_files.tables.typing.numbers import (
 CODE_NAME = re.compile(r"(^|_)(id|codes?|cod|codigo|clave|key|ref|icd\d*|section|clause|item)(_|$)")
 
 _DATE_NAME = re.compile(r"(^|_)(date|day|fecha|datum)(_|$)")
+_YEAR_NAME = re.compile(r"(^|_)(year|ano|anio|annee|anno|jahr|jaar)(_|$)")
 _MANY_FIGURES = 8
+_COMPACT_DATE = re.compile(r"(19|20)\d{6}")
 _TEXT = Conversion(ColumnType.TEXT)
 _NOTATIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
 _SETTLED_BY_HINTS = (NoteKind.MARK_IN_DOUBT, NoteKind.ORDER_IN_DOUBT, NoteKind.NO_CENTURY)
@@ -105,6 +107,8 @@ class _Typist:
         self._years.update(years)
         for column, conversion in zip(columns, alone, strict=True):
             self._years |= column.evidence.dates.years
+            if _YEAR_NAME.search(column.name) and set(column.evidence.examples) == {"9999"}:
+                self._years.update(int(year) for year in _texts(column) if year.isdecimal())
             self._in_earlier.add(column.earlier.notation if column.earlier else "")
             if not _numbers(column.evidence).are_coordinates or conversion.notation != ".":
                 self._in_file.add(conversion.notation)
@@ -117,11 +121,25 @@ class _Typist:
         conversion = self.inferred(column) if alone.doubt in _SETTLED_BY_HINTS else alone
         examples = list(column.evidence.examples.values())
         is_whole = conversion.type is ColumnType.BIGINT
-        if is_whole and _DATE_NAME.search(column.name) and all(map(is_day_number, examples)):
-            conversion = conversion._replace(
-                notes=(*conversion.notes, NoteKind.DAY_NUMBERS.of(examples[0]))
-            )
+        if is_whole and _DATE_NAME.search(column.name):
+            if all(map(is_day_number, examples)):
+                conversion = conversion._replace(
+                    notes=(*conversion.notes, NoteKind.DAY_NUMBERS.of(examples[0]))
+                )
+            conversion = self._as_compact_dates(column) or conversion
         return _like_earlier(column, conversion)
+
+    def _as_compact_dates(self, column: TextColumn) -> Conversion | None:
+        """20240131 is a date if all the values are, unless the column has landed as numbers."""
+        was_number = column.earlier and column.earlier.type is ColumnType.BIGINT
+        if was_number or CODE_NAME.search(column.name):
+            return None
+        if not all(map(_COMPACT_DATE.fullmatch, column.evidence.examples.values())):
+            return None
+        step = partial(by_pattern, "%Y%m%d")
+        found = self._plain(column.through(step), None)
+        note = NoteKind.READ_AS.of("dates", "its name")
+        return found.after(step, note) if found.type is ColumnType.DATE else None
 
     def inferred(self, column: TextColumn, stated: FieldType | None = None) -> Conversion:
         if column.is_nested:

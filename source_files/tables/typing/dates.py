@@ -42,7 +42,7 @@ _DAY_FORMS = (
     r"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)",
     rf"{_WEEKDAY}(?P<day>\d\d?)(?: de |\. |(?:st|nd|rd|th) |[-/ ]?){_MONTH}"
     r"(?: de |, |[-/ ]?)(?P<year>\d{4}|\d\d)",
-    rf"{_WEEKDAY}{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
+    rf"{_WEEKDAY}{_MONTH}[-/ ](?P<day>\d\d?)(?:st|nd|rd|th)?,?[-/ ](?P<year>\d{{4}})",
 )
 _DAYS = [re.compile(form, re.IGNORECASE | re.ASCII) for form in _DAY_FORMS]
 # SQL keeps microseconds, so further digits may only be zeros.

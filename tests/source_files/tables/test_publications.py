@@ -1,8 +1,11 @@
 """Tables laid out as statistics offices publish them. The figures are made up."""
 
+import re
+
 import pytest
 
-from tests.source_files.tables.reading import names_of, notes_of, rows_of
+from source_files.errors import SourceError
+from tests.source_files.tables.reading import names_of, notes_of, rows_of, workbook
 
 # The text, the columns' names, the rows, and what each row that is set aside is taken for.
 LAYOUTS = {
@@ -11,6 +14,29 @@ LAYOUTS = {
         "column_1 jahr_2001 jahr_2002",
         "15|1.0|0.9 16|3.1|3.2",
         "title footnote footnote footnote",
+    ),
+    "years that open their groups, over quarters that are not all marked alike": (
+        "Item,2004,,,2005,,,2006,,\n,Year,Half,,Year,Half,,Year,Half,\n"
+        ",,I,II,,I*,II*,,I*,II*\nA,3,1,2,7,3,4,9,4,5\nB,4,2,2,8,4,4,7,2,5\n",
+        "item " + " ".join(f"c_{y}_year c_{y}_half_i c_{y}_half_ii" for y in (2004, 2005, 2006)),
+        "A|3|1|2|7|3|4|9|4|5 B|4|2|2|8|4|4|7|2|5",
+        "",
+    ),
+    "another header with no label, and no blank row above it": (
+        "Rates,,\n,active,employed\nQ1,46.3,38.8\nQ2,46.1,39.7\n"
+        "People,,\n,all,working\nQ1,338,153\nQ2,339,154\n",
+        "column_1 active employed all working _section",
+        "Q1|46.3|38.8|||Rates Q2|46.1|39.7|||Rates Q1|||338|153|People Q2|||339|154|People",
+        "title title block_header",
+    ),
+    "a day with a remark in the header": (
+        "Town,Area,People\n,31.12.2022 (Jahr),am Jahresende\nKiel,118.6,247\nUlm,56.7,92\n",
+        "town area people",
+        "Kiel|118.6|247 Ulm|56.7|92",
+        "metadata",
+    ),
+    "names in quotes, between spaces": (
+        '"name" "n"\n"Bad Ems" 1\n"Ulm" 2\n', "name n", "Bad Ems|1 Ulm|2", ""
     ),
     "a base year, a legend and numbered notes": (
         'Prices\n\nProduct,May 2023,June 2023\n,2002=100,\nFood,1.5,2.5\nFuel,3.5,4.5\n\n'
@@ -220,6 +246,55 @@ def test_layouts(read, layout):
 def test_a_block_deep_in_a_large_file(read, small_blocks, header, second, last_row):
     table = read(f"{header}\n" + "A,1,2\n" * 400 + f"{second}\n" + "B,3,4\nC,5,6\n" * 200)
     assert (table.row_count, rows_of(table)[-2]) == (800, last_row)
+
+
+@pytest.mark.parametrize("first", ["name,office\nAna,North\nLuis,South\n", "name,n\nA,1\nB,2\n"])
+@pytest.mark.parametrize("between", ["\n", "\nSchools\n"])
+def test_a_table_of_text_under_another_is_a_warning(read, first, between):
+    text = f"{first}{between}school,kind\nAlfa,public\nBeta,private\n"
+    assert "'school kind' landed as a row, but may head another table" in notes_of(read(text))
+    assert read(text, footer_rows=2 + between.count("\n")).row_count == 2
+
+
+def test_a_table_of_text_deep_in_a_large_file(read, small_blocks):
+    table = read("name,office\n" + "Ana,North\n" * 400 + ",\nschool,kind\n" + "A,public\n" * 400)
+    assert "may head another table" in notes_of(table)
+
+
+def test_records_after_a_blank_row_are_no_other_table(read):
+    assert not read("name,office\nAna,North\nLuis,South\n\nEva,North\nJuan,East\n").notes
+
+
+def test_a_header_that_may_be_cut_short_is_a_warning(read):
+    text = "Kept by,,,,the registry\nas,of,,this,spring\n" + "A,x,p,y,q\nB,z,r,w,s\n"
+    assert "leaves columns unnamed; set header_rows" in notes_of(read(text))
+
+
+@pytest.mark.parametrize("right", ["town,n", "school,pupils"])
+def test_tables_side_by_side(read, read_all, right):
+    text = f"town,n,,{right}\nA,1,,X,7\nB,2,,Y,8\nC,3,,,\n"
+    assert "set side_by_side" in notes_of(read(text))
+    assert "side_by_side" not in notes_of(read(text, side_by_side=False))
+    first, second = read_all(text, side_by_side=True)
+    assert (first.part, first.row_count, names_of(first)) == ("", 3, ["town", "n"])
+    assert (second.part, second.row_count, names_of(second)) == ("table 2", 2, right.split(","))
+    assert (rows_of(second), second.notes) == ([["X", "7"], ["Y", "8"]], [])
+
+
+def test_an_empty_column_between_figures_is_no_other_table(read):
+    assert not read("town,a,b,,c,d\nA,1,2,,3,4\nB,5,6,,7,8\n").notes
+
+
+def test_a_pc_axis_cube_is_refused(read):
+    with pytest.raises(SourceError, match="is a PC-Axis cube"):
+        read('CHARSET="ANSI";\nMATRIX="a";\nDATA=\n1 2 3;\n')
+
+
+def test_a_workbook_whose_zip_disagrees_with_itself_on_a_date(read):
+    book = bytearray(workbook(Data=[["town", "n"], ["A", 1]]))
+    for header in re.finditer(b"PK\3\4", bytes(book)):
+        book[header.start() + 10] ^= 1
+    assert rows_of(read(bytes(book))) == [["A", "1"]]
 
 
 def test_headings_deep_in_a_large_file(read, small_blocks):

@@ -285,3 +285,18 @@ def test_a_spreadsheets_day_numbers(read):
     text = "date,n\n45294,45294\n"
     assert [(note.column, note.setting) for note in read(text).notes] == [("date", "field_types")]
     assert rows_of(read(text, field_types={"date": "date"})) == [["2024-01-03", "45294"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("date,n\n19580329,1\n19580405,2\n", "1958-03-29"),
+        ("date,n\n19580329,1\n19581399,2\n", "19580329"),
+        ("date_id,n\n19580329,1\n19580405,2\n", "19580329"),
+        ("date,n\nFeb-1-1995,1\nMar-1-1995,2\n", "1995-02-01"),
+        ("date,year\n31-01-13,2013\n28-02-14,2014\n", "2013-01-31"),
+        ("date,n\n31-01-13,2013\n28-02-14,2014\n", "31-01-13"),
+    ],
+)
+def test_dates_that_a_name_or_another_column_vouches_for(read, text, first):
+    assert rows_of(read(text))[0][0] == first

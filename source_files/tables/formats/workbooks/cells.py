@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+from source_files.identify import BROKEN_ZIP
 from source_files.tables.formats.workbooks.markup import (
     SheetMarkup,
     as_shown,
@@ -91,9 +93,12 @@ def _sheets(path: Path, name: str) -> Iterator[tuple[Any, list[Any]]]:
 
     # Given a path, calamine would trust the end of its name.
     try:
-        with path.open("rb") as stream:
-            workbook = calamine.CalamineWorkbook.from_filelike(stream)
-    except calamine.CalamineError:
+        try:
+            with path.open("rb") as stream:
+                workbook = calamine.CalamineWorkbook.from_filelike(stream)
+        except calamine.CalamineError:
+            workbook = calamine.CalamineWorkbook.from_filelike(_mended(path))
+    except (calamine.CalamineError, *BROKEN_ZIP, RuntimeError, EOFError, zlib.error):
         # Word and ArcGIS files, which come along in zips, have the same container as XLS.
         refusal = SourceError if _WORKBOOK_NAME.search(name) else UnsupportedFormatError
         raise refusal(f"{name}: is damaged, has a password, or is not a workbook") from None
@@ -108,13 +113,16 @@ def _sheets(path: Path, name: str) -> Iterator[tuple[Any, list[Any]]]:
                 raise LimitError(f"{name}, sheet {metadata.name!r}: {error}") from None
             if not str(error).startswith("Range is missing"):
                 raise
-            workbook = calamine.CalamineWorkbook.from_filelike(_without_stated_sizes(path))
+            workbook = calamine.CalamineWorkbook.from_filelike(_mended(path))
             sheet = workbook.get_sheet_by_name(metadata.name, load_merged_cells=False)
         yield sheet, sheet.merged_cell_ranges if is_binary else []
 
 
-def _without_stated_sizes(path: Path) -> io.BytesIO:
-    """LibreOffice may state a sheet's size as rows alone (`1:58`), which calamine refuses."""
+def _mended(path: Path) -> io.BytesIO:
+    """A copy without what calamine refuses, and spreadsheet programs do not mind.
+
+    A sheet's size may be stated as rows alone (`1:58`), and a member may have two dates.
+    """
     copy = io.BytesIO()
     with zipfile.ZipFile(path) as original, zipfile.ZipFile(copy, "w") as mended:
         for member in original.namelist():
