@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from catalog_layout.engine import connect
+from catalog_layout.query.scans import empty_scan
 from catalog_layout.query.uses import Parameters
 from catalog_layout.reader import Reader, open_reader
 from civiclake.catalog_contents import user_table, view_schemas
@@ -146,9 +147,8 @@ def _frame(market_table: str, records: list[dict[str, Any]]) -> "polars.DataFram
 
     from hospital_lakehouse.market.tables.declarations import tables
 
-    nulls = (f'NULL::{each.type} AS "{each.name}"' for each in tables()[market_table].columns)
     with connect(None) as db:
-        schema = db.sql(f"SELECT {', '.join(nulls)} LIMIT 0").pl().schema
+        schema = db.sql(empty_scan(tables()[market_table].columns)).pl().schema
     return polars.DataFrame(records, schema)
 
 

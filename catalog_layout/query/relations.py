@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import PathsSql, empty_scan, scan_sql
 from catalog_layout.query.uses import Name, Parameters, Use, parse, uses
-from catalog_layout.query.views import Additions, ComputedView, SqlView, ViewSchema
+from catalog_layout.query.views import Additions, ComputedView, ViewSchema
 from catalog_layout.schema import names
 from catalog_layout.schema.partitions import Filters, Partition, Values, allows
 from catalog_layout.schema.tables import Column, Table, as_read
@@ -19,8 +19,6 @@ from catalog_layout.schema.tables import Column, Table, as_read
 _INTROSPECTION = re.compile(
     r"\b(show|information_schema|pg_catalog|sqlite_master|(duckdb|pg|pragma)_\w+)\b", re.IGNORECASE
 )
-
-Relation = Table | SqlView | ComputedView
 
 
 class Relations:
@@ -32,8 +30,7 @@ class Relations:
         self._schemas = {each.name: each for each in additions if isinstance(each, ViewSchema)}
         self._declared = {_name(each): each for each in additions if isinstance(each, Table)}
         self._connection = connection
-        self._found: dict[Name, Relation | None] = {}
-        # In order of dependency: a view stands after all that it reads.
+        self._found: dict[Name, Table | ComputedView | None] = {}
         self._needed: dict[Name, Filters | None] = {}
 
     @cached_property
@@ -53,10 +50,7 @@ class Relations:
 
     def need(self, wanted: Iterable[Use]) -> None:
         for name, filters in wanted:
-            relation = self._find(name)
-            if isinstance(relation, SqlView):
-                self.need(self._inputs(relation, filters))
-            if relation:
+            if self._find(name):
                 self._needed[name] = _either([self._needed.get(name), filters])
 
     def define(self, paths_sql: PathsSql) -> list[Name]:
@@ -64,9 +58,7 @@ class Relations:
         for name, filters in self._needed.items():
             relation = self._found[name]
             assert relation
-            if isinstance(relation, SqlView):
-                query = relation.sql
-            elif isinstance(relation, ComputedView) and filters is None:
+            if isinstance(relation, ComputedView) and filters is None:
                 query = empty_scan(relation.columns)
             elif isinstance(relation, ComputedView):
                 query = relation.sql(self._lake, paths_sql, filters or {})
@@ -78,21 +70,13 @@ class Relations:
             )
         return list(self._needed)
 
-    def _uses(self, sql: str, parameters: Parameters = ()) -> Iterable[Use]:
+    def _uses(self, sql: str, parameters: Parameters) -> Iterable[Use]:
         if tree := parse(self._connection, sql):
             return uses(tree, parameters, self._filter_keys)
         words = set(re.findall(r"\w+", sql.lower()))
         return [Use(name, {}) for name in self.names if words.issuperset(name)]
 
-    def _inputs(self, view: SqlView, outer: Filters | None) -> Iterator[Use]:
-        for name, own in self._uses(view.sql):
-            if outer is None or own is None:
-                yield Use(name, None)
-            else:
-                passed = {key: outer[key] for key in view.passes_filters if key in outer}
-                yield Use(name, {**passed, **own})
-
-    def _find(self, name: Name) -> Relation | None:
+    def _find(self, name: Name) -> Table | ComputedView | None:
         if name not in self._found:
             if schema := self._schemas.get(name.schema):
                 self._found[name] = schema.tables.get(name.table) or schema.queries.get(name.table)
@@ -106,7 +90,7 @@ class Relations:
 
     def _filter_keys(self, name: Name) -> Sequence[Column]:
         relation = self._find(name)
-        if isinstance(relation, SqlView | ComputedView):
+        if isinstance(relation, ComputedView):
             return [Column(key) for key in relation.passes_filters]
         return relation.partition_keys if relation else ()
 

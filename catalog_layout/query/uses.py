@@ -52,20 +52,20 @@ def parse(connection: DuckDBPyConnection, sql: str) -> Node | None:
         return None
     if tree["error"] or len(tree.get("statements", ())) != 1:
         return None
-    functions = {node.get("function_name", "").lower() for node, _ in _nodes(tree)}
+    functions = {node.get("function_name", "").lower() for node, _ in nodes_of(tree)}
     return None if functions & _FUNCTIONS_THAT_TAKE_SQL else tree
 
 
 def uses(tree: Node, parameters: Parameters, keys_of: KeysOf) -> Iterator[Use]:
     filters: dict[int, Filters] = {}
-    for node, described in _nodes(tree):
+    for node, described in nodes_of(tree):
         if node.get("type") == "SELECT_NODE" and "where_clause" in node and "sample" not in node:
             filters |= _filters_by_table(node, _by_identifier(parameters), keys_of)
         elif node.get("type") == "BASE_TABLE":
-            yield Use(_name(node), None if described else filters.get(id(node), {}))
+            yield Use(name_of(node), None if described else filters.get(id(node), {}))
 
 
-def _nodes(tree: Node) -> Iterator[tuple[Node, bool]]:
+def nodes_of(tree: Node | list[Any]) -> Iterator[tuple[Node, bool]]:
     """Every node, parents first, and whether it stands under a DESCRIBE."""
     pending: list[tuple[Any, bool]] = [(tree, False)]
     while pending:
@@ -78,7 +78,7 @@ def _nodes(tree: Node) -> Iterator[tuple[Node, bool]]:
             pending.extend((child, described) for child in item)
 
 
-def _name(table: Node) -> Name:
+def name_of(table: Node) -> Name:
     return Name(table.get("schema_name", "").lower(), table.get("table_name", "").lower())
 
 
@@ -98,7 +98,7 @@ def _filters_by_table(
     def key_of(table: Node, name: str) -> Column | None:
         if table["type"] != "BASE_TABLE" or {"column_name_alias", "sample"} & table.keys():
             return None
-        return next((key for key in keys_of(_name(table)) if key.name == name), None)
+        return next((key for key in keys_of(name_of(table)) if key.name == name), None)
 
     def owners(path: list[str]) -> list[Node]:
         """The tables whose rows must meet a condition on this column."""
@@ -143,7 +143,7 @@ def _sources(source: Node) -> Iterator[Node]:
 def _qualifiers(table: Node) -> Iterable[list[str]]:
     if "alias" in table:
         return [[table["alias"].lower()]]
-    return [[_name(table).table], list(_name(table))]
+    return [[name_of(table).table], list(name_of(table))]
 
 
 def _equalities(condition: Node) -> Iterator[tuple[list[str], list[Node]]]:

@@ -11,15 +11,6 @@ from catalog_layout.schema.tables import Column, Table
 
 
 @dataclass(frozen=True)
-class SqlView:
-    """A query over other views and tables, which it names with their schemas."""
-
-    sql: str
-    # Partition keys for which filtering the view's inputs is the same as filtering its result.
-    passes_filters: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class ComputedView:
     """A query over files outside the catalog, which is asked for only when its rows are read."""
 
@@ -27,6 +18,7 @@ class ComputedView:
     sql: Callable[[Lake, PathsSql, Filters], str]
     """It names no other relation, and may leave out rows that the filters do not allow."""
     passes_filters: tuple[str, ...] = ()
+    """The columns on which a query's filters are handed to `sql`."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +32,7 @@ class ViewSchema:
     name: str
     tables: Mapping[str, Table]
     choose: Callable[[Catalog, Filters], Iterable[Values]]
-    queries: Mapping[str, SqlView | ComputedView] = field(default_factory=dict)
+    queries: Mapping[str, ComputedView] = field(default_factory=dict)
     if_incomplete: str = ""
     """What to do about a table that lacks some of the chosen partitions."""
 

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from duckdb import DuckDBPyConnection
 
 from catalog_layout.engine import identifier, parquet_sql
 from catalog_layout.errors import QueryError
-from catalog_layout.query.uses import Name, Node, parse
+from catalog_layout.query.uses import Name, Node, name_of, nodes_of, parse
 
 SCHEMAS = ("live", "mart")
 _TABLE = re.compile(r'\b(live|mart)"?\s*\.\s*(?:"([^"]+)"|(\w+))', re.IGNORECASE)
 
+_UNNAMED_COLUMNS = ("STAR", "POSITIONAL_REFERENCE")
 _NESTING_CLAUSES = ("from_table", "cte_map")
 
 Columns = set[str] | None
@@ -75,7 +75,7 @@ def _copied(
 
 
 def _tables_of(tree: Node) -> dict[Name, Columns]:
-    nodes = list(_nodes(tree))
+    nodes = [node for node, _ in nodes_of(tree)]
     paths = (node.get("column_names", []) + node.get("using_columns", []) for node in nodes)
     named = {part.lower() for path in paths for part in path}
     whole_rows = {n["column_names"][-1].lower() for n in nodes if n.get("type") == "COLUMN_REF"}
@@ -84,7 +84,7 @@ def _tables_of(tree: Node) -> dict[Name, Columns]:
 
     wanted: dict[Name, Columns] = {}
     for table in nodes:
-        name = Name(table.get("schema_name", "").lower(), table.get("table_name", "").lower())
+        name = name_of(table)
         if table.get("type") == "BASE_TABLE" and name.schema in SCHEMAS:
             is_partial = table in by_name and _alias(table) not in whole_rows
             wanted[name] = wanted.get(name, named) if is_partial else None
@@ -107,18 +107,10 @@ def _tables_read_by_name(select: Node) -> Iterator[Node]:
             expressions.append(source)  # it may be lateral, and so see the other tables
         elif source["type"] == "BASE_TABLE" and "column_name_alias" not in source:
             tables.append(source)
-    unnamed = [n for n in _nodes(expressions) if n.get("class") in ("STAR", "POSITIONAL_REFERENCE")]
+    unnamed = [n for n, _ in nodes_of(expressions) if n.get("class") in _UNNAMED_COLUMNS]
     reached = {node.get("relation_name", "").lower() for node in unnamed}
     yield from (table for table in tables if not reached & {"", _alias(table)})
 
 
 def _alias(table: Node) -> str:
     return (table.get("alias") or table["table_name"]).lower()
-
-
-def _nodes(item: Any) -> Iterator[Node]:
-    if isinstance(item, dict):
-        yield item
-    if isinstance(item, dict | list):
-        for child in item.values() if isinstance(item, dict) else item:
-            yield from _nodes(child)

@@ -6,7 +6,7 @@ from openarg_assets.harvest.size_caps import SizeCaps
 from openarg_assets.portals.formats import link_format
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
-from source_files.download.errors import TooLargeError
+from source_files.download.replies import check_size
 from source_files.download.request import Download
 from source_files.download.transfer import Progress
 from source_files.errors import LimitError
@@ -36,9 +36,7 @@ def expected_cap(caps: SizeCaps, url: str, stated_format: str = "") -> int:
 
 
 def check_probe(downloader: Downloader, url: str, cap: int, site: str | None = None) -> None:
-    size = downloader.probe(url, site=site)
-    if size is not None and size > cap:
-        raise TooLargeError(url, size, cap)
+    check_size(url, downloader.probe(url, site=site), cap)
 
 
 def check_content(path: Path, url: str, caps: SizeCaps) -> None:

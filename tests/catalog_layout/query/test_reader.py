@@ -12,7 +12,7 @@ import pytest
 from catalog_layout.commits.adoption import adopt
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
-from catalog_layout.query.views import SqlView, ViewSchema
+from catalog_layout.query.views import ViewSchema
 from catalog_layout.query.warehouse import export_warehouse
 from catalog_layout.reader import open_reader
 from catalog_layout.writes import write
@@ -26,9 +26,7 @@ def newest_days(catalog, filters):
     return {p.values[0]: p.values for p in catalog.partitions(DAILY, of_samples)}.values()
 
 
-TOTAL = SqlView("SELECT sample, sum(n) AS n FROM newest.daily GROUP BY ALL", ("sample",))
-SHARE = SqlView("SELECT sample, n / sum(n) OVER () AS share FROM newest.total")
-NEWEST = ViewSchema("newest", {"daily": DAILY}, newest_days, {"total": TOTAL, "share": SHARE})
+NEWEST = ViewSchema("newest", {"daily": DAILY}, newest_days)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +43,7 @@ def lake(tmp_path_factory):
 @pytest.fixture(scope="module")
 def everything(lake):
     with open_reader(lake, [NEWEST]) as reader, duckdb.connect() as connection:
-        for name in (COUNTS, DAILY, "newest.daily", "newest.total", "newest.share"):
+        for name in (COUNTS, DAILY, "newest.daily"):
             rows = reader.frame(f"FROM {name}")
             connection.execute(f"CREATE SCHEMA IF NOT EXISTS {str(name).partition('.')[0]}")
             connection.register("loaded", rows).execute(f"CREATE TABLE {name} AS FROM loaded")
@@ -86,8 +84,7 @@ def everything(lake):
         ("PIVOT {c} ON sample USING sum(n)", (), 3),
         ("SELECT 1; FROM {c} WHERE sample = '1'", (), 3),
         ("FROM newest.daily WHERE day = '2026-01-01'", (), 0),
-        ("FROM newest.total WHERE sample = '2'", (), 1),
-        ("FROM newest.share WHERE sample = '2'", (), 3),
+        ("FROM newest.daily WHERE sample = '2'", (), 1),
     ],
 )
 def test_only_files_that_matter_are_read(lake, everything, monkeypatch, sql, parameters, files):
@@ -127,15 +124,15 @@ def test_the_warehouse_is_replaced_under_a_client_and_moves_with_its_home(lake, 
     target = lake.storage.root.parent / "warehouse.duckdb"
     export_warehouse(lake, [], target)
     with duckdb.connect(target) as client:
-        assert "newest.total" in export_warehouse(lake, [NEWEST], target)
+        assert "newest.daily" in export_warehouse(lake, [NEWEST], target)
         assert client.execute(f"SELECT count(*) FROM {COUNTS}").fetchall() == [(3,)]
     assert b"pytest" not in target.read_bytes()
     moved = shutil.copytree(target.parent, tmp_path / "moved [1]")
     with duckdb.connect(moved / target.name, read_only=True) as client:
-        assert client.execute("SELECT sum(n) FROM newest.total").fetchall() == [(12,)]
+        assert client.execute("SELECT sum(n) FROM newest.daily").fetchall() == [(12,)]
         shutil.rmtree(moved / "files")
         with pytest.raises(duckdb.IOException):
-            client.execute("FROM newest.total")
+            client.execute("FROM newest.daily")
 
 
 @pytest.mark.parametrize("place", ["glue"], indirect=True)
