@@ -4,14 +4,14 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from catalog_layout.backends.catalog import Catalog
-from catalog_layout.errors import LostCatalogError
+from catalog_layout.errors import CatalogError, LostCatalogError
 from catalog_layout.storage.interface import S3_SCHEME, Storage
 from catalog_layout.storage.local import LocalStorage
 from catalog_layout.storage.locks import file_lock, postgres_lock, scratch_folder
@@ -40,6 +40,9 @@ class Lake:
             memory_limit: for the DuckDB that reads or writes its tables, such as `"2GB"`.
         """
         self.memory_limit = memory_limit
+        self.unsaved: LocalStorage | None = None
+        """The cached files of a lake that cannot be written, kept until it is closed."""
+        self._until_closed = ExitStack()
         self._accepts_lost_catalog = False
         self._files = files
         self._catalog = catalog
@@ -84,10 +87,23 @@ class Lake:
             with TemporaryDirectory(prefix="civiclake-") as temporary:
                 yield Path(temporary)
 
-    def allow_caching(self, *folders: str) -> None:
-        """A read-only lake then takes files in these folders too, but forgets them afterwards."""
-        if isinstance(self.storage, LocalStorage) and not _is_writable(self.storage.root):
-            self.storage.divert(*folders)
+    @property
+    def cache(self) -> Storage:
+        """Where to write files that can be computed again. Take `cache_lock` first."""
+        return self.unsaved or self.storage
+
+    def cache_lock(self, folder: str) -> AbstractContextManager[Any]:
+        """If the lake refuses a file in this folder, `cache` is scratch space from now on."""
+        if not self.unsaved:
+            try:
+                self.storage.write(f"{folder}/_probe", b"")
+                return self.lock(folder)
+            except CatalogError:
+                self.unsaved = LocalStorage(self._until_closed.enter_context(self.scratch()))
+        return nullcontext()
+
+    def is_unsaved(self, key: str) -> bool:
+        return self.unsaved is not None and self.unsaved.size(key) is not None
 
     def lock(self, name: str) -> AbstractContextManager[Any]:
         """Exclude other threads and processes and, with Postgres, other machines."""
@@ -100,6 +116,8 @@ class Lake:
         return file_lock(folder / hashlib.sha256(name.encode()).hexdigest()[:32])
 
     def close(self) -> None:
+        self.unsaved = None
+        self._until_closed.close()
         if "_opened_catalog" in vars(self):
             self._opened_catalog.close()
 

@@ -43,6 +43,8 @@ class StrictAws:
         self.calls = []
         self.bytes_sent = 0
         """What S3 has answered with so far."""
+        self.is_read_only = False
+        """Whether S3 refuses every change."""
         self.throttle = Counter()
         """For each operation, how many of its next calls are throttled."""
         self.partition_errors = {}
@@ -86,6 +88,9 @@ class StrictAws:
         service, _, operation = environ.get("HTTP_X_AMZ_TARGET", "").partition(".")
         with self._turn:
             if service != "AWSGlue":
+                if self.is_read_only and environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
+                    denied = Response("<Error><Code>AccessDenied</Code></Error>", 403)
+                    return denied(environ, start_response)
                 chunks = list(self._moto(environ, start_response))
                 self.bytes_sent += sum(map(len, chunks))
                 return chunks

@@ -8,6 +8,7 @@ from catalog_layout.engine import list_literal, paths_literal
 from catalog_layout.lake import Lake
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Column, Table
+from catalog_layout.storage.interface import Storage
 from catalog_layout.storage.local import LocalStorage
 
 PathsSql = Callable[[Iterable[str]], str]
@@ -16,7 +17,19 @@ PathsSql = Callable[[Iterable[str]], str]
 
 def paths_for(lake: Lake, connection: DuckDBPyConnection) -> PathsSql:
     """How this connection reads the lake's files where they are. A missing one is an error."""
-    storage = lake.storage
+    stored = _stored_paths(lake.storage, connection)
+
+    def paths(keys: Iterable[str]) -> str:
+        if not lake.unsaved:
+            return stored(keys)
+        places = {key: lake.is_unsaved(key) for key in keys}
+        unsaved = paths_literal(lake.cache.uri(key) for key in places if places[key])
+        return f"list_concat({stored(key for key in places if not places[key])}, {unsaved})"
+
+    return paths
+
+
+def _stored_paths(storage: Storage, connection: DuckDBPyConnection) -> PathsSql:
     if isinstance(storage, LocalStorage):
         return lambda keys: paths_literal(storage.local_path(key, storage.root) for key in keys)
     from catalog_layout.query.s3_ranges import RangeFileSystem

@@ -33,6 +33,11 @@ def export_warehouse(lake: Lake, additions: Additions, target: Path) -> list[str
                 _point_at_lake(lake, connection, target.absolute().parent)
         except duckdb.Error as error:
             raise QueryError(f"{target} could not be written: {error}") from error
+        if lake.unsaved:
+            raise QueryError(
+                f"{target} was not written: its views need cached files that are missing from "
+                f"{lake.storage.uri('')}, which cannot be written. Export once with write access."
+            )
         with replacing(target) as draft:
             shutil.copyfile(built, draft)
             Path(f"{target}.wal").unlink(missing_ok=True)  # It would be replayed into the new file.

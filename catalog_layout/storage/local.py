@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from catalog_layout.errors import CatalogError, MissingFileError
@@ -21,20 +20,6 @@ PLACING_ATTEMPTS = 5
 class LocalStorage(Storage):
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
-        self._diverted: tuple[str, ...] = ()
-        self._writable_root = self.root
-
-    def divert(self, *folders: str) -> None:
-        """Keep changes to these folders in a temporary one, which goes with this object."""
-        if self._diverted:
-            return
-        self._temporary = TemporaryDirectory(prefix="civiclake-")
-        self._writable_root = Path(self._temporary.name)
-        for file in [file for folder in folders for file in self.list(folder)]:
-            link = self._writable_root / file.key
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(self.root / file.key)
-        self._diverted = folders
 
     def publish(self, files: Iterable[tuple[Path, str]]) -> None:
         keys = []
@@ -95,13 +80,12 @@ class LocalStorage(Storage):
         return str(self.root / key)
 
     def _path(self, key: str) -> Path:
-        root = self._writable_root if key.startswith(self._diverted) else self.root
-        return root / checked_key(key)
+        return self.root / checked_key(key)
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:
         try:
-            with scratch_folder(self._writable_root / DRAFTS_FOLDER) as folder:
+            with scratch_folder(self.root / DRAFTS_FOLDER) as folder:
                 yield folder / "draft"
         except OSError as error:
             raise CatalogError(f"The lake at {self.root} cannot be written: {error}") from error

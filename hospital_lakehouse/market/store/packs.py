@@ -147,18 +147,20 @@ def write_listing(lake: Lake, listing: Listing) -> None:
     listed = {listing.judged_files, *(key for pack in listing.packs for key in pack.keys)}
     listing.sizes = {key: size for key, size in listing.sizes.items() if key in listed}
     listing.retired = {key: until for key, until in listing.retired.items() if until > time.time()}
-    lake.storage.write(LISTING, msgspec.json.encode(listing))
+    lake.cache.write(LISTING, msgspec.json.encode(listing))
     kept = {LISTING, *listed, *listing.retired}
-    files = [*lake.storage.list(FOLDER), *lake.storage.list(OLD_FOLDER)]
-    lake.storage.delete([file.key for file in files if file.key not in kept])
+    files = [*lake.cache.list(FOLDER), *lake.cache.list(OLD_FOLDER)]
+    lake.cache.delete([file.key for file in files if file.key not in kept])
 
 
 def _stored_listing(lake: Lake) -> Listing:
+    storage = lake.cache if lake.is_unsaved(LISTING) else lake.storage
     try:
-        listing = msgspec.json.decode(lake.storage.read(LISTING), type=Listing)
+        listing = msgspec.json.decode(storage.read(LISTING), type=Listing)
     except (MissingFileError, msgspec.DecodeError):
         return Listing("")
-    whole = {f.key for f in lake.storage.list(FOLDER) if listing.sizes.get(f.key) == f.size}
+    files = (file for each in {lake.storage, storage} for file in each.list(FOLDER))
+    whole = {file.key for file in files if listing.sizes.get(file.key) == file.size}
     listing.packs = [pack for pack in listing.packs if whole.issuperset(pack.keys)]
     listing.judged_files = listing.judged_files if listing.judged_files in whole else None
     return listing
@@ -187,7 +189,7 @@ def _store(workspace: Workspace, listing: Listing, rates: dict[str, int]) -> Non
         order = "ORDER BY code_key" if draft.name in BY_CODE else ""
         workspace.save(tables()[draft.name], draft, BY_CODE.get(draft.name, ROW_GROUP_ROWS), order)
         listing.sizes[key] = draft.stat().st_size
-    workspace.lake.storage.publish((draft, key) for key, draft in drafts.items())
+    workspace.lake.cache.publish((draft, key) for key, draft in drafts.items())
     listing.packs.append(pack)
 
 

@@ -56,11 +56,11 @@ def stored_prices(
         listing.judged_files == stored.judged_files and not listing.missing(stored.runs)
     ):
         return stored
-    lake.allow_caching(packs.FOLDER, packs.OLD_FOLDER)
-    with lake.lock(packs.FOLDER):
+    with lake.cache_lock(packs.FOLDER):
         stored, listing = _look(lake, rules)
         packs.add_packs(lake, listing, stored.runs, rules, progress)
-        packs.merge_packs(lake, listing, {run.run_id for run in stored.runs})
+        if not lake.unsaved:
+            packs.merge_packs(lake, listing, {run.run_id for run in stored.runs})
         stored = replace(stored, packs=listing.packs)
         if stored.runs and listing.judged_files != stored.judged_files:
             _judge_files(lake, stored, listing)
@@ -99,7 +99,7 @@ def _judge_files(lake: Lake, stored: StoredPrices, listing: Listing) -> None:
         workspace.use(_counted([{"run_id": run_id, **each} for run_id, each in counts.items()]))
         draft = workspace.scratch / "judged.parquet"
         workspace.save(tables()["judged_file"], draft, packs.ROW_GROUP_ROWS)
-        lake.storage.publish([(draft, stored.judged_files)])
+        lake.cache.publish([(draft, stored.judged_files)])
         listing.sizes[stored.judged_files] = draft.stat().st_size
     listing.retire(filter(None, [listing.judged_files]))
     listing.judged_files = stored.judged_files

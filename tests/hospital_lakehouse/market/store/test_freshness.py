@@ -3,11 +3,14 @@
 import duckdb
 import pytest
 
+from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
+from catalog_layout.query.warehouse import export_warehouse
 from hospital_lakehouse.ingest import ingest
 from hospital_lakehouse.market.answers.compare import Question, compare
 from hospital_lakehouse.market.store import marts, packs
 from hospital_lakehouse.market.tables.declarations import views
+from hospital_lakehouse.market.views import schemas_with_market
 from tests.hospital_lakehouse.market.examples import MART, RULES, MarketLoader, medians, mri
 
 IN_VIEW = "SELECT median FROM hospital.price_comparison WHERE price_type = 'negotiated'"
@@ -117,28 +120,50 @@ def test_an_empty_home(cli):
     cli("catalog", "check")
 
 
-@pytest.mark.exhaustive
-def test_on_s3_and_glue_one_code_reads_few_bytes(corpus, tmp_path, monkeypatch):
+@pytest.fixture
+def on_aws(tmp_path, monkeypatch):
     from tests.strict_aws import strict_aws
 
     with strict_aws() as aws:
         monkeypatch.delenv("AWS_PROFILE", raising=False)
         for name, value in aws.environment.items():
             monkeypatch.setenv(name, value)
+        aws.empty_glue()
         with Lake(aws.new_bucket(), "glue", tmp_path / "scratch") as lake:
-            load = MarketLoader(lake, tmp_path)
-            load(mri(100))
-            assert medians(load) == {"linden": 100}
-            assert [marts.refresh(lake, RULES)[1] for _ in range(2)] == [True, False]
-            assert load.sql(f"SELECT min(median) FROM {MART}") == [(100,)]
+            yield aws, lake, MarketLoader(lake, tmp_path)
 
-            ingest(lake, corpus / "market" / "tampa.tall.csv.gz", "tampa")
-            medians(load)
-            stored = sum(file.size for file in lake.storage.list(packs.FOLDER))
-            for ask in (
-                lambda: compare(lake, RULES, Question(["70551"])),
-                lambda: load.sql(f"{IN_VIEW} AND code_key = 'CPT:70551'"),
-            ):
-                before = aws.bytes_sent
-                assert ask()
-                assert aws.bytes_sent - before < stored / 10
+
+@pytest.mark.exhaustive
+def test_a_bucket_that_cannot_be_written_answers_from_scratch(on_aws, tmp_path):
+    aws, lake, load = on_aws
+    load(mri(100), "alder")
+    medians(load)
+    load(mri(200), "birch")
+    aws.is_read_only = True
+    assert sorted(load.sql(IN_VIEW)) == [(100,), (200,)]
+    assert medians(load) == {"alder": 100, "birch": 200}
+    assert len(pack_files(load)) == 1
+    with pytest.raises(QueryError, match="cannot be written"):
+        export_warehouse(lake, schemas_with_market(), tmp_path / "warehouse.duckdb")
+    lake.close()
+    assert not list((tmp_path / "scratch").rglob("*.parquet"))
+
+
+@pytest.mark.exhaustive
+def test_on_s3_and_glue_one_code_reads_few_bytes(corpus, on_aws):
+    aws, lake, load = on_aws
+    load(mri(100))
+    assert medians(load) == {"linden": 100}
+    assert [marts.refresh(lake, RULES)[1] for _ in range(2)] == [True, False]
+    assert load.sql(f"SELECT min(median) FROM {MART}") == [(100,)]
+
+    ingest(lake, corpus / "market" / "tampa.tall.csv.gz", "tampa")
+    medians(load)
+    stored = sum(file.size for file in lake.storage.list(packs.FOLDER))
+    for ask in (
+        lambda: compare(lake, RULES, Question(["70551"])),
+        lambda: load.sql(f"{IN_VIEW} AND code_key = 'CPT:70551'"),
+    ):
+        before = aws.bytes_sent
+        assert ask()
+        assert aws.bytes_sent - before < stored / 10
