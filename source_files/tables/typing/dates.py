@@ -192,7 +192,8 @@ def _year_of(day: str) -> str:
 def _pattern(day: str, order: str, found: ColumnType) -> str:
     """The `strptime` pattern of a day whose year has two digits."""
     has_month_name = any(map(str.isalpha, day))
-    fields = iter(["%d", "%b"] if has_month_name else ["%d", "%m"][:: 1 if order == "dmy" else -1])
+    in_digits = ["%d", "%m"] if order == "dmy" else ["%m", "%d"]
+    fields = iter(["%d", "%b"] if has_month_name else in_digits)
     pattern = re.sub(r"\d+|[^\W\d]+", lambda _: next(fields, "%y"), day)
     return pattern if found is ColumnType.DATE else f"{pattern} %H:%M"
 
