@@ -1,5 +1,6 @@
 """Labels that are written once for several rows: merged cells, and cells left blank for a ditto."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
@@ -10,6 +11,7 @@ from source_files.tables.layout.headings import Spans
 from source_files.tables.layout.stream import RowStream
 from source_files.tables.notes import NoteKind
 
+_REMARK = re.compile(r"(^|_)((foot)?not[ae]|remark|comment|flag|observacion(es)?)s?$")
 _FIRST_ROWS = 15
 _ROWS_COMPARED = 500
 _MAX_LEVELS = 3
@@ -50,7 +52,7 @@ class Labels:
         if not outer or outer.stop >= len(names) or merged.intersection(outer):
             return
         groups = _groups(records, outer)
-        if _repeat_each_other(groups):
+        if _repeat_each_other(groups) and not _REMARK.search(names[outer[0]]):
             self._dittos, self._inner = dict.fromkeys(outer, ""), outer.stop
             for column in outer:
                 self._builder.note(NoteKind.FILLED_DOWN.of(column=names[column]))

@@ -231,15 +231,18 @@ class _Typist:
         return conversion.after(partial(without, markers), *notes)
 
     def _marks_mean_null(self, column: TextColumn, stated: FieldType | None) -> bool:
-        """Among figures, X stands for one that is withheld. Among short codes, it is one more."""
+        """Among figures, X stands for one that is withheld. Among short codes, it is one more.
+
+        So it is among several letters, which may be grades or classes.
+        """
         if self._dialect.missing_values == ():
             return False
         if stated or (column.earlier and column.earlier.type is not ColumnType.TEXT):
             return True
         are_short = all(re.fullmatch(r"\d\d?", shape) for shape in column.evidence.examples)
-        has_letter = any(len(mark) == 1 and mark.isalpha() for mark in column.evidence.marks)
+        letters = {m.lower() for m in column.evidence.marks if len(m) == 1 and m.isalpha()}
         has_many = self._has_many_figures or column.evidence.counts.total() > _MANY_FIGURES
-        return has_many and not (are_short and has_letter)
+        return has_many and len(letters) <= (0 if are_short else 1)
 
     def _as_stated(self, column: TextColumn, stated: FieldType) -> Conversion:
         if stated == "string":

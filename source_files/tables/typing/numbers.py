@@ -63,6 +63,8 @@ def number_shape(shape: str) -> NumberShape | None:
     if is_whole and exponent and exponent[1].isdigit():
         return None  # 12E3 is a code
     marks = frozenset(mark for mark, form in _DIGITS_BY_MARK.items() if form.fullmatch(digits))
+    if exponent and not is_whole:
+        marks &= set(digits)  # 1.613E+03 has no thousands
     is_code = digits.startswith("09") or (sign == "+" and is_whole and len(digits) > 6)
     return NumberShape(marks, digits, unit, is_code) if marks else None
 

@@ -35,6 +35,18 @@ LAYOUTS = {
         "Kiel|118.6|247 Ulm|56.7|92",
         "metadata",
     ),
+    "notes between rules of stars": (
+        "Fach;n\nHerz;1\nLunge;2\n\n*****\nFußnoten\n*****\n",
+        "fach n",
+        "Herz|1 Lunge|2",
+        "footnote footnote footnote",
+    ),
+    "remarks are no labels of groups": (
+        "note,sex,n\nrevised,M,1\n,F,2\nlate,M,4\n,F,5\n",
+        "note sex n",
+        "revised|M|1 |F|2 late|M|4 |F|5",
+        "",
+    ),
     "names in quotes, between spaces": (
         '"name" "n"\n"Bad Ems" 1\n"Ulm" 2\n', "name n", "Bad Ems|1 Ulm|2", ""
     ),

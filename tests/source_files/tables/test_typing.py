@@ -24,6 +24,7 @@ def column(read):
         ("1.50|2|.5", "numeric", "1.50|2|.5"),
         ("1,5|-0,25", "numeric", "1.5|-0.25"),
         ("1.613|2.5", "numeric", "1.613|2.5"),
+        ("1.613E+03", "numeric", "1.613E+03"),
         ("1.613|0.250", "numeric", "1.613|0.250"),
         ("1.613|-0.250", "numeric", "1.613|-0.250"),
         ("1.613|2,5", "numeric", "1613|2.5"),
@@ -300,3 +301,10 @@ def test_a_spreadsheets_day_numbers(read):
 )
 def test_dates_that_a_name_or_another_column_vouches_for(read, text, first):
     assert rows_of(read(text))[0][0] == first
+
+
+def test_one_letter_among_figures_is_a_mark_and_several_may_be_grades(column):
+    figures = ["100", "200", "300"] * 3
+    assert column([*figures, "X"])[0] == "bigint"
+    kind, values, notes = column([*figures, "X", "C"])
+    assert (kind, values[-2:]) == ("text", ["X", "C"]) and "set missing_values" in notes
