@@ -60,12 +60,12 @@ class Demo(Runner):
                 self._terminal.print(
                     f"    {(error.cause or error).message.strip() if error else event.message}"
                 )
-        for check in checks:
-            if not check.passed:
-                where = f"{check.asset_key.to_user_string()}:{check.check_name}"
-                self._terminal.print(
-                    f"    {check.severity.value} {where}  {check.description or ''}".rstrip()
-                )
+        failed = [check for check in checks if not check.passed]
+        # Where a file was refused, every warning only adds that there is no data.
+        errors = [check for check in failed if check.severity is dg.AssetCheckSeverity.ERROR]
+        for check in errors or failed:
+            where = check.asset_check_key.to_user_string()
+            self._terminal.print(f"    {check.severity.value} {where}  {check.description}")
         return result
 
 
