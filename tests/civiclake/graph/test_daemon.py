@@ -14,6 +14,7 @@ from tests.ui import eventually
 
 SETTINGS = """
 run_history_days = 30
+iceberg = true
 [hospitals.fetched]
 url = "{prices}"
 [portals.city]
