@@ -6,7 +6,6 @@ from functools import partial
 
 import dagster as dg
 
-from catalog_layout.defs import definitions as catalog
 from catalog_layout.defs.purge import purge_definitions
 from civiclake.catalog_contents import iceberg_mirror, user_tables
 from civiclake.home import Home
@@ -15,8 +14,6 @@ from civiclake.seqauto.report import TRIBUTARY as SEQAUTO
 from civiclake.seqauto.report import single_sample_report
 from civiclake.services.storage import keep_connections
 from civiclake.settings.process import tune_process
-from hospital_lakehouse.defs import definitions as hospitals
-from openarg_assets.defs import definitions as portals
 
 
 def build_definitions(
@@ -26,6 +23,11 @@ def build_definitions(
     home = home or Home.from_environment()
     with warnings.catch_warnings():
         ignore_preview_warnings()
+        # Most definitions are made as their modules are imported, which is when Dagster warns.
+        from catalog_layout.defs import definitions as catalog
+        from hospital_lakehouse.defs import definitions as hospitals
+        from openarg_assets.defs import definitions as portals
+
         pipelines = dg.Definitions.merge(
             hospitals.definitions(home.plan_rules().digest), portals.definitions(home.marts)
         )

@@ -41,7 +41,8 @@ def test_each_model_has_its_grain_its_columns_and_a_check_per_publisher():
     assert {check.partitions_def for check in checks.values()} == {PUBLISHERS}
     for name, model in models().items():
         spec = hospital_models.specs_by_key[model_key(name)]
-        columns = spec.metadata["dagster/column_schema"].columns
+        schema = spec.metadata["dagster/column_schema"]
+        columns = getattr(schema, "value", schema).columns  # Dagster may have wrapped it by now.
         assert spec.description.startswith("One row per")
         assert [column.name for column in columns] == [c.name for c in model.table.all_columns]
         described = checks[dg.AssetCheckKey(spec.key, "contracts")].description
