@@ -9,11 +9,12 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 import duckdb
 import msgspec
 
-from catalog_layout.engine import list_literal
+from catalog_layout.engine import list_literal, parquet_sql, paths_literal
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import PathsSql
@@ -36,9 +37,12 @@ BY_CODE = {
 }
 """A pack's sorted tables, and the rows of a row group: what a look-up reads of each."""
 BY_RUN = ("run_plan", "run_file")
+_IN_ORDER = "ORDER BY code_key"
 
 PACK_RATES = 2_500_000
 PACK_RUNS = 500
+# A median's values cannot spill, and millions of them at once take many times as long.
+RANGE_CONTRACTS = 200_000
 MAX_SMALL_PACKS = 8
 # A query, or an exported warehouse, that names a retired file has this long to use it.
 KEEP_RETIRED_SECONDS = 24 * 60 * 60
@@ -111,7 +115,7 @@ def add_packs(
         with open_workspace(lake) as workspace:
             workspace.read([run for run in missing if run.run_id in batch])
             workspace.use({"plan_label": workspace.plan_labels(rules, "stg_payer_rate")})
-            for table in ("run_plan", "item_code", "coded_charge", "service", "contract"):
+            for table in ("run_plan", "item_code", "coded_charge", "service"):
                 workspace.keep(table)
             _store(workspace, listing, batch)
         done += len(batch)
@@ -175,8 +179,7 @@ def _rewrite(lake: Lake, listing: Listing, packs: Sequence[Pack], kept: Collecti
             workspace.use(pack_sources(inputs, workspace.paths))
             for table in ("service", *BY_RUN):
                 workspace.keep(table, f"FROM {table} WHERE run_id IN {list_literal(batch)}")
-            for table in ("contract", "hospital_price"):
-                workspace.keep(table, f"FROM {table} SEMI JOIN service USING (service_id)")
+            workspace.keep("contract", "FROM contract SEMI JOIN service USING (service_id)")
             _store(workspace, listing, batch)
     listing.packs = [pack for pack in listing.packs if pack not in packs]
     listing.retire(key for pack in packs for key in pack.keys)
@@ -186,11 +189,19 @@ def _store(workspace: Workspace, listing: Listing, rates: dict[str, int]) -> Non
     pack = Pack(os.urandom(8).hex(), rates)
     drafts = {pack.key(name): workspace.scratch / name for name in (*BY_CODE, *BY_RUN)}
     for key, draft in drafts.items():
-        order = "ORDER BY code_key" if draft.name in BY_CODE else ""
+        order = _IN_ORDER if draft.name in ("service", "contract") else ""
+        if draft.name == "hospital_price":
+            _keep_hospital_prices(workspace, draft.with_name("contract"))
         workspace.save(tables()[draft.name], draft, BY_CODE.get(draft.name, ROW_GROUP_ROWS), order)
         listing.sizes[key] = draft.stat().st_size
     workspace.lake.cache.publish((draft, key) for key, draft in drafts.items())
     listing.packs.append(pack)
+
+
+def _keep_hospital_prices(workspace: Workspace, contracts: Path) -> None:
+    ranges = workspace.code_ranges(paths_literal([contracts]), RANGE_CONTRACTS)
+    parts = ({"contract": f"FROM {parquet_sql([contracts])} WHERE {codes}"} for codes in ranges)
+    workspace.keep_in_parts("hospital_price", parts, _IN_ORDER)
 
 
 def _rate_counts(lake: Lake, runs: Sequence[Run]) -> dict[str, int]:

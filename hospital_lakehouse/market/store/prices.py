@@ -1,11 +1,10 @@
 """The stored prices of the current files, brought up to date for whoever reads them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from catalog_layout.engine import literal
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import PathsSql
 from hospital_lakehouse.market.medicare.rates import Rates, current_rates
@@ -44,7 +43,12 @@ class StoredPrices:
 
     def code_ranges(self, workspace: Workspace) -> list[str]:
         """Conditions that divide the codes among them."""
-        return list(_code_ranges(workspace, self.packs)) if self.packs else ["true"]
+        if not self.packs:
+            return ["true"]
+        paths = workspace.paths(pack.key("hospital_price") for pack in self.packs)
+        # Each range reads a row group too many of every pack, which must stay a small part of it.
+        rows = max(RANGE_ROWS, 4 * packs.ROW_GROUP_ROWS * len(self.packs))
+        return list(workspace.code_ranges(paths, rows))
 
 
 def stored_prices(
@@ -108,21 +112,3 @@ def _judge_files(lake: Lake, stored: StoredPrices, listing: Listing) -> None:
 def _counted(rows: Sequence[object]) -> Sources:
     types = {"run_id": "VARCHAR"} | dict.fromkeys(_COUNTS, "BIGINT")
     return {"plausibility_count": rows_sql(rows, types)}
-
-
-def _code_ranges(workspace: Workspace, stored: Sequence[Pack]) -> Iterator[str]:
-    paths = workspace.paths(pack.key("hospital_price") for pack in stored)
-    row_groups = workspace.records(
-        "SELECT stats_min_value AS first_key, row_group_num_rows AS rows "
-        f"FROM parquet_metadata({paths}) "
-        "WHERE path_in_schema = 'code_key' AND first_key IS NOT NULL ORDER BY first_key"
-    )
-    # Each range reads a row group too many of every pack, which must stay a small part of it.
-    range_rows = max(RANGE_ROWS, 4 * packs.ROW_GROUP_ROWS * len(stored))
-    start, rows = "", 0
-    for group in row_groups:
-        if rows >= range_rows and group["first_key"] != start:
-            yield f"code_key >= {literal(start)} AND code_key < {literal(group['first_key'])}"
-            start, rows = group["first_key"], 0
-        rows += group["rows"]
-    yield f"code_key >= {literal(start)}"

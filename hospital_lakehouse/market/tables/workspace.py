@@ -1,7 +1,7 @@
 """A DuckDB database in which the market's tables are computed."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -54,6 +54,16 @@ class Workspace:
         )
         self._kept.add(name)
 
+    def keep_in_parts(self, name: str, parts: Iterable[Sources], order: str) -> None:
+        """Compute a table from each of these sets of sources in turn, which takes less memory."""
+        self.forget(name)
+        statement = f"CREATE OR REPLACE TABLE {name} AS"
+        for sources in parts:
+            self.use(sources)
+            self.connection.execute(f"{statement} {self.chain(f'FROM {name} {order}')}")
+            statement = f"INSERT INTO {name}"
+        self._kept.add(name)
+
     def forget(self, *names: str) -> None:
         """From now on these tables are computed by their own SQL again."""
         self._kept -= set(names)
@@ -79,6 +89,21 @@ class Workspace:
         options = f"{copy_options(table.mart)}, {quick}, ROW_GROUP_SIZE {row_group_rows}"
         copy = f"COPY ({self.chain(f'{table.query} {order}')}) TO {literal(str(path))} ({options})"
         return int(self.connection.execute(copy).fetchall()[0][0])
+
+    def code_ranges(self, paths: str, rows: int) -> Iterator[str]:
+        """Conditions that divide files, each sorted by code, into parts of about so many rows."""
+        row_groups = self.records(
+            "SELECT stats_min_value AS first_key, row_group_num_rows AS rows "
+            f"FROM parquet_metadata({paths}) "
+            "WHERE path_in_schema = 'code_key' AND first_key IS NOT NULL ORDER BY first_key"
+        )
+        start, taken = "", 0
+        for group in row_groups:
+            if taken >= rows and group["first_key"] != start:
+                yield f"code_key >= {literal(start)} AND code_key < {literal(group['first_key'])}"
+                start, taken = group["first_key"], 0
+            taken += group["rows"]
+        yield f"code_key >= {literal(start)}"
 
     def plan_labels(self, rules: PlanRules, table: str) -> str:
         """The source of `plan_label`: each payer and plan that a table names, classified."""
