@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from math import isclose
 from pathlib import Path
@@ -102,12 +103,19 @@ def at_ten_times(bench: Bench) -> None:
 def loaded_by_release(bench: Bench) -> ReleaseHome:
     """Both releases read these loads, which have no market yet. They are made once."""
     home = ReleaseHome(CACHE / "compare" / f"{RELEASE}-{HOSPITALS}-{SCALE}")
+
+    def load(number: int) -> None:
+        path = _named_copy(bench, number, SCALE, f"Hospital {number}")
+        home.civiclake("hospital", "ingest", path, "--publisher", f"hospital-{number}")
+        path.unlink()
+
     if not (done := home.path / "loaded").exists():
         print(f"  loading {HOSPITALS} hospitals", flush=True)
-        for number in range(HOSPITALS):
-            path = _named_copy(bench, number, SCALE, f"Hospital {number}")
-            home.civiclake("hospital", "ingest", path, "--publisher", f"hospital-{number}")
-            path.unlink()
+        for number in range(SEEDS):
+            _price_file(bench, number, SCALE)
+        load(0)  # It makes the home.
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(load, range(1, HOSPITALS)))
         done.touch()
     return home
 
