@@ -200,7 +200,9 @@ def _store(workspace: Workspace, listing: Listing, rates: dict[str, int]) -> Non
 
 def _keep_hospital_prices(workspace: Workspace, contracts: Path) -> None:
     ranges = workspace.code_ranges(paths_literal([contracts]), RANGE_CONTRACTS)
-    parts = ({"contract": f"FROM {parquet_sql([contracts])} WHERE {codes}"} for codes in ranges)
+    parts: list[Sources] = [
+        {"contract": f"FROM {parquet_sql([contracts])} WHERE {codes}"} for codes in ranges
+    ]
     workspace.keep_in_parts("hospital_price", parts, _IN_ORDER)
 
 
