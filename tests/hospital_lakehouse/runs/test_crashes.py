@@ -88,6 +88,12 @@ SCENARIOS = {
 }
 
 
+def outcome(folder):
+    """What readers see, and how many removals were audited."""
+    with Lake.in_folder(folder) as lake:
+        return seen(folder), len(retention.audit_records(lake))
+
+
 def kill_and_recover(nursery, folder, scenario, steps):
     """Returns how many of the steps there were to die at."""
     action = scenario(folder)
@@ -95,6 +101,10 @@ def kill_and_recover(nursery, folder, scenario, steps):
     old = seen(folder)
     action()
     new = seen(folder)
+    finished = outcome(folder)
+    assert finished[1] == scenario.__name__.startswith("remov")
+    clean_up(folder)  # It removes the earlier build of a file that was made current again.
+    tidied = outcome(folder)
     deaths = 0
     for step in steps:
         shutil.rmtree(folder)
@@ -102,15 +112,15 @@ def kill_and_recover(nursery, folder, scenario, steps):
         if not nursery.killed_at(step, children.watch_persistence, action):
             break
         deaths += 1
-        assert seen(folder) in (old, new), f"step {step}"
+        expected, left = finished, seen(folder)
+        assert left in (old, new), f"step {step}"
         if step % 2:  # Otherwise the next writer finds the leftovers.
             clean_up(folder)
             assert strays(folder) == [], f"step {step}"
+            expected = tidied if left == new else finished
         action()
-        assert seen(folder) == new, f"step {step}"
+        assert outcome(folder) == expected, f"step {step}"
         assert_sound(folder)
-        with Lake.in_folder(folder) as lake:
-            assert len(retention.audit_records(lake)) == scenario.__name__.startswith("remov")
     return deaths
 
 
