@@ -28,11 +28,11 @@ test-all: $(INSTALLED) ## Run the slow, exhaustive tests too
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal -m ''
 
 test-celery: $(INSTALLED) ## Run the graph on Celery workers, and kill some (needs redis-server)
-	$(if $(shell command -v redis-server),,$(error Install redis-server: see docs/operations.md))
+	$(if $(shell command -v redis-server),,$(error Install redis-server: see docs/running/operations.md))
 	$(BIN)/pytest -q -m '' tests/civiclake/services/test_celery.py
 
 test-trino: $(INSTALLED) ## Compare with Trino on Glue and S3 (TRINO_HOME=..., HOSPITAL_FILE=...)
-	$(if $(and $(TRINO_HOME),$(HOSPITAL_FILE)),,$(error Set TRINO_HOME and HOSPITAL_FILE: see docs/aws.md))
+	$(if $(and $(TRINO_HOME),$(HOSPITAL_FILE)),,$(error Set TRINO_HOME and HOSPITAL_FILE: see docs/lake/aws.md))
 	$(BIN)/pytest -q -rPs tests/catalog_layout/test_trino.py
 
 test-validator: $(INSTALLED) ## Compare our findings with CMS's validator (needs Node.js)
@@ -49,8 +49,8 @@ bench: $(INSTALLED) ## Measure against the peers and the targets (ONLY=suite)
 	$(BIN)/python -m benchmarks $(ONLY)
 
 docs: $(INSTALLED) ## Write the reference pages from the declarations
-	$(BIN)/python -m hospital_lakehouse.models.reference > docs/models.md
-	$(BIN)/python -m hospital_lakehouse.market.tables.reference > docs/market-tables.md
+	$(BIN)/python -m hospital_lakehouse.models.reference > docs/hospitals/models.md
+	$(BIN)/python -m hospital_lakehouse.market.tables.reference > docs/hospitals/market-tables.md
 
 lock: ## Pin the dependencies again, with uv
 	uv pip compile $(LOCKING) pyproject.toml --extra dev --extra celery -o requirements.lock

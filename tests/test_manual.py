@@ -12,7 +12,7 @@ from civiclake.home import Home
 from tests.openarg_assets.ckan_portal import CkanPortal
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
+PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")])
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The reference page, docs/models.md, written from the declarations. `make docs` runs this."""
+"""Writes docs/hospitals/models.md from the declarations. `make docs` runs this."""
 
 from collections.abc import Iterable, Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""The readers' limits, each far above what real files reach. docs/raw-files.md lists them."""
+"""The readers' limits, each far above what real files reach. docs/running/limits.md lists them."""
 
 MAX_COLUMNS = 20_000
 MAX_RECORD_BYTES = 32 << 20

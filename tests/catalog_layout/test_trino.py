@@ -91,7 +91,7 @@ def test_the_documented_view_shows_only_complete_current_runs(trino, lake, cli, 
         cli("hospital", "ingest", corpus / "cms" / name, "--publisher", publisher)
     newest = max(registered_runs(lake.catalog, ["b"]), key=lambda run: run.recency)
     lake.catalog.unregister([newest.partition(models()["hospital_file"])])  # Its writer has died.
-    view, query = re.findall(r"```sql\n(.*?)```", (CHECKOUT / "docs/aws.md").read_text(), re.S)
+    view, query = re.findall(r"```sql\n(.*?)```", (CHECKOUT / "docs/lake/aws.md").read_text(), re.S)
     trino(view)
     ours = "SELECT publisher_id, count(*) FROM hospital.mart_segmented_dollar_rate GROUP BY 1"
     expected = [list(row.values()) for row in cli("sql", ours, "--json").json]

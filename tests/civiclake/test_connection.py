@@ -13,7 +13,7 @@ import civiclake
 from catalog_layout.query.uses import Name, parse
 from civiclake.postgres.raw_views import _tables_of
 
-MANUAL = Path(__file__).parents[2] / "docs" / "querying.md"
+MANUAL = Path(__file__).parents[2] / "docs/lake/querying.md"
 COUNTS = """[[tributaries.lab.tables]]
 name = "counts"
 partition_keys = { kind = "string" }

@@ -1,4 +1,4 @@
-"""The examples of docs/your-project.md, as they are written there."""
+"""The examples of docs/running/your-project.md, as they are written there."""
 
 import re
 import runpy
@@ -18,7 +18,7 @@ CHECKOUT = Path(__file__).parents[2]
 
 @pytest.fixture
 def project(tmp_path):
-    page = (CHECKOUT / "docs" / "your-project.md").read_text()
+    page = (CHECKOUT / "docs/running/your-project.md").read_text()
     for name, code in re.findall(r"(?s)```python\n# (\S+)\n(.*?)```", page):
         (tmp_path / name).write_text(code)
     sample = CHECKOUT / "civiclake" / "demo" / "hospitals" / "alder-creek.2026.json"

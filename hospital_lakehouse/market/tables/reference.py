@@ -1,4 +1,4 @@
-"""The reference page, docs/market-tables.md, written from the declarations by `make docs`."""
+"""Writes docs/hospitals/market-tables.md from the declarations. `make docs` runs this."""
 
 from collections.abc import Iterator
 

@@ -1,11 +1,11 @@
-"""The view that docs/aws.md gives for Athena must pick the runs that `civiclake sql` shows."""
+"""The view that docs/lake/aws.md gives for Athena must pick the runs that `civiclake sql` shows."""
 
 import re
 from pathlib import Path
 
 from tests.hospital_lakehouse.sources.examples import JANUARY, JUNE, price_file
 
-MANUAL = (Path(__file__).parents[3] / "docs/aws.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/lake/aws.md").read_text()
 CURRENT_RUNS = re.search(r"```sql\nCREATE VIEW \S+ AS\n(.*?)```", MANUAL, re.S)[1]
 
 

@@ -12,7 +12,7 @@ from hospital_lakehouse.models.declarations import models
 from tests.hospital_lakehouse.sources.examples import JANUARY, JUNE
 
 RATES = "hospital.stg_payer_rate"
-MANUAL = (Path(__file__).parents[3] / "docs/iceberg.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/lake/iceberg.md").read_text()
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """We report each broken rule of CMS's, and none on a file that keeps them.
 
-`make test-validator` also runs CMS's own validator on every file, and rewrites docs/cms-rules.md.
+`make test-validator` also runs CMS's own validator on every file, and rewrites
+docs/hospitals/cms-rules.md.
 """
 
 import json
@@ -12,7 +13,7 @@ import pytest
 
 from tests.hospital_lakehouse.models.cms_rules import ALERTS, BROKEN, KEPT, our_report
 
-PAGE = Path(__file__).parents[3] / "docs" / "cms-rules.md"
+PAGE = Path(__file__).parents[3] / "docs/hospitals/cms-rules.md"
 TABLES_BEGIN = "## Broken rules"
 
 

@@ -51,7 +51,7 @@ def test_there_are_13_models_with_these_edges():
 
 
 def test_the_reference_page_is_up_to_date():
-    page = Path(__file__).parents[3] / "docs" / "models.md"
+    page = Path(__file__).parents[3] / "docs/hospitals/models.md"
     assert page.read_text() == reference_page(), "run `make docs`"
 
 

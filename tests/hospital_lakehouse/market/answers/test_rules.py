@@ -394,7 +394,7 @@ def test_a_code_that_no_file_has_brings_suggestions(load):
 
 
 def test_the_reference_page_is_up_to_date():
-    page = Path(__file__).parents[4] / "docs" / "market-tables.md"
+    page = Path(__file__).parents[4] / "docs/hospitals/market-tables.md"
     assert page.read_text() == reference_page(), "run `make docs`"
 
 

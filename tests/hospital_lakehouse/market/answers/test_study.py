@@ -1,4 +1,4 @@
-"""The worked example of docs/market-study.md, figure by figure, and the report."""
+"""The worked example of docs/hospitals/market-study.md, figure by figure, and the report."""
 
 import json
 from datetime import date
