@@ -17,12 +17,18 @@ from hospital_lakehouse.intake.archive import (
     redact_records,
 )
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs import identity, notices
+from hospital_lakehouse.runs import identity
+from hospital_lakehouse.runs.attempts import (
+    NOTICES,
+    announcing,
+    last_attempt,
+    recorded_attempt,
+    standing_refusal,
+)
 from hospital_lakehouse.runs.catalog import Run, current, history, manifest_key, registered_runs
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
-from hospital_lakehouse.runs.offers import last_offer, offering, standing_refusal
 from hospital_lakehouse.runs.publication import finalize, publish, publisher_lock, sweep_uncommitted
-from hospital_lakehouse.runs.series import Series, first_copy
+from hospital_lakehouse.runs.series import IncomingFile, first_copy
 from hospital_lakehouse.runs.verification import (
     read_manifest,
     sound_files,
@@ -62,8 +68,8 @@ def load(
         admission = find_admission(lake, admission.publisher_id, admission.source_file_id)
         admission = first_copy(lake, admission)
         with (
-            notices.announcing(lake, admission.publisher_id, options.announce),
-            offering(lake, admission, options),
+            announcing(lake, admission.publisher_id, options.announce),
+            recorded_attempt(lake, admission, options),
         ):
             return _reuse_or_build(lake, admission, options, verified)
 
@@ -72,11 +78,11 @@ def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
     """Build again, from the archive, each of a publisher's files that is outdated or damaged."""
     outcomes, refusals = [], []
     with publisher_lock(lake, publisher_id):
-        redact_records(lake, publisher_id, f"{notices.FOLDER}/{publisher_id}")
+        redact_records(lake, publisher_id, f"{NOTICES}/{publisher_id}")
         for run in history(registered_runs(lake.catalog, [publisher_id])):
             try:
                 admission = find_admission(lake, publisher_id, run.source_file_id)
-                with notices.announcing(lake, publisher_id, options.announce):
+                with announcing(lake, publisher_id, options.announce):
                     terms = _as_it_was_loaded(lake, run, options)
                     outcomes.append(_reuse_or_build(lake, admission, terms))
             except REFUSALS as error:  # An old file that fails must not hold up the newer.
@@ -89,11 +95,11 @@ def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
 def refresh(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[LoadResult]:
     """Rebuild what needs it, then try the last file offered again, unless it has loaded."""
     outcomes = rebuild(lake, publisher_id, options)
-    if offer := last_offer(lake, publisher_id):
+    if attempt := last_attempt(lake, publisher_id):
         loaded = {outcome.manifest.run.source_file_id for outcome in outcomes}
-        if offer.admission.source_file_id not in loaded or standing_refusal(lake, publisher_id):
-            as_offered = replace(options, replaces=offer.replaces, restores=offer.restores)
-            outcomes.append(load(lake, offer.admission, as_offered))
+        if attempt.admission.source_file_id not in loaded or standing_refusal(lake, publisher_id):
+            as_attempted = replace(options, replaces=attempt.replaces, restores=attempt.restores)
+            outcomes.append(load(lake, attempt.admission, as_attempted))
     return outcomes
 
 
@@ -102,50 +108,52 @@ def _reuse_or_build(
 ) -> LoadResult:
     runs = registered_runs(lake.catalog, [admission.publisher_id])
     sweep_uncommitted(lake, admission.publisher_id, runs)
-    series = Series(lake, runs, admission, options)
-    reused = _reuse(series, verified)
-    manifest = reused or _build(series)
+    incoming = IncomingFile(lake, runs, admission, options)
+    reused = _reuse(incoming, verified)
+    manifest = reused or _build(incoming)
     newest = current([*runs, manifest.run])[admission.publisher_id]
     is_current = newest.source_file_id == admission.source_file_id
     return LoadResult(manifest, reused is not None, is_current)
 
 
-def _reuse(series: Series, verified: Collection[Artifact]) -> Manifest | None:
-    if not (run := series.reusable_run()):
+def _reuse(incoming: IncomingFile, verified: Collection[Artifact]) -> Manifest | None:
+    if not (run := incoming.reusable_run()):
         return None
     try:
-        stored = verify(series.lake, run, verified)
+        stored = verify(incoming.lake, run, verified)
     except DamagedRunError:
-        if series.options.repair:
+        if incoming.options.repair:
             return None
         raise
-    finalize(series.lake, run, stored)
-    stored.manifest.rejections.require_within(series.options.max_rejected, series.admission.name)
+    finalize(incoming.lake, run, stored)
+    stored.manifest.rejections.require_within(
+        incoming.options.max_rejected, incoming.admission.name
+    )
     return stored.manifest
 
 
-def _build(series: Series) -> Manifest:
-    *tighter, roomiest = series.options.engine.attempts()
+def _build(incoming: IncomingFile) -> Manifest:
+    *tighter, roomiest = incoming.options.engine.attempts()
     for engine in tighter:
         with suppress(OutOfMemoryError):
-            return _build_and_publish(series, replace(series.options, engine=engine))
-    return _build_and_publish(series, replace(series.options, engine=roomiest))
+            return _build_and_publish(incoming, replace(incoming.options, engine=engine))
+    return _build_and_publish(incoming, replace(incoming.options, engine=roomiest))
 
 
-def _build_and_publish(series: Series, options: LoadOptions) -> Manifest:
+def _build_and_publish(incoming: IncomingFile, options: LoadOptions) -> Manifest:
     # DuckDB and Arrow take longer to import than a reuse takes to verify.
     from hospital_lakehouse.build.run import build_run
 
-    with series.lake.scratch() as scratch:
+    with incoming.lake.scratch() as scratch:
         try:
-            with verified_source(series.lake, series.admission, scratch) as source:
-                manifest, files = build_run(source, series, options, scratch)
+            with verified_source(incoming.lake, incoming.admission, scratch) as source:
+                manifest, files = build_run(source, incoming, options, scratch)
         except OSError as error:
             raise HospitalError(
-                f"{series.admission.name} could not be built in {scratch.parent}, so nothing was "
+                f"{incoming.admission.name} could not be built in {scratch.parent}, so nothing was "
                 f"published: {error.strerror or error}"
             ) from error
-        publish(series.lake, manifest, files)
+        publish(incoming.lake, manifest, files)
     return manifest
 
 

@@ -9,8 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from catalog_layout import engine
 from hospital_lakehouse.errors import HospitalError, OutOfMemoryError
-from hospital_lakehouse.models.canonical import canonical_key, canonical_modifier
-from hospital_lakehouse.models.declarations import macros
+from hospital_lakehouse.models.declarations import canonical_key, canonical_modifier, macros
 from hospital_lakehouse.options import EngineSettings
 from hospital_lakehouse.runs.manifest import EngineReport
 

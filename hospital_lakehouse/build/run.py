@@ -28,18 +28,18 @@ from hospital_lakehouse.readers.price_file import (
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
-from hospital_lakehouse.runs.series import Series
+from hospital_lakehouse.runs.series import IncomingFile
 from source_files.unpack import SourceFile
 
 USUAL_PACKING_RATIO = 15
 
 
 def build_run(
-    archived: Path, series: Series, options: LoadOptions, scratch: Path
+    archived: Path, incoming: IncomingFile, options: LoadOptions, scratch: Path
 ) -> tuple[Manifest, dict[str, Path]]:
     """The run's manifest, and each model's Parquet file."""
     started, thread_started = time.perf_counter(), time.thread_time()
-    admission, inspection = series.admission, Inspection()
+    admission, inspection = incoming.admission, Inspection()
     source = Artifact(admission.archive_key, admission.size_bytes, admission.source_file_id)
     file = find_price_file(archived, admission.name)
     encoding = encoding_of(file, options.encoding, inspection)
@@ -47,7 +47,7 @@ def build_run(
         file, encoding, inspection, partial(connect, options.engine, scratch), scratch
     )
     envelope = reader.envelope
-    run = _new_run(series, envelope, options)
+    run = _new_run(incoming, envelope, options)
     constants = {
         "key_prefix": identity.key_prefix(admission),
         "template_generation": envelope.generation,
@@ -90,13 +90,13 @@ def build_run(
     return manifest, {name: file.path for name, file in files.items()}
 
 
-def _new_run(series: Series, envelope: Envelope, options: LoadOptions) -> Run:
-    admission = series.admission
+def _new_run(incoming: IncomingFile, envelope: Envelope, options: LoadOptions) -> Run:
+    admission = incoming.admission
     return Run(
         publisher_id=admission.publisher_id,
         period=envelope.period,
         file_version=envelope.file_version,
-        run_id=series.run_id(),
+        run_id=incoming.run_id(),
         source_file_id=admission.source_file_id,
         as_of=identity.as_of(admission, options),
         stated_encoding=options.encoding,
@@ -105,7 +105,7 @@ def _new_run(series: Series, envelope: Envelope, options: LoadOptions) -> Run:
         built_at=datetime.now(UTC),
         locations=envelope.locations,
         hospital_name=envelope.hospital_name,
-        **series.standing(envelope)._asdict(),
+        **incoming.standing(envelope)._asdict(),
     )
 
 

@@ -23,8 +23,7 @@ from hospital_lakehouse.intake.inbox.claims import take
 from hospital_lakehouse.intake.inbox.watch import wait_for_file
 from hospital_lakehouse.intake.publishers import checked_publisher
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs.notices import leave_notice
-from hospital_lakehouse.runs.offers import last_offer
+from hospital_lakehouse.runs.attempts import last_attempt, leave_notice
 from hospital_lakehouse.runs.overview import publisher_state
 from hospital_lakehouse.sources.links import LinkStatus, links_of
 
@@ -155,8 +154,8 @@ def _load(
         load(lake, find_admission(lake, publisher_id, config.source_file_id), options)
     elif file := wait_for_file(inbox, publisher_id):
         _load_from_inbox(lake, inbox, file, options)
-    elif config.stated and (offer := last_offer(lake, publisher_id)):
-        load(lake, offer.admission, options)
+    elif config.stated and (attempt := last_attempt(lake, publisher_id)):
+        load(lake, attempt.admission, options)
     elif not refresh(lake, publisher_id, options):
         raise HospitalError(checks.no_file_yet(publisher_id))
 

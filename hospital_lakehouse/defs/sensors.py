@@ -24,7 +24,7 @@ from hospital_lakehouse.defs.overview import refresh_overview
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.intake.inbox import claims
 from hospital_lakehouse.intake.inbox.watch import REFUSED, Watch
-from hospital_lakehouse.runs.notices import waiting_notices
+from hospital_lakehouse.runs.attempts import waiting_notices
 from hospital_lakehouse.runs.overview import publisher_state, publishers
 
 NOTICES_IN_FLIGHT = 20

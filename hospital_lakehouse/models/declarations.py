@@ -6,6 +6,7 @@ A query may select more columns than it declares; those serve later models and a
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -158,6 +159,16 @@ def models_of(scope: Extent) -> list[Model]:
 def macros() -> str:
     """The SQL that defines the functions which all models share."""
     return (FOLDER / "macros.sql").read_text("utf-8")
+
+
+def canonical_key(text: str) -> str:
+    """What payers and locations are matched on. DuckDB has neither NFKC nor case folding."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def canonical_modifier(code: str) -> str:
+    """`62 | 50` is the same combination as `50|62`."""
+    return "|".join(sorted(map(canonical_key, code.split("|"))))
 
 
 @cache

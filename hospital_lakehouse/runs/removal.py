@@ -12,9 +12,9 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake import archive
 from hospital_lakehouse.intake.archive import Admission
-from hospital_lakehouse.runs import offers
+from hospital_lakehouse.runs import attempts
+from hospital_lakehouse.runs.attempts import leave_notice
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
-from hospital_lakehouse.runs.notices import leave_notice
 from hospital_lakehouse.runs.publication import publisher_lock, remove_run, unregistered_runs
 from hospital_lakehouse.runs.retention import Removal, record_removal
 from hospital_lakehouse.runs.series import content_sha256, digests_of_copy, first_copy
@@ -75,20 +75,20 @@ def _plan(
 def _remove_publisher(lake: Lake, publisher_id: str, runs: list[Run]) -> None:
     for run in runs:
         remove_run(lake, run)
-    offers.forget_offers(lake, publisher_id)
+    attempts.forget_attempts(lake, publisher_id)
     archive.forget_publisher(lake, publisher_id)
 
 
 def _remove_file(lake: Lake, admission: Admission, runs: list[Run]) -> None:
     publisher_id = admission.publisher_id
-    offers.withdraw(lake, admission, content_sha256(lake, runs[-1]) if runs else None)
+    attempts.withdraw(lake, admission, content_sha256(lake, runs[-1]) if runs else None)
     for run in runs:
         remove_run(lake, run)
     remaining = current(registered_runs(lake.catalog, [publisher_id])).get(publisher_id)
-    if remaining and not offers.standing_refusal(lake, publisher_id):
+    if remaining and not attempts.standing_refusal(lake, publisher_id):
         # Or a retry would go back to some earlier file that was refused.
         shown = archive.find_admission(lake, publisher_id, remaining.source_file_id)
-        offers.record_offer(lake, offers.Offer(shown))
+        attempts.record_attempt(lake, attempts.Attempt(shown))
 
 
 def _chosen(

@@ -19,13 +19,12 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, OtherHospitalError
 from hospital_lakehouse.intake.archive import Admission, find_admission, read_sha256
-from hospital_lakehouse.models.canonical import canonical_key
-from hospital_lakehouse.models.declarations import models
+from hospital_lakehouse.models.declarations import canonical_key, models
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.runs import identity
+from hospital_lakehouse.runs.attempts import removed_files
 from hospital_lakehouse.runs.catalog import Run, history, registered_runs
-from hospital_lakehouse.runs.offers import removed_files
 from hospital_lakehouse.runs.verification import read_manifest
 from source_files.identify import HEAD_BYTES, Format, identify_head
 
@@ -41,7 +40,7 @@ class Standing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Series:
+class IncomingFile:
     """A file that is being loaded, among the publisher's registered runs."""
 
     lake: Lake

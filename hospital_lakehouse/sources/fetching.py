@@ -13,8 +13,8 @@ from hospital_lakehouse.intake.archive import Admission, admit_snapshot, find_ad
 from hospital_lakehouse.intake.publishers import is_web_url
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
+from hospital_lakehouse.runs.attempts import Refusal, standing_refusal
 from hospital_lakehouse.runs.catalog import registered_runs
-from hospital_lakehouse.runs.offers import Refusal, standing_refusal
 from hospital_lakehouse.runs.series import first_copy
 from hospital_lakehouse.sources.discovery import Location, relisted
 from hospital_lakehouse.sources.links import Link

@@ -15,8 +15,8 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.runs.attempts import was_removed
 from hospital_lakehouse.runs.catalog import history, registered_runs
-from hospital_lakehouse.runs.offers import was_removed
 from hospital_lakehouse.sources.discovery import Location, index_url, read_index
 from hospital_lakehouse.sources.fetching import ON_REQUEST, ReadIndex, fetch, load_fetched
 from hospital_lakehouse.sources.links import Link, LinkStatus, Visit, by_host

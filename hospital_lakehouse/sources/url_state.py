@@ -12,8 +12,7 @@ from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import find_record
 from hospital_lakehouse.intake.archive import URL_STATES
 from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
-from hospital_lakehouse.runs.notices import leave_notice
-from hospital_lakehouse.runs.offers import Refusal
+from hospital_lakehouse.runs.attempts import Refusal, leave_notice
 from hospital_lakehouse.runs.overview import PublisherRow, overview
 from source_files.download.credentials import without_credentials
 from source_files.download.request import Validators

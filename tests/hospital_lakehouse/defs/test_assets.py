@@ -9,7 +9,7 @@ from hospital_lakehouse.defs.loads import hospital_models
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.archive import admit
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.runs.notices import waiting_notices
+from hospital_lakehouse.runs.attempts import waiting_notices
 from tests.asset_checks import execute_all, rows_of
 from tests.hospital_lakehouse.defs.samples import NEWER, OLDER, ONE_BAD_RATE, OTHER, drop, files_in
 

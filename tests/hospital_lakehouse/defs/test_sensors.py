@@ -22,7 +22,7 @@ from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, REGISTRATION
 from hospital_lakehouse.defs.models import PROFILE
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.inbox import claims
-from hospital_lakehouse.runs.notices import waiting_notices
+from hospital_lakehouse.runs.attempts import waiting_notices
 from tests.asset_checks import execute_all, rows_of
 from tests.hospital_lakehouse.defs.samples import NEWER, OTHER, drop, files_in
 

@@ -8,7 +8,7 @@ import pytest
 from hospital_lakehouse.errors import TooManyRejectedError
 from hospital_lakehouse.ingest import DEFAULTS, rebuild, refresh
 from hospital_lakehouse.intake.inbox import claims
-from hospital_lakehouse.runs.offers import standing_refusal, was_removed
+from hospital_lakehouse.runs.attempts import standing_refusal, was_removed
 from hospital_lakehouse.runs.overview import overview, publishers
 from hospital_lakehouse.runs.removal import remove
 from hospital_lakehouse.runs.series import first_copy

@@ -1,12 +1,18 @@
-"""The file that was last offered for each publisher, and its refusal if one stands.
+"""Each publisher's last attempt at a load, its refusal if one stands, and notices of both.
 
-Every load writes these, wherever it was started, and a rebuild does not. So the command line and
-Dagster's checks give the same answer. Writers hold the publisher's lock. A damaged record
+Every load records its attempt, wherever it was started, and a rebuild does not. So the command
+line and Dagster's checks give the same answer. Writers hold the publisher's lock. A damaged record
 counts as absent, and the next load writes it again.
+
+A notice is an empty file that says that a publisher has changed, so Dagster need not scan them all.
 """
 
+import time
+import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -25,13 +31,15 @@ from hospital_lakehouse.intake.archive import Admission, admissions
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import identity
 
-OFFERS = "hospital/offers"
+ATTEMPTS = "hospital/offers"
 REFUSED = "hospital/refusals"
 REMOVED = "hospital/removed"
+NOTICES = "hospital/notices"
+NOTICES_LISTED = 200
 RECORD_FORMAT = 1
 
 
-class Offer(msgspec.Struct, frozen=True):
+class Attempt(msgspec.Struct, frozen=True):
     admission: Admission
     replaces: bool = False
     restores: bool = False
@@ -61,10 +69,10 @@ class Refusal(msgspec.Struct, frozen=True):
 
 
 @contextmanager
-def offering(lake: Lake, admission: Admission, options: LoadOptions) -> Iterator[None]:
-    """Record the offer, so that a retry finds it after a crash, and then how the block ends."""
+def recorded_attempt(lake: Lake, admission: Admission, options: LoadOptions) -> Iterator[None]:
+    """Record the attempt, so that a retry finds it after a crash, and then how the block ends."""
     publisher_id, digest = admission.publisher_id, admission.source_file_id
-    record_offer(lake, Offer(admission, options.replaces, options.restores))
+    record_attempt(lake, Attempt(admission, options.replaces, options.restores))
     try:
         yield
     except REFUSALS as error:
@@ -77,23 +85,23 @@ def offering(lake: Lake, admission: Admission, options: LoadOptions) -> Iterator
     lake.storage.delete(key for key in outdated if lake.storage.size(key) is not None)
 
 
-def record_offer(lake: Lake, offer: Offer) -> None:
-    key = _key(OFFERS, offer.admission.publisher_id)
-    if find_record(lake.storage, key, Offer, RECORD_FORMAT) != offer:
-        lake.storage.write(key, msgspec.json.encode(offer))
+def record_attempt(lake: Lake, attempt: Attempt) -> None:
+    key = _key(ATTEMPTS, attempt.admission.publisher_id)
+    if find_record(lake.storage, key, Attempt, RECORD_FORMAT) != attempt:
+        lake.storage.write(key, msgspec.json.encode(attempt))
 
 
-def last_offer(lake: Lake, publisher_id: str) -> Offer | None:
+def last_attempt(lake: Lake, publisher_id: str) -> Attempt | None:
     """Without a record, it is the file that was admitted last."""
-    if offer := find_record(lake.storage, _key(OFFERS, publisher_id), Offer, RECORD_FORMAT):
-        return offer
+    if attempt := find_record(lake.storage, _key(ATTEMPTS, publisher_id), Attempt, RECORD_FORMAT):
+        return attempt
     removed = removed_files(lake, publisher_id)
     kept = [each for each in admissions(lake, publisher_id) if each.source_file_id not in removed]
-    return Offer(kept[-1]) if kept else None
+    return Attempt(kept[-1]) if kept else None
 
 
 def standing_refusal(lake: Lake, publisher_id: str) -> Refusal | None:
-    """A refusal stands until a later offer loads, or the refused file is removed."""
+    """A refusal stands until a later file loads, or the refused file is removed."""
     return find_record(lake.storage, _key(REFUSED, publisher_id), Refusal, RECORD_FORMAT)
 
 
@@ -102,19 +110,19 @@ def standing_refusals(lake: Lake) -> dict[str, Refusal]:
     return {name: refusal for name, refusal in found.items() if refusal}
 
 
-def offering_publishers(lake: Lake) -> set[str]:
-    return _publishers_in(lake, OFFERS)
+def attempted_publishers(lake: Lake) -> set[str]:
+    return _publishers_in(lake, ATTEMPTS)
 
 
 def withdraw(lake: Lake, admission: Admission, content_sha256: str | None) -> None:
     """Mark a file as removed, so that only the user's own word loads it again."""
     publisher_id, digest = admission.publisher_id, admission.source_file_id
     lake.storage.create(_removed_key(publisher_id, digest), (content_sha256 or digest).encode())
-    offer, refusal = last_offer(lake, publisher_id), standing_refusal(lake, publisher_id)
+    attempt, refusal = last_attempt(lake, publisher_id), standing_refusal(lake, publisher_id)
     if refusal and refusal.source_file_id == digest:
         lake.storage.delete([_key(REFUSED, publisher_id)])
-    if offer and offer.admission.source_file_id == digest:
-        lake.storage.delete([_key(OFFERS, publisher_id)])
+    if attempt and attempt.admission.source_file_id == digest:
+        lake.storage.delete([_key(ATTEMPTS, publisher_id)])
 
 
 def was_removed(lake: Lake, publisher_id: str, source_file_id: str) -> bool:
@@ -127,9 +135,33 @@ def removed_files(lake: Lake, publisher_id: str) -> dict[str, str]:
     return {PurePosixPath(key).name: lake.storage.read(key).decode() for key in keys}
 
 
-def forget_offers(lake: Lake, publisher_id: str) -> None:
+def forget_attempts(lake: Lake, publisher_id: str) -> None:
     removed = (_removed_key(publisher_id, digest) for digest in removed_files(lake, publisher_id))
-    lake.storage.delete([*removed, _key(REFUSED, publisher_id), _key(OFFERS, publisher_id)])
+    lake.storage.delete([*removed, _key(REFUSED, publisher_id), _key(ATTEMPTS, publisher_id)])
+
+
+@contextmanager
+def announcing(lake: Lake, publisher_id: str, wanted: bool) -> Iterator[None]:
+    """Leave a notice however the block ends."""
+    try:
+        yield
+    finally:
+        if wanted:
+            leave_notice(lake, publisher_id)
+
+
+def leave_notice(lake: Lake, publisher_id: str) -> None:
+    # A full disk must not make a committed load look failed, nor hide why a file was refused.
+    with suppress(CatalogError):
+        lake.storage.write(f"{NOTICES}/{publisher_id}/{time.time_ns()}-{uuid.uuid4().hex[:8]}", b"")
+
+
+def waiting_notices(lake: Lake) -> dict[str, list[str]]:
+    """The keys of some publishers' notices, oldest first. The reader deletes those it has shown."""
+    waiting = defaultdict(list)
+    for key in sorted(file.key for file in islice(lake.storage.list(NOTICES), NOTICES_LISTED)):
+        waiting[key.split("/")[-2]].append(key)
+    return waiting
 
 
 def _terms(admission: Admission, options: LoadOptions) -> str:
