@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.harness.bench import Bench, BenchHome
 from benchmarks.harness.release import RELEASE
-from civiclake.demo.chapters.hospital import SAMPLES
+from civiclake.demo import SAMPLES
 
 
 def run(bench: Bench) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from catalog_layout.commits.drafts import Data, Draft, write_drafts
+from catalog_layout.commits.conversion import Data, Draft, convert
 from catalog_layout.commits.markers import History, Written, conflict
 from catalog_layout.commits.record import Commit
 from catalog_layout.engine import connect, paths_literal
@@ -136,7 +136,7 @@ def _drafted(
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, list[Draft]]]:
     given = value_texts(table, named or {})
     with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:
-        drafts = write_drafts(
+        drafts = convert(
             connection, table, given, data, scratch, missing_as_null=missing_as_null, name=name
         )
         yield connection, drafts

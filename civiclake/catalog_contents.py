@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from catalog_layout.commits.ledgers import Ledger, self_declared
+from catalog_layout.commits.inventory import CommitLog, self_declared
 from catalog_layout.commits.pins import has_mirror
 from catalog_layout.errors import CatalogError, DeclarationError
 from catalog_layout.lake import Lake
@@ -56,11 +56,11 @@ def view_schemas(home: Home) -> Additions:
     return [*schemas_with_market(home.plan_rules), *user_tables(home)]
 
 
-def ledgers(home: Home, lake: Lake) -> list[Ledger]:
+def commit_logs(home: Home, lake: Lake) -> list[CommitLog]:
     market = tables()[MAIN_MART].mart.location
     folders = (market, MEDICARE_RATE.location, MARTS_TRIBUTARY)
     marts = (self_declared(lake, folder) for folder in folders)
-    return [hospital.ledger(), *marts, Ledger(user_tables(home))]
+    return [hospital.commit_log(), *marts, CommitLog(user_tables(home))]
 
 
 def iceberg_mirror(home: Home, lake: Lake) -> AbstractContextManager["Mirror"]:

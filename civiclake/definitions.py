@@ -8,11 +8,11 @@ import dagster as dg
 
 from catalog_layout.defs.purge import purge_definitions
 from civiclake.catalog_contents import iceberg_mirror, user_tables
+from civiclake.demo.seqauto.report import TRIBUTARY as SEQAUTO
+from civiclake.demo.seqauto.report import single_sample_report
 from civiclake.home import Home
+from civiclake.postgres.databases import keep_connections
 from civiclake.resources import resources_of
-from civiclake.seqauto.report import TRIBUTARY as SEQAUTO
-from civiclake.seqauto.report import single_sample_report
-from civiclake.services.storage import keep_connections
 from civiclake.settings.process import tune_process
 
 

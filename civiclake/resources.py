@@ -6,11 +6,11 @@ from pathlib import Path
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.inventory import CommitLog
 from catalog_layout.defs.resources import LakeResource
 from catalog_layout.lake import Lake
 from catalog_layout.query.views import Additions
-from civiclake.catalog_contents import ledgers, view_schemas
+from civiclake.catalog_contents import commit_logs, view_schemas
 from civiclake.home import Home
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.intake.publishers import Publisher
@@ -43,8 +43,8 @@ class HomeLake(LakeResource):
     def additions(self) -> Additions:
         return view_schemas(self.home.reopened())
 
-    def ledgers(self, lake: Lake) -> Sequence[Ledger]:
-        return ledgers(self.home.reopened(), lake)
+    def commit_logs(self, lake: Lake) -> Sequence[CommitLog]:
+        return commit_logs(self.home.reopened(), lake)
 
 
 class HomeHospitals(HospitalResource):

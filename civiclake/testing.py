@@ -11,8 +11,8 @@ import pytest
 
 from civiclake.connection import Connection
 from civiclake.home import Home
-from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
+from civiclake.services.runner import Runner
 
 
 class LakeUnderTest(Runner):

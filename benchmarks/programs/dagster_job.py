@@ -4,8 +4,8 @@ import json
 import sys
 
 from civiclake.home import Home
-from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
+from civiclake.services.runner import Runner
 
 job, options = sys.argv[1:]
 home = Home.from_environment()

@@ -14,7 +14,7 @@ import psycopg
 import pyarrow.parquet as pq
 
 from catalog_layout.schema.partitions import Partition
-from civiclake.demo.chapters.hospital import SAMPLES
+from civiclake.demo import SAMPLES
 from civiclake.home import Home
 from civiclake.postgres.databases import dagster_database
 from hospital_lakehouse.intake.archive import FOLDER

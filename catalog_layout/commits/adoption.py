@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import duckdb
 
-from catalog_layout.commits.drafts import key_value
+from catalog_layout.commits.conversion import key_value
 from catalog_layout.commits.footers import misfits
 from catalog_layout.commits.markers import History, Written, conflict, version_of
 from catalog_layout.commits.record import Commit

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from catalog_layout.commits.footers import misfits
-from catalog_layout.commits.ledgers import Inventory, Ledger, take_inventory
+from catalog_layout.commits.inventory import CommitLog, Inventory, take_inventory
 from catalog_layout.commits.markers import version_of
 from catalog_layout.errors import counted
 from catalog_layout.lake import Lake
@@ -36,16 +36,16 @@ class Problem(NamedTuple):
     detail: str
 
 
-def check(lake: Lake, ledgers: Sequence[Ledger]) -> list[Problem]:
-    """Check a whole lake, given all of its ledgers."""
-    declared = [table for ledger in ledgers for table in ledger.tables]
+def check(lake: Lake, logs: Sequence[CommitLog]) -> list[Problem]:
+    """Check a whole lake, given all of its commit logs."""
+    declared = [table for log in logs for table in log.tables]
     orphans = orphaned_tables(lake, declared)
     problems: list[Problem] = []
     # A commit may name files of a table that has since gone, such as a model that was removed.
     folders = {table.location for table in (*declared, *orphans)}
-    for ledger in ledgers:
-        found = take_inventory(lake, ledger)
-        problems += _problems(lake, ledger, found)
+    for log in logs:
+        found = take_inventory(lake, log)
+        problems += _problems(lake, log, found)
         folders.update(map(_table_folder, found.named_files))
     return [
         *problems,
@@ -57,16 +57,17 @@ def check(lake: Lake, ledgers: Sequence[Ledger]) -> list[Problem]:
     ]
 
 
-def check_ledger(lake: Lake, ledger: Ledger) -> list[Problem]:
-    return _problems(lake, ledger, take_inventory(lake, ledger))
+def check_table(lake: Lake, table: Table) -> list[Problem]:
+    log = CommitLog([table])
+    return _problems(lake, log, take_inventory(lake, log))
 
 
-def _problems(lake: Lake, ledger: Ledger, found: Inventory) -> list[Problem]:
+def _problems(lake: Lake, log: CommitLog, found: Inventory) -> list[Problem]:
     return [
         *(Problem(Mismatch.DAMAGED_RECORD, "", problem) for problem in found.damaged),
-        *(problem for table in ledger.tables for problem in _declaration_drift(lake, table)),
+        *(problem for table in log.tables for problem in _declaration_drift(lake, table)),
         *_registered_files(lake, found),
-        *_unregistered_files(ledger, found),
+        *_unregistered_files(log, found),
     ]
 
 
@@ -102,7 +103,7 @@ def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
             yield Problem(Mismatch.SCHEMA_DRIFT, table, detail)
 
 
-def _unregistered_files(ledger: Ledger, found: Inventory) -> Iterator[Problem]:
+def _unregistered_files(log: CommitLog, found: Inventory) -> Iterator[Problem]:
     known = {key for partition in found.registered.values() for key in partition.file_keys}
     known.update(key for commit in found.retired for key in commit.file_keys)
     committed = {key for commit in found.commits.values() for key in commit.file_keys}
@@ -113,7 +114,7 @@ def _unregistered_files(ledger: Ledger, found: Inventory) -> Iterator[Problem]:
         if key not in known
         and (key in committed or not version_of(key) or file.modified < settled_before)
     ]
-    for table in ledger.tables:
+    for table in log.tables:
         paths = (key.removeprefix(table.location) for key in strays)
         own = (table.location + path for path in paths if path[0] == "/" and not is_hidden(path))
         for folder, count in sorted(Counter(key.rpartition("/")[0] for key in own).items()):

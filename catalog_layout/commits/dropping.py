@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from catalog_layout.commits.ledgers import Ledger, take_inventory
+from catalog_layout.commits.inventory import CommitLog, take_inventory
 from catalog_layout.commits.markers import History, markers_by_folder, version_of
 from catalog_layout.errors import UnknownPartitionError
 from catalog_layout.lake import Lake
@@ -20,7 +20,7 @@ class DropPlan(NamedTuple):
 def plan_drop(lake: Lake, table: Table, named: Mapping[str, Value] | None = None) -> DropPlan:
     """The partitions that have these values for some of their keys or, without any, the table."""
     wanted = value_texts(table, named or {})
-    found = take_inventory(lake, Ledger([table]))
+    found = take_inventory(lake, CommitLog([table]))
     # A write or a drop that was killed may have left a commit that is not registered.
     committed = (p for c in (*found.retired, *found.commits.values()) for p in c.partitions)
     known = {p.identity: p for p in committed} | found.registered

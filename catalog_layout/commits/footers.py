@@ -6,7 +6,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from catalog_layout.commits.drafts import data_columns
+from catalog_layout.commits.conversion import data_columns
 from catalog_layout.engine import connect
 from catalog_layout.schema.fitting import differences, readable
 from catalog_layout.schema.partitions import Partition

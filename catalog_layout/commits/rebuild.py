@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from catalog_layout.commits.check import orphaned_tables
-from catalog_layout.commits.ledgers import Inventory, Ledger, take_inventory
+from catalog_layout.commits.inventory import CommitLog, Inventory, take_inventory
 from catalog_layout.commits.markers import registration_lock, successor_key
 from catalog_layout.commits.record import Commit
 from catalog_layout.errors import MissingFileError
@@ -42,13 +42,13 @@ class RebuildPlan:
         yield from (("register", str(p)) for each in self.register for p in each.partitions)
 
 
-def plan_rebuild(lake: Lake, ledgers: Sequence[Ledger]) -> RebuildPlan:
+def plan_rebuild(lake: Lake, logs: Sequence[CommitLog]) -> RebuildPlan:
     lake.accept_lost_catalog()
-    plan = RebuildPlan(drop=orphaned_tables(lake, (t for ledger in ledgers for t in ledger.tables)))
-    for ledger in ledgers:
-        for table in ledger.tables:
+    plan = RebuildPlan(drop=orphaned_tables(lake, (t for log in logs for t in log.tables)))
+    for log in logs:
+        for table in log.tables:
             _plan_table(lake, table, plan)
-        _plan_partitions(ledger, take_inventory(lake, ledger), plan)
+        _plan_partitions(log, take_inventory(lake, log), plan)
     return plan
 
 
@@ -89,8 +89,8 @@ def _plan_table(lake: Lake, table: Table, plan: RebuildPlan) -> None:
         plan.declare.append(table)
 
 
-def _plan_partitions(ledger: Ledger, found: Inventory, plan: RebuildPlan) -> None:
-    declared = {str(table): table for table in ledger.tables}
+def _plan_partitions(log: CommitLog, found: Inventory, plan: RebuildPlan) -> None:
+    declared = {str(table): table for table in log.tables}
     dropped = set(map(str, plan.drop))
     surplus = {key: p for key, p in found.registered.items() if key[0] not in dropped}
     for key, commit in found.commits.items():

@@ -84,7 +84,7 @@ def _warehouse_asset(path: Path, upstream: Sequence[dg.AssetKey]) -> dg.AssetsDe
                 views = export_warehouse(opened, lake.additions(), path)
                 yield dg.MaterializeResult(asset_key=WAREHOUSE, metadata={"views": len(views)})
             if context.selected_asset_check_keys:
-                verdict = verdict_on(check(opened, lake.ledgers(opened)))
+                verdict = verdict_on(check(opened, lake.commit_logs(opened)))
                 verdict.metadata["checked_at"] = dg.MetadataValue.timestamp(datetime.now(UTC))
                 yield verdict.result(CATALOG_CHECK)
             elif last := _last_verdict(context.instance):

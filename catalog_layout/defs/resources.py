@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.inventory import CommitLog
 from catalog_layout.lake import Lake
 from catalog_layout.query.views import Additions
 from catalog_layout.reader import Reader, open_reader
@@ -26,7 +26,7 @@ class LakeResource(dg.ConfigurableResource):
     def additions(self) -> Additions: ...
 
     @abstractmethod
-    def ledgers(self, lake: Lake) -> Sequence[Ledger]: ...
+    def commit_logs(self, lake: Lake) -> Sequence[CommitLog]: ...
 
     @contextmanager
     def reader(self, duckdb: DuckDBResource) -> Iterator[Reader]:

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 import dagster as dg
 
 from catalog_layout.commits.adoption import NOTICES_FOLDER, adopt_noticed
-from catalog_layout.commits.check import Mismatch, Problem, check_ledger
-from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.check import Mismatch, Problem, check_table
 from catalog_layout.defs.checks import ERROR, Verdict
 from catalog_layout.defs.metadata import listing, table_metadata
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
@@ -91,7 +90,7 @@ def _table_checks(table: Table) -> dg.AssetChecksDefinition:
 
 
 def _verdicts(lake: Lake, table: Table) -> dict[dg.AssetCheckKey, Verdict]:
-    problems = check_ledger(lake, Ledger([table]))
+    problems = check_table(lake, table)
     return {
         dg.AssetCheckKey(_asset_key(table), name): verdict_on(
             [problem for problem in problems if problem.kind in kinds]

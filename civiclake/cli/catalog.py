@@ -222,11 +222,11 @@ def drop(
 def check(as_json: JsonOption = False) -> None:
     """Compare the catalog with the declarations and the files. Exits 1 if they differ."""
     from catalog_layout.commits.check import Problem, check
-    from civiclake.catalog_contents import ledgers
+    from civiclake.catalog_contents import commit_logs
 
     home = Home.from_environment()
     with home.lake() as lake:
-        problems = check(lake, ledgers(home, lake))
+        problems = check(lake, commit_logs(home, lake))
     agreed = "The catalog, the declarations and the files agree."
     print_records([problem._asdict() for problem in problems], Problem._fields, as_json, agreed)
     if problems:
@@ -238,11 +238,11 @@ def check(as_json: JsonOption = False) -> None:
 def rebuild(apply: ApplyOption = False, as_json: JsonOption = False) -> None:
     """Recreate the catalog from the declarations and the commit records. No data is touched."""
     from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
-    from civiclake.catalog_contents import ledgers
+    from civiclake.catalog_contents import commit_logs
 
     home = Home.from_environment()
     with home.lake() as lake:
-        plan = plan_rebuild(lake, ledgers(home, lake))
+        plan = plan_rebuild(lake, commit_logs(home, lake))
         steps = [{"action": action, "target": target} for action, target in plan.steps()]
         if not as_json:
             print_records(steps, ["action", "target"], as_json, "The catalog needs no change.")

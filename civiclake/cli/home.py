@@ -1,17 +1,12 @@
 """The commands about the home itself: `init`, `status` and `demo`."""
 
-import os
-import shlex
-import shutil
-import sys
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from civiclake.cli.output import JsonOption, print_fields, print_json, print_note, print_text
+from civiclake.cli.output import JsonOption, print_fields, print_json, print_note
 from civiclake.home import Home
 
 
@@ -70,15 +65,7 @@ def _by_status(counts: Mapping[str, int]) -> str:
 
 def demo(context: typer.Context) -> None:
     """Run the whole graph on bundled samples, and show the results."""
-    from civiclake.demo.stage import Terminal, play_demo
+    from civiclake.cli.demo import play_demo
 
     run_command = partial(context.find_root().command.main, standalone_mode=False)
-    play_demo(Home.from_environment().demo(), Terminal(_program(), print_text, run_command))
-
-
-def _program() -> str:
-    """How to call civiclake from this shell: after `make demo`, it is not on the PATH."""
-    if shutil.which("civiclake"):
-        return "civiclake"
-    script = Path(sys.executable).with_name("civiclake")
-    return shlex.quote(min(str(script), os.path.relpath(script), key=len))
+    play_demo(Home.from_environment().demo(), run_command)

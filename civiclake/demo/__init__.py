@@ -1,1 +1,6 @@
-"""The demo: the real graph, run on invented samples in a home of its own."""
+"""The demo's invented data: hospitals, a portal and a lab. `cli/demo.py` runs the graph on it."""
+
+from pathlib import Path
+
+SAMPLES = Path(__file__).with_name("hospitals")
+MEDICARE_RATES = Path(__file__).with_name("invented-rates.csv")

@@ -47,13 +47,20 @@ DATASETS = {
     ],
 }
 
+MART = f"""\
+-- One row per neighbourhood and census, with its number of trees.
+SELECT barrio, right(_resource_identity, 4) AS censo, sum(ejemplares) AS ejemplares
+FROM live_tables_by_pattern('{PORTAL_ID}::arbolado/*')
+GROUP BY barrio, censo
+"""
+
 
 def folder_of(home: Home) -> Path:
     return home.path / "portal"
 
 
 def publish(home: Home) -> None:
-    """Write the files, and the DCAT catalogue that lists them."""
+    """Write the files, the DCAT catalogue that lists them, and a mart over them."""
     folder, datasets = folder_of(home), []
     folder.mkdir(exist_ok=True)
     for dataset, files in DATASETS.items():
@@ -65,6 +72,12 @@ def publish(home: Home) -> None:
             )
         datasets.append({"identifier": dataset, "title": dataset, "distribution": distributions})
     (folder / "data.json").write_text(json.dumps({"dataset": datasets}))
+    home.marts.mkdir(exist_ok=True)
+    (home.marts / "arbolado.sql").write_text(MART)
+
+
+def add_late_row(home: Home) -> None:
+    (folder_of(home) / "2026.csv").write_bytes(TREES_2026 + LATE_TREES)
 
 
 @contextmanager

@@ -1,14 +1,22 @@
-"""Further databases on the server of a URL."""
+"""Postgres URLs, and Dagster's own database on the server of one."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import psycopg
 from psycopg import sql
 
 from civiclake.errors import PostgresError
+
+if TYPE_CHECKING:
+    from dagster import DagsterInstance
+
+# Short, so that a long step does not come back to a connection that has since been dropped.
+CONNECTION_SECONDS = 5
 
 
 def with_database(url: str, name: str) -> str:
@@ -35,6 +43,17 @@ def dagster_database(url: str) -> str:
                     "Create it, or name another in CIVICLAKE_DAGSTER_POSTGRES_URL."
                 ) from error
     return with_database(url, name)
+
+
+def keep_connections(instance: "DagsterInstance") -> None:
+    """By default Dagster connects anew for each statement: some 500 times in a hospital's run."""
+    instance.optimize_for_webserver(
+        statement_timeout=0, pool_recycle=CONNECTION_SECONDS, max_overflow=-1
+    )
+    # It also asks which tables and columns it has, before most events: a tenth of a short run.
+    events: Any = instance.event_log_storage
+    for question in ("has_table", "has_asset_key_col"):
+        setattr(events, question, cache(getattr(events, question)))
 
 
 @contextmanager

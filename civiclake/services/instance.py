@@ -11,8 +11,9 @@ import yaml
 from catalog_layout.storage.local import write_atomically
 from civiclake.errors import SettingsError
 from civiclake.home import Home
+from civiclake.postgres.databases import keep_connections
 from civiclake.services.processes import dagster_variables
-from civiclake.services.storage import keep_connections, prepared_storage_url
+from civiclake.services.storage import prepared_storage_url
 
 _WHOLE_SCHEMA = " Expected: "  # Dagster ends its message with pages of it
 _NOTICE = "# Written by civiclake at each start. Change the [dagster] table of civiclake.toml.\n"

@@ -1,9 +1,8 @@
 """Dagster's storage: dagster-postgres, at whichever server the home uses."""
 
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Self
 
-import dagster as dg
 import psycopg
 import sqlalchemy
 from dagster_postgres import DagsterPostgresStorage
@@ -12,8 +11,6 @@ from civiclake.home import Home
 from civiclake.postgres.databases import dagster_database, reaching_postgres, with_driver
 from civiclake.services.event_log import EventLog
 
-# Short, so that a long step does not come back to a connection that has since been dropped.
-CONNECTION_SECONDS = 5
 # The daemon's threads wake together, and a new connection costs more than their queries.
 POOL_SIZE = 6
 _pools: dict[str, tuple[str, sqlalchemy.Engine]] = {}
@@ -47,17 +44,6 @@ def _shared_connections(home: Home) -> tuple[str, sqlalchemy.Engine]:
         options = {"pool_size": POOL_SIZE, "max_overflow": -1, "pool_pre_ping": True}
         _pools[server] = url, sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", **options)
     return _pools[server]
-
-
-def keep_connections(instance: dg.DagsterInstance) -> None:
-    """By default Dagster connects anew for each statement: some 500 times in a hospital's run."""
-    instance.optimize_for_webserver(
-        statement_timeout=0, pool_recycle=CONNECTION_SECONDS, max_overflow=-1
-    )
-    # It also asks which tables and columns it has, before most events: a tenth of a short run.
-    events: Any = instance.event_log_storage
-    for question in ("has_table", "has_asset_key_col"):
-        setattr(events, question, cache(getattr(events, question)))
 
 
 def prepared_storage_url(home: Home) -> str:

@@ -19,7 +19,7 @@ from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.errors import REFUSALS, HospitalError
 from hospital_lakehouse.ingest import load, refresh
 from hospital_lakehouse.intake.archive import find_admission
-from hospital_lakehouse.intake.inbox.claims import take
+from hospital_lakehouse.intake.inbox.loading import take
 from hospital_lakehouse.intake.inbox.watch import wait_for_file
 from hospital_lakehouse.intake.publishers import checked_publisher
 from hospital_lakehouse.options import LoadOptions
@@ -161,15 +161,15 @@ def _load(
 
 
 def _load_from_inbox(lake: Lake, inbox: Path, file: Path, options: LoadOptions) -> None:
-    with take(inbox, file) as claim:
-        if claim is None:
+    with take(inbox, file) as taken:
+        if taken is None:
             raise HospitalError(f"Another run has just taken {file}, and will load it.")
         try:
-            load(lake, claim.archive(lake), options)
+            load(lake, taken.archive(lake), options)
         except REFUSALS as error:
-            claim.refuse(str(error))
+            taken.refuse(str(error))
             raise
-        claim.release()
+        taken.release()
 
 
 def _report_assets(

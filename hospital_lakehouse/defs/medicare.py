@@ -6,8 +6,7 @@ from decimal import Decimal
 import dagster as dg
 from pydantic import Field
 
-from catalog_layout.commits.check import check_ledger
-from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.check import check_table
 from catalog_layout.defs.checks import Verdict
 from catalog_layout.defs.metadata import listing
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
@@ -61,7 +60,7 @@ def medicare_rate(config: BenchmarkConfig, lake: LakeResource) -> dg.Materialize
 def benchmarks_intact(lake: LakeResource) -> dg.AssetCheckResult:
     """Every benchmark that was added is registered, and has its file."""
     with lake.open() as opened:
-        problems = check_ledger(opened, Ledger([MEDICARE_RATE]))
+        problems = check_table(opened, MEDICARE_RATE)
     return verdict_on(problems).result(benchmarks_intact.check_key)
 
 

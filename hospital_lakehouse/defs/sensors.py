@@ -22,7 +22,8 @@ from hospital_lakehouse.defs.loads import REPORT_ONLY_TAG, LoadConfig, hospital_
 from hospital_lakehouse.defs.market import hospital_market, refresh_market
 from hospital_lakehouse.defs.overview import refresh_overview
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.intake.inbox import claims
+from hospital_lakehouse.intake.inbox import loading
+from hospital_lakehouse.intake.inbox.loading import loading_folders
 from hospital_lakehouse.intake.inbox.watch import REFUSED, Watch
 from hospital_lakehouse.runs.attempts import waiting_notices
 from hospital_lakehouse.runs.overview import publisher_state, publishers
@@ -46,7 +47,7 @@ inbox_folder = dg.AssetSpec(
     "They wait in `_refused/` until they are moved or deleted.",
 )
 def no_stray_files(hospitals: HospitalResource) -> dg.AssetCheckResult:
-    return _judge_strays(list(claims.refused_files(hospitals.inbox))).result(NO_STRAYS)
+    return _judge_strays(list(loading.refused_files(hospitals.inbox))).result(NO_STRAYS)
 
 
 class _InboxCursor(msgspec.Struct):
@@ -66,26 +67,26 @@ def hospital_inbox(
     inbox = hospitals.inbox
     inbox.mkdir(parents=True, exist_ok=True)
     cursor = msgspec.json.decode(context.cursor or "{}", type=_InboxCursor)
-    room = max(0, hospitals.files_in_flight - len(claims.claim_folders(inbox)))
+    room = max(0, hospitals.files_in_flight - len(loading_folders(inbox)))
     for file in cursor.watch.look(inbox)[:room]:
         try:
-            with claims.take(inbox, file):
+            with loading.take(inbox, file):
                 pass  # A thread archives it, below.
         except OSError as error:
             context.log.warning(f"{file} cannot be moved out of the inbox: {error}")
-    if claims.claim_folders(inbox):
+    if loading_folders(inbox):
         # A large file is still being archived when the tick ends. A later tick asks for its run.
         archiving = Thread(target=_archive, args=(lake, inbox), name="archive inbox")
         archiving.start()
         archiving.join(ARCHIVING_SECONDS)
-    requests = list(_follow_claims(context.instance, inbox))
+    requests = list(_follow_loads(context.instance, inbox))
 
-    events, strays = [], list(claims.refused_files(inbox))
+    events, strays = [], list(loading.refused_files(inbox))
     if (digest := _digest(str(stray.path) for stray in strays)) != cursor.strays:
         cursor.strays = digest
         events.append(_judge_strays(strays).evaluation(context.instance, NO_STRAYS))
-    loading = len(claims.claim_folders(inbox))
-    waiting = f"{len(cursor.watch.seen)} waiting in {inbox}, {loading} being loaded."
+    in_flight = len(loading_folders(inbox))
+    waiting = f"{len(cursor.watch.seen)} waiting in {inbox}, {in_flight} being loaded."
     return dg.SensorResult(
         requests,
         None if requests else waiting,
@@ -136,7 +137,7 @@ def _clear_former_market_cursor(instance: dg.DagsterInstance) -> None:
             instance.update_instigator_state(sensor.with_data(data._replace(cursor=None)))
 
 
-def _judge_strays(strays: list[claims.RefusedFile]) -> Verdict:
+def _judge_strays(strays: list[loading.RefusedFile]) -> Verdict:
     if not strays:
         return Verdict(True, "Every file was in a publisher's folder.")
     first, records = strays[0], [stray._asdict() for stray in strays]
@@ -151,23 +152,23 @@ def _digest(names: Iterable[str]) -> str:
 
 def _archive(lake: LakeResource, inbox: Path) -> None:
     with lake.open() as opened:
-        claims.archive_claims(opened, inbox)
+        loading.archive_all(opened, inbox)
 
 
-def _follow_claims(instance: dg.DagsterInstance, inbox: Path) -> Iterator[dg.RunRequest]:
+def _follow_loads(instance: dg.DagsterInstance, inbox: Path) -> Iterator[dg.RunRequest]:
     """Ask for each archived file's run, and clear the file away once that has ended."""
-    for claim in claims.free_claims(inbox):
-        if not (digest := claim.source_file_id):
+    for taken in loading.idle_files(inbox):
+        if not (digest := taken.source_file_id):
             continue
-        key = f"{claim.folder.name}-{digest[:12]}"
+        key = f"{taken.folder.name}-{digest[:12]}"
         if not (run := _latest_run(instance, key)):
-            add_publishers(instance, [claim.publisher_id])
+            add_publishers(instance, [taken.publisher_id])
             config = LoadConfig(source_file_id=digest).run_config()
-            yield dg.RunRequest(key, config, partition_key=claim.publisher_id)
+            yield dg.RunRequest(key, config, partition_key=taken.publisher_id)
         elif run.is_success:
-            claim.release()
+            taken.release()
         elif _has_ended(run):
-            claim.refuse(_why_it_failed(instance, run))
+            taken.refuse(_why_it_failed(instance, run))
 
 
 def _follow_settings(
@@ -180,7 +181,7 @@ def _follow_settings(
     jobs = {refresh_overview.name} if recorded - stored - partitions else set()
     inbox = hospitals.inbox
     for name in partitions - stored - recorded:
-        folders = (parent / name for parent in (inbox, *claims.claim_folders(inbox)))
+        folders = (parent / name for parent in (inbox, *loading_folders(inbox)))
         if not any(file for folder in folders for file in folder.glob("*")):
             jobs |= _forget(instance, name, keep_partition=False)
     return jobs

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise
 
 from catalog_layout.backends.catalog import Catalog
-from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.inventory import CommitLog
 from catalog_layout.query.views import ComputedView, ViewSchema
 from catalog_layout.schema.partitions import Filters, Values
 from hospital_lakehouse.models.declarations import models
@@ -23,8 +23,8 @@ def view_schemas(queries: Mapping[str, ComputedView] | None = None) -> list[View
     ]
 
 
-def ledger() -> Ledger:
-    return Ledger([model.table for model in models().values()], MANIFESTS, StoredManifest)
+def commit_log() -> CommitLog:
+    return CommitLog([model.table for model in models().values()], MANIFESTS, StoredManifest)
 
 
 def previous(runs: Iterable[Run]) -> Iterable[Run]:

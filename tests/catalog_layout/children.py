@@ -11,7 +11,7 @@ import botocore.client
 import sqlalchemy as sa
 
 from catalog_layout.commits.dropping import apply_drop, plan_drop
-from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.inventory import CommitLog
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.errors import PartitionConflictError
 from catalog_layout.lake import Lake
@@ -79,7 +79,7 @@ def drop_partition(lake):
 
 
 def rebuild(lake):
-    apply_rebuild(lake, plan_rebuild(lake, [Ledger([COUNTS])]))
+    apply_rebuild(lake, plan_rebuild(lake, [CommitLog([COUNTS])]))
 
 
 def mirror_of(lake, retention=timedelta(days=7)):

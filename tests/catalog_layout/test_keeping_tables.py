@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from catalog_layout.commits.adoption import adopt_noticed
-from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.inventory import CommitLog
 from civiclake.catalog_contents import user_table
 from tests.catalog_layout.examples import files_of, numbers, put_parquet
 
@@ -55,7 +55,7 @@ class Lab:
 @pytest.fixture
 def lab(request, cli, home, tmp_path, monkeypatch):
     # The hospital's fifteen tables have no part in this, and each takes many calls to Glue.
-    monkeypatch.setattr("hospital_lakehouse.runs.views.ledger", lambda: Ledger([]))
+    monkeypatch.setattr("hospital_lakehouse.runs.views.commit_log", lambda: CommitLog([]))
     if getattr(request, "param", "local") == "glue":
         monkeypatch.setenv("CIVICLAKE_FILES", request.getfixturevalue("aws").new_bucket())
         monkeypatch.setenv("CIVICLAKE_CATALOG", "glue")

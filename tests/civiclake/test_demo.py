@@ -1,10 +1,8 @@
-import pkgutil
 import shlex
-from importlib import import_module
 
 import pytest
 
-from civiclake.demo import chapters
+from civiclake.cli.demo import CHAPTERS
 
 
 def suggestions(output):
@@ -15,12 +13,8 @@ def suggestions(output):
 def test_the_demo_plays_every_chapter_apart_from_the_users_lake(cli, home, monkeypatch, tmp_path):
     monkeypatch.setenv("CIVICLAKE_FILES", str(tmp_path / "production"))
     played = cli.process("demo")
-    titles = [
-        import_module(f"{chapters.__name__}.{module.name}").TITLE
-        for module in pkgutil.iter_modules(chapters.__path__)
-    ]
-    assert titles
-    assert all(title in played.stdout for title in titles)
+    assert CHAPTERS
+    assert all(title in played.stdout for title in CHAPTERS)
     assert "checks passed" in played.stdout
     assert played.stderr == ""
     assert ["--demo", "up"] in suggestions(played.stdout)

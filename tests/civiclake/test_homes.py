@@ -9,8 +9,8 @@ import pytest
 
 import civiclake
 from civiclake.home import Home
-from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
+from civiclake.services.runner import Runner
 
 SAMPLES = Path(civiclake.__file__).with_name("demo") / "hospitals"
 SETTINGS = '[[tributaries.lab.tables]]\nname = "notes"\ncolumns = { n = "bigint" }'

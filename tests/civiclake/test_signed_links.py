@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from benchmarks.harness.release import release_variables
-from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
+from civiclake.services.runner import Runner
 from hospital_lakehouse.defs.keys import DOWNLOAD
 from openarg_assets.defs.keys import PORTALS
 from tests.hospital_lakehouse.sources.examples import JANUARY, dollars

@@ -5,8 +5,8 @@ import re
 
 import dagster as dg
 
-from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
+from civiclake.services.runner import Runner
 from tests.openarg_assets.ckan_portal import CkanPortal
 from tests.release.fixtures import WELLS
 

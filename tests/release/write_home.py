@@ -10,11 +10,11 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from civiclake.dagster_instance import open_instance
+from civiclake.runner import Runner
 
 import civiclake
 from civiclake.cli.main import run
 from civiclake.home import Home
-from civiclake.runner import Runner
 
 SAMPLES = Path(civiclake.__file__).with_name("demo") / "hospitals"
 SETTINGS = """

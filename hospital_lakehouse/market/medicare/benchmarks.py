@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
-from catalog_layout.commits.drafts import write_drafts
+from catalog_layout.commits.conversion import convert
 from catalog_layout.commits.dropping import apply_drop, plan_drop
 from catalog_layout.engine import connect
 from catalog_layout.lake import Lake
@@ -109,12 +109,12 @@ def _store(
     origin = {"source": source, "base_rate": schedule.base_rate}
     data = pa.Table.from_pylist([row | origin for row in rows])
     with connect(scratch) as connection:
-        [draft] = write_drafts(connection, MEDICARE_RATE, keys, data, scratch)
+        [converted] = convert(connection, MEDICARE_RATE, keys, data, scratch)
     digest = hashlib.sha256(repr(rows).encode()).hexdigest()
-    path = draft.path.rename(scratch / f"{digest[:16]}.parquet")
+    path = converted.path.rename(scratch / f"{digest[:16]}.parquet")
     with lake.lock(MEDICARE_RATE.name):
-        old = next(iter(lake.catalog.get(MEDICARE_RATE, [draft.values])), None)
+        old = next(iter(lake.catalog.get(MEDICARE_RATE, [converted.values])), None)
         if old and old.files == (path.name,) and lake.storage.size(old.file_keys[0]):
             return "unchanged"
-        commit_files(lake, [Files(MEDICARE_RATE, draft.values, [path])])
+        commit_files(lake, [Files(MEDICARE_RATE, converted.values, [path])])
     return "replaced" if old else "added"

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from catalog_layout.backends.glue_shapes import Shapes
-from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.inventory import CommitLog
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.errors import CatalogError, DeclarationError, NewerFormatError
 from catalog_layout.lake import Lake
@@ -97,7 +97,7 @@ def test_tables_that_are_not_ours_are_left_alone(aws, lake):
     with pytest.raises(DeclarationError, match="left alone"):
         lake.catalog.declare([DAILY], redeclare=True)
     lake.catalog.drop(DAILY)
-    apply_rebuild(lake, plan_rebuild(lake, [Ledger([])]))
+    apply_rebuild(lake, plan_rebuild(lake, [CommitLog([])]))
     left = glue.get_tables(DatabaseName="lab_catalog")["TableList"]
     assert [table["Name"] for table in left] == [DAILY.name]
     assert len(glue.get_databases()["DatabaseList"]) == 2

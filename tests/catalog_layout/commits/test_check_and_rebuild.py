@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from catalog_layout.commits import markers
 from catalog_layout.commits.adoption import adopt
 from catalog_layout.commits.check import Mismatch, check
-from catalog_layout.commits.ledgers import Ledger, self_declared
+from catalog_layout.commits.inventory import CommitLog, self_declared
 from catalog_layout.commits.markers import History
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.commits.record import Commit
@@ -27,13 +27,13 @@ from tests.catalog_layout.examples import (
     write_counts,
 )
 
-LEDGERS = [Ledger([COUNTS, TOTALS])]
+LOGS = [CommitLog([COUNTS, TOTALS])]
 
 
-def rebuild(lake, ledgers=LEDGERS):
-    plan = plan_rebuild(lake, ledgers)
+def rebuild(lake, logs=LOGS):
+    plan = plan_rebuild(lake, logs)
     apply_rebuild(lake, plan)
-    assert list(plan_rebuild(lake, ledgers).steps()) == []
+    assert list(plan_rebuild(lake, logs).steps()) == []
     return plan
 
 
@@ -42,7 +42,7 @@ def test_check_finds_each_kind_of_problem(any_lake):
     write_counts(any_lake, "c", 1)
     write_counts(any_lake, "c", 2, replace=True)
     any_lake.storage.write("lab/input-raw/upload/reads.fastq", b"")
-    assert check(any_lake, LEDGERS) == []
+    assert check(any_lake, LOGS) == []
 
     any_lake.storage.delete(lost.file_keys)
     put_parquet(any_lake, drifted.file_keys[0], pa.table({"n": ["text"]}))
@@ -56,7 +56,7 @@ def test_check_finds_each_kind_of_problem(any_lake):
         (Mismatch.ORPHANED_TABLE, DAILY.name),
         (Mismatch.FILES_WITHOUT_PARTITION, "unheard"),
     ]
-    for problem, (kind, text) in zip(check(any_lake, LEDGERS), expected, strict=True):
+    for problem, (kind, text) in zip(check(any_lake, LOGS), expected, strict=True):
         assert problem.kind == kind
         assert text in problem.table + problem.detail
 
@@ -73,13 +73,13 @@ def test_rebuild_restores_the_latest_commits_and_nothing_else(any_lake):
         any_lake.catalog.drop(table)
     any_lake.catalog.register([entry(DAILY, "old", "2020-01-01"), entry(COUNTS, "phantom")])
 
-    assert len(list(plan_rebuild(any_lake, LEDGERS).steps())) == 6
+    assert len(list(plan_rebuild(any_lake, LOGS).steps())) == 6
     assert any_lake.catalog.tables() == [COUNTS, DAILY]
     rebuild(any_lake)
     assert any_lake.catalog.tables() == [COUNTS, TOTALS]
     assert (rows_of(any_lake, COUNTS), rows_of(any_lake, TOTALS)) == ([(2, "a"), (3, "b")], [(9,)])
     assert files_of(any_lake) == before
-    assert check(any_lake, LEDGERS) == []
+    assert check(any_lake, LOGS) == []
 
 
 def test_a_commit_with_a_missing_file_is_left_out_whole(lake):
@@ -89,7 +89,7 @@ def test_a_commit_with_a_missing_file_is_left_out_whole(lake):
     lake.catalog.register(runs[1])
     for number, run in enumerate(runs):
         lake.storage.write(f"lab/manifests/{number}.json", Commit.of(run).encode())
-    plan = rebuild(lake, [Ledger([DAILY, COUNTS], "lab/manifests")])
+    plan = rebuild(lake, [CommitLog([DAILY, COUNTS], "lab/manifests")])
     assert "is missing" in plan.notes[0]
     assert lake.catalog.partitions(DAILY) + lake.catalog.partitions(COUNTS) == runs[0]
 
@@ -101,11 +101,11 @@ def test_a_changed_declaration_keeps_only_partitions_that_it_can_read(lake):
         pa.table({"n": [1], "x": [1]}),
         {"sample": "s"},
     )
-    assert [problem.kind for problem in check(lake, LEDGERS)] == [Mismatch.SCHEMA_DRIFT]
+    assert [problem.kind for problem in check(lake, LOGS)] == [Mismatch.SCHEMA_DRIFT]
     rebuild(lake)
-    assert (rows_of(lake, COUNTS), check(lake, LEDGERS)) == ([(1, "s")], [])
+    assert (rows_of(lake, COUNTS), check(lake, LOGS)) == ([(1, "s")], [])
     for changed in (with_columns(COUNTS, n="date"), replace(DAILY, folder=COUNTS.folder)):
-        assert "left out" in rebuild(lake, [Ledger([changed])]).notes[-1]
+        assert "left out" in rebuild(lake, [CommitLog([changed])]).notes[-1]
         assert rows_of(lake, COUNTS) == []
     rebuild(lake)
     assert rows_of(lake, COUNTS) == [(1, "s")]
@@ -113,7 +113,7 @@ def test_a_changed_declaration_keeps_only_partitions_that_it_can_read(lake):
 
 def test_a_stale_plan_does_not_undo_a_later_write(lake):
     lake.catalog.unregister([write_counts(lake, "s", 1).partition])
-    plan = plan_rebuild(lake, LEDGERS)
+    plan = plan_rebuild(lake, LOGS)
     write_counts(lake, "s", 2, replace=True)
     apply_rebuild(lake, plan)
     assert rows_of(lake, COUNTS) == [(2, "s")]
@@ -152,6 +152,6 @@ def test_a_commit_of_several_tables_is_replaced_swept_and_restored_as_one(any_la
 def test_a_damaged_record_is_reported_and_its_partition_stays(lake):
     write_counts(lake, "s", 1)
     lake.storage.write(f"{COUNTS.location}/sample=s/_commit-000001.json", b"{")
-    assert [problem.kind for problem in check(lake, LEDGERS)] == [Mismatch.DAMAGED_RECORD]
+    assert [problem.kind for problem in check(lake, LOGS)] == [Mismatch.DAMAGED_RECORD]
     assert "is damaged" in rebuild(lake).notes[0]
     assert rows_of(lake, COUNTS) == [(1, "s")]

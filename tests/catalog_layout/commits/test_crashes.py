@@ -7,7 +7,7 @@ import os
 import pytest
 
 from catalog_layout.commits.check import check
-from catalog_layout.commits.ledgers import Ledger
+from catalog_layout.commits.inventory import CommitLog
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from catalog_layout.writes import remove_table
@@ -50,7 +50,7 @@ def test_a_killed_write_shows_old_or_new_and_the_next_recovers(
         children.write_new(any_lake)
         assert rows_of(any_lake, COUNTS) == NEW
         assert len(files_of(any_lake)) == (4 if old else 2)
-        assert check(any_lake, [Ledger([COUNTS])]) == []
+        assert check(any_lake, [CommitLog([COUNTS])]) == []
         assert list(processes.place[2].glob("work-*")) == []
 
 
@@ -112,7 +112,7 @@ def test_racing_replacements_leave_the_catalog_on_the_last_commit(processes, any
     first, second = rows_of(any_lake, COUNTS)
     assert first == second
     assert "/v000006-" in any_lake.catalog.partitions(COUNTS)[0].location
-    assert check(any_lake, [Ledger([COUNTS])]) == []
+    assert check(any_lake, [CommitLog([COUNTS])]) == []
 
 
 def test_a_full_disk_is_named_and_loses_nothing(lake, monkeypatch):

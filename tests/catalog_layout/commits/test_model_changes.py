@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from civiclake.demo.chapters.hospital import SAMPLES
+from civiclake.demo import SAMPLES
 from hospital_lakehouse.models import declarations
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import registered_runs

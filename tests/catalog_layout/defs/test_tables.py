@@ -4,9 +4,9 @@ import dagster as dg
 import pyarrow as pa
 import pytest
 
-from civiclake.runner import Runner
-from civiclake.seqauto import samples
-from civiclake.seqauto.report import Sample, single_sample_report
+from civiclake.demo.seqauto import samples
+from civiclake.demo.seqauto.report import Sample, single_sample_report
+from civiclake.services.runner import Runner
 from tests.asset_checks import shown_check
 from tests.catalog_layout.examples import put_parquet
 

@@ -1,7 +1,7 @@
 import dagster as dg
 
-from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
+from civiclake.services.runner import Runner
 from tests.asset_checks import shown_check
 from tests.hospital_lakehouse.defs.samples import OTHER, drop
 from tests.openarg_assets.ckan_portal import CSV

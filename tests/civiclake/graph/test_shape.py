@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 import pytest
 
 from civiclake.definitions import build_definitions
-from civiclake.seqauto import samples
+from civiclake.demo.seqauto import samples
 from tests.hospital_lakehouse.defs.samples import drop
 
 

@@ -3,7 +3,7 @@
 import os
 import time
 
-from civiclake.demo.chapters.hospital import SAMPLES
+from civiclake.demo import SAMPLES
 
 NEWER = SAMPLES / "alder-creek.2026.json"
 OLDER = SAMPLES / "alder-creek.2025.v2.csv"

@@ -10,7 +10,7 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.archive import admissions
 from hospital_lakehouse.intake.inbox import watch
-from hospital_lakehouse.intake.inbox.claims import archive_claims, free_claims, take
+from hospital_lakehouse.intake.inbox.loading import archive_all, idle_files, take
 from hospital_lakehouse.intake.inbox.watch import Watch, wait_for_file
 from tests.hospital_lakehouse.defs.samples import NEWER, age, drop, files_in
 
@@ -36,7 +36,7 @@ def after_two_looks(inbox):
 def take_and_archive(lake, inbox, file):
     with take(inbox, file):
         pass
-    archive_claims(lake, inbox)
+    archive_all(lake, inbox)
 
 
 def test_a_file_is_complete_once_two_looks_agree(inbox):
@@ -113,19 +113,19 @@ def test_only_one_taker_gets_a_file_and_nobody_sees_it_meanwhile(inbox):
     file = drop(inbox, "alder/a.json")
     with take(inbox, file) as first, take(inbox, file) as second:
         assert (first.publisher_id, second) == ("alder", None)
-        assert list(free_claims(inbox)) == []
-    assert list(free_claims(inbox)) == [first]
+        assert list(idle_files(inbox)) == []
+    assert list(idle_files(inbox)) == [first]
 
 
 def test_a_file_that_changed_after_it_was_archived_is_kept_and_archived_again(lake, inbox):
     take_and_archive(lake, inbox, drop(inbox, "alder/a.json"))
-    [claim] = free_claims(inbox)
-    claim.file.write_bytes(NEWER.read_bytes() + b"\n")
-    age(claim.file)
-    claim.release()
-    archive_claims(lake, inbox)
-    assert claim.source_file_id == admissions(lake, "alder")[1].source_file_id
-    claim.release()
+    [taken] = idle_files(inbox)
+    taken.path.write_bytes(NEWER.read_bytes() + b"\n")
+    age(taken.path)
+    taken.release()
+    archive_all(lake, inbox)
+    assert taken.source_file_id == admissions(lake, "alder")[1].source_file_id
+    taken.release()
     assert files_in(inbox) == []
 
 
@@ -161,18 +161,18 @@ KILLED = """
 import os, sys
 from pathlib import Path
 from catalog_layout.lake import Lake
-from hospital_lakehouse.intake.inbox import claims
+from hospital_lakehouse.intake.inbox import loading
 
 folder, owner, name = Path(sys.argv[1]), *sys.argv[2].split(".")
-setattr({"Path": Path, "claims": claims}[owner], name, lambda *_: os.kill(os.getpid(), 9))
-with claims.take(folder / "inbox", folder / "inbox/alder/a.json") as claim:
-    claim.archive(Lake.in_folder(folder))
-    claim.release()
+setattr({"Path": Path, "loading": loading}[owner], name, lambda *_: os.kill(os.getpid(), 9))
+with loading.take(folder / "inbox", folder / "inbox/alder/a.json") as taken:
+    taken.archive(Lake.in_folder(folder))
+    taken.release()
 """
 
 
 @pytest.mark.parametrize(
-    "step", ["Path.rename", "claims.admit", "Path.write_text", "claims.is_at_rest"]
+    "step", ["Path.rename", "loading.admit", "Path.write_text", "loading.is_at_rest"]
 )
 def test_a_killed_taker_loses_nothing(lake, inbox, tmp_path, step):
     drop(inbox, "alder/a.json")
@@ -180,7 +180,7 @@ def test_a_killed_taker_loses_nothing(lake, inbox, tmp_path, step):
     assert killed.returncode == -signal.SIGKILL
     for file in after_two_looks(inbox):
         take_and_archive(lake, inbox, file)
-    archive_claims(lake, inbox)
-    [claim], [admission] = free_claims(inbox), admissions(lake, "alder")
-    assert claim.source_file_id == admission.source_file_id
+    archive_all(lake, inbox)
+    [taken], [admission] = idle_files(inbox), admissions(lake, "alder")
+    assert taken.source_file_id == admission.source_file_id
     assert lake.storage.read(admission.archive_key) == NEWER.read_bytes()

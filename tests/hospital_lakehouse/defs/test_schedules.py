@@ -3,8 +3,8 @@
 import dagster as dg
 import pytest
 
-from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
+from civiclake.services.runner import Runner
 from hospital_lakehouse.defs.keys import DOWNLOAD, REGISTRATION, add_publishers
 from tests.asset_checks import execute_all, shown_check
 from tests.hospital_lakehouse.sources.examples import (

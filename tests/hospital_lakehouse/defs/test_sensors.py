@@ -21,7 +21,7 @@ from hospital_lakehouse.defs import definitions, loads, sensors
 from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, REGISTRATION
 from hospital_lakehouse.defs.models import PROFILE
 from hospital_lakehouse.errors import REFUSALS
-from hospital_lakehouse.intake.inbox import claims
+from hospital_lakehouse.intake.inbox import loading
 from hospital_lakehouse.runs.attempts import waiting_notices
 from tests.asset_checks import execute_all, rows_of
 from tests.hospital_lakehouse.defs.samples import NEWER, OTHER, drop, files_in
@@ -55,14 +55,14 @@ def test_each_dropped_file_gets_one_run_and_a_refused_one_is_kept(hospitals):
 
 
 def test_a_slow_archive_outlasts_its_tick_and_the_worker_needs_no_inbox(hospitals, monkeypatch):
-    may_finish, admit, admitted = threading.Event(), claims.admit, []
+    may_finish, admit, admitted = threading.Event(), loading.admit, []
 
     def slow_admit(*arguments):
         may_finish.wait(60)
         admitted.append(admit(*arguments))
         return admitted[-1]
 
-    monkeypatch.setattr(claims, "admit", slow_admit)
+    monkeypatch.setattr(loading, "admit", slow_admit)
     monkeypatch.setattr(sensors, "ARCHIVING_SECONDS", 0.1)
     drop(hospitals.inbox, "slow/prices.json")
     cursor = None

@@ -7,7 +7,7 @@ import pytest
 
 from hospital_lakehouse.errors import TooManyRejectedError
 from hospital_lakehouse.ingest import DEFAULTS, rebuild, refresh
-from hospital_lakehouse.intake.inbox import claims
+from hospital_lakehouse.intake.inbox import loading
 from hospital_lakehouse.runs.attempts import standing_refusal, was_removed
 from hospital_lakehouse.runs.overview import overview, publishers
 from hospital_lakehouse.runs.removal import remove
@@ -48,21 +48,21 @@ def test_a_retry_takes_the_last_file_offered_under_the_new_threshold(load):
 
 
 def test_inbox_files_that_belong_to_no_publisher_are_listed(load, tmp_path, monkeypatch):
-    monkeypatch.setattr(claims, "is_at_rest", lambda _: True)
+    monkeypatch.setattr(loading, "is_at_rest", lambda _: True)
     inbox = tmp_path / "inbox"
     for name in ("St Mary/a.json", "b.json", "linden/c.json"):
         (inbox / name).parent.mkdir(parents=True, exist_ok=True)
         (inbox / name).write_bytes(as_json(priced(1)))
-        with claims.take(inbox, inbox / name):
+        with loading.take(inbox, inbox / name):
             pass
-    claims.archive_claims(load.lake, inbox)
-    for claim in claims.free_claims(inbox):
-        claim.refuse("Its publisher's refusal tells of this one.")
-    badly_named, loose = claims.refused_files(inbox)
+    loading.archive_all(load.lake, inbox)
+    for taken in loading.idle_files(inbox):
+        taken.refuse("Its publisher's refusal tells of this one.")
+    badly_named, loose = loading.refused_files(inbox)
     assert (badly_named.dropped_as, loose.dropped_as) == ("St Mary/a.json", "b.json")
     assert "cannot be a publisher's id" in badly_named.reason
     loose.path.unlink()
-    assert list(claims.refused_files(inbox)) == [badly_named]
+    assert list(loading.refused_files(inbox)) == [badly_named]
 
 
 def test_removing_a_refused_file_ends_its_refusal_and_no_retry_takes_it(load):

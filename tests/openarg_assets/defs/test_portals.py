@@ -3,8 +3,8 @@ import pytest
 
 from civiclake.definitions import build_definitions
 from civiclake.resources import HomeRawLayer
-from civiclake.runner import Runner
 from civiclake.services.instance import open_instance
+from civiclake.services.runner import Runner
 from openarg_assets.defs.keys import CATALOGUE, HEAVY_TABLES, OVERVIEW, RAW_TABLES
 from openarg_assets.health.checks import CHECKS
 from openarg_assets.portals.portal import Portal

@@ -37,7 +37,7 @@ class Draft(NamedTuple):
     rows: int
 
 
-def write_drafts(
+def convert(
     connection: duckdb.DuckDBPyConnection,
     table: Table,
     given: Mapping[str, str],

@@ -25,49 +25,49 @@ _NOT_ARCHIVED = ".not-archived"
 
 
 @dataclass(frozen=True)
-class Claim:
-    """The holder of a file's folder in `_loading`. Nobody else touches it meanwhile."""
+class TakenFile:
+    """A file in a folder of its own under `_loading`. That folder is locked while this is used."""
 
     folder: Path
-    file: Path
+    path: Path
 
     @property
     def publisher_id(self) -> str:
-        return self.file.relative_to(self.folder).parts[0]
+        return self.path.relative_to(self.folder).parts[0]
 
     @property
     def source_file_id(self) -> str | None:
         """The file's digest, if the archive has the file as it is now."""
         with suppress(FileNotFoundError):
             archived, _, digest = (self.folder / _RECEIPT).read_text().partition(" ")
-            return digest if archived == signature(self.file) and len(digest) == 64 else None
+            return digest if archived == signature(self.path) and len(digest) == 64 else None
         return None
 
     def archive(self, lake: Lake) -> Admission:
-        if self.file.parent == self.folder:
+        if self.path.parent == self.folder:
             raise HospitalError(
-                f"{self.file.name} is in no publisher's folder. Put it in hospital/<publisher>/."
+                f"{self.path.name} is in no publisher's folder. Put it in hospital/<publisher>/."
             )
-        if self.file.is_symlink():
-            raise HospitalError(f"{self.file.name} is a link. Put the file itself in the inbox.")
-        if not os.access(self.file, os.R_OK):
-            raise HospitalError(f"{self.file.name} cannot be read by the user who runs civiclake.")
-        before = signature(self.file)
-        admission = admit(lake, self.file, self.publisher_id)
+        if self.path.is_symlink():
+            raise HospitalError(f"{self.path.name} is a link. Put the file itself in the inbox.")
+        if not os.access(self.path, os.R_OK):
+            raise HospitalError(f"{self.path.name} cannot be read by the user who runs civiclake.")
+        before = signature(self.path)
+        admission = admit(lake, self.path, self.publisher_id)
         (self.folder / _RECEIPT).write_text(f"{before} {admission.source_file_id}")
         return admission
 
     def release(self) -> None:
         """Delete the loaded file, unless a writer has come back to it."""
-        if self.source_file_id and is_at_rest(self.file):
-            self.file.unlink()
+        if self.source_file_id and is_at_rest(self.path):
+            self.path.unlink()
             shutil.rmtree(self.folder)
 
     def refuse(self, reason: str) -> None:
         refused = self.folder.parent.with_name(REFUSED)
         refused.mkdir(exist_ok=True)
         why = refused / f"{self.folder.name}{_WHY}"
-        why.write_text(f"{self.file.relative_to(self.folder)}\n{reason}\n", "utf-8", "replace")
+        why.write_text(f"{self.path.relative_to(self.folder)}\n{reason}\n", "utf-8", "replace")
         if not self.source_file_id:
             (self.folder / _NOT_ARCHIVED).touch()
         (self.folder / _RECEIPT).unlink(missing_ok=True)
@@ -75,32 +75,32 @@ class Claim:
 
 
 @contextmanager
-def take(inbox: Path, file: Path) -> Iterator[Claim | None]:
+def take(inbox: Path, file: Path) -> Iterator[TakenFile | None]:
     """Move a file out of everyone else's reach. None if someone else has been quicker."""
     name = f"{datetime.now(UTC):%Y-%m-%d-%H%M%S.%f}-{uuid.uuid4().hex[:4]}"
     folder = inbox / LOADING / name
-    claim = Claim(folder, folder / file.relative_to(inbox))
-    claim.file.parent.mkdir(parents=True)
+    taken = TakenFile(folder, folder / file.relative_to(inbox))
+    taken.path.parent.mkdir(parents=True)
     with _locked(folder) as is_ours:
         if is_ours:
             with suppress(FileNotFoundError):
-                file.rename(claim.file)
-        yield claim if is_ours and os.path.lexists(claim.file) else None
+                file.rename(taken.path)
+        yield taken if is_ours and os.path.lexists(taken.path) else None
 
 
-def free_claims(inbox: Path) -> Iterator[Claim]:
-    """Each claim that nobody is working on, oldest first, held until the next is asked for."""
-    for folder in claim_folders(inbox):
+def idle_files(inbox: Path) -> Iterator[TakenFile]:
+    """Each file that nobody is working on, oldest first, locked until the next is asked for."""
+    for folder in loading_folders(inbox):
         with _locked(folder) as is_ours:
             if not is_ours:
                 continue
             if file := _file_in(folder):
-                yield Claim(folder, file)
+                yield TakenFile(folder, file)
             else:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def claim_folders(inbox: Path) -> list[Path]:
+def loading_folders(inbox: Path) -> list[Path]:
     return sorted((inbox / LOADING).glob("[0-9]*"))
 
 
@@ -122,16 +122,16 @@ def refused_files(inbox: Path) -> Iterator[RefusedFile]:
             yield RefusedFile(str(file.relative_to(folder)), file, reason)
 
 
-def archive_claims(lake: Lake, inbox: Path) -> None:
-    """Put each claimed file in the archive, from where any worker can load it."""
-    for claim in free_claims(inbox):
-        if claim.source_file_id or not is_at_rest(claim.file):
+def archive_all(lake: Lake, inbox: Path) -> None:
+    """Put each taken file in the archive, from where any worker can load it."""
+    for taken in idle_files(inbox):
+        if taken.source_file_id or not is_at_rest(taken.path):
             continue
         try:
-            claim.archive(lake)
+            taken.archive(lake)
         except HospitalError as error:
-            if is_at_rest(claim.file):
-                claim.refuse(str(error))
+            if is_at_rest(taken.path):
+                taken.refuse(str(error))
 
 
 def _file_in(folder: Path) -> Path | None:

@@ -13,7 +13,7 @@ from catalog_layout.storage.interface import Storage, StoredFile
 
 
 @dataclass(frozen=True)
-class Ledger:
+class CommitLog:
     """Declared tables, and where their commit records are: by default, in their own folders."""
 
     tables: Sequence[Table]
@@ -24,7 +24,7 @@ class Ledger:
 
 @dataclass
 class Inventory:
-    """One ledger's tables in the catalog and in storage, side by side."""
+    """One log's tables in the catalog and in storage, side by side."""
 
     registered: dict[Identity, Partition] = field(default_factory=dict)
     commits: dict[str, Commit] = field(default_factory=dict)
@@ -40,32 +40,32 @@ class Inventory:
         return {key for c in (*self.commits.values(), *self.retired) for key in c.file_keys}
 
 
-def take_inventory(lake: Lake, ledger: Ledger) -> Inventory:
+def take_inventory(lake: Lake, log: CommitLog) -> Inventory:
     """Look in the reverse of a writer's order, so that a write under way seems to lack nothing."""
     found = Inventory()
-    for table in ledger.tables:
+    for table in log.tables:
         if catalogued := lake.catalog.find_table(table.database, table.name):
             found.registered |= {p.identity: p for p in lake.catalog.partitions(catalogued)}
-    _read_records(lake.storage, ledger.kind, _record_keys(lake.storage, ledger), found)
-    for table in ledger.tables:
+    _read_records(lake.storage, log.kind, _record_keys(lake.storage, log), found)
+    for table in log.tables:
         found.files |= {file.key: file for file in lake.storage.list(table.location)}
     return found
 
 
-def self_declared(lake: Lake, folder: str) -> Ledger:
+def self_declared(lake: Lake, folder: str) -> CommitLog:
     """The tables under a folder whose writer redeclares them, as each was last committed."""
     found = Inventory()
     _read_records(lake.storage, Commit, _marker_keys(lake.storage, folder), found)
     tables = (p.table for commit in found.commits.values() for p in commit.partitions)
-    return Ledger(list({str(table): table for table in tables}.values()))
+    return CommitLog(list({str(table): table for table in tables}.values()))
 
 
-def _record_keys(storage: Storage, ledger: Ledger) -> Iterator[list[str]]:
+def _record_keys(storage: Storage, log: CommitLog) -> Iterator[list[str]]:
     """Each list holds records that replace one another, oldest first."""
-    if ledger.folder:
-        yield from sorted([file.key] for file in storage.list(ledger.folder))
+    if log.folder:
+        yield from sorted([file.key] for file in storage.list(log.folder))
     else:
-        for table in ledger.tables:
+        for table in log.tables:
             yield from _marker_keys(storage, table.location)
 
 

@@ -1,1 +1,0 @@
-"""One module for each system, with a `TITLE` and a repeatable `play(demo)`."""
