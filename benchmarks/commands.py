@@ -61,6 +61,7 @@ def run(bench: Bench) -> None:
         for home, figures in zip(homes, list(pool.map(_start_and_stop, homes)), strict=True):
             for name, seconds in figures.items():
                 bench.report(f"`{name}`, among {home.size}", seconds)
+    _compare_batches(bench, small, large)
     bench.report("`demo`", bench.home().civiclake("demo").seconds)
 
 
