@@ -21,6 +21,9 @@ SAMPLE_PASSAGES = 1000
 _HEAD_BYTES = 4096
 _SCAN_BYTES = 1 << 15
 _ASCII_TO_SPACES = bytes.maketrans(bytes(range(128)), b" " * 128)
+_DECLARED = re.compile(
+    rb"""(?:<(?:\?xml|meta)[^>]*?(?:encoding|charset)|^CODEPAGE) ?= ?["']?([\w-]+)""", re.I | re.M
+)
 _STATE_IT = "state the file's encoding (--encoding, or the setting `encoding`)"
 
 
@@ -33,6 +36,18 @@ def checked_encoding(stated: str) -> str:
     except LookupError:
         raise ValueError(f"{stated!r} is not a known encoding") from None
     return codecs.lookup(stated).name.removesuffix("-sig")
+
+
+def declared_encoding(file: "SourceFile") -> str | None:
+    """What XML, HTML or PC-Axis says of itself, unless it is an encoding that is detected."""
+    with file.open() as stream:
+        declared = _DECLARED.search(stream.read(_HEAD_BYTES))
+    try:
+        name = checked_encoding(declared[1].decode()) if declared else "utf-8"
+    except ValueError:
+        return None
+    # These are also the ones that files most often declare wrongly.
+    return None if name.startswith("utf") or name in ("ascii", "cp1252", "iso8859-1") else name
 
 
 def detect_encoding(file: "SourceFile", stated: str | None = None) -> str:

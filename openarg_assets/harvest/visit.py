@@ -211,6 +211,8 @@ class Visitor:
         [row] = db.execute(statement("harvest/confirm"), values)
         if due.landing:
             return Outcome.of(due.identity, due.title, due.landing)
+        if row.status == "skipped":
+            return Outcome(due.identity, due.title, "skipped", error=row.error_message)
         category = ErrorCategory(row.error_category)
         return Outcome(
             due.identity, due.title, "failed", category=category, error=row.error_message
@@ -255,7 +257,7 @@ class Visitor:
             db.execute(statement("harvest/defer"), [due.identity])
             return Outcome(due.identity, due.title, "deferred")
         if isinstance(error, MetadataError) and not due.has_landed:
-            return _skip(db, due, text(str(error)))
+            return _skip(db, due, text(str(error)), self._rules(due.options))
         return self._fail(db, due, _category(error, path), str(error) or repr(error), counted)
 
     def _fail(
@@ -297,8 +299,10 @@ class Visitor:
         return digest(f"{parser} {self.harvest.caps} {options.may_shrink}")
 
 
-def _skip(db: Connection, due: DueResource, reason: str) -> Outcome:
-    db.execute(statement("harvest/skip"), [reason, due.identity])
+def _skip(db: Connection, due: DueResource, reason: str, rules: str | None = None) -> Outcome:
+    """With `rules`, it is skipped for its content, which is not fetched again until it changes."""
+    values = {"identity": due.identity, "reason": reason, "rules": rules}
+    db.execute(statement("harvest/skip"), values)
     return Outcome(due.identity, due.title, "skipped", error=reason)
 
 

@@ -34,4 +34,5 @@ def overwrite_cache_table(db: Connection, names: Names) -> None:
         incoming.drop_table(db)
     else:
         between_readers(db, replace, cache)
-    db.execute("DELETE FROM rows_set_aside WHERE table_name = %s", [cache.name])
+    set_aside = [cache.name, f"{cache.name}/front_matter"]
+    db.execute("DELETE FROM rows_set_aside WHERE table_name = ANY (%s)", [set_aside])

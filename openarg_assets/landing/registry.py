@@ -222,12 +222,14 @@ def hold(db: Connection, arrival: Arrival, tables: list[LandedTable], reason: st
 
 
 def keep_set_aside(db: Connection, identity: str, target: Relation, table: SourceTable) -> None:
-    if not table.set_aside:
+    if not (table.set_aside or table.front_matter):
         return
+    # Under a name of its own, front matter does not count among the rows that a table has read.
+    named = {target.name: table.set_aside, f"{target.name}/front_matter": table.front_matter}
     with db.cursor().copy("COPY rows_set_aside FROM STDIN") as copy:
-        for line, reason, cells, _ in table.set_aside:
-            content = _json([_storable(cell) for cell in cells])
-            copy.write_row((identity, target.name, line, reason, content))
+        for name, rows in named.items():
+            for line, reason, cells, _ in rows:
+                copy.write_row((identity, name, line, reason, _json([*map(_storable, cells)])))
 
 
 def mark_ready(db: Connection | Deferred, arrival: Arrival, landing: Landing) -> None:

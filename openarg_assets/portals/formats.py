@@ -7,7 +7,7 @@ from openarg_assets.portals.pasted_links import without_query
 
 TABLES = (
     *("csv", "tsv", "parquet", "geojson", "xlsx", "xls", "ods", "gpkg", "shp", "json", "jsonl"),
-    *("sqlite", "dbf", "zip", "gz", "kml", "kmz", "xml", "txt"),
+    *("px", "sqlite", "dbf", "zip", "gz", "kml", "kmz", "xml", "txt"),
 )
 """From the best to land to the worst."""
 SERVICE = "api"
@@ -31,6 +31,7 @@ _OTHER_SPELLINGS = {
     "comma-separated": "csv",
     "geopackage": "gpkg",
     "sqlite": "sqlite",
+    "pc-axis": "px",
     "dbase": "dbf",
     "web page": "html",
     "geoservice": SERVICE,

@@ -102,7 +102,12 @@ class NoteKind(Enum):
         "quote_char",
     )
     SHORT_ROWS = INFO, "rows shorter than the header end in NULLs: {0}, of which this is the first"
-    TOTAL_LANDED = INFO, "landed, but looks like a total of the rows above", "footer_rows"
+    TOTAL_LANDED = (
+        WARNING,
+        "landed, but looks like a total, which a sum would count twice; "
+        "set {setting} to {0} to leave it out, or keep_all_rows to keep it",
+        "footer_rows",
+    )
     UNLABELLED_BLOCKS = (
         WARNING,
         "the blocks {all} landed as one table; set {setting} to keep each row's block in a column",

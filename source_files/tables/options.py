@@ -39,7 +39,7 @@ class Dialect:
     section_column: str | None = None
     """The name of a column to add, for the heading of each row's block."""
     side_by_side: bool | None = None
-    """Whether each empty column ends a table."""
+    """Whether a table ends at each empty column, and wherever the header starts again."""
     field_names: tuple[str, ...] = ()
     """The names of the first columns."""
     field_types: dict[str, FieldType] = field(default_factory=dict)

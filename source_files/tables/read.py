@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import Format
 from source_files.tables.formats.columnar.tables import read_columns
+from source_files.tables.formats.cubes import read_pc_axis
 from source_files.tables.formats.delimited import read_delimited
 from source_files.tables.formats.json.documents import read_json
 from source_files.tables.formats.maps import shapefiles
@@ -106,6 +107,8 @@ def _read_member(
         yield read_delimited(file, options)
     elif file.format is Format.JSON:
         yield from read_json(file, options)
+    elif file.format is Format.PC_AXIS:
+        yield read_pc_axis(file, options)
     elif file.format in _WORKBOOKS:
         with _on_disk(file, options) as path:
             yield from read_workbook(path, file.name, options)

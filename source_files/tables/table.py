@@ -52,6 +52,7 @@ class Reason(Enum):
     BLOCK_HEADER = "heads another block, whose values are put under their own headers"
     TOTAL = "is a total of the rows above"
     FOOTNOTE = "is a footnote"
+    FRONT_MATTER = "is on sheet {!r}, which holds no table"
     COMMENT = "is skipped, as the reading options say"
     TOO_LONG = "has {} cells, and the header {}"
     OPEN_QUOTE = "has a quote that does not close"
@@ -84,6 +85,8 @@ class SourceTable:
     set_aside: Collection[SetAside]
     batches: Callable[[], Iterator[list["pa.StringArray"]]]
     """The values, an array per column, in SQL's spelling. "" stands for NULL."""
+    front_matter: Collection[SetAside] = ()
+    """The rows of its workbook's cover, contents and notes. One table of a workbook has them."""
 
     def records(self) -> Iterator[dict[str, str]]:
         """Each row by column name. For small tables: `batches` is far quicker."""

@@ -73,7 +73,7 @@ def land(
         Text, _reading("Where a blank means the label above.", "NAMES", callback=_names)
     ] = None,
     section_column: Annotated[Text, _reading("A column for each block's heading.", "NAME")] = None,
-    side_by_side: Annotated[Switch, _reading("End a table at each empty column.")] = None,
+    side_by_side: Annotated[Switch, _reading("Land tables that are side by side apart.")] = None,
     field_names: Annotated[
         Text, _reading("Names for the first columns.", "NAMES", callback=_names)
     ] = None,

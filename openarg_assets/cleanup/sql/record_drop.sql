@@ -4,7 +4,8 @@ WITH dropped AS (
     WHERE resource_identity = %(resource_identity)s AND version = %(version)s::integer
     RETURNING *
 ), set_aside AS (
-    DELETE FROM rows_set_aside WHERE table_name = %(table_name)s
+    DELETE FROM rows_set_aside
+    WHERE table_name IN (%(table_name)s, %(table_name)s || '/front_matter')
 ), scans AS (
     DELETE FROM table_scans WHERE table_name = %(table_name)s
 ), was_live AS (

@@ -27,13 +27,15 @@ ON CONFLICT (resource_identity) DO UPDATE SET
     dataset_title = excluded.dataset_title,
     description = excluded.description,
     last_seen_at = now(),
-    status = CASE
-        WHEN 'skipped' IN (excluded.status, known.status) THEN excluded.status ELSE known.status
-    END,
-    error_message = CASE
-        WHEN 'skipped' IN (excluded.status, known.status) THEN excluded.error_message
-        ELSE known.error_message
-    END,
+    -- The crawl decides what is skipped, but for a file that was skipped for its content.
+    (status, error_message) = (
+        SELECT
+            CASE WHEN crawl_decides THEN excluded.status ELSE known.status END,
+            CASE WHEN crawl_decides THEN excluded.error_message ELSE known.error_message END
+        FROM coalesce(
+            excluded.status = 'skipped' OR known.status = 'skipped' AND known.refused_under IS NULL
+        ) AS crawl_decides
+    ),
     refused_under = CASE
         WHEN NOT %(retry)s AND excluded.status <> 'skipped' THEN known.refused_under
     END,

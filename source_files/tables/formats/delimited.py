@@ -17,7 +17,7 @@ from source_files.separator import SAMPLE_BYTES, SEPARATORS, find_separator
 from source_files.tables.arrays import bytes_of, one_ahead
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.csv_rows import Punctuation, parse_rows
-from source_files.tables.layout.grid import read_grid
+from source_files.tables.layout.grid import Grid, read_grid
 from source_files.tables.layout.stream import Block, Item
 from source_files.tables.limits import MAX_COLUMNS, MAX_RECORD_BYTES
 from source_files.tables.notes import NoteKind
@@ -54,7 +54,7 @@ def read_delimited(file: SourceFile, options: ReadOptions) -> SourceTable:
         if len(head) == SAMPLE_BYTES:
             parsed = one_ahead(parsed)
         items = _items(parsed, first_line, marks, builder)
-        table = read_grid(items, builder, separator=marks.separator)
+        table = read_grid(Grid(items, builder, separator=marks.separator))
     if len(table.columns) == 1 and not options.delimiter and (other := _other_separator(head)):
         table.notes.append(NoteKind.OTHER_DELIMITER.of(other))
     return table

@@ -71,7 +71,7 @@ class Body:
                 self._stream.open(item)
         notes = self._land_all_but_footnotes(list(self._held))
         if self._last_row and len(self._rows) > 1 and not self._keeps_all:
-            self._deal_with_total(self._last_row)
+            self._deal_with_total(self._last_row, len(notes))
         self._flush()
         self._set_aside(Reason.FOOTNOTE, notes)
         self._warn_of_other_tables(notes)
@@ -276,30 +276,28 @@ class Body:
         is_remark = frame.named_width - 1 in frame.measures and not is_word(last) and is_word(extra)
         return bool(extra) and not is_remark
 
-    def _deal_with_total(self, row: Row) -> None:
-        """Among names, `Total` is one more. Among numbers or dates, it would cost their type.
+    def _deal_with_total(self, row: Row, footnotes: int) -> None:
+        """A last row that sums up the others lands if it can, since it is a published figure.
 
-        A sum with no label at all would be counted twice.
+        It cannot if `Total` would cost a column of numbers its type, or if it has no label.
         """
         *above, last = self._rows
         column = next(n for n, cell in enumerate(last) if cell.strip())
-        if is_total(last):
-            is_no_record = any(is_value(cell.strip()) for cell in above[-1][column : column + 1])
-        elif all(is_figure(cell) for cell in map(str.strip, last) if cell) and any(
-            is_word(cell.strip()) for cell in above[-1][:column]
-        ):
-            is_no_record = _adds_up(
-                [cells[column] for cells in above if column < len(cells)], last[column]
-            )
-            if not is_no_record and not self._builder.row_count:
-                return
+        cells = [other[column].strip() for other in above if column < len(other)]
+        has_only_figures = all(is_figure(cell) for cell in map(str.strip, last) if cell)
+        if is_total(last) and not is_total(cells[-1:]):
+            is_set_aside = any(map(is_value, cells[-1:]))
+        elif has_only_figures and any(is_word(cell.strip()) for cell in above[-1][:column]):
+            is_set_aside = _adds_up(cells, last[column])
+            if not is_set_aside and not self._builder.row_count:
+                return  # All the rows are here, and it is not their sum.
         else:
             return
-        if is_no_record:
+        if is_set_aside:
             self._rows.pop()
             self._builder.set_aside(Reason.TOTAL.of(row))
         else:
-            self._builder.note(NoteKind.TOTAL_LANDED.of(line=row.line))
+            self._builder.note(NoteKind.TOTAL_LANDED.of(footnotes + 1, line=row.line))
 
     def _flush(self) -> None:
         if self._rows:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
@@ -24,14 +25,18 @@ _PROSE_CHARACTERS = 60
 _NAMES_OF_LABELS = ("name", "nombre", "region", "country", "state", "town", "city", "place")
 
 
-def read_grid(
-    items: Iterator[Item],
-    builder: TableBuilder,
-    native_fractions: Collection[int] = (),
-    merges: Iterable[Merge] = (),
-    separator: str = "",
-) -> SourceTable:
-    """`separator` is what the cells were cut at, if they come from text."""
+class Grid(NamedTuple):
+    items: Iterator[Item]
+    builder: TableBuilder
+    native_fractions: Collection[int] = ()
+    """The columns with decimals that were stored as numbers. It is whole once `items` end."""
+    merges: Iterable[Merge] = ()
+    separator: str = ""
+    """What the cells were cut at, if they come from text."""
+
+
+def read_grid(grid: Grid) -> SourceTable:
+    items, builder, native_fractions, merges, separator = grid
     options, spans = builder.options, dict(merges)
     stream = RowStream(without_comments(items, options))
     lines = _head(stream, max(options.header_rows or [0]))
@@ -190,6 +195,11 @@ def _is_prose(lines: Sequence[Line]) -> bool:
         return any(" " in cell for cell in lines[0].cells)
     if any(filled(line.cells) > 1 for line in lines):
         return False
+    return len(lines) == 1 or is_wordy(lines)
+
+
+def is_wordy(lines: Sequence[Line]) -> bool:
+    """Whether they are long, and do not stand under a name such as a list would have."""
     texts = [line.text for line in lines]
-    is_wordy = sum(map(len, texts)) > _PROSE_CHARACTERS * len(texts)
-    return len(texts) == 1 or (is_wordy and (" " in texts[0] or texts[0].endswith(":")))
+    are_long = sum(map(len, texts)) > _PROSE_CHARACTERS * len(texts)
+    return are_long and (" " in texts[0] or texts[0].endswith(":"))

@@ -83,6 +83,7 @@ class HeaderSearch:
         start, end = index, index + 1
         while end - start < _MAX_HEADER_ROWS and self._is_subheader(start, end):
             end += 1
+        end = self._end_of_names(start, end)
         while end - start < _MAX_HEADER_ROWS and self._is_group_row(start - 1, end):
             start -= 1
         while start < index and self._is_lone_title(start, end):
@@ -275,6 +276,27 @@ class HeaderSearch:
             for c in values
             for b in self._below(index, c)[:1]
         )
+
+    def _end_of_names(self, start: int, end: int) -> int:
+        """Past rows that add no name, such as translations, to the last row that does."""
+        lines = self._lines
+        nearby = range(end, min(len(lines), start + _MAX_HEADER_ROWS + 1))
+        is_in_head = (
+            not any(map(is_figure, lines[n].cells)) or _counts_up(lines[n]) for n in nearby
+        )
+        head = nearby[: sum(takewhile(bool, is_in_head))]
+        if head == nearby or any(_ABOUT_COLUMNS.fullmatch(lines[n].cells[0]) for n in head):
+            return end
+        measures = self.measures_under(head.stop - 1)
+        for index in head:
+            line = lines[index]
+            headings = [cell for c in measures if is_word(cell := line.cell(c)) or is_period(cell)]
+            if line.gap or is_time_label(line.cells[0]):
+                break
+            before, after = ({"", *self._joined(start, stop)} for stop in (index, index + 1))
+            if len(headings) > 1 and len(after) > len(before):
+                end = index + 1
+        return end
 
     def _completes(self, above: Line, index: int) -> bool:
         """Whether the row has the rest of headings that are wrapped: `Number of`, `households`."""

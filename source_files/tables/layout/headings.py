@@ -56,9 +56,9 @@ def _reaches(
     by_run = [[column for column in run if cells[column]] for run in runs]
     heads_runs = {found[0]: run for found, run in zip(by_run, runs, strict=True) if len(found) == 1}
     # A heading after the last name of a run is not centred over it: it opens the next group.
-    if len(heads_runs) < len(runs) or not all(
-        any(lowest[c : r.stop]) for c, r in heads_runs.items()
-    ):
+    are_centred = all(any(lowest[column : run.stop]) for column, run in heads_runs.items())
+    are_headed_singly = all(borders.issuperset(run) for run in runs)
+    if len(heads_runs) < len(runs) or not are_centred or are_headed_singly:
         heads_runs = {}
     # Where some headings are merged, one that is not stands over its own column alone.
     has_merges = any(len(reach) > 1 for reach in merged.values())

@@ -1,9 +1,10 @@
-"""Tables that stand side by side in one grid, with an empty column between them."""
+"""Tables side by side in one grid: after an empty column, or where the header starts again."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -12,27 +13,26 @@ from source_files.tables.builder import Batch
 from source_files.tables.column_names import column_names
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import ColumnType, SourceTable
+from source_files.tables.table import ColumnType, SourceColumn, SourceTable
 
 _FIGURES = (ColumnType.BIGINT, ColumnType.NUMERIC)
 _ON_NAMES = (NoteKind.REPEATED_HEADER, NoteKind.NAME_REUSED)
 
 
 def with_neighbours_apart(table: SourceTable, options: ReadOptions) -> list[SourceTable]:
-    """Only the user can tell, since empty columns also set off the groups of one table."""
+    """Only the user can tell, since the groups of columns of one table may look the same."""
     if options.side_by_side is False or len(groups := _groups(table)) < 2:
         return [table]
     first, *others = groups
     if not options.side_by_side:
         if group := next((g for g in others if _has_own_labels(table, g, first)), None):
-            table.notes.append(NoteKind.SIDE_BY_SIDE.of(table.columns[group[0]].header))
+            opener = table.columns[group[0]]
+            table.notes.append(NoteKind.SIDE_BY_SIDE.of(opener.header or opener.name))
         return [table]
+    bare = replace(table, set_aside=(), front_matter=())
     return [
         _narrowed(table, first, options),
-        *(
-            replace(_narrowed(table, group, options.within(f"table {number}")), set_aside=())
-            for number, group in enumerate(others, 2)
-        ),
+        *(_narrowed(bare, g, options.within(f"table {n}")) for n, g in enumerate(others, 2)),
     ]
 
 
@@ -43,24 +43,46 @@ def _groups(table: SourceTable) -> list[list[int]]:
         if not (empty := {n for n in empty if not size_of(batch[n])}):
             break
     runs = groupby(range(len(table.columns)), empty.__contains__)
-    return [list(run) for is_empty, run in runs if not is_empty]
+    return [g for is_empty, run in runs if not is_empty for g in _cut_at_repeats(table, [*run])]
+
+
+def _cut_at_repeats(table: SourceTable, run: list[int]) -> list[list[int]]:
+    """`town, n, town, n` is two groups. `Men, %, Women, %` and `2019, flag, 2020, flag` are one."""
+    names = [_lowest_heading(table.columns[n]) for n in run]
+    counts = Counter(names)
+    opener = next((name for name in names if counts[name] > 1), None)
+    starts = [position for position, name in enumerate(names) if name == opener]
+    if not starts or any(stop - start < 2 for start, stop in pairwise([*starts, len(run)])):
+        return [run]
+    are_followed_alike = len({names[start + 1] for start in starts}) == 1
+    are_figures = [table.columns[n].type in _FIGURES for n in run[starts[0] : starts[1]]]
+    labels_figures = not are_figures[0] and any(are_figures)
+    if (opener and starts[0] == 0) or (labels_figures and are_followed_alike):
+        return [run[start:stop] for start, stop in pairwise([0, *starts[1:], len(run)])]
+    return [run]
+
+
+def _lowest_heading(column: SourceColumn) -> str:
+    return column.header.rpartition(" / ")[2]
 
 
 def _has_own_labels(table: SourceTable, group: Sequence[int], first: Sequence[int]) -> bool:
     """Whether the group opens as a table does, and not with more figures or a remark."""
-    opener, corner = table.columns[group[0]], table.columns[first[0]]
+    opener = table.columns[group[0]]
     kinds = [note.kind for note in table.notes if note.column == opener.name]
-    if not opener.header or len(first) < 2:
+    if len(first) < 2 or not any(size_of(batch[group[0]]) for batch in table.batches()):
         return False
     if len(group) == 1:
-        return NoteKind.MIXED in kinds
-    if opener.header.rpartition(" / ")[2] == corner.header.rpartition(" / ")[2]:
-        return True
+        return bool(opener.header) and NoteKind.MIXED in kinds
+    twins = [n for n in first if _lowest_heading(table.columns[n]) == _lowest_heading(opener)]
+    if twins and (twins[0] == first[0] or opener.type not in _FIGURES):
+        # A wide table may repeat its labels for the reader's sake.
+        return any(batch[group[0]] != batch[twins[0]] for batch in table.batches())
     is_label = opener.type not in _FIGURES and not any(
         kind.leaves_text and kind.setting not in ("", "field_types") for kind in kinds
     )
     left, right = (any(table.columns[n].type in _FIGURES for n in g) for g in (first, group))
-    return is_label and left == right
+    return bool(opener.header) and is_label and left == right
 
 
 def _narrowed(table: SourceTable, group: Sequence[int], options: ReadOptions) -> SourceTable:

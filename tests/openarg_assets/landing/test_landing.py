@@ -11,6 +11,7 @@ from openarg_assets.marts.refresh import due_marts
 from source_files.errors import SourceError
 from source_files.tables.options import ReadOptions
 from tests.openarg_assets.landing.layer import csv
+from tests.source_files.tables.reading import workbook
 
 
 def test_every_row_has_lineage_and_a_primary_key(layer):
@@ -208,3 +209,15 @@ def test_a_title_and_a_footnote_are_among_the_rows_set_aside(layer):
         "Wells by year",
         "Source: the city",
     ]
+
+
+def test_a_workbooks_cover_is_stored_and_removed_with_its_table(layer):
+    book = workbook(Cover=[["Wells"], ["June"]], Data=[["name", "amount"], ["a", 1]])
+    table = layer.table("a", {"b.xlsx": book})
+    assert (table.identity, table.rows_set_aside) == ("p::a::b.xlsx/Data", 0)
+    kept = "SELECT cells ->> 0 FROM rows_set_aside WHERE table_name = %s ORDER BY line"
+    name = table.table.removeprefix("raw.") + "/front_matter"
+    assert layer.rows(kept, name) == [("Wells",), ("June",)]
+    layer.assert_consistent()
+    layer.remove("p::a")
+    assert layer.rows(kept, name) == []

@@ -265,9 +265,13 @@ def test_metadata_is_skipped_unless_it_takes_the_place_of_a_table(site, db, harv
     site.publish("wells", CSV)
     assert harvest() == ["landed", "skipped"]
     site.publish("wells", metadata)
+    site.bodies_sent()
     assert harvest() == ["failed", "skipped"]
+    assert site.bodies_sent() == ["wells"]
     [(reason,)] = db.execute("SELECT error_message FROM cached_datasets WHERE status = 'skipped'")
     assert "is XML of <metadata>" in reason
+    site.publish("about", CSV)
+    assert harvest() == ["failed", "landed"]
 
 
 def test_a_portals_encoding_garbles_none_of_its_files(site, db, harvest):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from source_files.errors import SourceError
+from source_files.tables.options import Dialect
 from tests.source_files.tables.reading import names_of, notes_of, rows_of, workbook
 
 # The text, the columns' names, the rows, and what each row that is set aside is taken for.
@@ -233,6 +233,19 @@ LAYOUTS = {
     "a sum with no label": (
         "to,paid\nA,1.50\nB,-0.25\n,1.25\n", "to paid", "A|1.50 B|-0.25", "total"
     ),
+    "three languages above the years": (
+        "Kunta;Väki;;Muutos\nKommun;Folk;;Ändring\nTown;People;;Change\n;2020;2021;%\n"
+        "A;292;297;1,5\nB;237;239;0,8\nC;194;195;0,4\nD;207;209;1,1\n",
+        "kunta_kommun_town vaki_folk_people_2020 vaki_folk_people_2021 muutos_andring_change",
+        "A|292|297|1.5 B|237|239|0.8 C|194|195|0.4 D|207|209|1.1",
+        "",
+    ),
+    "headings wrapped over many rows": (
+        ",Number,Size\n,of,of\n,all,each\nState,homes,home\n,(1),(2)\nA,18,2.5\nB,25,2.7\nC,26,2.6\n",
+        "state number_of_all_homes size_of_each_home",
+        "A|18|2.5 B|25|2.7 C|26|2.6",
+        "metadata",
+    ),
     "a payment with no label": ("to,paid\nA,1\nB,2\n,9\n", "to paid", "A|1 B|2 |9", ""),
 }  # fmt: skip
 
@@ -293,13 +306,64 @@ def test_tables_side_by_side(read, read_all, right):
     assert (rows_of(second), second.notes) == ([["X", "7"], ["Y", "8"]], [])
 
 
-def test_an_empty_column_between_figures_is_no_other_table(read):
-    assert not read("town,a,b,,c,d\nA,1,2,,3,4\nB,5,6,,7,8\n").notes
+@pytest.mark.parametrize(
+    "header", ["town,n,town,n", "town,n,town,pupils", "Men,,Women,\ntown,n,town,n", ",n,,n"]
+)
+def test_tables_side_by_side_with_nothing_between_them(read, read_all, header):
+    text = f"{header}\nA,1,X,7\nB,2,Y,8\nC,3,,\n"
+    assert "set side_by_side" in notes_of(read(text))
+    first, second = read_all(text, side_by_side=True)
+    assert rows_of(first) == [["A", "1"], ["B", "2"], ["C", "3"]]
+    assert rows_of(second) == [["X", "7"], ["Y", "8"]]
 
 
-def test_a_pc_axis_cube_is_refused(read):
-    with pytest.raises(SourceError, match="is a PC-Axis cube"):
-        read('CHARSET="ANSI";\nMATRIX="a";\nDATA=\n1 2 3;\n')
+@pytest.mark.parametrize(
+    "text",
+    [
+        "town,a,b,,c,d\nA,1,2,,3,4\nB,5,6,,7,8\n",
+        "town,a,,b,c\nA,1,,,4\nB,5,,,8\n",
+        "town,2019,flag,2020,flag,n\nA,1,p,3,e,1\nB,5,e,7,p,2\n",
+        "Men,,Women,\ntown,n,town,n\nA,1,A,7\nB,2,B,8\n",
+    ],
+)
+def test_groups_of_columns_are_no_other_table(read, text):
+    assert not read(text).notes
+
+
+def test_a_total_among_names_lands_with_a_warning(read):
+    text = "town,n\nA,1\nB,2\nTotal,3\n\nSource: us\n"
+    [warning] = [note for note in read(text).notes if note.severity == "warning"]
+    assert "a sum would count twice; set footer_rows to 2" in str(warning)
+    assert rows_of(read(text, footer_rows=2)) == [["A", "1"], ["B", "2"]]
+    assert not read("kind,year,n\nA,2020,1\nTotal,2020,1\nTotal,2021,3\n").notes
+
+
+FRONT_MATTER = {
+    "Cover": [["Statistics"], ["Pupils by town"], ["June 2023"]],
+    "Contents": [["Table 1", "Pupils"], ["Table 2", "Schools"]],
+    "Sheet3": [["Rounding"], ["Up"], [], ["Revisions"], ["None"], [], ["Mail", "us"], [], ["Kew"]],
+}
+PUPILS = [["town", "n"], ["A", 1], ["B", 2]]
+
+
+def test_front_matter_is_set_aside_with_a_table(read):
+    skipped = []
+    table = read(workbook(**FRONT_MATTER, Data=PUPILS, Notes=[["See", "us"]]), skipped=skipped)
+    assert (table.part, len(skipped), len(table.front_matter)) == ("Data", 4, 12)
+    *_, last = table.front_matter
+    assert last[:3] == (1, "is on sheet 'Notes', which holds no table", ["See", "us"])
+
+
+def test_sheets_that_only_resemble_front_matter_land(read_all):
+    lists = {"Index": PUPILS, "Towns": [["Our towns"], [], ["town"], *[[n] for n in "ABCDE"]]}
+    assert [table.part for table in read_all(workbook(**lists))] == ["Index", "Towns"]
+    [alone] = read_all(workbook(Cover=FRONT_MATTER["Cover"]))
+    book = workbook(Data=PUPILS, Cover=FRONT_MATTER["Cover"])
+    for wanted in (
+        {"parts": {"Cover": Dialect(header_rows=(1,))}},
+        {"earlier": {"Cover": alone.columns}},
+    ):
+        assert [table.part for table in read_all(book, **wanted)] == ["Data", "Cover"]
 
 
 def test_a_workbook_whose_zip_disagrees_with_itself_on_a_date(read):

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from source_files.decode import detect_encoding, utf8_blocks
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
+from source_files.tables.formats.cubes import is_json_stat, read_json_stat
 from source_files.tables.formats.json import esri
 from source_files.tables.formats.json.cursor import JsonCursor
 from source_files.tables.formats.json.pages import require_whole
 from source_files.tables.formats.maps.geometry import feature_record, stated_crs, to_wgs84
 from source_files.tables.formats.typed_records import Record, cells_of, read_records
-from source_files.tables.layout.grid import read_grid
+from source_files.tables.layout.grid import Grid, read_grid
 from source_files.tables.limits import MAX_TABLES
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
@@ -31,6 +32,8 @@ _NOTHING = object()
 def read_json(file: SourceFile, options: ReadOptions) -> list[SourceTable]:
     try:
         document = _Document(file, options)
+        if cubes := _cubes(document.loose, file.name, options):
+            return cubes
         # What describes the features may follow them, so those that need it are read twice.
         if (hints := _MapHints.of(document.loose)) != _MapHints():
             document = _Document(file, options, hints)
@@ -43,6 +46,15 @@ def read_json(file: SourceFile, options: ReadOptions) -> list[SourceTable]:
         raise SourceError(f"{file.name}: not valid JSON: {half} is half of a character") from None
     except RecursionError:
         raise LimitError(f"{file.name}: a value is nested too deeply") from None
+
+
+def _cubes(members: Record, name: str, options: ReadOptions) -> list[SourceTable]:
+    """A document of JSON-stat is one dataset or, in its first version, several by key."""
+    return [
+        read_json_stat(value, TableBuilder(name, options.within(key)))
+        for key, value in [("", members), *members.items()]
+        if is_json_stat(value)
+    ]
 
 
 class _MapHints(NamedTuple):
@@ -131,7 +143,7 @@ class _Document:
             lists = (value if isinstance(value, list) else [value] for value in values)
             rows = (Row(n, cells_of(cells, fractions, builder)) for n, cells in enumerate(lists, 1))
             try:
-                table = read_grid(rows, builder, fractions)
+                table = read_grid(Grid(rows, builder, fractions))
             except UnsupportedFormatError:
                 return
         if table.columns:

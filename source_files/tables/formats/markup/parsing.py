@@ -1,6 +1,5 @@
 """XML and HTML as a tree that grows a block at a time, and from which its reader prunes."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import lru_cache
@@ -9,9 +8,9 @@ from typing import Any
 
 from lxml import etree
 
-from source_files.decode import checked_encoding, detect_encoding, utf8_blocks
+from source_files.decode import declared_encoding, detect_encoding, utf8_blocks
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
-from source_files.identify import HEAD_BYTES, root_name
+from source_files.identify import root_name
 from source_files.tables.limits import MAX_RECORD_BYTES
 from source_files.tables.options import ReadOptions
 from source_files.unpack import SourceFile
@@ -21,9 +20,6 @@ Element = Any
 _FEED_BYTES = 1 << 17
 # Its text would be in a DTD, which is not opened.
 _UNDECLARED_ENTITY = [etree.ErrorTypes.WAR_UNDECLARED_ENTITY]
-_DECLARED = re.compile(rb"""<(?:\?xml|meta)[^>]*?(?:encoding|charset) ?= ?["']?([\w-]+)""", re.I)
-# These are detected, and are the ones that files most often declare wrongly.
-_DETECTED = ("utf", "ascii", "cp1252", "iso8859-1")
 
 
 class GrowingTree:
@@ -39,7 +35,7 @@ class GrowingTree:
         tags: tuple[str, ...] = (),
         is_html: bool = False,
     ) -> None:
-        self._file, self._encoding = file, options.encoding or _declared_encoding(file)
+        self._file, self._encoding = file, options.encoding or declared_encoding(file)
         self._tags, self._is_html, self._has_pruned = tags, is_html, False
         self.unpruned_bytes = 0
         self.root: Element = None
@@ -102,12 +98,3 @@ def local_name(name: Any) -> str:
 
 def text_of(element: Element) -> str:
     return ("".join(element.itertext()) if len(element) else element.text or "").strip()
-
-
-def _declared_encoding(file: SourceFile) -> str | None:
-    with file.open() as stream:
-        declared = _DECLARED.search(stream.read(HEAD_BYTES))
-    with suppress(ValueError):
-        if declared and (name := checked_encoding(declared[1].decode())) not in _DETECTED:
-            return None if name.startswith("utf") else name
-    return None

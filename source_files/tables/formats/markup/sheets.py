@@ -8,7 +8,8 @@ from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.markup.parsing import Element, GrowingTree, local_name, text_of
 from source_files.tables.layout.cells import Merge
-from source_files.tables.layout.grid import read_grid
+from source_files.tables.layout.front_matter import read_sheets, table_or_error
+from source_files.tables.layout.grid import Grid
 from source_files.tables.limits import MAX_COLUMNS, MAX_TABLES
 from source_files.tables.options import ReadOptions
 from source_files.tables.spool import Spool
@@ -37,7 +38,7 @@ _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _BREAKS = ("br", "p", "div", "li", "td", "th")
 
 
-class _Grid:
+class _SpooledGrid:
     """The rows of one table. They wait in scratch, since all its merged cells must be known."""
 
     def __init__(self, name: str, options: ReadOptions) -> None:
@@ -78,20 +79,17 @@ class _Grid:
             self._chunks.append(self._rows, size * _CELL_BYTES)
             self._rows = []
 
-    def table(self, place: str, options: ReadOptions) -> SourceTable | SourceError:
+    def as_grid(self, place: str, options: ReadOptions) -> Grid:
         rows = chain(chain.from_iterable(self._chunks), self._rows)
         padded = (Row(line, cells + [""] * (self.width - len(cells))) for line, cells in rows)
         merges = [(start, (min(last, self.height), end)) for start, (last, end) in self._merges]
-        try:
-            return read_grid(padded, TableBuilder(place, options), self.fractions, merges)
-        except SourceError as error:
-            return error
+        return Grid(padded, TableBuilder(place, options), self.fractions, merges)
 
 
 def read_html(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable | SourceError]:
     """A page that is anything more than its tables is refused."""
     tree = GrowingTree(file, options, ("tr",), is_html=True)
-    grids: dict[Element, _Grid] = {}
+    grids: dict[Element, _SpooledGrid] = {}
     has_controls = False
     for ended in tree:
         for row in ended:
@@ -110,18 +108,19 @@ def read_html(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable | 
         raise UnsupportedFormatError(f"{file.name}: is {file.format.description}, not a table")
     for number, grid in enumerate(found, 1):
         part = f"table {number}" if number > 1 else ""
-        yield grid.table(f"{file.name}, {part}" if part else file.name, options.within(part))
+        place = f"{file.name}, {part}" if part else file.name
+        yield table_or_error(grid.as_grid(place, options.within(part)))
 
 
 def _new_grid(
-    grids: dict[Element, _Grid], table: Element, file: SourceFile, options: ReadOptions
-) -> _Grid:
+    grids: dict[Element, _SpooledGrid], table: Element, file: SourceFile, options: ReadOptions
+) -> _SpooledGrid:
     if len(grids) >= MAX_TABLES:
         raise LimitError(f"{file.name}: holds more than {MAX_TABLES:,} tables")
-    return grids.setdefault(table, _Grid(file.name, options))
+    return grids.setdefault(table, _SpooledGrid(file.name, options))
 
 
-def _is_part_of_a_cell(table: Element, grids: dict[Element, _Grid]) -> bool:
+def _is_part_of_a_cell(table: Element, grids: dict[Element, _SpooledGrid]) -> bool:
     """Whether a table lays out one value of another table, rather than stands in a frame."""
     for cell in table.iterancestors("td", "th"):
         outer = grids.get(next(cell.iterancestors("table"), None))
@@ -131,7 +130,7 @@ def _is_part_of_a_cell(table: Element, grids: dict[Element, _Grid]) -> bool:
     return False
 
 
-def _add_html_row(row: Element, grid: _Grid) -> None:
+def _add_html_row(row: Element, grid: _SpooledGrid) -> None:
     cells: list[str] = []
     for cell in row.iter("td", "th") if row.find("td") is None else row.iterchildren("td", "th"):
         text = " ".join((_shown(cell) if len(cell) else cell.text or "").split())
@@ -157,7 +156,7 @@ def _shown(element: Element) -> str:
     return f" {text} " if element.tag in _BREAKS else text
 
 
-def _is_export(page: Element, grids: list[_Grid]) -> bool:
+def _is_export(page: Element, grids: list[_SpooledGrid]) -> bool:
     """`page` is what remains without the tables' rows."""
     if len(page.xpath(".//a[@href]")) > _MAX_LINKS or page.xpath(_CONTROLS):
         return False
@@ -173,18 +172,20 @@ def _is_export(page: Element, grids: list[_Grid]) -> bool:
 
 def read_excel_xml(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable | SourceError]:
     tree = GrowingTree(file, options, (f"{_EXCEL}Row",))
-    grids: dict[Element, _Grid] = {}
+    grids: dict[Element, _SpooledGrid] = {}
     for ended in tree:
         for row in ended:
             if (sheet := next(row.iterancestors(f"{_EXCEL}Worksheet"), None)) is not None:
                 _add_excel_row(row, grids.get(sheet) or _new_grid(grids, sheet, file, options))
             tree.prune(row)
-    for sheet, grid in grids.items():
-        name = sheet.get(f"{_EXCEL}Name", "")
-        yield grid.table(f"{file.name}, sheet {name!r}", options.within(name))
+    named = ((sheet.get(f"{_EXCEL}Name", ""), grid) for sheet, grid in grids.items())
+    return read_sheets(
+        (name, grid.as_grid(f"{file.name}, sheet {name!r}", options.within(name)))
+        for name, grid in named
+    )
 
 
-def _add_excel_row(row: Element, grid: _Grid) -> None:
+def _add_excel_row(row: Element, grid: _SpooledGrid) -> None:
     """Rows and cells that are left out make the next one state its index."""
     grid.height = max(grid.height, _number(row, "Index") - 1)
     cells: list[str] = []

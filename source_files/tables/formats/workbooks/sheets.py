@@ -14,7 +14,8 @@ from source_files.errors import SourceError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.child import in_child
 from source_files.tables.formats.workbooks.cells import Chunk, Sheet, workbook_cells
-from source_files.tables.layout.grid import read_grid
+from source_files.tables.layout.front_matter import read_sheets
+from source_files.tables.layout.grid import Grid
 from source_files.tables.layout.stream import Block, Item
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
@@ -26,22 +27,19 @@ _CELLS_OF_A_RECORD = 3
 def read_workbook(
     path: Path, name: str, options: ReadOptions
 ) -> Iterator[SourceTable | SourceError]:
-    """For each sheet, its table or the reason that it has none."""
-    with closing(in_child(name, options.memory_bytes, workbook_cells, path, name)) as chunks:
-        for sheet, messages in groupby(chunks, key=attrgetter("sheet")):
-            builder = TableBuilder(f"{name}, sheet {sheet!r}", options.within(sheet))
-            try:
-                yield _read_sheet(messages, builder)
-            except SourceError as error:
-                yield error
+    with closing(in_child(name, options.memory_bytes, workbook_cells, path, name)) as messages:
+        yield from read_sheets(
+            (sheet, _grid(own, TableBuilder(f"{name}, sheet {sheet!r}", options.within(sheet))))
+            for sheet, own in groupby(messages, key=attrgetter("sheet"))
+        )
 
 
-def _read_sheet(messages: Iterator[Any], builder: TableBuilder) -> SourceTable:
+def _grid(messages: Iterator[Any], builder: TableBuilder) -> Grid:
     sheet: Sheet = next(messages)
     if sheet.unsaved_formulas:
         builder.note(NoteKind.UNSAVED_FORMULAS.of(sheet.unsaved_formulas, sheet.first_unsaved))
     fractions: set[int] = set()
-    return read_grid(_items(messages, fractions), builder, fractions, sheet.merges)
+    return Grid(_items(messages, fractions), builder, fractions, sheet.merges)
 
 
 def _items(chunks: Iterable[Chunk], fractions: set[int]) -> Iterator[Item]:

@@ -1,0 +1,93 @@
+"""The sheets of a workbook: those with a table, and those with a cover, contents or notes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+from source_files.errors import SourceError, UnsupportedFormatError
+from source_files.tables.column_names import plain_name
+from source_files.tables.layout.cells import Line, filled, is_figure
+from source_files.tables.layout.grid import Grid, is_wordy, read_grid
+from source_files.tables.layout.stream import RowStream
+from source_files.tables.table import Reason, Row, SourceTable
+
+_MAX_ROWS = 500
+_MAX_WIDTH = 3
+_ROWS_PER_PARAGRAPH = 8
+_NAME = re.compile(
+    r"(table_of_|explanatory_|technical_)?(cover|contents?|index|(foot)?notes|notice|about|read_?me"
+    r"|info(rmation)?|introduction|disclaimer|copyright|[ei]nquiries|contacts?|portada|caratula"
+    r"|indice|contenidos?|notas|sommaire|inhalt|titel(blatt|seite)?|impressum)(_?(sheet|page))?"
+)
+
+
+def read_sheets(sheets: Iterable[tuple[str, Grid]]) -> Iterator[SourceTable | SourceError]:
+    """For each sheet, its table or the reason that it has none.
+
+    The last table carries the rows of the front matter. A workbook that has nothing but
+    front matter is read as if it had none.
+    """
+    front_matter: list[tuple[str, Grid, list[Line]]] = []
+    last: SourceTable | None = None
+    for name, grid in sheets:
+        lines, grid = _lines_if_short(grid)
+        if _is_front_matter(name, lines) and not _is_wanted(grid):
+            front_matter.append((name, grid, lines))
+        elif isinstance(table := table_or_error(grid), SourceError):
+            yield table
+        else:
+            if last:
+                yield last
+            last = table
+    if last is None:
+        yield from (table_or_error(grid) for _, grid, _ in front_matter)
+        return
+    rows = []
+    for name, grid, lines in front_matter:
+        rows += [Reason.FRONT_MATTER.of(line.row, name) for line in lines]
+        yield UnsupportedFormatError(
+            f"{grid.builder.place}: is a cover, contents or notes, and its rows are set aside; "
+            "set header_rows for that part if it is a table"
+        )
+    yield replace(last, front_matter=rows)
+
+
+def table_or_error(grid: Grid) -> SourceTable | SourceError:
+    try:
+        return read_grid(grid)
+    except SourceError as error:
+        return error
+
+
+def _lines_if_short(grid: Grid) -> tuple[list[Line], Grid]:
+    """All of a short sheet's lines, and the grid as it was before they were taken from it."""
+    head = []
+    for item in grid.items:
+        head.append(item)
+        if not isinstance(item, Row) or len(head) > _MAX_ROWS:
+            return [], grid._replace(items=chain(iter(head), grid.items))
+    return RowStream(iter(head)).peek(_MAX_ROWS), grid._replace(items=iter(head))
+
+
+def _is_wanted(grid: Grid) -> bool:
+    """Whether the user says how to read the sheet, or its table has landed before."""
+    options = grid.builder.options
+    is_stated = options.header_rows is not None or options.keep_all_rows
+    return is_stated or options.part in options.earlier
+
+
+def _is_front_matter(name: str, lines: list[Line]) -> bool:
+    """It has next to no figures, and either says what it is, or is laid out as a page of text."""
+    if len(lines) < 2:
+        return any(filled(line.cells) <= 2 for line in lines)
+    # A first cell may be the number of a note.
+    with_figures = sum(any(map(is_figure, line.texts[1:])) for line in lines)
+    if with_figures > len(lines) // 10:
+        return False
+    usual_width = sorted(filled(line.cells) for line in lines)[len(lines) // 2]
+    if _NAME.fullmatch(plain_name(name)):
+        return usual_width <= _MAX_WIDTH
+    gaps = sum(line.gap > 0 for line in lines[1:])
+    has_paragraphs = gaps > max(2, len(lines) / _ROWS_PER_PARAGRAPH)
+    return usual_width == 1 and (has_paragraphs or is_wordy(lines))
