@@ -28,11 +28,11 @@ test-all: $(INSTALLED) ## Run the slow, exhaustive tests too
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal -m ''
 
 test-celery: $(INSTALLED) ## Run the graph on Celery workers, and kill some (needs redis-server)
-	$(if $(shell command -v redis-server),,$(error Install redis-server: see docs/running/operations.md))
+	$(if $(shell command -v redis-server),,$(error Install redis-server: see CONTRIBUTING.md))
 	$(BIN)/pytest -q -m '' tests/civiclake/services/test_celery.py
 
 test-trino: $(INSTALLED) ## Compare with Trino on Glue and S3 (TRINO_HOME=..., HOSPITAL_FILE=...)
-	$(if $(and $(TRINO_HOME),$(HOSPITAL_FILE)),,$(error Set TRINO_HOME and HOSPITAL_FILE: see docs/lake/aws.md))
+	$(if $(and $(TRINO_HOME),$(HOSPITAL_FILE)),,$(error Set TRINO_HOME and HOSPITAL_FILE: see CONTRIBUTING.md))
 	$(BIN)/pytest -q -rPs tests/catalog_layout/test_trino.py
 
 test-validator: $(INSTALLED) ## Compare our findings with CMS's validator (needs Node.js)

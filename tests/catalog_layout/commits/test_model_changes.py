@@ -13,8 +13,8 @@ from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.runs.publication import remove_run
 
-MANUAL = (Path(__file__).parents[3] / "docs/hospitals/hospital-files.md").read_text()
-MODEL = re.search(r"## Adding a model.*?```sql\n(.*?)```", MANUAL, re.S)[1]
+MANUAL = (Path(__file__).parents[3] / "CONTRIBUTING.md").read_text()
+MODEL = re.search(r"## Add a model.*?```sql\n(.*?)```", MANUAL, re.S)[1]
 INGEST = ("hospital", "ingest", SAMPLES / "birch-harbor.tall.csv", "--publisher", "birch")
 
 

@@ -165,8 +165,8 @@ def test_a_home_may_have_a_backslash_in_its_path(cli, tmp_path, monkeypatch):
 def test_a_rebuild_follows_a_model_that_is_added_and_then_removed(
     cli, tmp_path, edit_models, caplog
 ):
-    page = (Path(__file__).parents[3] / "docs/hospitals/hospital-files.md").read_text()
-    example = page.partition("## Adding a model")[2].partition("```sql\n")[2].partition("```")[0]
+    page = (Path(__file__).parents[3] / "CONTRIBUTING.md").read_text()
+    example = page.partition("## Add a model")[2].partition("```sql\n")[2].partition("```")[0]
     payers = ("sql", "SELECT rates FROM hospital.mart_payer", "--format", "json")
 
     def rebuild_all():
