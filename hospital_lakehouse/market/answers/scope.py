@@ -96,6 +96,9 @@ class ScopedMarket:
         workspace.keep("hospital_price", "FROM hospital_price SEMI JOIN service USING (service_id)")
         self._count("stated")
         if scope.payers:
+            # A price is doubtful by what all Medicare plans pay, and not by these payers' alone.
+            workspace.forget("own_medicare_price")
+            workspace.keep("own_medicare_price")
             workspace.keep(
                 "contract",
                 "FROM contract SEMI JOIN service USING (service_id) "

@@ -13,6 +13,7 @@ from catalog_layout.errors import counted
 from hospital_lakehouse.market.answers.compare import Answer, Breakdown, Comparison
 from hospital_lakehouse.market.answers.scope import Scope
 from hospital_lakehouse.market.pages.grids import (
+    DOUBTFUL,
     NO_VOTE,
     Figure,
     Grid,
@@ -26,8 +27,6 @@ from hospital_lakehouse.market.services.basket import usual_setting
 from hospital_lakehouse.market.tables.workspace import Record
 
 NO_MARKET = "No market figure: fewer than three hospitals have a vote."
-# Commercial plans seldom pay less than Medicare plans do for the same thing.
-SUSPECT_SHARE = Decimal("0.8")
 
 _PERCENTILES = {"10th": "p10", "25th": "p25", "median": "median", "75th": "p75", "90th": "p90"}
 _LEFT_OUT = {
@@ -148,8 +147,6 @@ class Segment:
 
         def row(publisher: str) -> list[str | None]:
             first, *others = (_marked(self.by_kind[kind].get(publisher)) for kind in kinds)
-            if publisher in self.doubtful:
-                first = Figure(f"?{first}")
             more = (first and number(leads[publisher][f], unit) for f, unit in extras.values())
             return [self.names[publisher], first, *more, *others]
 
@@ -169,15 +166,6 @@ class Segment:
         footer.append(market_row("Hospitals that vote", votes))
         columns = ["hospital", str(lead), *extras, *map(str, beside)]
         return Grid(columns, list(map(row, publishers)), footer if any(votes) else ())
-
-    @cached_property
-    def doubtful(self) -> set[str]:
-        """The publishers whose commercial price votes, but is well below their Medicare price."""
-        if self.lead != PriceKind("negotiated", "commercial"):
-            return set()
-        medicare = self._votes(PriceKind("negotiated", "medicare"))
-        leads = self._votes(self.lead).items()
-        return {key for key, price in leads if price < medicare.get(key, 0) * SUSPECT_SHARE}
 
     def _votes(self, kind: PriceKind) -> dict[str, Decimal]:
         prices = self.by_kind.get(kind, {}).items()
@@ -220,11 +208,9 @@ class Segment:
             others = self._votes(PriceKind(price_type, self.lead.plan_class))
             if named := [f"{self.names[k]} {dollars(others[k])}" for k in unpriced if k in others]:
                 yield f"Not comparable, as they are {price_type} amounts: {listed(named)}."
-        if low := [self.names[key] for key in publishers if key in self.doubtful]:
-            yield (
-                "? Well below the hospital's own Medicare price, so it may be for only a part of "
-                f"the service: {listed(low)}."
-            )
+        doubtful = {price["publisher_id"] for price in self.prices if price["is_doubtful"]}
+        if low := [self.names[key] for key in publishers if key in doubtful]:
+            yield f"? The price is {DOUBTFUL}: {listed(low)}."
 
     @property
     def details(self) -> Grid:
@@ -388,4 +374,7 @@ def _clause(reason: str) -> str:
 
 
 def _marked(price: Record | None) -> str | None:
-    return dollars(price["median"], "*" if price["no_vote_reason"] else "") if price else None
+    if price is None:
+        return None
+    mark = "*" if price["no_vote_reason"] else "?" if price["is_doubtful"] else ""
+    return dollars(price["median"], mark)

@@ -22,6 +22,7 @@ NO_VOTE = {
     "units_differ": "the hospitals' units evidently differ",
     "too_few_services": "too few of its services have a market",
 }
+DOUBTFUL = "well below what Medicare pays, and may be for only a part of the service"
 
 
 class Figure(str):

@@ -47,7 +47,8 @@ class Strip:
     """One hospital in the chart. Places are percentages of its width."""
 
     name: str
-    index: float
+    row: Record
+    """Of `price_index`."""
     services: list[float]
 
 
@@ -75,7 +76,7 @@ class Report:
             places[price["publisher_id"]].append(place(price["median"] / price["market_median"]))
         names = hospital_names(self.ranking)
         return [
-            Strip(names[row["publisher_id"]], row["price_index"], places[row["publisher_id"]])
+            Strip(names[row["publisher_id"]], row, places[row["publisher_id"]])
             for row in self.ranking
             if row["price_index"] is not None
         ]

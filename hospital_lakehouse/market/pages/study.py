@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from hospital_lakehouse.market.pages.grids import (
+    DOUBTFUL,
     NO_VOTE,
     Figure,
     Grid,
@@ -22,6 +23,8 @@ from hospital_lakehouse.market.tables.workspace import Record
 
 NAME_SHOWN = 40
 SERVICES_FOR_A_SHARE = 5
+# An index is marked if its doubtful prices hold it down by this much.
+DOUBT_THAT_MATTERS = 1.05
 NO_INSURERS = "No two insurers price enough of the same services at one hospital."
 CASH_CAPTION = (
     "Each hospital's cash price against the median of its commercial contracts. A cash price may "
@@ -41,7 +44,6 @@ def ranking_grid(ranking: Sequence[Record]) -> Grid:
     names = hospital_names(ranking)
     ranked = [row for row in ranking if row["price_index"] is not None]
     columns = {
-        "index": ("price_index", ""),
         "services": ("services", ""),
         "inpatient index": ("inpatient_index", ""),
         "outpatient index": ("outpatient_index", ""),
@@ -49,10 +51,25 @@ def ranking_grid(ranking: Sequence[Record]) -> Grid:
     }
     shown = {k: v for k, v in columns.items() if any(row[v[0]] is not None for row in ranked)}
     rows = [
-        [names[row["publisher_id"]], *(number(row[field], unit) for field, unit in shown.values())]
+        [
+            *(names[row["publisher_id"]], marked_index(row)),
+            *(number(row[field], unit) for field, unit in shown.values()),
+        ]
         for row in ranked
     ]
-    return Grid(("hospital", *shown), rows)
+    return Grid(("hospital", "index", *shown), rows)
+
+
+def marked_index(row: Record) -> Figure:
+    return Figure(f"{'?' if is_in_doubt(row) else ''}{number(row['price_index'])}")
+
+
+def is_in_doubt(row: Record) -> bool:
+    """Whether the index is much higher without its doubtful prices, or could not be given."""
+    index, without = row["price_index"], row["index_without_doubtful"]
+    if index is None or not row["doubtful_services"]:
+        return False
+    return without is None or without >= index * DOUBT_THAT_MATTERS
 
 
 def ranking_notes(ranking: Sequence[Record], medicare_years: Sequence[int]) -> Iterator[str]:
@@ -62,6 +79,13 @@ def ranking_notes(ranking: Sequence[Record], medicare_years: Sequence[int]) -> I
             unranked[row["no_index_reason"]].append(names[row["publisher_id"]])
     if all(row["price_index"] is None for row in ranking):
         yield "No hospital has an index. It takes services that three hospitals or more price."
+    doubts = [
+        f"{names[row['publisher_id']]} {number(row['index_without_doubtful']) or 'none'}"
+        for row in ranking
+        if is_in_doubt(row)
+    ]
+    if doubts:
+        yield f"? Some prices are {DOUBTFUL}. The index without them: {listed(doubts)}."
     for reason, hospitals in unranked.items():
         yield f"No index, as {NO_VOTE[reason]}: {listed(hospitals)}."
     if medicare_years:

@@ -22,6 +22,9 @@ high = "DECIMAL(18,6): The highest."
 no_vote_reason = """VARCHAR: NULL if the price votes. Otherwise no_amount, ambiguous, \
 far_below_market, far_above_market, far_below_medicare, far_above_medicare, unusable_file, \
 same_hospital or units_differ."""
+is_doubtful = """BOOLEAN: A commercial price that votes, but may be for only a part of the \
+service: it is under 80% of the hospital's own Medicare price, or under half of Medicare's rate, and \
+not above the market's median."""
 market_hospitals = "BIGINT: How many hospitals vote on this service, type of price and class."
 market_p10 = "DECIMAL(18,6): The 10th percentile of three or more votes."
 market_p25 = "DECIMAL(18,6): Their 25th percentile."
@@ -50,6 +53,12 @@ SELECT
         WHEN same_file_as IS NOT NULL THEN 'same_hospital'
         WHEN units_differ THEN 'units_differ'
     END AS no_vote_reason,
+    -- Commercial plans seldom pay less than Medicare does for the same thing.
+    (
+        price_type = 'negotiated' AND plan_class = 'commercial' AND no_vote_reason IS NULL
+        AND (is_below_own_medicare OR median * 2 < medicare_rate)
+        AND median <= coalesce(percentiles[3], median)
+    ) IS TRUE AS is_doubtful,
     coalesce(market_hospitals, 0) AS market_hospitals,
     percentiles[1] AS market_p10,
     percentiles[2] AS market_p25,

@@ -10,6 +10,7 @@ plan_class = "price_comparison"
 low = "price_comparison"
 median = "price_comparison"
 high = "price_comparison"
+is_below_own_medicare = "BOOLEAN: Whether it is well below what Medicare plans pay the hospital."
 stated = "price_comparison"
 stated_for_both = "contract"
 not_in_dollars = "price_comparison"
@@ -24,6 +25,7 @@ SELECT
     min(price) AS low,
     median(price) AS median,
     max(price) AS high,
+    median < 0.8 * any_value(own_medicare_price) AS is_below_own_medicare,
     sum(stated)::BIGINT AS stated,
     sum(stated_for_both)::BIGINT AS stated_for_both,
     sum(stated - in_dollars)::BIGINT AS not_in_dollars,
@@ -33,4 +35,5 @@ SELECT
     count(price) AS counted,
     count(low) - count(price) AS ambiguous_contracts
 FROM contract
-GROUP BY ALL
+LEFT JOIN own_medicare_price USING (service_id)
+GROUP BY code_key, service_id, price_type, plan_class

@@ -10,7 +10,9 @@ state = "price_comparison"
 plan_class = "plan"
 price_index = "DOUBLE: Its prices as a percentage of the market's medians: a geometric mean."
 services = "BIGINT: How many of the basket's services it has a vote and a market for."
-inpatient_index = "DOUBLE: The same, over the inpatient services."
+doubtful_services = "BIGINT: For how many of those its price is doubtful."
+index_without_doubtful = "DOUBLE: The index over the other services."
+inpatient_index = "DOUBLE: The index over the inpatient services."
 inpatient_services = "BIGINT: How many those are."
 outpatient_index = "DOUBLE: The same, over the outpatient services."
 outpatient_services = "BIGINT: How many those are."
@@ -24,6 +26,7 @@ WITH ratio AS (
         -- Logarithms, so that twice the market's price and half of it cancel out.
         unnest([
             {'part': 'all', 'log': ln(median / market_median)},
+            {'part': 'undoubted', 'log': if(is_doubtful, NULL, ln(median / market_median))},
             {'part': setting, 'log': ln(median / market_median)},
             {'part': 'medicare', 'log': ln(median / medicare_rate)}
         ], recursive := true)
@@ -46,6 +49,9 @@ SELECT
     publisher_id, hospital_name, state, plan_class,
     max(index) FILTER (part = 'all') AS price_index,
     max(if(part = 'all', services, 0)) AS services,
+    max(if(part = 'all', services, 0)) - max(if(part = 'undoubted', services, 0))
+        AS doubtful_services,
+    max(index) FILTER (part = 'undoubted') AS index_without_doubtful,
     max(index) FILTER (part = 'inpatient') AS inpatient_index,
     max(if(part = 'inpatient', services, 0)) AS inpatient_services,
     max(index) FILTER (part = 'outpatient') AS outpatient_index,

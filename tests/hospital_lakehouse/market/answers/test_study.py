@@ -197,3 +197,20 @@ def test_the_report_has_every_part_and_keeps_text_as_text(load, study, tmp_path)
     assert page.text.count(MARKUP) >= 4
     for heading in ("Ranking", "Insurers side by side", "Cash against", "Scorecard", "Method"):
         assert heading in page.text
+
+
+def test_an_index_that_rests_on_doubtful_prices_says_so(cli, load, study, tmp_path):
+    # Alder's $1,000 is under half of this rate. Birch's $2,000 is not.
+    (rates := tmp_path / "rates-2026.csv").write_text("code,amount\n45378,2500\n")
+    cli("hospital", "benchmark", "add", rates)
+    doubts = ("price_index", "doubtful_services", "index_without_doubtful")
+    assert by_publisher(study("rank", "--json"), *doubts) == {
+        "alder": (63.0, 1, 70.7),
+        "birch": (79.4, 0, 79.4),
+        "cedar": (252.0, 0, 252.0),
+    }
+    shown = lines(study("rank"))
+    assert [line.split()[2] for line in shown if " Hospital " in line][:3] == ["?63", "79", "252"]
+    assert "The index without them: Alder Hospital 71." in " ".join(shown)
+    study("report", "--html", page := tmp_path / "report.html")
+    assert "some doubtful prices" in Page(page.read_text("utf-8")).text

@@ -67,12 +67,17 @@ def test_an_answer_leads_with_the_main_segment_and_fits_one_screen(cli, load):
 
 
 def test_a_doubtful_price_and_a_drug_without_a_unit_are_pointed_out(cli, load):
-    medicare = rate(13_000, "Aetna", "Medicare Advantage")
+    medicare = rate(13_000, "Humana", "Medicare Advantage")
     load(hospital(priced("27447", 8000, medicare), priced("J9271", 90)))
     shown = cli("hospital", "compare", "27447", "J9271")
     assert "Linden Hospital ?8,000 1 13,000 900" in lines(shown)
-    assert "? Well below the hospital's own Medicare price" in shown.stdout
+    assert "? The price is well below what Medicare pays" in shown.stdout
     assert shown.stdout.count("with no unit stated") == 1
+    for hides_medicare in (["--class", "commercial"], ["--payer", "Aetna"]):
+        shown = cli("hospital", "compare", "J9271", "27447", *hides_medicare)
+        assert "Linden Hospital ?8,000 1 900" in lines(shown)
+    doubtful = "SELECT code_key, plan_class FROM hospital.price_comparison WHERE is_doubtful"
+    assert load.sql(doubtful) == [("CPT:27447", "commercial")]
 
 
 def test_a_number_that_names_several_codes_says_so(cli, load, tmp_path):
