@@ -1,15 +1,13 @@
 """Writing a partition: Parquet into the lake, a commit marker, then the catalog."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
 
-from catalog_layout.commits.conversion import Data, Draft, convert
+from catalog_layout.commits.conversion import Converted, Data, convert
 from catalog_layout.commits.markers import History, Written, conflict
-from catalog_layout.commits.record import Commit
 from catalog_layout.engine import connect, paths_literal
 from catalog_layout.errors import DeclarationError, MissingFileError, PartitionConflictError
 from catalog_layout.lake import Lake
@@ -33,27 +31,12 @@ def write(
     table: Table,
     data: Data,
     partition: Mapping[str, Value] | None = None,
-    *,
-    replace: bool = False,
-    redeclare: bool = False,
-    missing_as_null: bool = False,
+    **options: Any,
 ) -> Written:
-    """Write one partition, which can be queried as soon as this returns.
-
-    Args:
-        data: a DataFrame, an Arrow table or batch reader, or the path of a Parquet file.
-        partition: a value for each of the table's partition keys.
-        replace: allow other rows than the partition has. The same rows, in any order, are
-            always allowed, and change nothing.
-        redeclare: let an unpartitioned table take new columns along with its new rows.
-        missing_as_null: allow data that lacks columns, such as one added since it was made.
-    """
-    if partition_values(table, partition or {}) and redeclare:
-        raise DeclarationError(f"{table} has partitions, so one write cannot redeclare it.")
-    with _drafted(lake, table, data, partition, missing_as_null) as (connection, [draft]):
-        if not redeclare:
-            lake.catalog.declare([table])
-        return _commit_draft(lake, connection, table, draft, replace, redeclare)
+    """`write_partitions` for exactly one partition, of which `partition` gives every value."""
+    partition_values(table, partition or {})
+    [written] = write_partitions(lake, table, data, partition, **options)
+    return written
 
 
 def write_partitions(
@@ -63,22 +46,38 @@ def write_partitions(
     partition: Mapping[str, Value] | None = None,
     *,
     replace: bool = False,
+    redeclare: bool = False,
     missing_as_null: bool = False,
     name: str = "",
 ) -> list[Written]:
-    """As `write`, for rows that have their own values for the keys that `partition` leaves out.
+    """Write rows, which can be queried as soon as this returns.
 
     A row that does not fit, or a partition that has other rows, is found before any is written.
-    `name` is what errors call the data.
+
+    Args:
+        data: a DataFrame, an Arrow table or batch reader, or the path of a Parquet file.
+        partition: values for partition keys. The rows supply those that it leaves out.
+        replace: allow other rows than a partition has. The same rows, in any order, are
+            always allowed, and change nothing.
+        redeclare: let an unpartitioned table take new columns along with its new rows.
+        missing_as_null: allow data that lacks columns, such as one added since it was made.
+        name: what errors call the data.
     """
-    with _drafted(lake, table, data, partition, missing_as_null, name) as (connection, drafts):
-        lake.catalog.declare([table])
-        if len(drafts) > 1 and not replace:
-            by_values = {draft.values: draft for draft in drafts}
-            for current in lake.catalog.get(table, by_values):
-                if not _same_rows(lake, connection, table, current, by_values[current.values].path):
+    if table.partition_keys and redeclare:
+        raise DeclarationError(f"{table} has partitions, so one write cannot redeclare it.")
+    given = value_texts(table, partition or {})
+    with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:
+        files = convert(
+            connection, table, given, data, scratch, missing_as_null=missing_as_null, name=name
+        )
+        if not redeclare:
+            lake.catalog.declare([table])
+        if len(files) > 1 and not replace:
+            paths = {file.values: file.path for file in files}
+            for current in lake.catalog.get(table, paths):
+                if not _same_rows(lake, connection, table, current, paths[current.values]):
                     raise conflict(current)
-        return [_commit_draft(lake, connection, table, draft, replace, False) for draft in drafts]
+        return [_commit(lake, connection, table, file, replace, redeclare) for file in files]
 
 
 class Files(NamedTuple):
@@ -90,12 +89,12 @@ class Files(NamedTuple):
 
 
 def commit_files(
-    lake: Lake, parts: Sequence[Files | Partition], payload: Mapping[str, Any] | None = None
-) -> Commit:
+    lake: Lake, parts: Sequence[Files], payload: Mapping[str, Any] | None = None
+) -> None:
     """Replace several partitions in one commit, for a pipeline that declares its own tables.
 
-    The last part names the commit, and is the same partition each time. A `Partition` of the
-    commit before is kept as it is, and one that is left out is dropped. The caller holds a lock.
+    The last part names the commit, and is the same partition each time. A partition of the
+    commit before that is left out is dropped. The caller holds a lock.
     """
     last = parts[-1]
     history = History(lake, last.table, last.values)
@@ -103,9 +102,6 @@ def commit_files(
     partitions: list[Partition] = []
     uploads: list[tuple[Path, str]] = []
     for part in parts:
-        if isinstance(part, Partition):
-            partitions.append(part)
-            continue
         location = history.next_location(partition_location(part.table, part.values))
         names = tuple(path.name for path in part.paths)
         partitions.append(Partition(part.table, part.values, location, names))
@@ -115,7 +111,6 @@ def commit_files(
         raise PartitionConflictError(f"Another machine wrote {last.table} meanwhile. Try again.")
     history.settle(redeclare=True)
     history.sweep()
-    return Commit.of(partitions, payload)
 
 
 def remove_table(lake: Lake, table: Table) -> None:
@@ -125,51 +120,34 @@ def remove_table(lake: Lake, table: Table) -> None:
     lake.storage.delete(sorted(keys, key=lambda key: not key.endswith(".json")))
 
 
-@contextmanager
-def _drafted(
-    lake: Lake,
-    table: Table,
-    data: Data,
-    named: Mapping[str, Value] | None,
-    missing_as_null: bool,
-    name: str = "",
-) -> Iterator[tuple[duckdb.DuckDBPyConnection, list[Draft]]]:
-    given = value_texts(table, named or {})
-    with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:
-        drafts = convert(
-            connection, table, given, data, scratch, missing_as_null=missing_as_null, name=name
-        )
-        yield connection, drafts
-
-
-def _commit_draft(
+def _commit(
     lake: Lake,
     connection: duckdb.DuckDBPyConnection,
     table: Table,
-    draft: Draft,
+    file: Converted,
     replace: bool,
     redeclare: bool,
 ) -> Written:
-    history = History(lake, table, draft.values)
+    history = History(lake, table, file.values)
     while True:
         current = history.settle(redeclare=redeclare)
         comparable = current and not (redeclare and current.table != table)
-        if current and comparable and _same_rows(lake, connection, table, current, draft.path):
+        if current and comparable and _same_rows(lake, connection, table, current, file.path):
             history.sweep()
-            return Written("unchanged", current.under(table), draft.rows)
+            return Written("unchanged", current.under(table), file.rows)
         if current and not replace:
             raise conflict(current)
-        new = Partition(table, draft.values, history.next_location(), (FILE_NAME,))
-        lake.storage.publish([(draft.path, new.file_keys[0])])
+        new = Partition(table, file.values, history.next_location(), (FILE_NAME,))
+        lake.storage.publish([(file.path, new.file_keys[0])])
         if history.commit(new):
             history.settle(redeclare=redeclare)
             history.sweep()
-            return Written("replaced" if current else "written", new, draft.rows)
+            return Written("replaced" if current else "written", new, file.rows)
         lake.storage.delete(new.file_keys)
 
 
 def _same_rows(
-    lake: Lake, connection: duckdb.DuckDBPyConnection, table: Table, current: Partition, draft: Path
+    lake: Lake, connection: duckdb.DuckDBPyConnection, table: Table, current: Partition, file: Path
 ) -> bool:
     """Compared row by row: the bytes depend on row order, and on the library that wrote them."""
     if unreadable_columns(current.table, table):
@@ -179,7 +157,7 @@ def _same_rows(
         new = scan_sql(
             table,
             [Partition(table, current.values, "", (FILE_NAME,))],
-            lambda _: paths_literal([draft]),
+            lambda _: paths_literal([file]),
         )
         counts = f"SELECT (SELECT count(*) FROM ({old})) = (SELECT count(*) FROM ({new}))"
         rest = f"SELECT count(*) = 0 FROM (({old}) EXCEPT ALL ({new}))"

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
-from catalog_layout.errors import PartitionConflictError, UnknownTableError
+from catalog_layout.errors import UnknownTableError
 from catalog_layout.schema import names
 from catalog_layout.schema.partitions import Filters, Partition, Values
 from catalog_layout.schema.tables import Table
@@ -33,14 +33,11 @@ class Catalog(ABC):
         """Forget a table and its partitions. No file is touched."""
 
     @abstractmethod
-    def register(
-        self, partitions: Sequence[Partition], *, replace: bool = False, redeclare: bool = False
-    ) -> bool:
+    def register(self, partitions: Sequence[Partition], *, redeclare: bool = False) -> None:
         """Declare the partitions' tables and register them, all or none.
 
+        Each takes the place of any that has its values: commit records decide which writer wins.
         Glue has no transactions: there they are registered in order, the last one last.
-        Without `replace`, a registered partition stays as it is, and naming other files for it
-        raises `PartitionConflictError`. Returns whether this call registered the last one.
         """
 
     @abstractmethod
@@ -71,10 +68,3 @@ class Catalog(ABC):
         if table is None or table.location != f"{tributary}/{bucket}/{folder}":
             raise UnknownTableError(f"No table is catalogued at {tributary}/{bucket}/{folder}.")
         return table
-
-
-def require_same_files(registered: Partition, offered: Partition) -> None:
-    if (registered.location, registered.files) != (offered.location, offered.files):
-        raise PartitionConflictError(
-            f"{offered} is already registered with other files, in {registered.location}."
-        )

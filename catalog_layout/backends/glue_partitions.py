@@ -5,7 +5,7 @@ from typing import Any
 
 from tenacity import Retrying, TryAgain, retry_never, stop_after_attempt, wait_random_exponential
 
-from catalog_layout.backends.glue_shapes import Shape, Shapes, expression
+from catalog_layout.backends.glue_format import GlueFormat, GlueObject, expression
 from catalog_layout.errors import CatalogError
 from catalog_layout.schema.partitions import Filters, Partition, Values, describe
 from catalog_layout.schema.tables import Table
@@ -19,7 +19,12 @@ FIRST_PAUSE_SECONDS = 0.02
 ABSENT = "EntityNotFoundException"
 EXISTS = "AlreadyExistsException"
 CHANGED = "ConcurrentModificationException"
-_PASSING = (CHANGED, "InternalServiceException", "OperationTimeoutException", "ThrottlingException")
+_TRANSIENT = (
+    CHANGED,
+    "InternalServiceException",
+    "OperationTimeoutException",
+    "ThrottlingException",
+)
 
 
 def attempts(doing: str) -> Retrying:
@@ -33,25 +38,19 @@ def attempts(doing: str) -> Retrying:
 
 
 class GluePartitions:
-    def __init__(self, glue: Any, shapes: Shapes, table: Table) -> None:
+    def __init__(self, glue: Any, form: GlueFormat, table: Table) -> None:
         self._glue = glue
-        self._shapes = shapes
+        self._format = form
         self._table = table
         self._where = {"DatabaseName": table.database, "TableName": table.name}
 
-    def create(self, partitions: Sequence[Partition]) -> set[Values]:
-        """Returns the values of those that were there already, and that stay as they were."""
-        inputs = {p.values: self._shapes.partition_input(p) for p in partitions}
-        return self._send(self._glue.batch_create_partition, "PartitionInputList", inputs, EXISTS)
-
-    def update(self, partitions: Sequence[Partition]) -> None:
-        entries = {
-            p.values: {
-                "PartitionValueList": list(p.values),
-                "PartitionInput": self._shapes.partition_input(p),
-            }
-            for p in partitions
-        }
+    def put(self, partitions: Sequence[Partition]) -> None:
+        """Create them, and update those that were there already."""
+        inputs = {p.values: self._format.partition_input(p) for p in partitions}
+        present = self._send(
+            self._glue.batch_create_partition, "PartitionInputList", inputs, EXISTS
+        )
+        entries = {v: {"PartitionValueList": list(v), "PartitionInput": inputs[v]} for v in present}
         self._send(self._glue.batch_update_partition, "Entries", entries)
 
     def delete(self, partitions: Sequence[Partition]) -> None:
@@ -64,7 +63,7 @@ class GluePartitions:
         while pending:
             answer = attempts(f"reading {self._table}")(self._get_some, pending[:GET_BATCH])
             pending = pending[GET_BATCH:] + answer.get("UnprocessedKeys", [])
-            yield from (self._shapes.partition(self._table, s) for s in answer["Partitions"])
+            yield from (self._format.partition(self._table, s) for s in answer["Partitions"])
 
     def search(self, filters: Filters) -> list[Partition]:
         """At least those that the filters allow."""
@@ -74,7 +73,7 @@ class GluePartitions:
                 return self._list(Expression=condition)
         return self._list()
 
-    def _get_some(self, keys: list[Shape]) -> Shape:
+    def _get_some(self, keys: list[GlueObject]) -> GlueObject:
         answer = self._glue.batch_get_partition(**self._where, PartitionsToGet=keys)
         if len(answer.get("UnprocessedKeys", [])) == len(keys):
             raise TryAgain
@@ -84,11 +83,11 @@ class GluePartitions:
         pages = self._glue.get_paginator("get_partitions").paginate(
             **self._where, **narrowing, ExcludeColumnSchema=True
         )
-        return [self._shapes.partition(self._table, s) for p in pages for s in p["Partitions"]]
+        return [self._format.partition(self._table, s) for p in pages for s in p["Partitions"]]
 
     def _send(
         self,
-        call: Callable[..., Shape],
+        call: Callable[..., GlueObject],
         argument: str,
         items: dict[Values, Any],
         expected: str | None = None,
@@ -105,7 +104,7 @@ class GluePartitions:
                 detail = failure["ErrorDetail"]
                 if detail["ErrorCode"] == expected:
                     met.add(values)
-                elif detail["ErrorCode"] in _PASSING:
+                elif detail["ErrorCode"] in _TRANSIENT:
                     pending.add(values)
                 else:
                     raise CatalogError(

@@ -1,14 +1,14 @@
 """The catalog in SQLite or Postgres."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice, product, takewhile
+from itertools import chain, islice, product, takewhile
 from math import prod
 from pathlib import Path
 
 import msgspec
 import sqlalchemy as sa
 
-from catalog_layout.backends.catalog import Catalog, require_same_files
+from catalog_layout.backends.catalog import Catalog
 from catalog_layout.backends.sql_schema import LOST, Database, formats, partitions, tables
 from catalog_layout.schema.partitions import Filters, Partition, Values, allows, folder_name
 from catalog_layout.schema.tables import Table, require_compatible
@@ -22,7 +22,7 @@ _entry_decoder = msgspec.json.Decoder(_Entry)
 
 
 class SqlCatalog(Catalog):
-    def __init__(self, place: Path | str, has_commits: Callable[[], bool] = bool) -> None:
+    def __init__(self, place: Path | str, has_commits: Callable[[], bool]) -> None:
         """`place` is the path of a SQLite file, or the URL of a Postgres database."""
         self._database = Database(place, has_commits)
         self.is_lost = self._database.is_lost
@@ -45,25 +45,23 @@ class SqlCatalog(Catalog):
             connection.execute(partitions.delete().where(_under(_path(table, ()))))
             connection.execute(tables.delete().where(tables.c.name == str(table)))
 
-    def register(
-        self, partitions: Sequence[Partition], *, replace: bool = False, redeclare: bool = False
-    ) -> bool:
+    def register(self, partitions: Sequence[Partition], *, redeclare: bool = False) -> None:
         for partition in partitions:
             partition.require_within_limits()
         with self._database.transaction(writing=True) as connection:
             _declare(connection, dict.fromkeys(p.table for p in partitions), redeclare)
-            if replace:
-                _delete(connection, partitions)
-            return _insert_missing(connection, partitions)
+            _delete(connection, partitions)
+            _insert(connection, partitions)
 
     def unregister(self, partitions: Sequence[Partition]) -> None:
         with self._database.transaction(writing=True) as connection:
             _delete(connection, partitions)
 
     def get(self, table: Table, values: Iterable[Values]) -> list[Partition]:
+        paths = {_path(table, each) for each in values}
+        queries = (sa.select(partitions.c.entry).where(among) for among in _among(paths))
         with self._database.transaction() as connection:
-            entries = _entries(connection, {_path(table, each) for each in values})
-        return _decoded(table, entries.values())
+            return _decoded(table, chain.from_iterable(map(connection.scalars, queries)))
 
     def partitions(self, table: Table, filters: Filters | None = None) -> list[Partition]:
         filters = filters or {}
@@ -103,33 +101,20 @@ def _declare(connection: sa.Connection, declared: Iterable[Table], redeclare: bo
         connection.execute(tables.insert(), {"name": str(table), "declaration": declaration})
 
 
-def _insert_missing(connection: sa.Connection, offered: Sequence[Partition]) -> bool:
-    paths = [_path(partition.table, partition.values) for partition in offered]
-    entries = _entries(connection, paths)
-    rows = []
-    for path, p in zip(paths, offered, strict=True):
-        if path in entries:
-            require_same_files(_decoded(p.table, [entries[path]])[0], p)
-        else:
-            entry: _Entry = (p.values, p.location, p.files, p.parameters, p.adopted)
-            entries[path] = msgspec.json.encode(entry).decode()
-            rows.append({"path": path, "entry": entries[path]})
-    if rows:
-        connection.execute(partitions.insert(), rows)
-    return bool(rows) and rows[-1]["path"] == paths[-1]
-
-
-def _delete(connection: sa.Connection, doomed: Iterable[Partition]) -> None:
-    for among in _among(_path(partition.table, partition.values) for partition in doomed):
-        connection.execute(partitions.delete().where(among))
-
-
-def _entries(connection: sa.Connection, paths: Iterable[str]) -> dict[str, str]:
-    return {
-        row.path: row.entry
-        for among in _among(paths)
-        for row in connection.execute(partitions.select().where(among))
+def _insert(connection: sa.Connection, new: Iterable[Partition]) -> None:
+    entries: dict[str, _Entry] = {
+        _path(p.table, p.values): (p.values, p.location, p.files, p.parameters, p.adopted)
+        for p in new
     }
+    if rows := [
+        {"path": at, "entry": msgspec.json.encode(e).decode()} for at, e in entries.items()
+    ]:
+        connection.execute(partitions.insert(), rows)
+
+
+def _delete(connection: sa.Connection, old: Iterable[Partition]) -> None:
+    for among in _among(_path(partition.table, partition.values) for partition in old):
+        connection.execute(partitions.delete().where(among))
 
 
 def _decoded(table: Table, entries: Iterable[str]) -> list[Partition]:

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import duckdb
 
 from catalog_layout.commits.conversion import key_value
-from catalog_layout.commits.footers import misfits
+from catalog_layout.commits.footers import schema_problems
 from catalog_layout.commits.markers import History, Written, conflict, version_of
 from catalog_layout.commits.record import Commit
 from catalog_layout.engine import cause, connect
@@ -25,7 +25,7 @@ from catalog_layout.schema.tables import Table
 from catalog_layout.storage.interface import Storage, StoredFile, data_files, is_hidden
 
 # A tool says that it has finished a partition with any file in `_finished/<its folder>`.
-NOTICES_FOLDER = "_finished"
+FINISHED_FOLDER = "_finished"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -43,8 +43,10 @@ def adopt(
     history = History(lake, table, values)
     while True:
         current = history.settle()
-        known = history.marked()[-1 if replace else 0 :] if current else []
-        seen = any(_is_commit_of(lake.storage, found, *marked) for marked in known)
+        marked = history.marked() if current else []
+        # Files that a later commit replaced are brought back only by `replace`.
+        known = marked[-1:] if replace else marked
+        seen = any(_is_commit_of(lake.storage, found, *each) for each in known)
         rows = _checked_rows(lake, found, missing_as_null or seen)
         if seen:
             return Written("unchanged", found, rows)
@@ -82,12 +84,12 @@ def values_of(table: Table, folder: str) -> Values:
     return partition_values(table, {key.lower(): unquote(value) for key, _, value in pairs})
 
 
-def adopt_noticed(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
+def adopt_finished(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
     """Adopt each partition announced in `_finished/`. One that is refused stops no other."""
-    for notice in sorted(lake.storage.list(f"{NOTICES_FOLDER}/{table.location}")):
-        folder = notice.key.removeprefix(f"{NOTICES_FOLDER}/").rpartition("/")[0]
+    for flag in sorted(lake.storage.list(f"{FINISHED_FOLDER}/{table.location}")):
+        folder = flag.key.removeprefix(f"{FINISHED_FOLDER}/").rpartition("/")[0]
         (outcome,) = adopt_each(lake, table, [folder])
-        lake.storage.delete([notice.key])
+        lake.storage.delete([flag.key])
         yield outcome
 
 
@@ -136,7 +138,7 @@ def _holds(table: Table, folder: str, values: Values) -> bool:
 
 
 def _checked_rows(lake: Lake, partition: Partition, missing_as_null: bool) -> int:
-    if problems := misfits(lake.storage, partition, missing_as_null=missing_as_null):
+    if problems := schema_problems(lake.storage, partition, missing_as_null=missing_as_null):
         raise SchemaMismatchError(f"Files do not fit {partition.table}: {'. '.join(problems)}.")
     rows = 0
     with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from catalog_layout.commits.footers import misfits
+from catalog_layout.commits.footers import schema_problems
 from catalog_layout.commits.inventory import CommitLog, Inventory, take_inventory
 from catalog_layout.commits.markers import version_of
 from catalog_layout.errors import counted
@@ -99,7 +99,9 @@ def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
         written_for = (
             partition.table if unreadable_columns(commit.table, partition.table) else commit.table
         )
-        for detail in misfits(lake.storage, partition.under(written_for), missing_as_null=True):
+        for detail in schema_problems(
+            lake.storage, partition.under(written_for), missing_as_null=True
+        ):
             yield Problem(Mismatch.SCHEMA_DRIFT, table, detail)
 
 

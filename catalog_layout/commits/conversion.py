@@ -31,7 +31,7 @@ class ArrowStream(Protocol):
 Data = ArrowStream | Path
 
 
-class Draft(NamedTuple):
+class Converted(NamedTuple):
     values: Values
     path: Path
     rows: int
@@ -46,27 +46,27 @@ def convert(
     *,
     missing_as_null: bool = False,
     name: str = "",
-) -> list[Draft]:
+) -> list[Converted]:
     """A file for each partition, refusing any value that would change.
 
     The rows supply the values of the partition keys that are not `given`.
     """
 
-    def draft(number: int, values: Values, query: str) -> Draft:
-        path = folder / f"draft-{number}.parquet"
+    def written(number: int, values: Values, query: str) -> Converted:
+        path = folder / f"rows-{number}.parquet"
         copy = f"COPY ({query}) TO {literal(str(path))} ({copy_options(table)})"
-        return Draft(values, path, connection.execute(copy).fetchall()[0][0])
+        return Converted(values, path, connection.execute(copy).fetchall()[0][0])
 
     with _explained(name or (str(data) if isinstance(data, Path) else "The data"), table):
         connection.execute("SET TimeZone = 'UTC'")  # What times with a zone are stored as.
         converted = _conversion(table, given, _open(connection, data), missing_as_null)
         if len(given) == len(table.partition_keys):
-            return [draft(0, partition_values(table, given), converted)]
+            return [written(0, partition_values(table, given), converted)]
         # In order of the keys, so that each partition's rows are found without reading the rest.
         keys = ", ".join(f'"{key}"' for key in table.key_names)
         connection.execute(f"CREATE TABLE converted AS {converted} ORDER BY {keys}")
         return [
-            draft(number, values, f"FROM converted WHERE {_is_partition(table, values)}")
+            written(number, values, f"FROM converted WHERE {_is_partition(table, values)}")
             for number, values in enumerate(_partitions_among_rows(connection, table, keys))
         ]
 

@@ -17,7 +17,7 @@ _MAGIC = b"PAR1"
 _TRAILER_BYTES = 8  # The footer's length, then the magic.
 
 
-def misfits(storage: Storage, partition: Partition, *, missing_as_null: bool) -> list[str]:
+def schema_problems(storage: Storage, partition: Partition, *, missing_as_null: bool) -> list[str]:
     """How the partition's files differ from its table."""
     table = partition.table
     problems = []

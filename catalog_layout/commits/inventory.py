@@ -14,7 +14,7 @@ from catalog_layout.storage.interface import Storage, StoredFile
 
 @dataclass(frozen=True)
 class CommitLog:
-    """Declared tables, and where their commit records are: by default, in their own folders."""
+    """Some tables, and where their commit records are: by default, in the tables' own folders."""
 
     tables: Sequence[Table]
     folder: str | None = None
@@ -24,7 +24,7 @@ class CommitLog:
 
 @dataclass
 class Inventory:
-    """One log's tables in the catalog and in storage, side by side."""
+    """A commit log's tables in the catalog and in storage, side by side."""
 
     registered: dict[Identity, Partition] = field(default_factory=dict)
     commits: dict[str, Commit] = field(default_factory=dict)

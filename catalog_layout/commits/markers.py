@@ -109,7 +109,8 @@ class History:
         storage, marked = self._lake.storage, self.marked()
         if not marked or marked[-1][0] != self._markers[self._number]:
             return  # Another writer is sweeping.
-        last_drop = max((n for n, (_, c) in enumerate(marked) if not c.partitions), default=0)
+        drops = [position for position, (_, commit) in enumerate(marked) if not commit.partitions]
+        last_drop = max(drops, default=0)
         expired = [marker.key for marker, _ in marked[:last_drop]] + [
             marker.key
             for (marker, commit), (successor, _) in pairwise(marked[last_drop:])
@@ -119,6 +120,7 @@ class History:
         kept = {key for marker, c in marked if marker.key not in expired for key in c.file_keys}
         folders = {partition_location(p.table, p.values) for _, c in marked for p in c.partitions}
         files = [*self._files, *(f for o in folders - {self._folder} for f in storage.list(o))]
+        # A higher version may be that of a writer who has yet to commit.
         decided = (file.key for file in files if 0 < version_of(file.key) <= self._number)
         storage.delete([*(key for key in decided if key not in kept), *expired])
 
@@ -132,10 +134,12 @@ class History:
         if not (commits := self.commits()):
             return registered
         latest = commits[-1].partitions
-        if latest and (latest[:-1] or registered != latest[-1].under(self._table)):
-            own = latest[-1] if redeclare else latest[-1].under(self._table)
-            if not unreadable_columns(latest[-1].table, own.table):
-                catalog.register([*latest[:-1], own], replace=True, redeclare=redeclare)
+        # The catalog was asked only for the last partition, so several are always registered.
+        if len(latest) > 1 or (latest and registered != latest[-1].under(self._table)):
+            *others, last = latest
+            own = last if redeclare else last.under(self._table)
+            if not unreadable_columns(last.table, own.table):
+                catalog.register([*others, own], redeclare=redeclare)
         earlier = [*(p for c in commits[:-1] for p in c.partitions), *filter(None, [registered])]
         standing = {partition.identity for partition in latest}
         if gone := {p.identity: p for p in earlier if p.identity not in standing}:

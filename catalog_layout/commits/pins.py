@@ -1,7 +1,8 @@
 """Which partitions the Iceberg mirror's snapshots name, so that clean-up spares their files.
 
-The mirror keeps one such record for each table that it follows. Each change that it sees there
-starts a generation, and each snapshot says which generation it shows.
+The mirror keeps one record of pins for each group of tables. A refresh that finds a change raises
+the record's generation, and each snapshot states the generation that it shows. A partition is
+pinned for as long as a snapshot is kept whose generation lies between its `since` and `until`.
 """
 
 import os
@@ -26,6 +27,7 @@ class Pin(msgspec.Struct, array_like=True):
     version: int
     """A checksum that changes with its files."""
     since: int
+    """The first generation that shows it."""
     until: int = 0
     """The first generation that no longer shows it, or 0."""
 
@@ -36,9 +38,9 @@ class Pins(msgspec.Struct):
     """The Iceberg tables that show these partitions."""
     generation: int = 0
     first_whole_generation: int = 0
-    """Earlier ones name a file that has since been removed or overwritten."""
+    """Snapshots of earlier generations name a file that has since been removed or overwritten."""
     epoch: str = msgspec.field(default_factory=lambda: os.urandom(4).hex())
-    """Generations of a record that was lost and begun again are not those of the earlier one."""
+    """Tells these generations from those of a record that was lost."""
     format: int = PINS_FORMAT
 
 

@@ -60,7 +60,7 @@ def apply_rebuild(lake: Lake, plan: RebuildPlan) -> None:
     for restoration in plan.register:
         with registration_lock(lake, restoration.partitions[-1].table):
             if _still_stands(lake, restoration):
-                lake.catalog.register(restoration.partitions, replace=True)
+                lake.catalog.register(restoration.partitions)
     lake.catalog.mark_restored()
 
 

@@ -1,4 +1,4 @@
-"""Asset checks as readings of stored state, which any run or sensor can report."""
+"""Asset check results that are computed from stored state, so any run or sensor can report them."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -53,11 +53,13 @@ class Verdict:
         return {**vars(self), **named, "description": without_links(self.description)}
 
 
-Judge = Callable[[str, Collection[dg.AssetCheckKey]], Mapping[dg.AssetCheckKey, Verdict]]
+JudgePartition = Callable[[str, Collection[dg.AssetCheckKey]], Mapping[dg.AssetCheckKey, Verdict]]
 
 
 def partitioned_results(
-    context: dg.OpExecutionContext, partitions: dg.DynamicPartitionsDefinition, judge: Judge
+    context: dg.OpExecutionContext,
+    partitions: dg.DynamicPartitionsDefinition,
+    judge: JudgePartition,
 ) -> Iterator[dg.AssetCheckResult]:
     """The selected checks of the run's partition. "Execute all" names none, and means each."""
     checks = context.selected_asset_check_keys

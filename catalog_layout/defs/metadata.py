@@ -55,6 +55,7 @@ def without_links(description: str) -> str:
 def _cell(value: object) -> str | int:
     if isinstance(value, int):
         return value
-    parts = value if isinstance(value, list) else [] if value is None else [value]
-    text = "; ".join(map(str, parts))
+    if value is None:
+        return ""
+    text = "; ".join(map(str, value)) if isinstance(value, list) else str(value)
     return text if len(text) <= CELL_LENGTH else text[:CELL_LENGTH] + "…"

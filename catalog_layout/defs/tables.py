@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
-from catalog_layout.commits.adoption import NOTICES_FOLDER, adopt_noticed
+from catalog_layout.commits.adoption import FINISHED_FOLDER, adopt_finished
 from catalog_layout.commits.check import Mismatch, Problem, check_table
 from catalog_layout.defs.checks import ERROR, Verdict
 from catalog_layout.defs.metadata import listing, table_metadata
@@ -100,7 +100,7 @@ def _verdicts(lake: Lake, table: Table) -> dict[dg.AssetCheckKey, Verdict]:
 
 
 def _finished_partitions_sensor(tables: Sequence[Table]) -> dg.SensorDefinition:
-    folders = tuple(f"{NOTICES_FOLDER}/{table.location}/" for table in tables)
+    folders = tuple(f"{FINISHED_FOLDER}/{table.location}/" for table in tables)
 
     @dg.sensor(
         job=_registration_job(tables),
@@ -110,10 +110,10 @@ def _finished_partitions_sensor(tables: Sequence[Table]) -> dg.SensorDefinition:
     )
     def finished_partitions(lake: LakeResource) -> dg.RunRequest | dg.SkipReason:
         with lake.open() as opened:
-            notices = [n for n in opened.storage.list(NOTICES_FOLDER) if n.key.startswith(folders)]
-        if not notices:
+            flags = [f for f in opened.storage.list(FINISHED_FOLDER) if f.key.startswith(folders)]
+        if not flags:
             return dg.SkipReason("No partition of a declared table is announced.")
-        return dg.RunRequest(hashlib.sha256(repr(sorted(notices)).encode()).hexdigest()[:32])
+        return dg.RunRequest(hashlib.sha256(repr(sorted(flags)).encode()).hexdigest()[:32])
 
     return finished_partitions
 
@@ -136,7 +136,7 @@ def _registration_job(tables: Sequence[Table]) -> dg.JobDefinition:
 
 def _adopt(context: dg.OpExecutionContext, lake: Lake, table: Table) -> list[str]:
     """Returns the refusals. A materialization clears the table's checks, so they are read again."""
-    outcomes = list(adopt_noticed(lake, table))
+    outcomes = list(adopt_finished(lake, table))
     for outcome in outcomes:
         if not isinstance(outcome, CatalogError):
             context.log_event(dg.AssetMaterialization(_asset_key(table), description=str(outcome)))

@@ -27,21 +27,16 @@ class OutsideLakeError(CatalogError):
         self.location = location
 
 
-def configured_catalog() -> dict[str, Any]:
-    """What `.pyiceberg.yaml` and the PYICEBERG_ variables say of the catalog `civiclake`."""
-    return Config().get_catalog_config(CATALOG_NAME) or {}
+def open_catalog(storage: Storage, sqlite_file: Path, configurable: bool) -> tuple[Catalog, bool]:
+    """The catalog that PyIceberg's configuration calls `civiclake`, or else one in `sqlite_file`.
 
-
-def sqlite_catalog(path: Path) -> dict[str, Any]:
-    return {"type": "sql", "uri": sa.URL.create("sqlite", database=str(path))}
-
-
-def open_catalog(storage: Storage, properties: dict[str, Any]) -> Catalog:
-    through_lake: dict[str, Any] = {
-        PY_IO_IMPL: f"{__name__}.{LakeFileIO.__name__}",
-        _STORAGE: storage,
-    }
-    return load_catalog(CATALOG_NAME, **properties | through_lake)
+    Also says whether it is the latter, which no other lake shares.
+    """
+    configured = Config().get_catalog_config(CATALOG_NAME) if configurable else None
+    private = {"type": "sql", "uri": sa.URL.create("sqlite", database=str(sqlite_file))}
+    through_lake = {PY_IO_IMPL: f"{__name__}.{LakeFileIO.__name__}", _STORAGE: storage}
+    properties: dict[str, Any] = {**(configured or private), **through_lake}
+    return load_catalog(CATALOG_NAME, **properties), not configured
 
 
 class LakeFileIO(FileIO):
@@ -86,7 +81,6 @@ class _Upload(io.BytesIO):
 
     def close(self) -> None:
         if not self.closed:
-            with self.getbuffer() as content:
-                whole = bytes(content)
+            content = self.getvalue()
             super().close()
-            self._file.storage.write(self._file.key, whole)
+            self._file.storage.write(self._file.key, content)

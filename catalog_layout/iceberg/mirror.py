@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -25,14 +26,14 @@ from pyiceberg.schema import Schema
 from pyiceberg.table import Table as IcebergTable
 
 from catalog_layout.iceberg import catalogs
-from catalog_layout.iceberg.shapes import (
-    data_files,
+from catalog_layout.iceberg.format import (
+    describe_files,
     iceberg_fields,
     partition_fields,
     partition_key,
 )
+from catalog_layout.iceberg.groups import TableGroup, table_groups, update_pins
 from catalog_layout.iceberg.snapshots import FORMAT_VERSION, TableUpdate
-from catalog_layout.iceberg.sources import Source, advance, find_sources
 
 _PROPERTIES = {
     "comment": "A read-only mirror of civiclake's catalog. Do not write to it or maintain it.",
@@ -67,36 +68,25 @@ def open_mirror(
     *,
     configurable: bool = True,
 ) -> Iterator["Mirror"]:
-    """In the catalog that PyIceberg's configuration calls `civiclake`, or else in `sqlite_file`.
-
-    A snapshot is kept for `retention` after it was replaced.
-    """
-    configured = catalogs.configured_catalog() if configurable else {}
+    """A snapshot is kept for `retention` after it was replaced."""
     # Only refreshes take this lock, so no load waits for one.
     with lake.lock("iceberg"):
         with _explained("The Iceberg catalog"):
-            properties = configured or catalogs.sqlite_catalog(sqlite_file)
-            catalog = catalogs.open_catalog(lake.storage, properties)
+            catalog, is_private = catalogs.open_catalog(lake.storage, sqlite_file, configurable)
         with catalog:
-            sources = find_sources(lake.catalog, additions)
-            yield Mirror(lake, sources, catalog, retention, is_private=not configured)
+            yield Mirror(
+                lake, table_groups(lake.catalog, additions), catalog, retention, is_private
+            )
 
 
+@dataclass(frozen=True)
 class Mirror:
-    def __init__(
-        self,
-        lake: Lake,
-        sources: list[Source],
-        catalog: IcebergCatalog,
-        retention: timedelta,
-        *,
-        is_private: bool,
-    ) -> None:
-        self._lake = lake
-        self._sources = sources
-        self._catalog = catalog
-        self._retention = retention
-        self._is_private = is_private
+    lake: Lake
+    groups: list[TableGroup]
+    iceberg_catalog: IcebergCatalog
+    retention: timedelta
+    is_private: bool
+    """Whether the Iceberg catalog is this home's own SQLite file."""
 
     def refresh(self, *, full: bool = False, erasing: str | None = None) -> list[Refreshed]:
         """Give each table that changed one snapshot. A table that fails stops no other.
@@ -105,12 +95,12 @@ class Mirror:
             full: list every file anew, and not only those of the partitions that changed.
             erasing: a namespace whose tables are to keep no earlier snapshot.
         """
-        storage = self._lake.storage
+        storage = self.lake.storage
         outcomes = []
-        for source in self._sources:
-            is_erased = next(iter(source.tables)).startswith(f"{erasing}.")
-            outcomes += self._follow(source, timedelta() if is_erased else self._retention, full)
-        followed = {pins_key(source.last_table) for source in self._sources}
+        for group in self.groups:
+            retention = timedelta() if group.namespace == erasing else self.retention
+            outcomes += self._refresh_group(group, retention, full)
+        followed = {pins_key(group.last_table) for group in self.groups}
         for key in sorted({file.key for file in storage.list(PINS_FOLDER)} - followed):
             outcomes += map(self._drop, read_pins(storage, key).tables)
             storage.delete([key])
@@ -119,11 +109,11 @@ class Mirror:
     def check(self) -> list[Difference]:
         """How the tables' columns and files differ from what the catalog shows now."""
         differences: list[Difference] = []
-        for source in self._sources:
-            values = [partition.values for partition in source.shown(self._lake.catalog)]
-            for name, table in source.tables.items():
-                keys = (k for p in self._lake.catalog.get(table, values) for k in p.file_keys)
-                paths = Counter(map(self._lake.storage.uri, keys))
+        for group in self.groups:
+            values = [partition.values for partition in group.shown(self.lake.catalog)]
+            for name, table in group.tables.items():
+                keys = (k for p in self.lake.catalog.get(table, values) for k in p.file_keys)
+                paths = Counter(map(self.lake.storage.uri, keys))
                 try:
                     with _explained("It"):
                         details = list(self._compare(name, table, paths))
@@ -132,48 +122,49 @@ class Mirror:
                 differences += (Difference(name, detail) for detail in details)
         return differences
 
-    def _follow(self, source: Source, retention: timedelta, full: bool) -> list[Refreshed]:
+    def _refresh_group(
+        self, group: TableGroup, retention: timedelta, full: bool
+    ) -> list[Refreshed]:
         """Pins are written before the snapshots that need them, and let go after those expire."""
-        storage, key = self._lake.storage, pins_key(source.last_table)
+        storage, key = self.lake.storage, pins_key(group.last_table)
         pins = read_pins(storage, key)
-        outcomes = [self._drop(name) for name in pins.tables if name not in source.tables]
-        has_changed = advance(pins, source.shown(self._lake.catalog), storage)
-        if has_changed or pins.tables != list(source.tables):
-            pins.tables = list(source.tables)
+        outcomes = [self._drop(name) for name in pins.tables if name not in group.tables]
+        has_changed = update_pins(pins, group.shown(self.lake.catalog), storage)
+        if has_changed or pins.tables != list(group.tables):
+            pins.tables = list(group.tables)
             storage.write(key, msgspec.json.encode(pins))
         oldest_kept = pins.generation
-        for name in source.tables:
+        for name in group.tables:
             try:
                 with _explained("The Iceberg catalog"):
-                    outcome, oldest = self._update(name, source, pins, retention, full)
+                    outcome, oldest = self._refresh_table(name, group, pins, retention, full)
             except CatalogError as error:
                 outcome, oldest = Refreshed(name, "failed", problem=str(error)), 0
             outcomes.append(outcome)
             oldest_kept = min(oldest_kept, oldest)
+        # No snapshot that is kept shows these partitions.
         if spent := [at for at, pin in pins.by_location.items() if 0 < pin.until <= oldest_kept]:
             for location in spent:
                 del pins.by_location[location]
             storage.write(key, msgspec.json.encode(pins))
         return outcomes
 
-    def _update(
-        self, name: str, source: Source, pins: Pins, retention: timedelta, full: bool
+    def _refresh_table(
+        self, name: str, group: TableGroup, pins: Pins, retention: timedelta, full: bool
     ) -> tuple[Refreshed, int]:
         """Also gives the generation of the oldest snapshot that the table keeps."""
-        lake, table = self._lake, source.tables[name]
-        change = TableUpdate(self._open(name, source), table, source.keys, pins)
+        lake, table = self.lake, group.tables[name]
+        change = TableUpdate(self._open(name, group), table, group.keys, pins)
         status: Literal["created", "updated", "unchanged"] = "unchanged"
-        seen = None if full else change.shown_generation
-        if seen is None or seen < pins.generation:
+        shown = None if full else change.shown_generation
+        if shown is None or shown < pins.generation:
             status = "updated" if change.snapshots else "created"
-            changed = [
-                p for p in pins.by_location.values() if seen is None or max(p.since, p.until) > seen
-            ]
+            changed, replaced = list(pins.by_location.values()), None
+            if shown is not None:
+                changed = [pin for pin in changed if max(pin.since, pin.until) > shown]
+                replaced = {partition_key(group.keys, pin.values) for pin in changed}
             partitions = lake.catalog.get(table, (pin.values for pin in changed if not pin.until))
-            replaced = (
-                None if seen is None else {partition_key(source.keys, p.values) for p in changed}
-            )
-            change.add_snapshot(data_files(lake.storage, source.keys, partitions), replaced)
+            change.add_snapshot(describe_files(lake.storage, group.keys, partitions), replaced)
         change.expire(retention)
         change.commit(lake.storage, _folder(name))
         summary = change.snapshots[-1].summary
@@ -181,29 +172,29 @@ class Mirror:
         oldest = change.generation_of(change.snapshots[0]) or 0
         return Refreshed(name, status, int(summary["total-records"] or 0)), oldest
 
-    def _open(self, name: str, source: Source) -> IcebergTable:
+    def _open(self, name: str, group: TableGroup) -> IcebergTable:
         """The table, made anew if it is missing, damaged or partitioned otherwise."""
         iceberg = self._load(name)
         if iceberg and (
-            not iceberg.snapshots() or iceberg.spec().fields == partition_fields(source.keys)
+            not iceberg.snapshots() or iceberg.spec().fields == partition_fields(group.keys)
         ):
             return iceberg
         self._drop(name)
-        self._catalog.create_namespace_if_not_exists(name.partition(".")[0])
+        self.iceberg_catalog.create_namespace_if_not_exists(name.partition(".")[0])
         # A catalog would number the columns itself, so they come with the first snapshot.
-        location = self._lake.storage.uri(_folder(name))
-        return self._catalog.create_table(name, Schema(), location, properties=_PROPERTIES)
+        location = self.lake.storage.uri(_folder(name))
+        return self.iceberg_catalog.create_table(name, Schema(), location, properties=_PROPERTIES)
 
     def _load(self, name: str) -> IcebergTable | None:
         """None if there is no such table, or only one of ours that cannot be used any more."""
         try:
-            iceberg = self._catalog.load_table(name)
+            iceberg = self.iceberg_catalog.load_table(name)
             if snapshot := iceberg.current_snapshot():
                 iceberg.io.new_input(snapshot.manifest_list).open().close()
         except (NoSuchTableError, MissingFileError):
             return None
         except catalogs.OutsideLakeError as error:
-            if self._is_private and f"/{_folder(name)}/" in error.location:  # The home has moved.
+            if self.is_private and f"/{_folder(name)}/" in error.location:  # The home has moved.
                 return None
             raise _ForeignTableError(
                 f"The Iceberg catalog already has a table {name}, and {error}. It was left alone: "
@@ -212,10 +203,10 @@ class Mirror:
         return iceberg
 
     def _drop(self, name: str) -> Refreshed:
-        storage = self._lake.storage
+        storage = self.lake.storage
         with _explained("The Iceberg catalog"), suppress(NoSuchTableError, _ForeignTableError):
             self._load(name)
-            self._catalog.drop_table(name)
+            self.iceberg_catalog.drop_table(name)
         storage.delete([file.key for file in storage.list(_folder(name))])
         return Refreshed(name, "dropped")
 
@@ -242,7 +233,7 @@ def _folder(name: str) -> str:
 
 @contextmanager
 def _explained(subject: str) -> Iterator[None]:
-    """PyIceberg's errors have no common class, and it passes on those of each catalog's client."""
+    """PyIceberg's errors have no common class, and it lets its catalog client's through."""
     try:
         yield
     except CatalogError:

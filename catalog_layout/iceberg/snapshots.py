@@ -16,6 +16,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 from itertools import pairwise
+from typing import Final
 
 from pyiceberg.manifest import (
     DataFile,
@@ -33,12 +34,12 @@ from pyiceberg.table.refs import MAIN_BRANCH, SnapshotRefType
 from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 
 from catalog_layout.commits.pins import Pins
-from catalog_layout.iceberg.shapes import PartitionKey, iceberg_fields, key_of, partition_fields
+from catalog_layout.iceberg.format import PartitionKey, iceberg_fields, key_of, partition_fields
 from catalog_layout.schema.tables import Column, Table
 from catalog_layout.storage.interface import Storage
 
 FILES_PER_MANIFEST = 64
-FORMAT_VERSION = 2
+FORMAT_VERSION: Final = 2
 
 _GENERATION = "civiclake.generation"
 _MANIFEST = re.compile(r".*/[0-9]+-manifest-([0-9]+)-of-([0-9]+)-\w+\.avro")
@@ -58,7 +59,7 @@ class TableUpdate:
         self.snapshots = sorted(iceberg.snapshots(), key=lambda each: each.sequence_number or 0)
         """Oldest first, as they will be after the commit."""
         self.shown_generation = self.generation_of(self._parent)
-        """That of the current snapshot, or None if no entry of it can be carried over."""
+        """The current snapshot's generation, or None if all files must be listed anew."""
         self._schema = self._declare_columns(table)
         self._spec = self._declare_partitions(keys)
 
@@ -74,12 +75,15 @@ class TableUpdate:
         """Put these files in the place of those partitions or, with None, of everything."""
         metadata = self._iceberg.metadata
         snapshot_id, number = metadata.new_snapshot_id(), metadata.next_sequence_number()
-        inherited = self._parent.manifests(self._iceberg.io) if self._parent and replaced else []
+        parent = None if replaced is None else self._parent
+        inherited = parent.manifests(self._iceberg.io) if parent else []
         manifests = self._manifests(inherited, files, replaced or (), snapshot_id, number)
         parent_id = self._parent.snapshot_id if self._parent else None
         listing = self._new_file(f"{number}-list")
         output = self._iceberg.io.new_output(listing)
-        with write_manifest_list(2, output, snapshot_id, parent_id, number, "deflate") as writer:
+        with write_manifest_list(
+            FORMAT_VERSION, output, snapshot_id, parent_id, number, "deflate"
+        ) as writer:
             writer.add_manifests(manifests)
         totals = {
             "added-data-files": len(files),
@@ -134,15 +138,16 @@ class TableUpdate:
         named.update(entry.metadata_file for entry in done.metadata.metadata_log)
         named.update(manifest.manifest_path for manifest in oldest.manifests(self._iceberg.io))
 
-        def is_spent(key: str) -> bool:
+        def is_unused(key: str) -> bool:
             # A later snapshot names only what the oldest does, and what was written after that.
             own = _OWN_FILE.fullmatch(key)
-            is_early = (
-                int(own[1]) <= (oldest.sequence_number or 0) if own else key.endswith(".json")
-            )
+            if own:
+                is_early = int(own[1]) <= (oldest.sequence_number or 0)
+            else:
+                is_early = key.endswith(".json")
             return is_early and storage.uri(key) not in named
 
-        storage.delete([file.key for file in storage.list(folder) if is_spent(file.key)])
+        storage.delete([file.key for file in storage.list(folder) if is_unused(file.key)])
 
     def _declare_columns(self, table: Table) -> Schema:
         current, fields = self._iceberg.schema(), iceberg_fields(table)
@@ -198,7 +203,9 @@ class TableUpdate:
             output = self._iceberg.io.new_output(
                 self._new_file(f"{number}-manifest-{slot}-of-{count}")
             )
-            with write_manifest(2, self._spec, self._schema, output, snapshot_id, "null") as writer:
+            with write_manifest(
+                FORMAT_VERSION, self._spec, self._schema, output, snapshot_id, "null"
+            ) as writer:
                 for entry in kept[slot]:
                     writer.existing(entry)
                 for file in added[slot]:
@@ -211,7 +218,7 @@ class TableUpdate:
 
 
 def _manifest_count(files: int, had: int) -> int:
-    """A power of two, which stays as it was while it is near enough, as a change rewrites all."""
+    """A power of two. Changing it rewrites every manifest, so `had` stays while it is near."""
     ideal = 1 << (max(files - 1, 0) // FILES_PER_MANIFEST).bit_length()
     return had if ideal / 2 <= had <= ideal * 2 else ideal
 

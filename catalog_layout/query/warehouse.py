@@ -38,8 +38,8 @@ def export_warehouse(lake: Lake, additions: Additions, target: Path) -> list[str
                 f"{target} was not written: its views need cached files that are missing from "
                 f"{lake.storage.uri('')}, which cannot be written. Export once with write access."
             )
-        with replacing(target) as draft:
-            shutil.copyfile(built, draft)
+        with replacing(target) as temporary:
+            shutil.copyfile(built, temporary)
             Path(f"{target}.wal").unlink(missing_ok=True)  # It would be replayed into the new file.
     return views
 

@@ -7,9 +7,6 @@ from functools import cache
 from catalog_layout.schema.column_types import widens
 from catalog_layout.schema.tables import Column, Table
 
-Found = Iterable[tuple[str, str]]
-"""The names and DuckDB types of some data's columns."""
-
 ZONED_TIMESTAMPS = {"TIMESTAMP WITH TIME ZONE": "TIMESTAMP", "TIMESTAMPTZ_NS": "TIMESTAMP_NS"}
 _NULL_TYPES = ('"NULL"', "NULL")
 _FAMILIES = {
@@ -21,13 +18,16 @@ _FAMILIES = {
 
 def differences(
     table: Table,
-    found: Found,
+    found: Iterable[tuple[str, str]],
     fits: Callable[[str, str], bool],
     given_keys: Collection[str],
     *,
     missing_as_null: bool = False,
 ) -> list[str]:
-    """Names match in any letter case. Partition keys whose values are given may be left out."""
+    """How columns, each a name and a DuckDB type, differ from the table's.
+
+    Names match in any letter case. Partition keys whose values are given may be left out.
+    """
     declared = {column.name: column.type for column in table.all_columns}
     seen: set[str] = set()
     problems = []

@@ -11,8 +11,8 @@ from catalog_layout.errors import CatalogError, MissingFileError
 from catalog_layout.storage.interface import Storage, StoredFile, checked_key
 from catalog_layout.storage.locks import scratch_folder
 
-# Files are drafted on the lake's own file system, so that a link puts them in place in one step.
-DRAFTS_FOLDER = ".drafts"
+# On the lake's own file system, so that a link puts a file in place in one step.
+TEMPORARY_FOLDER = ".drafts"
 # Each attempt fails only if a concurrent delete prunes the folder just after it was made.
 PLACING_ATTEMPTS = 5
 
@@ -23,13 +23,13 @@ class LocalStorage(Storage):
 
     def publish(self, files: Iterable[tuple[Path, str]]) -> None:
         keys = []
-        with self._draft() as draft:
+        with self._temporary_file() as temporary:
             for source, key in files:
                 try:
-                    draft.hardlink_to(source)
+                    temporary.hardlink_to(source)
                 except OSError:  # Scratch is on another file system.
-                    shutil.copyfile(source, draft)
-                self._place(draft, key, overwrite=True)
+                    shutil.copyfile(source, temporary)
+                self._place(temporary, key, overwrite=True)
                 keys.append(key)
             self._sync_folders(keys)
 
@@ -83,32 +83,32 @@ class LocalStorage(Storage):
         return self.root / checked_key(key)
 
     @contextmanager
-    def _draft(self) -> Iterator[Path]:
+    def _temporary_file(self) -> Iterator[Path]:
         try:
-            with scratch_folder(self.root / DRAFTS_FOLDER) as folder:
-                yield folder / "draft"
+            with scratch_folder(self.root / TEMPORARY_FOLDER) as folder:
+                yield folder / "file"
         except OSError as error:
             raise CatalogError(f"The lake at {self.root} cannot be written: {error}") from error
 
     def _write(self, key: str, content: bytes, *, overwrite: bool) -> bool:
-        with self._draft() as draft:
-            draft.write_bytes(content)
-            placed = self._place(draft, key, overwrite=overwrite)
+        with self._temporary_file() as temporary:
+            temporary.write_bytes(content)
+            placed = self._place(temporary, key, overwrite=overwrite)
             self._sync_folders([key])
         return placed
 
-    def _place(self, draft: Path, key: str, *, overwrite: bool) -> bool:
-        sync(draft)
+    def _place(self, temporary: Path, key: str, *, overwrite: bool) -> bool:
+        sync(temporary)
         target = self._path(key)
         put = os.replace if overwrite else os.link
         for _ in range(PLACING_ATTEMPTS):
             with suppress(FileNotFoundError):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 try:
-                    put(draft, target)
+                    put(temporary, target)
                 except FileExistsError:
                     return False
-                draft.unlink(missing_ok=True)
+                temporary.unlink(missing_ok=True)
                 return True
         raise CatalogError(f"{target} cannot be written: its folder keeps vanishing.")
 
@@ -119,24 +119,24 @@ class LocalStorage(Storage):
 
 
 def write_atomically(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(text.encode())
+    with replacing(path) as temporary:
+        temporary.write_bytes(text.encode())
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a draft that takes the place of `path` whole, or not at all. Link and mode are kept."""
+    """Gives a file that takes the place of `path` whole, or not at all. Link and mode are kept."""
     path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        draft.touch(exist_ok=False)
+        temporary.touch(exist_ok=False)
         with suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
-        yield draft
-        sync(draft)
-        draft.replace(path)
+            shutil.copymode(path, temporary)
+        yield temporary
+        sync(temporary)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
     sync(path.parent)
 
 

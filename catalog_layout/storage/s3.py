@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from catalog_layout.errors import CatalogError, MissingFileError
 from catalog_layout.storage import aws
@@ -12,7 +13,6 @@ from catalog_layout.storage.interface import S3_SCHEME, Storage, StoredFile, che
 
 PARALLEL_FILES = 8
 KEYS_PER_DELETE = 1000
-_ABSENT = ("404", "NoSuchKey")
 
 
 class S3Storage(Storage):
@@ -41,18 +41,18 @@ class S3Storage(Storage):
         raise CatalogError(f"{self.uri(key)} stayed busy with other writers.")
 
     def open(self, key: str) -> BinaryIO:
-        return self._get(key)
+        with self._reading(key):
+            return self._s3.get_object(**self._object(key))["Body"]
 
     def read_range(self, key: str, start: int, length: int) -> bytes:
         wanted = f"bytes={start}-{start + length - 1}"
-        with aws.explained(self.uri(key)), self._get(key, Range=wanted) as stream:
-            return stream.read()
+        with self._reading(key):
+            return self._s3.get_object(**self._object(key), Range=wanted)["Body"].read()
 
     def stat(self, key: str) -> StoredFile:
-        with aws.explained(self.uri(key)), aws.tolerating(*_ABSENT):
+        with self._reading(key):
             head = self._s3.head_object(**self._object(key))
-            return StoredFile(key, head["ContentLength"], head["LastModified"].timestamp())
-        raise MissingFileError(f"{self.uri(key)} is missing.")
+        return StoredFile(key, head["ContentLength"], head["LastModified"].timestamp())
 
     def list(self, folder: str) -> Iterator[StoredFile]:
         pages = self._s3.get_paginator("list_objects_v2").paginate(
@@ -76,13 +76,11 @@ class S3Storage(Storage):
 
     def local_path(self, key: str, scratch: Path) -> Path:
         copy = scratch / hashlib.sha256(key.encode()).hexdigest()[:32] / key.rpartition("/")[2]
-        if copy.exists():
-            return copy
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        with aws.explained(self.uri(key)), aws.tolerating(*_ABSENT):
-            self._s3.download_file(**self._object(key), Filename=str(copy))
-            return copy
-        raise MissingFileError(f"{self.uri(key)} is missing.")
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with self._reading(key):
+                self._s3.download_file(**self._object(key), Filename=str(copy))
+        return copy
 
     def uri(self, key: str) -> str:
         return f"{S3_SCHEME}{self._bucket}/{self._prefix}{key}"
@@ -94,7 +92,9 @@ class S3Storage(Storage):
         with aws.explained(self.uri(key)):
             self._s3.upload_file(Filename=str(source), **self._object(key))
 
-    def _get(self, key: str, **options: Any) -> BinaryIO:
-        with aws.explained(self.uri(key)), aws.tolerating(*_ABSENT):
-            return self._s3.get_object(**self._object(key), **options)["Body"]
+    @contextmanager
+    def _reading(self, key: str) -> Iterator[None]:
+        with aws.explained(self.uri(key)), aws.tolerating("404", "NoSuchKey"):
+            yield
+            return
         raise MissingFileError(f"{self.uri(key)} is missing.")

@@ -9,15 +9,15 @@ import msgspec
 from catalog_layout.errors import MissingFileError, NewerFormatError
 from catalog_layout.storage.interface import Storage
 
-Record = TypeVar("Record")
+T = TypeVar("T")
 
 
-def read_record(storage: Storage, key: str, kind: type[Record], supported: int) -> Record:
+def read_record(storage: Storage, key: str, kind: type[T], supported: int) -> T:
     """Raises MissingFileError, NewerFormatError, or ValueError if the record is damaged."""
     return decode_record(storage.read(key), kind, supported, storage.uri(key))
 
 
-def find_record(storage: Storage, key: str, kind: type[Record], supported: int) -> Record | None:
+def find_record(storage: Storage, key: str, kind: type[T], supported: int) -> T | None:
     """None if it is missing or damaged."""
     with suppress(MissingFileError, ValueError):
         return read_record(storage, key, kind, supported)
@@ -25,8 +25,8 @@ def find_record(storage: Storage, key: str, kind: type[Record], supported: int) 
 
 
 def decode_record(
-    content: bytes, kind: type[Record], supported: int, name: str, version_field: str = "format"
-) -> Record:
+    content: bytes, kind: type[T], supported: int, name: str, version_field: str = "format"
+) -> T:
     fields = msgspec.json.decode(content, type=dict[str, Any])
     found = msgspec.convert(fields.get(version_field, 1), int)
     if found > supported:

@@ -51,8 +51,8 @@ def save_rows(columns: Sequence[str], rows: Iterable[Row], output: Path) -> None
         case ".xlsx":
             from civiclake.cli.workbook import write_workbook
 
-            with replacing(output) as draft:
-                write_workbook(columns, rows, draft)
+            with replacing(output) as temporary:
+                write_workbook(columns, rows, temporary)
         case _:
             import pyarrow as pa
 
@@ -69,8 +69,8 @@ def save_batches(batches: "pyarrow.RecordBatchReader", output: Path) -> None:
     names = distinct(batches.schema.names)
     layout = schema(zip(names, batches.schema.types, strict=True))
     with (
-        replacing(output) as draft,
-        draft.open("wb") as file,
+        replacing(output) as temporary,
+        temporary.open("wb") as file,
         parquet.ParquetWriter(file, layout) as writer,
     ):
         for batch in batches:
@@ -80,8 +80,8 @@ def save_batches(batches: "pyarrow.RecordBatchReader", output: Path) -> None:
 @contextmanager
 def _printing_to(output: Path) -> Iterator[None]:
     with (
-        replacing(output) as draft,
-        draft.open("w", encoding="utf-8", newline="") as file,
+        replacing(output) as temporary,
+        temporary.open("w", encoding="utf-8", newline="") as file,
         redirect_stdout(file),
     ):
         yield
@@ -97,8 +97,8 @@ def _save_parquet(result: DuckDBPyRelation, output: Path) -> None:
         f"{cell} AS {identifier(name)}"
         for cell, name in zip(cells, distinct(result.columns), strict=True)
     )
-    with replacing(output) as draft:
-        _selected(result, named).write_parquet(str(draft), use_tmp_file=False)
+    with replacing(output) as temporary:
+        _selected(result, named).write_parquet(str(temporary), use_tmp_file=False)
 
 
 def _print_csv(result: DuckDBPyRelation) -> None:

@@ -60,12 +60,12 @@ def _create(data: Path, launcher: Launcher) -> None:
     """Build it under another name, so that a crash never leaves half a cluster in place."""
     for abandoned in data.parent.glob("draft-*"):
         shutil.rmtree(abandoned, ignore_errors=True)
-    draft = data.with_name(f"draft-{os.getpid()}")
-    launcher.hand_over(draft)
-    _run(launcher, "initdb", draft, _INITDB_OPTIONS)
+    temporary = data.with_name(f"draft-{os.getpid()}")
+    launcher.hand_over(temporary)
+    _run(launcher, "initdb", temporary, _INITDB_OPTIONS)
     single_user = ["--single", "-c", "exit_on_error=on", "postgres"]
-    _run(launcher, "postgres", draft, single_user, f"CREATE DATABASE {DATABASE}\n")
-    draft.rename(data)
+    _run(launcher, "postgres", temporary, single_user, f"CREATE DATABASE {DATABASE}\n")
+    temporary.rename(data)
     sync(data.parent)
 
 

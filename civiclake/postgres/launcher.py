@@ -128,15 +128,15 @@ def _readable_copy(package: Path) -> Path:
     copy = runtime_folder() / f"programs-{build.st_size}-{int(build.st_mtime)}"
     if not copy.exists():
         with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:
-            draft = Path(scratch, "programs")
+            temporary = Path(scratch, "programs")
             # The programs find their libraries by relative paths, so the layout is kept.
             for part in [_programs(package).parent, *package.parent.glob(f"{package.name}.libs")]:
-                target = draft / part.relative_to(package.parent)
+                target = temporary / part.relative_to(package.parent)
                 shutil.copytree(part, target, ignore=shutil.ignore_patterns("include"))
-            for path in [draft, *draft.rglob("*")]:
+            for path in [temporary, *temporary.rglob("*")]:
                 path.chmod(0o755)
             try:
-                draft.rename(copy)
+                temporary.rename(copy)
             except OSError:
                 if not copy.exists():
                     raise

@@ -27,7 +27,7 @@ def publish(lake: Lake, manifest: Manifest, files: Mapping[str, Path]) -> None:
     prepared = StoredManifest.prepared(manifest)
     lake.storage.write(manifest.run.manifest_key, prepared.encode())
     lake.storage.publish((path, manifest.artifacts[name].path) for name, path in files.items())
-    lake.catalog.register(prepared.partitions, replace=True, redeclare=True)
+    lake.catalog.register(prepared.partitions, redeclare=True)
     finalize(lake, manifest.run, prepared)
 
 

@@ -44,10 +44,7 @@ class Children:
 
 def register_own_and_shared(lake, number):
     lake.catalog.register([entry(COUNTS, f"own-{number}")])
-    try:
-        return lake.catalog.register([entry(COUNTS, "shared", files=(f"{number}.parquet",))])
-    except PartitionConflictError:
-        return False
+    lake.catalog.register([entry(COUNTS, "shared", files=(f"{number}.parquet",))])
 
 
 def write_shared(lake, number):

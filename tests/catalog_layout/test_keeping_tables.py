@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from catalog_layout.commits.adoption import adopt_noticed
+from catalog_layout.commits.adoption import adopt_finished
 from catalog_layout.commits.inventory import CommitLog
 from civiclake.catalog_contents import user_table
 from tests.catalog_layout.examples import files_of, numbers, put_parquet
@@ -244,7 +244,7 @@ def test_an_overwritten_file_is_not_called_unchanged(lab):
         for rows in (numbers(1, 2, 3), numbers(1, 2, 3), numbers(3, 2, 1)):
             put_parquet(lake, f"{FOLDER}/sample=a/theirs", rows)
             lake.storage.write(f"_finished/{FOLDER}/sample=a/_SUCCESS", b"")
-            outcomes += map(str, adopt_noticed(lake, table))
+            outcomes += map(str, adopt_finished(lake, table))
         assert [text.split()[0] for text in outcomes[:2]] == ["written:", "unchanged:"]
         assert "overwritten" in outcomes[2]
         put_parquet(lake, f"{FOLDER}/sample=a/theirs", numbers(*range(50)))

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from catalog_layout.commits.adoption import adopt, adopt_noticed, foreign_folders, values_of
+from catalog_layout.commits.adoption import adopt, adopt_finished, foreign_folders, values_of
 from catalog_layout.errors import NewerFormatError, PartitionConflictError, SchemaMismatchError
 from catalog_layout.reader import open_reader
 from catalog_layout.schema.partitions import partition_location
@@ -172,9 +172,9 @@ def test_notices_are_adopted_and_a_bad_one_stops_no_other(lake):
     put_parquet(lake, f"{folders['e']}/x", numbers(5))
     for name in "abcd":
         lake.storage.write(f"_finished/{folders[name]}/_SUCCESS", b"")
-    a, b, c, d = adopt_noticed(lake, COUNTS)
+    a, b, c, d = adopt_finished(lake, COUNTS)
     assert "n is VARCHAR" in str(a)
     assert "a row has a" in str(b)
     assert "not a whole Parquet file" in str(c)
     assert (d.rows, rows_of(lake, COUNTS)) == (1, [(4, "d")])
-    assert list(adopt_noticed(lake, COUNTS)) == []
+    assert list(adopt_finished(lake, COUNTS)) == []

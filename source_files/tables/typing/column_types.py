@@ -271,8 +271,10 @@ class _Typist:
             self._require(column, stated, (v for v in _texts(column) if v not in MISSING))
         return found._replace(type=wanted, notation="")
 
-    def _require(self, column: TextColumn, stated: FieldType, misfits: Iterable[str]) -> None:
-        if (value := next(iter(misfits), None)) is not None:
+    def _require(
+        self, column: TextColumn, stated: FieldType, schema_problems: Iterable[str]
+    ) -> None:
+        if (value := next(iter(schema_problems), None)) is not None:
             raise SourceError(
                 f"{self._place}: field_types says {stated}, but column {column.name} "
                 f"holds {value[:100]!r}"

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from catalog_layout.errors import (
     CatalogError,
     DeclarationError,
-    PartitionConflictError,
     UnknownTableError,
 )
 from catalog_layout.schema.tables import Column
@@ -46,25 +45,23 @@ def test_adding_a_column_is_the_only_change_in_place(catalog):
 
 
 @pytest.mark.parametrize(("table", "values"), [(COUNTS, ("s",)), (TOTALS, ())])
-def test_a_partition_changes_only_when_replaced(catalog, table, values):
+def test_registering_again_replaces_a_partition(catalog, table, values):
     first = entry(table, *values, parameters={"by": "first"})
     second = entry(table, *values, files=(), adopted=True)
-    assert catalog.register([first])
-    assert not catalog.register([replace(first, parameters={})])
-    with pytest.raises(PartitionConflictError):
-        catalog.register([second])
+    catalog.register([first])
     assert catalog.partitions(table) == [first]
-    assert catalog.register([second], replace=True)
+    catalog.register([second])
     assert catalog.get(table, [values]) == [second]
     catalog.unregister([second])
     catalog.unregister([second])
     assert catalog.count(table) == 0
 
 
-def test_the_last_partition_is_not_registered_after_a_conflict(catalog):
+def test_the_last_partition_is_not_registered_after_a_refusal(catalog):
     catalog.register([entry(COUNTS, "s")])
-    with pytest.raises(PartitionConflictError):
-        catalog.register([entry(COUNTS, "s", files=()), entry(DAILY, "s", "2026-01-01")])
+    changed = with_columns(COUNTS, n="string")
+    with pytest.raises(DeclarationError):
+        catalog.register([entry(changed, "s"), entry(DAILY, "s", "2026-01-01")])
     assert catalog.partitions(DAILY) == []
 
 
@@ -92,7 +89,7 @@ def test_filters_on_any_keys(catalog):
 def test_more_partitions_than_fit_one_batch(catalog):
     many = [entry(COUNTS, f"{number:04}") for number in range(130)]
     catalog.register(many)
-    catalog.register(many, replace=True)
+    catalog.register(many)
     assert catalog.get(COUNTS, [(f"{number:04}",) for number in range(1100)]) == many
     catalog.unregister(many[20:])
     assert catalog.partitions(COUNTS) == many[:20]
@@ -119,10 +116,8 @@ def test_the_limits_of_glue_hold_everywhere(catalog):
     assert catalog.tables() == []
 
 
-def test_sixteen_processes_lose_nothing_and_one_wins(processes, any_lake):
-    won = processes.race(children.register_own_and_shared, 16)
-    assert won.count(True) == 1
-    assert any_lake.catalog.partitions(COUNTS) == [
-        *(entry(COUNTS, sample) for sample in sorted(f"own-{n}" for n in range(16))),
-        entry(COUNTS, "shared", files=(f"{won.index(True)}.parquet",)),
-    ]
+def test_sixteen_processes_lose_nothing(processes, any_lake):
+    processes.race(children.register_own_and_shared, 16)
+    *own, shared = any_lake.catalog.partitions(COUNTS)
+    assert own == [entry(COUNTS, sample) for sample in sorted(f"own-{n}" for n in range(16))]
+    assert shared in [entry(COUNTS, "shared", files=(f"{n}.parquet",)) for n in range(16)]

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from catalog_layout.backends.glue_shapes import Shapes
+from catalog_layout.backends.glue_format import GlueFormat
 from catalog_layout.commits.inventory import CommitLog
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.errors import CatalogError, DeclarationError, NewerFormatError
@@ -34,7 +34,7 @@ def test_throttling_and_passing_errors_are_retried(aws, lake):
     aws.throttle["BatchCreatePartition"] = 1
     aws.partition_errors[("b",)] = ["InternalServiceException", "OperationTimeoutException"]
     partitions = [entry(COUNTS, sample) for sample in "abc"]
-    assert lake.catalog.register(partitions)
+    lake.catalog.register(partitions)
     assert lake.catalog.partitions(COUNTS) == partitions
     assert (aws.throttle.total(), aws.partition_errors[("b",)]) == (0, [])
 
@@ -45,7 +45,8 @@ def test_a_lasting_error_stops_before_the_last_partition(aws, lake):
     with pytest.raises(CatalogError, match=r"sample='b'.*LimitExceeded"):
         lake.catalog.register(partitions)
     assert lake.catalog.partitions(COUNTS) == partitions[:1]
-    assert lake.catalog.register(partitions)
+    lake.catalog.register(partitions)
+    assert lake.catalog.partitions(COUNTS) == partitions
 
 
 def test_a_key_that_is_a_reserved_word_still_filters(lake):
@@ -65,7 +66,7 @@ def test_a_table_is_updated_only_on_a_real_difference(aws, lake):
 
 def test_athena_is_told_to_use_the_index_also_of_a_table_that_the_first_release_made(aws, lake):
     lake.catalog.declare([COUNTS])
-    older = Shapes(lake.storage.uri("")).table_input(COUNTS)
+    older = GlueFormat(lake.storage.uri("")).table_input(COUNTS)
     del older["Parameters"]["partition_filtering.enabled"]
     aws.client("glue").update_table(DatabaseName="lab_catalog", TableInput=older)
     lake.catalog.register([entry(COUNTS, "a")])
@@ -91,7 +92,7 @@ def test_an_update_that_lost_a_race_looks_again(aws, lake):
 def test_tables_that_are_not_ours_are_left_alone(aws, lake):
     glue = aws.client("glue")
     lake.catalog.declare([COUNTS])
-    theirs = Shapes("s3://another-lake/").table_input(DAILY)
+    theirs = GlueFormat("s3://another-lake/").table_input(DAILY)
     glue.create_table(DatabaseName="lab_catalog", TableInput=theirs)
     glue.create_database(DatabaseInput={"Name": "finance_catalog"})
     with pytest.raises(DeclarationError, match="left alone"):
@@ -111,7 +112,7 @@ def test_our_database_goes_with_its_last_table(aws, lake):
 
 def test_a_newer_format_is_refused(aws, lake):
     lake.catalog.declare([COUNTS])
-    newer = Shapes(lake.storage.uri("")).table_input(COUNTS)
+    newer = GlueFormat(lake.storage.uri("")).table_input(COUNTS)
     newer["Parameters"]["civiclake.format"] = "2"
     aws.client("glue").update_table(DatabaseName="lab_catalog", TableInput=newer)
     with pytest.raises(NewerFormatError):

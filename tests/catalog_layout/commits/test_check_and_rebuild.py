@@ -135,8 +135,10 @@ def test_a_commit_of_several_tables_is_replaced_swept_and_restored_as_one(any_la
         return Files(table, values, [path])
 
     parts = [files(COUNTS, "a", n=1), files(COUNTS, "b", n=2), files(TOTALS, n=3)]
-    kept, *_ = commit_files(any_lake, parts, {"inputs": "first"}).partitions
-    commit_files(any_lake, [kept, files(COUNTS, "c", n=4), files(TOTALS, n=5)], {"inputs": "next"})
+    commit_files(any_lake, parts, {"inputs": "first"})
+    commit_files(
+        any_lake, [parts[0], files(COUNTS, "c", n=4), files(TOTALS, n=5)], {"inputs": "next"}
+    )
     assert History(any_lake, TOTALS, ()).commits()[-1].body["inputs"] == "next"
     for _ in ("as written", "as restored"):
         assert rows_of(any_lake, COUNTS) + rows_of(any_lake, TOTALS) == [(1, "a"), (4, "c"), (5,)]

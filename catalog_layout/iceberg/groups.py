@@ -1,8 +1,8 @@
-"""What the mirror follows, and what has changed in it since the last refresh."""
+"""The groups of tables that the mirror shows, and what has changed since its last refresh."""
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from operator import methodcaller
 from typing import NamedTuple
 
 import msgspec
@@ -16,37 +16,42 @@ from catalog_layout.schema.tables import Column, Table, as_read
 from catalog_layout.storage.interface import Storage
 
 
-class Source(NamedTuple):
-    """Tables that show the same partition values, which those of the last one decide."""
+class TableGroup(NamedTuple):
+    """Tables that are refreshed together. Each shows the partition values that the last does."""
 
     tables: Mapping[str, Table]
     """By their names in Iceberg, as `namespace.table`."""
     keys: Sequence[Column]
     """The leading partition keys, by which the Iceberg tables are partitioned."""
     shown: Callable[[Catalog], list[Partition]]
+    """Finds the partitions of the last table."""
+
+    @property
+    def namespace(self) -> str:
+        return next(iter(self.tables)).partition(".")[0]
 
     @property
     def last_table(self) -> Table:
         return [*self.tables.values()][-1]
 
 
-def find_sources(catalog: Catalog, additions: Additions) -> list[Source]:
-    """Each schema of views among the additions, and then each table that none of them shows."""
+def table_groups(catalog: Catalog, additions: Additions) -> list[TableGroup]:
+    """A group for each schema of views, and one for each table that none of those shows."""
     schemas = {each.name: each for each in additions if isinstance(each, ViewSchema)}
     tables = {str(table): table for table in catalog.tables()}
     for declared in (each for each in additions if isinstance(each, Table)):
         tables[str(declared)] = as_read(declared, tables.get(str(declared)))
     shown = {table.location for schema in schemas.values() for table in schema.tables.values()}
-    sources = list(map(_of_views, schemas.values()))
+    groups = list(map(_of_views, schemas.values()))
     for table in (table for table in tables.values() if table.location not in shown):
         namespace = table.database.removesuffix(DATABASE_SUFFIX)
         name = table.folder if namespace in schemas else table.name
-        partitions = partial(_all_partitions, table)
-        sources.append(Source({f"{namespace}.{name}": table}, table.partition_keys, partitions))
-    return sources
+        partitions = methodcaller("partitions", table)
+        groups.append(TableGroup({f"{namespace}.{name}": table}, table.partition_keys, partitions))
+    return groups
 
 
-def advance(pins: Pins, shown: Sequence[Partition], storage: Storage) -> bool:
+def update_pins(pins: Pins, shown: Sequence[Partition], storage: Storage) -> bool:
     """Bring the pins up to what is shown now. Says whether that changed them."""
     generation, first_whole = pins.generation + 1, pins.first_whole_generation
     for partition in shown:
@@ -69,11 +74,7 @@ def advance(pins: Pins, shown: Sequence[Partition], storage: Storage) -> bool:
     return pins.generation == generation or pins.first_whole_generation != first_whole
 
 
-def _of_views(schema: ViewSchema) -> Source:
+def _of_views(schema: ViewSchema) -> TableGroup:
     *_, last = schema.tables.values()
     tables = {f"{schema.name}.{name}": table for name, table in schema.tables.items()}
-    return Source(tables, last.partition_keys[:1], lambda c: c.get(last, schema.choose(c, {})))
-
-
-def _all_partitions(table: Table, catalog: Catalog) -> list[Partition]:
-    return catalog.partitions(table)
+    return TableGroup(tables, last.partition_keys[:1], lambda c: c.get(last, schema.choose(c, {})))

@@ -69,7 +69,7 @@ def key_of(file: DataFile) -> PartitionKey:
     return tuple(file.partition[position] for position in range(len(file.partition)))
 
 
-def data_files(
+def describe_files(
     storage: Storage, keys: Sequence[Column], partitions: Iterable[Partition]
 ) -> list[DataFile]:
     """Each file's entry, from its footer. Its partition comes from the catalog."""
@@ -111,7 +111,7 @@ def _type(path: str, type_name: str) -> types.IcebergType:
 
 
 def _unreadable(stored: pa.Schema, table: Table) -> str | None:
-    """Our reader matches names in any case, and widens more types than Iceberg does."""
+    """Why Iceberg cannot read a file that we can: it matches case, and widens fewer types."""
     declared = {column.name: column.type for column in table.columns}
     for name, found in file_columns(stored.remove_metadata()):
         if name.lower() not in declared:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +14,7 @@ from catalog_layout.schema.column_types import glue_type
 from catalog_layout.schema.partitions import Filters, Partition
 from catalog_layout.schema.tables import Column, Table
 
-Shape = dict[str, Any]
+GlueObject = dict[str, Any]
 
 MAX_COMMENT_LENGTH = 255
 MAX_DESCRIPTION_LENGTH = 2048
@@ -31,17 +32,17 @@ _CONTENT = "civiclake.content"
 _PARQUET = "org.apache.hadoop.hive.ql.io.parquet"
 
 
-class Shapes:
-    """The shapes of the lake at `root`, an s3:// URL that ends in a slash."""
+class GlueFormat:
+    """For the lake at `root`, an s3:// URL that ends in a slash."""
 
     def __init__(self, root: str) -> None:
         self.root = root
 
-    def is_ours(self, shape: Shape) -> bool:
+    def is_ours(self, stored: GlueObject) -> bool:
         """Whether a table or a database was made for this lake."""
-        return bool(shape.get("Parameters", {}).get(LAKE) == self.root)
+        return bool(stored.get("Parameters", {}).get(LAKE) == self.root)
 
-    def table_input(self, table: Table, content: Partition | None = None) -> Shape:
+    def table_input(self, table: Table, content: Sequence[Partition] = ()) -> GlueObject:
         parameters = {
             "classification": "parquet",
             "EXTERNAL": "TRUE",
@@ -53,8 +54,8 @@ class Shapes:
             location = table.location
             parameters[_INDEXED] = "true"
         elif content:
-            location = content.location
-            parameters[_CONTENT] = json.dumps(_partition_parameters(content))
+            location = content[-1].location
+            parameters[_CONTENT] = json.dumps(_partition_parameters(content[-1]))
         else:
             location = f"{table.location}/empty"
         return {
@@ -66,37 +67,40 @@ class Shapes:
             "Parameters": parameters,
         }
 
-    def partition_input(self, partition: Partition) -> Shape:
+    def partition_input(self, partition: Partition) -> GlueObject:
         return {
             "Values": list(partition.values),
             "StorageDescriptor": self._descriptor(partition.table, partition.location),
             "Parameters": _partition_parameters(partition),
         }
 
-    def table(self, shape: Shape) -> Table:
-        version = int(shape["Parameters"][_FORMAT])
+    def require_known_version(self, stored: GlueObject) -> None:
+        version = int(stored["Parameters"][_FORMAT])
         if version > FORMAT_VERSION:
-            raise NewerFormatError(f"Glue table {shape['Name']}", version, FORMAT_VERSION)
-        tributary, bucket, folder = json.loads(shape["Parameters"][_FOLDER])
-        columns = _columns(shape["StorageDescriptor"]["Columns"])
-        keys = _columns(shape.get("PartitionKeys", []))
-        return Table(tributary, bucket, folder, columns, keys, shape.get("Description", ""))
+            raise NewerFormatError(f"Glue table {stored['Name']}", version, FORMAT_VERSION)
 
-    def partition(self, table: Table, shape: Shape) -> Partition:
-        parameters = dict(shape.get("Parameters", {}))
+    def table(self, stored: GlueObject) -> Table:
+        self.require_known_version(stored)
+        tributary, bucket, folder = json.loads(stored["Parameters"][_FOLDER])
+        columns = _columns(stored["StorageDescriptor"]["Columns"])
+        keys = _columns(stored.get("PartitionKeys", []))
+        return Table(tributary, bucket, folder, columns, keys, stored.get("Description", ""))
+
+    def partition(self, table: Table, stored: GlueObject) -> Partition:
+        parameters = dict(stored.get("Parameters", {}))
         files = msgspec.json.decode(parameters.pop(_FILES, "[]"), type=tuple[str, ...])
         adopted = bool(parameters.pop(_ADOPTED, ""))
-        location = shape["StorageDescriptor"]["Location"].removeprefix(self.root).rstrip("/")
-        return Partition(table, tuple(shape["Values"]), location, files, parameters, adopted)
+        location = stored["StorageDescriptor"]["Location"].removeprefix(self.root).rstrip("/")
+        return Partition(table, tuple(stored["Values"]), location, files, parameters, adopted)
 
-    def content(self, table: Table, shape: Shape | None) -> Partition | None:
-        """The one partition of an unpartitioned table."""
-        if not shape or _CONTENT not in shape["Parameters"]:
-            return None
-        parameters = json.loads(shape["Parameters"][_CONTENT])
-        return self.partition(table, {**shape, "Values": [], "Parameters": parameters})
+    def content(self, table: Table, stored: GlueObject) -> list[Partition]:
+        """The one partition of an unpartitioned table, if it has been written."""
+        if _CONTENT not in stored["Parameters"]:
+            return []
+        parameters = json.loads(stored["Parameters"][_CONTENT])
+        return [self.partition(table, {**stored, "Values": [], "Parameters": parameters})]
 
-    def _descriptor(self, table: Table, location: str) -> Shape:
+    def _descriptor(self, table: Table, location: str) -> GlueObject:
         return {
             "Columns": [_column_input(column) for column in table.columns],
             "Location": f"{self.root}{location}/",
@@ -130,17 +134,17 @@ def _partition_parameters(partition: Partition) -> dict[str, str]:
     }
 
 
-def _column_input(column: Column) -> Shape:
+def _column_input(column: Column) -> GlueObject:
     comment = _one_line(column.description, MAX_COMMENT_LENGTH)
     return {"Name": column.name, "Type": glue_type(column.type), "Comment": comment}
 
 
-def _columns(shapes: list[Shape]) -> tuple[Column, ...]:
+def _columns(stored_columns: list[GlueObject]) -> tuple[Column, ...]:
     columns = []
-    for shape in shapes:
+    for stored in stored_columns:
         # A column that someone gave a type we lack then shows as drift, and can be rebuilt.
         with suppress(DeclarationError):
-            columns.append(Column(shape["Name"], shape["Type"], shape.get("Comment", "")))
+            columns.append(Column(stored["Name"], stored["Type"], stored.get("Comment", "")))
     return tuple(columns)
 
 
