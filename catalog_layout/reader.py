@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 # DuckDB's own SHOW TABLES looks in the current schema alone, where the lake has nothing.
-_SHOW_TABLES = re.compile(r"\s*show\s+tables\s*;?\s*", re.IGNORECASE)
+SHOW_TABLES = re.compile(r"\s*show\s+tables[\s;]*", re.IGNORECASE)
 _QUALIFIED_TABLES = (
     "SELECT table_schema || '.' || table_name AS name FROM information_schema.tables ORDER BY name"
 )
@@ -73,7 +73,7 @@ class Reader:
 
     @contextmanager
     def _prepared(self, sql: str, parameters: Parameters | None) -> Iterator[str]:
-        statement = _QUALIFIED_TABLES if _SHOW_TABLES.fullmatch(sql) else sql
+        statement = _QUALIFIED_TABLES if SHOW_TABLES.fullmatch(sql) else sql
         relations = Relations(self._lake, self._additions, self.connection)
         try:
             self.forget_views()

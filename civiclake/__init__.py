@@ -4,14 +4,14 @@ import os
 
 TYPE_CHECKING = False  # Importing `typing` would lengthen the moment before Ctrl-C is handled.
 if TYPE_CHECKING:
-    from civiclake.connection import Connection
+    from civiclake.connection import LakeConnection
 
 
-def connect(home: str | os.PathLike[str] | None = None) -> "Connection":
+def connect(home: str | os.PathLike[str] | None = None) -> "LakeConnection":
     """The lake in the folder `home`, or else the one that the command line would use."""
     from pathlib import Path
 
-    from civiclake.connection import Connection
+    from civiclake.connection import LakeConnection
     from civiclake.home import Home
 
-    return Connection(Home(Path(home), os.environ) if home else Home.from_environment())
+    return LakeConnection(Home(Path(home), os.environ) if home else Home.from_environment())

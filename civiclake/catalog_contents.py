@@ -52,7 +52,7 @@ def droppable_table(home: Home, lake: Lake, name: str) -> Table:
     return table
 
 
-def view_schemas(home: Home) -> Additions:
+def additions(home: Home) -> Additions:
     return [*schemas_with_market(home.plan_rules), *user_tables(home)]
 
 

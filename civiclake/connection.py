@@ -11,8 +11,8 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from catalog_layout.engine import connect
 from catalog_layout.query.scans import empty_scan
 from catalog_layout.query.uses import Parameters
-from catalog_layout.reader import Reader, open_reader
-from civiclake.catalog_contents import user_table, view_schemas
+from catalog_layout.reader import SHOW_TABLES, Reader, open_reader
+from civiclake.catalog_contents import additions, user_table
 from civiclake.home import Home
 from civiclake.postgres.raw_views import define_raw_views, raw_table_names
 
@@ -31,7 +31,7 @@ NOTHING_IS_KEPT = (
 _CHANGES = {"CREATE", "INSERT", "UPDATE", "DELETE", "ALTER", "DROP", "MERGE_INTO"}
 
 
-class Connection:
+class LakeConnection:
     """Each call sees the lake and its settings as they are then, and leaves nothing open."""
 
     def __init__(self, home: Home, warn: Callable[[str], None] = warnings.warn) -> None:
@@ -61,10 +61,10 @@ class Connection:
         with (
             home.lake() as lake,
             lake.scratch() as scratch,
-            open_reader(lake, view_schemas(home)) as reader,
+            open_reader(lake, additions(home)) as reader,
         ):
-            if query.lower().replace(";", " ").split() == ["show", "tables"]:
-                query, parameters = "SELECT unnest(?) AS name", [self._table_names(reader)]
+            if SHOW_TABLES.fullmatch(query):
+                query, parameters = "SELECT unnest(?) AS name", [self._table_names(home, reader)]
             define_raw_views(reader.connection, query, home.postgres_url, scratch)
             with reader.result(query, parameters) as result:
                 if _changes_memory_only(reader.connection, query):
@@ -120,12 +120,12 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         pass
 
-    def _table_names(self, reader: Reader) -> list[str]:
+    def _table_names(self, home: Home, reader: Reader) -> list[str]:
         """A listing is not worth starting Postgres for."""
         names = [name for (name,) in reader.query("SHOW TABLES").fetchall()]
-        server = self.home.embedded_postgres
-        if self.home.settings.postgres_url or server.is_running():
-            names += raw_table_names(self.home.postgres_url())
+        server = home.embedded_postgres
+        if home.settings.postgres_url or server.is_running():
+            names += raw_table_names(home.postgres_url())
         elif server.data.exists():
             self._warn("Postgres is stopped, so live.* and mart.* are not listed. They do work.")
         return sorted(names)

@@ -10,7 +10,7 @@ from catalog_layout.commits.inventory import CommitLog
 from catalog_layout.defs.resources import LakeResource
 from catalog_layout.lake import Lake
 from catalog_layout.query.views import Additions
-from civiclake.catalog_contents import commit_logs, view_schemas
+from civiclake.catalog_contents import additions, commit_logs
 from civiclake.home import Home
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.intake.publishers import Publisher
@@ -41,7 +41,7 @@ class HomeLake(LakeResource):
         return self.home.reopened().lake()
 
     def additions(self) -> Additions:
-        return view_schemas(self.home.reopened())
+        return additions(self.home.reopened())
 
     def commit_logs(self, lake: Lake) -> Sequence[CommitLog]:
         return commit_logs(self.home.reopened(), lake)
@@ -60,8 +60,8 @@ class HomeHospitals(HospitalResource):
     def publishers(self) -> Mapping[str, Publisher]:
         return self.home.reopened().settings.hospitals
 
-    def load_options(self, publisher_id: str) -> LoadOptions:
-        return self.home.reopened().settings.load_options(publisher_id)
+    def load_options(self, publisher_id: str, **stated: object) -> LoadOptions:
+        return self.home.reopened().settings.load_options(publisher_id, **stated)
 
     def plan_rules(self) -> PlanRules:
         return self.home.reopened().plan_rules()

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from civiclake.connection import Connection
+from civiclake.connection import LakeConnection
 from civiclake.home import Home
 from civiclake.services.instance import open_instance
 from civiclake.services.runner import Runner
@@ -18,7 +18,7 @@ from civiclake.services.runner import Runner
 class LakeUnderTest(Runner):
     def sql(self, query: str, parameters: Any = None) -> list[tuple[Any, ...]]:
         """The rows that `civiclake sql` would print."""
-        with Connection(self.home).result(query, parameters) as result:
+        with LakeConnection(self.home).result(query, parameters) as result:
             return result.fetchall()
 
 

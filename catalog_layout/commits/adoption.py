@@ -85,22 +85,20 @@ def values_of(table: Table, folder: str) -> Values:
 
 
 def adopt_finished(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
-    """Adopt each partition announced in `_finished/`. One that is refused stops no other."""
+    """Adopt each partition announced in `_finished/`, and delete the announcement."""
     for flag in sorted(lake.storage.list(f"{FINISHED_FOLDER}/{table.location}")):
         folder = flag.key.removeprefix(f"{FINISHED_FOLDER}/").rpartition("/")[0]
-        (outcome,) = adopt_each(lake, table, [folder])
+        outcome = try_to_adopt(lake, table, folder)
         lake.storage.delete([flag.key])
         yield outcome
 
 
-def adopt_each(
-    lake: Lake, table: Table, folders: Iterable[str], **options: bool
-) -> Iterator[Written | CatalogError]:
-    for folder in folders:
-        try:
-            yield adopt(lake, table, folder, **options)
-        except (SchemaMismatchError, PartitionConflictError) as refusal:
-            yield refusal
+def try_to_adopt(lake: Lake, table: Table, folder: str, **options: bool) -> Written | CatalogError:
+    """A refusal is returned, so that it stops no other folder."""
+    try:
+        return adopt(lake, table, folder, **options)
+    except (SchemaMismatchError, PartitionConflictError) as refusal:
+        return refusal
 
 
 def _contents(storage: Storage, keys: Iterable[str]) -> dict[str, str]:

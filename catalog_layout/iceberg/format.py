@@ -128,7 +128,9 @@ def _unreadable(stored: pa.Schema, table: Table) -> str | None:
 
 def _storage_class(type_name: str) -> str:
     """Iceberg widens a type only to another of its class."""
-    element = type_name.removesuffix("[]")
+    element = type_name.replace("[]", "")
+    if "[" in element:
+        return "list of a fixed size"
     if element in INTEGER_BITS:
         return "integer"
     digits = decimal_digits(element)

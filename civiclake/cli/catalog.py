@@ -157,21 +157,23 @@ def register(
 
     Without --partition, the table's whole folder is searched.
     """
-    from catalog_layout.commits.adoption import adopt_each, foreign_folders
+    from catalog_layout.commits.adoption import foreign_folders, try_to_adopt
     from civiclake.catalog_contents import user_table
 
     home = Home.from_environment()
     table = user_table(home, name)
     with home.lake() as lake:
         folders = foreign_folders(lake.storage, table, _named_values(partition))
-        options = {"replace": replace, "missing_as_null": missing_as_null}
-        outcomes = list(adopt_each(lake, table, folders, **options))
+        outcomes = [
+            try_to_adopt(lake, table, folder, replace=replace, missing_as_null=missing_as_null)
+            for folder in folders
+        ]
         nothing = f"No files of another tool are in {lake.storage.uri(table.location)}."
     adopted = [_record(each) for each in outcomes if not isinstance(each, CatalogError)]
     if adopted or as_json or not outcomes:
         print_records(adopted, ["status", "rows", "location"], as_json, nothing)
-    if len(adopted) < len(outcomes):
-        raise CatalogError("\n".join(str(o) for o in outcomes if isinstance(o, CatalogError)))
+    if refusals := [str(each) for each in outcomes if isinstance(each, CatalogError)]:
+        raise CatalogError("\n".join(refusals))
 
 
 @app.command()
@@ -261,11 +263,11 @@ def rebuild(apply: ApplyOption = False, as_json: JsonOption = False) -> None:
 def export(as_json: JsonOption = False) -> None:
     """Write warehouse.duckdb: views over the lake as it is now, for any DuckDB client."""
     from catalog_layout.query.warehouse import export_warehouse
-    from civiclake.catalog_contents import view_schemas
+    from civiclake.catalog_contents import additions
 
     home = Home.from_environment()
     with home.lake() as lake:
-        views = export_warehouse(lake, view_schemas(home), home.warehouse)
+        views = export_warehouse(lake, additions(home), home.warehouse)
     if as_json:
         print_json({"path": home.warehouse, "views": views})
     else:

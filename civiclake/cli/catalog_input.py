@@ -85,7 +85,7 @@ def as_parquet(
             connection.execute(f"COPY (SELECT {selected} FROM cells) TO {literal(str(typed))}")
         except duckdb.Error as error:
             raise SchemaMismatchError(f"{path} does not fit {table}: {cause(error)}") from error
-    return typed, [_sentence(note) for note in cells.notes if _is_news(note)]
+    return typed, [_sentence(note) for note in cells.notes if _is_worth_showing(note)]
 
 
 def _read(path: Path, table: Table, options: ReadOptions, sheet: str | None) -> SourceTable:
@@ -202,11 +202,11 @@ def _doubt_about(column: Column, cells: SourceTable) -> str:
 
 
 def _sentence(note: Note) -> str:
-    """Its advice is left off if we lack that option."""
+    """The note's advice is left off if `catalog write` lacks the option that it names."""
     has_option = note.setting in ("", *OPTIONS)
     return note.sentence(lambda setting: f"--{setting.replace('_', '-')}", advise=has_option)
 
 
-def _is_news(note: Note) -> bool:
-    """Types are declared, and a partition's columns need not be in its file."""
+def _is_worth_showing(note: Note) -> bool:
+    """Not a guess at a type, as types are declared, nor a column that --partition may supply."""
     return not note.kind.leaves_text and note.kind is not NoteKind.NO_SUCH_COLUMN

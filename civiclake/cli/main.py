@@ -1,4 +1,4 @@
-"""The `civiclake` command. Each subcommand is imported only when it is asked for."""
+"""The `civiclake` command. Each group of commands is imported only when it is asked for."""
 
 import io
 import os
@@ -10,43 +10,32 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from civiclake.cli import top_level
 from civiclake.cli.output import print_note, print_text
 from civiclake.home import HOME_VARIABLE, Home
 from civiclake.settings.process import tune_process
 
-# Each name, and the function or Typer application in civiclake.cli that implements it.
-COMMANDS = {
-    "demo": "home:demo",
-    "init": "home:init",
-    "status": "home:status",
-    "up": "services:up",
-    "down": "services:down",
-    "worker": "services:worker",
-    "dagster": "services:dagster",
-    "sql": "sql:sql",
-    "hospital": "hospital.app:app",
-    "raw": "raw.app:app",
-    "catalog": "catalog:app",
-}
+# Functions of `top_level.py`, and the modules that hold a Typer application each.
+COMMANDS = ("demo", "init", "status", "up", "down", "worker", "dagster", "sql")
+GROUPS = {"hospital": "hospital.app", "raw": "raw.app", "catalog": "catalog"}
 
 
 class _LazyGroup(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return list(COMMANDS)
+        return [*COMMANDS, *GROUPS]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in COMMANDS:
-            return None
-        module, _, attribute = COMMANDS[cmd_name].partition(":")
-        target = getattr(import_module(f"civiclake.cli.{module}"), attribute)
         holder = typer.Typer(rich_markup_mode=None)
-        if isinstance(target, typer.Typer):
-            holder.add_typer(target, name=cmd_name, no_args_is_help=True)
+        if cmd_name in GROUPS:
+            group = import_module(f"civiclake.cli.{GROUPS[cmd_name]}").app
+            holder.add_typer(group, name=cmd_name, no_args_is_help=True)
         elif cmd_name == "dagster":  # All that follows it is Dagster's to read, --help too.
             unread = {"allow_extra_args": True, "ignore_unknown_options": True}
-            holder.command(cmd_name, context_settings=unread, add_help_option=False)(target)
+            holder.command(context_settings=unread, add_help_option=False)(top_level.dagster)
+        elif cmd_name in COMMANDS:
+            holder.command()(getattr(top_level, cmd_name))
         else:
-            holder.command(cmd_name)(target)
+            return None
         return typer.main.get_group(holder).commands[cmd_name]
 
 

@@ -23,7 +23,7 @@ SIZING_ROWS = 1000
 # A longer cell is printed whole, but does not widen its column.
 MAX_COLUMN_WIDTH = 80
 
-Row = Sequence[Any]
+ResultRow = Sequence[Any]
 
 
 class RowFormat(StrEnum):
@@ -95,7 +95,7 @@ def print_fields(fields: Mapping[str, object]) -> None:
 
 def print_rows(
     columns: Sequence[str],
-    rows: Iterable[Row],
+    rows: Iterable[ResultRow],
     form: RowFormat = RowFormat.TABLE,
     output: Path | None = None,
 ) -> None:
@@ -105,14 +105,10 @@ def print_rows(
 
         save_rows(columns, rows, output)
         return
-    printers = {
-        RowFormat.TABLE: _print_table,
-        RowFormat.CSV: _print_csv,
-        RowFormat.JSON: _print_objects,
-    }
     remaining = iter(rows)
     # A query that fails on its first rows then leaves no half-printed result.
     first = list(islice(remaining, SIZING_ROWS))
+    printers = {"table": _print_table, "csv": _print_csv, "json": _print_objects}
     printers[form](columns, chain(first, remaining))
 
 
@@ -163,7 +159,7 @@ def progress(description: str, *, in_bytes: bool = False) -> Iterator[Callable[.
         yield report
 
 
-def _print_table(columns: Sequence[str], rows: Iterator[Row]) -> None:
+def _print_table(columns: Sequence[str], rows: Iterator[ResultRow]) -> None:
     first = list(islice(rows, SIZING_ROWS))
     layout = []
     for index, name in enumerate(columns):
@@ -197,7 +193,7 @@ def _table_cell(value: Any) -> str:
     return _printable(as_text(value))
 
 
-def _print_csv(columns: Sequence[str], rows: Iterator[Row]) -> None:
+def _print_csv(columns: Sequence[str], rows: Iterator[ResultRow]) -> None:
     lines: Iterable[Iterable[Any]] = (map(_csv_cell, row) for row in chain([columns], rows))
     if sys.stdout.isatty():
         lines = ([_printable(as_text(cell)) for cell in line] for line in lines)
@@ -217,7 +213,7 @@ def _csv_cell(value: object) -> object:
     return value if value is None or type(value) in (int, float) else as_text(value)
 
 
-def _print_objects(columns: Sequence[str], rows: Iterator[Row]) -> None:
+def _print_objects(columns: Sequence[str], rows: Iterator[ResultRow]) -> None:
     keys = distinct(columns)
     opening = "[\n"
     for row in rows:

@@ -14,7 +14,7 @@ from catalog_layout.storage.locks import file_lock
 from civiclake.errors import SettingsError
 from civiclake.settings.schema import check_settings, parse_toml, read_settings_text
 
-Entries = dict[str, dict[str, Any] | None]
+Changes = dict[str, dict[str, Any] | None]
 _REMOVED = "removed by civiclake"
 
 
@@ -40,7 +40,7 @@ def _table(entry: object) -> dict[str, Any]:
     return {key: value for key, value in msgspec.to_builtins(entry).items() if value is not None}
 
 
-def _with_entries(text: str, section: str, entries: Entries, path: Path) -> str:
+def _with_entries(text: str, section: str, entries: Changes, path: Path) -> str:
     """Append if that gives valid TOML, since editing a file of thousands takes seconds."""
     if None in entries.values():
         return _edited(text, section, entries)
@@ -53,7 +53,7 @@ def _with_entries(text: str, section: str, entries: Entries, path: Path) -> str:
     return appended
 
 
-def _edited(text: str, section: str, entries: Entries) -> str:
+def _edited(text: str, section: str, entries: Changes) -> str:
     document = tomlkit.parse(text)
     listed: Any = document[section]
     for name, entry in entries.items():

@@ -73,14 +73,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     size_caps: SizeCaps = SizeCaps()
     tributaries: dict[str, Tributary] = {}
 
-    def load_options(self, publisher_id: str = "") -> LoadOptions:
-        """For hospital files, with what `[hospitals.<publisher_id>]` says of its own."""
+    def load_options(self, publisher_id: str, **stated: Any) -> LoadOptions:
+        """For hospital files. What is `stated`, and not None, overrides `[hospitals.<id>]`."""
         own = self.hospitals.get(publisher_id, Publisher())
-        return LoadOptions(
-            max_rejected=self.max_rejected if own.max_rejected is None else own.max_rejected,
-            encoding=own.encoding,
-            engine=EngineSettings(self.memory_limit, self.threads),
-        )
+        settings: dict[str, Any] = {
+            "max_rejected": self.max_rejected if own.max_rejected is None else own.max_rejected,
+            "encoding": own.encoding,
+            "engine": EngineSettings(self.memory_limit, self.threads),
+        }
+        return LoadOptions(**settings | {k: v for k, v in stated.items() if v is not None})
 
 
 # Each variable, and the setting that it overrides. A dot leads into a table.

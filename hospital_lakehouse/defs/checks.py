@@ -129,7 +129,7 @@ def _file_accepted(evidence: Evidence) -> Verdict:
         return Verdict(False, refusal.message, file | _refused_rows(state, refusal.rows), ERROR)
     if not state.files:
         return Verdict(False, no_file_yet(state.publisher_id), file, ERROR)
-    return Verdict(True, "No refusal stands.", file, ERROR)
+    return Verdict(True, "No file is currently refused.", file, ERROR)
 
 
 def no_file_yet(publisher_id: str) -> str:

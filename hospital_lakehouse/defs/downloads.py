@@ -43,7 +43,7 @@ download = dg.AssetSpec(
 def read_download(
     lake: Lake, publisher_id: str, url: str | None
 ) -> tuple[dg.MaterializeResult | None, Verdict]:
-    """What `download` holds, if anything, and the verdict on the URL. No request is made."""
+    """The materialization of `download`, if any, and its check's result, from stored state."""
     if url is None:
         says = "No URL is recorded: this publisher's files come by the inbox or the command line."
         return _downloaded("none", {"url": says}), Verdict(True, says, severity=ERROR)
@@ -120,16 +120,16 @@ def fetch_batch(
     add_publishers(instance, list(links))
     notable = []
     with lake.open() as opened:
-        for visit in poll(opened, links.values(), hospitals.load_options):
-            name = visit.publisher_id
+        for result in poll(opened, links.values(), hospitals.load_options):
+            name = result.publisher_id
             held, verdict = read_download(opened, name, links[name].url)
             for event in unreported(instance, held, name) if held else ():
                 context.log_event(event)
             verdict.report(context, DOWNLOAD_SUCCEEDED, name)
-            if visit.status is not LinkStatus.UNCHANGED:
-                notable.append(visit)
-    notable.sort(key=lambda visit: (visit.status is LinkStatus.LOADED, visit.publisher_id))
-    failed = [visit for visit in notable if visit.status is not LinkStatus.LOADED]
+            if result.status is not LinkStatus.UNCHANGED:
+                notable.append(result)
+    notable.sort(key=lambda result: (result.status is LinkStatus.LOADED, result.publisher_id))
+    failed = [result for result in notable if result.status is not LinkStatus.LOADED]
     metadata: Metadata = {"asked": len(links), "failed": len(failed)}
     metadata |= listing("changed_or_failed", list(map(asdict, notable)), "civiclake hospital list")
     # Among hundreds of URLs a few are always dead. Each fails its own check, and not the run.

@@ -1,7 +1,6 @@
 """One step for each publisher: fetch and load what the run selects, then report what is stored."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -59,15 +58,19 @@ class LoadConfig(dg.Config):
     def stated(self) -> dict[str, object]:
         return self.model_dump(exclude_defaults=True)
 
-    def applied_to(self, options: LoadOptions) -> LoadOptions:
+    def load_options(self, hospitals: HospitalResource, publisher_id: str) -> LoadOptions:
         try:
             as_of = date.fromisoformat(self.as_of) if self.as_of else None
         except ValueError:
             raise HospitalError(f"as_of is {self.as_of!r}. Write it as YYYY-MM-DD.") from None
-        if self.max_rejected is not None:
-            options = replace(options, max_rejected=self.max_rejected)
-        encoding = self.encoding or options.encoding
-        return replace(options, as_of=as_of, replaces=self.replace, encoding=encoding)
+        return hospitals.load_options(
+            checked_publisher(publisher_id),
+            as_of=as_of,
+            max_rejected=self.max_rejected,
+            replaces=self.replace,
+            encoding=self.encoding or None,
+            announce=False,
+        )
 
     def run_config(self) -> dict[str, object]:
         return {"ops": {LOAD_OP: {"config": self.stated}}}
@@ -124,8 +127,7 @@ def _update(
     before = None if selected >= _LOADED.keys() else publisher_state(lake, publisher_id)
     failures = []
     try:
-        settings = hospitals.load_options(checked_publisher(publisher_id))
-        options = replace(config.applied_to(settings), announce=False)
+        options = config.load_options(hospitals, publisher_id)
         if DOWNLOAD in selected:
             failures += _fetch(lake, hospitals, publisher_id, options)
         if selected & _LOADED.keys():
@@ -143,8 +145,8 @@ def _fetch(
     from hospital_lakehouse.sources.polling import poll
 
     links = [link for link in links_of(hospitals.publishers) if link.publisher_id == publisher_id]
-    visits = poll(lake, links, lambda _: options)
-    return [visit.problem for visit in visits if visit.status is LinkStatus.DOWNLOAD_FAILED]
+    results = poll(lake, links, lambda _: options)
+    return [result.problem for result in results if result.status is LinkStatus.DOWNLOAD_FAILED]
 
 
 def _load(

@@ -30,7 +30,8 @@ class HospitalResource(dg.ConfigurableResource):
     def publishers(self) -> Mapping[str, Publisher]: ...
 
     @abstractmethod
-    def load_options(self, publisher_id: str) -> LoadOptions: ...
+    def load_options(self, publisher_id: str, **stated: object) -> LoadOptions:
+        """The publisher's settings, overridden by each `stated` option that is not None."""
 
     @abstractmethod
     def plan_rules(self) -> PlanRules: ...

@@ -201,7 +201,7 @@ def _forget(instance: dg.DagsterInstance, publisher_id: str, *, keep_partition: 
 
 
 def _unreported_notices(instance: dg.DagsterInstance, lake: Lake) -> Iterator[tuple[str, str]]:
-    """Some publishers' newest notices. One is kept until its run has ended, and older ones go."""
+    """Each publisher's newest notice, unless its run is under way. Spent ones are deleted."""
     for publisher_id, notices in islice(waiting_notices(lake).items(), NOTICES_IN_FLIGHT):
         if run := _latest_run(instance, notices[0]):
             if not _has_ended(run):

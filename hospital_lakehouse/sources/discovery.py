@@ -69,9 +69,10 @@ def read_index(downloader: Downloader, url: str, honour_robots: bool = False) ->
             text = stream.read().decode()
         if locations := parse_index(text, without_credentials(page.url)):
             return locations
-    found = "has no location-name" if file.format is Format.DELIMITED else ""
+    is_text = file.format is Format.DELIMITED
+    problem = "has no location-name" if is_text else f"is {file.format.description}"
     raise HospitalError(
-        f"{file.name} {found or f'is {file.format.description}'}, so it lists no price files. "
+        f"{file.name} {problem}, so it lists no price files. "
         "Look for the site's price transparency page, and use `civiclake hospital add`."
     )
 
@@ -90,7 +91,7 @@ def parse_index(text: str, base_url: str) -> list[Location]:
     return list(dict.fromkeys(found))
 
 
-def offers(
+def suggest(
     locations: list[Location], site: str, recorded: Mapping[str, Publisher]
 ) -> list[Suggestion]:
     """A location that was added before keeps its id. No other takes an id that is in use."""
@@ -99,34 +100,34 @@ def offers(
     by_url = {p.url: key for key, p in recorded.items() if key not in named}
     listed = {location.url for location in locations}
     first_with_url: dict[str, str] = {}
-    offered: dict[str, Suggestion] = {}
+    suggested: dict[str, Suggestion] = {}
     for location in locations:
         known = [by_name.get(location.name), by_url.get(location.url)]
         # Two locations may have one name: a publisher whose URL is still listed stays with it.
         earlier = (k for k in known if k and recorded[k].url not in listed - {location.url})
         fresh = (key for key in _suggested_ids(location.name) if key not in recorded)
-        key = next(key for key in chain(earlier, fresh) if key not in offered)
+        key = next(key for key in chain(earlier, fresh) if key not in suggested)
         problem = _problem_with(location.url)
         first = key if problem else first_with_url.setdefault(location.url, key)
         shares_with = None if first == key else first
-        offered[key] = Suggestion(key, location.name, location.url, shares_with, problem)
-    return list(offered.values())
+        suggested[key] = Suggestion(key, location.name, location.url, shares_with, problem)
+    return list(suggested.values())
 
 
-def chosen(offered: list[Suggestion], site: str, only: list[str] | None) -> dict[str, Publisher]:
+def chosen(suggested: list[Suggestion], site: str, only: list[str] | None) -> dict[str, Publisher]:
     """The publishers with the ids in `only`, or else one for each file."""
-    usable = {offer.publisher_id: offer for offer in offered if not offer.problem}
+    usable = {each.publisher_id: each for each in suggested if not each.problem}
     if unknown := sorted(set(only or ()) - usable.keys()):
         raise HospitalError(f"{without_credentials(site)} offers no file for {', '.join(unknown)}.")
     return {
-        key: Publisher(name=offer.name, url=offer.url, site=_without_user(site))
-        for key, offer in usable.items()
-        if (key in only if only else not offer.shares_file_with)
+        key: Publisher(name=each.name, url=each.url, site=_without_user(site))
+        for key, each in usable.items()
+        if (key in only if only else not each.shares_file_with)
     }
 
 
 def relisted(locations: list[Location], name: str | None, last_url: str) -> Location | None:
-    """The location that had `name` and `last_url`, which is without its secrets, as listed now."""
+    """Today's entry for the location that had `name` and `last_url` (without its secrets)."""
     usable = [location for location in locations if not _problem_with(location.url)]
     namesakes = [each for each in usable if each.name.casefold() == (name or "").casefold()]
     candidates = namesakes or usable

@@ -86,13 +86,13 @@ def load_fetched(lake: Lake, link: Link, admission: Admission, options: LoadOpti
     try:
         result = load(lake, admission, replace(options, restores=bool(copy and copy.has_returned)))
     except FILE_FAULTS:
-        _settle(lake, link, admission, standing_refusal(lake, link.publisher_id))
+        _record_outcome(lake, link, admission, standing_refusal(lake, link.publisher_id))
         raise
-    _settle(lake, link, admission, None)
+    _record_outcome(lake, link, admission, None)
     return result
 
 
-def _settle(lake: Lake, link: Link, admission: Admission, refusal: Refusal | None) -> None:
+def _record_outcome(lake: Lake, link: Link, admission: Admission, refusal: Refusal | None) -> None:
     with changing_state(lake, link.publisher_id, link.url) as state:
         if copy := _copy_of(state, admission):
             copy.refusal, copy.has_returned = refusal, copy.has_returned and refusal is not None

@@ -1,8 +1,7 @@
-"""The URLs to ask, and what comes of asking. Light to import: no HTTP library."""
+"""The URLs to ask, and the result of asking one. Quick to import: no HTTP library."""
 
 import zlib
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from urllib.parse import urlsplit
@@ -34,7 +33,7 @@ class LinkStatus(StrEnum):
 
 
 @dataclass(frozen=True)
-class Visit:
+class FetchResult:
     publisher_id: str
     url: str
     """The link that was asked, without its secrets."""
@@ -60,11 +59,3 @@ def links_of(recorded: Mapping[str, Publisher], only: Collection[str] | None = N
 def batch_of(link: Link, batches: int) -> int:
     """All of a host's links fall into one batch, which can then keep that host's pace."""
     return zlib.crc32(link.host.encode()) % batches
-
-
-def by_host(links: Iterable[Link]) -> list[list[Link]]:
-    """The hosts with the most links come first, as they take longest."""
-    hosts = defaultdict(list)
-    for link in links:
-        hosts[link.host].append(link)
-    return sorted(hosts.values(), key=len, reverse=True)

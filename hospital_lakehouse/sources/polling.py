@@ -19,7 +19,7 @@ from hospital_lakehouse.runs.attempts import was_removed
 from hospital_lakehouse.runs.catalog import history, registered_runs
 from hospital_lakehouse.sources.discovery import Location, index_url, read_index
 from hospital_lakehouse.sources.fetching import ON_REQUEST, ReadIndex, fetch, load_fetched
-from hospital_lakehouse.sources.links import Link, LinkStatus, Visit, by_host
+from hospital_lakehouse.sources.links import FetchResult, Link, LinkStatus
 from hospital_lakehouse.sources.url_state import UrlState, read_state
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
@@ -65,17 +65,17 @@ def poll(
     links: Iterable[Link],
     options_of: Callable[[str], LoadOptions],
     policy: DownloadPolicy = UNATTENDED,
-) -> Iterator[Visit]:
-    """One visit for each link, as it ends. No publisher's failure stops another."""
+) -> Iterator[FetchResult]:
+    """One result for each link, as it ends. No publisher's failure stops another."""
     waiting = []
     _ = lake.storage, lake.catalog  # opened once, before the threads share them
     # This pool's threads do not keep the process alive, so Ctrl-C ends a long download at once.
     with Downloader(policy) as downloader, ThreadPool(HOSTS_AT_ONCE) as pool:
         ask = partial(_ask, lake, downloader, _Indexes(downloader), options_of)
         # A host is asked by one thread, so the others never queue for its pace.
-        hosts = pool.imap_unordered(lambda own: list(map(ask, own)), by_host(links))
+        hosts = pool.imap_unordered(lambda own: list(map(ask, own)), _by_host(links))
         for answer in chain.from_iterable(hosts):
-            if isinstance(answer, Visit):
+            if isinstance(answer, FetchResult):
                 yield answer
             else:
                 waiting.append(answer)
@@ -84,28 +84,36 @@ def poll(
         yield _load(lake, file)
 
 
+def _by_host(links: Iterable[Link]) -> list[list[Link]]:
+    """The hosts with the most links come first, as they take longest."""
+    hosts = defaultdict(list)
+    for link in links:
+        hosts[link.host].append(link)
+    return sorted(hosts.values(), key=len, reverse=True)
+
+
 def _ask(
     lake: Lake,
     downloader: Downloader,
     indexes: ReadIndex,
     options_of: Callable[[str], LoadOptions],
     link: Link,
-) -> Visit | _Waiting:
+) -> FetchResult | _Waiting:
     try:
         honour_robots = not link.ignore_robots
         admission = fetch(lake, downloader, link, honour_robots=honour_robots, read_index=indexes)
         options = options_of(link.publisher_id)
         copy = read_state(lake, link.publisher_id, link.url).copy
-        if not (copy and copy.has_returned) and _is_dealt_with(lake, admission, options):
-            return _visit(lake, link, LinkStatus.UNCHANGED)
+        if not (copy and copy.has_returned) and _was_loaded_or_removed(lake, admission, options):
+            return _result(lake, link, LinkStatus.UNCHANGED)
     except Exception as error:
-        return _visit(lake, link, LinkStatus.DOWNLOAD_FAILED, _problem(link, error))
+        return _result(lake, link, LinkStatus.DOWNLOAD_FAILED, _problem(link, error))
     if copy and copy.refusal and copy.refusal.would_repeat(admission, options):
-        return _visit(lake, link, LinkStatus.LOAD_FAILED, copy.refusal.message)
+        return _result(lake, link, LinkStatus.LOAD_FAILED, copy.refusal.message)
     return _Waiting(link, admission, options, copy.loads_begun if copy else 0)
 
 
-def _is_dealt_with(lake: Lake, admission: Admission, options: LoadOptions) -> bool:
+def _was_loaded_or_removed(lake: Lake, admission: Admission, options: LoadOptions) -> bool:
     """The catalog decides this, and not the server: a 304 may follow a load that crashed."""
     return any(
         run.source_file_id == admission.source_file_id
@@ -114,19 +122,19 @@ def _is_dealt_with(lake: Lake, admission: Admission, options: LoadOptions) -> bo
     ) or was_removed(lake, admission.publisher_id, admission.source_file_id)
 
 
-def _load(lake: Lake, file: _Waiting) -> Visit:
+def _load(lake: Lake, file: _Waiting) -> FetchResult:
     try:
         load_fetched(lake, file.link, file.admission, file.options)
     except Exception as error:
-        return _visit(lake, file.link, LinkStatus.LOAD_FAILED, _problem(file.link, error))
-    return _visit(lake, file.link, LinkStatus.LOADED)
+        return _result(lake, file.link, LinkStatus.LOAD_FAILED, _problem(file.link, error))
+    return _result(lake, file.link, LinkStatus.LOADED)
 
 
-def _visit(lake: Lake, link: Link, status: LinkStatus, problem: str = "") -> Visit:
+def _result(lake: Lake, link: Link, status: LinkStatus, problem: str = "") -> FetchResult:
     state = UrlState(without_credentials(link.url))
     with suppress(CatalogError, OSError):  # The problem may be that the lake cannot be read.
         state = read_state(lake, link.publisher_id, link.url)
-    return Visit(link.publisher_id, state.url, status, problem, state.index_failure or "")
+    return FetchResult(link.publisher_id, state.url, status, problem, state.index_failure or "")
 
 
 def _problem(link: Link, error: Exception) -> str:

@@ -27,7 +27,7 @@ HEADINGS = {
 }
 _SHARE = re.compile(r"(\d*[.,]?\d+(?:e-?\d{1,2})?)\s*(%?)", re.IGNORECASE)
 
-Row = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 
 
 class PublisherList(NamedTuple):
@@ -62,7 +62,7 @@ def read_publishers(path: Path) -> PublisherList:
     return PublisherList(publishers, lines_without_url)
 
 
-def _rows(path: Path) -> Iterator[Row]:
+def _rows(path: Path) -> Iterator[NumberedRow]:
     """The rows that hold anything, trimmed, each with its line number."""
     file = SourceFile(path, str(path))
     if file.format is not Format.DELIMITED:
@@ -82,7 +82,7 @@ def _rows(path: Path) -> Iterator[Row]:
         raise HospitalError(f"{path}, line {reader.line_num}: {error}.") from error
 
 
-def _find_header(path: Path, rows: Iterator[Row]) -> tuple[list[str], dict[str, int]]:
+def _find_header(path: Path, rows: Iterator[NumberedRow]) -> tuple[list[str], dict[str, int]]:
     for _, cells in rows:
         headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
         columns = {

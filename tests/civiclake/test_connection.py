@@ -89,6 +89,14 @@ def test_postgres_starts_only_for_a_query_that_names_its_tables(live, cli, home)
     assert civiclake.connect().sql("FROM mart.codes").height == 2
 
 
+def test_a_listing_follows_the_settings_as_they_are_now(live, postgres_url, home, monkeypatch):
+    monkeypatch.delenv("CIVICLAKE_POSTGRES_URL")
+    lake = civiclake.connect()
+    assert live not in lake.sql("SHOW TABLES")["name"]
+    home.settings_file.write_text(f'postgres_url = "{postgres_url}"')
+    assert live in lake.sql("SHOW TABLES")["name"]
+
+
 def test_a_change_that_vanishes_says_so(cli, tmp_path):
     assert "Nothing is kept" in cli("sql", "CREATE TABLE t AS SELECT 1").stderr
     assert not cli("sql", "PIVOT (SELECT 1 AS a) ON a").stderr

@@ -5,54 +5,26 @@ from collections import Counter
 import msgspec
 import typer
 
-from catalog_layout.lake import Lake
 from civiclake.cli.hospital import benchmark, study
 from civiclake.cli.hospital.answers import changes, compare, market, payers
 from civiclake.cli.hospital.loading import ingest
-from civiclake.cli.hospital.sources import (
-    Publishers,
-    add,
-    discover,
-    fetch,
-    list_publishers,
-)
-from civiclake.cli.hospital.upkeep import cleanup, rebuild, remove, runs_of
+from civiclake.cli.hospital.sources import Publishers, add, discover, fetch, list_publishers
+from civiclake.cli.hospital.upkeep import cleanup, rebuild, remove, runs_of, verify
 from civiclake.cli.output import (
     JsonOption,
     OutputOption,
     print_records,
     print_rows,
     print_text,
-    progress,
 )
 from civiclake.home import Home
-from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.models.findings import SEVERITIES, Finding
-from hospital_lakehouse.runs.catalog import Run, current
-from hospital_lakehouse.runs.publication import publisher_lock
-from hospital_lakehouse.runs.verification import read_manifest, verify
+from hospital_lakehouse.runs.catalog import current
+from hospital_lakehouse.runs.verification import read_manifest
 
 app = typer.Typer(help="Load hospital price files, and ask what they say.")
-app.command()(ingest)
 
 
-@app.command("verify")
-def verify_runs(publishers: Publishers = None, as_json: JsonOption = False) -> None:
-    """Check every run's manifest, archived source and Parquet files against their digests."""
-    records: list[dict[str, str]] = []
-    with Home.from_environment().lake() as lake, progress("Verifying") as report:
-        chosen = sorted({run.publisher_id for run in runs_of(lake, publishers)})
-        for done, publisher_id in enumerate(chosen):
-            report(done, len(chosen))
-            # Without the lock, a run that is being repaired or removed would look damaged.
-            with publisher_lock(lake, publisher_id):
-                records += (_verified(lake, run) for run in runs_of(lake, [publisher_id]))
-    print_records(records, ["publisher_id", "period", "run_id", "status"], as_json, "No runs yet.")
-    if problems := [record["problem"] for record in records if record["problem"]]:
-        raise DamagedRunError("\n".join(problems))
-
-
-@app.command()
 def findings(
     publishers: Publishers = None, output: OutputOption = None, as_json: JsonOption = False
 ) -> None:
@@ -82,20 +54,12 @@ def findings(
             _print_details(finding)
 
 
+_LOADING = (ingest, verify, findings)
 _ANSWERS = (compare, *study.COMMANDS, changes, market, payers)
-for command in (*_ANSWERS, add, discover, fetch, rebuild, cleanup, remove):
+for command in (*_LOADING, *_ANSWERS, add, discover, fetch, rebuild, cleanup, remove):
     app.command()(command)
 app.command("list")(list_publishers)
 app.add_typer(benchmark.app, name="benchmark", no_args_is_help=True)
-
-
-def _verified(lake: Lake, run: Run) -> dict[str, str]:
-    record = {"publisher_id": run.publisher_id, "period": run.period, "run_id": run.run_id}
-    try:
-        verify(lake, run)
-    except DamagedRunError as error:
-        return record | {"status": "damaged", "problem": str(error)}
-    return record | {"status": "verified", "problem": ""}
 
 
 def _print_details(finding: Finding) -> None:

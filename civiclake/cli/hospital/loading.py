@@ -32,7 +32,8 @@ from hospital_lakehouse.intake.publishers import Publisher
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.sources.links import Link
 
-SAID_AT_LOAD = ("no_payer_rates", "date_in_doubt")
+# The findings that `ingest` prints as warnings.
+URGENT_FINDINGS = ("no_payer_rates", "date_in_doubt")
 
 
 def ingest(
@@ -69,13 +70,12 @@ def ingest(
     home = Home.from_environment()
 
     def load(lake: Lake, source: str, publisher_id: str) -> LoadResult:
-        options = home.settings.load_options(publisher_id)
-        options = replace(
-            options,
-            as_of=as_of.date() if as_of else None,
-            max_rejected=options.max_rejected if max_rejected is None else max_rejected,
+        options = home.settings.load_options(
+            publisher_id,
+            as_of=as_of and as_of.date(),
+            max_rejected=max_rejected,
             replaces=replaces,
-            encoding=encoding or options.encoding,
+            encoding=encoding or None,
             repair=repair,
         )
         return _load(home, lake, source, publisher_id, options)
@@ -194,4 +194,5 @@ def _warnings(result: LoadResult) -> Iterator[str]:
             f"definitions and {rejections.cells:,} single cells were set aside in "
             f"hospital.rejected_row. The first, {first.place}: {first.reason}."
         )
-    yield from (found.message for found in result.manifest.inspection if found.code in SAID_AT_LOAD)
+    findings = result.manifest.inspection
+    yield from (finding.message for finding in findings if finding.code in URGENT_FINDINGS)

@@ -102,12 +102,12 @@ def discover(
     home, url = Home.from_environment(), discovery.index_url(site)
     with Downloader(ON_REQUEST) as downloader:
         locations = discovery.read_index(downloader, url)
-    offers = discovery.offers(locations, url, home.settings.hospitals)
-    chosen = discovery.chosen(offers, url, only) if add_all or only else {}
+    suggested = discovery.suggest(locations, url, home.settings.hospitals)
+    chosen = discovery.chosen(suggested, url, only) if add_all or only else {}
     statuses = {record["publisher_id"]: record["status"] for record in _record(home, chosen)}
     records = [
-        _shown(asdict(offer)) | {"status": statuses.get(offer.publisher_id), "note": offer.note}
-        for offer in offers
+        _shown(asdict(each)) | {"status": statuses.get(each.publisher_id), "note": each.note}
+        for each in suggested
     ]
     shown = ["publisher_id", *(["status"] if chosen else []), "name", "note", "url"]
     print_records(records, shown, as_json, "")
@@ -121,21 +121,21 @@ def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
 
     home = Home.from_environment()
     links = links_of(home.settings.hospitals, publishers)
-    visits = []
+    results = []
     with home.lake() as lake, progress("Fetching") as report:
-        for visit in poll(lake, links, home.settings.load_options):
-            visits.append(visit)
-            report(len(visits), len(links))
-    visits.sort(key=lambda visit: visit.publisher_id)
+        for result in poll(lake, links, home.settings.load_options):
+            results.append(result)
+            report(len(results), len(links))
+    results.sort(key=lambda result: result.publisher_id)
     if_none = "No publisher has a URL yet. See `civiclake hospital add` and `discover`."
-    print_records(list(map(asdict, visits)), ["publisher_id", "status"], as_json, if_none)
-    if len(visits) > 1 and not as_json:
-        counts = Counter(visit.status for visit in visits)
+    print_records(list(map(asdict, results)), ["publisher_id", "status"], as_json, if_none)
+    if len(results) > 1 and not as_json:
+        counts = Counter(result.status for result in results)
         print_text(", ".join(f"{count:,} {status}" for status, count in counts.most_common()))
-    for visit in visits:
-        if visit.warning:
-            print_note(f"warning: {visit.publisher_id}: {visit.warning}")
-    fail_on({visit.publisher_id: visit.problem for visit in visits if visit.problem})
+    for result in results:
+        if result.warning:
+            print_note(f"warning: {result.publisher_id}: {result.warning}")
+    fail_on({result.publisher_id: result.problem for result in results if result.problem})
 
 
 def list_publishers(as_json: JsonOption = False) -> None:

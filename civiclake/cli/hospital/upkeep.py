@@ -1,6 +1,6 @@
-"""`civiclake hospital rebuild`, `cleanup` and `remove`: after an upgrade, damage or a mistake."""
+"""`civiclake hospital verify`, `rebuild`, `cleanup` and `remove`: looking after stored runs."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated
 
@@ -20,9 +20,25 @@ from civiclake.cli.output import (
 )
 from civiclake.home import Home
 from hospital_lakehouse import ingest
-from hospital_lakehouse.errors import REFUSALS, HospitalError
-from hospital_lakehouse.runs import removal, retention
+from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError
+from hospital_lakehouse.runs import removal, retention, verification
 from hospital_lakehouse.runs.catalog import Run, registered_runs
+from hospital_lakehouse.runs.publication import publisher_lock
+
+_RUN_COLUMNS = ("publisher_id", "period", "run_id", "status")
+
+
+def verify(publishers: Publishers = None, as_json: JsonOption = False) -> None:
+    """Check every run's manifest, archived source and Parquet files against their digests."""
+    records: list[dict[str, str]] = []
+    with Home.from_environment().lake() as lake:
+        for publisher_id in _in_turn(lake, publishers, "Verifying"):
+            # Without the lock, a run that is being repaired or removed would look damaged.
+            with publisher_lock(lake, publisher_id):
+                records += (_verified(lake, run) for run in runs_of(lake, [publisher_id]))
+    print_records(records, _RUN_COLUMNS, as_json, "No runs yet.")
+    if problems := [record["problem"] for record in records if record["problem"]]:
+        raise DamagedRunError("\n".join(problems))
 
 
 def rebuild(
@@ -30,21 +46,18 @@ def rebuild(
 ) -> None:
     """Verify every loaded file's run, and build it again from the archive if need be."""
     home = Home.from_environment()
-    records: list[dict[str, object]] = []
-    problems = {}
-    with home.lake() as lake, progress("Rebuilding") as report:
-        chosen = sorted({run.publisher_id for run in runs_of(lake, publishers)})
-        for done, publisher_id in enumerate(chosen):
-            report(done, len(chosen))
-            options = home.settings.load_options(publisher_id)
-            if max_rejected is not None:
-                options = replace(options, max_rejected=max_rejected)
+    records, problems = [], {}
+    with home.lake() as lake:
+        for publisher_id in _in_turn(lake, publishers, "Rebuilding"):
+            options = home.settings.load_options(publisher_id, max_rejected=max_rejected)
             try:
-                records += map(_rebuilt, ingest.rebuild(lake, publisher_id, options))
+                for result in ingest.rebuild(lake, publisher_id, options):
+                    status = "verified" if result.reused else "rebuilt"
+                    records.append(_record(result.manifest.run, status))
             except (*REFUSALS, CatalogError, OSError) as error:
                 problems[publisher_id] = str(error)
     if_none = "Not all could be rebuilt." if problems else "No runs yet."
-    print_records(records, ["publisher_id", "period", "run_id", "status"], as_json, if_none)
+    print_records(records, _RUN_COLUMNS, as_json, if_none)
     fail_on(problems)
 
 
@@ -120,20 +133,31 @@ def runs_of(lake: Lake, publishers: list[str] | None) -> list[Run]:
     return runs
 
 
-def _rebuilt(outcome: ingest.LoadResult) -> dict[str, object]:
-    run = outcome.manifest.run
-    return {
-        "publisher_id": run.publisher_id,
-        "period": run.period,
-        "run_id": run.run_id,
-        "status": "verified" if outcome.reused else "rebuilt",
-    }
+def _in_turn(lake: Lake, publishers: list[str] | None, doing: str) -> Iterator[str]:
+    """The ids of those publishers, under a progress bar."""
+    chosen = sorted({run.publisher_id for run in runs_of(lake, publishers)})
+    with progress(doing) as report:
+        for done, publisher_id in enumerate(chosen):
+            report(done, len(chosen))
+            yield publisher_id
+
+
+def _verified(lake: Lake, run: Run) -> dict[str, str]:
+    try:
+        verification.verify(lake, run)
+    except DamagedRunError as error:
+        return _record(run, "damaged") | {"problem": str(error)}
+    return _record(run, "verified") | {"problem": ""}
+
+
+def _record(run: Run, status: str) -> dict[str, str]:
+    return dict(zip(_RUN_COLUMNS, (run.publisher_id, run.period, run.run_id, status), strict=True))
 
 
 def _refresh_warehouse(home: Home, lake: Lake) -> None:
     """Its views name files, and may be older than the rebuild. Dagster refreshes it hourly."""
     if home.warehouse.exists():
         from catalog_layout.query.warehouse import export_warehouse
-        from civiclake.catalog_contents import view_schemas
+        from civiclake.catalog_contents import additions
 
-        export_warehouse(lake, view_schemas(home), home.warehouse)
+        export_warehouse(lake, additions(home), home.warehouse)

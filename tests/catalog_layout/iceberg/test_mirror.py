@@ -123,6 +123,21 @@ def test_added_and_widened_columns_follow(lake, engine):
     assert set(engine.scan(NAME).collect().rows()) == {(None, 1, "old"), ("x", 2**40, "new")}
 
 
+@pytest.mark.parametrize(
+    ("declared", "column", "found"),
+    [
+        ("double[][]", pa.array([[[1]]], pa.list_(pa.list_(pa.int32()))), "INTEGER[][]"),
+        ("float[]", pa.array([[1, 2]], pa.list_(pa.float32(), 2)), "FLOAT[2]"),
+    ],
+)
+def test_a_list_that_other_engines_cannot_read_is_not_mirrored(lake, declared, column, found):
+    table = with_columns(COUNTS, n=declared)
+    put_parquet(lake, f"{table.location}/sample=s/x", pa.table({"n": column}))
+    adopt(lake, table, f"{table.location}/sample=s")
+    [failed] = refresh_mirror(lake)
+    assert f"has column n as {found}," in failed.problem
+
+
 def test_a_table_that_iceberg_would_misread_fails_alone(lake, engine):
     write(lake, TOTALS, numbers(9))
     put_parquet(lake, f"{COUNTS.location}/sample=s/x", pa.table({"N": [1]}))

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from civiclake.catalog_contents import user_tables
-from civiclake.cli.main import COMMANDS
+from civiclake.cli.main import COMMANDS, GROUPS
 
 
 def test_help_lists_every_command_and_loads_no_heavy_library(home):
     command = [sys.executable, "-X", "importtime", "-m", "civiclake", "--help"]
     ended = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert all(f"\n  {name} " in ended.stdout for name in COMMANDS)
+    assert all(f"\n  {name} " in ended.stdout for name in [*COMMANDS, *GROUPS])
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"dagster", "duckdb", "polars", "pyarrow", "sqlalchemy", "rich"}

@@ -3,7 +3,7 @@
 import pytest
 
 from hospital_lakehouse.intake.publishers import Publisher
-from hospital_lakehouse.sources.discovery import Location, index_url, offers, parse_index
+from hospital_lakehouse.sources.discovery import Location, index_url, parse_index, suggest
 from hospital_lakehouse.sources.links import links_of
 from tests.hospital_lakehouse.sources.examples import JANUARY, dollars, poll
 from tests.web_server import WebServer, redirect_to
@@ -140,7 +140,7 @@ def test_locations_of_one_name_keep_their_own_ids():
         for key, location in zip(["elm", "elm-2"], locations, strict=True)
     }
     for known in ({}, before):
-        assert [offer.publisher_id for offer in offers(locations, site, known)] == list(before)
+        assert [offer.publisher_id for offer in suggest(locations, site, known)] == list(before)
 
 
 def test_discovered_links_reach_no_private_address_but_the_sites_own(cli, home, server):
@@ -172,6 +172,6 @@ def test_discovered_links_reach_no_private_address_but_the_sites_own(cli, home, 
 )
 def test_real_indexes(corpus, name, ids):
     text = (corpus / f"hospital/{name}.cms-hpt.txt").read_text("utf-8")
-    offered = offers(parse_index(text, "https://a.example/"), "https://a.example/", {})
+    offered = suggest(parse_index(text, "https://a.example/"), "https://a.example/", {})
     assert [(offer.publisher_id, offer.note) for offer in offered] == [(key, "") for key in ids]
     assert all(f"mrf-url: {offer.url}\n" in text for offer in offered)
