@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -64,7 +65,7 @@ def rank(
         ranking, years = study.ranking(), study.medicare_years()
     if _printed_as_data("price_index", ranking, form, output, as_json):
         return
-    _print_caption(study, shown.ranking_caption(study.plan_class, study.basket))
+    _print_caption(study.scope, shown.ranking_caption(study.plan_class, study.basket))
     print_grid(shown.ranking_grid(ranking))
     print_text()
     print_wrapped(shown.ranking_notes(ranking, years))
@@ -93,7 +94,8 @@ def insurers(
         pairs = study.insurers()
     if _printed_as_data("payer_comparison", pairs, form, output, as_json):
         return
-    _print_caption(study, shown.insurers_caption(study.plan_class) if pairs else shown.NO_INSURERS)
+    caption = shown.insurers_caption(study.plan_class) if pairs else shown.NO_INSURERS
+    _print_caption(replace(study.scope, payers=()), caption)  # The table names them.
     grid = shown.insurers_grid(pairs)
     print_grid(grid)
     if len(grid.rows) == 2:
@@ -117,7 +119,7 @@ def cash(
         services = study.cash()
     if _printed_as_data("cash_comparison", services, form, output, as_json):
         return
-    _print_caption(study, shown.CASH_CAPTION if services else shown.NO_CASH)
+    _print_caption(study.scope, shown.CASH_CAPTION if services else shown.NO_CASH)
     print_grid(shown.cash_grid(services))
     savings = shown.savings_grid(services, study.basket, SAVINGS_SHOWN)
     if savings.rows:
@@ -199,7 +201,7 @@ def _printed_as_data(
     return wants_data
 
 
-def _print_caption(study: "Study", caption: str) -> None:
+def _print_caption(scope: "Scope", caption: str) -> None:
     from hospital_lakehouse.market.pages.comparison import filters
 
-    print_wrapped([caption, *filters(study.scope)])
+    print_wrapped([caption, *filters(scope)])

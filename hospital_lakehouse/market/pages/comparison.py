@@ -26,8 +26,6 @@ from hospital_lakehouse.market.pages.grids import (
 from hospital_lakehouse.market.services.basket import usual_setting
 from hospital_lakehouse.market.tables.workspace import Record
 
-NO_MARKET = "No market figure: fewer than three hospitals have a vote."
-
 _PERCENTILES = {"10th": "p10", "25th": "p25", "median": "median", "75th": "p75", "90th": "p90"}
 _LEFT_OUT = {
     "not_in_dollars": "not in dollars",
@@ -183,7 +181,7 @@ class Segment:
         if self.market(self.lead)["market_median"] is None and not any(
             price["no_vote_reason"] == "units_differ" for price in leads.values()
         ):
-            yield NO_MARKET
+            yield f"No market figure for {self.lead} prices, as fewer than three hospitals vote."
         by_reason: dict[str, dict[str, None]] = defaultdict(dict)
         for publisher in publishers:
             for kind in self.kinds_shown:
@@ -280,13 +278,13 @@ def caption(segment: Segment) -> str:
 def others_line(found: Sequence[Segment]) -> str | None:
     """Counts what the main segment's summary leaves out."""
     main, *others = found
-    kinds = [str(kind) for kind in main.by_kind if kind not in main.kinds_shown]
+    kinds = len(main.by_kind) - len(main.kinds_shown)
     parts = []
     if others:
         contexts = listed([str(segment.context) for segment in others], 2)
         parts.append(f"{counted(len(others), 'other segment')} ({contexts})")
     if kinds:
-        parts.append(f"{counted(len(kinds), 'other kind')} of price ({listed(kinds, 2)})")
+        parts.append(f"{counted(kinds, 'other kind')} of price")
     return f"Also {' and '.join(parts)}." if parts else None
 
 

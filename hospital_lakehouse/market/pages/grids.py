@@ -95,9 +95,9 @@ def funnel_sentence(steps: Sequence[Step]) -> str:
     left_out = "; ".join(f"{-step.change:,} {step.says}" for step in rules if step.change < 0)
     return "".join(
         [
-            f"The files state {counted(first.remaining, 'rate')}",
+            f"The files state {counted(first.remaining, 'rate')} for payers",
             f", and {twice:,} count twice, being for both settings" if twice else "",
-            f". Market figures rest on {steps[-1].remaining:,}.",
+            f". The market rests on {steps[-1].remaining:,} of them.",
             f" Left out: {left_out}." if left_out else "",
         ]
     )

@@ -35,8 +35,9 @@ NO_CASH = "No hospital has both a cash price and a commercial price for these se
 
 def ranking_caption(plan_class: str, basket: Basket) -> str:
     return (
-        f"{plan_class.capitalize()} prices for {len(basket.items):,} {basket.title}, cheapest "
-        "first. An index of 100 is the market's median, and 150 is half as much again."
+        f"{plan_class.capitalize()} prices, cheapest first. Each hospital is ranked on those of "
+        f"{len(basket.items):,} {basket.title} that it and the market have a price for. An index "
+        "of 100 is the market's median, and 150 is half as much again."
     )
 
 
