@@ -26,7 +26,7 @@ from hospital_lakehouse.market.plans.overrides import PlanClass
 if TYPE_CHECKING:
     from hospital_lakehouse.market.answers.compare import Answer, Comparison
     from hospital_lakehouse.market.answers.scope import Scope
-    from hospital_lakehouse.market.pages.grids import Grid
+    from hospital_lakehouse.market.pages.text_tables import TextTable
 
 STORING = "Storing the prices of new files"
 LINE_WIDTH = 100
@@ -151,18 +151,18 @@ def changes(
         return
     print_fields({side.capitalize(): label(run) for side, run in files.items()})
     print_text(", ".join(f"{count:,} {kind}" for kind, count in counts.items()))
-    print_grid(shown.summary_grid(kinds))
+    print_table(shown.summary_table(kinds))
     if renamed:
         print_text(f"\nPlans matched under a new name: {len(renamed):,}")
-        print_grid(shown.renamed_grid(renamed[:limit]))
-    print_grid(shown.changes_grid(listed))
+        print_table(shown.renamed_table(renamed[:limit]))
+    print_table(shown.changes_table(listed))
     if len(listed) < sum(counts[kind] for kind in only or Change):
         print_text("\nThese are the largest. --format csv lists them all.")
 
 
 def market(as_json: JsonOption = False) -> None:
     """Bring the market's catalogued marts up to date, and show its funnel."""
-    from hospital_lakehouse.market.pages.grids import funnel_grid
+    from hospital_lakehouse.market.pages.text_tables import funnel_table
     from hospital_lakehouse.market.store.marts import refresh
     from hospital_lakehouse.market.tables.declarations import MAIN_MART, tables
 
@@ -180,7 +180,7 @@ def market(as_json: JsonOption = False) -> None:
         print_json({**facts, "marts": marts, "funnel": built.funnel})
     else:
         print_fields({name.capitalize(): value for name, value in facts.items()})
-        print_grid(funnel_grid(built.funnel))
+        print_table(funnel_table(built.funnel))
 
 
 def payers(
@@ -228,15 +228,15 @@ def print_view(
     print_rows(columns, (list(row.values()) for row in rows), form, output)
 
 
-def print_grid(grid: "Grid") -> None:
-    """After an empty line. A grid without rows prints nothing."""
-    if not grid.rows:
+def print_table(table: "TextTable") -> None:
+    """After an empty line. A table without rows prints nothing."""
+    if not table.rows:
         return
-    rule = [[None] * len(grid.columns)] if grid.footer else []
+    rule = [[None] * len(table.columns)] if table.footer else []
     lines = [
-        [cell or "" for cell in row] for row in (grid.columns, *grid.rows, *rule, *grid.footer)
+        [cell or "" for cell in row] for row in (table.columns, *table.rows, *rule, *table.footer)
     ]
-    for place in grid.figure_columns:
+    for place in table.figure_columns:
         width = max(len(line[place]) for line in lines)
         for line in lines:
             line[place] = line[place].rjust(width)
@@ -253,7 +253,7 @@ def print_wrapped(paragraphs: Iterable[str | None]) -> None:
 
 def _print_answer(answer: "Answer", everything: bool) -> None:
     from hospital_lakehouse.market.pages import comparison as shown
-    from hospital_lakehouse.market.pages.grids import listed
+    from hospital_lakehouse.market.pages.text_tables import listed
 
     print_wrapped(shown.filters(answer.question.scope, answer.payer_names))
     for comparisons in shown.by_query(answer):
@@ -273,7 +273,7 @@ def _print_answer(answer: "Answer", everything: bool) -> None:
 
 def _print_comparison(answer: "Answer", comparison: "Comparison", everything: bool) -> None:
     from hospital_lakehouse.market.pages import comparison as shown
-    from hospital_lakehouse.market.pages.grids import funnel_grid, funnel_sentence
+    from hospital_lakehouse.market.pages.text_tables import funnel_sentence, funnel_table
 
     by = answer.question.by
     segments = shown.segments(comparison, answer.question.scope)
@@ -284,12 +284,12 @@ def _print_comparison(answer: "Answer", comparison: "Comparison", everything: bo
         if segment is not segments[0]:
             print_text()
         print_wrapped([shown.caption(segment)])
-        print_grid(segment.summary(publishers))
+        print_table(segment.summary(publishers))
         if by:
-            print_grid(shown.breakdown_grid(comparison, by, segment))
+            print_table(shown.breakdown_table(comparison, by, segment))
         elif everything:
-            print_grid(segment.details)
-            print_grid(segment.markets)
+            print_table(segment.details)
+            print_table(segment.markets)
         print_text()
         print_wrapped(segment.notes(publishers))
     if not everything:
@@ -301,8 +301,8 @@ def _print_comparison(answer: "Answer", comparison: "Comparison", everything: bo
     if ambiguous := comparison.ambiguous:
         rest = " (--json lists them all)" if len(ambiguous) > AMBIGUOUS_SHOWN else ""
         print_text(f"\nAmbiguous contracts: {len(ambiguous):,}{rest}")
-        print_grid(shown.ambiguous_grid(ambiguous[:AMBIGUOUS_SHOWN]))
-    print_grid(funnel_grid(comparison.funnel))
+        print_table(shown.ambiguous_table(ambiguous[:AMBIGUOUS_SHOWN]))
+    print_table(funnel_table(comparison.funnel))
     print_text()
 
 

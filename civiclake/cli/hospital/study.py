@@ -15,7 +15,7 @@ from civiclake.cli.hospital.answers import (
     PublisherOption,
     SettingOption,
     StateOption,
-    print_grid,
+    print_table,
     print_view,
     print_wrapped,
     scope_of,
@@ -66,7 +66,7 @@ def rank(
     if _printed_as_data("price_index", ranking, form, output, as_json):
         return
     _print_caption(study.scope, shown.ranking_caption(study.plan_class, study.basket))
-    print_grid(shown.ranking_grid(ranking))
+    print_table(shown.ranking_table(ranking))
     print_text()
     print_wrapped(shown.ranking_notes(ranking, years))
 
@@ -96,10 +96,10 @@ def insurers(
         return
     caption = shown.insurers_caption(study.plan_class) if pairs else shown.NO_INSURERS
     _print_caption(replace(study.scope, payers=()), caption)  # The table names them.
-    grid = shown.insurers_grid(pairs)
-    print_grid(grid)
-    if len(grid.rows) == 2:
-        print_grid(shown.pair_grid(pairs))
+    table = shown.insurers_table(pairs)
+    print_table(table)
+    if len(table.rows) == 2:
+        print_table(shown.pair_table(pairs))
 
 
 def cash(
@@ -120,11 +120,11 @@ def cash(
     if _printed_as_data("cash_comparison", services, form, output, as_json):
         return
     _print_caption(study.scope, shown.CASH_CAPTION if services else shown.NO_CASH)
-    print_grid(shown.cash_grid(services))
-    savings = shown.savings_grid(services, study.basket, SAVINGS_SHOWN)
+    print_table(shown.cash_table(services))
+    savings = shown.savings_table(services, study.basket, SAVINGS_SHOWN)
     if savings.rows:
         print_text("\nThe largest differences. --format csv lists every service.")
-        print_grid(savings)
+        print_table(savings)
 
 
 def scorecard(
@@ -149,7 +149,7 @@ def scorecard(
     if _printed_as_data("file_score", scores, form, output, as_json):
         return
     print_text("Each hospital's current file, the most usable first.")
-    print_grid(shown.scorecard_grid(scores))
+    print_table(shown.scorecard_table(scores))
     print_text()
     print_wrapped(shown.scorecard_notes(scores))
 

@@ -13,7 +13,7 @@ from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.tables.declarations import Sources, tables
 from hospital_lakehouse.market.tables.workspace import (
-    Record,
+    ResultRow,
     Workspace,
     model_sources,
     open_workspace,
@@ -27,7 +27,7 @@ _LARGEST_FIRST = "abs(ln(new_amount / old_amount)) DESC NULLS LAST, COLUMNS(*)"
 
 
 @dataclass(frozen=True)
-class Changes:
+class PriceChanges:
     old: Run
     new: Run
     _workspace: Workspace
@@ -36,14 +36,14 @@ class Changes:
         rows = self._workspace.records("SELECT change, count(*) AS n FROM rate_change GROUP BY ALL")
         return {row["change"]: row["n"] for row in rows}
 
-    def summary(self) -> list[Record]:
+    def summary(self) -> list[ResultRow]:
         """For each kind of rate and of change: how many, and their median change in percent."""
         return self._workspace.records(
             "SELECT rate_kind, change, count(*) AS rates, median(percent_change) AS percent_change "
             "FROM rate_change GROUP BY ALL ORDER BY ALL"
         )
 
-    def renamed(self) -> list[Record]:
+    def renamed(self) -> list[ResultRow]:
         """The payers and plans whose rates were matched under a new name."""
         return self._workspace.records(
             "SELECT old.payer_name AS old_payer_name, old.plan_name AS old_plan_name, "
@@ -68,7 +68,7 @@ class Changes:
 @contextmanager
 def open_changes(
     lake: Lake, rules: PlanRules, publisher_id: str, old: str | None = None, new: str | None = None
-) -> Iterator[Changes]:
+) -> Iterator[PriceChanges]:
     """Name a file by its month, its date, or the start of its SHA-256 or run id.
 
     By default the new file is the current one, and the old file the one before the new.
@@ -86,7 +86,7 @@ def open_changes(
         workspace.use(change_sources(lake, rules, [(before, after)], workspace.paths))
         workspace.keep("matched_plan")
         workspace.keep("rate_change", tables()["rate_change"].query)
-        yield Changes(before, after, workspace)
+        yield PriceChanges(before, after, workspace)
 
 
 def change_sources(

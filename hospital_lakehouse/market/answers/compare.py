@@ -18,10 +18,10 @@ from hospital_lakehouse.market.answers.scope import (
 )
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.services.basket import service_names
-from hospital_lakehouse.market.store.packs import Progress
+from hospital_lakehouse.market.store.packs import OnProgress
 from hospital_lakehouse.market.tables.declarations import tables
-from hospital_lakehouse.market.tables.funnel import TOTAL_FATES, Step, funnel
-from hospital_lakehouse.market.tables.workspace import Record
+from hospital_lakehouse.market.tables.funnel import FUNNEL_TOTALS, Step, funnel
+from hospital_lakehouse.market.tables.workspace import ResultRow
 
 MAX_WORDS = 100
 
@@ -53,12 +53,12 @@ class Comparison:
     name: str | None
     """Ours, if it is a common service."""
     is_drug: bool
-    prices: list[Record]
+    prices: list[ResultRow]
     """Rows of `price_comparison`."""
     funnel: list[Step]
-    ambiguous: list[Record]
+    ambiguous: list[ResultRow]
     """Rows of `contract_price`, if the question asks for them."""
-    breakdown: list[Record] = field(default_factory=list)
+    breakdown: list[ResultRow] = field(default_factory=list)
 
 
 @dataclass
@@ -66,18 +66,18 @@ class Answer:
     question: Question
     comparisons: list[Comparison] = field(default_factory=list)
     """A query has more than one where a bare number is a code in several code sets."""
-    other_matches: list[Record] = field(default_factory=list)
+    other_matches: list[ResultRow] = field(default_factory=list)
     """Further codes that the words fit."""
     payer_names: list[str] = field(default_factory=list)
     """The published names that the payer filter took."""
 
     @property
-    def prices(self) -> list[Record]:
+    def prices(self) -> list[ResultRow]:
         return [price for comparison in self.comparisons for price in comparison.prices]
 
 
 def compare(
-    lake: Lake, rules: PlanRules, question: Question, progress: Progress = lambda *_: None
+    lake: Lake, rules: PlanRules, question: Question, progress: OnProgress = lambda *_: None
 ) -> Answer:
     """`progress` is called while the prices of new files are being stored."""
     answer = Answer(question)
@@ -108,7 +108,7 @@ def _select(market: ScopedMarket, keys: Sequence[str]) -> None:
 def _comparison(market: ScopedMarket, question: Question, typed: str, key: str) -> Comparison:
     workspace, of_code = market.workspace, f"WHERE code_key = {literal(key)}"
     prices = workspace.records(f"{tables()['price_comparison'].query} {of_code} ORDER BY {_PRICE}")
-    [fates] = workspace.records(f"SELECT {TOTAL_FATES} FROM rate_fate {of_code}")
+    [totals] = workspace.records(f"SELECT {FUNNEL_TOTALS} FROM funnel_count {of_code}")
     left = market.rates_left.get(key, {"stated": 0})
     changes = {rule: after - before for (_, before), (rule, after) in pairwise(left.items())}
     ambiguous = []
@@ -117,7 +117,7 @@ def _comparison(market: ScopedMarket, question: Question, typed: str, key: str) 
             f"{tables()['contract_price'].query} SEMI JOIN hospital_price "
             f"USING (service_id, price_type, plan_class) {of_code} AND is_ambiguous ORDER BY ALL"
         )
-    steps = funnel(left["stated"], changes, fates)
+    steps = funnel(left["stated"], changes, totals)
     is_drug = any(workspace.values(f"SELECT bool_or(is_drug) FROM service {of_code}"))
     return Comparison(typed, key, service_names().get(key), is_drug, prices, steps, ambiguous)
 
@@ -128,7 +128,7 @@ def _payer_names(market: ScopedMarket) -> list[str]:
     )
 
 
-def _breakdown(market: ScopedMarket, keys: Sequence[str], by: Breakdown | None) -> list[Record]:
+def _breakdown(market: ScopedMarket, keys: Sequence[str], by: Breakdown | None) -> list[ResultRow]:
     if by is None:
         return []
     if by == "payer":
@@ -142,7 +142,7 @@ def _breakdown(market: ScopedMarket, keys: Sequence[str], by: Breakdown | None) 
     return list(_by_methodology(market))
 
 
-def _by_methodology(market: ScopedMarket) -> Iterator[Record]:
+def _by_methodology(market: ScopedMarket) -> Iterator[ResultRow]:
     """The whole comparison again, once for the rates of each methodology."""
     workspace = market.workspace
     workspace.keep(

@@ -2,15 +2,15 @@
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.market.plans.classify import PlanRules
-from hospital_lakehouse.market.store.packs import Progress
+from hospital_lakehouse.market.store.packs import OnProgress
 from hospital_lakehouse.market.store.prices import stored_prices
 from hospital_lakehouse.market.tables.declarations import tables
-from hospital_lakehouse.market.tables.workspace import Record, open_workspace
+from hospital_lakehouse.market.tables.workspace import ResultRow, open_workspace
 
 
 def commonest_plans(
-    lake: Lake, rules: PlanRules, matched: bool, limit: int, progress: Progress
-) -> tuple[list[Record], dict[str, float]]:
+    lake: Lake, rules: PlanRules, matched: bool, limit: int, progress: OnProgress
+) -> tuple[list[ResultRow], dict[str, float]]:
     """Plans that are recognised, or are not, and each class's share of all rates.
 
     An unknown class comes first, since it keeps a plan out of the market that it belongs in.

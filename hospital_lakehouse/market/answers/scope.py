@@ -9,7 +9,7 @@ from catalog_layout.engine import list_literal, literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.plans.classify import PLAN_CLASSES, PlanRules
-from hospital_lakehouse.market.store.packs import BY_CODE, Progress
+from hospital_lakehouse.market.store.packs import BY_CODE, OnProgress
 from hospital_lakehouse.market.store.prices import StoredPrices, stored_prices
 from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace
 
@@ -46,7 +46,7 @@ def require_text(typed: str) -> None:
 
 @dataclass
 class ScopedMarket:
-    """A workspace whose `voter` holds the hospitals in scope. Select codes, then read prices."""
+    """A workspace with only the hospitals in scope. Select codes, then read prices."""
 
     workspace: Workspace
     stored: StoredPrices
@@ -59,7 +59,7 @@ class ScopedMarket:
         """Take the stored prices whose `code_key` meets a condition."""
         sources = self.stored.sources(self.workspace.paths, codes)
         self.workspace.use({table: sources[table] for table in BY_CODE})
-        self.workspace.keep("service", "FROM service SEMI JOIN voter USING (run_id)")
+        self.workspace.keep("service", "FROM service SEMI JOIN current_file USING (run_id)")
 
     def select_local(self, keys: Sequence[str]) -> None:
         """Compute the prices of hospitals' own codes, which are not stored."""
@@ -70,7 +70,7 @@ class ScopedMarket:
 
     def read_models(self) -> None:
         """From now on the models are those of the hospitals in scope."""
-        chosen = set(self.workspace.values("SELECT run_id FROM voter"))
+        chosen = set(self.workspace.values("SELECT run_id FROM current_file"))
         self.workspace.read([run for run in self.stored.runs if run.run_id in chosen])
 
     def read_items(self, keys: Sequence[str]) -> None:
@@ -129,7 +129,7 @@ class ScopedMarket:
 
 @contextmanager
 def open_market(
-    lake: Lake, rules: PlanRules, scope: Scope, progress: Progress = lambda *_: None
+    lake: Lake, rules: PlanRules, scope: Scope, progress: OnProgress = lambda *_: None
 ) -> Iterator[ScopedMarket]:
     stored = stored_prices(lake, rules, progress)
     loaded = {run.publisher_id for run in stored.runs}
@@ -155,12 +155,12 @@ def _choose_hospitals(workspace: Workspace, scope: Scope) -> None:
             listed = ", ".join(sorted(known)) or "no state"
             raise HospitalError(f"No hospital is in that state. The files name {listed}.")
         workspace.keep("judged_file", f"FROM judged_file WHERE state IN {list_literal(states)}")
-    workspace.keep("voter")
+    workspace.keep("current_file")
 
 
 def _choose_plans(workspace: Workspace, rules: PlanRules, names: Sequence[str]) -> None:
     """A name that the rules know stands for all plans of that payer, and any other for itself."""
-    workspace.keep("run_plan", "FROM run_plan SEMI JOIN voter USING (run_id)")
+    workspace.keep("run_plan", "FROM run_plan SEMI JOIN current_file USING (run_id)")
     tests = []
     for name in names:
         test = f"{_NAME_KEY.format('payer_name')} = {_NAME_KEY.format(literal(name))}"

@@ -8,7 +8,7 @@ from catalog_layout.engine import list_literal, literal
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.answers.scope import ScopedMarket
 from hospital_lakehouse.market.services.common import match_services
-from hospital_lakehouse.market.tables.workspace import Record, Workspace, rows_sql
+from hospital_lakehouse.market.tables.workspace import ResultRow, Workspace, rows_sql
 from hospital_lakehouse.models.declarations import models
 
 MOST_SUGGESTIONS = 10
@@ -21,7 +21,7 @@ _STATED_CODE = dict.fromkeys(("item_id", "code_type", "code", "publisher_id", "r
 class Found(NamedTuple):
     keys: list[str]
     """More than one where a bare number is a code in several code sets."""
-    other_matches: list[Record] = []  # noqa: RUF012
+    other_matches: list[ResultRow] = []  # noqa: RUF012
     """Further codes that the words fit."""
 
 
@@ -107,7 +107,7 @@ def priced_keys(market: ScopedMarket, keys: Sequence[str]) -> list[str]:
     stored = market.stored.sources(market.workspace.paths, f"code_key IN {list_literal(keys)}")
     market.workspace.use({"service": stored["service"]})
     return market.workspace.values(
-        "SELECT code_key FROM service SEMI JOIN voter USING (run_id) GROUP BY code_key "
+        "SELECT code_key FROM service SEMI JOIN current_file USING (run_id) GROUP BY code_key "
         "ORDER BY starts_with(code_key, 'RC:'), count(DISTINCT run_id) DESC, code_key"
     )
 
@@ -125,7 +125,7 @@ def _local_keys(market: ScopedMarket, typed: str) -> list[str]:
     )
 
 
-def _described(market: ScopedMarket, typed: str) -> list[Record]:
+def _described(market: ScopedMarket, typed: str) -> list[ResultRow]:
     """Codes whose descriptions have all of the words, the likeliest first."""
 
     def for_all_words(test: str) -> str:

@@ -11,9 +11,9 @@ from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.answers.scope import EVERYTHING, Scope, ScopedMarket, open_market
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.services.basket import Basket, common_basket
-from hospital_lakehouse.market.store.packs import Progress
+from hospital_lakehouse.market.store.packs import OnProgress
 from hospital_lakehouse.market.tables.declarations import tables
-from hospital_lakehouse.market.tables.workspace import Record
+from hospital_lakehouse.market.tables.workspace import ResultRow
 
 INSURERS_SHOWN = 6
 
@@ -33,11 +33,11 @@ class Study:
     def plan_class(self) -> str:
         return self.scope.plan_class or "commercial"
 
-    def ranking(self) -> list[Record]:
+    def ranking(self) -> list[ResultRow]:
         """`price_index`, cheapest first."""
         return self._rows("price_index", f"{self._in_class} ORDER BY price_index, publisher_id")
 
-    def insurers(self) -> list[Record]:
+    def insurers(self) -> list[ResultRow]:
         """`payer_comparison`, for the payers in scope, or else those at the most hospitals."""
         workspace = self.market.workspace
         workspace.forget("payer_price")
@@ -54,7 +54,7 @@ class Study:
             "payer_comparison", "ORDER BY publisher_id NULLS FIRST, payer, other_payer"
         )
 
-    def cash(self) -> list[Record]:
+    def cash(self) -> list[ResultRow]:
         """`cash_comparison` for the basket, by hospital, the largest saving first."""
         return self._rows(
             "cash_comparison",
@@ -63,7 +63,7 @@ class Study:
             "ORDER BY publisher_id, percent_of_commercial, code_key",
         )
 
-    def prices(self) -> list[Record]:
+    def prices(self) -> list[ResultRow]:
         """The votes on which the index rests, each beside its market's median."""
         return self.market.workspace.records(
             "SELECT code_key, setting, coalesce(name, description) AS name, publisher_id, median, "
@@ -77,14 +77,14 @@ class Study:
             "WHERE medicare_year IS NOT NULL ORDER BY ALL"
         )
 
-    def scores(self) -> list[Record]:
+    def scores(self) -> list[ResultRow]:
         return file_scores(self.market)
 
     @property
     def _in_class(self) -> str:
         return f"WHERE plan_class = {literal(self.plan_class)}"
 
-    def _rows(self, view: str, clauses: str) -> list[Record]:
+    def _rows(self, view: str, clauses: str) -> list[ResultRow]:
         return self.market.workspace.records(f"FROM ({tables()[view].query}) {clauses}")
 
 
@@ -94,7 +94,7 @@ def open_study(
     rules: PlanRules,
     scope: Scope = EVERYTHING,
     basket_path: Path | None = None,
-    progress: Progress = lambda *_: None,
+    progress: OnProgress = lambda *_: None,
 ) -> Iterator[Study]:
     with open_market(lake, rules, scope, progress) as market:
         if basket_path:
@@ -117,12 +117,12 @@ def open_study(
 
 def rank(
     lake: Lake, rules: PlanRules, scope: Scope = EVERYTHING, basket_path: Path | None = None
-) -> list[Record]:
+) -> list[ResultRow]:
     with open_study(lake, rules, scope, basket_path) as study:
         return study.ranking()
 
 
-def file_scores(market: ScopedMarket) -> list[Record]:
+def file_scores(market: ScopedMarket) -> list[ResultRow]:
     """`file_score`, the best first."""
     order = "is_usable DESC, usable_share DESC, publisher_id"
     return market.workspace.records(f"FROM ({tables()['file_score'].query}) ORDER BY {order}")

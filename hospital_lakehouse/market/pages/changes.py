@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 
-from hospital_lakehouse.market.pages.grids import Figure, Grid, number, shortened
-from hospital_lakehouse.market.tables.workspace import Record
+from hospital_lakehouse.market.pages.text_tables import Figure, TextTable, number, shortened
+from hospital_lakehouse.market.tables.workspace import ResultRow
 
 TEXT_SHOWN = 32
 
 _CONTEXT = ("setting", "billing_class", "modifiers", "drug_unit")
 
 
-def summary_grid(kinds: Sequence[Record]) -> Grid:
+def summary_table(kinds: Sequence[ResultRow]) -> TextTable:
     rows = [[k["rate_kind"], k["change"], number(k["rates"]), _percent(k)] for k in kinds]
-    return Grid(("kind", "change", "count", "median"), rows)
+    return TextTable(("kind", "change", "count", "median"), rows)
 
 
-def renamed_grid(plans: Sequence[Record]) -> Grid:
+def renamed_table(plans: Sequence[ResultRow]) -> TextTable:
     names = ("old_payer_name", "old_plan_name", "payer_name", "plan_name")
     rows = [[plan[name] for name in names] for plan in plans]
-    return Grid(("old payer", "old plan", "new payer", "new plan"), rows)
+    return TextTable(("old payer", "old plan", "new payer", "new plan"), rows)
 
 
-def changes_grid(changes: Sequence[Record]) -> Grid:
+def changes_table(changes: Sequence[ResultRow]) -> TextTable:
     columns = ("change", "old", "new", "by", "codes", "description", "payer", "plan", "methodology")
     rows = [
         [
@@ -32,14 +32,14 @@ def changes_grid(changes: Sequence[Record]) -> Grid:
         ]
         for row in changes
     ]
-    return Grid((*columns, "context"), rows)
+    return TextTable((*columns, "context"), rows)
 
 
-def _percent(row: Record) -> Figure | None:
+def _percent(row: ResultRow) -> Figure | None:
     return None if row["percent_change"] is None else Figure(f"{row['percent_change']:+,.1f}%")
 
 
-def _stated(change: Record, side: str) -> str | None:
+def _stated(change: ResultRow, side: str) -> str | None:
     amount = change[f"{side}_amount"]
     if amount is None:
         return shortened(change[f"{side}_algorithm"], TEXT_SHOWN)

@@ -15,10 +15,8 @@ ROW_HEIGHT = 26
 LABEL_LENGTH = 64
 BLUE, ORANGE, GREY, GREEN, RED = "#2563a8", "#d9822b", "#9aa5b1", "#3a9a6b", "#b5483f"
 
-Record = Mapping[str, Any]
 
-
-def rate_profile(rows: Iterable[Record]) -> str:
+def rate_profile(rows: Iterable[Mapping[str, Any]]) -> str:
     """Rows of `mart_file_rate_profile`: a bar for each methodology, split by kind of rate."""
     colours = {"dollar": BLUE, "percentage": GREEN, "algorithm": ORANGE, "placeholder": GREY}
     counts: dict[str, Counter[str]] = {}

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from catalog_layout.errors import counted
 from hospital_lakehouse.market.answers.compare import Answer, Breakdown, Comparison
 from hospital_lakehouse.market.answers.scope import Scope
-from hospital_lakehouse.market.pages.grids import (
+from hospital_lakehouse.market.pages.text_tables import (
     DOUBTFUL,
     NO_VOTE,
     Figure,
-    Grid,
+    TextTable,
     dollars,
     hospital_names,
     listed,
@@ -24,7 +24,7 @@ from hospital_lakehouse.market.pages.grids import (
     shortened,
 )
 from hospital_lakehouse.market.services.basket import usual_setting
-from hospital_lakehouse.market.tables.workspace import Record
+from hospital_lakehouse.market.tables.workspace import ResultRow
 
 _PERCENTILES = {"10th": "p10", "25th": "p25", "median": "median", "75th": "p75", "90th": "p90"}
 _LEFT_OUT = {
@@ -41,7 +41,7 @@ class PriceKind(NamedTuple):
     plan_class: str | None = None
 
     @classmethod
-    def of(cls, row: Record) -> "PriceKind":
+    def of(cls, row: ResultRow) -> "PriceKind":
         return cls(row["price_type"], row["plan_class"])
 
     def __str__(self) -> str:
@@ -58,7 +58,7 @@ class Context(NamedTuple):
     drug_unit: str | None = None
 
     @classmethod
-    def of(cls, row: Record) -> "Context":
+    def of(cls, row: ResultRow) -> "Context":
         return cls(*(row[name] for name in cls._fields))
 
     def __str__(self) -> str:
@@ -78,7 +78,7 @@ class Segment:
     """The prices of one service. `lead` is the kind by which its hospitals are ranked."""
 
     context: Context
-    prices: list[Record]
+    prices: list[ResultRow]
     wanted_class: str
     is_drug: bool
 
@@ -87,8 +87,8 @@ class Segment:
         return hospital_names(self.prices)
 
     @cached_property
-    def by_kind(self) -> dict[PriceKind, dict[str, Record]]:
-        found: dict[PriceKind, dict[str, Record]] = defaultdict(dict)
+    def by_kind(self) -> dict[PriceKind, dict[str, ResultRow]]:
+        found: dict[PriceKind, dict[str, ResultRow]] = defaultdict(dict)
         for price in self.prices:
             found[PriceKind.of(price)][price["publisher_id"]] = price
         return dict(found)
@@ -104,7 +104,7 @@ class Segment:
         votes = sum(price["no_vote_reason"] is None for price in priced)
         return bool(priced), is_rate, kind.plan_class == self.wanted_class, is_negotiated, votes
 
-    def market(self, kind: PriceKind) -> Record:
+    def market(self, kind: PriceKind) -> ResultRow:
         """Every row of a kind has the same market."""
         return next(iter(self.by_kind[kind].values()))
 
@@ -135,7 +135,7 @@ class Segment:
         beside = (kind for kind in _BESIDE if kind in self.by_kind and self.merit(kind)[0])
         return list(dict.fromkeys([self.lead, *beside]))
 
-    def summary(self, publishers: Sequence[str]) -> Grid:
+    def summary(self, publishers: Sequence[str]) -> TextTable:
         """A row for each of these hospitals, and then the market."""
         lead, *beside = kinds = self.kinds_shown
         leads = self.by_kind[lead]
@@ -163,14 +163,14 @@ class Segment:
         votes = [number(m["market_hospitals"]) if m["market_median"] else None for m in markets]
         footer.append(market_row("Hospitals that vote", votes))
         columns = ["hospital", str(lead), *extras, *map(str, beside)]
-        return Grid(columns, list(map(row, publishers)), footer if any(votes) else ())
+        return TextTable(columns, list(map(row, publishers)), footer if any(votes) else ())
 
     def _votes(self, kind: PriceKind) -> dict[str, Decimal]:
         prices = self.by_kind.get(kind, {}).items()
         return {key: price["median"] for key, price in prices if not price["no_vote_reason"]}
 
     @property
-    def medicare(self) -> Record | None:
+    def medicare(self) -> ResultRow | None:
         return next((p for p in self.by_kind[self.lead].values() if p["medicare_rate"]), None)
 
     def notes(self, publishers: Sequence[str]) -> Iterator[str]:
@@ -211,7 +211,7 @@ class Segment:
             yield f"? The price is {DOUBTFUL}: {listed(low)}."
 
     @property
-    def details(self) -> Grid:
+    def details(self) -> TextTable:
         columns = ("hospital", "price", "low", "median", "high", "contracts", "left out", "no vote")
         rows = [
             [
@@ -225,10 +225,10 @@ class Segment:
             for kind, prices in self.by_kind.items()
             if (price := prices.get(publisher))
         ]
-        return Grid(columns, rows)
+        return TextTable(columns, rows)
 
     @property
-    def markets(self) -> Grid:
+    def markets(self) -> TextTable:
         rows = [
             [
                 *(str(kind), number(market["market_hospitals"])),
@@ -237,7 +237,7 @@ class Segment:
             for kind in self.by_kind
             if (market := self.market(kind))["market_median"] is not None
         ]
-        return Grid(("market", "hospitals", *_PERCENTILES), rows)
+        return TextTable(("market", "hospitals", *_PERCENTILES), rows)
 
 
 def segments(comparison: Comparison, scope: Scope) -> list[Segment]:
@@ -309,7 +309,7 @@ def filters(scope: Scope, payer_names: Sequence[str] = ()) -> Iterator[str]:
         yield f"Only: {listed(only)}."
 
 
-def breakdown_grid(comparison: Comparison, by: Breakdown, segment: Segment) -> Grid:
+def breakdown_table(comparison: Comparison, by: Breakdown, segment: Segment) -> TextTable:
     """The segment's rates of the leading class, by hospital in the summary's order."""
     places = {publisher: place for place, publisher in enumerate(segment.ranked)}
     rows = [
@@ -343,10 +343,10 @@ def breakdown_grid(comparison: Comparison, by: Breakdown, segment: Segment) -> G
         [segment.names[row["publisher_id"]], str(PriceKind.of(row)), *more]
         for row, more in zip(rows, cells, strict=True)
     ]
-    return Grid(("hospital", "price", *columns), named)
+    return TextTable(("hospital", "price", *columns), named)
 
 
-def ambiguous_grid(contracts: Sequence[Record]) -> Grid:
+def ambiguous_table(contracts: Sequence[ResultRow]) -> TextTable:
     names = hospital_names(contracts)
     rows = [
         [
@@ -356,13 +356,13 @@ def ambiguous_grid(contracts: Sequence[Record]) -> Grid:
         ]
         for row in contracts
     ]
-    return Grid(("hospital", "payer", "plan", "segment", "low", "high", "rates"), rows)
+    return TextTable(("hospital", "payer", "plan", "segment", "low", "high", "rates"), rows)
 
 
-def files_grid(prices: Sequence[Record]) -> Grid:
+def files_table(prices: Sequence[ResultRow]) -> TextTable:
     names, files = hospital_names(prices), {price["publisher_id"]: price for price in prices}
     rows = [[names[key], key, f["state"], str(f["effective_date"])] for key, f in files.items()]
-    return Grid(("hospital", "publisher", "state", "file's date"), sorted(rows, key=str))
+    return TextTable(("hospital", "publisher", "state", "file's date"), sorted(rows, key=str))
 
 
 def _clause(reason: str) -> str:
@@ -371,7 +371,7 @@ def _clause(reason: str) -> str:
     return f"it is {NO_VOTE[reason]}" if reason.startswith("far_") else NO_VOTE[reason]
 
 
-def _marked(price: Record | None) -> str | None:
+def _marked(price: ResultRow | None) -> str | None:
     if price is None:
         return None
     mark = "*" if price["no_vote_reason"] else "?" if price["is_doubtful"] else ""

@@ -11,9 +11,9 @@ import jinja2
 
 from hospital_lakehouse.market.answers.compare import Answer
 from hospital_lakehouse.market.answers.study import Study
-from hospital_lakehouse.market.pages import comparison, grids, study
-from hospital_lakehouse.market.pages.grids import hospital_names
-from hospital_lakehouse.market.tables.workspace import Record
+from hospital_lakehouse.market.pages import comparison, study, text_tables
+from hospital_lakehouse.market.pages.text_tables import hospital_names
+from hospital_lakehouse.market.tables.workspace import ResultRow
 
 TEMPLATES = Path(__file__).with_name("templates")
 # The chart's axis is in doublings of the market's price, this many to either side.
@@ -38,7 +38,7 @@ def _render(template: str, **values: object) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals |= {"compared": comparison, "grids": grids}
+    environment.globals |= {"compared": comparison, "text_tables": text_tables}
     return environment.get_template(template).render(values)
 
 
@@ -47,7 +47,7 @@ class Strip:
     """One hospital in the chart. Places are percentages of its width."""
 
     name: str
-    row: Record
+    row: ResultRow
     """Of `price_index`."""
     services: list[float]
 
@@ -58,11 +58,11 @@ class Report:
 
     study: Study
     made_on: date
-    ranking: list[Record]
-    prices: list[Record]
-    insurers: list[Record]
-    cash: list[Record]
-    scores: list[Record]
+    ranking: list[ResultRow]
+    prices: list[ResultRow]
+    insurers: list[ResultRow]
+    cash: list[ResultRow]
+    scores: list[ResultRow]
 
     @classmethod
     def of(cls, study: Study) -> "Report":

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from hospital_lakehouse.market.pages.grids import (
+from hospital_lakehouse.market.pages.text_tables import (
     DOUBTFUL,
     NO_VOTE,
     Figure,
-    Grid,
+    TextTable,
     dollars,
     hospital_names,
     listed,
@@ -19,7 +19,7 @@ from hospital_lakehouse.market.pages.grids import (
     shortened,
 )
 from hospital_lakehouse.market.services.basket import Basket
-from hospital_lakehouse.market.tables.workspace import Record
+from hospital_lakehouse.market.tables.workspace import ResultRow
 
 NAME_SHOWN = 40
 SERVICES_FOR_A_SHARE = 5
@@ -41,7 +41,7 @@ def ranking_caption(plan_class: str, basket: Basket) -> str:
     )
 
 
-def ranking_grid(ranking: Sequence[Record]) -> Grid:
+def ranking_table(ranking: Sequence[ResultRow]) -> TextTable:
     names = hospital_names(ranking)
     ranked = [row for row in ranking if row["price_index"] is not None]
     columns = {
@@ -58,14 +58,14 @@ def ranking_grid(ranking: Sequence[Record]) -> Grid:
         ]
         for row in ranked
     ]
-    return Grid(("hospital", "index", *shown), rows)
+    return TextTable(("hospital", "index", *shown), rows)
 
 
-def marked_index(row: Record) -> Figure:
+def marked_index(row: ResultRow) -> Figure:
     return Figure(f"{'?' if is_in_doubt(row) else ''}{number(row['price_index'])}")
 
 
-def is_in_doubt(row: Record) -> bool:
+def is_in_doubt(row: ResultRow) -> bool:
     """Whether the index is much higher without its doubtful prices, or could not be given."""
     index, without = row["price_index"], row["index_without_doubtful"]
     if index is None or not row["doubtful_services"]:
@@ -73,7 +73,7 @@ def is_in_doubt(row: Record) -> bool:
     return without is None or without >= index * DOUBT_THAT_MATTERS
 
 
-def ranking_notes(ranking: Sequence[Record], medicare_years: Sequence[int]) -> Iterator[str]:
+def ranking_notes(ranking: Sequence[ResultRow], medicare_years: Sequence[int]) -> Iterator[str]:
     names, unranked = hospital_names(ranking), defaultdict(list)
     for row in ranking:
         if row["no_index_reason"]:
@@ -101,9 +101,9 @@ def insurers_caption(plan_class: str) -> str:
     )
 
 
-def insurers_grid(pairs: Sequence[Record]) -> Grid:
+def insurers_table(pairs: Sequence[ResultRow]) -> TextTable:
     """Across hospitals, with the insurer that pays the least first."""
-    against: dict[str, dict[str, Record]] = defaultdict(dict)
+    against: dict[str, dict[str, ResultRow]] = defaultdict(dict)
     for pair in pairs:
         if pair["publisher_id"] is None:
             against[pair["payer"]][pair["other_payer"]] = pair
@@ -111,15 +111,15 @@ def insurers_grid(pairs: Sequence[Record]) -> Grid:
     def level(payer: str) -> float:
         return statistics.geometric_mean(p["percent_of_other"] for p in against[payer].values())
 
-    def cell(pair: Record | None) -> Figure | None:
+    def cell(pair: ResultRow | None) -> Figure | None:
         return Figure(f"{pair['percent_of_other']:,.0f}% ({pair['hospitals']})") if pair else None
 
     payers = sorted(against, key=level)
     rows = [[payer, *(cell(against[payer].get(other)) for other in payers)] for payer in payers]
-    return Grid(("insurer", *payers), rows)
+    return TextTable(("insurer", *payers), rows)
 
 
-def pair_grid(pairs: Sequence[Record]) -> Grid:
+def pair_table(pairs: Sequence[ResultRow]) -> TextTable:
     """Two insurers, hospital by hospital."""
     at_hospitals = [pair for pair in pairs if pair["publisher_id"]]
     payer, other = at_hospitals[0]["payer"], at_hospitals[0]["other_payer"]
@@ -129,10 +129,10 @@ def pair_grid(pairs: Sequence[Record]) -> Grid:
         for p in sorted(at_hospitals, key=itemgetter("percent_of_other"))
         if p["payer"] == payer
     ]
-    return Grid(("hospital", f"{payer} as a share of {other}", "services"), rows)
+    return TextTable(("hospital", f"{payer} as a share of {other}", "services"), rows)
 
 
-def cash_grid(services: Sequence[Record]) -> Grid:
+def cash_table(services: Sequence[ResultRow]) -> TextTable:
     """A row for each hospital, first those where cash is most often the lower price."""
     names, hospitals = hospital_names(services), []
     for publisher, group in groupby(services, itemgetter("publisher_id")):
@@ -147,10 +147,10 @@ def cash_grid(services: Sequence[Record]) -> Grid:
             hospitals.append((part, [*cells, share(part), number(typical, "%")]))
     hospitals.sort(key=itemgetter(0), reverse=True)
     columns = ("hospital", "services with both", "cash is lower", "share", "median cash/commercial")
-    return Grid(columns, [cells for _, cells in hospitals])
+    return TextTable(columns, [cells for _, cells in hospitals])
 
 
-def savings_grid(services: Sequence[Record], basket: Basket, most: int) -> Grid:
+def savings_table(services: Sequence[ResultRow], basket: Basket, most: int) -> TextTable:
     """The services for which cash saves the most dollars."""
     names, ours = hospital_names(services), {item.code_key: item.name for item in basket.items}
     lower = [row for row in services if row["cash_is_lower"]]
@@ -163,10 +163,10 @@ def savings_grid(services: Sequence[Record], basket: Basket, most: int) -> Grid:
         ]
         for row in lower[:most]
     ]
-    return Grid(("hospital", "code", "service", "cash", "commercial"), rows)
+    return TextTable(("hospital", "code", "service", "cash", "commercial"), rows)
 
 
-def scorecard_grid(scores: Sequence[Record]) -> Grid:
+def scorecard_table(scores: Sequence[ResultRow]) -> TextTable:
     names = hospital_names(scores)
     shares = {
         "in dollars": "dollar_share",
@@ -181,10 +181,10 @@ def scorecard_grid(scores: Sequence[Record]) -> Grid:
         ]
         for row in scores
     ]
-    return Grid(("hospital", "days old", "rules broken", *shares), rows)
+    return TextTable(("hospital", "days old", "rules broken", *shares), rows)
 
 
-def scorecard_notes(scores: Sequence[Record]) -> Iterator[str]:
+def scorecard_notes(scores: Sequence[ResultRow]) -> Iterator[str]:
     names = hospital_names(scores)
     yield (
         "In dollars and class known are shares of the file's rates. Implausible is a share of the "
@@ -197,11 +197,11 @@ def scorecard_notes(scores: Sequence[Record]) -> Iterator[str]:
         )
 
 
-def basket_grid(prices: Sequence[Record]) -> Grid:
+def basket_table(prices: Sequence[ResultRow]) -> TextTable:
     rows = []
     for (code_key, _), group in groupby(prices, itemgetter("code_key", "setting")):
         votes = sorted(group, key=itemgetter("median"))
         lowest, market, highest = votes[0]["median"], votes[0]["market_median"], votes[-1]["median"]
         figures = map(dollars, (lowest, market, highest))
         rows.append([f"{votes[0]['name']} ({code_key})", *figures, number(len(votes))])
-    return Grid(("service", "lowest", "market median", "highest", "hospitals"), rows)
+    return TextTable(("service", "lowest", "market median", "highest", "hospitals"), rows)

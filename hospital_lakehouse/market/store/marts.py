@@ -12,10 +12,10 @@ from catalog_layout.lake import Lake
 from catalog_layout.writes import Files, commit_files
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.services.basket import common_basket
-from hospital_lakehouse.market.store.packs import Progress, forget_runs_but
+from hospital_lakehouse.market.store.packs import OnProgress, forget_runs_but
 from hospital_lakehouse.market.store.prices import StoredPrices, current_inputs, stored_prices
 from hospital_lakehouse.market.tables.declarations import MAIN_MART, fingerprint, marts, tables
-from hospital_lakehouse.market.tables.funnel import TOTAL_FATES, Step, funnel
+from hospital_lakehouse.market.tables.funnel import FUNNEL_TOTALS, Step, funnel
 from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace
 from hospital_lakehouse.runs.catalog import registered_runs
 
@@ -32,7 +32,7 @@ class Market:
 
 
 def refresh(
-    lake: Lake, rules: PlanRules, progress: Progress = lambda *_: None
+    lake: Lake, rules: PlanRules, progress: OnProgress = lambda *_: None
 ) -> tuple[Market, bool]:
     """Bring the marts up to date, in one step for their readers. Says whether it rebuilt them."""
     with lake.lock(str(tables()[MAIN_MART].mart)):
@@ -79,15 +79,15 @@ def _up_to_date(lake: Lake, rules: PlanRules, history: History) -> Market | None
 
 def _inputs(of_prices: str) -> str:
     declared = (text for table in marts() for text in (table.header_text, table.query))
-    return fingerprint(of_prices, "FROM rate_fate", common_basket().sql, *declared)
+    return fingerprint(of_prices, "FROM funnel_count", common_basket().sql, *declared)
 
 
 def _build(
-    workspace: Workspace, stored: StoredPrices, progress: Progress
+    workspace: Workspace, stored: StoredPrices, progress: OnProgress
 ) -> tuple[Market, dict[str, list[Path]]]:
     parts: dict[str, list[Path]] = {table.name: [] for table in marts()}
     rows: Counter[str] = Counter()
-    fates: Counter[str] = Counter()
+    totals: Counter[str] = Counter()
 
     def save(name: str) -> None:
         path = workspace.scratch / name / f"part-{len(parts[name])}.parquet"
@@ -97,7 +97,7 @@ def _build(
 
     basket = common_basket()
     workspace.use(stored.sources(workspace.paths, basket.codes) | {"basket": basket.sql})
-    workspace.keep("voter")
+    workspace.keep("current_file")
     for table in marts():
         if "code_key" not in table.header["columns"]:
             save(table.name)
@@ -111,11 +111,11 @@ def _build(
         for table in marts():
             if "code_key" in table.header["columns"] and table.name != MAIN_MART:
                 save(table.name)
-        fates.update(*workspace.records(f"SELECT {TOTAL_FATES} FROM rate_fate"))
+        totals.update(*workspace.records(f"SELECT {FUNNEL_TOTALS} FROM funnel_count"))
 
     counts = ("rates", "coded_rates", "keyed_rates")
-    files = workspace.records(f"SELECT {', '.join(counts)} FROM voter")
+    files = workspace.records(f"SELECT {', '.join(counts)} FROM current_file")
     rates, coded, keyed = (sum(file[name] for file in files) for name in counts)
     changes = {"local_codes_only": coded - rates, "further_codes": keyed - coded}
-    steps = funnel(rates, changes, fates)
+    steps = funnel(rates, changes, totals)
     return Market(_inputs(stored.inputs), len(files), dict(rows), steps), parts

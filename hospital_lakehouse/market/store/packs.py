@@ -47,7 +47,7 @@ MAX_SMALL_PACKS = 8
 # A query, or an exported warehouse, that names a retired file has this long to use it.
 KEEP_RETIRED_SECONDS = 24 * 60 * 60
 
-Progress = Callable[[int, int], None]
+OnProgress = Callable[[int, int], None]
 """Called with how much is done, and how much there is."""
 
 
@@ -105,7 +105,7 @@ def pack_sources(packs: Sequence[Pack], paths_sql: PathsSql, codes: str = "true"
 
 
 def add_packs(
-    lake: Lake, listing: Listing, runs: Sequence[Run], rules: PlanRules, progress: Progress
+    lake: Lake, listing: Listing, runs: Sequence[Run], rules: PlanRules, progress: OnProgress
 ) -> None:
     """Store the prices of those runs that lack them. The caller holds the lock."""
     missing = listing.missing(runs)

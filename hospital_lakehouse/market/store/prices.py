@@ -10,7 +10,7 @@ from catalog_layout.query.scans import PathsSql
 from hospital_lakehouse.market.medicare.rates import Rates, current_rates
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.store import packs
-from hospital_lakehouse.market.store.packs import Listing, Pack, Progress
+from hospital_lakehouse.market.store.packs import Listing, OnProgress, Pack
 from hospital_lakehouse.market.tables.declarations import Sources, fingerprint, tables
 from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace, rows_sql
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
@@ -52,7 +52,7 @@ class StoredPrices:
 
 
 def stored_prices(
-    lake: Lake, rules: PlanRules, progress: Progress = lambda *_: None
+    lake: Lake, rules: PlanRules, progress: OnProgress = lambda *_: None
 ) -> StoredPrices:
     """Store what is missing first. `progress` counts the runs whose prices are being stored."""
     stored, listing = _look(lake, rules)
@@ -94,7 +94,7 @@ def _judge_files(lake: Lake, stored: StoredPrices, listing: Listing) -> None:
         workspace.use(stored.sources(workspace.paths) | _counted([]))
         workspace.forget("judged_file")
         workspace.keep("run_file", f"FROM run_file SEMI JOIN ({current_runs}) USING (run_id)")
-        workspace.keep("voter")
+        workspace.keep("current_file")
         for codes in stored.code_ranges(workspace):
             by_code = packs.pack_sources(stored.packs, workspace.paths, codes)
             workspace.use({table: by_code[table] for table in packs.BY_CODE})

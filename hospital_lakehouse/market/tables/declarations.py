@@ -109,7 +109,7 @@ def chain(
 
 
 def fingerprint(*parts: str) -> str:
-    """Changes with these texts, and with the SQL of all that they read."""
+    """PriceChanges with these texts, and with the SQL of all that they read."""
     return hashlib.sha256("\n".join(chain(part, {}) for part in parts).encode()).hexdigest()
 
 

@@ -21,8 +21,8 @@ RULES = {
     "units_differ": "where the drug's units differ",
     "too_few_hospitals": "where fewer than three hospitals vote",
 }
-TOTAL_FATES = "coalesce(sum(COLUMNS(* EXCLUDE (code_key))), 0) AS '\\0'"
-"""What to select from `rate_fate`."""
+FUNNEL_TOTALS = "coalesce(sum(COLUMNS(* EXCLUDE (code_key))), 0) AS '\\0'"
+"""What to select from `funnel_count`."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class Step:
     remaining: int
 
 
-def funnel(stated: int, changes: Mapping[str, int], fates: Mapping[str, int]) -> list[Step]:
-    """`changes` are made before the comparison's own rules, which give the `fates`."""
-    by_rule = {rule: -count for rule, count in fates.items()} | dict(changes)
-    by_rule["both_settings"] = fates.get("stated", 0) - stated - sum(changes.values())
+def funnel(stated: int, changes: Mapping[str, int], totals: Mapping[str, int]) -> list[Step]:
+    """`changes` are made by filters. `totals` are what the comparison's own rules left out."""
+    by_rule = {rule: -count for rule, count in totals.items()} | dict(changes)
+    by_rule["both_settings"] = totals.get("stated", 0) - stated - sum(changes.values())
     steps = [Step("stated", "rates stated", stated, stated)]
     for rule, says in RULES.items():
         if (change := by_rule.get(rule)) is not None:

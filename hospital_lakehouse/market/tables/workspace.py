@@ -26,7 +26,7 @@ MEMORY_LIMIT = "640MB"
 # Each thread needs a share of that limit, so more of them would run out.
 MAX_THREADS = 4
 
-Record = dict[str, Any]
+ResultRow = dict[str, Any]
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Workspace:
     def chain(self, sql: str) -> str:
         return chain(sql, self._sources, self._kept)
 
-    def records(self, sql: str) -> list[Record]:
+    def records(self, sql: str) -> list[ResultRow]:
         result = self.connection.execute(self.chain(sql))
         names = [column[0] for column in result.description]
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]

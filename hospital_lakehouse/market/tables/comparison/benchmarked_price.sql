@@ -1,10 +1,10 @@
 -- Each hospital's price with its service, its file, and what Medicare pays for the service.
 WITH benchmarked_service AS (
     SELECT
-        service.*, voter.* EXCLUDE (run_id),
+        service.*, current_file.* EXCLUDE (run_id),
         medicare_amount::DECIMAL(18, 6) AS medicare_rate, medicare_year
     FROM service
-    JOIN voter USING (run_id)
+    JOIN current_file USING (run_id)
     -- Medicare prices a drug by the code's own unit, which hospitals seldom keep to.
     LEFT JOIN medicare_price AS medicare
         ON service.code_key = medicare.code_key AND service.setting = medicare.setting

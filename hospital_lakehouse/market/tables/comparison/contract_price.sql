@@ -35,6 +35,6 @@ SELECT
     priced AS rates
 FROM contract
 JOIN service USING (code_key, service_id)
-JOIN voter USING (run_id)
+JOIN current_file USING (run_id)
 JOIN contract_plan USING (plan_id, plan_class)
 WHERE priced > 0

@@ -1,7 +1,7 @@
 -- One row per stated rate of the contracts in scope, with its place in the file and its notes.
 SELECT
     code_key, service.setting, service.billing_class, service.modifiers, service.drug_unit,
-    price_type, plan_class, voter.publisher_id, hospital_name, payer, payer_name, plan_name,
+    price_type, plan_class, current_file.publisher_id, hospital_name, payer, payer_name, plan_name,
     contract.price AS contract_price,
     stated_price.amount::DECIMAL(38, 6) AS amount,
     methodology, coded_charge.description, stated_price.source_position,
@@ -10,7 +10,7 @@ FROM stated_price
 JOIN contract USING (service_id, price_type, plan_id)
 SEMI JOIN hospital_price USING (service_id, price_type, plan_class)
 JOIN service USING (code_key, service_id)
-JOIN voter USING (run_id)
+JOIN current_file USING (run_id)
 JOIN contract_plan USING (plan_id, plan_class)
 JOIN (SELECT DISTINCT charge_group_id, description FROM coded_charge) AS coded_charge
     USING (charge_group_id)

@@ -26,4 +26,4 @@ SELECT
     classed_rates / nullif(rates, 0) AS known_class_share,
     implausible_prices / nullif(judged_prices, 0) AS implausible_share,
     if(is_usable AND prices > 0, (figured_prices - implausible_prices) / prices, 0) AS usable_share
-FROM voter
+FROM current_file

@@ -63,7 +63,7 @@ SELECT
         WHEN same_file_as IS NOT NULL THEN 'same_hospital'
         WHEN price_index IS NULL THEN 'too_few_services'
     END AS no_index_reason
-FROM voter
+FROM current_file
 CROSS JOIN unnest(['commercial', 'medicare', 'medicaid', 'other', 'unknown']) AS class(plan_class)
 LEFT JOIN mean USING (run_id, plan_class)
 GROUP BY publisher_id, hospital_name, state, plan_class, is_usable, same_file_as

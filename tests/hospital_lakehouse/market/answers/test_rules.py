@@ -377,7 +377,7 @@ def test_arguments_are_several_codes_or_one_phrase(arguments, queries):
 
 def test_words_are_text(load):
     assert only(load, "50% KNEE'S").code_key == "CPT:10015"
-    for words in ("k%e", "repair_k_t", "'; DROP TABLE voter; --", "(kn.e"):
+    for words in ("k%e", "repair_k_t", "'; DROP TABLE current_file; --", "(kn.e"):
         with pytest.raises(HospitalError, match="Try fewer"):
             ask(load, words)
 

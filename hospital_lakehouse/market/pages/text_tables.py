@@ -7,7 +7,7 @@ from decimal import ROUND_HALF_UP, Decimal
 
 from catalog_layout.errors import counted
 from hospital_lakehouse.market.tables.funnel import Step
-from hospital_lakehouse.market.tables.workspace import Record
+from hospital_lakehouse.market.tables.workspace import ResultRow
 
 NAMES_SHOWN = 6
 NO_VOTE = {
@@ -32,7 +32,7 @@ class Figure(str):
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     columns: Sequence[str]
     rows: Sequence[Sequence[str | None]]
     footer: Sequence[Sequence[str | None]] = ()
@@ -69,7 +69,7 @@ def shortened(text: str | None, length: int) -> str | None:
     return text if not text or len(text) <= length else f"{text[: length - 1]}…"
 
 
-def hospital_names(rows: Iterable[Record]) -> dict[str, str]:
+def hospital_names(rows: Iterable[ResultRow]) -> dict[str, str]:
     """By publisher. Its id is added where the hospital's name does not tell it from another."""
     names = {row["publisher_id"]: row["hospital_name"] for row in rows}
     uses = Counter(names.values())
@@ -79,14 +79,16 @@ def hospital_names(rows: Iterable[Record]) -> dict[str, str]:
     }
 
 
-def funnel_grid(steps: Sequence[Step]) -> Grid:
+def funnel_table(steps: Sequence[Step]) -> TextTable:
     first, *rules = steps
     rows = [
         (step.says, number(step.change, sign="+"), number(step.remaining))
         for step in rules
         if step.change
     ]
-    return Grid(("funnel", "change", "rates"), [(first.says, None, number(first.remaining)), *rows])
+    return TextTable(
+        ("funnel", "change", "rates"), [(first.says, None, number(first.remaining)), *rows]
+    )
 
 
 def funnel_sentence(steps: Sequence[Step]) -> str:
