@@ -12,51 +12,33 @@ BROKEN_ZIP = (zipfile.BadZipFile, NotImplementedError, ValueError, OSError)
 
 
 class Format(StrEnum):
-    EMPTY = "empty"
-    GZIP = "gzip"
-    ZIP = "zip"
-    XLSX = "xlsx"
-    XLS = "xls"
-    ODS = "ods"
-    PDF = "pdf"
-    WEB_PAGE = "html"
-    XML = "xml"
-    KML = "kml"
-    EXCEL_XML = "excel_xml"
-    PARQUET = "parquet"
-    SQLITE = "sqlite"
-    DBF = "dbf"
-    PC_AXIS = "px"
-    JSON = "json"
-    DELIMITED = "csv"
-    BINARY = "binary"
+    EMPTY = "empty", "empty"
+    GZIP = "gzip", "a gzip archive"
+    ZIP = "zip", "a zip archive"
+    XLSX = "xlsx", "an Excel workbook"
+    XLS = "xls", "an Excel 97-2003 workbook"
+    ODS = "ods", "an OpenDocument spreadsheet"
+    PDF = "pdf", "a PDF document"
+    WEB_PAGE = "html", "a web page"
+    XML = "xml", "an XML document"
+    KML = "kml", "a KML map"
+    EXCEL_XML = "excel_xml", "an Excel 2003 XML workbook"
+    PARQUET = "parquet", "a Parquet file"
+    SQLITE = "sqlite", "a SQLite database"
+    DBF = "dbf", "a dBase table"
+    PC_AXIS = "px", "a PC-Axis cube"
+    JSON = "json", "JSON"
+    DELIMITED = "csv", "delimited text"
+    BINARY = "binary", "a binary file of an unsupported kind"
 
-    @property
-    def description(self) -> str:
-        """The words that finish "the file is ..." in a message."""
-        return _DESCRIPTIONS[self]
+    description: str
+    """The words that finish "the file is ..." in a message."""
 
+    def __new__(cls, value: str, description: str = "") -> "Format":
+        member = str.__new__(cls, value)
+        member._value_, member.description = value, description
+        return member
 
-_DESCRIPTIONS = {
-    Format.EMPTY: "empty",
-    Format.GZIP: "a gzip archive",
-    Format.ZIP: "a zip archive",
-    Format.XLSX: "an Excel workbook",
-    Format.XLS: "an Excel 97-2003 workbook",
-    Format.ODS: "an OpenDocument spreadsheet",
-    Format.PDF: "a PDF document",
-    Format.WEB_PAGE: "a web page",
-    Format.XML: "an XML document",
-    Format.KML: "a KML map",
-    Format.EXCEL_XML: "an Excel 2003 XML workbook",
-    Format.PARQUET: "a Parquet file",
-    Format.SQLITE: "a SQLite database",
-    Format.DBF: "a dBase table",
-    Format.PC_AXIS: "a PC-Axis cube",
-    Format.JSON: "JSON",
-    Format.DELIMITED: "delimited text",
-    Format.BINARY: "a binary file of an unsupported kind",
-}
 
 _SIGNATURES = {
     b"\x1f\x8b": Format.GZIP,

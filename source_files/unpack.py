@@ -9,9 +9,11 @@ import shutil
 import struct
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from tempfile import NamedTemporaryFile
 from typing import Any, BinaryIO
 
 from isal import igzip, isal_zlib
@@ -84,6 +86,16 @@ class SourceFile:
         with self.open() as stream, path.open("wb") as out:
             shutil.copyfileobj(stream, out, BLOCK_BYTES)
 
+    @contextmanager
+    def on_disk(self, scratch: Path | None) -> Iterator[Path]:
+        """The file's own path or, for a member, that of a temporary copy."""
+        if self.container is None:
+            yield self.path
+            return
+        with NamedTemporaryFile(prefix="unpacked-", dir=scratch) as copy:
+            self.save(Path(copy.name))
+            yield Path(copy.name)
+
     def members(self) -> list["SourceFile"]:
         """The files directly inside a gzip or zip, without folders and desktop clutter."""
         if self._depth >= MAX_NESTING:
@@ -114,11 +126,8 @@ class SourceFile:
         return files
 
     def sha256(self) -> str:
-        digest = hashlib.sha256()
         with self.open() as stream:
-            for block in blocks_of(stream):
-                digest.update(block)
-        return digest.hexdigest()
+            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
 
     def unpacked_digest(self) -> str | None:
         """The same for an archive of the same files, whenever and however well they were packed.

@@ -14,8 +14,7 @@ from hospital_lakehouse.intake.publishers import Publisher, PublisherId
 from hospital_lakehouse.market.plans.overrides import PlanClass, PlanName
 from hospital_lakehouse.options import DEFAULT_MAX_REJECTED, EngineSettings, LoadOptions
 from openarg_assets.cleanup.policy import CleanupPolicy
-from openarg_assets.harvest.options import ResourcePattern, ResourceTable
-from openarg_assets.harvest.size_caps import SizeCaps
+from openarg_assets.harvest.options import ResourcePattern, ResourceTable, SizeCaps
 from openarg_assets.portals.portal import Portal, PortalId
 
 

@@ -23,7 +23,7 @@ from source_files.download.credentials import REDACTED, without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.errors import DownloadError, Failure
 from source_files.download.request import Download, DownloadPolicy
-from source_files.download.transfer import Progress
+from source_files.download.transfer import ByteProgress
 from source_files.identify import Format, identify_head
 
 ON_REQUEST = DownloadPolicy(language="en-US,en;q=0.9")
@@ -43,7 +43,7 @@ def fetch(
     repair: bool = False,
     honour_robots: bool = False,
     read_index: ReadIndex | None = None,
-    progress: Progress | None = None,
+    progress: ByteProgress | None = None,
 ) -> Admission:
     """Ask for the file, on condition that it has changed. A failure is recorded, and raised.
 

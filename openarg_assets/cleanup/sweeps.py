@@ -60,11 +60,12 @@ def clean_up(
     """Plan what `sweeps` would drop and, if `apply` is set, drop that and nothing more."""
     record(db, marts)  # a mart protects its sources even before its first refresh
     with explained("clean-up stopped"):
-        plan = _plan(db, sweeps, policy)
-        tables = [
-            _carry_out(db, policy, planned, candidate) if apply else planned
-            for planned, candidate in plan
-        ]
+        tables = []
+        for planned, candidate in _plan(db, sweeps, policy):
+            if apply and planned.action != "kept":
+                reason = _drop(db, planned.sweep, policy, candidate)
+                planned = replace(planned, action="kept" if reason else "dropped", reason=reason)
+            tables.append(planned)
     missing = _mark_missing_tables(db, apply=apply) if Sweep.ORPHANS in sweeps else []
     if apply:
         # Last, since moving a view frees a table that the dry run listed as kept.
@@ -92,15 +93,6 @@ def _plan(
             identity, size = candidate.resource_identity, candidate.size_bytes
             plan[table] = SweptTable(sweep, identity, table, size, action, reason), candidate
     return list(plan.values())
-
-
-def _carry_out(
-    db: Connection, policy: CleanupPolicy, planned: SweptTable, candidate: Any
-) -> SweptTable:
-    if planned.action == "kept":
-        return planned
-    reason = _drop(db, planned.sweep, policy, candidate)
-    return replace(planned, action="kept" if reason else "dropped", reason=reason)
 
 
 def _mark_missing_tables(db: Connection, *, apply: bool) -> list[str]:

@@ -5,6 +5,7 @@ A portal that is not in the settings has no catalogue: its assets show what was 
 
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 
 import dagster as dg
 
@@ -25,13 +26,12 @@ from openarg_assets.query.browse import resources
 
 _HARVESTED_DAILY = dg.FreshnessPolicy.time_window(fail_window=timedelta(days=2))
 _LIST_ALL = "civiclake raw resources"
+_portal_asset = partial(dg.asset, partitions_def=PORTALS, kinds={"bronze", "postgres"})
 
 
-@dg.asset(
+@_portal_asset(
     key=CATALOGUE,
     group_name=keys.SOURCES,
-    partitions_def=PORTALS,
-    kinds={"bronze", "postgres"},
     freshness_policy=_HARVESTED_DAILY,
     metadata={"dagster/table_name": "cached_datasets"},
 )
@@ -51,13 +51,8 @@ def catalogue(
             return _catalogue_of(_counts(db, portal), metadata)
 
 
-@dg.asset(
-    key=RAW_TABLES,
-    deps=[CATALOGUE],
-    group_name=keys.LANDING,
-    partitions_def=PORTALS,
-    kinds={"bronze", "postgres"},
-    freshness_policy=_HARVESTED_DAILY,
+@_portal_asset(
+    key=RAW_TABLES, deps=[CATALOGUE], group_name=keys.LANDING, freshness_policy=_HARVESTED_DAILY
 )
 def raw_tables(
     context: dg.AssetExecutionContext, raw_layer: RawLayerResource
@@ -66,14 +61,7 @@ def raw_tables(
     return _land_batch(context, raw_layer, LIGHT, raw_layer.resources_per_batch)
 
 
-@dg.asset(
-    key=HEAVY_TABLES,
-    deps=[RAW_TABLES],
-    group_name=keys.LANDING,
-    partitions_def=PORTALS,
-    kinds={"bronze", "postgres"},
-    pool="heavy",
-)
+@_portal_asset(key=HEAVY_TABLES, deps=[RAW_TABLES], group_name=keys.LANDING, pool="heavy")
 def heavy_tables(
     context: dg.AssetExecutionContext, raw_layer: RawLayerResource
 ) -> dg.MaterializeResult:

@@ -3,38 +3,34 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from queue import Empty, SimpleQueue
+from itertools import takewhile
+from queue import SimpleQueue
 from threading import Thread
 
-from catalog_layout.storage.locks import scratch_folder
-from openarg_assets.database import Connection, connect, explained
-from openarg_assets.harvest.crawl import signed_links
-from openarg_assets.harvest.lanes import Lane, occupy
+from openarg_assets.database import Connection, connect
+from openarg_assets.harvest.crawl import session, signed_links
+from openarg_assets.harvest.lanes import Lane
 from openarg_assets.harvest.outcomes import Harvest, Outcome
 from openarg_assets.harvest.visit import DueResource, Fetched, Stopped, Visitor
 from openarg_assets.landing.live_views import catch_up
 from source_files.download.credentials import REDACTED
-from source_files.download.downloader import Downloader
 
 SECONDS_TO_FINISH = 1
 GROUP_FILES = 40
 GROUP_BYTES = 1 << 20
 GROUP_SECONDS = 1
 
-Progress = Callable[[int, int], object]
+VisitProgress = Callable[[int, int], object]
 
 
 def land_due(
-    harvest: Harvest, lane: Lane, limit: int | None = None, progress: Progress = lambda *_: None
+    harvest: Harvest,
+    lane: Lane,
+    limit: int | None = None,
+    progress: VisitProgress = lambda *_: None,
 ) -> list[Outcome]:
     """Visit up to `limit` of the resources that are due in a lane, telling `progress` of each."""
-    with (
-        connect(harvest.postgres_url) as db,
-        explained(f"cannot harvest {harvest.portal_id}"),
-        Downloader(harvest.policy) as downloader,
-        scratch_folder(harvest.scratch) as folder,
-    ):
-        occupy(db, harvest.portal_id, lane)
+    with session(harvest, lane, f"cannot harvest {harvest.portal_id}") as (db, downloader, folder):
         visitor = Visitor(harvest, lane, downloader, folder)
         due = visitor.due(db, limit)
         if any(REDACTED in resource.url for resource in due):
@@ -59,20 +55,13 @@ def land_due(
 def _visit_all(
     visitor: Visitor, due: list[DueResource], workers: int, report: Callable[[Outcome], None]
 ) -> None:
-    waiting: SimpleQueue[DueResource] = SimpleQueue()
-    for resource in due:
-        waiting.put(resource)
+    waiting = iter(due)  # The threads share it: a list's iterator gives each item once.
     endings: SimpleQueue[Exception | None] = SimpleQueue()
-
-    def turns() -> Iterator[DueResource]:
-        with suppress(Empty):
-            while not visitor.stopping.is_set():
-                yield waiting.get_nowait()
 
     def work() -> None:
         try:
             with connect(visitor.harvest.postgres_url) as db, suppress(Stopped):
-                for outcome in _visits(visitor, db, turns()):
+                for outcome in _visits(visitor, db, waiting):
                     report(outcome)
         except Exception as error:
             endings.put(error)
@@ -98,7 +87,7 @@ def _visits(visitor: Visitor, db: Connection, dues: Iterable[DueResource]) -> It
     """Small files that arrive in quick succession land together."""
     group: list[Fetched] = []
     opened = 0.0
-    for due in dues:
+    for due in takewhile(lambda _: not visitor.stopping.is_set(), dues):
         if not group:
             opened = time.monotonic()
         fetched = visitor.fetch(db, due)

@@ -1,7 +1,7 @@
 """Reading a portal's catalogue into `cached_datasets`, where its resources become due."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -12,7 +12,7 @@ from catalog_layout.storage.locks import scratch_folder
 from openarg_assets.database import Connection, connect, explained, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.identities import Listed, source_ids
-from openarg_assets.harvest.lanes import LIGHT, occupy
+from openarg_assets.harvest.lanes import LIGHT, Lane, occupy
 from openarg_assets.harvest.outcomes import Crawl, Harvest
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.catalogue import Catalogue, open_catalogue
@@ -35,18 +35,28 @@ class _Crawled:
     problem: str | None = None
 
 
+@contextmanager
+def session(
+    harvest: Harvest, lane: Lane, doing: str
+) -> Iterator[tuple[Connection, Downloader, Path]]:
+    """A connection that holds the portal's lane, a downloader and a scratch folder."""
+    with (
+        connect(harvest.postgres_url) as db,
+        explained(doing),
+        Downloader(harvest.policy) as downloader,
+        scratch_folder(harvest.scratch) as folder,
+    ):
+        occupy(db, harvest.portal_id, lane)
+        yield db, downloader, folder
+
+
 def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
     """List the portal's resources. With `retry`, files that were refused will be read again.
 
     A catalogue that breaks off is a `problem` and not an error: what it did list is still due.
     """
-    with (
-        connect(harvest.postgres_url) as db,
-        explained(f"cannot record the catalogue of {harvest.portal_id}"),
-        Downloader(harvest.policy) as downloader,
-        scratch_folder(harvest.scratch) as folder,
-    ):
-        occupy(db, harvest.portal_id, LIGHT)
+    doing = f"cannot record the catalogue of {harvest.portal_id}"
+    with session(harvest, LIGHT, doing) as (db, downloader, folder):
         try:
             catalogue = _open(db, harvest, downloader, folder)
         except (RawLayerError, SourceError) as error:

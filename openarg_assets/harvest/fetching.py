@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from openarg_assets.harvest.size_caps import SizeCaps
+from openarg_assets.harvest.options import SizeCaps
 from openarg_assets.portals.formats import link_format
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.replies import check_size
 from source_files.download.request import Download
-from source_files.download.transfer import Progress
+from source_files.download.transfer import ByteProgress
 from source_files.errors import LimitError
 from source_files.streams import blocks_of
 from source_files.unpack import SourceFile, UnpackLimits
@@ -19,11 +19,11 @@ def fetch_capped(
     url: str,
     destination: Path,
     caps: SizeCaps,
-    progress: Progress | None = None,
+    progress: ByteProgress | None = None,
 ) -> Download:
     """Download a URL that the user typed."""
     cap = expected_cap(caps, url)
-    check_probe(downloader, url, cap)
+    check_size(url, downloader.probe(url), cap)
     download = downloader.download(url, destination, max_bytes=cap, progress=progress)
     assert download is not None  # Only a conditional request is answered "unchanged".
     check_content(download.path, url, caps)
@@ -33,10 +33,6 @@ def fetch_capped(
 def expected_cap(caps: SizeCaps, url: str, stated_format: str = "") -> int:
     """The cap before the content is seen. Where label and link disagree, the larger serves."""
     return max(map(caps.of, filter(None, (stated_format, link_format(url)))), default=caps.other)
-
-
-def check_probe(downloader: Downloader, url: str, cap: int, site: str | None = None) -> None:
-    check_size(url, downloader.probe(url, site=site), cap)
 
 
 def check_content(path: Path, url: str, caps: SizeCaps) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from openarg_assets.database import Connection, explained, statement
-from openarg_assets.harvest.size_caps import MB
+from openarg_assets.harvest.options import MB
 
 
 @dataclass(frozen=True)

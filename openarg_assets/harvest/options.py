@@ -1,4 +1,4 @@
-"""What the user says of single resources, in the `[resources]` tables of civiclake.toml."""
+"""What civiclake.toml says of a portal's files: `[resources]` and `[size_caps]`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -72,3 +72,32 @@ def options_of(
         return msgspec.convert(stated, ResourceOptions)
     except msgspec.ValidationError as error:
         raise RawLayerError(f"the reading options of {identity}: {error}") from None
+
+
+MB = 2**20
+_Size = Annotated[int, msgspec.Meta(ge=1)]
+
+
+class SizeCaps(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The `[size_caps]` table of civiclake.toml, in bytes."""
+
+    zip: _Size = 200 * MB
+    xlsx: _Size = 100 * MB
+    xls: _Size = 80 * MB
+    csv: _Size = 500 * MB
+    json: _Size = 100 * MB
+    other: _Size = 200 * MB
+    unpacked: _Size = 2048 * MB
+    """All the members of one archive together. Each is also held to its own format's cap."""
+    heavy: _Size = 50 * MB
+    """Larger files land one at a time, with more memory."""
+
+    def of(self, format: str) -> int:
+        caps = {
+            **dict.fromkeys(("zip", "shp", "gz", "gzip"), self.zip),
+            **dict.fromkeys(("xlsx", "ods"), self.xlsx),
+            "xls": self.xls,
+            **dict.fromkeys(("csv", "tsv", "txt"), self.csv),
+            **dict.fromkeys(("json", "jsonl", "geojson"), self.json),
+        }
+        return caps.get(format, self.other)

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from openarg_assets.errors import ErrorCategory
-from openarg_assets.harvest.options import ResourceTable
-from openarg_assets.harvest.size_caps import SizeCaps
+from openarg_assets.harvest.options import ResourceTable, SizeCaps
 from openarg_assets.landing.outcomes import Hold, LandedTable, Landing
 from openarg_assets.portals.portal import Portal, url_of
 from source_files.download.request import DownloadPolicy

@@ -13,7 +13,7 @@ import msgspec
 
 from openarg_assets.database import Connection, explained, statement
 from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, category_of
-from openarg_assets.harvest.fetching import check_content, check_probe, expected_cap
+from openarg_assets.harvest.fetching import check_content, expected_cap
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
 from openarg_assets.harvest.options import ResourceOptions, options_of
 from openarg_assets.harvest.outcomes import Harvest, Outcome
@@ -25,6 +25,7 @@ from openarg_assets.portals.listing import digest, text
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.errors import TooLargeError
+from source_files.download.replies import check_size
 from source_files.download.request import Download, Validators
 from source_files.errors import MetadataError, SourceError
 from source_files.identify import Format
@@ -158,11 +159,11 @@ class Visitor:
         """Those that have waited longest come first, so an interrupted harvest gains ground."""
         values = {"portal": self.harvest.portal_id, "heavy": self.lane is HEAVY, "limit": limit}
         rows = db.execute(statement("harvest/due"), values).fetchall()
-        states = resource_states(db, (row.resource_identity for row in rows if row.content_hash))
-        return [self._as_due(row, states.get(row.resource_identity)) for row in rows]
+        states = resource_states(db, (row.identity for row in rows if row.content_hash))
+        return [self._as_due(row, states.get(row.identity)) for row in rows]
 
     def _as_due(self, row: Any, state: ResourceState | None) -> DueResource:
-        options = options_of(row.resource_identity, self.harvest.resources, self.harvest.portal)
+        options = options_of(row.identity, self.harvest.resources, self.harvest.portal)
         landing = None
         if state and not row.was_refused and all(each.view_exists for each in state.live):
             landing = state.earlier_landing(
@@ -171,21 +172,11 @@ class Visitor:
                 is_download=True,
                 may_shrink=options.may_shrink,
             )
-        return DueResource(
-            identity=row.resource_identity,
-            source_id=row.source_id,
-            title=row.title,
-            url=row.listed_url,
-            format=row.format,
-            validators=row.validators,
-            content_hash=row.content_hash,
-            unpacked_hash=row.unpacked_hash,
-            has_landed=row.has_landed,
-            unfinished_reads=row.unfinished_reads,
-            options=options,
-            refused=row.was_refused and row.refused_under == self._rules(options),
-            landing=landing,
-        )
+        refused = row.was_refused and row.refused_under == self._rules(options)
+        stored = {
+            name: value for name, value in row._asdict().items() if name in DueResource._fields
+        }
+        return DueResource(**stored, options=options, refused=refused, landing=landing)
 
     def _download(self, due: DueResource, path: Path) -> Download | None:
         cap, site = self._cap(due), self.harvest.url
@@ -193,7 +184,7 @@ class Visitor:
             cap = min(cap, self.harvest.caps.heavy)
             # On a later visit the conditional GET is the cheaper question.
             if due.content_hash is None and self._needless_probes[due.format] < MAX_NEEDLESS_PROBES:
-                check_probe(self.downloader, due.url, cap, site)
+                check_size(due.url, self.downloader.probe(due.url, site=site), cap)
                 self._needless_probes[due.format] += 1
         known = Validators(**due.validators) if due.settled and due.validators else None
         return self.downloader.download(

@@ -1,10 +1,8 @@
 """Landing: a local file becomes the live tables of its resource, in one transaction."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from catalog_layout.storage.versioned import json_digest
@@ -20,7 +18,6 @@ from openarg_assets.names import Names, resource_identity
 from source_files.download.credentials import without_credentials
 from source_files.tables.options import Dialect, ReadOptions
 from source_files.tables.table import PARSER_VERSION, SourceTable
-from source_files.unpack import SourceFile
 
 COLLECTOR_VERSION = "1"
 
@@ -37,7 +34,10 @@ def land(
         lineage = lineage_of(arrival, options)
         lock_resources(db, source)
         before = registry.resource_state(db, source)
-        unpacked = _unpacked_hash(arrival)
+        # A harvest compares its own archives before it lands them.
+        unpacked = (
+            arrival.file.unpacked_digest() if arrival.by_hand and arrival.is_download else None
+        )
         known = _as_last_packed(db, source, unpacked, lineage)
         landing = earlier_landing(arrival, known, before, use_raw_layer)
         if not landing:
@@ -59,15 +59,8 @@ def land(
 
 
 def lineage_of(arrival: Arrival, options: ReadOptions) -> Lineage:
-    file_hash = arrival.sha256 or _sha256(arrival.path)
+    file_hash = arrival.sha256 or arrival.file.sha256()
     return Lineage(arrival.source_url, file_hash, COLLECTOR_VERSION, parser_version(options))
-
-
-def _unpacked_hash(arrival: Arrival) -> str | None:
-    """Of an archive whose URL the user typed. A harvest compares its own before it lands them."""
-    if not (arrival.by_hand and arrival.is_download):
-        return None
-    return SourceFile(arrival.path, arrival.label, arrival.limits).unpacked_digest()
 
 
 def _as_last_packed(db: Connection, source: str, unpacked: str | None, lineage: Lineage) -> Lineage:
@@ -127,8 +120,7 @@ def _store(
     from openarg_assets.landing.bulk_copy import load_table
     from openarg_assets.landing.postgres_limits import read_for_postgres
 
-    file = SourceFile(arrival.path, arrival.label, arrival.limits)
-    for table in read_for_postgres(file, before.reading(options), skipped):
+    for table in read_for_postgres(arrival.file, before.reading(options), skipped):
         names, last_version = names_of(db, arrival, table, before)
         if use_raw_layer:
             version, target = last_version + 1, Relation("raw", names.raw_table(last_version + 1))
@@ -168,11 +160,6 @@ def _hold(
         )
     tables = [table for table, _ in stored]
     return Landing("held", tables, hold=registry.hold(db, arrival, tables, reason))
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Literal
 
 from openarg_assets.names import resource_identity
 from source_files.tables.table import PARSER_VERSION
-from source_files.unpack import UnpackLimits
+from source_files.unpack import SourceFile, UnpackLimits
 
 LINEAGE_COLUMNS = (
     "_ingest_row_id",
@@ -55,6 +55,10 @@ class Arrival:
     def label(self) -> str:
         """What messages call the file."""
         return str(self.path) if self.source_url.startswith("file:") else self.source_url
+
+    @property
+    def file(self) -> SourceFile:
+        return SourceFile(self.path, self.label, self.limits)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, SURPLUS_COLUMN
+from openarg_assets.names import MAX_NAME_LENGTH
 from source_files.tables.arrays import offsets_of
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
@@ -15,7 +16,6 @@ from source_files.tables.read import read_tables
 from source_files.tables.table import ColumnType, SourceColumn, SourceTable
 from source_files.unpack import SourceFile
 
-_MAX_NAME_BYTES = 63
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 _RESERVED_NAMES = frozenset({*LINEAGE_COLUMNS, *_SYSTEM_COLUMNS, SURPLUS_COLUMN})
 _MAX_COLUMNS = 1600 - len(LINEAGE_COLUMNS)
@@ -36,7 +36,7 @@ _FIXED_BYTES = {
 def read_for_postgres(
     file: SourceFile, options: ReadOptions, skipped: list[str]
 ) -> Iterator[SourceTable]:
-    options = replace(options, max_name_bytes=_MAX_NAME_BYTES, reserved_names=_RESERVED_NAMES)
+    options = replace(options, max_name_bytes=MAX_NAME_LENGTH, reserved_names=_RESERVED_NAMES)
     return map(_with_surplus, read_tables(file, options, skipped))
 
 

@@ -11,13 +11,12 @@ from zlib import crc32
 
 from openarg_assets.database import Connection, explained, statement
 from openarg_assets.marts.macros import ANY_PORTAL, macros_in, marts_in
-from openarg_assets.names import slugify
+from openarg_assets.names import MAX_NAME_LENGTH, slugify
 from source_files.accents import without_accents
 from source_files.decode import detect_encoding, open_utf8
 from source_files.errors import SourceError
 from source_files.unpack import SourceFile
 
-MAX_MART_NAME_LENGTH = 63
 MAX_MART_BYTES = 1_000_000
 EXPORT_TRIBUTARY = "openarg"
 EXPORT_BUCKET = "result-clean"
@@ -79,7 +78,7 @@ def read_marts(folder: Path) -> list[Mart]:
 
 def _mart_id(path: Path) -> str:
     if _gives_a_name(path):
-        return slugify(path.stem)[:MAX_MART_NAME_LENGTH]
+        return slugify(path.stem)[:MAX_NAME_LENGTH]
     return f"unnamed_{crc32(os.fsencode(path.name)):08x}"
 
 

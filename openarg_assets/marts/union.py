@@ -12,7 +12,7 @@ from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, SURPLUS_COLUMN
 from openarg_assets.landing.registry import columns_of
 from openarg_assets.landing.relations import Relation
 from openarg_assets.names import MAX_NAME_LENGTH
-from source_files.tables.column_names import Heading, column_names, full_name, headings_of
+from source_files.tables.column_names import HeaderKey, column_names, full_name, headings_of
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import SourceColumn
 
@@ -43,7 +43,7 @@ def union_columns(
     return union
 
 
-def _headings(columns: list[SourceColumn]) -> dict[str, Heading]:
+def _headings(columns: list[SourceColumn]) -> dict[str, HeaderKey]:
     """By name, for the columns that have a header. That of `_surplus` only lists what it holds."""
     headings = headings_of([column.header for column in columns])
     return {
@@ -53,7 +53,7 @@ def _headings(columns: list[SourceColumn]) -> dict[str, Heading]:
     }
 
 
-def _union_names(tables: list[dict[str, Heading]]) -> dict[Heading, str]:
+def _union_names(tables: list[dict[str, HeaderKey]]) -> dict[HeaderKey, str]:
     """The name on which the tables agree. Where they do not, one that comes from the header."""
     standard = _standard_spellings(tables)
     names, claimants = defaultdict(set), defaultdict(set)
@@ -68,28 +68,24 @@ def _union_names(tables: list[dict[str, Heading]]) -> dict[Heading, str]:
     disputed = sorted(names.keys() - chosen.keys())
     taken = frozenset([*chosen.values(), *LINEAGE_COLUMNS, SURPLUS_COLUMN])
     options = ReadOptions(max_name_bytes=MAX_NAME_LENGTH, reserved_names=taken)
-    derived, _ = column_names([_in_words(heading) for heading in disputed], options)
+    derived, _ = column_names([heading.in_words for heading in disputed], options)
     chosen.update(zip(disputed, derived, strict=True))
     return {heading: chosen[spelling] for heading, spelling in standard.items()}
 
 
-def _standard_spellings(tables: list[dict[str, Heading]]) -> dict[Heading, Heading]:
+def _standard_spellings(tables: list[dict[str, HeaderKey]]) -> dict[HeaderKey, HeaderKey]:
     """One heading for all that differ only in case, accents or punctuation.
 
     Those that a table has side by side are different columns, however alike they are.
     """
     distinct = {heading for table in tables for heading in table.values()}
-    senses = {heading: (full_name(_in_words(heading)), heading.number) for heading in distinct}
+    senses = {heading: (full_name(heading.in_words), heading.number) for heading in distinct}
     side_by_side = set()
     for table in tables:
         counts = Counter(senses[heading] for heading in table.values())
         side_by_side |= {sense for sense, count in counts.items() if count > 1}
-    first: dict[tuple[str, int], Heading] = {}
+    first: dict[tuple[str, int], HeaderKey] = {}
     return {
         heading: heading if sense in side_by_side else first.setdefault(sense, heading)
         for heading, sense in sorted(senses.items())
     }
-
-
-def _in_words(heading: Heading) -> str:
-    return f"{heading.header} after {heading.after}" if heading.after else heading.header

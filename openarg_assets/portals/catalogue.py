@@ -13,7 +13,7 @@ from urllib.parse import urljoin
 from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.formats import link_format
 from openarg_assets.portals.listing import CatalogueError, PortalDownError, ResourcePage, with_link
-from openarg_assets.portals.pasted_links import Section, roots_of, scope_of, without_query
+from openarg_assets.portals.pasted_links import PortalPart, roots_of, scope_of, without_query
 from openarg_assets.portals.portal import PortalKind
 from openarg_assets.portals.selection import is_within, with_better_formats
 from source_files.decode import detect_encoding, open_utf8
@@ -38,7 +38,7 @@ class Catalogue:
     kind: PortalKind
     pages: Iterator[ResourcePage]
     """Each resource once, with an absolute link. Further pages are fetched as they are needed."""
-    scope: Section | None
+    scope: PortalPart | None
     """The part of the catalogue that the portal's URL names, to which the pages are cut."""
 
 
@@ -123,7 +123,7 @@ def _tidied(pages: Iterator[ResourcePage], base: str) -> Iterator[ResourcePage]:
         yield with_better_formats(distinct)
 
 
-def _within(scope: Section, pages: Iterator[ResourcePage], url: str) -> Iterator[ResourcePage]:
+def _within(scope: PortalPart, pages: Iterator[ResourcePage], url: str) -> Iterator[ResourcePage]:
     cut = filter(None, ([each for each in page if is_within(each, scope)] for page in pages))
     if (first := next(cut, None)) is None:
         raise CatalogueError(

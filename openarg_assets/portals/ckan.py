@@ -18,7 +18,7 @@ from openarg_assets.portals.listing import (
     usable_id,
     whole_text,
 )
-from openarg_assets.portals.pasted_links import Section
+from openarg_assets.portals.pasted_links import PortalPart
 
 SEARCH_PATH = "/api/3/action/package_search"
 PAGE_ROWS = 500
@@ -29,7 +29,7 @@ MAX_DATASETS = 1_000_000
 
 
 def pages(
-    get_json: Callable[[str], Any], url: str, scope: Section | None
+    get_json: Callable[[str], Any], url: str, scope: PortalPart | None
 ) -> Iterator[ResourcePage]:
     """Page through the catalogue in the one order that edits do not disturb."""
     seen: set[str] = set()
@@ -94,7 +94,7 @@ def _spellings(bodies: Any) -> tuple[str, ...]:
     return tuple(text(body.get(key)) for body in objects(bodies) for key in ("name", "title", "id"))
 
 
-def _filter_query(scope: Section | None) -> str:
+def _filter_query(scope: PortalPart | None) -> str:
     """Spares a large portal the listing of all its other datasets. Only a name is indexed so."""
     if not scope or not re.fullmatch(r"(?![0-9a-f-]{36}$)[a-z0-9_-]+", scope.name):
         return ""

@@ -18,7 +18,7 @@ _SOCRATA_DATASET = re.compile(
 
 
 @dataclass(frozen=True)
-class Section:
+class PortalPart:
     """The one dataset, organization or group whose page was named."""
 
     field: str
@@ -43,11 +43,11 @@ def roots_of(url: str) -> list[str]:
     return list(dict.fromkeys(roots))
 
 
-def scope_of(url: str) -> Section | None:
+def scope_of(url: str) -> PortalPart | None:
     path = without_query(url)
     if "/api/" in path or path.lower().endswith((".json", ".jsonld")):
         return None
     if socrata := _SOCRATA_DATASET.match(path):
-        return Section("dataset", socrata["name"])
+        return PortalPart("dataset", socrata["name"])
     page = _SCOPE.search(path)
-    return Section(page["field"], unquote(page["name"])) if page else None
+    return PortalPart(page["field"], unquote(page["name"])) if page else None

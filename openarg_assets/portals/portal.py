@@ -9,10 +9,45 @@ import msgspec
 
 from openarg_assets.errors import RawLayerError
 from openarg_assets.names import MAX_PORTAL_LENGTH, PORTAL_ID, check_portal, slugify
-from openarg_assets.portals.known import KNOWN_PORTALS
 from source_files.decode import checked_encoding
 from source_files.download.credentials import without_credentials
 from source_files.download.request import DownloadPolicy, is_url
+
+# The Argentine portals that can be named by id alone, as listed by OpenArg.
+KNOWN_PORTALS = {
+    "acumar": "https://datos.acumar.gob.ar",
+    "arsat": "https://datos.arsat.com.ar",
+    "buenos_aires_prov": "https://catalogo.datos.gba.gob.ar",
+    "caba": "https://data.buenosaires.gob.ar",
+    "chaco": "https://datosabiertos.chaco.gob.ar",
+    "ciudad_mendoza": "https://datos.ciudaddemendoza.gov.ar",
+    "cordoba_estadistica": "https://datosestadistica.cba.gov.ar",
+    "cordoba_prov": "https://datosgestionabierta.cba.gov.ar",
+    "corrientes": "https://datos.ciudaddecorrientes.gov.ar",
+    "cultura": "https://datos.cultura.gob.ar",
+    "datos_gob_ar": "https://datos.gob.ar",
+    "desarrollo_social": "https://datosabiertos.desarrollosocial.gob.ar",
+    "diputados": "https://datos.hcdn.gob.ar",
+    "energia": "http://datos.energia.gob.ar",
+    "entre_rios": "https://datos.entrerios.gov.ar",
+    "jujuy": "https://datos.gajujuy.gob.ar",
+    "justicia": "https://datos.jus.gob.ar",
+    "legislatura_caba": "http://datos.legislatura.gob.ar",
+    "magyp": "https://datos.magyp.gob.ar",
+    "mendoza": "https://datosabiertos.mendoza.gov.ar",
+    "mininterior": "https://datos.mininterior.gob.ar",
+    "misiones": "https://datos.misiones.gob.ar",
+    "neuquen_legislatura": "https://datos.legislaturaneuquen.gob.ar",
+    "pami": "https://datos.pami.org.ar",
+    "produccion": "https://datos.produccion.gob.ar",
+    "rosario": "https://datosabiertos.rosario.gob.ar",
+    "salud": "https://datos.salud.gob.ar",
+    "ssn": "https://datosabiertos.ssn.gob.ar",
+    "transporte": "https://datos.transporte.gob.ar",
+    "tucuman": "https://sep.tucuman.gob.ar",
+    "turismo": "http://datos.yvera.gob.ar",
+}
+
 
 PortalId = Annotated[str, msgspec.Meta(pattern=rf"^{PORTAL_ID.pattern}\Z")]
 PortalKind = Literal["ckan", "dkan", "dcat"]

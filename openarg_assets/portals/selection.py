@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from openarg_assets.portals.formats import NOT_TABLES, SERVICE, TABLES, link_format, stated_format
 from openarg_assets.portals.listing import Resource, ResourcePage
-from openarg_assets.portals.pasted_links import SOCRATA_ID, Section
+from openarg_assets.portals.pasted_links import SOCRATA_ID, PortalPart
 from openarg_assets.portals.portal import Portal
 from source_files.accents import without_accents
 from source_files.download.credentials import without_credentials
@@ -37,7 +37,7 @@ def is_wanted(resource: Resource, portal: Portal) -> bool:
     )
 
 
-def is_within(resource: Resource, scope: Section) -> bool:
+def is_within(resource: Resource, scope: PortalPart) -> bool:
     dataset = resource.dataset
     names = {
         "dataset": dataset.names,

@@ -14,11 +14,11 @@ import httpx
 import tenacity
 from protego import Protego
 
-from source_files.download import addresses, replies
+from source_files.download import replies, transport
 from source_files.download.errors import DownloadError, Failure
 from source_files.download.hosts import Host
 from source_files.download.request import Download, DownloadPolicy, Page, Validators
-from source_files.download.transfer import Progress, Transfer
+from source_files.download.transfer import ByteProgress, Transfer
 from source_files.download.transport import ALLOWED, GuardedTransport, port_of
 
 MAX_REDIRECTS = 10
@@ -75,7 +75,7 @@ class Downloader:
         )
         self._hosts: dict[bytes, Host] = {}
         self._robots: dict[str, Protego | DownloadError] = {}
-        self._site_endpoints: dict[str, frozenset[addresses.Endpoint]] = {}
+        self._site_endpoints: dict[str, frozenset[transport.Endpoint]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -92,7 +92,7 @@ class Downloader:
         known: Validators | None = None,
         site: str | None = None,
         honour_robots: bool = False,
-        progress: Progress | None = None,
+        progress: ByteProgress | None = None,
     ) -> Download | None:
         """Stream a whole file to `destination`, or return None if it is unchanged since `known`.
 
@@ -197,15 +197,15 @@ class Downloader:
             self._host(reply.url).pause(seconds)
         return error
 
-    def _private_endpoints_of(self, site: str) -> frozenset[addresses.Endpoint]:
+    def _private_endpoints_of(self, site: str) -> frozenset[transport.Endpoint]:
         """Looked up once, so that a public site cannot turn private half-way through."""
         if site not in self._site_endpoints:
             url = httpx.URL(site.strip())
             try:
-                found = addresses.resolve(url.raw_host.decode(), port_of(url))
+                found = transport.resolve(url.raw_host.decode(), port_of(url))
             except OSError:
                 return frozenset()
-            self._site_endpoints[site] = addresses.private_endpoints(found, port_of(url))
+            self._site_endpoints[site] = transport.private_endpoints(found, port_of(url))
         return self._site_endpoints[site]
 
     def _obey_robots(self, url: str, target: httpx.URL, site: str) -> None:

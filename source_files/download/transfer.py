@@ -22,7 +22,7 @@ MAX_RESUMPTIONS = 500
 _RANGE_REFUSED = (400, 403, 406, 412, 416, 501)
 _CONTENT_RANGE = re.compile(r"bytes[ =](?:(?P<start>\d+)-\d+|\*)/(?:(?P<total>\d+)|\*)")
 
-Progress = Callable[[int, int | None], None]
+ByteProgress = Callable[[int, int | None], None]
 
 
 class Transfer:
@@ -34,7 +34,7 @@ class Transfer:
         out: BinaryIO,
         max_bytes: int,
         known: Validators | None = None,
-        progress: Progress | None = None,
+        progress: ByteProgress | None = None,
         check_room: Callable[[int], None] = lambda size: None,
     ) -> None:
         self.url, self._out, self._max_bytes, self._known = url, out, max_bytes, known

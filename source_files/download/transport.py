@@ -1,6 +1,10 @@
-"""Connections that go only to vetted addresses, and that give up on a server that drips."""
+"""Connections that reach only public addresses and those of the site that the user named.
+
+They also give up on a server that drips.
+"""
 
 import logging
+import socket
 import ssl
 import threading
 import time
@@ -8,22 +12,53 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 from pathlib import Path
 from typing import Any
 
 import httpcore
 import httpx
 
-from source_files.download import addresses
-from source_files.download.addresses import Endpoint
 from source_files.download.credentials import without_credentials
 from source_files.download.request import DownloadPolicy
 from source_files.errors import SourceError
+
+Endpoint = tuple[str, int]
+
+WEB_PORTS = (80, 443)
+NAT64 = IPv6Network("64:ff9b::/96")
+
 
 # The request extension that holds the private endpoints which this request may reach.
 ALLOWED = "allowed_private_endpoints"
 IDLE_CONNECTIONS = 16
 IDLE_SECONDS = 5
+
+
+def resolve(host: str, port: int) -> list[str]:
+    """The host's addresses, in the system's order of preference."""
+    answers = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
+
+
+def is_public(address: str) -> bool:
+    """False for loopback, private, link-local, multicast and reserved addresses, however spelt."""
+    parsed = ip_address(address)
+    if isinstance(parsed, IPv6Address):
+        if parsed.is_site_local:
+            return False
+        translated = IPv4Address(parsed.packed[-4:]) if parsed in NAT64 else None
+        parsed = parsed.ipv4_mapped or parsed.sixtofour or translated or parsed
+    return parsed.is_global and not parsed.is_multicast and not parsed.is_reserved
+
+
+def private_endpoints(addresses: list[str], port: int) -> frozenset[Endpoint]:
+    """The private endpoints that a user opens up by naming a site at these addresses."""
+    # A public site cannot earn a way in by listing a private address beside its own.
+    if any(map(is_public, addresses)):
+        return frozenset()
+    ports = WEB_PORTS if port in WEB_PORTS else (port,)
+    return frozenset((address, each) for address in addresses for each in ports)
 
 
 def _redact(record: logging.LogRecord) -> bool:
@@ -72,10 +107,6 @@ class GuardedTransport(httpx.BaseTransport):
         for pool in self._pools.values():
             pool.close()
 
-    def _tls_context(self) -> ssl.SSLContext:
-        extra = self._policy.extra_authorities
-        return _context_trusting(extra) if extra else _usual_context()
-
     def _proxy_for(self, url: httpx.URL) -> str | None:
         proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
         if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
@@ -90,7 +121,9 @@ class GuardedTransport(httpx.BaseTransport):
             if key not in self._pools:
                 via = httpx.Proxy(proxy) if proxy else None
                 self._pools[key] = httpcore.ConnectionPool(
-                    ssl_context=self._tls_context() if scheme == "https" else None,
+                    ssl_context=_tls_context(self._policy.extra_authorities)
+                    if scheme == "https"
+                    else None,
                     proxy=httpcore.Proxy(str(via.url), via.raw_auth) if via else None,
                     max_connections=None,
                     max_keepalive_connections=IDLE_CONNECTIONS,
@@ -103,7 +136,9 @@ class GuardedTransport(httpx.BaseTransport):
 _usual_context = cache(httpx.create_ssl_context)
 
 
-def _context_trusting(authorities: Path) -> ssl.SSLContext:
+def _tls_context(authorities: Path | None) -> ssl.SSLContext:
+    if not authorities:
+        return _usual_context()
     context = httpx.create_ssl_context()
     # What a broken chain lacks is usually an intermediate certificate, and not a root.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
@@ -125,10 +160,10 @@ def port_of(url: httpx.URL) -> int:
 
 def _vetted_addresses(host: str, port: int, allowed: frozenset[Endpoint] | None) -> list[str]:
     try:
-        found = addresses.resolve(host, port)
+        found = resolve(host, port)
     except (OSError, UnicodeError) as error:
         raise httpcore.ConnectError(f"the host {host} was not found") from error
-    vetted = found if allowed is None else addresses.reachable(found, port, allowed)
+    vetted = [a for a in found if allowed is None or is_public(a) or (a, port) in allowed]
     if not vetted:
         raise PrivateAddress(f"{found[0]} port {port}")
     return vetted

@@ -1,6 +1,6 @@
 """Arrow string arrays seen as plain bytes, on which most checks run many times faster."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -20,6 +20,10 @@ def offsets_of(values: pa.StringArray) -> np.ndarray:
 
 def size_of(values: pa.StringArray) -> int:
     return int(offsets_of(values)[-1])
+
+
+def blank_rows(columns: Iterable[pa.StringArray]) -> np.ndarray:
+    return np.diff(sum(map(offsets_of, columns))) == 0
 
 
 def bytes_of(values: pa.StringArray) -> bytes:

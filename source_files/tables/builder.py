@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -13,24 +12,23 @@ import pyarrow.compute as pc
 from source_files.errors import LimitError, SourceError
 from source_files.tables.arrays import blanks, bytes_of, is_plain_ascii, size_of, without
 from source_files.tables.column_names import column_names
-from source_files.tables.limits import (
+from source_files.tables.notes import Note, NoteKind
+from source_files.tables.options import (
     MAX_CELLS_PER_BYTE,
     MAX_COLUMNS,
     SPARSENESS_APPLIES_ABOVE_CELLS,
+    ReadOptions,
 )
-from source_files.tables.notes import Note, NoteKind
-from source_files.tables.options import ReadOptions
 from source_files.tables.spool import Spool
 from source_files.tables.table import Reason, SetAside, SourceColumn, SourceTable
 from source_files.tables.typing.column_types import TextColumn, decide_types
 from source_files.tables.typing.conversion import Conversion
-from source_files.tables.typing.evidence import ColumnEvidence, shapes_of
+from source_files.tables.typing.evidence import ColumnEvidence
 
-Batch = list[pa.StringArray]
+TextBatch = list[pa.StringArray]
 
 _ITEM_OVERHEAD_BYTES = 100
 _OFFSET_BYTES = 4
-_SMALL_CELLS = 10_000
 _YEAR = re.compile(r"(?<!\d)20\d\d(?!\d)")
 _NOTES_ON_DAMAGE = {Reason.TOO_LONG: NoteKind.LONG_ROWS, Reason.OPEN_QUOTE: NoteKind.OPEN_QUOTES}
 
@@ -44,7 +42,7 @@ class TableBuilder:
         self.row_count = 0
         self._size = 0
         self._evidence: list[ColumnEvidence] = []
-        self._batches: Spool[Batch] = Spool(options.scratch)
+        self._batches: Spool[TextBatch] = Spool(options.scratch)
         self._set_aside: Spool[SetAside] = Spool(options.scratch)
         self._first_set_aside: dict[Reason, SetAside] = {}
         self._reasons: Counter[Reason] = Counter()
@@ -67,15 +65,7 @@ class TableBuilder:
             raise LimitError(f"{self.place}: has more than {MAX_COLUMNS:,} columns")
 
     def add_columns(self, columns: Iterable[Sequence[str]]) -> None:
-        lists = list(columns)
-        if self.row_count or self.options.missing_values or sum(map(len, lists)) > _SMALL_CELLS:
-            self.add([self.tidy(pa.array(column, pa.string())) for column in lists])
-            return
-        # A small table pays mostly for each call to Arrow, so its columns share the first ones.
-        cells = self.tidy(pa.array(list(chain.from_iterable(lists)), pa.string()))
-        shapes, rows = shapes_of(cells), len(lists[0])
-        parts = [slice(number * rows, (number + 1) * rows) for number in range(len(lists))]
-        self.add([pa.concat_arrays([cells[part]]) for part in parts], [shapes[p] for p in parts])
+        self.add([self.tidy(pa.array(column, pa.string())) for column in columns])
 
     def tidy(self, values: pa.StringArray) -> pa.StringArray:
         if is_plain_ascii(values):
@@ -88,13 +78,13 @@ class TableBuilder:
             self.note(NoteKind.PADDING_REMOVED.of())
         return trimmed
 
-    def add(self, batch: Batch, shapes: Batch | None = None) -> None:
+    def add(self, batch: TextBatch) -> None:
         """Take tidy values. A batch may have more columns than those before it."""
         if markers := self.options.missing_values:
             batch = [without(markers, values) for values in batch]
         self._evidence += (ColumnEvidence() for _ in range(len(batch) - len(self._evidence)))
-        for index, values in enumerate(batch):
-            self._evidence[index].observe(values, shapes[index] if shapes else None)
+        for evidence, values in zip(self._evidence, batch, strict=False):
+            evidence.observe(values)
         size, rows = sum(map(size_of, batch)), len(batch[0])
         self._batches.append(batch, size + _OFFSET_BYTES * rows * len(batch))
         self.row_count += rows
@@ -177,15 +167,17 @@ class TableBuilder:
         return [*range(used[0], max(used[-1] + 1, named_end)), *range(end, len(headers))]
 
 
-def _column_of(batch: Batch, index: int) -> pa.StringArray:
+def _column_of(batch: TextBatch, index: int) -> pa.StringArray:
     return batch[index] if index < len(batch) else blanks(len(batch[0]))
 
 
-def _values_of(batches: Iterable[Batch], index: int) -> Iterator[pa.StringArray]:
+def _values_of(batches: Iterable[TextBatch], index: int) -> Iterator[pa.StringArray]:
     return (_column_of(batch, index) for batch in batches)
 
 
-def _respelled(batches: Iterable[Batch], conversions: dict[int, Conversion]) -> Iterator[Batch]:
+def _respelled(
+    batches: Iterable[TextBatch], conversions: dict[int, Conversion]
+) -> Iterator[TextBatch]:
     for batch in batches:
         yield [each.respell(_column_of(batch, index)) for index, each in conversions.items()]
 

@@ -22,7 +22,7 @@ _DIGEST_CHARACTERS = 6
 _TAIL_CHARACTERS = 18
 
 
-class Heading(NamedTuple):
+class HeaderKey(NamedTuple):
     """What tells a column from the others in its table, and finds it in another version."""
 
     header: str
@@ -30,6 +30,10 @@ class Heading(NamedTuple):
     """For a header that repeats, as in `Men, %, Women, %`: the header before it."""
     number: int = 0
     """For a header that is blank, its position. For one that repeats in any other way, its turn."""
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.header} after {self.after}" if self.after else self.header
 
 
 def column_names(headers: Sequence[str], options: ReadOptions) -> tuple[list[str], list[Note]]:
@@ -67,7 +71,7 @@ def plain_name(header: str) -> str:
     return f"c_{name}" if name[:1].isdigit() else name
 
 
-def headings_of(headers: Sequence[str]) -> list[Heading]:
+def headings_of(headers: Sequence[str]) -> list[HeaderKey]:
     counts = Counter(headers)
     follows: defaultdict[str, list[str]] = defaultdict(list)
     last_unique = ""
@@ -81,29 +85,29 @@ def headings_of(headers: Sequence[str]) -> list[Heading]:
     for position, header in enumerate(headers, 1):
         turns[header] += 1
         if not header:
-            headings.append(Heading("", number=position))
+            headings.append(HeaderKey("", number=position))
         elif header in told_apart:
-            headings.append(Heading(header, after=follows[header][turns[header] - 1]))
+            headings.append(HeaderKey(header, after=follows[header][turns[header] - 1]))
         else:
-            headings.append(Heading(header, number=turns[header]))
+            headings.append(HeaderKey(header, number=turns[header]))
     return headings
 
 
 class _Names:
     def __init__(self, options: ReadOptions) -> None:
-        self.given: dict[Heading, str] = {}
+        self.given: dict[HeaderKey, str] = {}
         self._taken = set(options.reserved_names)
         self._reserved = options.reserved_names
         self._size = options.max_name_bytes
         self._last_numbers: Counter[str] = Counter()
 
-    def offer(self, heading: Heading, name: str) -> None:
+    def offer(self, heading: HeaderKey, name: str) -> None:
         """Give the name if it is free, and the column has none yet."""
         if name and heading not in self.given and name not in self._taken:
             self.given[heading] = name
             self._taken.add(name)
 
-    def give(self, heading: Heading, name: str) -> None:
+    def give(self, heading: HeaderKey, name: str) -> None:
         """Give the name, with `_2`, `_3` and so on if it is taken."""
         self.offer(heading, _cut(name, self._size))
         while heading not in self.given:
@@ -111,13 +115,13 @@ class _Names:
             suffix = f"_{self._last_numbers[name] + 1}"
             self.offer(heading, _cut(name, self._size - len(suffix)) + suffix)
 
-    def derive(self, headings: Sequence[Heading]) -> None:
+    def derive(self, headings: Sequence[HeaderKey]) -> None:
         """Each round is more explicit than the last, and names the columns that it tells apart."""
         firsts = [heading for heading in headings if heading.header and heading.number < 2]
         for spell in (self._plainly, self._with_signs, self._with_digest):
             if len(self.given) == len(headings):
                 return
-            rivals: defaultdict[str, list[Heading]] = defaultdict(list)
+            rivals: defaultdict[str, list[HeaderKey]] = defaultdict(list)
             for heading in firsts:
                 if heading not in self.given:
                     rivals[spell(heading)].append(heading)
@@ -134,16 +138,16 @@ class _Names:
                     heading, first or plain_name(heading.header) or f"column_{heading.number}"
                 )
 
-    def _plainly(self, heading: Heading) -> str:
+    def _plainly(self, heading: HeaderKey) -> str:
         return "" if heading.after else _cut(plain_name(heading.header), self._size)
 
-    def _with_signs(self, heading: Heading) -> str:
-        name = full_name(heading.header, heading.after)
+    def _with_signs(self, heading: HeaderKey) -> str:
+        name = full_name(heading.in_words)
         return name if len(name.encode()) <= self._size else ""
 
-    def _with_digest(self, heading: Heading) -> str:
+    def _with_digest(self, heading: HeaderKey) -> str:
         """Long headers mostly differ at their ends, so a name that is cut keeps its last words."""
-        name = full_name(heading.header, heading.after) or "column"
+        name = full_name(heading.in_words) or "column"
         digest = hashlib.sha256(f"{heading.header}\n{heading.after}".encode()).hexdigest()
         ending = f"_{digest[:_DIGEST_CHARACTERS]}"
         if len((name + ending).encode()) > self._size:
@@ -152,7 +156,7 @@ class _Names:
         return _cut(name, self._size - len(ending.encode())).rstrip("_") + ending
 
 
-def _closest(name: str, rivals: list[Heading]) -> list[Heading]:
+def _closest(name: str, rivals: list[HeaderKey]) -> list[HeaderKey]:
     """Of the headers that want one name, those that lose least: `Cases`, and not `Cases (%)`."""
     if len(rivals) == 1:
         return rivals
@@ -160,8 +164,9 @@ def _closest(name: str, rivals: list[Heading]) -> list[Heading]:
     return exact or [heading for heading in rivals if full_name(heading.header) == name]
 
 
-def full_name(header: str, after: str = "") -> str:
-    return plain_name((f"{header} after {after}" if after else header).translate(_WORDS_FOR_SIGNS))
+def full_name(header: str) -> str:
+    """The plain name, with words for the signs that it would lose."""
+    return plain_name(header.translate(_WORDS_FOR_SIGNS))
 
 
 def _cut(name: str, size: int) -> str:

@@ -1,10 +1,12 @@
 """What a reader has to say about a table, as data. The sentence is made last."""
 
+import re
 from collections.abc import Callable
 from enum import Enum, StrEnum
 from typing import NamedTuple
 
 _LONGEST_VALUE = 200
+_TEXT = "stays text: "
 
 
 class Severity(StrEnum):
@@ -13,207 +15,155 @@ class Severity(StrEnum):
     """The table may not be what its user wants, and there is something to do about it."""
 
 
-INFO, WARNING = Severity
-_TEXT = "stays text: "
+def _info(sentence: str, setting: str = "") -> tuple[Severity, str, str]:
+    return Severity.INFO, sentence, setting
+
+
+def _warning(sentence: str) -> tuple[Severity, str, str]:
+    named = re.search(r"\{(?!all\})([a-z_]+)\}", sentence)
+    return Severity.WARNING, sentence, named[1] if named else ""
 
 
 class NoteKind(Enum):
     """A severity, a sentence, and the reading option that settles the matter.
 
-    In a sentence, `{0}` is the note's first value, and `{all}` is all of them in quotes. Any
-    advice follows the first semicolon.
+    In a sentence, `{0}` is the note's first value, `{all}` is all of them in quotes, and any other
+    name is that option. Any advice follows the first semicolon.
     """
 
     # The file
-    ENCODING = INFO, "the text was read as {0}"
-    PUNCTUATION = INFO, "cells were read as {0}"
-    BACKSLASH_QUOTES = (
-        WARNING,
-        "{0!r} seems to escape a quote with a backslash, which was kept; set {setting} to '\\'",
-        "escape_char",
+    ENCODING = _info("the text was read as {0}")
+    PUNCTUATION = _info("cells were read as {0}")
+    BACKSLASH_QUOTES = _warning(
+        "{0!r} seems to escape a quote with a backslash, which was kept; set {escape_char} to '\\'"
     )
-    OTHER_DELIMITER = (
-        WARNING,
-        "the file was read as one column; if {0!r} separates its cells, set {setting}",
-        "delimiter",
+    OTHER_DELIMITER = _warning(
+        "the file was read as one column; if {0!r} separates its cells, set {delimiter}"
     )
-    NUL_REMOVED = INFO, "NUL characters were removed"
-    PADDING_REMOVED = INFO, "white space around values was removed"
-    KEYS_SKIPPED = INFO, "keys outside the list were skipped: {all}"
-    ONE_PAGE = INFO, "this is one page of more: {0}"
-    NO_COORDINATE_SYSTEM = INFO, "no {0} states the coordinate system, so coordinates are as stored"
-    UNREAD_GEOMETRY = (
-        WARNING,
+    NUL_REMOVED = _info("NUL characters were removed")
+    PADDING_REMOVED = _info("white space around values was removed")
+    KEYS_SKIPPED = _info("keys outside the list were skipped: {all}")
+    ONE_PAGE = _info("this is one page of more: {0}")
+    NO_COORDINATE_SYSTEM = _info(
+        "no {0} states the coordinate system, so coordinates are as stored"
+    )
+    UNREAD_GEOMETRY = _warning(
         "geometries that GeoJSON cannot hold, such as curves, landed as hexadecimal under `wkb`, "
-        "in the file's own coordinates",
+        "in the file's own coordinates"
     )
-    LINKS_NOT_FOLLOWED = INFO, "its network links to other files were not followed"
-    VIEWS_SKIPPED = INFO, "views and virtual tables were not read: {all}"
-    MEMO_FIELDS = WARNING, "the memo fields {all} hold only positions in a memo file, not its text"
-    UNSAVED_FORMULAS = (
-        WARNING,
+    LINKS_NOT_FOLLOWED = _info("its network links to other files were not followed")
+    VIEWS_SKIPPED = _info("views and virtual tables were not read: {all}")
+    MEMO_FIELDS = _warning("the memo fields {all} hold only positions in a memo file, not its text")
+    UNSAVED_FORMULAS = _warning(
         "formulas with no saved result are NULL: {0}, first in cell {1}; "
-        "open the workbook in a spreadsheet program and save it",
+        "open the workbook in a spreadsheet program and save it"
     )
 
     # Its layout
-    NO_HEADER = (
-        WARNING,
-        "{0!r} is data, so the columns have no headers; set {setting} if they have",
-        "header_rows",
+    NO_HEADER = _warning(
+        "{0!r} is data, so the columns have no headers; set {header_rows} if they have"
     )
-    SHORT_HEADER = (
-        WARNING,
-        "the header names {0} of {1} columns, and was taken to name the {2}; {setting} names all",
-        "field_names",
+    SHORT_HEADER = _warning(
+        "the header names {0} of {1} columns, and was taken to name the {2}; "
+        "{field_names} names all"
     )
-    RECORDS_ABOVE = (
-        WARNING,
+    RECORDS_ABOVE = _warning(
         "rows that may be records were set aside above the header, first {0!r}; "
-        "set {setting} if they belong to the table",
-        "header_rows",
+        "set {header_rows} if they belong to the table"
     )
-    HEADER_IN_DOUBT = (
-        WARNING,
-        "{0!r} was taken for the header, but leaves columns unnamed; set {setting} if it is not",
-        "header_rows",
+    HEADER_IN_DOUBT = _warning(
+        "{0!r} was taken for the header, but leaves columns unnamed; set {header_rows} if it is not"
     )
-    OTHER_TABLE = (
-        WARNING,
-        "{0!r} landed as a row, but may head another table; set {setting} to leave that table "
-        "out, or keep_all_rows if it is a record",
-        "footer_rows",
+    OTHER_TABLE = _warning(
+        "{0!r} landed as a row, but may head another table; set {footer_rows} to leave that table "
+        "out, or keep_all_rows if it is a record"
     )
-    SIDE_BY_SIDE = (
-        WARNING,
+    SIDE_BY_SIDE = _warning(
         "{0!r} may open another table, whose rows are not those beside it; "
-        "set {setting} to true to land them apart, or to false",
-        "side_by_side",
+        "set {side_by_side} to true to land them apart, or to false"
     )
-    SET_ASIDE = INFO, "{1!r} {0} (such rows set aside: {2})"
-    LONG_ROWS = (
-        WARNING,
-        "{1!r} {0} (such rows set aside: {2}); if there are more columns, {setting} names them",
-        "field_names",
+    SET_ASIDE = _info("{1!r} {0} (such rows set aside: {2})")
+    LONG_ROWS = _warning(
+        "{1!r} {0} (such rows set aside: {2}); if there are more columns, {field_names} names them"
     )
-    OPEN_QUOTES = (
-        WARNING,
-        "{1!r} {0} (such rows set aside: {2}); if nothing is quoted, set {setting} to ''",
-        "quote_char",
+    OPEN_QUOTES = _warning(
+        "{1!r} {0} (such rows set aside: {2}); if nothing is quoted, set {quote_char} to ''"
     )
-    SHORT_ROWS = INFO, "rows shorter than the header end in NULLs: {0}, of which this is the first"
-    TOTAL_LANDED = (
-        WARNING,
+    SHORT_ROWS = _info("rows shorter than the header end in NULLs: {0}, of which this is the first")
+    TOTAL_LANDED = _warning(
         "landed, but looks like a total, which a sum would count twice; "
-        "set {setting} to {0} to leave it out, or keep_all_rows to keep it",
-        "footer_rows",
+        "set {footer_rows} to {0} to leave it out, or keep_all_rows to keep it"
     )
-    UNLABELLED_BLOCKS = (
-        WARNING,
-        "the blocks {all} landed as one table; set {setting} to keep each row's block in a column",
-        "section_column",
+    UNLABELLED_BLOCKS = _warning(
+        "the blocks {all} landed as one table; "
+        "set {section_column} to keep each row's block in a column"
     )
-    MERGED_FIGURE = INFO, "{0!r} is merged over several rows, and stands only on the first"
-    FILLED_DOWN = INFO, "has the label above in each blank cell", "fill_down"
-    SPARSE_LABELS = (
-        WARNING,
-        "is blank under {0!r}; if that label holds for those rows, set {setting}",
-        "fill_down",
+    MERGED_FIGURE = _info("{0!r} is merged over several rows, and stands only on the first")
+    FILLED_DOWN = _info("has the label above in each blank cell", "fill_down")
+    SPARSE_LABELS = _warning(
+        "is blank under {0!r}; if that label holds for those rows, set {fill_down}"
     )
 
     # Its columns' names
-    REPEATED_HEADER = (
-        WARNING,
-        "is numbered by position, as the header {0!r} repeats; {setting} gives it a name",
-        "field_names",
+    REPEATED_HEADER = _warning(
+        "is numbered by position, as the header {0!r} repeats; {field_names} gives it a name"
     )
-    NAME_REUSED = WARNING, "is now {0!r}, and was {1!r}; {setting} gives it a name", "field_names"
-    NO_SUCH_COLUMN = WARNING, "the reading options name columns that are not there: {all}"
-    SURPLUS = INFO, "{0} columns that do not fit are in {1}"
+    NAME_REUSED = _warning("is now {0!r}, and was {1!r}; {field_names} gives it a name")
+    NO_SUCH_COLUMN = _warning("the reading options name columns that are not there: {all}")
+    SURPLUS = _info("{0} columns that do not fit are in {1}")
 
     # Their types
-    NULL_MARKERS = INFO, "has NULL for {all}", "missing_values"
-    NULL_OR_ZERO = (
-        WARNING,
-        "has NULL for {all}, which may mean zero; list it in {setting} if NULL is right, "
-        "or make that list empty to keep it as text",
-        "missing_values",
+    NULL_MARKERS = _info("has NULL for {all}", "missing_values")
+    NULL_OR_ZERO = _warning(
+        "has NULL for {all}, which may mean zero; list it in {missing_values} if NULL is right, "
+        "or make that list empty to keep it as text"
     )
-    UNIT_DROPPED = INFO, "is in {0}; the sign was dropped"
-    FLAGS_DROPPED = INFO, "lost what stood around its numbers, as in {0!r}", "bare_number"
-    BRACKETS_NEGATIVE = INFO, "has negative numbers for those in brackets"
-    DAY_NUMBERS = (
-        WARNING,
-        "is numbers such as {0!r}, which may be a spreadsheet's dates; {setting} can say date",
-        "field_types",
+    UNIT_DROPPED = _info("is in {0}; the sign was dropped")
+    FLAGS_DROPPED = _info("lost what stood around its numbers, as in {0!r}", "bare_number")
+    BRACKETS_NEGATIVE = _info("has negative numbers for those in brackets")
+    DAY_NUMBERS = _warning(
+        "is numbers such as {0!r}, which may be a spreadsheet's dates; {field_types} can say date"
     )
-    READ_AS = INFO, "was read as {0}, going by {1}"
-    AGAINST_STATED_MARK = (
-        WARNING,
-        "was read with {1!r} for decimals, as {0!r} shows, whatever {setting} says",
-        "decimal_char",
+    READ_AS = _info("was read as {0}, going by {1}")
+    AGAINST_STATED_MARK = _warning(
+        "was read with {1!r} for decimals, as {0!r} shows, whatever {decimal_char} says"
     )
-    CODE = INFO, _TEXT + "{0!r} is a code, and would change as a number", "field_types"
-    SPACED_DIGITS = (
-        INFO,
+    CODE = _info(_TEXT + "{0!r} is a code, and would change as a number", "field_types")
+    SPACED_DIGITS = _info(
         _TEXT + "its digits are always spaced alike, as in codes and telephone numbers: {0!r}",
         "group_char",
     )
-    MIXED = INFO, _TEXT + "{1!r} is not a {0}"
-    DOTTED_CODES = (
-        WARNING,
-        _TEXT + "{0!r} may be a code, and would change as a number; {setting} can make it one",
-        "field_types",
+    MIXED = _info(_TEXT + "{1!r} is not a {0}")
+    DOTTED_CODES = _warning(
+        _TEXT + "{0!r} may be a code, and would change as a number; {field_types} can make it one"
     )
-    NOT_A_NUMBER = (
-        WARNING,
-        _TEXT + "{0!r} is not a number; if no value is meant, set {setting} to {all}",
-        "missing_values",
+    NOT_A_NUMBER = _warning(
+        _TEXT + "{0!r} is not a number; if no value is meant, set {missing_values} to {all}"
     )
-    NOT_A_DATE = (
-        WARNING,
-        _TEXT + "{0!r} is not a date; if no value is meant, set {setting} to {all}",
-        "missing_values",
+    NOT_A_DATE = _warning(
+        _TEXT + "{0!r} is not a date; if no value is meant, set {missing_values} to {all}"
     )
-    FLAGGED_NUMBERS = (
-        WARNING,
-        _TEXT + "{0!r} is not a number; to drop such flags and units, set {setting} to false",
-        "bare_number",
+    FLAGGED_NUMBERS = _warning(
+        _TEXT + "{0!r} is not a number; to drop such flags and units, set {bare_number} to false"
     )
-    BRACKETS_IN_DOUBT = (
-        WARNING,
-        _TEXT + "{0!r} may not be negative; to drop the brackets, set {setting} to false",
-        "bare_number",
+    BRACKETS_IN_DOUBT = _warning(
+        _TEXT + "{0!r} may not be negative; to drop the brackets, set {bare_number} to false"
     )
-    MARK_IN_DOUBT = (
-        WARNING,
-        _TEXT + "nothing tells whether {0!r} has decimals or thousands; set {setting}",
-        "decimal_char",
+    MARK_IN_DOUBT = _warning(
+        _TEXT + "nothing tells whether {0!r} has decimals or thousands; set {decimal_char}"
     )
-    MIXED_MARKS = WARNING, _TEXT + "its numbers mix decimal points and decimal commas: {all}"
-    MIXED_UNITS = (
-        WARNING,
-        _TEXT + "it mixes currencies or units: {all}; to drop them, set {setting} to false",
-        "bare_number",
+    MIXED_MARKS = _warning(_TEXT + "its numbers mix decimal points and decimal commas: {all}")
+    MIXED_UNITS = _warning(
+        _TEXT + "it mixes currencies or units: {all}; to drop them, set {bare_number} to false"
     )
-    ORDER_IN_DOUBT = (
-        WARNING,
-        _TEXT + "{0!r} may have the day or the month first; set {setting}",
-        "date_order",
-    )
-    MAY_BE_MONTHS = (
-        WARNING,
+    ORDER_IN_DOUBT = _warning(_TEXT + "{0!r} may have the day or the month first; set {date_order}")
+    MAY_BE_MONTHS = _warning(
         _TEXT + "read as {1}, dates like {0!r} all fall on 1 to 12 January of several years, "
-        "so they may be months written the other way round; set {setting}",
-        "date_format",
+        "so they may be months written the other way round; set {date_format}"
     )
-    NO_CENTURY = (
-        WARNING,
-        _TEXT + "{0!r} does not say its century; set {setting}, as in {1!r}",
-        "date_format",
-    )
-    MIXED_ORDERS = WARNING, _TEXT + "{0!r} has day and month in another order than earlier dates"
-    MIXED_ZONES = WARNING, _TEXT + "only some of its values have a time zone: {all}"
+    NO_CENTURY = _warning(_TEXT + "{0!r} does not say its century; set {date_format}, as in {1!r}")
+    MIXED_ORDERS = _warning(_TEXT + "{0!r} has day and month in another order than earlier dates")
+    MIXED_ZONES = _warning(_TEXT + "only some of its values have a time zone: {all}")
 
     def __init__(self, severity: Severity, sentence: str, setting: str = "") -> None:
         self.severity, self.sentence, self.setting = severity, sentence, setting
@@ -241,8 +191,12 @@ class Note(NamedTuple):
 
     def sentence(self, spell_setting: Callable[[str], str] = str, *, advise: bool = True) -> str:
         """`spell_setting` gives a reading option's name as the user would type it."""
+        names = {
+            "all": ", ".join(map(repr, self.values)),
+            self.setting: spell_setting(self.setting),
+        }
         text = (self.kind.sentence if advise else self.kind.without_advice).format(
-            *self.values, all=", ".join(map(repr, self.values)), setting=spell_setting(self.setting)
+            *self.values, **names
         )
         line = "" if self.line is None else f"line {self.line}: "
         return f"{line}column {self.column} {text}" if self.column else line + text

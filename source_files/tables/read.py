@@ -1,29 +1,34 @@
 """Every table in a file, whatever its format and however it is packed."""
 
 import re
-import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pkgutil import resolve_name
+from posixpath import splitext
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import Format
-from source_files.tables.formats.columnar.tables import read_columns
-from source_files.tables.formats.cubes import read_pc_axis
-from source_files.tables.formats.delimited import read_delimited
-from source_files.tables.formats.json.documents import read_json
-from source_files.tables.formats.maps import shapefiles
-from source_files.tables.formats.workbooks.sheets import read_workbook
 from source_files.tables.layout.neighbours import with_neighbours_apart
-from source_files.tables.limits import MAX_TABLES
-from source_files.tables.options import ReadOptions
+from source_files.tables.options import MAX_TABLES, ReadOptions
 from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
-_WORKBOOKS = (Format.XLSX, Format.XLS, Format.ODS)
-_MARKUP = (Format.XML, Format.KML, Format.WEB_PAGE, Format.EXCEL_XML)
+# Each takes a file and its options. A reader is imported when it is needed, with its libraries.
+_READERS = {
+    Format.DELIMITED: "delimited:read_delimited",
+    Format.JSON: "json.documents:read_json",
+    Format.PC_AXIS: "cubes:read_pc_axis",
+    **dict.fromkeys((Format.XLSX, Format.XLS, Format.ODS), "workbooks.sheets:read_workbook"),
+    Format.PARQUET: "columnar.parquet:read_parquet",
+    Format.SQLITE: "columnar.sqlite:read_sqlite",
+    Format.DBF: "maps.shapefiles:read_shapefile",
+    Format.XML: "markup.records:read_xml",
+    Format.KML: "markup.kml:read_kml",
+    Format.WEB_PAGE: "markup.sheets:read_html",
+    Format.EXCEL_XML: "markup.sheets:read_excel_xml",
+}
+_SHAPEFILE_PARTS = (".shp", ".dbf", ".shx", ".prj", ".cpg")
 _TEXTS = (Format.DELIMITED, Format.XML, Format.WEB_PAGE)
 # Text that comes along in a zip. By content alone it would pass for a table of one column.
 _COMPANION = re.compile(
@@ -70,21 +75,10 @@ def _no_table(file: SourceFile, refusals: list[SourceError]) -> SourceError:
 
 
 def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable | SourceError]:
-    contents = file.contents()
-    layers: defaultdict[str, dict[str, SourceFile]] = defaultdict(dict)
-    for member in contents:
-        stem, suffix = _stem_and_suffix(member)
-        if suffix in shapefiles.PARTS:
-            layers[stem][suffix] = member
-    for member in contents:
-        stem, suffix = _stem_and_suffix(member)
-        layer = layers.get(stem, {})
-        is_main = member is layer.get(".shp", layer.get(".dbf"))
-        if suffix in layer and not is_main and layer.keys() & {".shp", ".dbf"}:
-            continue
+    for member, layer in _with_layers(file.contents()):
         try:
             own_options = options.within(_member_path(member))
-            for outcome in _read_member(member, layer if is_main else None, own_options):
+            for outcome in _read_member(member, layer, own_options):
                 if isinstance(outcome, SourceError):
                     yield outcome
                 else:
@@ -92,85 +86,41 @@ def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[SourceTab
                     yield from with_neighbours_apart(outcome, own_options.within(name))
         except SourceError as error:
             yield error
+        except RecursionError:
+            raise LimitError(f"{member.name}: is nested too deeply") from None
+
+
+def _with_layers(members: list[SourceFile]) -> Iterator[tuple[SourceFile, dict[str, SourceFile]]]:
+    """Each member, but a shapefile's only once: its main one, with them all by suffix."""
+    paths = [splitext(_member_path(member).lower()) for member in members]
+    layers: defaultdict[str, dict[str, SourceFile]] = defaultdict(dict)
+    for member, (stem, suffix) in zip(members, paths, strict=True):
+        if suffix in _SHAPEFILE_PARTS:
+            layers[stem][suffix] = member
+    for member, (stem, suffix) in zip(members, paths, strict=True):
+        main = layers[stem].get(".shp", layers[stem].get(".dbf"))
+        if member is main:
+            yield member, layers[stem]
+        elif not main or suffix not in _SHAPEFILE_PARTS:
+            yield member, {}
 
 
 def _read_member(
-    file: SourceFile, layer: dict[str, SourceFile] | None, options: ReadOptions
-) -> Iterator[SourceTable | SourceError]:
-    if layer or file.format is Format.DBF:
-        with _folder(options) as folder:
-            table = shapefiles.read_shapefile(layer or {".dbf": file}, folder, options)
-        yield table
-    elif file.format in _TEXTS and _COMPANION.search(file.member):
+    file: SourceFile, layer: dict[str, SourceFile], options: ReadOptions
+) -> Iterable[SourceTable | SourceError]:
+    if layer:
+        return _reader_of(Format.DBF)(file, options, layer)
+    if file.format in _TEXTS and _COMPANION.search(file.member):
         raise UnsupportedFormatError(f"{file.name}: is documentation or code, not a table")
-    elif file.format is Format.DELIMITED:
-        yield read_delimited(file, options)
-    elif file.format is Format.JSON:
-        yield from read_json(file, options)
-    elif file.format is Format.PC_AXIS:
-        yield read_pc_axis(file, options)
-    elif file.format in _WORKBOOKS:
-        with _on_disk(file, options) as path:
-            yield from read_workbook(path, file.name, options)
-    else:
-        yield from _read_rarer_format(file, options)
-
-
-def _read_rarer_format(
-    file: SourceFile, options: ReadOptions
-) -> Iterator[SourceTable | SourceError]:
-    """Their libraries are loaded only when they are needed."""
-    if file.format is Format.PARQUET:
-        from source_files.tables.formats.columnar.parquet import parquet_columns
-
-        with _on_disk(file, options) as path:
-            yield from read_columns(file, options, parquet_columns, path, file.name)
-    elif file.format is Format.SQLITE:
-        from source_files.tables.formats.columnar.sqlite import sqlite_columns
-
-        with _on_disk(file, options) as path:
-            yield from read_columns(
-                file, options, sqlite_columns, path, file.name, options.encoding
-            )
-    elif file.format in _MARKUP:
-        from source_files.tables.formats.markup import kml, records, sheets
-
-        readers = {
-            Format.XML: records.read_xml,
-            Format.KML: kml.read_kml,
-            Format.WEB_PAGE: sheets.read_html,
-            Format.EXCEL_XML: sheets.read_excel_xml,
-        }
-        try:
-            yield from readers[file.format](file, options)
-        except RecursionError:
-            raise LimitError(f"{file.name}: its elements are nested too deeply") from None
-    else:
+    if file.format not in _READERS:
         raise UnsupportedFormatError(f"{file.name}: is {file.format.description}, not a table")
+    return _reader_of(file.format)(file, options)
+
+
+def _reader_of(found: Format) -> Callable[..., Iterable[SourceTable | SourceError]]:
+    return resolve_name(f"source_files.tables.formats.{_READERS[found]}")
 
 
 def _member_path(file: SourceFile | None) -> str:
     """The way to a file through the zips that hold it."""
     return "/".join(filter(None, (_member_path(file.container), file.member))) if file else ""
-
-
-def _stem_and_suffix(file: SourceFile) -> tuple[str, str]:
-    path = _member_path(file).lower()
-    suffix = PurePosixPath(path).suffix
-    return path.removesuffix(suffix), suffix
-
-
-@contextmanager
-def _on_disk(file: SourceFile, options: ReadOptions) -> Iterator[Path]:
-    if file.container is None:
-        yield file.path
-        return
-    with _folder(options) as folder:
-        file.save(folder / "member")
-        yield folder / "member"
-
-
-@contextmanager
-def _folder(options: ReadOptions) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="unpacked-", dir=options.scratch) as folder:
-        yield Path(folder)

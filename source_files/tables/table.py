@@ -38,7 +38,7 @@ class SourceColumn:
     """What its values showed, for the next version: a decimal mark, `dmy`, `mdy` or `code`."""
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -62,7 +62,7 @@ class Reason(Enum):
         """Whether the row is a record that could not be read, and not part of the layout."""
         return self in (Reason.TOO_LONG, Reason.OPEN_QUOTE)
 
-    def of(self, row: Row, *values: object) -> "SetAside":
+    def of(self, row: GridRow, *values: object) -> "SetAside":
         return SetAside(row.line, self.value.format(*values), row.cells, self)
 
 

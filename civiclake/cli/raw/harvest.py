@@ -17,9 +17,8 @@ from civiclake.cli.output import (
 )
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
-from openarg_assets.portals.known import KNOWN_PORTALS
 from openarg_assets.portals.pasted_links import roots_of, scope_of
-from openarg_assets.portals.portal import Portal, PortalKind, find_portal, url_of
+from openarg_assets.portals.portal import KNOWN_PORTALS, Portal, PortalKind, find_portal, url_of
 from source_files.download.credentials import without_credentials
 from source_files.tables.table import DateOrder
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from source_files.errors import LimitError, MemoryLimitError, SourceError
-from source_files.tables.limits import MAX_CHILD_CPU_SECONDS
+from source_files.tables.options import MAX_CHILD_CPU_SECONDS
 
 _OUT_OF_MEMORY = 12
 _KILLED = (-signal.SIGABRT, -signal.SIGKILL, -signal.SIGSEGV, _OUT_OF_MEMORY)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
-from source_files.tables.limits import MAX_RECORD_BYTES
-from source_files.tables.table import Reason, Row, SetAside
+from source_files.tables.options import MAX_RECORD_BYTES
+from source_files.tables.table import GridRow, Reason, SetAside
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 
@@ -29,13 +29,13 @@ class Punctuation(NamedTuple):
 
 
 def parse_rows(
-    text: str, first_line: int, marks: Punctuation, is_complete: bool = True
-) -> Generator[Row | SetAside, None, tuple[str, int]]:
+    text: bytes, first_line: int, marks: Punctuation, is_complete: bool = True
+) -> Generator[GridRow | SetAside, None, tuple[bytes, int]]:
     """Yield the rows of `text`; return what is left of it and the line on which that starts.
 
     Something is left only if more text follows and the last row is still inside its quotes.
     """
-    lines = io.StringIO(text, newline="").readlines()
+    lines = io.StringIO(text.decode(), newline="").readlines()
     escaped = (
         _with_plain_escapes_doubled(lines, marks) if marks.for_csv_module["escapechar"] else lines
     )
@@ -46,16 +46,16 @@ def parse_rows(
         reader = csv.reader(remaining, **marks.for_csv_module, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
-                yield Row(first_line + done, cells)
+                yield GridRow(first_line + done, cells)
                 done = start + reader.line_num
         except csv.Error:
             end = start + reader.line_num
             if end == len(lines) and not is_complete:
-                return "".join(lines[done:]), first_line + done
+                return "".join(lines[done:]).encode(), first_line + done
             row, used = _loosely_quoted_row(lines, done, first_line + done, marks)
             yield row
             done += used
-    return "", first_line + done
+    return b"", first_line + done
 
 
 def _with_plain_escapes_doubled(lines: list[str], marks: Punctuation) -> list[str]:
@@ -67,7 +67,7 @@ def _with_plain_escapes_doubled(lines: list[str], marks: Punctuation) -> list[st
 
 def _loosely_quoted_row(
     lines: list[str], start: int, line: int, marks: Punctuation
-) -> tuple[Row | SetAside, int]:
+) -> tuple[GridRow | SetAside, int]:
     """A row that breaks the rules of quoting, and how many lines it takes.
 
     Spaces may follow a closing quote, and a cell may have quotes that were not doubled. A quote
@@ -88,5 +88,7 @@ def _loosely_quoted_row(
             cells.append(match["bare"] or match["undoubled"] or unquoted)
             position = match.end()
             if match["end"] != marks.separator:
-                return Row(line, cells), len(io.StringIO(text[:position], newline="").readlines())
-    return Reason.OPEN_QUOTE.of(Row(line, [lines[start].rstrip("\r\n")])), 1
+                return GridRow(line, cells), len(
+                    io.StringIO(text[:position], newline="").readlines()
+                )
+    return Reason.OPEN_QUOTE.of(GridRow(line, [lines[start].rstrip("\r\n")])), 1

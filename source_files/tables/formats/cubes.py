@@ -60,7 +60,7 @@ def _status_at(status: Any, position: int) -> str:
     return status if isinstance(status, str) else status[position if len(status) > 1 else 0] or ""
 
 
-def read_pc_axis(file: SourceFile, options: ReadOptions) -> SourceTable:
+def read_pc_axis(file: SourceFile, options: ReadOptions) -> list[SourceTable]:
     builder = TableBuilder(file.name, options)
     encoding = detect_encoding(file, options.encoding or declared_encoding(file))
     with io.TextIOWrapper(open_utf8(file, encoding), "utf-8") as lines:
@@ -82,7 +82,7 @@ def read_pc_axis(file: SourceFile, options: ReadOptions) -> SourceTable:
         values = chain.from_iterable(map(_PX_VALUE.findall, chain([rest], lines)))
         table = _table(dimensions, enumerate(islice(values, _size(dimensions))), ["value"], builder)
         _check_count(table.row_count + sum(1 for _ in values), dimensions, builder)
-    return table
+    return [table]
 
 
 def _px_list(text: str) -> list[str]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,15 +15,15 @@ import pyarrow.csv
 from source_files.decode import detect_encoding, open_utf8
 from source_files.errors import LimitError
 from source_files.separator import SAMPLE_BYTES, SEPARATORS, find_separator
+from source_files.streams import blocks_of
 from source_files.tables.arrays import bytes_of, one_ahead
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.csv_rows import Punctuation, parse_rows
 from source_files.tables.layout.grid import Grid, read_grid
 from source_files.tables.layout.stream import Block, Item
-from source_files.tables.limits import MAX_COLUMNS, MAX_RECORD_BYTES
 from source_files.tables.notes import NoteKind
-from source_files.tables.options import ReadOptions
-from source_files.tables.table import Row, SetAside, SourceTable
+from source_files.tables.options import MAX_COLUMNS, MAX_RECORD_BYTES, ReadOptions
+from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
 BLOCK_BYTES = 2 << 20
@@ -39,7 +40,7 @@ _IN_BLANK_ROWS = "".join(SEPARATORS).encode() + b'" \r\n'
 _DOS_END_OF_FILE = b"\x1a"
 
 
-def read_delimited(file: SourceFile, options: ReadOptions) -> SourceTable:
+def read_delimited(file: SourceFile, options: ReadOptions) -> list[SourceTable]:
     builder = TableBuilder(file.name, options)
     encoding = detect_encoding(file, options.encoding)
     if encoding != "utf-8":
@@ -48,16 +49,16 @@ def read_delimited(file: SourceFile, options: ReadOptions) -> SourceTable:
         head = stream.read(SAMPLE_BYTES)
         separator = find_separator(head)
         marks = _punctuation(head, options.delimiter or separator.character, builder)
-        reads = chain([head[separator.skip_bytes :]], iter(partial(stream.read, BLOCK_BYTES), b""))
+        reads = chain([head[separator.skip_bytes :]], blocks_of(stream, BLOCK_BYTES))
         first_line = 2 if separator.skip_bytes else 1
-        parsed = _parsed(_pieces(reads, file.name, marks), marks)
+        parsed = _pieces(reads, file.name, marks)
         if len(head) == SAMPLE_BYTES:
             parsed = one_ahead(parsed)
         items = _items(parsed, first_line, marks, builder)
         table = read_grid(Grid(items, builder, separator=marks.separator))
     if len(table.columns) == 1 and not options.delimiter and (other := _other_separator(head)):
         table.notes.append(NoteKind.OTHER_DELIMITER.of(other))
-    return table
+    return [table]
 
 
 def _punctuation(head: bytes, separator: str, builder: TableBuilder) -> Punctuation:
@@ -96,11 +97,15 @@ def _other_separator(head: bytes) -> str | None:
     return None
 
 
-_Parsed = tuple[bytes, list[pa.StringArray] | None, bool]
+class _Piece(NamedTuple):
+    """Text that ends with a line, and its columns if Arrow could parse it."""
+
+    text: bytes
+    columns: list[pa.StringArray] | None = None
+    is_last: bool = False
 
 
-def _pieces(reads: Iterator[bytes], name: str, marks: Punctuation) -> Iterator[tuple[bytes, bool]]:
-    """The text in pieces that end with a line, and whether each is the last."""
+def _pieces(reads: Iterator[bytes], name: str, marks: Punctuation) -> Iterator[_Piece]:
     pending, has_head = b"", False
     last_row_end = partial(_last_row_end, quote=marks.quote.encode() or b'"')
     for block in reads:
@@ -108,14 +113,15 @@ def _pieces(reads: Iterator[bytes], name: str, marks: Punctuation) -> Iterator[t
         if (tail := _start_of_tail(pending)) < MIN_BLOCK_BYTES:
             continue
         if not has_head and (cut := last_row_end(pending, min(tail, _end_of_head(pending)))):
-            yield pending[:cut], False
+            yield _Piece(pending[:cut])
             pending, tail, has_head = pending[cut:], tail - cut, True
         if cut := last_row_end(pending, tail):
-            yield pending[:cut], False
-            pending = pending[cut:]
+            text, pending = pending[:cut], pending[cut:]
+            yield _Piece(text, _regular_columns(text, marks) if has_head else None)
+            has_head = True
         elif len(pending) > MAX_RECORD_BYTES:
             raise LimitError(f"{name}: has a line of more than {MAX_RECORD_BYTES:,} bytes")
-    yield pending.removesuffix(_DOS_END_OF_FILE), True
+    yield _Piece(pending.removesuffix(_DOS_END_OF_FILE), is_last=True)
 
 
 def _end_of_head(text: bytes) -> int:
@@ -142,31 +148,21 @@ def _last_row_end(text: bytes, limit: int, quote: bytes) -> int:
     return end if end and not quotes % 2 else last
 
 
-def _parsed(pieces: Iterator[tuple[bytes, bool]], marks: Punctuation) -> Iterator[_Parsed]:
-    for number, (text, is_last) in enumerate(pieces):
-        is_edge = is_last or number == 0
-        yield text, None if is_edge else _regular_columns(text, marks), is_last
-
-
 def _items(
-    parsed: Iterator[_Parsed], line: int, marks: Punctuation, builder: TableBuilder
+    parsed: Iterator[_Piece], line: int, marks: Punctuation, builder: TableBuilder
 ) -> Iterator[Item]:
-    open_row, may_warn = "", True
+    open_row, may_warn = b"", True
     for text, columns, is_last in parsed:
         if columns and not open_row:
-            yield Block(columns, partial(_rows_of_block, text, line, marks))
+            yield Block(columns, partial(parse_rows, text, line, marks))
             line += len(columns[0]) + sum(map(_line_ends_in, columns))
         else:
             is_complete = is_last or len(open_row) > MAX_RECORD_BYTES
-            rows = open_row + text.decode()
-            if may_warn and (cell := _unexpected_escape(rows, marks)):
+            rows = open_row + text
+            if may_warn and (cell := _unexpected_escape(rows.decode(), marks)):
                 builder.note(NoteKind.BACKSLASH_QUOTES.of(cell))
                 may_warn = False
             open_row, line = yield from parse_rows(rows, line, marks, is_complete)
-
-
-def _rows_of_block(text: bytes, line: int, marks: Punctuation) -> Iterator[Row | SetAside]:
-    return parse_rows(text.decode(), line, marks)
 
 
 def _line_ends_in(values: pa.StringArray) -> int:

@@ -13,7 +13,7 @@ from source_files.tables.builder import TableBuilder
 from source_files.tables.notes import NoteKind
 from source_files.tables.table import SourceTable
 
-Record = dict[str, Any]
+Fields = dict[str, Any]
 
 _FIRST_BATCH_RECORDS = 16
 _MAX_BATCH_RECORDS = 4096
@@ -22,7 +22,7 @@ _NUL_ESCAPE = re.compile(r"(\\\\)|\\u0000")
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-def read_records(records: Iterator[Record], builder: TableBuilder) -> SourceTable:
+def read_records(records: Iterator[Fields], builder: TableBuilder) -> SourceTable:
     """Each key that any record has is a column. One that holds only objects and lists is jsonb."""
     types: dict[str, set[type]] = {}
     wanted = _FIRST_BATCH_RECORDS
@@ -62,6 +62,6 @@ def _as_json(value: Any, builder: TableBuilder) -> str:
 
 
 def cells_of(values: list[Any], fractions: set[int], builder: TableBuilder) -> list[str]:
-    """A JSON array as a row of a grid. Columns with a real fraction are added to `fractions`."""
+    """A JSON array as a row of a grid. TextBatch with a real fraction are added to `fractions`."""
     fractions.update(n for n, value in enumerate(values) if isinstance(value, Decimal))
     return _texts(values, set(), builder)

@@ -5,17 +5,9 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from itertools import pairwise, zip_longest
 
-from source_files.tables.arrays import offsets_of, size_of
+from source_files.tables.arrays import blank_rows, size_of
 from source_files.tables.builder import TableBuilder
-from source_files.tables.layout.cells import (
-    Line,
-    filled,
-    is_figure,
-    is_value,
-    is_word,
-    line_of,
-    stripped,
-)
+from source_files.tables.layout.cells import Line, is_figure, is_value, is_word, stripped
 from source_files.tables.layout.footnotes import OPENING
 from source_files.tables.layout.frame import Frame
 from source_files.tables.layout.header import Header, HeaderSearch, is_total
@@ -24,7 +16,7 @@ from source_files.tables.layout.labels import Labels
 from source_files.tables.layout.sections import Placement, Sections
 from source_files.tables.layout.stream import Block, RowStream
 from source_files.tables.notes import NoteKind
-from source_files.tables.table import Reason, Row, SetAside
+from source_files.tables.table import GridRow, Reason, SetAside
 
 _MAX_HELD_ROWS = 200
 _MAX_TITLES = 6
@@ -55,7 +47,7 @@ class Body:
         self._searches_left = _SEARCHES_FOR_SECTIONS
         self._rows: list[list[str]] = []
         self._size = self._gap = 0
-        self._last_row: Row | None = None
+        self._last_row: GridRow | None = None
         self._held: deque[Line] = deque()
         self._other_headers: list[Line] = []
         self._short_rows = self._first_short_line = 0
@@ -63,7 +55,7 @@ class Body:
 
     def read(self) -> None:
         for item in self._stream:
-            if isinstance(item, Row):
+            if isinstance(item, GridRow):
                 self._take_row(item)
             elif isinstance(item, SetAside):
                 self._builder.set_aside(item)
@@ -83,22 +75,20 @@ class Body:
 
     def columns_from(self, columns: Collection[int]) -> set[int]:
         """The table's columns that have cells from these of the grid."""
-        return {
-            *columns,
-            *(place for each in self._placements for place in each.places_of(columns)),
-        }
+        return set(columns).union(*(each.places_of(columns) for each in self._placements))
 
-    def _take_row(self, row: Row) -> None:
+    def _take_row(self, row: GridRow) -> None:
         cells = row.cells
         text = "".join(cells)
         if not stripped(text):
             self._gap += 1
             return
-        gap, self._gap = self._gap and max(0, self._gap - self._usual_gap), 0
+        gap = self._gap - self._usual_gap if self._gap > self._usual_gap else 0
+        self._gap = 0
         if not (gap or self._held) and self._frame.is_plain_record(cells, text):
             self._land(row, len(text))
         else:
-            self._take_line(line_of(row, gap))
+            self._take_line(Line.of(row, gap))
 
     def _take_line(self, line: Line) -> None:
         frame = self._frame
@@ -106,19 +96,19 @@ class Body:
             if line.cells in frame.rows:
                 self._set_aside(Reason.HEADER, [line])
             else:
-                self._land(line.row, len(line.text))
+                self._land_line(line)
         elif self._took_header(line):
             return
         elif self._frame.footnotes.may_be_one(line, bool(line.gap or self._held)):
             self._held.append(line)
             if len(self._held) > _MAX_HELD_ROWS:
-                self._land((oldest := self._held.popleft()).row, len(oldest.text))
+                self._land_line(self._held.popleft())
         elif self._is_over_figures(line):
             self._release(line)
             self._set_aside(Reason.METADATA, [line])
         else:
             self._release(line)
-            self._land(line.row, len(line.text))
+            self._land_line(line)
 
     # Rows that were held, and turn out to have records after them
 
@@ -128,12 +118,12 @@ class Body:
         for line in held:
             if self._frame.footnotes.has_caption(line):
                 self._set_aside(Reason.FOOTNOTE, [line])
-            elif record and filled(line.cells) == 1 and self._is_heading(line, record):
+            elif record and line.filled == 1 and self._is_heading(line, record):
                 is_unit = self._is_over_figures(line)
                 self._set_aside(Reason.METADATA if is_unit else Reason.TITLE, [line])
                 headings.append(line.text)
             else:
-                self._land(line.row, len(line.text))
+                self._land_line(line)
         if headings:
             self._sections.open_section(self._row_count, headings)
 
@@ -141,7 +131,7 @@ class Body:
         """Whether a lone cell heads the next records, as `Men` and `Women` head the same ages."""
         if not self._frame.measures or is_figure(line.text):
             return False
-        if not self._has_headings and self._searches_left and line.cells[self._frame.first]:
+        if not self._has_headings and self._searches_left and line.cells[self._frame.label_column]:
             self._searches_left -= 1
             following = [line, record, *self._stream.peek(_ROWS_OF_SECTIONS)]
             self._has_headings = _has_like_sections(following)
@@ -158,15 +148,15 @@ class Body:
             if self._is_over_figures(line):
                 self._set_aside(Reason.FOOTNOTE, [line])
             else:
-                self._land(line.row, len(line.text))
+                self._land_line(line)
         return lines[start:]
 
     # Further headers
 
     def _took_header(self, line: Line) -> bool:
         frame = self._frame
-        has_tell = any(line.cell(column) in texts for column, texts in frame.tells.items())
-        repeats = has_tell and frame.is_repeated_by(line.cells)
+        may_repeat = any(line.cell(column) in texts for column, texts in frame.header_texts.items())
+        repeats = may_repeat and frame.is_repeated_by(line.cells)
         if repeats and not self._held and frame.rows == [line.cells] and frame.cells == line.cells:
             self._set_aside(Reason.HEADER, [line])
             return True
@@ -181,7 +171,7 @@ class Body:
         return False
 
     def _look_for_other_table(self, line: Line) -> None:
-        titles = [held for held in self._held if filled(held.cells) == 1]
+        titles = [held for held in self._held if held.filled == 1]
         is_set_off = line.gap or (len(titles) == len(self._held) and any(n.gap for n in titles))
         if (
             is_set_off
@@ -203,10 +193,10 @@ class Body:
         self._set_aside(Reason.TITLE, lines[start : header.start])
         self._held.clear()
         frame = Frame(lines, header, search)
-        frame.first = min(frame.first, self._frame.first)
+        frame.label_column = min(frame.label_column, self._frame.label_column)
         placement = Placement(self.headers, self._first_frame.measures, frame.cells, frame.measures)
         self._placement = None if placement.is_same else placement
-        self._placements += filter(None, [self._placement])
+        self._placements.append(placement)
         reason = Reason.HEADER if placement.is_same else Reason.BLOCK_HEADER
         self._set_aside(reason, lines[header.start : header.end])
         self._set_aside(Reason.METADATA, lines[header.end : header.data])
@@ -238,7 +228,10 @@ class Body:
         for line in lines:
             self._builder.set_aside(reason.of(line.row))
 
-    def _land(self, row: Row, size: int) -> None:
+    def _land_line(self, line: Line) -> None:
+        self._land(line.row, len(line.text))
+
+    def _land(self, row: GridRow, size: int) -> None:
         cells, frame = row.cells, self._frame
         if len(cells) > frame.named_width and self._overflows(cells):
             count = max(n for n, cell in enumerate(cells, 1) if stripped(cell))
@@ -272,11 +265,11 @@ class Body:
             figures = (cells[column].strip() for column in frame.measures)
             return any(map(is_word, figures)) or bool(stripped("".join(cells[frame.named_width :])))
         # Words beside the last figure of a row are a remark. They cannot be the rest of it.
-        last, extra = (cells[frame.named_width + n].strip() for n in (-1, 0))
+        last, extra = cells[frame.named_width - 1].strip(), cells[frame.named_width].strip()
         is_remark = frame.named_width - 1 in frame.measures and not is_word(last) and is_word(extra)
         return bool(extra) and not is_remark
 
-    def _deal_with_total(self, row: Row, footnotes: int) -> None:
+    def _deal_with_total(self, row: GridRow, footnotes: int) -> None:
         """A last row that sums up the others lands if it can, since it is a published figure.
 
         It cannot if `Total` would cost a column of numbers its type, or if it has no label.
@@ -307,19 +300,14 @@ class Body:
     def _took_whole(self, block: Block) -> bool:
         """Take the block as it is, unless some row of it needs a closer look."""
         frame = self._frame
-        if (
-            self._gap > self._usual_gap
-            or self._placement
-            or self._labels.has_any
-            or self._sections.has_several
-        ):
+        are_rows_rewritten = self._placement or self._labels.has_any or self._sections.has_several
+        if are_rows_rewritten or self._gap > self._usual_gap:
             return False
         columns = list(map(self._builder.tidy, block.columns))
         batch = columns[: frame.width]
         if len(batch) < frame.width or any(map(size_of, columns[frame.named_width :])):
             return False
-        ends = sum(map(offsets_of, batch[1:]), offsets_of(batch[0]))
-        if (is_blank := ends[1:] == ends[:-1]).any():
+        if (is_blank := blank_rows(batch)).any():
             if is_blank.all() or not (self._usual_gap or frame.has_records_after(is_blank, batch)):
                 return False
             batch = [values.filter(~is_blank) for values in batch]
@@ -337,11 +325,11 @@ class Body:
 
 def _has_like_sections(lines: Sequence[Line]) -> bool:
     """Whether different lone cells stand above records with the same label, and label none."""
-    labels = {line.texts[0] for line in lines if filled(line.cells) > 1}
+    labels = {line.texts[0] for line in lines if line.filled > 1}
     openings = {
         (line.text, record.texts[0])
         for line, record in pairwise(lines)
-        if filled(line.cells) == 1 < filled(record.cells) and line.text not in labels
+        if line.filled == 1 < record.filled and line.text not in labels
     }
     return len({label for _, label in openings}) < len(openings)
 

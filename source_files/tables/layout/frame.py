@@ -1,4 +1,4 @@
-"""A header and its first records, as the measure of the rows that follow."""
+"""A header and its first records, with which each later row is compared."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,16 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from source_files.tables.arrays import offsets_of
-from source_files.tables.builder import Batch
-from source_files.tables.layout.cells import (
-    Line,
-    filled,
-    is_figure,
-    is_period,
-    is_value,
-    is_word,
-)
+from source_files.tables.arrays import blank_rows
+from source_files.tables.builder import TextBatch
+from source_files.tables.layout.cells import Line, is_figure, is_period, is_value, is_word
 from source_files.tables.layout.footnotes import OPENING, Footnotes
 from source_files.tables.layout.header import Header, HeaderSearch
 
@@ -32,34 +25,37 @@ class Frame:
         self.cells = header.cells
         self.width = len(header.cells)
         self.titles = [line.text for line in lines[: header.start]]
-        self.rows = [n.cells for n in lines[header.start : header.end] if filled(n.cells) > 1]
+        self.rows = [n.cells for n in lines[header.start : header.end] if n.filled > 1]
         self.measures = [c for c in search.measures_under(header.data - 1) if c < self.width]
         self.records = lines[header.data :]
-        self.first = min(map(_first_filled, lines[header.start :]), default=0)
-        """The column of the rows' labels."""
-        self.corner = header.cells[self.first] if self.first < self.width else ""
+        self.label_column = min(map(_first_filled, lines[header.start :]), default=0)
+        self.corner = header.cells[self.label_column] if self.label_column < self.width else ""
         self.named_width = self.width
         """A value from this column on means that a separator has cut a cell in two."""
         texts = {cell for row in self.rows for cell in row if cell}
-        self.tells = {max(n for n, cell in enumerate(row) if cell): texts for row in self.rows}
-        """By column, the texts by which another header would give itself away."""
-        self.is_dated = any(is_period(cell) for row in self.rows for cell in row[self.first + 1 :])
+        self.header_texts = {
+            max(n for n, cell in enumerate(row) if cell): texts for row in self.rows
+        }
+        """By column, the texts that a repeat of the header would have there."""
+        self.is_dated = any(
+            is_period(cell) for row in self.rows for cell in row[self.label_column + 1 :]
+        )
         if self.corner and self.is_dated:
-            self.tells[self.first] = {self.corner}
+            self.header_texts[self.label_column] = {self.corner}
 
     @cached_property
     def footnotes(self) -> Footnotes:
-        records = (line for line in self.records[:_LABELS_SEEN] if filled(line.cells) > 1)
+        records = (line for line in self.records[:_LABELS_SEEN] if line.filled > 1)
         labels = [
             n.texts[0] for n in records if not self.measures or any(map(is_value, n.cells[1:]))
         ]
-        return Footnotes(self.width - self.first, labels)
+        return Footnotes(self.width - self.label_column, labels)
 
     def is_plain_record(self, cells: list[str], text: str) -> bool:
         """Whether the row is surely a record, if nothing sets it apart. Most rows pass here."""
         if len(cells) != self.width:
             return False
-        for column, texts in self.tells.items():
+        for column, texts in self.header_texts.items():
             if cells[column].strip() in texts:
                 return False
         if self.is_dated and self.has_years(cells):
@@ -68,7 +64,11 @@ class Frame:
             return True
         if self.width - blanks <= (2 if self.width > 3 else 1) or OPENING.match(text):
             return False
-        return bool(cells[self.first]) or not self.measures or is_figure(cells[self.measures[0]])
+        return (
+            bool(cells[self.label_column])
+            or not self.measures
+            or is_figure(cells[self.measures[0]])
+        )
 
     def has_years(self, cells: Sequence[str]) -> bool:
         """Whether the row's first figures are periods in a series, as another header's would be."""
@@ -80,7 +80,7 @@ class Frame:
         cells = [cell.removeprefix("\ufeff") for cell in cells]
         return any(
             sorted(filter(None, cells)) == sorted(filter(None, row))
-            or (filled(row[1:]) > 2 and cells[1 : len(row)] == row[1:])
+            or (sum(map(bool, row[1:])) > 2 and cells[1 : len(row)] == row[1:])
             for row in self.rows
         )
 
@@ -89,11 +89,11 @@ class Frame:
         cells = [cell for column in self.measures if (cell := line.cell(column))]
         if not cells or any(map(is_figure, cells)):
             return False
-        has_corner = line.cell(self.first) == self.corner
+        has_corner = line.cell(self.label_column) == self.corner
         is_set_off = bool(line.gap or follows_titles or has_corner)
         if any(map(is_word, cells)):
-            return is_set_off and filled(line.cells) > 1 and not any(map(is_figure, line.cells))
-        if not all(map(is_period, cells)) or not (line.gap or filled(line.cells) > 1):
+            return is_set_off and line.filled > 1 and not line.has_figures
+        if not all(map(is_period, cells)) or not (line.gap or line.filled > 1):
             return False
         return has_corner or (self.is_dated and (is_set_off or self.has_years(line.cells)))
 
@@ -103,11 +103,11 @@ class Frame:
         names = [name for c in measures if c < len(header.cells) and (name := header.cells[c])]
         if not names or (len(set(names)) < len(names) and header.end - header.start == 1):
             return False
-        if 2 * len(names) < len(measures) or not any(map(is_figure, lines[header.data].cells)):
+        if 2 * len(names) < len(measures) or not lines[header.data].has_figures:
             return False
         has_corner = bool(self.corner) and self.corner in header.cells
         is_apart = any(line.gap for line in lines[: header.start + 1])
-        lacks_label = not lines[header.end - 1].cell(self.first)
+        lacks_label = not lines[header.end - 1].cell(self.label_column)
         if all(map(is_period, names)):
             is_header = has_corner or _is_series(names) or (lacks_label and is_apart)
             return is_header and search.heads_values(header.end - 1)
@@ -120,7 +120,7 @@ class Frame:
         line, *following = lines
         if not following or following[0].gap or not all(map(is_word, line.texts)):
             return False
-        if min(filled(line.cells), filled(following[0].cells)) < 2:
+        if min(line.filled, following[0].filled) < 2:
             return False
         earlier = [
             record for record in self.records[:_LABELS_SEEN] if record.row.line < line.row.line
@@ -131,9 +131,9 @@ class Frame:
             for column, cell in enumerate(line.cells)
         )
 
-    def may_have_header(self, batch: Batch) -> bool:
+    def may_have_header(self, batch: TextBatch) -> bool:
         """What `is_plain_record` looks for, in many rows at once."""
-        for column, texts in self.tells.items():
+        for column, texts in self.header_texts.items():
             if pc.any(pc.is_in(batch[column], pa.array(list(texts)))).as_py():
                 return True
         firsts = [batch[column] for column in self.measures[:2]]
@@ -143,17 +143,12 @@ class Frame:
         pairs = zip(*(values.filter(are_years).to_pylist() for values in firsts), strict=True)
         return any(map(_is_series, pairs))
 
-    def has_lone_label(self, batch: Batch) -> bool:
+    def has_lone_label(self, batch: TextBatch) -> bool:
         """Whether a row has a word for its label, and nothing else."""
-        is_lone = np.ones(len(batch[0]), bool)
-        for column, values in reversed(list(enumerate(batch))):
-            if column != self.first:
-                is_lone &= np.diff(offsets_of(values)) == 0
-            if not is_lone.any():
-                return False
-        return not all(map(is_figure, batch[self.first].filter(is_lone).to_pylist()))
+        is_lone = blank_rows(values for n, values in enumerate(batch) if n != self.label_column)
+        return not all(map(is_figure, batch[self.label_column].filter(is_lone).to_pylist()))
 
-    def has_records_after(self, is_blank: np.ndarray, batch: Batch) -> bool:
+    def has_records_after(self, is_blank: np.ndarray, batch: TextBatch) -> bool:
         """Whether a figure follows each blank row, and so no title or header."""
         following = np.flatnonzero(is_blank[:-1] & ~is_blank[1:]) + 1
         last = (batch[column].take(following).to_pylist() for column in self.measures[-1:])

@@ -7,10 +7,10 @@ from itertools import chain
 
 from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.column_names import plain_name
-from source_files.tables.layout.cells import Line, filled, is_figure
+from source_files.tables.layout.cells import Line, is_figure
 from source_files.tables.layout.grid import Grid, is_wordy, read_grid
 from source_files.tables.layout.stream import RowStream
-from source_files.tables.table import Reason, Row, SourceTable
+from source_files.tables.table import GridRow, Reason, SourceTable
 
 _MAX_ROWS = 500
 _MAX_WIDTH = 3
@@ -65,7 +65,7 @@ def _lines_if_short(grid: Grid) -> tuple[list[Line], Grid]:
     head = []
     for item in grid.items:
         head.append(item)
-        if not isinstance(item, Row) or len(head) > _MAX_ROWS:
+        if not isinstance(item, GridRow) or len(head) > _MAX_ROWS:
             return [], grid._replace(items=chain(iter(head), grid.items))
     return RowStream(iter(head)).peek(_MAX_ROWS), grid._replace(items=iter(head))
 
@@ -80,12 +80,12 @@ def _is_wanted(grid: Grid) -> bool:
 def _is_front_matter(name: str, lines: list[Line]) -> bool:
     """It has next to no figures, and either says what it is, or is laid out as a page of text."""
     if len(lines) < 2:
-        return any(filled(line.cells) <= 2 for line in lines)
+        return any(line.filled <= 2 for line in lines)
     # A first cell may be the number of a note.
     with_figures = sum(any(map(is_figure, line.texts[1:])) for line in lines)
     if with_figures > len(lines) // 10:
         return False
-    usual_width = sorted(filled(line.cells) for line in lines)[len(lines) // 2]
+    usual_width = sorted(line.filled for line in lines)[len(lines) // 2]
     if _NAME.fullmatch(plain_name(name)):
         return usual_width <= _MAX_WIDTH
     gaps = sum(line.gap > 0 for line in lines[1:])

@@ -9,7 +9,7 @@ from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.column_names import plain_name
 from source_files.tables.layout.body import Body
-from source_files.tables.layout.cells import Line, Merge, filled, is_figure, is_word
+from source_files.tables.layout.cells import Line, Merge, is_figure, is_word
 from source_files.tables.layout.frame import Frame
 from source_files.tables.layout.header import Header, HeaderSearch, is_comment
 from source_files.tables.layout.stream import Item, RowStream, without_comments
@@ -54,15 +54,12 @@ def read_grid(grid: Grid) -> SourceTable:
         header = _widened(header, lines[header.data :], separator, builder)
     frame = Frame(lines, header, search)
     if separator and header.end - header.start == 1:
-        frame.named_width = max(
-            _named_width(header, lines[header.data :]), len(options.field_names)
-        )
+        frame.named_width = max(_named_width(header, frame.records), len(options.field_names))
     body = Body(builder, stream, frame, spans, usual_gap)
     body.read()
     table = builder.finish(body.headers, body.columns_from(native_fractions), margin=frame.width)
-    if not table.row_count and (
-        row := next((r for r in table.set_aside if r.kind.is_damage), None)
-    ):
+    damaged = (row for row in table.set_aside if row.kind.is_damage)
+    if not table.row_count and (row := next(damaged, None)):
         raise UnsupportedFormatError(
             f"{builder.place}: no row fits the header; line {row.line} {row.reason}. "
             "Set header_rows, field_names or delimiter"
@@ -77,7 +74,7 @@ def _head(stream: RowStream, last_stated_line: int) -> list[Line]:
         return stream.peek(_HEAD_ROWS + _COMMENT_ROWS + last_stated_line)
     is_even = len({len(line.cells) for line in lines}) == 1 and not any(n.gap for n in lines)
     may_be_plain = is_even and not last_stated_line and len(lines) > 1 and len(lines[0].cells) > 2
-    if may_be_plain and all(map(is_word, lines[0].cells)) and any(map(is_figure, lines[1].cells)):
+    if may_be_plain and all(map(is_word, lines[0].cells)) and lines[1].has_figures:
         return lines
     return stream.peek(_HEAD_ROWS + last_stated_line)
 
@@ -124,7 +121,7 @@ def _may_be_cut_short(lines: Sequence[Line], header: Header) -> bool:
     above, records = lines[header.start - 1], lines[header.data :]
     unnamed = [column for column, name in enumerate(header.cells) if column and not name]
     return (
-        filled(above.cells) > 1
+        above.filled > 1
         and not (is_comment(above) or above.texts[0].endswith(":"))
         and any(2 * sum(bool(n.cell(column)) for n in records) > len(records) for column in unnamed)
     )
@@ -155,7 +152,7 @@ def _widened(
         return header._replace(cells=header.cells + [""] * (len(stated) - named))
     lengths = Counter(len(line.cells) for line in records if any(line.cells[named:]))
     width, count = max(lengths.items(), key=lambda item: item[1], default=(0, 0))
-    rows = [line for line in records if filled(line.cells) > 1]
+    rows = [line for line in records if line.filled > 1]
     if count < 2 or count <= 0.9 * len(rows) or _has_cut_cells(rows, width - named, separator):
         return header
     if width == named + 1 and _are_row_names(header.cells[0], rows):
@@ -191,9 +188,9 @@ def _named_width(header: Header, records: Sequence[Line]) -> int:
 
 def _is_prose(lines: Sequence[Line]) -> bool:
     """A page of notes, or a server's one-line excuse."""
-    if len(lines) == 1 and filled(lines[0].cells) == 2:
+    if len(lines) == 1 and lines[0].filled == 2:
         return any(" " in cell for cell in lines[0].cells)
-    if any(filled(line.cells) > 1 for line in lines):
+    if any(line.filled > 1 for line in lines):
         return False
     return len(lines) == 1 or is_wordy(lines)
 

@@ -1,20 +1,18 @@
 """Finds the header among a grid's first rows: under any titles, and perhaps several rows tall."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
 from source_files.tables.layout.cells import (
     Line,
-    filled,
     is_figure,
     is_period,
     is_time_label,
     is_value,
     is_word,
-    value_columns,
 )
 from source_files.tables.layout.headings import Spans, joined
 
@@ -46,7 +44,7 @@ class Header(NamedTuple):
 
 
 def is_comment(line: Line) -> bool:
-    return line.cells[0].startswith("#") and (line.cells[0] != "#" or filled(line.cells) == 1)
+    return line.cells[0].startswith("#") and (line.cells[0] != "#" or line.filled == 1)
 
 
 def is_total(cells: Sequence[str]) -> bool:
@@ -116,10 +114,15 @@ class HeaderSearch:
         return False
 
     def _values_under(self, index: int) -> set[int]:
-        """A blank row after the first records ends the search, as footnotes may follow."""
+        """The columns with more numbers and dates than words, down to where footnotes may start."""
         lines = self._lines[index + 1 : index + 1 + _ROWS_BELOW]
-        gaps = (n for n in range(2, len(lines)) if lines[n].gap and _has_values(lines[n - 2]))
-        return value_columns(lines[: next(gaps, None)])
+        gaps = (n for n in range(2, len(lines)) if lines[n].gap and lines[n - 2].has_values)
+        columns = zip_longest(*(line.cells for line in lines[: next(gaps, None)]), fillvalue="")
+        return {
+            column
+            for column, cells in enumerate(columns)
+            if sum(map(is_value, cells)) > sum(map(is_word, cells))
+        }
 
     def _below(self, index: int, column: int) -> list[str]:
         following = self._lines[index + 1 : index + 1 + _ROWS_BELOW]
@@ -131,7 +134,7 @@ class HeaderSearch:
     # Where the table starts
 
     def _first_row_of_table(self) -> int:
-        counts = [filled(line.cells) for line in self._lines]
+        counts = [line.filled for line in self._lines]
         comments = sum(1 for _ in takewhile(is_comment, self._lines))
         if 0 < comments < len(counts) - 1 and counts[comments] > 1 and self.heads_values(comments):
             return comments
@@ -153,7 +156,7 @@ class HeaderSearch:
         lines = self._lines
         gaps = [index for index in range(1, len(lines)) if lines[index].gap]
         is_titled = gaps and gaps[0] <= _MAX_TITLES_OF_LIST < len(lines) - len(gaps)
-        return gaps[0] if is_titled and not any(map(_has_values, lines[: gaps[0] + 1])) else 0
+        return gaps[0] if is_titled and not any(n.has_values for n in lines[: gaps[0] + 1]) else 0
 
     def _opens_narrow_table(self, index: int) -> bool:
         """Whether records follow that fill the same columns, however wide a later table is."""
@@ -161,34 +164,35 @@ class HeaderSearch:
         columns = [bool(cell) for cell in header.cells[1:]]
         return (
             len(records) == 3
-            and not any(map(is_figure, header.cells))
+            and not header.has_figures
             and all([bool(cell) for cell in line.cells[1:]] == columns for line in records)
-            and all(any(map(is_figure, line.cells)) for line in records)
+            and all(line.has_figures for line in records)
         )
 
     def _is_preamble(self, index: int, usual: int) -> bool:
         """Whether a row such as `Updated:, 2024-05-01` has a full header somewhere below it."""
         lines = self._lines
         nearby = range(index + 1, min(len(lines), index + _ROWS_BELOW))
-        full = [n for n in nearby if filled(lines[n].cells) >= usual]
+        full = [n for n in nearby if lines[n].filled >= usual]
         if not full:
             return False
-        cells, (first, *others) = lines[index].cells, lines[index].texts
-        if usual == 2 and (first.endswith(":") or not _has_values(lines[full[0]])):
+        line = lines[index]
+        first, *others = line.texts
+        if usual == 2 and (first.endswith(":") or not lines[full[0]].has_values):
             # In a table of two columns, such rows are as wide as the header that follows them.
             before_figures = takewhile(lambda n: not is_figure(lines[n].texts[-1]), full)
             if any(self._is_set_off(n, first.endswith(":")) for n in before_figures):
                 return True
         later = full[0]
-        is_apart = any(line.gap for line in lines[index + 1 : later + 1])
-        if filled(cells) >= usual:
+        is_apart = any(n.gap for n in lines[index + 1 : later + 1])
+        if line.filled >= usual:
             # Only a sentence, cut up by its commas, is as wide as the table.
             is_sentence = first[0].isupper() and not all(cell[0].isupper() for cell in others)
             return is_apart and is_sentence and self.could_head(later) and self.heads_values(later)
         if not self.could_head(later) or self._is_short_header(index):
             return False
-        ends_early = len(cells) < usual or not cells[-1]
-        if first.endswith(":") or (ends_early and (is_apart or _has_values(lines[index]))):
+        ends_early = len(line.cells) < usual or not line.cells[-1]
+        if first.endswith(":") or (ends_early and (is_apart or line.has_values)):
             return True
         return (is_apart or ends_early) and self.heads_values(later)
 
@@ -196,7 +200,7 @@ class HeaderSearch:
         """Whether the row heads the figures right under it, and is unlike the rows above it."""
         line, following = self._lines[index], self._lines[index + 1 : index + 2]
         is_unlike = line.gap or (by_colons and not line.texts[0].endswith(":"))
-        return bool(is_unlike) and all(map(_has_values, following)) and self.heads_values(index)
+        return bool(is_unlike) and all(n.has_values for n in following) and self.heads_values(index)
 
     def _is_short_header(self, index: int) -> bool:
         """Whether the row names only the first columns of the records right under it."""
@@ -210,9 +214,9 @@ class HeaderSearch:
         return is_spelled_as_names or self._recurring(index + 1) > 0
 
     def could_head(self, index: int) -> bool:
-        cells = self._lines[index].cells
-        is_varied = len(set(cells) - {""}) > filled(cells) / 2
-        return is_varied and not any(map(is_figure, cells)) and not self._is_data(index)
+        line = self._lines[index]
+        is_varied = len(set(line.texts)) > line.filled / 2
+        return is_varied and not line.has_figures and not self._is_data(index)
 
     def _is_data(self, index: int) -> bool:
         """Whether the row holds values like those below. Years and 1, 2, 3 are often headings."""
@@ -221,7 +225,7 @@ class HeaderSearch:
         if self.heads_values(index):
             return False
         if not values:
-            return 2 * self._recurring(index) >= filled(cells) > 1
+            return 2 * self._recurring(index) >= self._lines[index].filled > 1
         if 2 < len(values) < len(cells) and all(map(str.isdecimal, values)):
             steps = {int(b) - int(a) for a, b in pairwise(values)}
             return len(steps) > 1 or steps == {0}
@@ -238,9 +242,9 @@ class HeaderSearch:
         ]
         for column, cell in enumerate(line.cells):
             below = {other.cell(column) for other in others}
-            if (cell and cell in below and below - {cell, ""}) or (
-                cell and len(others) > 1 and below == {cell}
-            ):
+            is_one_of_several = cell in below and below - {cell, ""}
+            is_constant = len(others) > 1 and below == {cell}
+            if cell and (is_one_of_several or is_constant):
                 count += 1
             elif len(_DIGITS.findall(cell)) > 2:
                 count += _DIGITS.sub("9", cell) in {_DIGITS.sub("9", other) for other in below}
@@ -253,11 +257,11 @@ class HeaderSearch:
         if index >= len(self._lines) - 1 or self._lines[index].gap > 1:
             return False
         line, above = self._lines[index], self._lines[index - 1]
-        if any(map(is_figure, line.cells)) and not _counts_up(line):
+        if line.has_figures and not _counts_up(line):
             return False
         if any(self._is_merged_down_to(upper, line) for upper in self._lines[start:index]):
             return True
-        if _TIME.fullmatch(above.cells[0]) and line.cells[0] and not _has_values(line):
+        if _TIME.fullmatch(above.cells[0]) and line.cells[0] and not line.has_values:
             return True  # Eurostat and the OECD name the rows under the name of the columns.
         if not (self.heads_values(index) or _counts_up(line)):
             return False
@@ -265,48 +269,50 @@ class HeaderSearch:
             return True
         values, first = self.values_under(index), above.cells.index(above.texts[0])
         own = [c for c, cell in enumerate(line.cells) if cell and c >= first and not above.cell(c)]
-        is_full_record = index == start + 1 and all(line.cells) and _has_values(line)
-        if own and not is_full_record and (filled(line.cells) > 1 or own[0] in values):
+        is_full_record = index == start + 1 and all(line.cells) and line.has_values
+        if own and not is_full_record and (line.filled > 1 or own[0] in values):
             return not line.gap or len(values.intersection(own)) > 1
-        before, after = self._joined(start, index), self._joined(start, index + 1)
-        return len({after[column] for column in values if column < len(after)}) > len(
-            {before[column] for column in values if column < len(before)}
-        ) and not any(
-            is_value(line.cell(c)) and is_period(b)
+        if any(
+            is_value(line.cell(c)) and any(map(is_period, self._below(index, c)[:1]))
             for c in values
-            for b in self._below(index, c)[:1]
+        ):
+            return False  # It is the first record, and has a period like those below it.
+        return self._adds_names(start, index, values)
+
+    def _adds_names(self, start: int, index: int, columns: Collection[int]) -> bool:
+        """Whether these columns have more distinct names with the row than without it."""
+        before, after = (
+            {name for column, name in enumerate(self._joined(start, end)) if column in columns}
+            for end in (index, index + 1)
         )
+        return len(after) > len(before)
 
     def _end_of_names(self, start: int, end: int) -> int:
         """Past rows that add no name, such as translations, to the last row that does."""
         lines = self._lines
         nearby = range(end, min(len(lines), start + _MAX_HEADER_ROWS + 1))
-        is_in_head = (
-            not any(map(is_figure, lines[n].cells)) or _counts_up(lines[n]) for n in nearby
+        first_record = next(
+            (n for n in nearby if lines[n].has_figures and not _counts_up(lines[n])), end
         )
-        head = nearby[: sum(takewhile(bool, is_in_head))]
-        if head == nearby or any(_ABOUT_COLUMNS.fullmatch(lines[n].cells[0]) for n in head):
+        if any(_ABOUT_COLUMNS.fullmatch(line.cells[0]) for line in lines[end:first_record]):
             return end
-        measures = self.measures_under(head.stop - 1)
-        for index in head:
-            line = lines[index]
-            headings = [cell for c in measures if is_word(cell := line.cell(c)) or is_period(cell)]
+        for index, line in enumerate(lines[end:first_record], end):
             if line.gap or is_time_label(line.cells[0]):
                 break
+            over_figures = map(line.cell, self.measures_under(first_record - 1))
             before, after = ({"", *self._joined(start, stop)} for stop in (index, index + 1))
-            if len(headings) > 1 and len(after) > len(before):
+            if (
+                len(after) > len(before)
+                and sum(is_word(c) or is_period(c) for c in over_figures) > 1
+            ):
                 end = index + 1
         return end
 
     def _completes(self, above: Line, index: int) -> bool:
         """Whether the row has the rest of headings that are wrapped: `Number of`, `households`."""
         line, following = self._lines[index : index + 2]
-        if _has_values(line) or not any(map(is_figure, following.cells)):
+        if line.has_values or not following.has_figures:
             return False
-        names_the_rows = line.cells[0] and not above.cells[0] and not self._recurring(index)
-        if names_the_rows and not _ABOUT_COLUMNS.fullmatch(line.cells[0]):
-            words = [line.cell(column) for column in self.values_under(index)]
-            return all(words) and len(set(words)) > 1 and self.heads_values(index)
         return any(
             _UNFINISHED.search(upper) and line.cell(c) for c, upper in enumerate(above.cells)
         )
@@ -322,7 +328,7 @@ class HeaderSearch:
         if index < 0:
             return False
         line, lower = self._lines[index : index + 2]
-        if line.texts[0].endswith(":") or any(map(is_figure, line.cells)) or lower.gap > 1:
+        if line.texts[0].endswith(":") or line.has_figures or lower.gap > 1:
             return False
         if self._is_merged_down_to(line, lower):
             return True
@@ -348,16 +354,12 @@ class HeaderSearch:
         is_aligned = not lower.gap and len(line.cells) == len(lower.cells)
         is_merged = any((line.row.line, column) in self._spans for column in measures)
         is_needed = has_twins or names_a_blank or (is_merged and adds_meaning)
-        return is_aligned and filled(line.cells) > 1 and is_needed
+        return is_aligned and line.filled > 1 and is_needed
 
     def _is_lone_title(self, index: int, end: int) -> bool:
         """Whether a top row of one cell is about the whole table, as `£ million` is."""
         line, measures = self._lines[index], self.measures_under(end - 1)
-        if (
-            filled(line.cells) > 1
-            or not measures
-            or self._is_merged_down_to(line, self._lines[index + 1])
-        ):
+        if line.filled > 1 or not measures or self._is_merged_down_to(line, self._lines[index + 1]):
             return False
         column = line.cells.index(line.text)
         if last := self._spans.get((line.row.line, column)):
@@ -387,10 +389,10 @@ class HeaderSearch:
         line = self._lines[index]
         texts = line.texts
         if all(t[0] + t[-1] in ("()", "[]") or t.startswith(("---", "#")) for t in texts):
-            return len(texts) > 1 and (texts[1] in ("(1)", "(2)") or not _has_values(line))
+            return len(texts) > 1 and (texts[1] in ("(1)", "(2)") or not line.has_values)
         if len(texts) > 2 and texts == [str(n) for n in range(1, len(texts) + 1)]:
             return any(line.cell(c) and any(map(is_word, self._below(index, c))) for c in range(2))
-        if _has_values(line):
+        if line.has_values:
             return False
         values = self.values_under(index)
         if not _has_only_words(line, values - {0} or values):
@@ -401,21 +403,13 @@ class HeaderSearch:
         if not line.cells[0] and len(over_values) == len(texts):
             # One word alone may open the first of several sections, which is for the body to see.
             return len(texts) > 1 and any(n.cells[0] for n in self._lines[index + 1 : index + 4])
-        if (
-            len(set(over_values)) < 2
-            or 2 * len(over_values) <= len(values)
-            or self._recurring(index)
-        ):
+        describes_most = len(set(over_values)) > 1 and 2 * len(over_values) > len(values)
+        if not describes_most or self._recurring(index):
             return False
         # A record may have words for its figures too, but its label is like the others.
-        is_unlike = not _DIGITS.search(line.cells[0]) and all(
-            map(_DIGITS.search, self._below(index, 0))
-        )
+        labels = self._below(index, 0)
+        is_unlike = not _DIGITS.search(line.cells[0]) and all(map(_DIGITS.search, labels))
         return is_unlike or len(set(over_values)) > 2 or any(map(_UNIT.search, over_values))
-
-
-def _has_values(line: Line) -> bool:
-    return any(map(is_value, line.cells))
 
 
 def _has_only_words(line: Line, columns: set[int]) -> bool:

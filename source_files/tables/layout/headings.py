@@ -27,12 +27,10 @@ def joined(levels: Sequence[Line], spans: Spans, with_values: Collection[int]) -
     for column in range(width):
         # A column with no values and no heading of its own only sets the others apart.
         is_written_over = any(cells[column] for cells in grid)
-        is_named = is_written_over and (
-            column in with_values or not _is_centred(spread, grid, column)
-        )
+        only_carries = column not in with_values and _is_centred(spread, grid, column)
         path = [level[column] for level in (*spread, grid[-1]) if level[column]]
         words = [word for before, word in pairwise(["", *path]) if word != before]
-        headers.append(" / ".join(words) if is_named else "")
+        headers.append(" / ".join(words) if is_written_over and not only_carries else "")
     return headers
 
 
@@ -64,9 +62,7 @@ def _reaches(
     has_merges = any(len(reach) > 1 for reach in merged.values())
     reaches = {}
     for start, following in pairwise([*starts, len(cells)]):
-        stop = next(
-            (column for column in range(start + 1, following) if column in borders), following
-        )
+        stop = min(borders.intersection(range(start + 1, following)), default=following)
         if start in heads_runs and start not in merged:
             reaches[start] = heads_runs[start]
         else:

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from source_files.tables.builder import TableBuilder
 from source_files.tables.column_names import plain_name
-from source_files.tables.layout.cells import Line, filled, is_figure, is_word
+from source_files.tables.layout.cells import Line, is_figure, is_word
 from source_files.tables.layout.headings import Spans
 from source_files.tables.layout.stream import RowStream
 from source_files.tables.notes import NoteKind
@@ -39,14 +39,15 @@ class Labels:
         names = [plain_name(header) or f"column_{n}" for n, header in enumerate(headers, 1)]
         options = self._builder.options
         names[: len(options.field_names)] = map(plain_name, options.field_names)
-        if (stated := options.fill_down) is not None:
-            self._dittos = {n: "" for n, name in enumerate(names) if plain_names(stated) & {name}}
-            if unknown := plain_names(stated).difference(names):
+        if options.fill_down is not None:
+            stated = set(map(plain_name, options.fill_down))
+            self._dittos = {n: "" for n, name in enumerate(names) if name in stated}
+            if unknown := stated.difference(names):
                 self._builder.note(NoteKind.NO_SUCH_COLUMN.of(*sorted(unknown)))
             return
         if options.keep_all_rows or not _outer_columns(first[:_FIRST_ROWS]):
             return
-        records = [line for line in stream.peek(_ROWS_COMPARED) if filled(line.cells) > 1]
+        records = [line for line in stream.peek(_ROWS_COMPARED) if line.filled > 1]
         outer = _outer_columns(records)
         merged = {c for line in records for c, _ in self._merged_from.get(line.row.line, ())}
         if not outer or outer.stop >= len(names) or merged.intersection(outer):
@@ -84,12 +85,9 @@ class Labels:
 
     def _is_label(self, line: int, cells: list[str], column: int) -> bool:
         """A figure that stood on every row of its range would be counted several times."""
-        cell, after = cells[column].strip(), map(str.strip, cells[column + 1 : column + 2])
-        if (
-            not is_figure(cell)
-            or not any(map(str.strip, cells[:column]))
-            or any(map(is_word, after))
-        ):
+        cell, is_first = cells[column].strip(), not any(map(str.strip, cells[:column]))
+        is_before_word = column + 1 < len(cells) and is_word(cells[column + 1].strip())
+        if is_first or is_before_word or not is_figure(cell):
             return True
         if not self._has_noted_figure:
             self._builder.note(NoteKind.MERGED_FIGURE.of(cell, line=line))
@@ -97,13 +95,9 @@ class Labels:
         return False
 
 
-def plain_names(names: Collection[str]) -> set[str]:
-    return set(map(plain_name, names))
-
-
 def _outer_columns(lines: Sequence[Line]) -> range:
     """The first columns, if they are often blank and the next holds a label on nearly every row."""
-    records = [line for line in lines if filled(line.cells) > 1]
+    records = [line for line in lines if line.filled > 1]
     if len(records) < 4 or all(line.cells[0] for line in records):
         return range(0)
     first = records[0].cells.index(records[0].texts[0])

@@ -6,10 +6,8 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby, pairwise
 
-import numpy as np
-
-from source_files.tables.arrays import offsets_of, size_of
-from source_files.tables.builder import Batch
+from source_files.tables.arrays import blank_rows, size_of
+from source_files.tables.builder import TextBatch
 from source_files.tables.column_names import column_names
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
@@ -107,8 +105,8 @@ def _narrowed(table: SourceTable, group: Sequence[int], options: ReadOptions) ->
     )
 
 
-def _filled_rows(table: SourceTable, group: Sequence[int]) -> Iterator[Batch]:
+def _filled_rows(table: SourceTable, group: Sequence[int]) -> Iterator[TextBatch]:
     for batch in table.batches():
-        is_filled = np.diff(sum(offsets_of(batch[n]) for n in group)) > 0
+        is_filled = ~blank_rows(batch[n] for n in group)
         if is_filled.any():
             yield [batch[n].filter(is_filled) for n in group]

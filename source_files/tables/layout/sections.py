@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from source_files.tables.builder import TableBuilder
@@ -60,9 +61,7 @@ class Sections:
             corner = section.corner if len(corners) > 1 else ""
             path = [*(title for title in own if title not in common), corner, *section.headings]
             labels.append(" / ".join(filter(None, path)))
-        has_only_corners = not any(s.headings for s in others) and all(
-            set(t) <= common for t in titles
-        )
+        has_only_corners = not any(s.headings for s in others) and common.issuperset(chain(*titles))
         if has_only_corners and not stated and not any(map(_YEAR.search, corners)):
             if len(corners) > 1:
                 builder.note(NoteKind.UNLABELLED_BLOCKS.of(*corners[:_MAX_QUOTED]))
@@ -96,11 +95,8 @@ class Placement:
         taken = set(self._places.values())
         for column, (header, other) in enumerate(zip(own, headers, strict=False)):
             are_labels = column not in measures and column not in own_measures
-            are_alike = (
-                (self.is_akin or not header or not other)
-                if are_labels
-                else not header and not other
-            )
+            may_be_same_labels = are_labels and (self.is_akin or not header or not other)
+            are_alike = may_be_same_labels or not (header or other)
             if are_alike and column not in self._places and column not in taken:
                 self._places[column] = column
 
@@ -124,6 +120,7 @@ class Placement:
 
 
 def _with_turns(headers: Sequence[str]) -> list[tuple[str, int]]:
+    """Each header, with how often it has stood so far."""
     turns: Counter[str] = Counter()
     keys = []
     for header in headers:

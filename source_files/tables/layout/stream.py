@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from source_files.tables.layout.cells import Line, line_of, stripped
+from source_files.tables.layout.cells import Line, stripped
 from source_files.tables.options import Dialect
-from source_files.tables.table import Reason, Row, SetAside
+from source_files.tables.table import GridRow, Reason, SetAside
 
 _LONGEST_GAP = 4
 
@@ -17,24 +17,20 @@ class Block(NamedTuple):
     """Many rows of equal length that Arrow has parsed, and the way to have them one by one."""
 
     columns: list[pa.StringArray]
-    rows: Callable[[], Iterator[Row | SetAside]]
+    rows: Callable[[], Iterator[GridRow | SetAside]]
 
 
-Item = Row | SetAside | Block
+Item = GridRow | SetAside | Block
 
 
 class RowStream:
     def __init__(self, items: Iterator[Item]) -> None:
         self._sources = [items]
-        self._ahead: deque[Row | SetAside] = deque()
+        self._ahead: deque[GridRow | SetAside] = deque()
 
     def __iter__(self) -> Iterator[Item]:
-        ahead, sources = self._ahead, self._sources
-        while ahead or sources:
-            if item := ahead.popleft() if ahead else next(sources[-1], None):
-                yield item
-            else:
-                sources.pop()
+        while item := self._ahead.popleft() if self._ahead else self._pull():
+            yield item
 
     def open(self, block: Block) -> None:
         """Give the block's rows next."""
@@ -52,8 +48,8 @@ class RowStream:
                     self._ahead.append(item)
             if is_blank(item):
                 gap += 1
-            elif isinstance(item, Row):
-                lines.append(line_of(item, gap))
+            elif isinstance(item, GridRow):
+                lines.append(Line.of(item, gap))
                 gap = 0
             elif len(self._ahead) > 100 * count:
                 break
@@ -72,35 +68,34 @@ class RowStream:
             self._sources.pop()
         return None
 
-    def _pull_row(self) -> Row | SetAside | None:
+    def _pull_row(self) -> GridRow | SetAside | None:
         while isinstance(item := self._pull(), Block):
             self.open(item)
         return item
 
 
-def is_blank(row: Row | SetAside) -> bool:
+def is_blank(row: GridRow | SetAside) -> bool:
     return not stripped("".join(row.cells))
 
 
 def without_comments(items: Iterator[Item], dialect: Dialect) -> Iterator[Item]:
     """`items`, with the rows that the user said to skip marked to be set aside."""
     if not (dialect.comment_rows or dialect.comment_char or dialect.footer_rows):
-        return items
-    return _marking_comments(items, dialect)
-
-
-def _marking_comments(items: Iterator[Item], dialect: Dialect) -> Iterator[Item]:
+        yield from items
+        return
     lines, mark = set(dialect.comment_rows), dialect.comment_char
-    last: deque[Row | SetAside] = deque()
-    waiting = 0
+    last: deque[GridRow | SetAside] = deque()
+    waiting = 0  # of those, the ones that are not blank, and so may be the footer
     for item in items:
         for row in item.rows() if isinstance(item, Block) else [item]:
             text = "".join(row.cells).lstrip()
             if text and (row.line in lines or (mark and text.startswith(mark))):
-                row = Reason.COMMENT.of(Row(row.line, row.cells))
+                row = Reason.COMMENT.of(GridRow(row.line, row.cells))
             last.append(row)
             waiting += not is_blank(row)
             while last and (waiting > dialect.footer_rows or is_blank(last[0])):
                 waiting -= not is_blank(last[0])
                 yield last.popleft()
-    yield from (Reason.COMMENT.of(Row(row.line, row.cells)) for row in last if not is_blank(row))
+    yield from (
+        Reason.COMMENT.of(GridRow(row.line, row.cells)) for row in last if not is_blank(row)
+    )

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
+from itertools import filterfalse
 
 import msgspec
 import pyarrow as pa
@@ -19,16 +20,10 @@ from source_files.tables.arrays import map_distinct, without
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import Dialect, FieldType
 from source_files.tables.table import ColumnType, SourceColumn
+from source_files.tables.typing import numbers
 from source_files.tables.typing.conversion import Conversion, Hint, Respell, stays_text
 from source_files.tables.typing.dates import by_pattern, from_day_numbers, is_day_number
 from source_files.tables.typing.evidence import MARKS_FOR_NIL, MISSING, ColumnEvidence
-from source_files.tables.typing.numbers import (
-    OTHER_MARK,
-    Numbers,
-    dotted_code,
-    without_brackets,
-    without_flags,
-)
 
 CODE_NAME = re.compile(r"(^|_)(id|codes?|cod|codigo|clave|key|ref|icd\d*|section|clause|item)(_|$)")
 
@@ -36,6 +31,7 @@ _DATE_NAME = re.compile(r"(^|_)(date|day|fecha|datum)(_|$)")
 _YEAR_NAME = re.compile(r"(^|_)(year|ano|anio|annee|anno|jahr|jaar)(_|$)")
 _MANY_FIGURES = 8
 _COMPACT_DATE = re.compile(r"(19|20)\d{6}")
+_BIGINT = re.compile(r"[-+]?\d{1,18}")
 _TEXT = Conversion(ColumnType.TEXT)
 _NOTATIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
 _SETTLED_BY_HINTS = (NoteKind.MARK_IN_DOUBT, NoteKind.ORDER_IN_DOUBT, NoteKind.NO_CENTURY)
@@ -81,18 +77,22 @@ def decide_types(
 ) -> list[Conversion]:
     """`years` are those that the table's titles and header name."""
     figures = sum(c.evidence.counts[shape] for c in columns for shape in c.evidence.examples)
-    typist = _Typist(dialect, place, figures)
-    alone = [typist.inferred(column) for column in columns]
+    chooser = _TypeChooser(dialect, place, figures)
+    alone = [chooser.inferred(column) for column in columns]
     if any(conversion.doubt in _SETTLED_BY_HINTS for conversion in alone):
-        typist.learn_from(columns, alone, years)
-    return list(map(typist.decided, columns, alone))
+        chooser.learn_from(columns, alone, years)
+    return list(map(chooser.decided, columns, alone))
 
 
-class _Typist:
+class _TypeChooser:
+    """Asks each column alone, and those in doubt again, once it has learned from the others."""
+
     def __init__(self, dialect: Dialect, place: str, figures: int) -> None:
         self._dialect, self._place = dialect, place
         self._has_many_figures = figures >= _MANY_FIGURES
-        mark = dialect.decimal_char or (dialect.group_char and OTHER_MARK.get(dialect.group_char))
+        mark = dialect.decimal_char or (
+            dialect.group_char and numbers.OTHER_MARK.get(dialect.group_char)
+        )
         self._stated = {"number": mark, "date": dialect.date_order}
         self._in_file: set[str] = set()
         self._in_earlier: set[str] = set()
@@ -110,7 +110,7 @@ class _Typist:
             if _YEAR_NAME.search(column.name) and set(column.evidence.examples) == {"9999"}:
                 self._years.update(int(year) for year in _texts(column) if year.isdecimal())
             self._in_earlier.add(column.earlier.notation if column.earlier else "")
-            if not _numbers(column.evidence).are_coordinates or conversion.notation != ".":
+            if not numbers.are_coordinates(column.evidence.examples) or conversion.notation != ".":
                 self._in_file.add(conversion.notation)
 
     def decided(self, column: TextColumn, alone: Conversion) -> Conversion:
@@ -120,12 +120,9 @@ class _Typist:
             return self._as_stated(column, stated)
         conversion = self.inferred(column) if alone.doubt in _SETTLED_BY_HINTS else alone
         examples = list(column.evidence.examples.values())
-        is_whole = conversion.type is ColumnType.BIGINT
-        if is_whole and _DATE_NAME.search(column.name):
+        if conversion.type is ColumnType.BIGINT and _DATE_NAME.search(column.name):
             if all(map(is_day_number, examples)):
-                conversion = conversion._replace(
-                    notes=(*conversion.notes, NoteKind.DAY_NUMBERS.of(examples[0]))
-                )
+                conversion = conversion.noting(NoteKind.DAY_NUMBERS.of(examples[0]))
             conversion = self._as_compact_dates(column) or conversion
         return _like_earlier(column, conversion)
 
@@ -144,31 +141,35 @@ class _Typist:
     def inferred(self, column: TextColumn, stated: FieldType | None = None) -> Conversion:
         if column.is_nested:
             return Conversion(ColumnType.JSONB)
-        if self._dialect.date_format and stated not in ("integer", "number"):
-            step = partial(by_pattern, self._dialect.date_format)
-            numbers = pa.array([*column.evidence.examples.values()], pa.string())
-            if column.evidence.kind != "number" or step(numbers) != numbers:
-                dated = column.through(step)
-                if (
-                    dated.evidence.kind == "date"
-                    and not (found := self._plain(dated, stated)).doubt
-                ):
-                    return found.after(step)
+        if stated not in ("integer", "number") and (dates := self._by_date_format(column, stated)):
+            return dates
         conversion = self._plain(column, stated)
         is_number = conversion.doubt or stated in ("integer", "number")
         if self._dialect.bare_number or not is_number or conversion.type is not ColumnType.TEXT:
             return conversion
         return self._without_flags(column, conversion, stated)
 
+    def _by_date_format(self, column: TextColumn, stated: FieldType | None) -> Conversion | None:
+        if not self._dialect.date_format:
+            return None
+        step = partial(by_pattern, self._dialect.date_format)
+        examples = pa.array([*column.evidence.examples.values()], pa.string())
+        if column.evidence.kind == "number" and step(examples) == examples:
+            return None  # None of them fits, which spares a pass over the column.
+        dated = column.through(step)
+        if dated.evidence.kind == "date" and not (found := self._plain(dated, stated)).doubt:
+            return found.after(step)
+        return None
+
     def _without_flags(
         self, column: TextColumn, doubt: Conversion, stated: FieldType | None
     ) -> Conversion:
         steps = {
-            NoteKind.BRACKETS_IN_DOUBT: without_brackets,
-            NoteKind.FLAGGED_NUMBERS: without_flags,
-            NoteKind.MIXED_UNITS: without_flags,
+            NoteKind.BRACKETS_IN_DOUBT: numbers.without_brackets,
+            NoteKind.FLAGGED_NUMBERS: numbers.without_flags,
+            NoteKind.MIXED_UNITS: numbers.without_flags,
         }
-        if not (step := steps.get(doubt.doubt, without_flags if stated else None)):  # type: ignore[arg-type]
+        if not (step := steps.get(doubt.doubt, numbers.without_flags if stated else None)):  # type: ignore[arg-type]
             return doubt
         bare = self._plain(column.through(step, bool(stated)), stated)
         if bare.type is ColumnType.TEXT:
@@ -187,14 +188,15 @@ class _Typist:
         elif not stated and (code := _dotted_code(column)):
             return stays_text(NoteKind.DOTTED_CODES, code, notation="code")
         else:
-            numbers = _numbers(evidence)
-            if not stated and (doubt := numbers.doubt(bool(self._dialect.group_char))):
+            figures = numbers.NumberColumn(evidence.examples, evidence.counts)
+            if not stated and (doubt := figures.doubt(bool(self._dialect.group_char))):
                 return doubt
             hint = self._hint(column, "number", stated)
-            conversion = numbers.conversion(hint, column.has_native_fractions)
+            conversion = figures.conversion(hint, column.has_native_fractions)
         return conversion if conversion.doubt else self._with_nulls(column, conversion, stated)
 
     def _hint(self, column: TextColumn, kind: str, stated: FieldType | None = None) -> Hint | None:
+        """A decimal mark or a date order, from the first source that shows exactly one."""
         if notation := self._stated[kind]:
             return Hint(notation)
         if stated == "integer":
@@ -224,17 +226,15 @@ class _Typist:
             return conversion
         # Where zero is written as 0, a dash means something else.
         has_zero = any(not re.search("[1-9]", value) for value in evidence.examples.values())
-        nil = [m for m in marks if m.lower() in MARKS_FOR_NIL and evidence.kind == "number"]
-        notes = [NoteKind.NULL_OR_ZERO.of(*nil)] if nil and not has_zero else []
-        if others := [marker for marker in markers if not notes or marker not in nil]:
+        may_hide_zero = evidence.kind == "number" and not has_zero
+        nil = [mark for mark in marks if may_hide_zero and mark.lower() in MARKS_FOR_NIL]
+        notes = [NoteKind.NULL_OR_ZERO.of(*nil)] if nil else []
+        if others := [marker for marker in markers if marker not in nil]:
             notes.append(NoteKind.NULL_MARKERS.of(*others))
         return conversion.after(partial(without, markers), *notes)
 
     def _marks_mean_null(self, column: TextColumn, stated: FieldType | None) -> bool:
-        """Among figures, X stands for one that is withheld. Among short codes, it is one more.
-
-        So it is among several letters, which may be grades or classes.
-        """
+        """Among figures, `X` means "withheld". Beside short codes or letters, it is a code."""
         if self._dialect.missing_values == ():
             return False
         if stated or (column.earlier and column.earlier.type is not ColumnType.TEXT):
@@ -248,7 +248,7 @@ class _Typist:
         if stated == "string":
             return _TEXT
         if stated == "object":
-            self._require(column, stated, (v for v in _texts(column) if not _is_json(v)))
+            self._require(column, stated, filterfalse(_is_json, _texts(column)))
             return Conversion(ColumnType.JSONB)
         step = _BEFORE_TYPING.get(stated, _unchanged)
         column = replace(column, is_nested=False).through(step, codes_are_numbers=True)
@@ -261,10 +261,8 @@ class _Typist:
             raise SourceError(f"{self._place}: field_types says {stated}, but {cause}")
         if (found.type, wanted) == (ColumnType.NUMERIC, ColumnType.BIGINT):
             found = found._replace(type=wanted, steps=(*found.steps, _without_zero_fraction))
-            whole = (
-                v for v in _texts(column, found.respell) if not re.fullmatch(r"[-+]?\d{1,18}", v)
-            )
-            self._require(column, stated, whole)
+            values = _texts(column, found.respell)
+            self._require(column, stated, filterfalse(_BIGINT.fullmatch, values))
         if found.type is ColumnType.TIMESTAMPTZ and stated == "datetime":
             return found
         if found.type is not wanted and _WIDER.get(found.type) is not wanted:
@@ -295,13 +293,9 @@ def _like_earlier(column: TextColumn, conversion: Conversion) -> Conversion:
     return conversion._replace(notation=conversion.notation or earlier.notation)
 
 
-def _numbers(evidence: ColumnEvidence) -> Numbers:
-    return Numbers(evidence.examples, evidence.counts)
-
-
 def _dotted_code(column: TextColumn) -> str | None:
     values = column.evidence.dotted
-    return dotted_code(values, bool(CODE_NAME.search(column.name))) if values else None
+    return numbers.dotted_code(values, bool(CODE_NAME.search(column.name))) if values else None
 
 
 def _mark_if_whole(evidence: ColumnEvidence) -> str:

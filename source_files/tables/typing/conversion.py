@@ -25,7 +25,10 @@ class Conversion(NamedTuple):
 
     def after(self, step: Respell, *notes: Note) -> "Conversion":
         """This conversion, for values that go through `step` first."""
-        return self._replace(steps=(step, *self.steps), notes=(*self.notes, *notes))
+        return self._replace(steps=(step, *self.steps)).noting(*notes)
+
+    def noting(self, *notes: Note) -> "Conversion":
+        return self._replace(notes=(*self.notes, *notes))
 
     def respell(self, values: pa.StringArray) -> pa.StringArray:
         for step in self.steps:

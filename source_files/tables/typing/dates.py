@@ -213,10 +213,8 @@ def _iso_day(day: str, order: str) -> str:
     if (parts := _parts(day)) is None:
         return ""
     if "first" in parts:
-        pair = parts["first"], parts["second"]
-        parts = (
-            dict(zip(("day", "month"), pair if order == "dmy" else pair[::-1], strict=True)) | parts
-        )
+        day_is, month_is = ("first", "second") if order == "dmy" else ("second", "first")
+        parts = parts | {"day": parts[day_is], "month": parts[month_is]}
     year = int(parts["year"]) + (_CENTURY if len(parts["year"]) == 2 else 0)
     month = MONTHS.get(parts["month"].lower()) or int(parts["month"])
     try:

@@ -6,6 +6,7 @@ a few dozen shapes, so plain Python can judge every row of a column.
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal
 
@@ -103,19 +104,13 @@ class ColumnEvidence:
         """Set by the first value that rules out every other type."""
         self._codes_are_numbers = codes_are_numbers
 
-    def observe(self, values: pa.StringArray, shapes: pa.StringArray | None = None) -> None:
+    def observe(self, values: pa.StringArray) -> None:
         if self.as_text:
             return
-        shapes = shapes_of(values) if shapes is None else shapes
+        shapes = shapes_of(values)
         first = shapes[:_ROWS_COUNTED].to_pylist() if self.counts.total() < _ROWS_COUNTED else []
-        for shape in dict.fromkeys(first):
-            if shape not in self.examples and not self._fits(shape, values, first.index(shape)):
-                self.as_text = self._why_text(shapes, values, first)
-                return
-        for shape in pc.unique(shapes).to_pylist() if len(first) < len(shapes) else ():
-            if shape in self.examples or shape in self.missing:
-                continue
-            if not self._fits(shape, values, pc.index(shapes, shape).as_py()):
+        for shape, position in self._new_shapes(shapes, first):
+            if not self._fits(shape, values, position):
                 self.as_text = self._why_text(shapes, values, first)
                 return
         self.counts.update(filter(None, first))
@@ -123,6 +118,13 @@ class ColumnEvidence:
             self.dates.observe(values, ignored=self.missing | self.marks)
         elif self.kind == "number":
             self._observe_dotted(values)
+
+    def _new_shapes(self, shapes: pa.StringArray, first: list[str]) -> Iterator[tuple[str, int]]:
+        """Each with where it stands. Words show in the `first` rows, which spares the others."""
+        yield from ((s, first.index(s)) for s in dict.fromkeys(first) if s not in self.examples)
+        for shape in pc.unique(shapes).to_pylist() if len(first) < len(shapes) else ():
+            if shape not in self.examples and shape not in self.missing:
+                yield shape, pc.index(shapes, shape).as_py()
 
     def _kind_of(self, shape: str) -> CellKind:
         kind = kind_of(shape)
@@ -166,9 +168,7 @@ class ColumnEvidence:
             value = values[pc.index(shapes, code).as_py()].as_py()
             return stays_text(NoteKind.CODE, value, notation="code")
         fitting = [s for s in found if self._kind_of(s) in (expected, "missing", "mark")]
-        is_expected = pc.is_in(
-            shapes, pa.array([s for s in found if kind_of(s) == expected], pa.string())
-        )
+        of_that_kind = pa.array([s for s in found if kind_of(s) == expected], pa.string())
         is_odd = pc.invert(pc.is_in(shapes, pa.array(fitting, pa.string())))
         odd = pc.unique(values.filter(is_odd))
         if not len(odd):
@@ -176,7 +176,10 @@ class ColumnEvidence:
         if expected == "number" and (flagged := self._as_flagged(odd)):
             return flagged
         # Among years, `Total` or `Change` is one more label, and no missing value.
-        sample = [*self.examples.values(), *values.filter(is_expected)[:_MAX_QUOTED].to_pylist()]
+        sample = [
+            *self.examples.values(),
+            *values.filter(pc.is_in(shapes, of_that_kind))[:_MAX_QUOTED].to_pylist(),
+        ]
         are_years = all(map(_YEAR.fullmatch, sample))
         if are_years or len(odd) > _MAX_QUOTED or 2 * weights[expected] < pc.sum(is_odd).as_py():
             return stays_text(NoteKind.MIXED, expected, odd[0].as_py())

@@ -55,7 +55,8 @@ class NumberShape(NamedTuple):
 def number_shape(shape: str) -> NumberShape | None:
     if not (match := _NUMBER.fullmatch(shape)):
         return None
-    sign, digits, exponent = match["sign"] + (match["late_sign"] or ""), *match.group(4, 5)
+    sign, digits = match["sign"] + (match["late_sign"] or ""), match["digits"]
+    exponent = match["exponent"]
     unit = (match["before"] or "") + (match["after"] or "")
     is_whole = digits.isdigit()
     if (sign == "(") != bool(match["bracket"]) or len(sign) > 1:
@@ -69,7 +70,7 @@ def number_shape(shape: str) -> NumberShape | None:
     return NumberShape(marks, digits, unit, is_code) if marks else None
 
 
-class Numbers:
+class NumberColumn:
     """A column of numbers. `examples` has a value of each shape, and `counts` how many have it."""
 
     def __init__(self, examples: Mapping[str, str], counts: Counter[str]) -> None:
@@ -107,13 +108,8 @@ class Numbers:
         conversion = self._converted(mark)._replace(notation=mark)
         if hint and not hint.source and hint.notation != mark:
             note = NoteKind.AGAINST_STATED_MARK.of(self._example(lambda n: len(n.marks) == 1), mark)
-            return conversion._replace(notes=(*conversion.notes, note))
+            return conversion.noting(note)
         return conversion
-
-    @property
-    def are_coordinates(self) -> bool:
-        """Programs write these with a point, however people write the rest of the file."""
-        return any(re.fullmatch(r"\d{1,3}\.\d{5,}", n.digits) for n in self._shapes.values())
 
     def _are_remarks(self, bracketed: list[str]) -> bool:
         """Accountants bracket losses. Statisticians bracket errors, and calls to footnotes."""
@@ -126,7 +122,7 @@ class Numbers:
         """The column has values like 1.613, and none that show what the mark is for."""
         mark = "." if "." in self._symbols else ","
         example = self._example(lambda number: mark in number.digits)
-        marked, unmarked = 0, Counter[int]()
+        marked, unmarked = 0, Counter[int]()  # the latter by their digits, with 4 for any more
         for shape, number in self._shapes.items():
             count = self._counts[shape] or 1
             if mark in number.digits:
@@ -149,10 +145,9 @@ class Numbers:
             hint = None
         if hint is None:
             return stays_text(NoteKind.MARK_IN_DOUBT, example)
-        conversion = self._converted(hint.notation)
         meaning = f"having {'decimals' if hint.notation == mark else 'thousands'} in {example!r}"
-        notes = (*conversion.notes, NoteKind.READ_AS.of(meaning, hint.source))
-        return conversion._replace(notes=notes, notation=hint.notation)
+        conversion = self._converted(hint.notation)._replace(notation=hint.notation)
+        return conversion.noting(NoteKind.READ_AS.of(meaning, hint.source))
 
     def _typed_among_stored(self, marks: Collection[str], hint: Hint | None) -> Conversion:
         """A spreadsheet's column has real numbers, and some with commas that were typed as text."""
@@ -193,6 +188,11 @@ class Numbers:
             (*steps, _commas_to_points) if mark == "," and not is_whole else tuple(steps),
             tuple(notes),
         )
+
+
+def are_coordinates(shapes: Collection[str]) -> bool:
+    """Programs write these with a point, however people write the rest of the file."""
+    return any(re.search(r"(?<![\d.,])\d{1,3}\.\d{5}", shape) for shape in shapes)
 
 
 def dotted_code(values: Collection[str], is_called_a_code: bool) -> str | None:

@@ -14,8 +14,8 @@ from openarg_assets.harvest import batch, visit
 from openarg_assets.harvest.batch import land_due
 from openarg_assets.harvest.crawl import crawl
 from openarg_assets.harvest.lanes import HEAVY, LIGHT
+from openarg_assets.harvest.options import SizeCaps
 from openarg_assets.harvest.outcomes import Harvest
-from openarg_assets.harvest.size_caps import SizeCaps
 from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.listing import CatalogueError
 from openarg_assets.portals.portal import Portal

@@ -7,9 +7,8 @@ from openarg_assets.harvest.identities import Listed, source_ids
 from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.catalogue import open_catalogue
 from openarg_assets.portals.formats import stated_format
-from openarg_assets.portals.known import KNOWN_PORTALS
 from openarg_assets.portals.listing import CatalogueError
-from openarg_assets.portals.portal import Portal, find_portal
+from openarg_assets.portals.portal import KNOWN_PORTALS, Portal, find_portal
 from openarg_assets.portals.selection import is_wanted, reason_to_skip
 from source_files.download.downloader import Downloader
 from tests.openarg_assets.ckan_portal import QUICK, CkanPortal

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from source_files.download import addresses
+from source_files.download import transport
 from source_files.download.downloader import Downloader
 from source_files.download.errors import DownloadError, Failure
 from tests.web_server import WebServer, redirect_to
@@ -45,18 +45,18 @@ def failure_of(downloader, url, site=None):
     ],
 )
 def test_private_address_classes(address):
-    assert not addresses.is_public(address)
+    assert not transport.is_public(address)
 
 
 @pytest.mark.parametrize("address", ["200.1.2.3", "2800:40::1", "64:ff9b::c801:203"])
 def test_public_address_classes(address):
-    assert addresses.is_public(address)
+    assert transport.is_public(address)
 
 
 def test_what_naming_a_site_opens_up():
-    assert addresses.private_endpoints(["10.0.0.1"], 8080) == {("10.0.0.1", 8080)}
-    assert addresses.private_endpoints(["10.0.0.1"], 80) == {("10.0.0.1", 80), ("10.0.0.1", 443)}
-    assert not addresses.private_endpoints(["200.1.2.3", "10.0.0.1"], 80)
+    assert transport.private_endpoints(["10.0.0.1"], 8080) == {("10.0.0.1", 8080)}
+    assert transport.private_endpoints(["10.0.0.1"], 80) == {("10.0.0.1", 80), ("10.0.0.1", 443)}
+    assert not transport.private_endpoints(["200.1.2.3", "10.0.0.1"], 80)
 
 
 def test_a_link_reaches_the_portal_under_any_name(portal, downloader):
@@ -83,7 +83,7 @@ def test_a_typed_url_may_be_private_but_lends_its_connection_to_no_link(
 
 def test_a_name_that_changes_its_address_is_judged_on_the_new_one(portal, downloader, monkeypatch):
     answers = iter([["127.0.0.1"], ["127.0.0.2"]])
-    monkeypatch.setattr(addresses, "resolve", lambda *_: next(answers))
+    monkeypatch.setattr(transport, "resolve", lambda *_: next(answers))
     assert failure_of(downloader, portal.serve("/a", b"data")) == Failure.PRIVATE_ADDRESS
 
 

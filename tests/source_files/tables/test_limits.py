@@ -8,11 +8,11 @@ import zipfile
 import pytest
 
 from source_files import unpack
-from source_files.tables import limits
+from source_files.tables.options import MAX_RECORD_BYTES, MAX_TABLES
 from tests.processes import cap_memory_and_time
 
 CSV = b"barrio,pozos\nNorte,3\n"
-LONG_TEXT_BYTES = 2 * limits.MAX_RECORD_BYTES
+LONG_TEXT_BYTES = 2 * MAX_RECORD_BYTES
 
 
 def zip_of(count):
@@ -36,7 +36,7 @@ PAST_A_LIMIT = {
     "one record is longer": lambda: b'[{"a": 1}, {"a": "%s"}]' % (b"x" * LONG_TEXT_BYTES),
     "nested too deeply": lambda: b"[" * 10_000_000,
     "too sparse": with_ever_new_keys,
-    "more than 1,000 tables": lambda: zip_of(limits.MAX_TABLES + 1),
+    "more than 1,000 tables": lambda: zip_of(MAX_TABLES + 1),
     "10,000": lambda: zip_of(unpack.MAX_MEMBERS + 1),
     "nested more than 3 deep": lambda: packed(CSV, unpack.MAX_NESTING + 1),
     "times its size": lambda: packed(CSV + b"Norte,3\n" * 20_000_000, 2),

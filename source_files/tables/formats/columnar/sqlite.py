@@ -1,4 +1,4 @@
-"""SQLite databases, and GeoPackages, which are such. This runs in the child process.
+"""SQLite databases, and GeoPackages, which are such.
 
 Only stored tables are read. A view is a query that the file's author wrote, and a virtual table may
 stand for another file.
@@ -8,6 +8,7 @@ import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,7 @@ import pyarrow.compute as pc
 
 from source_files.decode import decoded
 from source_files.errors import SourceError, UnsupportedFormatError
-from source_files.tables.formats.columnar.values import (
-    Message,
-    TableStart,
-    as_text,
-    as_text_columns,
-    chunk_rows,
-)
+from source_files.tables.formats.columnar import columns
 from source_files.tables.formats.maps.geometry import Reproject, to_wgs84
 from source_files.tables.notes import NoteKind
 
@@ -52,7 +47,7 @@ _GDAL_GEOMETRIES = """
 _ENVELOPE_BYTES = (0, 32, 48, 48, 64, 0, 0, 0)
 
 
-def sqlite_columns(path: Path, name: str, encoding: str | None) -> Iterator[Message]:
+def _send_tables(path: Path, name: str, encoding: str | None) -> Iterator[columns.Message]:
     log = path.with_name(f"{path.name}-wal")
     if log.exists() and log.stat().st_size:
         raise SourceError(f"{name}: its latest changes are in {log.name}; close its program first")
@@ -69,6 +64,7 @@ def sqlite_columns(path: Path, name: str, encoding: str | None) -> Iterator[Mess
             yield from _table(db, table, systems, name)
             if left_out:
                 yield NoteKind.VIEWS_SKIPPED.of(*left_out[:20])
+            yield columns.TABLE_END
 
 
 def _tables(db: sqlite3.Connection) -> tuple[list[str], list[str]]:
@@ -95,12 +91,12 @@ def _coordinate_systems(db: sqlite3.Connection) -> dict[tuple[str, str], str | N
 
 def _table(
     db: sqlite3.Connection, table: str, systems: dict[tuple[str, str], str | None], name: str
-) -> Iterator[Message]:
+) -> Iterator[columns.Message]:
     declared = _declared_types(db, table)
     quoted = table.replace('"', '""')
     cursor = db.execute(f'SELECT * FROM "{quoted}"')
     headers = [column[0] for column in cursor.description]
-    yield TableStart(table, headers)
+    yield columns.TableStart(table, headers)
     geometries: dict[int, Reproject | None] = {}
     for number, header in enumerate(headers):
         if (key := (table.lower(), header.lower())) in systems:
@@ -110,15 +106,15 @@ def _table(
                 yield NoteKind.NO_COORDINATE_SYSTEM.of("table")
     wanted = _FIRST_CHUNK_ROWS
     while rows := cursor.fetchmany(wanted):
-        columns = [
+        arrays = [
             _geometry(values) if number in geometries else _array(values, declared.get(header, ""))
             for number, (header, values) in enumerate(
                 zip(headers, zip(*rows, strict=True), strict=True)
             )
         ]
-        yield from as_text_columns(columns, geometries)
-        fitting = _CHUNK_BYTES * len(rows) // (sum(values.nbytes for values in columns) + 1) + 1
-        wanted = min(fitting, 2 * wanted, chunk_rows(len(headers)))
+        yield from columns.as_text_columns(arrays, geometries)
+        fitting = _CHUNK_BYTES * len(rows) // (sum(values.nbytes for values in arrays) + 1) + 1
+        wanted = min(fitting, 2 * wanted, columns.chunk_rows(len(headers)))
 
 
 def _array(values: Sequence[Any], declared: str) -> pa.Array:
@@ -129,7 +125,8 @@ def _array(values: Sequence[Any], declared: str) -> pa.Array:
     if len(kinds) <= 1:
         return pa.array(values)
     by_kind = (
-        as_text(pa.array([v if type(v) is kind else None for v in values])) for kind in kinds
+        columns.as_text(pa.array([v if type(v) is kind else None for v in values]))
+        for kind in kinds
     )
     return pc.coalesce(*by_kind)
 
@@ -143,3 +140,6 @@ def _without_header(blob: bytes | None) -> bytes | None:
     if not blob or blob[:2] != b"GP":
         return blob
     return blob[8 + _ENVELOPE_BYTES[blob[3] >> 1 & 7] :]
+
+
+read_sqlite = partial(columns.read_columns, _send_tables)

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from source_files.errors import LimitError, SourceError
-from source_files.tables.limits import MAX_RECORD_BYTES
+from source_files.tables.options import MAX_RECORD_BYTES
 
 _SPACE = re.compile(r"[\s\x1e\x1a\0\ufeff]*")
 # A number or a word that ends this near the end of the text may go on in the next block.

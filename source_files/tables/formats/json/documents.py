@@ -13,12 +13,11 @@ from source_files.tables.formats.json import esri
 from source_files.tables.formats.json.cursor import JsonCursor
 from source_files.tables.formats.json.pages import require_whole
 from source_files.tables.formats.maps.geometry import feature_record, stated_crs, to_wgs84
-from source_files.tables.formats.typed_records import Record, cells_of, read_records
+from source_files.tables.formats.typed_records import Fields, cells_of, read_records
 from source_files.tables.layout.grid import Grid, read_grid
-from source_files.tables.limits import MAX_TABLES
 from source_files.tables.notes import NoteKind
-from source_files.tables.options import ReadOptions
-from source_files.tables.table import Row, SourceTable
+from source_files.tables.options import MAX_TABLES, ReadOptions
+from source_files.tables.table import GridRow, SourceTable
 from source_files.unpack import SourceFile
 
 _MAX_KEY_DEPTH = 4
@@ -44,11 +43,9 @@ def read_json(file: SourceFile, options: ReadOptions) -> list[SourceTable]:
     except UnicodeEncodeError as error:
         half = ascii(error.object[error.start])
         raise SourceError(f"{file.name}: not valid JSON: {half} is half of a character") from None
-    except RecursionError:
-        raise LimitError(f"{file.name}: a value is nested too deeply") from None
 
 
-def _cubes(members: Record, name: str, options: ReadOptions) -> list[SourceTable]:
+def _cubes(members: Fields, name: str, options: ReadOptions) -> list[SourceTable]:
     """A document of JSON-stat is one dataset or, in its first version, several by key."""
     return [
         read_json_stat(value, TableBuilder(name, options.within(key)))
@@ -63,7 +60,7 @@ class _MapHints(NamedTuple):
     has_height: bool = False
 
     @classmethod
-    def of(cls, members: Record) -> "_MapHints":
+    def of(cls, members: Fields) -> "_MapHints":
         crs = stated_crs(members.get("crs")) or esri.stated_crs(members)
         return cls(crs, esri.date_fields(members), members.get("hasZ") is True)
 
@@ -77,7 +74,7 @@ class _Document:
         finds_lists: bool = True,
     ) -> None:
         self.tables: list[SourceTable] = []
-        self.loose: Record = {}
+        self.loose: Fields = {}
         """The members of the outermost object that are in no table."""
         self._name, self._options = file.name, options
         self._finds_lists = finds_lists
@@ -101,7 +98,7 @@ class _Document:
             for table in self.tables:
                 table.notes.append(NoteKind.KEYS_SKIPPED.of(*skipped[:20]))
 
-    def _read_object(self, path: list[str]) -> Record:
+    def _read_object(self, path: list[str]) -> Fields:
         """Make a table of each list of records in the object, and return its other members."""
         cursor, loose = self._cursor, dict[str, Any]()
         for key in cursor.keys():  # noqa: SIM118
@@ -141,7 +138,9 @@ class _Document:
         else:
             fractions: set[int] = set()
             lists = (value if isinstance(value, list) else [value] for value in values)
-            rows = (Row(n, cells_of(cells, fractions, builder)) for n, cells in enumerate(lists, 1))
+            rows = (
+                GridRow(n, cells_of(cells, fractions, builder)) for n, cells in enumerate(lists, 1)
+            )
             try:
                 table = read_grid(Grid(rows, builder, fractions))
             except UnsupportedFormatError:
@@ -150,14 +149,14 @@ class _Document:
             self.tables.append(table)
             self._paths.append(path)
 
-    def _record(self, value: Any) -> Record:
+    def _record(self, value: Any) -> Fields:
         if not isinstance(value, dict):
             return {"value": value}
         if value.get("type") == "Feature" and ("geometry" in value or "properties" in value):
             return feature_record(value, self._reproject)
         return self._esri_record(value) if esri.is_feature(value) else value
 
-    def _esri_record(self, value: Record) -> Record:
+    def _esri_record(self, value: Fields) -> Fields:
         try:
             feature = esri.as_geojson(value, self._hints.date_fields, self._hints.has_height)
         except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
@@ -205,7 +204,7 @@ class _Document:
         return read_records(records, TableBuilder(self._name, self._options))
 
 
-def _column_list(members: Record) -> list[str] | None:
+def _column_list(members: Fields) -> list[str] | None:
     """Column names stated before rows that are arrays, as CKAN, Socrata and pandas do."""
     view = members.get("meta")
     view = view.get("view") if isinstance(view, dict) else None
@@ -216,6 +215,6 @@ def _column_list(members: Record) -> list[str] | None:
     return None
 
 
-def _named(names: list[str], row: Any) -> Record:
+def _named(names: list[str], row: Any) -> Fields:
     cells = row if isinstance(row, list) else [row]
     return {names[n] if n < len(names) else f"column_{n + 1}": c for n, c in enumerate(cells)}

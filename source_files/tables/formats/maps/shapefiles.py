@@ -6,21 +6,25 @@ Its .dbf is a dBase table, which may also come alone.
 import shutil
 import struct
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from source_files.decode import detect_encoding, utf8_blocks
+import pyarrow as pa
+
+from source_files.decode import MIXED, decoded, detect_encoding, utf8_blocks
 from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.identify import Format
-from source_files.tables.formats.columnar.tables import read_columns
-from source_files.tables.formats.maps.features import shapefile_columns
+from source_files.tables.formats.columnar import columns
+from source_files.tables.formats.maps.geometry import to_wgs84
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
-PARTS = (".shp", ".dbf", ".shx", ".prj", ".cpg")
-
+_CHUNK_FEATURES = 500
+_CHUNK_RECORDS = 4000
 _SHP_SIGNATURE = b"\0\0\x27\x0a"
 _DBF_HEADER = struct.Struct("<4xIHH17xB2x")
 _DBF_FIELD = struct.Struct("<11sc20x")
@@ -31,29 +35,33 @@ _UNTRUSTED_CODE_PAGES = (0x00, 0x03, 0x57)
 
 
 def read_shapefile(
-    parts: Mapping[str, SourceFile], folder: Path, options: ReadOptions
-) -> SourceTable:
+    main: SourceFile, options: ReadOptions, parts: Mapping[str, SourceFile] | None = None
+) -> list[SourceTable]:
     """`parts` are its members by suffix. A .dbf with no .shp is a table without geometry."""
-    suffix = ".shp" if ".shp" in parts else ".dbf"
-    main = parts[suffix]
-    if suffix == ".shp" and ".shx" not in parts:
+    parts = parts or {".dbf": main}
+    if ".shp" in parts and ".shx" not in parts:
         raise SourceError(f"{main.name}: its .shx file is missing from the zip")
-    for part_suffix, file in parts.items():
-        file.save(path := folder / f"layer{part_suffix}")
-        if part_suffix in (".shp", ".dbf"):
-            _require_whole(file, path)
-    encoding, memos = options.encoding, []
-    if dbf := parts.get(".dbf"):
-        memos = _memo_fields(dbf)
-        if encoding or ".cpg" not in parts:
-            encoding = _encoding_of_records(dbf, folder, encoding)
-    path = folder / f"layer{suffix}"
-    [table] = read_columns(main, options, shapefile_columns, str(path), main.name, encoding)
+    with TemporaryDirectory(prefix="unpacked-", dir=options.scratch) as folder:
+        for suffix, file in parts.items():
+            file.save(path := Path(folder, f"layer{suffix}"))
+            if suffix in (".shp", ".dbf"):
+                _require_whole(file, path)
+        encoding, memos = options.encoding, []
+        if dbf := parts.get(".dbf"):
+            memos = _memo_fields(dbf)
+            if encoding or ".cpg" not in parts:
+                encoding = _encoding_of_records(dbf, Path(folder), encoding)
+        layer = Path(folder, "layer.shp" if ".shp" in parts else "layer.dbf")
+        copy, options = (
+            SourceFile(layer, main.name, main.limits),
+            replace(options, encoding=encoding),
+        )
+        [table] = columns.read_columns(_send_features, copy, options)
     if not table.row_count:
         raise UnsupportedFormatError(f"{main.name}: has no features")
     if memos:
         table.notes.append(NoteKind.MEMO_FIELDS.of(*memos))
-    return table
+    return [table]
 
 
 def _require_whole(file: SourceFile, path: Path) -> None:
@@ -107,3 +115,34 @@ def _encoding_of_records(dbf: SourceFile, folder: Path, stated: str | None) -> s
         return None
     deque(utf8_blocks(records, encoding), maxlen=0)  # Raises if the text would be garbled.
     return encoding
+
+
+def _send_features(path: Path, name: str, encoding: str | None) -> Iterator[columns.Message]:
+    import pyogrio
+
+    size = _CHUNK_FEATURES if path.suffix == ".shp" else _CHUNK_RECORDS
+    # GDAL knows no mixed encoding. Through Latin-1 it hands over each byte as it is.
+    known = "iso8859-1" if encoding == MIXED else encoding
+    opened = pyogrio.open_arrow(path, encoding=known, batch_size=size, use_pyarrow=True)
+    with opened as (layer, batches):
+        headers = list(layer["fields"])
+        geometries = {}
+        if layer["geometry_type"]:
+            geometries[len(headers)] = to_wgs84(layer["crs"], name) if layer["crs"] else None
+            headers.append("feature_geometry" if "geometry" in headers else "geometry")
+        yield columns.TableStart("", headers)
+        if geometries and not layer["crs"]:
+            yield NoteKind.NO_COORDINATE_SYSTEM.of(".prj file")
+        for batch in batches:
+            arrays = batch.columns[: len(headers)]
+            yield from columns.as_text_columns(
+                list(map(_unmixed, arrays)) if encoding == MIXED else arrays, geometries
+            )
+    yield columns.TABLE_END
+
+
+def _unmixed(values: pa.Array) -> pa.Array:
+    if not pa.types.is_string(values.type):
+        return values
+    texts = (text and decoded(text.encode("latin-1"), MIXED) for text in values.to_pylist())
+    return pa.array(texts, pa.string())

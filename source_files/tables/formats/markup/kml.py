@@ -8,7 +8,7 @@ from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.maps.geometry import feature_record
 from source_files.tables.formats.markup.parsing import Element, GrowingTree, local_name, text_of
-from source_files.tables.formats.typed_records import Record, read_records
+from source_files.tables.formats.typed_records import Fields, read_records
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import SourceTable
@@ -30,7 +30,7 @@ def read_kml(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable]:
     yield table
 
 
-def _placemarks(tree: GrowingTree, builder: TableBuilder) -> Iterator[Record]:
+def _placemarks(tree: GrowingTree, builder: TableBuilder) -> Iterator[Fields]:
     parent, folder = None, ""
     for ended in tree:
         for element in ended:
@@ -52,10 +52,10 @@ def _folder_of(placemark: Element) -> str:
     return " / ".join(name.strip() for name in reversed(names))
 
 
-def _record(placemark: Element, folder: str) -> Record:
+def _record(placemark: Element, folder: str) -> Fields:
     """The publisher's own fields keep their names, and KML's give way to them."""
-    data: Record = {}
-    members: Record = {"id": placemark.get("id"), "folder": folder or None}
+    data: Fields = {}
+    members: Fields = {"id": placemark.get("id"), "folder": folder or None}
     geometry = None
     for child in placemark:
         if (kind := local_name(child.tag)) in _FIELDS:

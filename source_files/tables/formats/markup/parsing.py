@@ -11,8 +11,7 @@ from lxml import etree
 from source_files.decode import declared_encoding, detect_encoding, utf8_blocks
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import root_name
-from source_files.tables.limits import MAX_RECORD_BYTES
-from source_files.tables.options import ReadOptions
+from source_files.tables.options import MAX_RECORD_BYTES, ReadOptions
 from source_files.unpack import SourceFile
 
 Element = Any

@@ -10,10 +10,9 @@ from source_files.errors import LimitError, MetadataError, UnsupportedFormatErro
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.json.pages import require_whole
 from source_files.tables.formats.markup.parsing import Element, GrowingTree, local_name, text_of
-from source_files.tables.formats.typed_records import Record, read_records
-from source_files.tables.limits import MAX_TABLES
+from source_files.tables.formats.typed_records import Fields, read_records
 from source_files.tables.notes import NoteKind
-from source_files.tables.options import ReadOptions
+from source_files.tables.options import MAX_TABLES, ReadOptions
 from source_files.tables.spool import Spool
 from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
@@ -38,10 +37,10 @@ class _Run:
     """The records at one path. They wait in scratch, since runs may alternate."""
 
     def __init__(self, options: ReadOptions) -> None:
-        self.chunks: Spool[list[Record]] = Spool(options.scratch)
+        self.chunks: Spool[list[Fields]] = Spool(options.scratch)
         self.repeated: set[str] = set()
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[Fields]:
         """A field that repeats in any record is a list in all."""
         for chunk in self.chunks:
             for key in self.repeated:
@@ -71,7 +70,7 @@ class _RecordFinder:
     def __init__(self, file: SourceFile, options: ReadOptions) -> None:
         self.runs: dict[TagPath, _Run] = {}
         self.rows = 0
-        self.loose: Record = {}
+        self.loose: Fields = {}
         """What is in no record."""
         self._name, self._options = file.name, options
         self._holders: dict[TagPath, Element] = {}
@@ -88,13 +87,13 @@ class _RecordFinder:
                 self.loose = {}
                 self._add(*lone)
 
-    def _take(self, holder: Element, path: TagPath, loose: Record, is_whole: bool) -> None:
+    def _take(self, holder: Element, path: TagPath, loose: Fields, is_whole: bool) -> None:
         """Read and prune what has ended inside an element that is no record."""
         loose.update(_attributes(holder))
         children = [child for child in holder if isinstance(child.tag, str)]
         still_open = None if is_whole or not children else children[-1]
         structured = Counter(local_name(each.tag) for each in children if _is_structured(each))
-        records: dict[TagPath, list[Record]] = {}
+        records: dict[TagPath, list[Fields]] = {}
         for child in children:
             here = (*path, name := local_name(child.tag))
             repeats = structured[name] > 1 and not _ERROR.fullmatch(name)
@@ -114,7 +113,7 @@ class _RecordFinder:
         for here, chunk in records.items():
             self._add(here, chunk)
 
-    def _take_holder(self, holder: Element, path: TagPath, loose: Record, is_whole: bool) -> None:
+    def _take_holder(self, holder: Element, path: TagPath, loose: Fields, is_whole: bool) -> None:
         if self._holders.setdefault(path, holder) is not holder:
             raise LimitError(
                 f"{self._name}: the first <{path[-1]}> is more than {_LOOKAHEAD_BYTES >> 20} MB "
@@ -126,7 +125,7 @@ class _RecordFinder:
             loose[path[-1]] = {}
         self._take(holder, path, loose[path[-1]], is_whole)
 
-    def _add(self, path: TagPath, records: list[Record]) -> None:
+    def _add(self, path: TagPath, records: list[Fields]) -> None:
         run = self.runs.setdefault(path, _Run(self._options))
         if len(self.runs) > MAX_TABLES:
             raise LimitError(f"{self._name}: has more than {MAX_TABLES:,} kinds of record")
@@ -139,7 +138,7 @@ def _is_structured(element: Element) -> bool:
     return bool(len(element) or element.attrib)
 
 
-def _lone_record(root: Element) -> tuple[TagPath, list[Record]] | None:
+def _lone_record(root: Element) -> tuple[TagPath, list[Fields]] | None:
     """The record of a table that has only one, as in `<rows><row>...</row></rows>`."""
     path: TagPath = ()
     element = root
@@ -152,7 +151,7 @@ def _lone_record(root: Element) -> tuple[TagPath, list[Record]] | None:
     return (path, [record]) if path and not is_reply else None
 
 
-def _record(element: Element) -> Record:
+def _record(element: Element) -> Fields:
     """A child that has only text gives a field, and one more for each of its attributes."""
     record = _attributes(element) if element.attrib else {}
     for child in element:
@@ -183,7 +182,7 @@ def _has_own_text(element: Element) -> bool:
     return bool("".join(filter(None, texts)).strip())
 
 
-def _attributes(element: Element) -> Record:
+def _attributes(element: Element) -> Fields:
     return {name: value for key, value in element.items() if (name := _attribute_name(key))}
 
 
@@ -192,7 +191,7 @@ def _attribute_name(key: str) -> str:
     return "" if key.startswith(_OF_XML_ITSELF) else local_name(key)
 
 
-def _put(record: Record, key: str, value: Any) -> None:
+def _put(record: Fields, key: str, value: Any) -> None:
     if key not in record:
         record[key] = value
     elif isinstance(record[key], list):

@@ -7,13 +7,13 @@ from itertools import chain
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.markup.parsing import Element, GrowingTree, local_name, text_of
+from source_files.tables.formats.workbooks.markup import RAISED
 from source_files.tables.layout.cells import Merge
 from source_files.tables.layout.front_matter import read_sheets, table_or_error
 from source_files.tables.layout.grid import Grid
-from source_files.tables.limits import MAX_COLUMNS, MAX_TABLES
-from source_files.tables.options import ReadOptions
+from source_files.tables.options import MAX_COLUMNS, MAX_TABLES, ReadOptions
 from source_files.tables.spool import Spool
-from source_files.tables.table import Row, SourceTable
+from source_files.tables.table import GridRow, SourceTable
 from source_files.unpack import SourceFile
 
 _CHUNK_CELLS = 20_000
@@ -34,7 +34,6 @@ _TROUBLE = re.compile(
     re.IGNORECASE,
 )
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
-_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _BREAKS = ("br", "p", "div", "li", "td", "th")
 
 
@@ -49,8 +48,8 @@ class _SpooledGrid:
         self._name = name
         self._merges: list[Merge] = []
         self._covered_until: dict[int, int] = {}
-        self._chunks: Spool[list[Row]] = Spool(options.scratch)
-        self._rows: list[Row] = []
+        self._chunks: Spool[list[GridRow]] = Spool(options.scratch)
+        self._rows: list[GridRow] = []
 
     def free_column(self, column: int) -> int:
         """The first from here on that no cell of an earlier row reaches into."""
@@ -74,14 +73,14 @@ class _SpooledGrid:
         self.width = max(self.width, len(cells))
         if self.height < _ROWS_BEYOND_DOUBT:
             self.head += cells
-        self._rows.append(Row(self.height, cells))
+        self._rows.append(GridRow(self.height, cells))
         if (size := len(self._rows) * self.width) >= _CHUNK_CELLS:
             self._chunks.append(self._rows, size * _CELL_BYTES)
             self._rows = []
 
     def as_grid(self, place: str, options: ReadOptions) -> Grid:
         rows = chain(chain.from_iterable(self._chunks), self._rows)
-        padded = (Row(line, cells + [""] * (self.width - len(cells))) for line, cells in rows)
+        padded = (GridRow(line, cells + [""] * (self.width - len(cells))) for line, cells in rows)
         merges = [(start, (min(last, self.height), end)) for start, (last, end) in self._merges]
         return Grid(padded, TableBuilder(place, options), self.fractions, merges)
 
@@ -142,8 +141,7 @@ def _add_html_row(row: Element, grid: _SpooledGrid) -> None:
 
 
 def _reach(cell: Element, attribute: str) -> int:
-    stated = cell.get(attribute, "").strip()
-    return max(int(stated) - 1, 0) if stated.isdecimal() and len(stated) < 10 else 0
+    return max(_number(cell, attribute, namespace="") - 1, 0)
 
 
 def _shown(element: Element) -> str:
@@ -152,7 +150,7 @@ def _shown(element: Element) -> str:
         return ""
     text = "".join([element.text or "", *(_shown(each) + (each.tail or "") for each in element)])
     if element.tag == "sup":
-        return text.translate(_RAISED)
+        return text.translate(RAISED)
     return f" {text} " if element.tag in _BREAKS else text
 
 
@@ -205,6 +203,6 @@ def _add_excel_row(row: Element, grid: _SpooledGrid) -> None:
     grid.add(cells)
 
 
-def _number(element: Element, attribute: str) -> int:
-    stated = element.get(_EXCEL + attribute, "")
+def _number(element: Element, attribute: str, namespace: str = _EXCEL) -> int:
+    stated = element.get(namespace + attribute, "").strip()
     return int(stated) if stated.isdecimal() and len(stated) < 10 else 0

@@ -13,13 +13,7 @@ from typing import Any, NamedTuple
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import BROKEN_ZIP
-from source_files.tables.formats.workbooks.markup import (
-    SheetMarkup,
-    as_shown,
-    is_xml,
-    markup_of,
-    position_of,
-)
+from source_files.tables.formats.workbooks.markup import SheetMarkup, as_shown, is_xml, markup_of
 
 _CHUNK_CELLS = 50_000
 _WORKBOOK_NAME = re.compile(r"\.(xls.?|ods)$", re.IGNORECASE)
@@ -50,14 +44,12 @@ def workbook_cells(path: Path, name: str) -> Iterator[Sheet | Chunk]:
             yield from _sheet_cells(sheet, binary_merges, markups.result()[sheet.name])
 
 
-def _sheet_cells(
-    sheet: Any, binary_merges: list[Any], markup: SheetMarkup
-) -> Iterator[Sheet | Chunk]:
+def _sheet_cells(sheet: Any, binary_merges: Any, markup: SheetMarkup) -> Iterator[Sheet | Chunk]:
     left = sheet.start[1] if sheet.start else 0  # calamine leaves out the empty margin
     ranges = [*markup.merges, *binary_merges]
     merges = [((r + 1, c - left), (last + 1, end - left)) for (r, c), (last, end) in ranges]
-    yield Sheet(sheet.name, merges, len(markup.unsaved), "".join(markup.unsaved[:1]))
-    unsaved = set(map(position_of, markup.unsaved))
+    unsaved = markup.unsaved
+    yield Sheet(sheet.name, merges, len(unsaved), next(iter(unsaved.values()), ""))
     rows = sheet.iter_rows(preserve_errors=True) if sheet.height else iter([[""]])
     top = 0
     while chunk := list(islice(rows, _CHUNK_CELLS // max(sheet.width, 1) + 1)):
@@ -66,26 +58,15 @@ def _sheet_cells(
         fractions = {
             n for n, cells in enumerate(columns) if float in kinds[n] and _has_fraction(cells)
         }
-        texts = [
-            _as_shown(_texts(cells, kinds[n], markup), top, left + n, markup, unsaved)
-            for n, cells in enumerate(columns)
-        ]
+        texts = [_texts(cells, kinds[n], markup) for n, cells in enumerate(columns)]
+        for column, cells in enumerate(texts, left):
+            if formats := markup.code_formats.get(column):
+                for row in formats.keys() & range(top, top + len(chunk)):
+                    cells[row - top] = as_shown(cells[row - top], formats[row])
+            if unsaved:
+                cells[:] = ["" if (n, column) in unsaved else t for n, t in enumerate(cells, top)]
         yield Chunk(sheet.name, top + 1, texts, fractions)
         top += len(chunk)
-
-
-def _as_shown(
-    texts: list[str],
-    top: int,
-    column: int,
-    markup: SheetMarkup,
-    unsaved: set[tuple[int, int]],
-) -> list[str]:
-    if formats := markup.code_formats.get(column):
-        texts = [as_shown(t, formats[n]) if n in formats else t for n, t in enumerate(texts, top)]
-    if unsaved:
-        texts = ["" if (row, column) in unsaved else text for row, text in enumerate(texts, top)]
-    return texts
 
 
 def _sheets(path: Path, name: str) -> Iterator[tuple[Any, list[Any]]]:

@@ -20,7 +20,7 @@ from source_files.identify import Format
 from source_files.unpack import SourceFile
 
 _BLOCK_BYTES = 1 << 20
-_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _CODE_FORMAT = re.compile(
     r"(?:\[<=(?P<limit>\d+)\](?P<short>[-0]+);)?(?P<digits>0[-0#]*[0#])(;.*)?"
 )
@@ -48,8 +48,8 @@ class SheetMarkup:
     """By column and row, number formats such as `00000`."""
     raised: dict[str, str] = field(default_factory=dict)
     """`Texas⁶` for `Texas6`."""
-    unsaved: list[str] = field(default_factory=list)
-    """The names of cells whose formula has no result."""
+    unsaved: dict[tuple[int, int], str] = field(default_factory=dict)
+    """By position, the names of cells whose formula has no result."""
     merges: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
 
 
@@ -129,7 +129,9 @@ def _xlsx_markup(archive: zipfile.ZipFile) -> Iterator[tuple[str, SheetMarkup]]:
         for text in _blocks(archive, member, b"row>"):
             _scan_rows(text, code_styles, markup, results)
         are_zeros = is_uncomputed and set(results.values()) <= {b"0", b""}
-        markup.unsaved = [cell for cell, result in results.items() if are_zeros or not result]
+        markup.unsaved = {
+            position_of(c): c for c, result in results.items() if are_zeros or not result
+        }
         yield sheet.get("name", ""), markup
 
 
@@ -189,7 +191,7 @@ def _raised_texts(text: bytes) -> dict[str, str]:
 
 
 def _with_raised(runs: list[tuple[str, bool]]) -> dict[str, str]:
-    shown = "".join(text.translate(_RAISED) if is_raised else text for text, is_raised in runs)
+    shown = "".join(text.translate(RAISED) if is_raised else text for text, is_raised in runs)
     return {"".join(text for text, _ in runs).strip(): shown}
 
 

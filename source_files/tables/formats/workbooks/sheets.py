@@ -5,7 +5,6 @@ from contextlib import closing
 from functools import partial
 from itertools import chain, count, groupby, islice, pairwise
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -19,15 +18,18 @@ from source_files.tables.layout.grid import Grid
 from source_files.tables.layout.stream import Block, Item
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import Row, SourceTable
+from source_files.tables.table import GridRow, SourceTable
+from source_files.unpack import SourceFile
 
 _CELLS_OF_A_RECORD = 3
 
 
-def read_workbook(
-    path: Path, name: str, options: ReadOptions
-) -> Iterator[SourceTable | SourceError]:
-    with closing(in_child(name, options.memory_bytes, workbook_cells, path, name)) as messages:
+def read_workbook(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable | SourceError]:
+    name = file.name
+    with (
+        file.on_disk(options.scratch) as path,
+        closing(in_child(name, options.memory_bytes, workbook_cells, path, name)) as messages,
+    ):
         yield from read_sheets(
             (sheet, _grid(own, TableBuilder(f"{name}, sheet {sheet!r}", options.within(sheet))))
             for sheet, own in groupby(messages, key=attrgetter("sheet"))
@@ -54,5 +56,5 @@ def _items(chunks: Iterable[Chunk], fractions: set[int]) -> Iterator[Item]:
             yield from _rows(chunk)
 
 
-def _rows(chunk: Chunk) -> Iterator[Row]:
-    return map(Row, count(chunk.first_row), map(list, zip(*chunk.columns, strict=True)))
+def _rows(chunk: Chunk) -> Iterator[GridRow]:
+    return map(GridRow, count(chunk.first_row), map(list, zip(*chunk.columns, strict=True)))

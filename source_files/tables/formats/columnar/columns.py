@@ -1,15 +1,19 @@
-"""Typed columns as text, which is then typed like any other. This runs in the child process."""
+"""A child process sends typed columns as text, which is then typed like any other."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from source_files.tables.formats.child import in_child
 from source_files.tables.formats.maps.geometry import Reproject, geojson_of
 from source_files.tables.notes import Note, NoteKind
+from source_files.tables.options import ReadOptions
+from source_files.tables.table import SourceTable
+from source_files.unpack import SourceFile
 
 CHUNK_CELLS = 100_000
 
@@ -17,13 +21,13 @@ _encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
 
 
 class TableStart(NamedTuple):
-    """Opens a table. Its notes and chunks follow."""
+    """Opens a table. Its notes and chunks follow, and then `TABLE_END`."""
 
     part: str
     headers: list[str]
 
 
-class TextColumns(NamedTuple):
+class TextChunk(NamedTuple):
     columns: list[pa.StringArray]
     fractions: set[int]
     """The columns that hold a number with decimals, stored as a number."""
@@ -31,7 +35,39 @@ class TextColumns(NamedTuple):
     """The columns that hold JSON."""
 
 
-Message = TableStart | Note | TextColumns
+TABLE_END = None
+Message = TableStart | Note | TextChunk | None
+
+
+def read_columns(
+    sender: Callable[..., Iterator[Message]], file: SourceFile, options: ReadOptions
+) -> Iterator[SourceTable]:
+    """The tables that `sender(path, name, encoding)` sends from a child process."""
+    # Not at the top: the child imports this module too, and its memory is capped.
+    from source_files.tables.arrays import size_of
+    from source_files.tables.builder import TableBuilder
+
+    size, cap = 0, options.memory_bytes
+    with (
+        file.on_disk(options.scratch) as path,
+        closing(in_child(file.name, cap, sender, path, file.name, options.encoding)) as messages,
+    ):
+        for start in messages:
+            place = f"{file.name}, table {start.part!r}" if start.part else file.name
+            builder = TableBuilder(place, options.within(start.part))
+            builder.check_width(len(start.headers))
+            fractions, nested = set[int](), set[int]()
+            for message in iter(messages.__next__, TABLE_END):
+                if isinstance(message, Note):
+                    builder.note(message)
+                    continue
+                # A few bytes of Parquet can stand for billions of rows, even of empty ones.
+                size += sum(size_of(values) + len(values) for values in message.columns)
+                file.check_unpacked_size(size)
+                builder.add(list(map(builder.tidy, message.columns)))
+                fractions |= message.fractions
+                nested |= message.nested
+            yield builder.finish([header.strip() for header in start.headers], fractions, nested)
 
 
 def chunk_rows(width: int) -> int:
@@ -40,9 +76,9 @@ def chunk_rows(width: int) -> int:
 
 def as_text_columns(
     columns: Sequence[pa.Array], geometries: Mapping[int, Reproject | None]
-) -> Iterator[Note | TextColumns]:
+) -> Iterator[Note | TextChunk]:
     """`geometries` are the columns of WKB, each with what puts it in WGS 84."""
-    chunk = TextColumns([], set(), set(geometries))
+    chunk = TextChunk([], set(), set(geometries))
     for number, values in enumerate(map(_plain, columns)):
         if number in geometries:
             shapes, is_whole = geojson_of(values.to_pylist(), geometries[number])
