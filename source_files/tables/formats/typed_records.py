@@ -62,6 +62,6 @@ def _as_json(value: Any, builder: TableBuilder) -> str:
 
 
 def cells_of(values: list[Any], fractions: set[int], builder: TableBuilder) -> list[str]:
-    """A JSON array as a row of a grid. TextBatch with a real fraction are added to `fractions`."""
+    """A JSON array as a row of a grid. Columns with a real fraction are added to `fractions`."""
     fractions.update(n for n, value in enumerate(values) if isinstance(value, Decimal))
     return _texts(values, set(), builder)

@@ -8,7 +8,7 @@ from source_files.tables.table import GridRow
 from source_files.tables.typing.evidence import FLAGGED, NINES, CellKind, kind_of
 
 Merge = tuple[tuple[int, int], tuple[int, int]]
-"""The line and column of a merged range's first cell, and of its last. TextBatch count from 0."""
+"""The line and column of a merged range's first cell, and of its last. Columns count from 0."""
 
 _FLAGGED_YEAR = re.compile(r"(\d\d?\.\d\d?\.)?(19|20)\d\d(?![.,]?\d|%).+")
 _YEAR = re.compile(r"(18|19|20|21)\d\d")

@@ -15,6 +15,7 @@ from source_files.tables.table import GridRow, Reason, SourceTable
 _MAX_ROWS = 500
 _MAX_WIDTH = 3
 _ROWS_PER_PARAGRAPH = 8
+_CONTENTS = re.compile(r"^(table_of_)?contents$|^inhalt$|^sommaire$")
 _NAME = re.compile(
     r"(table_of_|explanatory_|technical_)?(cover|contents?|index|(foot)?notes|notice|about|read_?me"
     r"|info(rmation)?|introduction|disclaimer|copyright|[ei]nquiries|contacts?|portada|caratula"
@@ -81,9 +82,9 @@ def _is_front_matter(name: str, lines: list[Line]) -> bool:
     """It has next to no figures, and either says what it is, or is laid out as a page of text."""
     if len(lines) < 2:
         return any(line.filled <= 2 for line in lines)
-    # A first cell may be the number of a note.
+    # A first cell may be the number of a note, and contents may give page numbers.
     with_figures = sum(any(map(is_figure, line.texts[1:])) for line in lines)
-    if with_figures > len(lines) // 10:
+    if with_figures > len(lines) // 10 and not _CONTENTS.search(plain_name(name)):
         return False
     usual_width = sorted(line.filled for line in lines)[len(lines) // 2]
     if _NAME.fullmatch(plain_name(name)):

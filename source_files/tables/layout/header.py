@@ -29,7 +29,7 @@ _ABOUT_COLUMNS = re.compile(
 _TIME = re.compile(r"time([ _]period)?", re.IGNORECASE)
 _UNFINISHED = re.compile(r"( (of|per|and|for|in|de|por|y)|\w-)$")
 _UNIT = re.compile(r"[%°$€£²³/]|\b(000|kg|km|mm|ha|no\.|number|per ?cent|thousands?|millions?)")
-_TOTAL = re.compile(r"(grand |suma )?total(es|s| general)?:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |column |suma )?total(es|s| general)?:?", re.IGNORECASE)
 
 
 class Header(NamedTuple):
@@ -59,6 +59,10 @@ class HeaderSearch:
 
     def find(self) -> Header:
         start, lines = self._first_row_of_table(), self._lines
+        # Rows such as `Description` and `Frequency` repeat themselves, and pass for records.
+        about = [n for n, line in enumerate(lines[:_ROWS_BELOW]) if _describes_columns(line)]
+        if len(about) > 1 and about[0] and lines[about[0] - 1].filled > 2:
+            return self.around(about[0] - 1)
         may_be_above = start and not lines[start].gap and len(lines[start - 1].cells) > 1
         if self._is_data(start) or (may_be_above and self._is_short_header(start - 1)):
             if not may_be_above:
@@ -291,9 +295,7 @@ class HeaderSearch:
         """Past rows that add no name, such as translations, to the last row that does."""
         lines = self._lines
         nearby = range(end, min(len(lines), start + _MAX_HEADER_ROWS + 1))
-        first_record = next(
-            (n for n in nearby if lines[n].has_figures and not _counts_up(lines[n])), end
-        )
+        first_record = next(filter(self._is_mostly_figures, nearby), end)
         if any(_ABOUT_COLUMNS.fullmatch(line.cells[0]) for line in lines[end:first_record]):
             return end
         for index, line in enumerate(lines[end:first_record], end):
@@ -307,6 +309,12 @@ class HeaderSearch:
             ):
                 end = index + 1
         return end
+
+    def _is_mostly_figures(self, index: int) -> bool:
+        """Among headings, one such as `85+` may pass for a figure."""
+        line = self._lines[index]
+        cells = list(map(line.cell, self.values_under(index)))
+        return sum(map(is_figure, cells)) > sum(map(is_word, cells)) and not _counts_up(line)
 
     def _completes(self, above: Line, index: int) -> bool:
         """Whether the row has the rest of headings that are wrapped: `Number of`, `households`."""
@@ -410,6 +418,10 @@ class HeaderSearch:
         labels = self._below(index, 0)
         is_unlike = not _DIGITS.search(line.cells[0]) and all(map(_DIGITS.search, labels))
         return is_unlike or len(set(over_values)) > 2 or any(map(_UNIT.search, over_values))
+
+
+def _describes_columns(line: Line) -> bool:
+    return line.filled > 2 and not line.has_values and bool(_ABOUT_COLUMNS.fullmatch(line.cells[0]))
 
 
 def _has_only_words(line: Line, columns: set[int]) -> bool:

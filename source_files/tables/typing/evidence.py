@@ -32,7 +32,7 @@ MISSING = frozenset({
 # What people print in place of a figure, in lower case and without brackets.
 MARKS_FOR_NIL = frozenset({"-", "--", "---", "–", "—", "−", "nil", "none"})
 _MARK = re.compile(
-    r"[.…:/*†‡?·]{1,5}|[cfsuxz]|n[./ ]?[acdp]\.?|s[./ ]?[di]\.?|k\. ?a\.|null|nan"
+    r"[.…:/*†‡?·#!~]{1,5}|[cfsuxz]|n[./ ]?[acdp]\.?|s[./ ]?[di]\.?|k\. ?a\.|null|nan"
     r"|not (available|applicable|published|reported)|no data|unknown|missing|suppressed"
     r"|confidential|\((blank|en blanco|vide|leer|null)\)"
     r"|s(in |/)(datos?|inf(orm(aci[oó]n)?)?\.?)|no disponible|no aplica|sem informação"

@@ -63,6 +63,13 @@ LAYOUTS = {
         "1955|54 1956|55",
         "metadata metadata metadata",
     ),
+    "series whose descriptions repeat their titles": (
+        "Rates\nTitle,Cash,Bills\nDescription,Cash,Bills\nUnits,Per cent,Per cent\n\n"
+        "Source,Bank,Bank\n2019-07-31,3.8,3.9\n2019-08-31,3.7,#\n" + "2019-09-30,3.6,3.5\n" * 3,
+        "title cash bills",
+        "2019-07-31|3.8|3.9 2019-08-31|3.7|" + " 2019-09-30|3.6|3.5" * 3,
+        "title metadata metadata metadata",
+    ),
     "a total above a series is a record": (
         "year,n\nTotal,9\n1955,4\n1956,5\n", "year n", "Total|9 1955|4 1956|5", ""
     ),
@@ -340,7 +347,7 @@ def test_a_total_among_names_lands_with_a_warning(read):
 
 FRONT_MATTER = {
     "Cover": [["Statistics"], ["Pupils by town"], ["June 2023"]],
-    "Contents": [["Table 1", "Pupils"], ["Table 2", "Schools"]],
+    "Contents": [["Pupils", 1], ["Schools", 2]],
     "Sheet3": [["Rounding"], ["Up"], [], ["Revisions"], ["None"], [], ["Mail", "us"], [], ["Kew"]],
 }
 PUPILS = [["town", "n"], ["A", 1], ["B", 2]]
