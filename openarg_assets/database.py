@@ -118,9 +118,10 @@ def explained(doing: str) -> Iterator[None]:
         cause = error.diag.message_primary or " ".join(str(error).split())
         if hint := error.diag.message_hint:
             cause += f". {hint}"
+        kind = RawLayerError
         if _is_outage(error):
-            raise DatabaseUnavailableError(f"{doing}: Postgres is unavailable: {cause}") from error
-        raise RawLayerError(f"{doing}: {cause}", ErrorCategory.DATABASE) from error
+            kind, cause = DatabaseUnavailableError, f"Postgres is unavailable: {cause}"
+        raise kind(f"{doing}: {cause}", ErrorCategory.DATABASE) from error
 
 
 def _is_outage(error: psycopg.Error) -> bool:

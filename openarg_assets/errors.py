@@ -38,9 +38,6 @@ class RawLayerError(Exception):
 class DatabaseUnavailableError(RawLayerError):
     """Postgres is out of reach or out of disk: no fault of the resource that was being landed."""
 
-    def __init__(self, message: str, category: ErrorCategory = ErrorCategory.DATABASE) -> None:
-        super().__init__(message, category)
-
 
 class BusyError(RawLayerError):
     """Another session kept using a table or view for longer than we wait to replace it."""

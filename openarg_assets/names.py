@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from hashlib import blake2b
 
 from openarg_assets.errors import RawLayerError
-from source_files.accents import without_accents
+from source_files.decode import without_accents
 
 MAX_NAME_LENGTH = 63  # Postgres cuts longer names without a word
 MAX_PORTAL_LENGTH = 64

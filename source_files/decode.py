@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+import unicodedata
 from functools import lru_cache
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
@@ -24,6 +25,7 @@ _ASCII_TO_SPACES = bytes.maketrans(bytes(range(128)), b" " * 128)
 _DECLARED = re.compile(
     rb"""(?:<(?:\?xml|meta)[^>]*?(?:encoding|charset)|^CODEPAGE) ?= ?["']?([\w-]+)""", re.I | re.M
 )
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _STATE_IT = "state the file's encoding (--encoding, or the setting `encoding`)"
 ONE_BYTE_ENCODINGS = ("cp125", "iso8859")  # how their names begin
 MAX_GARBLED_SHARE = 1 / 3
@@ -263,3 +265,8 @@ def _line_at(stream: BinaryIO, offset: int, encoding: str) -> int:
         offset -= len(block)
         line += decoder.decode(block, final=offset == 0).count("\n")
     return line
+
+
+def without_accents(text: str) -> str:
+    """`Petróleo` is `Petroleo`. Ligatures and other variants become plain letters too."""
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text))

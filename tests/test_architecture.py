@@ -12,7 +12,7 @@ CHECKOUT = Path(__file__).parents[1]
 PACKAGES = ["catalog_layout source_files", "hospital_lakehouse openarg_assets", "civiclake"]
 LAYERS = {
     "source_files": [
-        "accents errors identify separator streams",
+        "errors identify separator streams",
         "download unpack",
         "decode",
         "tables",

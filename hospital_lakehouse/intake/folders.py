@@ -6,7 +6,7 @@ from pathlib import Path
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.inbox.watch import files_under
 from hospital_lakehouse.intake.publishers import MAX_ID_LENGTH
-from source_files.accents import without_accents
+from source_files.decode import without_accents
 
 ENDINGS = (".csv", ".json", ".gz", ".zip")
 # CMS has a file named `<ein>_<hospital-name>_standardcharges.<csv or json>`.

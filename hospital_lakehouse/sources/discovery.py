@@ -9,8 +9,7 @@ from urllib.parse import urljoin, urlsplit
 
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.publishers import Publisher, is_web_url
-from source_files.accents import without_accents
-from source_files.decode import detect_encoding, open_utf8
+from source_files.decode import detect_encoding, open_utf8, without_accents
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
 from source_files.identify import Format

@@ -12,8 +12,7 @@ from zlib import crc32
 from openarg_assets.database import Connection, explained, statement
 from openarg_assets.marts.macros import ANY_PORTAL, macros_in, marts_in
 from openarg_assets.names import MAX_NAME_LENGTH, slugify
-from source_files.accents import without_accents
-from source_files.decode import detect_encoding, open_utf8
+from source_files.decode import detect_encoding, open_utf8, without_accents
 from source_files.errors import SourceError
 from source_files.unpack import SourceFile
 

@@ -9,22 +9,14 @@ from openarg_assets.portals.formats import NOT_TABLES, SERVICE, TABLES, link_for
 from openarg_assets.portals.listing import Resource, ResourcePage
 from openarg_assets.portals.pasted_links import SOCRATA_ID, PortalPart
 from openarg_assets.portals.portal import Portal
-from source_files.accents import without_accents
+from source_files.decode import without_accents
 from source_files.download.credentials import without_credentials
 
 _SOCRATA_EXPORT = re.compile(
     rf"/(?:views|geospatial|resource)/({SOCRATA_ID})(?:/(?:rows|export|query))?(?:\.\w+)?(?:\?|$)"
 )
-# The last six are ArcGIS Hub's names for its exports.
-_FORMAT_WORDS = {
-    *TABLES,
-    "shapefile",
-    "excel",
-    "geopackage",
-    "filegdb",
-    "fgdb",
-    "featurecollection",
-}
+_ARCGIS_EXPORTS = ("shapefile", "excel", "geopackage", "filegdb", "fgdb", "featurecollection")
+_FORMAT_WORDS = {*TABLES, *_ARCGIS_EXPORTS}
 
 
 def is_wanted(resource: Resource, portal: Portal) -> bool:

@@ -42,10 +42,6 @@ def with_bytes(values: pa.StringArray, data: bytes | np.ndarray) -> pa.StringArr
     )
 
 
-def blanks(length: int) -> pa.StringArray:
-    return pa.repeat(EMPTY, length)
-
-
 def without(markers: Collection[str], values: pa.StringArray) -> pa.StringArray:
     """`values`, with each of the markers blank."""
     return pc.if_else(pc.is_in(values, pa.array(markers, pa.string())), EMPTY, values)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from source_files.errors import LimitError, SourceError
-from source_files.tables.arrays import blanks, bytes_of, is_plain_ascii, size_of, without
+from source_files.tables.arrays import EMPTY, bytes_of, is_plain_ascii, size_of, without
 from source_files.tables.column_names import column_names
 from source_files.tables.notes import Note, NoteKind
 from source_files.tables.options import (
@@ -168,7 +168,7 @@ class TableBuilder:
 
 
 def _column_of(batch: TextBatch, index: int) -> pa.StringArray:
-    return batch[index] if index < len(batch) else blanks(len(batch[0]))
+    return batch[index] if index < len(batch) else pa.repeat(EMPTY, len(batch[0]))
 
 
 def _values_of(batches: Iterable[TextBatch], index: int) -> Iterator[pa.StringArray]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from source_files.accents import without_accents
+from source_files.decode import without_accents
 from source_files.tables.notes import Note, NoteKind
 from source_files.tables.options import ReadOptions
 

@@ -21,7 +21,7 @@ from hospital_lakehouse.market.plans.overrides import (
     PlanClass,
     PlanName,
 )
-from source_files.accents import without_accents
+from source_files.decode import without_accents
 
 PLAN_CLASSES: tuple[PlanClass, ...] = get_args(PlanClass)
 RULES_VERSION = 1

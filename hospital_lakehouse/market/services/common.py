@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from source_files.accents import without_accents
+from source_files.decode import without_accents
 
 _IGNORED = {"a", "an", "and", "cost", "for", "in", "of", "on", "or", "price", "the", "to"}
 _SAME_AS = {

@@ -23,6 +23,7 @@ _MAX_TITLES = 6
 _MAX_OTHER_TABLES = 5
 _ROWS_OF_NEW_BLOCK = 25
 _ROWS_OF_SECTIONS = 500
+_ROWS_OF_SUMMARY = 4
 _SEARCHES_FOR_SECTIONS = 3
 _BATCH_BYTES = 1 << 20
 
@@ -47,7 +48,7 @@ class Body:
         self._searches_left = _SEARCHES_FOR_SECTIONS
         self._rows: list[list[str]] = []
         self._size = self._gap = 0
-        self._last_row: GridRow | None = None
+        self._last_rows: deque[GridRow] = deque(maxlen=_ROWS_OF_SUMMARY)
         self._held: deque[Line] = deque()
         self._other_headers: list[Line] = []
         self._short_rows = self._first_short_line = 0
@@ -62,8 +63,8 @@ class Body:
             elif not self._took_whole(item):
                 self._stream.open(item)
         notes = self._land_all_but_footnotes(list(self._held))
-        if self._last_row and len(self._rows) > 1 and not self._keeps_all:
-            self._deal_with_total(self._last_row, len(notes))
+        if len(self._rows) > 1 and not self._keeps_all:
+            self._deal_with_total(len(notes))
         self._flush()
         self._set_aside(Reason.FOOTNOTE, notes)
         self._warn_of_other_tables(notes)
@@ -194,7 +195,7 @@ class Body:
         self._held.clear()
         frame = Frame(lines, header, search)
         frame.label_column = min(frame.label_column, self._frame.label_column)
-        placement = Placement(self.headers, self._first_frame.measures, frame.cells, frame.measures)
+        placement = Placement(self.headers, self._first_frame, frame)
         self._placement = None if placement.is_same else placement
         self._placements.append(placement)
         reason = Reason.HEADER if placement.is_same else Reason.BLOCK_HEADER
@@ -254,7 +255,7 @@ class Body:
             self._flush()
         self._rows.append(cells)
         self._size += size + 4 * len(cells)
-        self._last_row = row
+        self._last_rows.append(row)
 
     def _overflows(self, cells: list[str]) -> bool:
         """Whether a separator inside a value has pushed the row's cells to the right."""
@@ -269,28 +270,27 @@ class Body:
         is_remark = frame.named_width - 1 in frame.measures and not is_word(last) and is_word(extra)
         return bool(extra) and not is_remark
 
-    def _deal_with_total(self, row: GridRow, footnotes: int) -> None:
-        """A last row that sums up the others lands if it can, since it is a published figure.
+    def _deal_with_total(self, footnotes: int) -> None:
+        """A total at the end lands, as it is a published figure, and with a warning.
 
-        It cannot if `Total` would cost a column of numbers its type, or if it has no label.
+        It is set aside if `Total` would cost a column of numbers its type, or if it has no label.
         """
         *above, last = self._rows
         column = next(n for n, cell in enumerate(last) if cell.strip())
         cells = [other[column].strip() for other in above if column < len(other)]
         has_only_figures = all(is_figure(cell) for cell in map(str.strip, last) if cell)
-        if is_total(last) and not is_total(cells[-1:]):
-            is_set_aside = any(map(is_value, cells[-1:]))
-        elif has_only_figures and any(is_word(cell.strip()) for cell in above[-1][:column]):
-            is_set_aside = _adds_up(cells, last[column])
-            if not is_set_aside and not self._builder.row_count:
-                return  # All the rows are here, and it is not their sum.
-        else:
-            return
-        if is_set_aside:
+        lacks_label = has_only_figures and any(is_word(cell.strip()) for cell in above[-1][:column])
+        is_among_values = is_total(last) and any(map(is_value, cells[-1:]))
+        if is_among_values or (lacks_label and _adds_up(cells, last[column])):
             self._rows.pop()
-            self._builder.set_aside(Reason.TOTAL.of(row))
-        else:
-            self._builder.note(NoteKind.TOTAL_LANDED.of(footnotes + 1, line=row.line))
+            self._builder.set_aside(Reason.TOTAL.of(self._last_rows[-1]))
+            return
+        totals = [n for n, row in enumerate(reversed(self._last_rows), 1) if is_total(row.cells)]
+        if lacks_label and self._builder.row_count:
+            totals = totals or [1]  # Earlier rows have left memory, so its sum is not known.
+        if len(totals) == 1:  # Where `Total` recurs, it is a category.
+            line = self._last_rows[-totals[0]].line
+            self._builder.note(NoteKind.TOTAL_LANDED.of(footnotes + totals[0], line=line))
 
     def _flush(self) -> None:
         if self._rows:

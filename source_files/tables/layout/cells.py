@@ -10,7 +10,7 @@ from source_files.tables.typing.evidence import FLAGGED, NINES, CellKind, kind_o
 Merge = tuple[tuple[int, int], tuple[int, int]]
 """The line and column of a merged range's first cell, and of its last. Columns count from 0."""
 
-_FLAGGED_YEAR = re.compile(r"(\d\d?\.\d\d?\.)?(19|20)\d\d(?![.,]?\d|%).+")
+_YEAR_OR_AGE = re.compile(r"(\d\d?\.\d\d?\.)?(19|20)\d\d(?![.,]?\d|%).+|\d+ ?\+")
 _YEAR = re.compile(r"(18|19|20|21)\d\d")
 _TIME_LABEL = re.compile(r"\D{0,12}((1[89]|2[01])\d\d(\D.{0,12})?|\w{3}-\d\d)")
 _LONGEST_FIGURE = 40
@@ -83,11 +83,11 @@ def is_time_label(cell: str) -> bool:
 
 @lru_cache(maxsize=1 << 12)
 def _kind_of(cell: str) -> CellKind:
-    """As its column's type sees it, but `12.5 p` is a number, and `2019 (a)` is a word."""
+    """As typing sees it, but `12.5 p` is a number, and `2019 (a)` and `85+` are words."""
     if len(cell) > _LONGEST_FIGURE:
         return "text"
     shape = cell.encode().translate(NINES).decode()
     kind = kind_of(shape)
     if kind == "number" or (kind == "text" and "9" in shape and FLAGGED.fullmatch(shape)):
-        return "text" if _FLAGGED_YEAR.fullmatch(cell) else "number"
+        return "text" if _YEAR_OR_AGE.fullmatch(cell) else "number"
     return kind

@@ -19,7 +19,7 @@ _HEADING = re.compile(
     re.IGNORECASE,
 )
 _NUMBERED = re.compile(r"\d\d?\.? *(?=[^\W\d])")
-_LEGEND = re.compile(r"[^\w\s]{1,3} +=? ?[^\W\d]|\w{1,3}\.? = ")
+_LEGEND = re.compile(r"[^\w\s]{1,3} +=? ?[^\W\d]|\w{1,3}\.? = |x [a-z]")
 _VERBS = re.compile(r"\b(is|are|was|were|may|see|(in|ex)clu[dy]e[sn]?|son|está|voir)\b", re.I)
 
 
@@ -51,12 +51,12 @@ class Footnotes:
         return len(others) == 1 and is_word(others[0]) and (is_apart or self._width > 3)
 
     def start_among(self, lines: Sequence[Line]) -> int:
-        """Of the last rows, which may all be footnotes, the first that surely is one."""
-        is_apart = False
+        """Of the last rows, which may all be footnotes, the first that is one."""
+        apart = next((index for index, line in enumerate(lines) if line.gap), len(lines))
         for index, line in enumerate(lines):
-            is_apart |= line.gap > 0
-            if self._is_surely_one(line, is_apart, is_last=index == len(lines) - 1):
-                return index
+            if self._is_surely_one(line, index >= apart, is_last=index == len(lines) - 1):
+                # Between a blank row and a footnote, it is enough to read like one.
+                return next((n for n in range(apart, index) if _reads_as_note(lines[n])), index)
         return len(lines)
 
     def has_caption(self, line: Line) -> bool:
@@ -89,6 +89,10 @@ class Footnotes:
         if self._has_wordy_labels:
             return is_long and (is_apart or text.endswith(".") or bool(_NUMBERED.match(text)))
         return is_apart or text.endswith(".") or (is_long and len(text.split()) > 6)
+
+
+def _reads_as_note(line: Line) -> bool:
+    return line.filled == 1 and bool(_is_sentence(line.text) or _LEGEND.match(line.text))
 
 
 def _is_sentence(text: str) -> bool:

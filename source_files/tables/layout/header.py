@@ -295,7 +295,8 @@ class HeaderSearch:
         """Past rows that add no name, such as translations, to the last row that does."""
         lines = self._lines
         nearby = range(end, min(len(lines), start + _MAX_HEADER_ROWS + 1))
-        first_record = next(filter(self._is_mostly_figures, nearby), end)
+        with_figures = (n for n in nearby if lines[n].has_figures and not _counts_up(lines[n]))
+        first_record = next(with_figures, end)
         if any(_ABOUT_COLUMNS.fullmatch(line.cells[0]) for line in lines[end:first_record]):
             return end
         for index, line in enumerate(lines[end:first_record], end):
@@ -309,12 +310,6 @@ class HeaderSearch:
             ):
                 end = index + 1
         return end
-
-    def _is_mostly_figures(self, index: int) -> bool:
-        """Among headings, one such as `85+` may pass for a figure."""
-        line = self._lines[index]
-        cells = list(map(line.cell, self.values_under(index)))
-        return sum(map(is_figure, cells)) > sum(map(is_word, cells)) and not _counts_up(line)
 
     def _completes(self, above: Line, index: int) -> bool:
         """Whether the row has the rest of headings that are wrapped: `Number of`, `households`."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from source_files.tables.builder import TableBuilder
 from source_files.tables.layout.cells import is_time_label
+from source_files.tables.layout.frame import Frame
 from source_files.tables.notes import NoteKind
 
 SECTION_COLUMN = "_section"
@@ -75,14 +76,9 @@ class Sections:
 class Placement:
     """Where the cells of a later block go: under the same header, or else in a new column."""
 
-    def __init__(
-        self,
-        headers: list[str],
-        measures: Collection[int],
-        own: Sequence[str],
-        own_measures: Collection[int],
-    ) -> None:
-        """`headers` are the table's, and grow. `measures` are its columns of figures."""
+    def __init__(self, headers: list[str], first: Frame, block: Frame) -> None:
+        """`headers` are the whole table's, and grow."""
+        measures, own, own_measures = first.measures, block.cells, block.measures
         self._headers, self._own = headers, own
         places = dict(zip(_with_turns(headers), range(len(headers)), strict=True))
         self._places = {

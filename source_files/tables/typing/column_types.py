@@ -164,12 +164,10 @@ class _TypeChooser:
     def _without_flags(
         self, column: TextColumn, doubt: Conversion, stated: FieldType | None
     ) -> Conversion:
-        steps = {
-            NoteKind.BRACKETS_IN_DOUBT: numbers.without_brackets,
-            NoteKind.FLAGGED_NUMBERS: numbers.without_flags,
-            NoteKind.MIXED_UNITS: numbers.without_flags,
-        }
-        if not (step := steps.get(doubt.doubt, numbers.without_flags if stated else None)):  # type: ignore[arg-type]
+        step = numbers.without_flags
+        if doubt.doubt is NoteKind.BRACKETS_IN_DOUBT:
+            step = numbers.without_brackets
+        elif not stated and doubt.doubt not in (NoteKind.FLAGGED_NUMBERS, NoteKind.MIXED_UNITS):
             return doubt
         bare = self._plain(column.through(step, bool(stated)), stated)
         if bare.type is ColumnType.TEXT:

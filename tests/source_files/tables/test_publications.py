@@ -237,6 +237,19 @@ LAYOUTS = {
         "Do you own a car or van|5|6 Do you have any other comments to make||",
         "",
     ),
+    "a legend under long labels, before a source": (
+        "sector,n\nMakers of goods for the home and the garden,1\nFarms,2\n\n"
+        "These are not final.,\n\nSource: us,\n",
+        "sector n",
+        "Makers of goods for the home and the garden|1 Farms|2",
+        "footnote footnote",
+    ),
+    "an open age group in a tall header": (
+        ",Age,,All\ntown,0-64,65+,ages\nA,1,2,3\nB,4,5,9\n",
+        "town age_0_64 age_65 all_ages",
+        "A|1|2|3 B|4|5|9",
+        "",
+    ),
     "a sum with no label": (
         "to,paid\nA,1.50\nB,-0.25\n,1.25\n", "to paid", "A|1.50 B|-0.25", "total"
     ),
@@ -342,6 +355,7 @@ def test_a_total_among_names_lands_with_a_warning(read):
     [warning] = [note for note in read(text).notes if note.severity == "warning"]
     assert "a sum would count twice; set footer_rows to 2" in str(warning)
     assert rows_of(read(text, footer_rows=2)) == [["A", "1"], ["B", "2"]]
+    assert "set footer_rows to 2" in notes_of(read("town,n\nA,1\nB,2\nTotal,3\nMean,1.5\n"))
     assert not read("kind,year,n\nA,2020,1\nTotal,2020,1\nTotal,2021,3\n").notes
 
 
