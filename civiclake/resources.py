@@ -17,7 +17,7 @@ from hospital_lakehouse.intake.publishers import Publisher
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.options import LoadOptions
 from openarg_assets.cleanup.policy import CleanupPolicy
-from openarg_assets.database import Connection, connect
+from openarg_assets.database import Database, connect
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.harvest.outcomes import Harvest
 from openarg_assets.portals.portal import find_portal
@@ -72,7 +72,7 @@ class HomeRawLayer(RawLayerResource):
 
     home: dg.ResourceDependency[Home]
 
-    def connect(self) -> Connection:
+    def connect(self) -> Database:
         return connect(self.home.postgres_url())
 
     def portal_ids(self) -> Collection[str]:

@@ -14,7 +14,7 @@ from psycopg.sql import Composed
 from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, RawLayerError
 from openarg_assets.migrations import VERSION_TABLE
 
-Connection = psycopg.Connection[Any]
+Database = psycopg.Connection[Any]
 
 REGISTRY_REVISION = "0002"
 PIN_SETTINGS = (
@@ -23,7 +23,7 @@ PIN_SETTINGS = (
 )
 
 
-def connect(url: str) -> Connection:
+def connect(url: str) -> Database:
     """Open an autocommit connection with named-tuple rows, creating the registry if need be."""
     with explained("cannot open the raw layer"):
         db = psycopg.connect(
@@ -44,7 +44,7 @@ def connect(url: str) -> Connection:
     return db
 
 
-def _revision(db: Connection) -> str | None:
+def _revision(db: Database) -> str | None:
     """Read the registry's revision, and pin the session's settings in the same round trip."""
     try:
         row = db.execute(
@@ -61,7 +61,7 @@ def _revision(db: Connection) -> str | None:
     return row.version_num if row else None
 
 
-def lock_resources(db: Connection, *source_identities: str) -> None:
+def lock_resources(db: Database, *source_identities: str) -> None:
     """Wait for every other landing or clean-up of these resources, and bar them until commit."""
     db.execute(
         "SELECT pg_advisory_xact_lock(hashtextextended('raw_table_version_bump:' || source, 0))"
@@ -74,7 +74,7 @@ def lock_resources(db: Connection, *source_identities: str) -> None:
 class Deferred:
     """Takes writes as a connection does, and sends them at once: first those without values."""
 
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: Database) -> None:
         self.db = db
         self._calls: list[Callable[[], object]] = []
         self._script: list[bytes] = []

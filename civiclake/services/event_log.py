@@ -54,7 +54,7 @@ def _partition_keys(partitions_def_name: str) -> set[str]:
     """The home's publishers or portals, from its settings and its stores."""
     from hospital_lakehouse.runs.overview import publishers
     from openarg_assets.database import connect
-    from openarg_assets.health.overview import portal_revisions
+    from openarg_assets.query.browse import portal_revisions
 
     home = Home.from_environment()
     if partitions_def_name == "publisher":

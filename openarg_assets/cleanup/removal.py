@@ -7,7 +7,7 @@ from typing import Any
 from psycopg.sql import SQL
 
 from openarg_assets.cleanup.sweeps import marts_reading, obstacle, recorded_marts
-from openarg_assets.database import Connection, explained, lock_resources, statement
+from openarg_assets.database import Database, explained, lock_resources, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, occupy
 from openarg_assets.landing import registry
@@ -40,7 +40,7 @@ class RawRemoval:
         return "::" not in self.target
 
 
-def plan_removal(db: Connection, target: str, marts: list[Mart]) -> RawRemoval:
+def plan_removal(db: Database, target: str, marts: list[Mart]) -> RawRemoval:
     """What removing `target` would drop. Raises if any of it may not be dropped."""
     record(db, marts)
     with explained(f"cannot remove {target}"):
@@ -63,7 +63,7 @@ def plan_removal(db: Connection, target: str, marts: list[Mart]) -> RawRemoval:
     )
 
 
-def remove(db: Connection, removal: RawRemoval) -> None:
+def remove(db: Database, removal: RawRemoval) -> None:
     """Each resource goes in one transaction, so after a crash the same call removes the rest."""
     portal = removal.target.partition("::")[0]
     with explained(f"cannot remove {removal.target}"):
@@ -77,7 +77,7 @@ def remove(db: Connection, removal: RawRemoval) -> None:
             db.execute("DELETE FROM crawls WHERE portal = %s", [portal])
 
 
-def _resources(db: Connection, target: str) -> list[Any]:
+def _resources(db: Database, target: str) -> list[Any]:
     return db.execute(
         "SELECT resource_identity, listed_id FROM cached_datasets"
         " WHERE portal = %(target)s OR resource_identity = %(target)s ORDER BY 1",
@@ -85,7 +85,7 @@ def _resources(db: Connection, target: str) -> list[Any]:
     ).fetchall()
 
 
-def _droppable_tables(db: Connection, sources: list[str]) -> list[Any]:
+def _droppable_tables(db: Database, sources: list[str]) -> list[Any]:
     query = statement("cleanup/tables_of_resources")
     tables = db.execute(query, {"sources": sources}, prepare=False).fetchall()
     for row in tables:
@@ -94,7 +94,7 @@ def _droppable_tables(db: Connection, sources: list[str]) -> list[Any]:
     return tables
 
 
-def _drop_resource(db: Connection, source: str, removal: RawRemoval) -> None:
+def _drop_resource(db: Database, source: str, removal: RawRemoval) -> None:
     for row in _droppable_tables(db, [source]):
         db.execute(SQL("DROP VIEW IF EXISTS {}").format(Relation("live", row.view_name).sql))
         Relation.of(row).drop_table(db)

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from psycopg.sql import SQL
 
 from openarg_assets.cleanup.policy import CleanupPolicy
-from openarg_assets.database import Connection, explained, lock_resources, statement
+from openarg_assets.database import Database, explained, lock_resources, statement
 from openarg_assets.errors import BusyError
 from openarg_assets.landing import live_views
 from openarg_assets.landing.relations import ONE_TRY, Relation, between_readers
@@ -55,7 +55,7 @@ class CleanupReport:
 
 
 def clean_up(
-    db: Connection, sweeps: list[Sweep], policy: CleanupPolicy, marts: list[Mart], *, apply: bool
+    db: Database, sweeps: list[Sweep], policy: CleanupPolicy, marts: list[Mart], *, apply: bool
 ) -> CleanupReport:
     """Plan what `sweeps` would drop and, if `apply` is set, drop that and nothing more."""
     record(db, marts)  # a mart protects its sources even before its first refresh
@@ -73,9 +73,7 @@ def clean_up(
     return CleanupReport(apply, tables, missing)
 
 
-def _plan(
-    db: Connection, sweeps: list[Sweep], policy: CleanupPolicy
-) -> list[tuple[SweptTable, Any]]:
+def _plan(db: Database, sweeps: list[Sweep], policy: CleanupPolicy) -> list[tuple[SweptTable, Any]]:
     """A decision on each candidate, with its row of the sweep's query."""
     plan: dict[str, tuple[SweptTable, Any]] = {}
     for sweep in sweeps:
@@ -95,7 +93,7 @@ def _plan(
     return list(plan.values())
 
 
-def _mark_missing_tables(db: Connection, *, apply: bool) -> list[str]:
+def _mark_missing_tables(db: Database, *, apply: bool) -> list[str]:
     """Find ready resources whose table someone dropped, and have the next harvest land them."""
     with explained("cannot look for missing tables"):
         suspects = [
@@ -104,7 +102,7 @@ def _mark_missing_tables(db: Connection, *, apply: bool) -> list[str]:
         return [source for source in suspects if not apply or _mark_missing(db, source)]
 
 
-def _mark_missing(db: Connection, source: str) -> bool:
+def _mark_missing(db: Database, source: str) -> bool:
     # Postgres resolves names outside the query's snapshot, so a table that is being replaced can
     # look missing. Under the lock no landing is in progress.
     with db.transaction():
@@ -116,13 +114,13 @@ def _mark_missing(db: Connection, source: str) -> bool:
 
 
 def _candidates(
-    db: Connection, sweep: Sweep, policy: CleanupPolicy, only: str | None = None
+    db: Database, sweep: Sweep, policy: CleanupPolicy, only: str | None = None
 ) -> list[Any]:
     rule = asdict(policy) | {"identity": only}
     return db.execute(statement(f"cleanup/{sweep}"), rule, prepare=False).fetchall()
 
 
-def _reason_to_keep(db: Connection, sweep: Sweep, candidate: Any) -> str:
+def _reason_to_keep(db: Database, sweep: Sweep, candidate: Any) -> str:
     if candidate.soaks_until:
         return f"it soaks until {candidate.soaks_until:%Y-%m-%d %H:%M %Z}"
     table, view = Relation.of(candidate), Relation("live", candidate.view_name)
@@ -132,7 +130,7 @@ def _reason_to_keep(db: Connection, sweep: Sweep, candidate: Any) -> str:
     return obstacle(db, table, view if takes_view else None)
 
 
-def obstacle(db: Connection, table: Relation, view: Relation | None) -> str:
+def obstacle(db: Database, table: Relation, view: Relation | None) -> str:
     """What forbids dropping a table, together with its live `view` if that is given."""
     found = db.execute(
         "SELECT obj_description(oid, 'pg_class') FROM pg_class WHERE oid = to_regclass(%s)",
@@ -147,7 +145,7 @@ def obstacle(db: Connection, table: Relation, view: Relation | None) -> str:
     return f"{', '.join(dependants)} depends on it" if dependants else ""
 
 
-def recorded_marts(db: Connection) -> list[Mart]:
+def recorded_marts(db: Database) -> list[Mart]:
     """With the last good SQL of any whose file is broken."""
     query = "SELECT mart_id, sql_definition FROM mart_definitions WHERE status <> 'removed'"
     return [Mart(*row) for row in sorted(db.execute(query))]
@@ -165,7 +163,7 @@ def marts_reading(marts: list[Mart], candidate: Any, *, by_identity: bool) -> li
     ]
 
 
-def _drop(db: Connection, sweep: Sweep, policy: CleanupPolicy, candidate: Any) -> str:
+def _drop(db: Database, sweep: Sweep, policy: CleanupPolicy, candidate: Any) -> str:
     """Drop a table, or say why not. Everything is looked at again under the resource's lock."""
     table, view = Relation.of(candidate), Relation("live", candidate.view_name)
 

@@ -12,7 +12,7 @@ import dagster as dg
 from catalog_layout.defs.automation import OVERVIEW_TAG, follows_its_inputs
 from catalog_layout.defs.history import latest_materialization, unreported
 from catalog_layout.defs.metadata import Metadata, listing
-from openarg_assets.database import Connection
+from openarg_assets.database import Database
 from openarg_assets.defs import keys
 from openarg_assets.defs.checks import checked_on_failure
 from openarg_assets.defs.keys import CATALOGUE, HEAVY_TABLES, OVERVIEW, PORTALS, RAW_TABLES
@@ -21,8 +21,7 @@ from openarg_assets.harvest.batch import land_due
 from openarg_assets.harvest.crawl import crawl
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
 from openarg_assets.harvest.outcomes import table_outcomes, tally
-from openarg_assets.health.overview import PortalCounts, portal_counts
-from openarg_assets.query.browse import resources
+from openarg_assets.query.browse import PortalCounts, portal_counts, resources
 
 _HARVESTED_DAILY = dg.FreshnessPolicy.time_window(fail_window=timedelta(days=2))
 _LIST_ALL = "civiclake raw resources"
@@ -115,7 +114,7 @@ def _land_batch(
     )
 
 
-def _standing(db: Connection, counts: PortalCounts) -> Metadata:
+def _standing(db: Database, counts: PortalCounts) -> Metadata:
     """Of the whole portal, and not only of the resources that this run has visited."""
     portal, figures = counts.portal, counts._asdict()
     metadata: Metadata = {
@@ -148,7 +147,7 @@ def _catalogue_of(counts: PortalCounts, metadata: Metadata) -> dg.MaterializeRes
     )
 
 
-def _counts(db: Connection, portal: str) -> PortalCounts:
+def _counts(db: Database, portal: str) -> PortalCounts:
     unread = PortalCounts(portal, 0, 0, 0, 0, 0, 0, 0, None)
     return next(iter(portal_counts(db, portal)), unread)
 

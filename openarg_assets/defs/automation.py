@@ -10,7 +10,7 @@ from openarg_assets.defs.checks import checked_revisions, portal_checks
 from openarg_assets.defs.keys import CATALOGUE, HEAVY_TABLES, OVERVIEW, PORTALS, RAW_TABLES
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Backlog, Lane, backlogs
-from openarg_assets.health.overview import portal_revisions
+from openarg_assets.query.browse import portal_revisions
 
 _NO_PORTAL = "No portal yet: add one under [portals], or with `civiclake raw harvest`."
 _CHECKS = dg.AssetSelection.checks(portal_checks)

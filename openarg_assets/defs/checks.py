@@ -11,7 +11,7 @@ from openarg_assets.defs.keys import CATALOGUE, HEAVY_TABLES, PORTALS, RAW_TABLE
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
 from openarg_assets.health.checks import CHECKS, Offence, PortalCheck, check_portal_tables
-from openarg_assets.health.overview import portal_revisions
+from openarg_assets.query.browse import portal_revisions
 from source_files.errors import SourceError
 
 _CHECKS = {

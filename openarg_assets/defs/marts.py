@@ -12,16 +12,15 @@ from catalog_layout.defs.checks import ERROR, Verdict
 from catalog_layout.defs.history import runs_under_way, unreported
 from catalog_layout.defs.metadata import listing
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
-from openarg_assets.database import Connection
+from openarg_assets.database import Database
 from openarg_assets.defs.keys import HEAVY_TABLES, MARTS, RAW_TABLES, mart_key
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
-from openarg_assets.health.overview import portal_revisions
 from openarg_assets.landing.relations import Relation
 from openarg_assets.marts.definitions import Mart, forget_others, read_marts, record
 from openarg_assets.marts.macros import ANY_PORTAL
 from openarg_assets.marts.refresh import DueMart, Refresh, due_marts, mart_state, refresh
-from openarg_assets.query.browse import mart_states
+from openarg_assets.query.browse import mart_states, portal_revisions
 
 # A mart waits for its portals' harvests and the marts that it reads, but no longer than this.
 LONGEST_WAIT = timedelta(hours=1)
@@ -156,7 +155,7 @@ def _request(due: DueMart, *, is_asset: bool) -> dg.RunRequest:
     )
 
 
-def _revisions(db: Connection, marts: list[Mart]) -> dict[str, int]:
+def _revisions(db: Database, marts: list[Mart]) -> dict[str, int]:
     """For each mart that was built or failed, a number that changes with what its check reads."""
     if not marts:
         return {}
@@ -191,14 +190,14 @@ def _refresh(
     raise dg.Failure(built.error, allow_retries=False)
 
 
-def _report(instance: dg.DagsterInstance, db: Connection, mart: Mart) -> Iterator[AssetEvent]:
+def _report(instance: dg.DagsterInstance, db: Database, mart: Mart) -> Iterator[AssetEvent]:
     state = mart_state(db, mart)
     if not state.error:
         yield from unreported(instance, _materialization(db, state))
     yield _verdict(state).evaluation(instance, _check_key(mart.mart_id))
 
 
-def _materialization(db: Connection, built: Refresh) -> dg.MaterializeResult:
+def _materialization(db: Database, built: Refresh) -> dg.MaterializeResult:
     [built_at] = (row["refreshed_at"] for row in mart_states(db) if row["mart_id"] == built.mart_id)
     columns = dict(Relation("mart", built.mart_id).columns(db))
     sources = [{"macro": source.macro, "tables": source.tables} for source in built.sources]

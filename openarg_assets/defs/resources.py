@@ -7,7 +7,7 @@ import dagster as dg
 from pydantic import Field
 
 from openarg_assets.cleanup.policy import CleanupPolicy
-from openarg_assets.database import Connection
+from openarg_assets.database import Database
 from openarg_assets.harvest.outcomes import Harvest
 
 
@@ -23,7 +23,7 @@ class RawLayerResource(dg.ConfigurableResource):
     )
 
     @abstractmethod
-    def connect(self) -> Connection: ...
+    def connect(self) -> Database: ...
 
     @abstractmethod
     def portal_ids(self) -> Collection[str]: ...

@@ -7,7 +7,7 @@ from itertools import takewhile
 from queue import SimpleQueue
 from threading import Thread
 
-from openarg_assets.database import Connection, connect
+from openarg_assets.database import Database, connect
 from openarg_assets.harvest.crawl import session, signed_links
 from openarg_assets.harvest.lanes import Lane
 from openarg_assets.harvest.outcomes import Harvest, Outcome
@@ -83,7 +83,7 @@ def _visit_all(
         raise
 
 
-def _visits(visitor: Visitor, db: Connection, dues: Iterable[DueResource]) -> Iterator[Outcome]:
+def _visits(visitor: Visitor, db: Database, dues: Iterable[DueResource]) -> Iterator[Outcome]:
     """Small files that arrive in quick succession land together."""
     group: list[Fetched] = []
     opened = 0.0

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from catalog_layout.storage.locks import scratch_folder
-from openarg_assets.database import Connection, connect, explained, statement
+from openarg_assets.database import Database, connect, explained, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.identities import Listed, source_ids
 from openarg_assets.harvest.lanes import LIGHT, Lane, occupy
@@ -38,7 +38,7 @@ class _Crawled:
 @contextmanager
 def session(
     harvest: Harvest, lane: Lane, doing: str
-) -> Iterator[tuple[Connection, Downloader, Path]]:
+) -> Iterator[tuple[Database, Downloader, Path]]:
     """A connection that holds the portal's lane, a downloader and a scratch folder."""
     with (
         connect(harvest.postgres_url) as db,
@@ -72,7 +72,7 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
 
 
 def signed_links(
-    db: Connection, harvest: Harvest, downloader: Downloader, folder: Path
+    db: Database, harvest: Harvest, downloader: Downloader, folder: Path
 ) -> dict[str, str]:
     """By identity, the links that the registry holds without their secrets.
 
@@ -90,7 +90,7 @@ def signed_links(
     }
 
 
-def _open(db: Connection, harvest: Harvest, downloader: Downloader, folder: Path) -> Catalogue:
+def _open(db: Database, harvest: Harvest, downloader: Downloader, folder: Path) -> Catalogue:
     # A site may offer two kinds of catalogue, whose ids differ: an outage must not switch them.
     site = [harvest.portal_id, without_credentials(harvest.url)]
     earlier = db.execute(statement("harvest/last_kind"), site).fetchone()
@@ -98,7 +98,7 @@ def _open(db: Connection, harvest: Harvest, downloader: Downloader, folder: Path
     return open_catalogue(downloader, harvest.url, kind, folder)
 
 
-def _known_listings(db: Connection, portal_id: str) -> tuple[dict[str, Listed], set[str]]:
+def _known_listings(db: Database, portal_id: str) -> tuple[dict[str, Listed], set[str]]:
     """The listings by source id, and the listed ids and links of those that have a live table."""
     known, landed = {}, set()
     for row in db.execute(statement("harvest/known_listings"), [portal_id]):
@@ -133,7 +133,7 @@ def _has_landed(resource: Resource, landed: set[str]) -> bool:
 
 
 def _record_crawl(
-    db: Connection, harvest: Harvest, catalogue: Catalogue | None, listed: _Crawled
+    db: Database, harvest: Harvest, catalogue: Catalogue | None, listed: _Crawled
 ) -> None:
     # A limit that cut nothing left the crawl whole.
     filters = harvest.portal.filters.keys() - ({"limit"} if listed.complete else set())
@@ -152,7 +152,7 @@ def _record_crawl(
 
 
 def _record_resources(
-    db: Connection, portal_id: str, listed: _Crawled, known: dict[str, Listed], retry: bool
+    db: Database, portal_id: str, listed: _Crawled, known: dict[str, Listed], retry: bool
 ) -> None:
     listings = [_listing(resource) for resource in listed.resources]
     rows = [

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from openarg_assets.database import Connection, explained, statement
+from openarg_assets.database import Database, explained, statement
 from openarg_assets.harvest.options import MB
 
 
@@ -26,14 +26,14 @@ class Backlog:
     """Changes whenever a harvest has got any further, or has been asked for again."""
 
 
-def occupy(db: Connection, portal_id: str, lane: Lane) -> None:
+def occupy(db: Database, portal_id: str, lane: Lane) -> None:
     """Wait for any other harvest of this portal in this lane, and bar them until `db` closes."""
     db.execute(
         "SELECT pg_advisory_lock(hashtext('harvest:' || %s), hashtext(%s))", [lane.name, portal_id]
     )
 
 
-def backlogs(db: Connection) -> list[Backlog]:
+def backlogs(db: Database) -> list[Backlog]:
     """The lanes in which resources are due and no harvest is at work."""
     with explained("cannot look for due resources"):
         rows = db.execute(statement("harvest/backlogs")).fetchall()

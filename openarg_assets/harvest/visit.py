@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from openarg_assets.database import Connection, explained, statement
+from openarg_assets.database import Database, explained, statement
 from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, category_of
 from openarg_assets.harvest.fetching import check_content, expected_cap
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
@@ -105,7 +105,7 @@ class Visitor:
     _needless_probes: Counter[str] = field(default_factory=Counter)
     _download_numbers: Iterator[int] = field(default_factory=count)
 
-    def fetch(self, db: Connection, due: DueResource) -> Outcome | Fetched:
+    def fetch(self, db: Database, due: DueResource) -> Outcome | Fetched:
         """Whatever is wrong with the resource is an outcome. Only an outage of Postgres raises."""
         path = self.folder / f"download-{next(self._download_numbers)}"
         with explained(due.identity):
@@ -138,7 +138,7 @@ class Visitor:
         is_text = found in (Format.DELIMITED, Format.JSON)
         return is_text and download.size_bytes <= self.harvest.caps.of(found)
 
-    def land(self, db: Connection, group: Sequence[Fetched]) -> Iterator[Outcome]:
+    def land(self, db: Database, group: Sequence[Fetched]) -> Iterator[Outcome]:
         """One file of any kind, or several that are worth grouping."""
         with explained(group[0].due.identity):
             self._count_attempts(db, group)
@@ -155,7 +155,7 @@ class Visitor:
                     yield Outcome.of(due.identity, due.title, landing)
                 download.path.unlink(missing_ok=True)
 
-    def due(self, db: Connection, limit: int | None) -> list[DueResource]:
+    def due(self, db: Database, limit: int | None) -> list[DueResource]:
         """Those that have waited longest come first, so an interrupted harvest gains ground."""
         values = {"portal": self.harvest.portal_id, "heavy": self.lane is HEAVY, "limit": limit}
         rows = db.execute(statement("harvest/due"), values).fetchall()
@@ -197,7 +197,7 @@ class Visitor:
             return SourceFile(path, limits=limits).unpacked_digest()
         return None
 
-    def _confirm(self, db: Connection, due: DueResource, download: Download | None) -> Outcome:
+    def _confirm(self, db: Database, due: DueResource, download: Download | None) -> Outcome:
         values = {"identity": due.identity, "validators": _validators(download)}
         [row] = db.execute(statement("harvest/confirm"), values)
         if due.landing:
@@ -209,7 +209,7 @@ class Visitor:
             due.identity, due.title, "failed", category=category, error=row.error_message
         )
 
-    def _count_attempts(self, db: Connection, group: Sequence[Fetched]) -> None:
+    def _count_attempts(self, db: Database, group: Sequence[Fetched]) -> None:
         """Committed before any parsing, so that a file which kills the process is found out."""
         attempts = (
             {
@@ -236,12 +236,12 @@ class Visitor:
             may_shrink=due.options.may_shrink,
         )
 
-    def _land_alone(self, db: Connection, arrival: Arrival, options: ReadOptions) -> Landing:
+    def _land_alone(self, db: Database, arrival: Arrival, options: ReadOptions) -> Landing:
         check_content(arrival.path, arrival.source_url, self.harvest.caps)
         return land(db, arrival, options, use_raw_layer=self.harvest.use_raw_layer)
 
     def _after_error(
-        self, db: Connection, due: DueResource, error: Exception, path: Path, counted: bool
+        self, db: Database, due: DueResource, error: Exception, path: Path, counted: bool
     ) -> Outcome:
         self._stop_if_asked()  # Ctrl-C also ends a reader's child, through no file's fault.
         if self.lane is LIGHT and self._fits_heavy_lane(due, error):
@@ -252,7 +252,7 @@ class Visitor:
         return self._fail(db, due, _category(error, path), str(error) or repr(error), counted)
 
     def _fail(
-        self, db: Connection, due: DueResource, category: ErrorCategory, message: str, counted: bool
+        self, db: Database, due: DueResource, category: ErrorCategory, message: str, counted: bool
     ) -> Outcome:
         message = text(message)[:MAX_MESSAGE_LENGTH]
         is_refusal = counted and category in FAULTS_OF_THE_FILE
@@ -290,7 +290,7 @@ class Visitor:
         return digest(f"{parser} {self.harvest.caps} {options.may_shrink}")
 
 
-def _skip(db: Connection, due: DueResource, reason: str, rules: str | None = None) -> Outcome:
+def _skip(db: Database, due: DueResource, reason: str, rules: str | None = None) -> Outcome:
     """With `rules`, it is skipped for its content, which is not fetched again until it changes."""
     values = {"identity": due.identity, "reason": reason, "rules": rules}
     db.execute(statement("harvest/skip"), values)

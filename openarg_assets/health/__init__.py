@@ -1,1 +1,1 @@
-"""The state of each portal, read from the registry: its checks and its counts."""
+"""The checks of each portal, read from the registry."""

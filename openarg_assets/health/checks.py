@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from psycopg.errors import UndefinedColumn, UndefinedTable
 from psycopg.sql import SQL, Identifier, Literal
 
-from openarg_assets.database import Connection, explained, statement
+from openarg_assets.database import Database, explained, statement
 from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, Hold
 
 # The tables that are read even if Postgres has counted no write to them.
@@ -67,7 +67,7 @@ CHECKS = (
 
 
 def check_portal_tables(
-    db: Connection, portal: str, checks: Sequence[PortalCheck] = CHECKS
+    db: Database, portal: str, checks: Sequence[PortalCheck] = CHECKS
 ) -> dict[PortalCheck, list[Offence]]:
     with explained(f"cannot check {portal}"):
         found = {check: _query(db, portal, check) for check in checks}
@@ -77,7 +77,7 @@ def check_portal_tables(
     return {check: sorted(found[check]) for check in checks}
 
 
-def _query(db: Connection, portal: str, check: PortalCheck) -> list[Offence]:
+def _query(db: Database, portal: str, check: PortalCheck) -> list[Offence]:
     values = {"portal": portal, "lineage": list(LINEAGE_COLUMNS)}
     rows = db.execute(statement(f"health/{check.name}"), values)
     if check == HELD:
@@ -85,7 +85,7 @@ def _query(db: Connection, portal: str, check: PortalCheck) -> list[Offence]:
     return [Offence(*row) for row in rows]
 
 
-def _scan_tables(db: Connection, portal: str) -> Iterator[tuple[PortalCheck, Offence]]:
+def _scan_tables(db: Database, portal: str) -> Iterator[tuple[PortalCheck, Offence]]:
     """A table with a fault is read by every later check too, until it is sound again."""
     values = {"portal": portal, **ALWAYS_SCANNED}
     for table in db.execute(statement("health/tables_to_scan"), values).fetchall():
@@ -100,7 +100,7 @@ def _scan_tables(db: Connection, portal: str) -> Iterator[tuple[PortalCheck, Off
         yield from ((check, Offence(table.resource_identity, faults[check])) for check in faults)
 
 
-def _faults_of(db: Connection, table: Any) -> dict[PortalCheck, str]:
+def _faults_of(db: Database, table: Any) -> dict[PortalCheck, str]:
     query = SQL(
         "SELECT count(*) AS rows,"
         " count(*) FILTER (WHERE _source_file_hash = {} AND _source_url <> '') AS traced FROM {}"

@@ -1,13 +1,13 @@
 """The `cache_*` tables that take the place of versions when the raw layer is switched off."""
 
-from openarg_assets.database import Connection
+from openarg_assets.database import Database
 from openarg_assets.errors import ErrorCategory, RawLayerError
 from openarg_assets.landing import live_views
 from openarg_assets.landing.relations import Relation, between_readers
 from openarg_assets.names import Names
 
 
-def overwrite_cache_table(db: Connection, names: Names) -> None:
+def overwrite_cache_table(db: Database, names: Names) -> None:
     """Put the incoming table in the cache table's place, in the caller's transaction."""
     cache = Relation("public", names.cache_table)
     incoming = Relation("public", names.incoming_cache_table)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from catalog_layout.storage.versioned import json_digest
-from openarg_assets.database import Connection, explained, lock_resources, statement
+from openarg_assets.database import Database, explained, lock_resources, statement
 from openarg_assets.errors import ErrorCategory, RawLayerError
 from openarg_assets.landing import live_views, registry
 from openarg_assets.landing.audit import TableShape, audit
@@ -23,7 +23,7 @@ COLLECTOR_VERSION = "1"
 
 
 def land(
-    db: Connection, arrival: Arrival, options: ReadOptions, *, use_raw_layer: bool = True
+    db: Database, arrival: Arrival, options: ReadOptions, *, use_raw_layer: bool = True
 ) -> Landing:
     """Store `arrival`, audit it and publish it, unless that is done. A failure changes nothing.
 
@@ -63,7 +63,7 @@ def lineage_of(arrival: Arrival, options: ReadOptions) -> Lineage:
     return Lineage(arrival.source_url, file_hash, COLLECTOR_VERSION, parser_version(options))
 
 
-def _as_last_packed(db: Connection, source: str, unpacked: str | None, lineage: Lineage) -> Lineage:
+def _as_last_packed(db: Database, source: str, unpacked: str | None, lineage: Lineage) -> Lineage:
     """With the hash of the last download, if that was an archive of the same files."""
     if unpacked and (
         row := db.execute(statement("landing/last_download"), [source, unpacked]).fetchone()
@@ -108,7 +108,7 @@ def reason_to_hold(
 
 
 def _store(
-    db: Connection,
+    db: Database,
     arrival: Arrival,
     options: ReadOptions,
     lineage: Lineage,
@@ -135,7 +135,7 @@ def _store(
 
 
 def names_of(
-    db: Connection, arrival: Arrival, table: SourceTable, before: ResourceState
+    db: Database, arrival: Arrival, table: SourceTable, before: ResourceState
 ) -> tuple[Names, int]:
     """A table's names, and the last version that it has had."""
     identity = resource_identity(arrival.portal, arrival.source_id, table.part)
@@ -150,7 +150,7 @@ def names_of(
 
 
 def _hold(
-    db: Connection, arrival: Arrival, stored: list[Stored], reason: str, use_raw_layer: bool
+    db: Database, arrival: Arrival, stored: list[Stored], reason: str, use_raw_layer: bool
 ) -> Landing:
     if not use_raw_layer:  # There is no version to hold, so the overwriting is rolled back.
         raise RawLayerError(

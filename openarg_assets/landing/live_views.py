@@ -6,7 +6,7 @@ from typing import Any
 
 from psycopg.sql import SQL, Composed, Identifier
 
-from openarg_assets.database import Connection, explained, lock_resources, statement
+from openarg_assets.database import Database, explained, lock_resources, statement
 from openarg_assets.errors import BusyError
 from openarg_assets.landing import registry
 from openarg_assets.landing.outcomes import Landing
@@ -23,7 +23,7 @@ def definition(view: Relation, table: Relation, columns: Sequence[str] = ()) -> 
     )
 
 
-def lock(db: Connection, view: Relation) -> None:
+def lock(db: Database, view: Relation) -> None:
     """Lock a view exclusively. LOCK TABLE would also lock the table behind it."""
     db.execute(SQL("ALTER VIEW IF EXISTS {} RESET (check_option)").format(view.sql))
 
@@ -33,7 +33,7 @@ def lags(pointer: Any) -> bool:
     return bool(pointer.view_blocked_by) or (pointer.table_exists and not pointer.view_exists)
 
 
-def show(db: Connection, source: str, landing: Landing, before: registry.ResourceState) -> Landing:
+def show(db: Database, source: str, landing: Landing, before: registry.ResourceState) -> Landing:
     """Move the views after a landing. Do it last: readers wait from here until the commit."""
     if not before.pointers:
         for table in landing.tables:
@@ -47,9 +47,7 @@ def show(db: Connection, source: str, landing: Landing, before: registry.Resourc
     return replace(landing, tables=tables)
 
 
-def follow(
-    db: Connection, source: str, waits: Sequence[float] = LOCK_WAITS
-) -> dict[str, list[str]]:
+def follow(db: Database, source: str, waits: Sequence[float] = LOCK_WAITS) -> dict[str, list[str]]:
     """Make a resource's views show what its pointers name. The caller holds the resource's lock.
 
     A view that cannot be changed stays as it is. What blocks it is recorded, and returned by
@@ -80,7 +78,7 @@ def follow(
     return blocked
 
 
-def catch_up(db: Connection, portal: str | None = None) -> None:
+def catch_up(db: Database, portal: str | None = None) -> None:
     """Try again to move the blocked views, and restore dropped ones, of one portal or of all."""
     with explained("cannot update the live views"):
         lagging = db.execute(statement("landing/lagging_views"), [portal]).fetchall()
@@ -90,7 +88,7 @@ def catch_up(db: Connection, portal: str | None = None) -> None:
                 follow(db, source, ONE_TRY)
 
 
-def _follow(db: Connection, pointer: Any) -> list[str]:
+def _follow(db: Database, pointer: Any) -> list[str]:
     view = Relation("live", pointer.view_name)
     lock(db, view)  # before looking for dependants, so that none can appear in between
     if pointer.table_name:
@@ -105,7 +103,7 @@ def _follow(db: Connection, pointer: Any) -> list[str]:
     return blockers
 
 
-def _point(db: Connection, view: Relation, table: Relation) -> list[str]:
+def _point(db: Database, view: Relation, table: Relation) -> list[str]:
     """Point `view` at `table`, or else name the dependants that this would break."""
     old, new = view.columns(db), table.columns(db)
     if old == new[: len(old)]:

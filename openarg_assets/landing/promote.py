@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from openarg_assets.database import Connection, explained, lock_resources, statement
+from openarg_assets.database import Database, explained, lock_resources, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.landing import live_views, registry
 from openarg_assets.landing.outcomes import Landing
 from openarg_assets.landing.registry import Edition, ResourceState
 
 
-def promote(db: Connection, identity: str, version: int) -> Landing:
+def promote(db: Database, identity: str, version: int) -> Landing:
     """Make the file that gave this version live, with all its sheets or members.
 
     `identity` is a table's or, if that leaves no doubt, its resource's.
@@ -35,7 +35,7 @@ def promote(db: Connection, identity: str, version: int) -> Landing:
         return live_views.show(db, source, landing, before)
 
 
-def _table_named(db: Connection, identity: str, version: int) -> str:
+def _table_named(db: Database, identity: str, version: int) -> str:
     stored = db.execute(statement("landing/stored_versions"), {"identity": identity}).fetchall()
     if not stored:
         raise RawLayerError(f"{identity} has no versions: `civiclake raw versions` lists them all")
@@ -53,7 +53,7 @@ def _table_named(db: Connection, identity: str, version: int) -> str:
     return found[0].resource_identity
 
 
-def _require_whole(db: Connection, before: ResourceState, tables: list[Any]) -> None:
+def _require_whole(db: Database, before: ResourceState, tables: list[Any]) -> None:
     """A sheet whose table was dropped would pass for one that the file never had."""
     dropped = db.execute(
         "SELECT table_name FROM cache_drop_audit"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from psycopg.sql import SQL
 
-from openarg_assets.database import Connection, Deferred, statement
+from openarg_assets.database import Database, Deferred, statement
 from openarg_assets.landing.audit import TableShape, column_changes
 from openarg_assets.landing.outcomes import Arrival, Hold, LandedTable, Landing, Lineage
 from openarg_assets.landing.relations import Relation
@@ -88,7 +88,7 @@ class ResourceState:
         return None
 
 
-def resource_states(db: Connection, sources: Iterable[str]) -> dict[str, ResourceState]:
+def resource_states(db: Database, sources: Iterable[str]) -> dict[str, ResourceState]:
     states = {source: ResourceState() for source in sources}
     for pointer in db.execute(statement("landing/pointers"), [list(states)], prepare=False):
         state = states[pointer.source_identity]
@@ -99,11 +99,11 @@ def resource_states(db: Connection, sources: Iterable[str]) -> dict[str, Resourc
     return states
 
 
-def resource_state(db: Connection, source: str) -> ResourceState:
+def resource_state(db: Database, source: str) -> ResourceState:
     return resource_states(db, [source])[source]
 
 
-def _held_file(db: Connection, source: str) -> HeldFile | None:
+def _held_file(db: Database, source: str) -> HeldFile | None:
     found = db.execute("SELECT * FROM held_versions WHERE source_identity = %s", [source])
     if not (held := found.fetchone()):
         return None
@@ -112,7 +112,7 @@ def _held_file(db: Connection, source: str) -> HeldFile | None:
     return HeldFile(Edition.of(held), held.may_shrink, Landing("held", tables, hold=hold))
 
 
-def tables_of_file(db: Connection, source: str, identity: str, version: int) -> list[Any]:
+def tables_of_file(db: Database, source: str, identity: str, version: int) -> list[Any]:
     """One version, and those of the sheets or members that landed with it."""
     values = {"source": source, "identity": identity, "version": version}
     return db.execute(statement("landing/tables_of_file"), values).fetchall()
@@ -134,14 +134,14 @@ def columns_of(row: Any) -> list[SourceColumn]:
     return msgspec.json.decode(row.columns, type=list[SourceColumn])
 
 
-def owner_of(db: Connection, identity: str) -> str | None:
+def owner_of(db: Database, identity: str) -> str | None:
     query = "SELECT source_identity FROM catalog_resources WHERE resource_identity = %s"
     row = db.execute(query, [identity], prepare=True).fetchone()
     return row.source_identity if row else None
 
 
 def register(
-    db: Connection | Deferred,
+    db: Database | Deferred,
     arrival: Arrival,
     names: Names,
     target: Relation,
@@ -178,7 +178,7 @@ def register(
 
 
 def make_live(
-    db: Connection | Deferred,
+    db: Database | Deferred,
     source: str,
     before: ResourceState,
     tables: list[Stored],
@@ -210,7 +210,7 @@ def make_live(
     return Landing("landed", [table for table, _ in tables], sorted(retired))
 
 
-def hold(db: Connection, arrival: Arrival, tables: list[LandedTable], reason: str) -> Hold:
+def hold(db: Database, arrival: Arrival, tables: list[LandedTable], reason: str) -> Hold:
     first = Hold.of(tables[0].identity, tables[0].version or 0, reason)
     values = msgspec.to_builtins(first) | {
         "source": arrival.identity,
@@ -221,7 +221,7 @@ def hold(db: Connection, arrival: Arrival, tables: list[LandedTable], reason: st
     return first
 
 
-def keep_set_aside(db: Connection, identity: str, target: Relation, table: SourceTable) -> None:
+def keep_set_aside(db: Database, identity: str, target: Relation, table: SourceTable) -> None:
     if not (table.set_aside or table.front_matter):
         return
     # Under a name of its own, front matter does not count among the rows that a table has read.
@@ -232,7 +232,7 @@ def keep_set_aside(db: Connection, identity: str, target: Relation, table: Sourc
                 copy.write_row((identity, name, line, reason, _json([*map(_storable, cells)])))
 
 
-def mark_ready(db: Connection | Deferred, arrival: Arrival, landing: Landing) -> None:
+def mark_ready(db: Database | Deferred, arrival: Arrival, landing: Landing) -> None:
     """Point the resource at its tables and, if they are new, request its marts' refresh."""
     values = {
         "source": arrival.identity,

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.sql import SQL, Identifier
 
-from openarg_assets.database import Connection, statement
+from openarg_assets.database import Database, statement
 from openarg_assets.errors import BusyError, ErrorCategory
 
 # A statement that waits for an exclusive lock holds up every query behind it. So we wait in short
@@ -49,29 +49,29 @@ class Relation:
     def sql(self) -> Identifier:
         return Identifier(self.schema, self.name)
 
-    def columns(self, db: Connection) -> list[tuple[str, str]]:
+    def columns(self, db: Database) -> list[tuple[str, str]]:
         """Names and types in order; none if the relation does not exist."""
         found = db.execute(statement("landing/columns"), [[self.sql.as_string(db)]])
         return [(column.name, column.type) for column in found]
 
-    def dependants(self, db: Connection) -> list[str]:
+    def dependants(self, db: Database) -> list[str]:
         """The views and other objects that would keep this relation from being dropped."""
         return [row.name for row in db.execute(statement("landing/dependants"), [str(self)])]
 
-    def drop_table(self, db: Connection) -> None:
+    def drop_table(self, db: Database) -> None:
         db.execute(SQL("DROP TABLE IF EXISTS {}").format(self.sql))
 
-    def rename(self, db: Connection, name: str) -> None:
+    def rename(self, db: Database, name: str) -> None:
         db.execute(SQL("ALTER TABLE {} RENAME TO {}").format(self.sql, Identifier(name)))
 
-    def refill(self, db: Connection, source: "Relation") -> int:
+    def refill(self, db: Database, source: "Relation") -> int:
         """Replace the rows without blocking a reader, or touching views, indexes and grants."""
         db.execute(SQL("DELETE FROM {}").format(self.sql))
         insert = SQL("INSERT INTO {} OVERRIDING SYSTEM VALUE SELECT * FROM {}")
         return db.execute(insert.format(self.sql, source.sql)).rowcount
 
     @contextmanager
-    def keeping_grants(self, db: Connection) -> Iterator[None]:
+    def keeping_grants(self, db: Database) -> Iterator[None]:
         """Give what was granted on this relation to the one that has its name afterwards."""
         grants = db.execute(statement("landing/grants"), [str(self)]).fetchall()
         yield
@@ -88,7 +88,7 @@ def widest_type(types: set[str]) -> str:
 
 
 def between_readers(
-    db: Connection, change: Callable[[], T], what: object, waits: Sequence[float] = LOCK_WAITS
+    db: Database, change: Callable[[], T], what: object, waits: Sequence[float] = LOCK_WAITS
 ) -> T:
     """Run `change`, which takes exclusive locks, all or nothing in the caller's transaction."""
     for turn, seconds in enumerate(waits):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from openarg_assets.database import Connection, Deferred, lock_resources
+from openarg_assets.database import Database, Deferred, lock_resources
 from openarg_assets.landing import live_views, registry
 from openarg_assets.landing.audit import TableShape
 from openarg_assets.landing.land import earlier_landing, lineage_of, names_of, reason_to_hold
@@ -28,9 +28,7 @@ MAX_INSERTED_ROWS = 1000
 _reading = threading.Lock()
 
 
-def land_together(
-    db: Connection, files: Sequence[tuple[Arrival, ReadOptions]]
-) -> dict[str, Landing]:
+def land_together(db: Database, files: Sequence[tuple[Arrival, ReadOptions]]) -> dict[str, Landing]:
     """Land the files that need no special handling, and give their landings by identity.
 
     The others are left as they are, for `land` to deal with or to say what is wrong.

@@ -11,7 +11,7 @@ from contextlib import suppress
 import psycopg
 from psycopg.errors import DuplicateObject, UniqueViolation
 
-from openarg_assets.database import PIN_SETTINGS, Connection, statement
+from openarg_assets.database import PIN_SETTINGS, Database, statement
 from openarg_assets.errors import MartError
 from openarg_assets.landing.relations import Relation
 
@@ -27,7 +27,7 @@ CREATE TEMP VIEW {MART_ROWS} AS SELECT * FROM pg_temp.run_mart()
 """
 
 
-def mart_role(db: Connection) -> str | None:
+def mart_role(db: Database) -> str | None:
     """The role that runs marts, made if need be. None for a login that is no superuser."""
     [(is_superuser, exists)] = db.execute(
         "SELECT rolsuper, to_regrole(%s) IS NOT NULL AS exists"
@@ -40,7 +40,7 @@ def mart_role(db: Connection) -> str | None:
     return MART_ROLE if is_superuser else None
 
 
-def confine(db: Connection, sql: str, role: str | None) -> None:
+def confine(db: Database, sql: str, role: str | None) -> None:
     """Define `MART_ROWS` as the result of `sql`, run by `role` or else by the login itself."""
     _create_view(db, sql)
     db.execute(_RUN_MART)
@@ -54,7 +54,7 @@ def confine(db: Connection, sql: str, role: str | None) -> None:
         )
 
 
-def _create_view(db: Connection, sql: str) -> None:
+def _create_view(db: Database, sql: str) -> None:
     command = f"CREATE TEMP VIEW {USERS_VIEW} AS {sql}"
     try:
         # Asking for binary results selects the protocol that refuses a second statement.

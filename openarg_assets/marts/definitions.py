@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from zlib import crc32
 
-from openarg_assets.database import Connection, explained, statement
+from openarg_assets.database import Database, explained, statement
 from openarg_assets.marts.macros import ANY_PORTAL, macros_in, marts_in
 from openarg_assets.names import MAX_NAME_LENGTH, slugify
 from source_files.decode import detect_encoding, open_utf8, without_accents
@@ -108,7 +108,7 @@ def _read(mart_id: str, paths: list[Path]) -> Mart:
     return Mart(mart_id, re.sub("\r\n?", "\n", content.decode()))
 
 
-def record(db: Connection, marts: list[Mart]) -> None:
+def record(db: Database, marts: list[Mart]) -> None:
     """Record the marts, and request a refresh of each that is new, changed or newly broken."""
     with explained("cannot record the marts"), db.transaction():
         for mart in sorted(marts, key=lambda mart: mart.mart_id):
@@ -123,7 +123,7 @@ def record(db: Connection, marts: list[Mart]) -> None:
                 db.execute(statement("marts/record_mart"), values)
 
 
-def forget_others(db: Connection, marts: list[Mart]) -> None:
+def forget_others(db: Database, marts: list[Mart]) -> None:
     """Stop refreshing the marts whose files are gone. Their tables and exports stay."""
     with explained("cannot record the marts"):
         db.execute(statement("marts/forget_marts"), {"kept": [mart.mart_id for mart in marts]})

@@ -10,7 +10,7 @@ from pyarrow import parquet
 from catalog_layout.lake import Lake
 from catalog_layout.schema.tables import Column, Table
 from catalog_layout.writes import write
-from openarg_assets.database import Connection
+from openarg_assets.database import Database
 from openarg_assets.marts.definitions import EXPORT_BUCKET, EXPORT_TRIBUTARY, Mart
 from openarg_assets.names import slugify
 from openarg_assets.query.arrow import read_table
@@ -28,7 +28,7 @@ _CATALOG_TYPES = {
 }
 
 
-def export(db: Connection, lake: Lake, mart: Mart) -> None:
+def export(db: Database, lake: Lake, mart: Mart) -> None:
     """Replace the mart's export, which readers of the catalog see as one step."""
     with lake.scratch() as scratch:
         rows = scratch / "mart.parquet"
@@ -37,7 +37,7 @@ def export(db: Connection, lake: Lake, mart: Mart) -> None:
         write(lake, table, rows, replace=True, redeclare=True)
 
 
-def _dump(db: Connection, mart: Mart, path: Path) -> tuple[Column, ...]:
+def _dump(db: Database, mart: Mart, path: Path) -> tuple[Column, ...]:
     """Stream a mart into a Parquet file, and return the file's columns."""
     with read_table(db, "mart", mart.mart_id) as batches:
         names = _catalog_names(batches.schema.names)

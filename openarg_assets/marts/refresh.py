@@ -12,7 +12,7 @@ from psycopg.sql import SQL, Identifier
 
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
-from openarg_assets.database import Connection, explained, statement
+from openarg_assets.database import Database, explained, statement
 from openarg_assets.errors import DatabaseUnavailableError, MartError, RawLayerError
 from openarg_assets.landing.relations import Relation, between_readers
 from openarg_assets.marts.confinement import MART_ROWS, USERS_VIEW, confine, mart_role
@@ -72,12 +72,12 @@ class DueMart:
     more_to_come: bool
 
 
-def due_marts(db: Connection) -> list[DueMart]:
+def due_marts(db: Database) -> list[DueMart]:
     with explained("cannot read the marts' refresh requests"):
         return [DueMart(*row) for row in db.execute(statement("marts/due_marts"))]
 
 
-def mart_state(db: Connection, mart: Mart) -> Refresh:
+def mart_state(db: Database, mart: Mart) -> Refresh:
     """How a mart and its sources stand now. Nothing is built or written."""
     with explained(f"mart {mart.mart_id}"):
         state = db.execute(statement("marts/mart_state"), {"mart_id": mart.mart_id}).fetchone()
@@ -96,7 +96,7 @@ def mart_state(db: Connection, mart: Mart) -> Refresh:
     return Refresh(mart.mart_id, "failed", error=error)
 
 
-def refresh(db: Connection, lake: Lake, mart: Mart, *, force: bool = False) -> Refresh:
+def refresh(db: Database, lake: Lake, mart: Mart, *, force: bool = False) -> Refresh:
     """Rebuild `mart` if it is due. A failure is recorded and returned, and keeps the last table."""
     with explained(f"mart {mart.mart_id}"), _alone(db, mart):
         record(db, [mart])
@@ -120,7 +120,7 @@ def refresh(db: Connection, lake: Lake, mart: Mart, *, force: bool = False) -> R
         return built
 
 
-def _build_despite_drops(db: Connection, mart: Mart, *, is_ours: bool) -> Refresh:
+def _build_despite_drops(db: Database, mart: Mart, *, is_ours: bool) -> Refresh:
     """A source may be superseded and dropped between being resolved and being read."""
     for _ in range(BUILD_ATTEMPTS - 1):
         with suppress(psycopg.errors.UndefinedTable):
@@ -129,7 +129,7 @@ def _build_despite_drops(db: Connection, mart: Mart, *, is_ours: bool) -> Refres
     return _build(db, mart, is_ours=is_ours)
 
 
-def _build(db: Connection, mart: Mart, *, is_ours: bool) -> Refresh:
+def _build(db: Database, mart: Mart, *, is_ours: bool) -> Refresh:
     table = Relation("mart", mart.mart_id)
     if not is_ours and table.columns(db):
         raise MartError(f"{table} exists and civiclake did not create it: rename it, or the file")
@@ -152,12 +152,12 @@ def _build(db: Connection, mart: Mart, *, is_ours: bool) -> Refresh:
     return Refresh(mart.mart_id, "built", rows, reports)
 
 
-def _columns_read(db: Connection, source: Relation) -> set[str]:
+def _columns_read(db: Database, source: Relation) -> set[str]:
     views = {"reader": str(USERS_VIEW), "source": str(source)}
     return {column.name for column in db.execute(statement("marts/columns_read"), views)}
 
 
-def _swap_in(db: Connection, table: Relation) -> int:
+def _swap_in(db: Database, table: Relation) -> int:
     """Put the query's rows in the mart's table, in the caller's transaction."""
     old, new = table.columns(db), MART_ROWS.columns(db)
     if old == new:
@@ -170,7 +170,7 @@ def _swap_in(db: Connection, table: Relation) -> int:
     return rows
 
 
-def _replace(db: Connection, table: Relation, incoming: Relation) -> None:
+def _replace(db: Database, table: Relation, incoming: Relation) -> None:
     """Give the mart other columns. If it has dependants, it can only gain some at its end."""
     old, new = table.columns(db), incoming.columns(db)
     if not (dependants := table.dependants(db)):
@@ -190,7 +190,7 @@ def _replace(db: Connection, table: Relation, incoming: Relation) -> None:
         )
 
 
-def _export(db: Connection, lake: Lake, mart: Mart) -> None:
+def _export(db: Database, lake: Lake, mart: Mart) -> None:
     # Arrow is slow to import, and listing marts or finding them current has no use for it.
     from openarg_assets.marts.export import export
 
@@ -200,13 +200,13 @@ def _export(db: Connection, lake: Lake, mart: Mart) -> None:
         raise MartError(f"its table is refreshed, but the export is not: {error}") from error
 
 
-def _conclude(db: Connection, mart: Mart, error: str | None, answered: list[int]) -> None:
+def _conclude(db: Database, mart: Mart, error: str | None, answered: list[int]) -> None:
     parameters = {"mart_id": mart.mart_id, "error": error, "answered": answered}
     db.execute(statement("marts/conclude_mart"), parameters)
 
 
 @contextmanager
-def _alone(db: Connection, mart: Mart) -> Iterator[None]:
+def _alone(db: Database, mart: Mart) -> Iterator[None]:
     """Let one session at a time refresh a mart, and leave no temporary table behind."""
     key = [f"refresh_mart:{mart.mart_id}"]
     db.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", key)

@@ -7,7 +7,7 @@ from itertools import islice
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
-from openarg_assets.database import Connection, statement
+from openarg_assets.database import Database, statement
 from openarg_assets.errors import MartError
 from openarg_assets.landing.relations import Relation, widest_type
 from openarg_assets.marts.macros import Macro
@@ -54,7 +54,7 @@ class SourceReport:
         )
 
 
-def resolve(db: Connection, macro: Macro, spill: Relation) -> tuple[Composable, SourceReport]:
+def resolve(db: Database, macro: Macro, spill: Relation) -> tuple[Composable, SourceReport]:
     """The query that stands for `macro`. A large union is copied to the temporary table `spill`."""
     tables, report = match_tables(db, macro)
     _check_count(macro, tables, report)
@@ -71,7 +71,7 @@ def resolve(db: Connection, macro: Macro, spill: Relation) -> tuple[Composable, 
     return SQL("SELECT * FROM {}").format(spill.sql), report
 
 
-def match_tables(db: Connection, macro: Macro) -> tuple[dict[str, Relation], SourceReport]:
+def match_tables(db: Database, macro: Macro) -> tuple[dict[str, Relation], SourceReport]:
     """The live tables that a macro names, by identity, and which are left out or stale."""
     report = SourceReport(str(macro))
     # `live_table` also takes the id of a workbook or an archive, while that holds one table.
@@ -103,7 +103,7 @@ def _check_count(macro: Macro, tables: dict[str, Relation], report: SourceReport
 
 
 def _aligned_selects(
-    db: Connection, tables: dict[str, Relation], report: SourceReport
+    db: Database, tables: dict[str, Relation], report: SourceReport
 ) -> Iterator[Composable]:
     """One SELECT for each table, all with the same columns and types."""
     columns = union_columns(db, tables)
@@ -138,7 +138,7 @@ def _aligned_selects(
 
 
 def _common_type(
-    db: Connection, name: str, found: dict[Relation, TableColumn], report: SourceReport
+    db: Database, name: str, found: dict[Relation, TableColumn], report: SourceReport
 ) -> str:
     """The narrowest type for a column. Tables in which it is empty are struck from `found`."""
     if len({column.type for column in found.values()}) > 1:

@@ -7,7 +7,7 @@ got it depends on the table's other headers, and on the release that first lande
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from openarg_assets.database import Connection, statement
+from openarg_assets.database import Database, statement
 from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, SURPLUS_COLUMN
 from openarg_assets.landing.registry import columns_of
 from openarg_assets.landing.relations import Relation
@@ -24,7 +24,7 @@ class TableColumn(NamedTuple):
 
 
 def union_columns(
-    db: Connection, tables: dict[str, Relation]
+    db: Database, tables: dict[str, Relation]
 ) -> dict[str, dict[Relation, TableColumn]]:
     """The union's columns in order, each with its column in every table that has one."""
     stored = db.execute(

@@ -10,7 +10,7 @@ from psycopg.sql import SQL, Identifier
 from pyarrow import csv
 
 from catalog_layout.schema.column_types import MAX_DECIMAL_PRECISION
-from openarg_assets.database import Connection, explained, statement
+from openarg_assets.database import Database, explained, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.landing.relations import Relation
 from openarg_assets.query.user_sql import SEARCH_PATH, result_columns
@@ -33,7 +33,7 @@ _TYPES = {
 _RESULT = Relation("pg_temp", "query_result")
 
 
-def table_names(db: Connection, schema: str) -> list[str]:
+def table_names(db: Database, schema: str) -> list[str]:
     query = (
         "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(%s)"
         " AND relkind IN ('r', 'p', 'v', 'm') ORDER BY 1"
@@ -42,7 +42,7 @@ def table_names(db: Connection, schema: str) -> list[str]:
         return [name for (name,) in db.execute(query, [schema])]
 
 
-def table_columns(db: Connection, schema: str, name: str) -> list[str]:
+def table_columns(db: Database, schema: str, name: str) -> list[str]:
     """No columns means that there is no such table or view."""
     with explained(f"cannot read {schema}.{name}"):
         return [column for column, _ in Relation(schema, name).columns(db)]
@@ -50,7 +50,7 @@ def table_columns(db: Connection, schema: str, name: str) -> list[str]:
 
 @contextmanager
 def read_table(
-    db: Connection, schema: str, name: str, columns: Sequence[str] = ()
+    db: Database, schema: str, name: str, columns: Sequence[str] = ()
 ) -> Iterator[pa.RecordBatchReader]:
     """The given columns, or all. The connection is busy until the block ends."""
     table = Relation(schema, name)
@@ -80,7 +80,7 @@ def read_table(
 
 
 @contextmanager
-def read_query(db: Connection, text: str) -> Iterator[pa.RecordBatchReader]:
+def read_query(db: Database, text: str) -> Iterator[pa.RecordBatchReader]:
     """The result of one query. It is stored first, since a decimal's type needs all its values."""
     query = text.encode(errors="surrogateescape")
     with explained("the query failed"):
@@ -98,7 +98,7 @@ def read_query(db: Connection, text: str) -> Iterator[pa.RecordBatchReader]:
             _RESULT.drop_table(db)
 
 
-def _decimal_type(db: Connection, table: Relation, column: str) -> pa.DataType:
+def _decimal_type(db: Database, table: Relation, column: str) -> pa.DataType:
     """A decimal type that holds every value of a column exactly, or else text."""
     query = SQL(statement("query/numeric_digits").decode())
     (digits,) = db.execute(query.format(table=table.sql, column=Identifier(column)))

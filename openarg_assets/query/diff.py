@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from openarg_assets.database import Connection, explained, statement
+from openarg_assets.database import Database, explained, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.landing.audit import column_changes
 from openarg_assets.landing.registry import columns_of
@@ -41,7 +41,7 @@ class TableDiff:
 
 
 def diff(
-    db: Connection, identity: str, versions: Sequence[int], key: Sequence[str], limit: int
+    db: Database, identity: str, versions: Sequence[int], key: Sequence[str], limit: int
 ) -> list[TableDiff]:
     """Compare a table's versions, or those of each table of a resource, on the columns they share.
 
@@ -73,7 +73,7 @@ def _choose(stored: list[Any], versions: Sequence[int]) -> tuple[Any, Any] | Non
     return (old, new) if old and new else None
 
 
-def _compare(db: Connection, old: Any, new: Any, key: Sequence[str], limit: int) -> TableDiff:
+def _compare(db: Database, old: Any, new: Any, key: Sequence[str], limit: int) -> TableDiff:
     was, now = (
         {c.name: _POSTGRES_NAMES.get(c.type, c.type) for c in columns_of(v)} for v in (old, new)
     )
@@ -107,9 +107,7 @@ def _compare(db: Connection, old: Any, new: Any, key: Sequence[str], limit: int)
     )
 
 
-def _require_unique(
-    db: Connection, version: Any, key: Sequence[str], types: dict[str, str]
-) -> None:
+def _require_unique(db: Database, version: Any, key: Sequence[str], types: dict[str, str]) -> None:
     query = SQL(
         "SELECT to_json(repeated.*)::text AS value FROM ("
         "SELECT * FROM ({}) AS keys GROUP BY {} HAVING count(*) > 1 LIMIT 1) AS repeated"

@@ -12,7 +12,7 @@ import psycopg
 from psycopg.rows import tuple_row
 from psycopg.types.json import set_json_loads
 
-from openarg_assets.database import Connection, explained
+from openarg_assets.database import Database, explained
 from openarg_assets.errors import RawLayerError
 
 ROWS_PER_FETCH = 1000
@@ -29,7 +29,7 @@ class QueryResult:
 
 
 @contextmanager
-def run_sql(db: Connection, text: str) -> Iterator[QueryResult]:
+def run_sql(db: Database, text: str) -> Iterator[QueryResult]:
     """Answer one query as its rows arrive, or run a script and answer its last statement."""
     query = text.encode(errors="surrogateescape")
     with explained("the query failed"), db.cursor(row_factory=tuple_row) as cursor:
@@ -54,7 +54,7 @@ def run_sql(db: Connection, text: str) -> Iterator[QueryResult]:
             yield QueryResult(status=cursor.statusmessage)
 
 
-def result_columns(db: Connection, query: bytes) -> list[str]:
+def result_columns(db: Database, query: bytes) -> list[str]:
     """The columns that a single statement would give, found without running it."""
     if db.pgconn.prepare(b"", query).status != psycopg.pq.ExecStatus.COMMAND_OK:
         return []

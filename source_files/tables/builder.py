@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -40,6 +40,10 @@ class TableBuilder:
         self.place = place
         self.options = options
         self.row_count = 0
+        self.fractions: set[int] = set()
+        """The columns with decimals that were stored as numbers, whose point is in no doubt."""
+        self.nested: set[int] = set()
+        """The columns that hold JSON."""
         self._size = 0
         self._evidence: list[ColumnEvidence] = []
         self._batches: Spool[TextBatch] = Spool(options.scratch)
@@ -106,17 +110,8 @@ class TableBuilder:
             column = values.take(np.searchsorted(starts, rows, "right") - 1)
             self.add([*(_column_of(batch, n) for n in range(index)), column])
 
-    def finish(
-        self,
-        headers: Sequence[str],
-        native_fractions: Collection[int] = (),
-        nested: Collection[int] = (),
-        margin: int | None = None,
-    ) -> SourceTable:
-        """`native_fractions` and `nested` are the columns that held real numbers, and JSON.
-
-        `margin` is where the file's rows end, if columns were added after that.
-        """
+    def finish(self, headers: Sequence[str], margin: int | None = None) -> SourceTable:
+        """`margin` is where the file's rows end, if columns were added after that."""
         self._evidence += (ColumnEvidence() for _ in range(len(headers) - len(self._evidence)))
         kept = self._without_margins(headers, margin or len(headers))
         stated = self.options.field_names
@@ -133,8 +128,8 @@ class TableBuilder:
                 header,
                 self._evidence[index],
                 partial(_values_of, self._batches, index),
-                index in native_fractions,
-                index in nested,
+                index in self.fractions,
+                index in self.nested,
                 earlier.get(name),
             )
             for index, name, header in zip(kept, names, headers, strict=True)

@@ -21,7 +21,7 @@ from civiclake.cli.raw.harvest import harvest, portals
 from civiclake.cli.raw.land import land, promote
 from civiclake.cli.raw.upkeep import check, cleanup, marts, remove
 from civiclake.home import Home
-from openarg_assets.database import Connection, connect
+from openarg_assets.database import Database, connect
 from openarg_assets.query import browse
 
 if TYPE_CHECKING:
@@ -152,7 +152,7 @@ def sql(
                 print_note(result.status)
 
 
-def _save_parquet(db: Connection, query: str, output: Path) -> None:
+def _save_parquet(db: Database, query: str, output: Path) -> None:
     """Through Arrow, so that the file has the query's types and its rows are never all held."""
     from civiclake.cli.export import save_batches
     from openarg_assets.query.arrow import read_query

@@ -64,7 +64,7 @@ def check(
 ) -> None:
     """Run the checks that Dagster shows for a portal, and list all that they find."""
     from openarg_assets.health.checks import CHECKS, check_portal_tables
-    from openarg_assets.health.overview import portal_counts
+    from openarg_assets.query.browse import portal_counts
 
     home = Home.from_environment()
     is_declared = portal in home.settings.portals

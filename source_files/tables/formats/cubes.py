@@ -116,4 +116,5 @@ def _table(
         indices = np.unravel_index(np.array(positions, np.int64), shape)
         batch = [values.take(indices[axis]) for _, axis, values in columns]
         builder.add([*map(builder.tidy, batch + [pa.array(each, pa.string()) for each in texts])])
-    return builder.finish([name for name, _, _ in columns] + headers, {len(columns)})
+    builder.fractions.add(len(columns))
+    return builder.finish([name for name, _, _ in columns] + headers)

@@ -36,11 +36,9 @@ def read_records(records: Iterator[Fields], builder: TableBuilder) -> SourceTabl
         size = sum(len("".join(column)) + len(column) for column in columns) + 1
         wanted = min(_BATCH_BYTES * len(batch) // size + 1, 2 * wanted, _MAX_BATCH_RECORDS)
     kinds = [seen - {NoneType} for seen in types.values()]
-    return builder.finish(
-        [key.strip() for key in types],
-        native_fractions={n for n, kind in enumerate(kinds) if kind & {Decimal, float}},
-        nested={n for n, kind in enumerate(kinds) if kind and kind <= {dict, list, msgspec.Raw}},
-    )
+    builder.fractions = {n for n, kind in enumerate(kinds) if kind & {Decimal, float}}
+    builder.nested = {n for n, kind in enumerate(kinds) if kind and kind <= {dict, list}}
+    return builder.finish([key.strip() for key in types])
 
 
 def _texts(values: list[Any], seen: set[type], builder: TableBuilder) -> list[str]:
@@ -61,7 +59,7 @@ def _as_json(value: Any, builder: TableBuilder) -> str:
     return text
 
 
-def cells_of(values: list[Any], fractions: set[int], builder: TableBuilder) -> list[str]:
-    """A JSON array as a row of a grid. Columns with a real fraction are added to `fractions`."""
-    fractions.update(n for n, value in enumerate(values) if isinstance(value, Decimal))
+def cells_of(values: list[Any], builder: TableBuilder) -> list[str]:
+    """A JSON array as a row of a grid."""
+    builder.fractions.update(n for n, value in enumerate(values) if isinstance(value, Decimal))
     return _texts(values, set(), builder)

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 
 from source_files.tables.arrays import blank_rows, size_of
@@ -72,11 +72,9 @@ class Body:
             self._builder.note(
                 NoteKind.SHORT_ROWS.of(self._short_rows, line=self._first_short_line)
             )
+        for placement in self._placements:
+            self._builder.fractions.update(placement.places_of(self._builder.fractions))
         self._sections.add_column(self._builder, self.headers)
-
-    def columns_from(self, columns: Collection[int]) -> set[int]:
-        """The table's columns that have cells from these of the grid."""
-        return set(columns).union(*(each.places_of(columns) for each in self._placements))
 
     def _take_row(self, row: GridRow) -> None:
         cells = row.cells

@@ -92,7 +92,10 @@ class Footnotes:
 
 
 def _reads_as_note(line: Line) -> bool:
-    return line.filled == 1 and bool(_is_sentence(line.text) or _LEGEND.match(line.text))
+    text = line.text
+    return line.filled == 1 and bool(
+        text.endswith(".") or _is_sentence(text) or _LEGEND.match(text)
+    )
 
 
 def _is_sentence(text: str) -> bool:

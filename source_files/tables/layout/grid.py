@@ -1,7 +1,7 @@
 """The table in a grid of cells, be it a CSV file or a sheet: titles, header, rows and footnotes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,15 +28,13 @@ _NAMES_OF_LABELS = ("name", "nombre", "region", "country", "state", "town", "cit
 class Grid(NamedTuple):
     items: Iterator[Item]
     builder: TableBuilder
-    native_fractions: Collection[int] = ()
-    """The columns with decimals that were stored as numbers. It is whole once `items` end."""
     merges: Iterable[Merge] = ()
     separator: str = ""
     """What the cells were cut at, if they come from text."""
 
 
 def read_grid(grid: Grid) -> SourceTable:
-    items, builder, native_fractions, merges, separator = grid
+    items, builder, merges, separator = grid
     options, spans = builder.options, dict(merges)
     stream = RowStream(without_comments(items, options))
     lines = _head(stream, max(options.header_rows or [0]))
@@ -57,7 +55,7 @@ def read_grid(grid: Grid) -> SourceTable:
         frame.named_width = max(_named_width(header, frame.records), len(options.field_names))
     body = Body(builder, stream, frame, spans, usual_gap)
     body.read()
-    table = builder.finish(body.headers, body.columns_from(native_fractions), margin=frame.width)
+    table = builder.finish(body.headers, margin=frame.width)
     damaged = (row for row in table.set_aside if row.kind.is_damage)
     if not table.row_count and (row := next(damaged, None)):
         raise UnsupportedFormatError(

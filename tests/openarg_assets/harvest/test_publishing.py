@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from openarg_assets.health.checks import HELD, check_portal_tables
-from openarg_assets.health.overview import portal_counts, portal_revisions
+from openarg_assets.query.browse import portal_counts, portal_revisions
 from tests.archives import zipped
 from tests.openarg_assets.ckan_portal import CkanPortal
 from tests.openarg_assets.landing.layer import csv

@@ -245,9 +245,9 @@ LAYOUTS = {
         "footnote footnote",
     ),
     "an open age group in a tall header": (
-        ",Age,,All\ntown,0-64,65+,ages\nA,1,2,3\nB,4,5,9\n",
-        "town age_0_64 age_65 all_ages",
-        "A|1|2|3 B|4|5|9",
+        "town,Men,,Women,\n,young,65+,young,65+\nA,1,2,3,4\nB,4,5,9,7\n",
+        "town men_young men_65 women_young women_65",
+        "A|1|2|3|4 B|4|5|9|7",
         "",
     ),
     "a sum with no label": (

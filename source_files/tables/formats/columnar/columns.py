@@ -56,7 +56,6 @@ def read_columns(
             place = f"{file.name}, table {start.part!r}" if start.part else file.name
             builder = TableBuilder(place, options.within(start.part))
             builder.check_width(len(start.headers))
-            fractions, nested = set[int](), set[int]()
             for message in iter(messages.__next__, TABLE_END):
                 if isinstance(message, Note):
                     builder.note(message)
@@ -65,9 +64,9 @@ def read_columns(
                 size += sum(size_of(values) + len(values) for values in message.columns)
                 file.check_unpacked_size(size)
                 builder.add(list(map(builder.tidy, message.columns)))
-                fractions |= message.fractions
-                nested |= message.nested
-            yield builder.finish([header.strip() for header in start.headers], fractions, nested)
+                builder.fractions |= message.fractions
+                builder.nested |= message.nested
+            yield builder.finish([header.strip() for header in start.headers])
 
 
 def chunk_rows(width: int) -> int:

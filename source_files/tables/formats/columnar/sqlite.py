@@ -93,8 +93,8 @@ def _table(
     db: sqlite3.Connection, table: str, systems: dict[tuple[str, str], str | None], name: str
 ) -> Iterator[columns.Message]:
     declared = _declared_types(db, table)
-    quoted = table.replace('"', '""')
-    cursor = db.execute(f'SELECT * FROM "{quoted}"')
+    [(query,)] = db.execute("""SELECT printf('SELECT * FROM "%w"', ?)""", [table])  # %w quotes it
+    cursor = db.execute(query)
     headers = [column[0] for column in cursor.description]
     yield columns.TableStart(table, headers)
     geometries: dict[int, Reproject | None] = {}

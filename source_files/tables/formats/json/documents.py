@@ -136,13 +136,10 @@ class _Document:
         elif names and len(names) == len(first) and len(set(names)) == len(names):
             table = read_records((_named(names, value) for value in values), builder)
         else:
-            fractions: set[int] = set()
             lists = (value if isinstance(value, list) else [value] for value in values)
-            rows = (
-                GridRow(n, cells_of(cells, fractions, builder)) for n, cells in enumerate(lists, 1)
-            )
+            rows = (GridRow(n, cells_of(cells, builder)) for n, cells in enumerate(lists, 1))
             try:
-                table = read_grid(Grid(rows, builder, fractions))
+                table = read_grid(Grid(rows, builder))
             except UnsupportedFormatError:
                 return
         if table.columns:

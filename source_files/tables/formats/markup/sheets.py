@@ -82,7 +82,9 @@ class _SpooledGrid:
         rows = chain(chain.from_iterable(self._chunks), self._rows)
         padded = (GridRow(line, cells + [""] * (self.width - len(cells))) for line, cells in rows)
         merges = [(start, (min(last, self.height), end)) for start, (last, end) in self._merges]
-        return Grid(padded, TableBuilder(place, options), self.fractions, merges)
+        builder = TableBuilder(place, options)
+        builder.fractions = self.fractions
+        return Grid(padded, builder, merges)
 
 
 def read_html(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable | SourceError]:

@@ -40,15 +40,14 @@ def _grid(messages: Iterator[Any], builder: TableBuilder) -> Grid:
     sheet: Sheet = next(messages)
     if sheet.unsaved_formulas:
         builder.note(NoteKind.UNSAVED_FORMULAS.of(sheet.unsaved_formulas, sheet.first_unsaved))
-    fractions: set[int] = set()
-    return Grid(_items(messages, fractions), builder, fractions, sheet.merges)
+    return Grid(_items(messages, builder), builder, sheet.merges)
 
 
-def _items(chunks: Iterable[Chunk], fractions: set[int]) -> Iterator[Item]:
+def _items(chunks: Iterable[Chunk], builder: TableBuilder) -> Iterator[Item]:
     """A chunk goes as one block, unless it is the last or may have titles or notes in it."""
     for chunk, following in pairwise(chain(chunks, [None])):
         assert chunk is not None
-        fractions |= chunk.fractions
+        builder.fractions |= chunk.fractions
         full = (cells for cells in chunk.columns if "" not in cells and " " not in cells)
         if following and len(list(islice(full, _CELLS_OF_A_RECORD))) == _CELLS_OF_A_RECORD:
             yield Block([pa.array(c, pa.string()) for c in chunk.columns], partial(_rows, chunk))
