@@ -43,7 +43,8 @@ class Lake:
         self.unsaved: LocalStorage | None = None
         """The cached files of a lake that cannot be written, kept until it is closed."""
         self._until_closed = ExitStack()
-        self._accepts_lost_catalog = False
+        self.accepts_lost_catalog = False
+        """Only a rebuild may use a catalog that would show an empty lake."""
         self._files = files
         self._catalog = catalog
         self._scratch = scratch.absolute()
@@ -65,17 +66,13 @@ class Lake:
 
     @property
     def catalog(self) -> Catalog:
-        if self._opened_catalog.is_lost and not self._accepts_lost_catalog:
+        if self._opened_catalog.is_lost and not self.accepts_lost_catalog:
             place = self._catalog if isinstance(self._catalog, Path) else "in Postgres"
             raise LostCatalogError(
                 f"The catalog {place} is missing or new, but {self.storage.uri('')} holds tables. "
                 "No data is lost. To restore it: civiclake catalog rebuild --apply"
             )
         return self._opened_catalog
-
-    def accept_lost_catalog(self) -> None:
-        """Let a rebuild use a catalog that would show everyone else an empty lake."""
-        self._accepts_lost_catalog = True
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -29,10 +29,7 @@ _QUALIFIED_TABLES = (
 
 class Reader:
     def __init__(
-        self,
-        lake: Lake,
-        additions: Additions,
-        connection: duckdb.DuckDBPyConnection,
+        self, lake: Lake, additions: Additions, connection: duckdb.DuckDBPyConnection
     ) -> None:
         self.connection = connection
         self._lake = lake

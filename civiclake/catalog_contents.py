@@ -76,8 +76,17 @@ def iceberg_mirror(home: Home, lake: Lake) -> AbstractContextManager["Mirror"]:
     )
 
 
+def refresh_warehouse(home: Home, lake: Lake) -> None:
+    """If there is one. Its views name files, and fail once one of those is deleted."""
+    if home.warehouse.exists():
+        from catalog_layout.query.warehouse import export_warehouse
+
+        export_warehouse(lake, additions(home), home.warehouse)
+
+
 def follow_removal(home: Home, lake: Lake, *, erasing: str | None = None) -> None:
-    """Take what was just removed out of the Iceberg mirror too, if there is one."""
+    """Take what was just removed out of warehouse.duckdb and the Iceberg mirror too."""
+    refresh_warehouse(home, lake)
     if has_mirror(lake.storage):
         with iceberg_mirror(home, lake) as mirror:
             failures = [each for each in mirror.refresh(erasing=erasing) if each.problem]

@@ -102,7 +102,7 @@ def try_to_adopt(lake: Lake, table: Table, folder: str, **options: bool) -> Writ
 
 
 def _contents(storage: Storage, keys: Iterable[str]) -> dict[str, str]:
-    """What tells the files from others that are later written under the same names."""
+    """A digest and a size, which show if the files are later overwritten."""
     digest, size = hashlib.sha256(), 0
     for key in keys:
         with storage.open(key) as stream:

@@ -28,7 +28,7 @@ class Inventory:
 
     registered: dict[Identity, Partition] = field(default_factory=dict)
     commits: dict[str, Commit] = field(default_factory=dict)
-    """Those that stand, by their records' keys."""
+    """Those in force, by their records' keys."""
     retired: list[Commit] = field(default_factory=list)
     """Those that were replaced or withdrawn, and whose files may still be there."""
     damaged: list[str] = field(default_factory=list)

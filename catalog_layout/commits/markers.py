@@ -105,7 +105,7 @@ class History:
         self.sweep()
 
     def sweep(self) -> None:
-        """Delete versions that lost their number to another, were dropped, or have expired."""
+        """Delete the versions of writers who lost a race, and those dropped or long replaced."""
         storage, marked = self._lake.storage, self.marked()
         if not marked or marked[-1][0] != self._markers[self._number]:
             return  # Another writer is sweeping.

@@ -43,7 +43,7 @@ class RebuildPlan:
 
 
 def plan_rebuild(lake: Lake, logs: Sequence[CommitLog]) -> RebuildPlan:
-    lake.accept_lost_catalog()
+    lake.accepts_lost_catalog = True
     plan = RebuildPlan(drop=orphaned_tables(lake, (t for log in logs for t in log.tables)))
     for log in logs:
         for table in log.tables:
@@ -100,7 +100,7 @@ def _plan_partitions(log: CommitLog, found: Inventory, plan: RebuildPlan) -> Non
             not old or old.under(new.table) != new for old, new in zip(held, wanted, strict=True)
         ):
             plan.register.append(Restoration(key, commit.digest, wanted))
-    if found.damaged:  # What it named cannot be told from what nothing names.
+    if found.damaged:  # It may have named any of the surplus partitions.
         plan.notes += (f"{problem}. What it registered is kept." for problem in found.damaged)
     else:
         # The partition that makes a commit visible is registered last, so it goes first.
@@ -110,7 +110,7 @@ def _plan_partitions(log: CommitLog, found: Inventory, plan: RebuildPlan) -> Non
 def _usable_partitions(
     commit: Commit, declared: Mapping[str, Table], found: Inventory, notes: list[str]
 ) -> list[Partition]:
-    """A commit that lacks a file is left out whole, but it outlives a table that has gone."""
+    """Nothing if the commit lacks a file. Tables no longer declared are skipped."""
     last = commit.partitions[-1]
     pairs = [(p, declared[name]) for p in commit.partitions if (name := str(p.table)) in declared]
     if missing := [key for p, _ in pairs for key in p.file_keys if key not in found.files]:

@@ -20,7 +20,7 @@ from catalog_layout.schema.tables import Column
 Node = dict[str, Any]
 Parameters = Sequence[Any] | Mapping[str, Any]
 
-# In these joins a row's fate does not depend on the other rows of its own table.
+# In these joins, whether a row is matched does not depend on the other rows of its own table.
 _PLAIN_JOINS = {"REGULAR", "CROSS", "NATURAL"}
 # The right side of these is only probed: WHERE cannot see its columns.
 _PROBING_JOINS = {"SEMI", "ANTI"}
@@ -176,7 +176,7 @@ def _constant(node: Node, parameters: Mapping[str, Any]) -> object:
 
 
 def _text(key: Column, value: Any) -> str | None:
-    """The only partition value that can equal the constant. Text can equal 7 in many spellings."""
+    """The one partition value that equals the constant. None if several may: "7" and "07"."""
     comparable = type(value) is str or type(value) is (date if key.type == "DATE" else int)
     try:
         return value_text(key, value) if comparable else None

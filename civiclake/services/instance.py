@@ -1,6 +1,7 @@
 """A home's Dagster instance: its configuration, and opening it in this process."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from civiclake.services.processes import dagster_variables
 from civiclake.services.storage import prepared_storage_url
 
 _WHOLE_SCHEMA = " Expected: "  # Dagster ends its message with pages of it
-_NOTICE = "# Written by civiclake at each start. Change the [dagster] table of civiclake.toml.\n"
+_HEADER = "# Written by civiclake at each start. Change the [dagster] table of civiclake.toml.\n"
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
@@ -50,6 +51,8 @@ def run_dagster_command(home: Home, arguments: Sequence[str]) -> None:
 
     _write_configuration(home)
     os.environ.update(dagster_variables(home))
+    # It recommends `dg`, which knows neither the home nor the graph.
+    warnings.simplefilter("ignore", dg.SupersessionWarning)
     cli.main(arguments, prog_name="civiclake dagster", default_map=defaults(cli))
 
 
@@ -68,7 +71,7 @@ def _write_configuration(home: Home) -> None:
     _lay_over(configuration, home.settings.dagster)
 
     path = home.dagster / "dagster.yaml"
-    text = _NOTICE + yaml.safe_dump(configuration, sort_keys=False)
+    text = _HEADER + yaml.safe_dump(configuration, sort_keys=False)
     if not path.exists() or path.read_text() != text:
         home.dagster.mkdir(exist_ok=True)
         write_atomically(path, text)

@@ -4,7 +4,7 @@ import dagster as dg
 
 PUBLISHERS = dg.DynamicPartitionsDefinition(name="publisher")
 
-# The groups, as they stand from left to right.
+# The asset groups, in the order of the graph.
 SOURCES = "hospital_sources"
 LANDING = "hospital_landing"
 MODELS = "hospital_models"

@@ -73,7 +73,7 @@ def fetch(
             state.failure = f"{error}{_advice(error, publisher_id)}"
             raise HospitalError(state.failure) from None
         state.failure = None
-    assert state.copy, "a server is believed to have nothing new only if it was told of a copy"
+    assert state.copy, "only a conditional request is answered with no file"
     return find_admission(lake, publisher_id, state.copy.source_file_id)
 
 

@@ -4,6 +4,7 @@ import shutil
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
+import duckdb
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -79,6 +80,14 @@ def test_one_file_holds_many_partitions(lab):
     assert lab.rows() == before
     lab.write("day,n\n2026-03-02,6\n2026-04-01,7\n", "-p", "sample=007", "--replace")
     assert [row[0] for row in lab.rows()] == [2, 3, 6, 7]
+
+
+def test_the_warehouse_names_no_file_that_a_drop_deleted(lab):
+    lab.write("sample,n\na,1\nb,2\n")
+    lab.cli("catalog", "export")
+    lab.cli("catalog", "drop", TABLE, "-p", "sample=a", "--apply")
+    with duckdb.connect(lab.home.warehouse, read_only=True) as warehouse:
+        assert warehouse.sql(f"FROM {TABLE}").fetchall() == [(2, "b")]
 
 
 @on_both_stores

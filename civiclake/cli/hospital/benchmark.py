@@ -84,10 +84,14 @@ def remove(
     as_json: JsonOption = False,
 ) -> None:
     """Remove a benchmark. A dry run, unless --apply."""
+    from civiclake.catalog_contents import follow_removal
     from hospital_lakehouse.market.medicare.benchmarks import remove_benchmarks
 
-    with Home.from_environment().lake() as lake:
+    home = Home.from_environment()
+    with home.lake() as lake:
         years = remove_benchmarks(lake, schedule, year, apply=apply)
+        if apply:
+            follow_removal(home, lake)
     status = "removed" if apply else "due"
     records = [{"schedule": schedule, "year": each, "status": status} for each in years]
     print_records(records, ["schedule", "year", "status"], as_json, "Nothing to remove.")

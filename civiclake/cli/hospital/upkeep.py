@@ -76,6 +76,8 @@ def cleanup(
     as_json: JsonOption = False,
 ) -> None:
     """Remove runs that a rebuild has replaced. Archives stay. A dry run, unless --apply."""
+    from civiclake.catalog_contents import refresh_warehouse
+
     home = Home.from_environment()
     with home.lake() as lake:
         if audit:
@@ -83,7 +85,7 @@ def cleanup(
         else:
             removals = retention.clean_up(lake, timedelta(days=soak_days), apply=apply)
             if any(each.status == "removed" for each in removals):
-                _refresh_warehouse(home, lake)
+                refresh_warehouse(home, lake)
     shown = ["publisher_id", "run_id", "status", "decided_at" if audit else "replaced_at"]
     if_none = "No run has been removed." if audit else "No run has been replaced."
     print_records(list(map(asdict, removals)), shown, as_json, if_none)
@@ -116,7 +118,6 @@ def remove(
         if apply:
             forget_removed(lake, home.plan_rules())
             follow_removal(home, lake, erasing="hospital")
-            _refresh_warehouse(home, lake)
     shown = ["publisher_id", "file", "source_file_id", "run_id", "status"]
     print_records(list(map(asdict, removals)), shown, as_json, f"{publisher} has no files.")
     if has_entry:
@@ -152,12 +153,3 @@ def _verified(lake: Lake, run: Run) -> dict[str, str]:
 
 def _record(run: Run, status: str) -> dict[str, str]:
     return dict(zip(_RUN_COLUMNS, (run.publisher_id, run.period, run.run_id, status), strict=True))
-
-
-def _refresh_warehouse(home: Home, lake: Lake) -> None:
-    """Its views name files, and may be older than the rebuild. Dagster refreshes it hourly."""
-    if home.warehouse.exists():
-        from catalog_layout.query.warehouse import export_warehouse
-        from civiclake.catalog_contents import additions
-
-        export_warehouse(lake, additions(home), home.warehouse)

@@ -119,3 +119,13 @@ def test_a_run_s_files_have_field_ids_and_statistics_of_their_partition(home, in
             [column] = (c for c in group["columns"] if c["path_in_schema"] == "publisher_id")
             assert (column["statistics"]["min"], column["statistics"]["max"]) == ("elm", "elm")
     assert pl.read_parquet(path, hive_partitioning=False).width > 4
+
+
+def test_a_removed_benchmark_leaves_the_mirror_at_once(cli, home, outsider, tmp_path):
+    (tmp_path / "own.csv").write_text("code,amount\n70551,300\n")
+    for year in (2025, 2026):
+        cli("hospital", "benchmark", "add", tmp_path / "own.csv", "--name", "own", "--year", year)
+    cli("catalog", "iceberg")
+    cli("hospital", "benchmark", "remove", "own", "--year", 2026, "--apply")
+    rates = outsider(home.path / "iceberg.sqlite").scan("hospital.medicare_rate").collect()
+    assert set(rates["year"]) == {2025}

@@ -140,7 +140,8 @@ def test_plain_dagster_dev_loads_the_graph_on_the_homes_postgres(home, tmp_path)
 
 
 def test_dagsters_own_commands_need_no_module_and_share_the_history(cli, home, postgres_url):
-    cli.process("dagster", "asset", "materialize", "--select", "catalog/warehouse")
+    done = cli.process("dagster", "asset", "materialize", "--select", "catalog/warehouse")
+    assert "Warning" not in done.stderr
     assert home.warehouse.exists()
     cli.process("dagster", "job", "launch", "-j", "check_catalog")
     with open_instance(home) as instance:
