@@ -1,6 +1,7 @@
 """The catalog in SQLite or Postgres."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice, product, takewhile
 from math import prod
 from pathlib import Path
@@ -8,14 +9,42 @@ from pathlib import Path
 import msgspec
 import sqlalchemy as sa
 
-from catalog_layout.backends.catalog import Catalog
-from catalog_layout.backends.sql_schema import LOST, Database, formats, partitions, tables
+from catalog_layout.backends.catalog import FORMAT_VERSION, Catalog
+from catalog_layout.errors import CatalogError, NewerFormatError
 from catalog_layout.schema.partitions import Filters, Partition, Values, allows, folder_name
 from catalog_layout.schema.tables import Table, require_compatible
 
 PATHS_PER_STATEMENT = 500
 # With more combinations of leading values than this, the table's whole range is read instead.
 MAX_RANGES = 200
+
+SQLITE_WAIT_SECONDS = 120
+POSTGRES_SCHEMA = "civiclake_catalog"
+# Stands beside the format version until the catalog is rebuilt.
+LOST = 0
+
+metadata = sa.MetaData()
+
+formats = sa.Table("catalog_format", metadata, sa.Column("version", sa.Integer, primary_key=True))
+
+tables = sa.Table(
+    "catalog_table",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("declaration", sa.Text, nullable=False),
+)
+
+partitions = sa.Table(
+    "catalog_partition",
+    metadata,
+    # The table's name and the escaped values, as a path that ends in "/". It sorts by bytes,
+    # so the partitions that share leading values are one range of the primary key.
+    sa.Column(
+        "path", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True
+    ),
+    sa.Column("entry", sa.Text, nullable=False),
+    sqlite_with_rowid=False,
+)
 
 _Entry = tuple[Values, str, tuple[str, ...], dict[str, str], bool]
 _entry_decoder = msgspec.json.Decoder(_Entry)
@@ -24,64 +53,118 @@ _entry_decoder = msgspec.json.Decoder(_Entry)
 class SqlCatalog(Catalog):
     def __init__(self, place: Path | str, has_commits: Callable[[], bool]) -> None:
         """`place` is the path of a SQLite file, or the URL of a Postgres database."""
-        self._database = Database(place, has_commits)
-        self.is_lost = self._database.is_lost
+        self._is_postgres = not isinstance(place, Path)
+        if isinstance(place, Path):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            self._label = f"The catalog {place}"
+            self._engine = sa.create_engine(
+                sa.URL.create("sqlite", database=str(place)),
+                connect_args={"timeout": SQLITE_WAIT_SECONDS},
+            )
+        else:
+            url = sa.make_url(place).set(drivername="postgresql+psycopg")
+            self._label = f"The catalog in Postgres database {url.database!r}"
+            self._engine = sa.create_engine(
+                url,
+                pool_pre_ping=True,
+                execution_options={"schema_translate_map": {None: POSTGRES_SCHEMA}},
+            )
+        self.is_lost = LOST in self._prepare(has_commits)
 
     def tables(self) -> list[Table]:
-        with self._database.transaction() as connection:
+        with self._transaction() as connection:
             declarations = connection.scalars(sa.select(tables.c.declaration)).all()
         return sorted((msgspec.json.decode(text, type=Table) for text in declarations), key=str)
 
     def find_table(self, database: str, name: str) -> Table | None:
-        with self._database.transaction() as connection:
+        with self._transaction() as connection:
             return _find_table(connection, f"{database}.{name}")
 
     def declare(self, tables: Iterable[Table], *, redeclare: bool = False) -> None:
-        with self._database.transaction(writing=True) as connection:
+        with self._transaction(writing=True) as connection:
             _declare(connection, tables, redeclare)
 
     def drop(self, table: Table) -> None:
-        with self._database.transaction(writing=True) as connection:
+        with self._transaction(writing=True) as connection:
             connection.execute(partitions.delete().where(_under(_path(table, ()))))
             connection.execute(tables.delete().where(tables.c.name == str(table)))
 
     def register(self, partitions: Sequence[Partition], *, redeclare: bool = False) -> None:
         for partition in partitions:
             partition.require_within_limits()
-        with self._database.transaction(writing=True) as connection:
+        with self._transaction(writing=True) as connection:
             _declare(connection, dict.fromkeys(p.table for p in partitions), redeclare)
             _delete(connection, partitions)
             _insert(connection, partitions)
 
     def unregister(self, partitions: Sequence[Partition]) -> None:
-        with self._database.transaction(writing=True) as connection:
+        with self._transaction(writing=True) as connection:
             _delete(connection, partitions)
 
     def get(self, table: Table, values: Iterable[Values]) -> list[Partition]:
         paths = {_path(table, each) for each in values}
         queries = (sa.select(partitions.c.entry).where(among) for among in _among(paths))
-        with self._database.transaction() as connection:
+        with self._transaction() as connection:
             return _decoded(table, chain.from_iterable(map(connection.scalars, queries)))
 
     def partitions(self, table: Table, filters: Filters | None = None) -> list[Partition]:
         filters = filters or {}
         query = sa.select(partitions.c.entry).where(_narrowing(table, filters))
-        with self._database.transaction() as connection:
+        with self._transaction() as connection:
             found = _decoded(table, connection.scalars(query))
         return [partition for partition in found if allows(filters, table, partition.values)]
 
     def count(self, table: Table) -> int:
-        with self._database.transaction() as connection:
+        with self._transaction() as connection:
             query = sa.select(sa.func.count()).where(_under(_path(table, ())))
             return connection.execute(query).scalar_one()
 
     def mark_restored(self) -> None:
-        with self._database.transaction(writing=True) as connection:
+        with self._transaction(writing=True) as connection:
             connection.execute(formats.delete().where(formats.c.version == LOST))
         super().mark_restored()
 
     def close(self) -> None:
-        self._database.engine.dispose()
+        self._engine.dispose()
+
+    @contextmanager
+    def _transaction(self, *, writing: bool = False) -> Iterator[sa.Connection]:
+        """Writers take turns. Their transactions are short, and cannot deadlock this way."""
+        try:
+            with self._engine.begin() as connection:
+                if writing and self._is_postgres:
+                    turn = sa.func.pg_advisory_xact_lock(sa.func.hashtext(POSTGRES_SCHEMA))
+                    connection.execute(sa.select(turn))
+                elif writing:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+        except sa.exc.DBAPIError as error:
+            raise CatalogError(f"{self._label} cannot be used: {error.orig}") from error
+
+    def _prepare(self, has_commits: Callable[[], bool]) -> list[int]:
+        with self._transaction() as connection:
+            versions = self._versions(connection)
+        if not versions:
+            with self._transaction(writing=True) as connection:
+                versions = self._versions(connection) or self._create(connection, has_commits())
+        if max(versions) > FORMAT_VERSION:
+            self._engine.dispose()
+            raise NewerFormatError(self._label, max(versions), FORMAT_VERSION)
+        return versions
+
+    def _versions(self, connection: sa.Connection) -> list[int]:
+        schema = POSTGRES_SCHEMA if self._is_postgres else None
+        if not sa.inspect(connection).has_table(formats.name, schema):
+            return []
+        return list(connection.scalars(sa.select(formats.c.version)))
+
+    def _create(self, connection: sa.Connection, is_lost: bool) -> list[int]:
+        if self._is_postgres:
+            connection.execute(sa.schema.CreateSchema(POSTGRES_SCHEMA, if_not_exists=True))
+        metadata.create_all(connection)
+        versions = [FORMAT_VERSION, LOST] if is_lost else [FORMAT_VERSION]
+        connection.execute(formats.insert(), [{"version": version} for version in versions])
+        return versions
 
 
 def _find_table(connection: sa.Connection, name: str) -> Table | None:

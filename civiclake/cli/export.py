@@ -14,7 +14,7 @@ from duckdb import DuckDBPyRelation
 
 from catalog_layout.engine import identifier, literal
 from catalog_layout.storage.local import replacing
-from civiclake.cli.output import FORMULA, SIGNED_NUMBER, ResultRow, RowFormat, distinct, print_rows
+from civiclake.cli.output import FORMULA, SIGNED_NUMBER, OutputRow, RowFormat, distinct, print_rows
 
 if TYPE_CHECKING:
     import pyarrow
@@ -42,7 +42,7 @@ def print_result(result: DuckDBPyRelation, form: RowFormat, output: Path | None 
         _print_json(result)
 
 
-def save_rows(columns: Sequence[str], rows: Iterable[ResultRow], output: Path) -> None:
+def save_rows(columns: Sequence[str], rows: Iterable[OutputRow], output: Path) -> None:
     """For Parquet, the types come from the values, so all rows are held in memory."""
     match output.suffix.lower():
         case ".csv":

@@ -23,7 +23,7 @@ SIZING_ROWS = 1000
 # A longer cell is printed whole, but does not widen its column.
 MAX_COLUMN_WIDTH = 80
 
-ResultRow = Sequence[Any]
+OutputRow = Sequence[Any]
 
 
 class RowFormat(StrEnum):
@@ -95,7 +95,7 @@ def print_fields(fields: Mapping[str, object]) -> None:
 
 def print_rows(
     columns: Sequence[str],
-    rows: Iterable[ResultRow],
+    rows: Iterable[OutputRow],
     form: RowFormat = RowFormat.TABLE,
     output: Path | None = None,
 ) -> None:
@@ -159,7 +159,7 @@ def progress(description: str, *, in_bytes: bool = False) -> Iterator[Callable[.
         yield report
 
 
-def _print_table(columns: Sequence[str], rows: Iterator[ResultRow]) -> None:
+def _print_table(columns: Sequence[str], rows: Iterator[OutputRow]) -> None:
     first = list(islice(rows, SIZING_ROWS))
     layout = []
     for index, name in enumerate(columns):
@@ -193,7 +193,7 @@ def _table_cell(value: Any) -> str:
     return _printable(as_text(value))
 
 
-def _print_csv(columns: Sequence[str], rows: Iterator[ResultRow]) -> None:
+def _print_csv(columns: Sequence[str], rows: Iterator[OutputRow]) -> None:
     lines: Iterable[Iterable[Any]] = (map(_csv_cell, row) for row in chain([columns], rows))
     if sys.stdout.isatty():
         lines = ([_printable(as_text(cell)) for cell in line] for line in lines)
@@ -213,7 +213,7 @@ def _csv_cell(value: object) -> object:
     return value if value is None or type(value) in (int, float) else as_text(value)
 
 
-def _print_objects(columns: Sequence[str], rows: Iterator[ResultRow]) -> None:
+def _print_objects(columns: Sequence[str], rows: Iterator[OutputRow]) -> None:
     keys = distinct(columns)
     opening = "[\n"
     for row in rows:

@@ -11,7 +11,7 @@ from typing import Any
 
 import xlsxwriter
 
-from civiclake.cli.output import ResultRow, as_text
+from civiclake.cli.output import OutputRow, as_text
 from civiclake.errors import CiviclakeError
 
 MAX_ROWS = 1_048_575
@@ -24,7 +24,7 @@ _TIME_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:
 _OTHER_FILES = "Write .parquet or .csv, or ask for less."
 
 
-def write_workbook(columns: Sequence[str], rows: Iterable[ResultRow], path: Path) -> None:
+def write_workbook(columns: Sequence[str], rows: Iterable[OutputRow], path: Path) -> None:
     if len(columns) > MAX_COLUMNS:
         raise CiviclakeError(f"A sheet holds {MAX_COLUMNS:,} columns. {_OTHER_FILES}")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as spool:

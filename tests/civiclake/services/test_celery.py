@@ -12,7 +12,7 @@ import psycopg
 import pytest
 from dagster_graphql import DagsterGraphQLClient
 
-from catalog_layout.backends.sql_schema import POSTGRES_SCHEMA
+from catalog_layout.backends.sql_catalog import POSTGRES_SCHEMA
 from civiclake.home import Home
 from civiclake.services.instance import open_instance
 from civiclake.services.processes import stop_everything
