@@ -103,6 +103,11 @@ def no_text(length: int) -> pa.Array:
     return pa.nulls(length, pa.string())
 
 
+def sparse_text(texts: Mapping[int, str], length: int) -> pa.Array:
+    """A column with these texts in their rows, and NULL in the others."""
+    return pa.array(map(texts.get, range(length)), pa.string()) if texts else no_text(length)
+
+
 def is_filled(column: pa.Array) -> Flags:
     return column.is_valid().to_numpy(zero_copy_only=False)
 

@@ -14,6 +14,7 @@ from hospital_lakehouse.readers.batches import (
     end_to_end,
     is_filled,
     no_text,
+    sparse_text,
     split_modifiers,
     tidy,
 )
@@ -40,7 +41,7 @@ class Cells:
         texts: pa.LargeBinaryArray,
         positions: Numbers,
         header: HeaderRow,
-        dialect: RowParser,
+        parser: RowParser,
         inspection: Inspection,
         wanted: Collection[int],
     ) -> None:
@@ -51,14 +52,14 @@ class Cells:
         """Marks a row that is too long but may be sound. With any other fault, it has shifted."""
         self._header = header
         self._inspection = inspection
-        self._dialect = dialect
+        self._parser = parser
         self._wanted = wanted
         self._too_long: dict[int, str] = {}
         self._odd_length: dict[int, str] = {}
         self._columns = self._regular(texts) or self._in_slices(texts)
 
     def named(self, names: Iterable[str], rows: Numbers | None = None) -> dict[str, pa.Array]:
-        """Of all rows, or of the chosen ones. Modifiers come as lists."""
+        """These columns, trimmed, of all rows or of the chosen ones. Modifiers come as lists."""
         columns = {name: self._column(self._header.columns, name) for name in names}
         chosen = {n: tidy(c if rows is None else _at(c, rows)) for n, c in columns.items()}
         if "modifier_codes" in chosen:
@@ -103,11 +104,11 @@ class Cells:
                 return every_row, every_row
         return every_row[differs], np.cumsum(differs) - 1
 
-    def rates(self, signs: Sequence[str]) -> Stacked:
-        """A block holds a rate where it has one of the `signs`, and a tall row also by a payer."""
+    def rates(self, evidence: Sequence[str]) -> Stacked:
+        """One rate for each payer block that names a payer, or fills one of the `evidence`."""
         blocks = self._header.blocks or [PayerBlock([])]
         columns = [block.columns for block in blocks]
-        stacked = self._stack(columns, RATE_COLUMNS.values(), (*signs, "payer_name"), np.True_)
+        stacked = self._stack(columns, RATE_COLUMNS.values(), (*evidence, "payer_name"), np.True_)
         rates = stacked.columns
         if self._header.is_wide:
             payers = ["".join(block.names[:1]) for block in blocks]
@@ -127,18 +128,21 @@ class Cells:
         self,
         blocks: Sequence[Mapping[str, int]],
         names: Iterable[str],
-        signs: Sequence[str],
+        evidence: Sequence[str],
         rows: Flags | np.bool_,
     ) -> Stacked:
+        """One entry for each block, in each of the `rows`, that fills one of the `evidence`."""
         length = len(self.positions)
 
         def one_column(name: str) -> pa.Array | None:
             columns = [self._column(block, name) for block in blocks]
             is_empty = all(column.null_count == length for column in columns)
-            return None if is_empty else pa.concat_arrays(columns) if blocks[1:] else columns[0]
+            if is_empty:
+                return None
+            return columns[0] if len(columns) == 1 else pa.concat_arrays(columns)
 
         joined = {name: one_column(name) for name in names}
-        filled = _any_filled((joined[name] for name in signs), len(blocks) * length)
+        filled = _any_filled((joined[name] for name in evidence), len(blocks) * length)
         row, block = np.nonzero((filled.reshape(len(blocks), length) & rows).T)
         places = pa.array(block * length + row)
         columns = {
@@ -147,37 +151,39 @@ class Cells:
         }
         columns = self._without_fillers(columns, self.positions[row])
         # Cells are trimmed only once stacked, and some then turn out to have held nothing.
-        return _kept(Stacked(columns, row, block), _any_filled(map(columns.get, signs), len(row)))
+        return _kept(
+            Stacked(columns, row, block), _any_filled(map(columns.get, evidence), len(row))
+        )
 
     def _column(self, columns: Mapping[str, int], name: str) -> pa.Array:
         return self._columns.get(columns.get(name, -1), self._nulls)
 
     def _regular(self, texts: pa.LargeBinaryArray) -> dict[int, pa.Array] | None:
         text = end_to_end(texts)
-        return self._dialect.columns(text, len(texts), self._header.width, self._wanted)
+        return self._parser.columns(text, len(texts), self._header.width, self._wanted)
 
     def _in_slices(self, texts: pa.LargeBinaryArray) -> dict[int, pa.Array]:
-        """So that an odd row slows only its neighbours, and Python holds few cells at a time."""
+        """Parse in slices, so that only those with a row of odd length go through Python."""
         step = len(texts) // _SLICES + 1
         slices = [
             self._regular(some := texts[first : first + step]) or self._fitted(some, first)
             for first in range(0, len(texts) or 1, step)
         ]
-        self.malformed = pa.array(map(self._too_long.get, range(len(texts))), pa.string())
-        self.odd_length = pa.array(map(self._odd_length.get, range(len(texts))), pa.string())
+        self.malformed = sparse_text(self._too_long, len(texts))
+        self.odd_length = sparse_text(self._odd_length, len(texts))
         return {i: pa.concat_arrays([columns[i] for columns in slices]) for i in self._wanted}
 
     def _fitted(self, texts: pa.LargeBinaryArray, first: int) -> dict[int, pa.Array]:
         """Fill short rows. A long one is read if its surplus is blank, or the rest of its notes."""
-        rows, separator = self._dialect.cells_of_rows(end_to_end(texts)), self._dialect.separator
+        rows, separator = self._parser.cells_of_rows(end_to_end(texts)), self._parser.separator
         width = self._header.width
         ends_in_notes = self._header.columns.get(NOTES) == width - 1
         odd = [row for row, cells in enumerate(rows) if len(cells) != width]
         self._note("row_length_differs", self.positions[first:][odd])
+        tail_start = width - 1 if ends_in_notes else width
         for row in (row for row in odd if len(rows[row]) > width):
             cells = rows[row]
-            tail = separator.join(cells[width - ends_in_notes :])
-            tail = tail.rstrip(separator + " ")
+            tail = separator.join(cells[tail_start:]).rstrip(separator + " ")
             reason = f"the row has {len(cells)} cells, and the header has {width}"
             if len(cells) > self._header.usual_row_width:
                 self._odd_length[first + row] = reason
@@ -204,10 +210,10 @@ class Cells:
     def _note_formatted(self, columns: Mapping[str, pa.Array], positions: Numbers) -> None:
         for name in AMOUNTS & columns.keys():
             column = columns[name]
-            characters = (
-                column.buffers()[2].to_pybytes() if column.null_count < len(column) else b""
-            )
-            if characters.translate(None, b"0123456789."):
+            if column.null_count == len(column):
+                continue
+            *_, characters = column.buffers()  # One look at them all spares most files the pattern.
+            if characters.to_pybytes().translate(None, b"0123456789."):
                 odd = pc.indices_nonzero(pc.match_substring_regex(column, "[^0-9.]"))
                 self._note("number_formatted", positions[odd.to_numpy()], name)
 
@@ -226,7 +232,7 @@ def _any_filled(columns: Iterable[pa.Array | None], length: int) -> Flags:
 
 
 def _at(column: pa.Array, rows: Numbers) -> pa.Array:
-    """`rows` are distinct and in order, so as many as the column has are all of them."""
+    """`take`, without the copy where `rows`, which are distinct and in order, are all rows."""
     return column if len(rows) == len(column) else column.take(rows)
 
 

@@ -73,7 +73,7 @@ class HeaderRow:
     """By the number in `code|1`: the columns of its `code` and its `code_type`."""
     blocks: list[PayerBlock] = field(default_factory=list)
     usual_row_width: int = 0
-    """That of the shortest of the first rows. Some programs end each row with a separator."""
+    """The fewest cells in any of the first rows. Some programs end each row with a separator."""
 
     @property
     def is_wide(self) -> bool:
@@ -162,7 +162,7 @@ def _read_columns(row: int, names: list[str], file_name: str, inspection: Inspec
 
 
 def _split_name(name: str) -> tuple[str, list[str]]:
-    """A column's name without its payer and plan, and those."""
+    """`count|Acme|Gold` gives the keyword `count`, and the payer and plan `["Acme", "Gold"]`."""
     first, *rest = (part.strip() for part in name.split("|"))
     if _keyword(first) == "standard_charge" and rest:
         return _keyword(f"{first}|{rest[-1]}"), rest[:-1] if any(rest[:-1]) else []

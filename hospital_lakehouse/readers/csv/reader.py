@@ -16,8 +16,14 @@ from duckdb import DuckDBPyConnection
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.models.declarations import Extent, models
 from hospital_lakehouse.models.findings import Inspection
-from hospital_lakehouse.readers.batches import RAW_BATCH_BYTES, Batch, raw_batch, register
-from hospital_lakehouse.readers.csv.cells import Cells, is_filled
+from hospital_lakehouse.readers.batches import (
+    RAW_BATCH_BYTES,
+    Batch,
+    is_filled,
+    raw_batch,
+    register,
+)
+from hospital_lakehouse.readers.csv.cells import Cells
 from hospital_lakehouse.readers.csv.header import GROUP_COLUMNS, ITEM_COLUMNS, read_top
 from hospital_lakehouse.readers.csv.index import ENTRY, Entries, ItemIndex
 from hospital_lakehouse.readers.csv.rows import RowParser
@@ -45,7 +51,7 @@ class CsvReader:
         self._file, self._encoding, self._inspection = file, encoding, inspection
         with open_utf8(file, encoding) as stream:
             self._separator = find_separator(stream.read(SAMPLE_BYTES))
-        self._dialect = RowParser(self._separator.character, file.name)
+        self._parser = RowParser(self._separator.character, file.name)
         self.envelope, self._header = read_top(self._top_rows(), file.name, inspection)
         self.places = {
             model.ordinals[-1]: "'row ' || source_position"
@@ -79,19 +85,19 @@ class CsvReader:
             yield from blocks_of(stream, size)
 
     def _top_rows(self) -> Iterator[tuple[int, list[str]]]:
-        for numbers, _, texts in self._dialect.split(self._blocks(TOP_BLOCK_BYTES)):
+        for numbers, _, texts in self._parser.split(self._blocks(TOP_BLOCK_BYTES)):
             yield from zip(
-                numbers.tolist(), map(self._dialect.cells, texts.to_pylist()), strict=True
+                numbers.tolist(), map(self._parser.cells, texts.to_pylist()), strict=True
             )
 
     def _index_rows(self) -> Iterator[Batch]:
-        """Have each block of the rows under the header indexed."""
-        blocks = self._text.passing(self._blocks(RAW_BATCH_BYTES))
-        for numbers, starts, texts in self._dialect.split(blocks):
+        """The first pass: a batch for each block of the rows under the header, which indexes it."""
+        blocks = self._text.first_pass(self._blocks(RAW_BATCH_BYTES))
+        for numbers, starts, texts in self._parser.split(blocks):
             skipped = int(np.searchsorted(numbers, self._header.row, side="right"))
             if not len(texts := texts[skipped:]):
                 continue
-            self._dialect.require_whole(texts[-1].as_py(), numbers[-1], self._header.used_width)
+            self._parser.require_whole(texts[-1].as_py(), numbers[-1], self._header.used_width)
             entries = np.zeros(len(texts), ENTRY)
             entries["position"], entries["start"] = numbers[skipped:], starts[skipped:]
             entries["length"] = pc.binary_length(texts)
@@ -160,4 +166,4 @@ class CsvReader:
     def _cells(
         self, texts: pa.Array, entries: Entries, wanted: Sequence[int], inspection: Inspection
     ) -> Cells:
-        return Cells(texts, entries["position"], self._header, self._dialect, inspection, wanted)
+        return Cells(texts, entries["position"], self._header, self._parser, inspection, wanted)

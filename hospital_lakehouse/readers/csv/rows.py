@@ -22,7 +22,7 @@ class Rows(NamedTuple):
     """Rows that are not blank."""
 
     numbers: Numbers
-    """They count from 1, and blank rows too, as in a spreadsheet."""
+    """As in a spreadsheet: from 1, with blank rows counted."""
     starts: Numbers
     """Where each begins in the text."""
     texts: pa.LargeBinaryArray
@@ -43,7 +43,7 @@ class RowParser:
             ends, is_left_open, has_padded_quote = scan(text, self.separator)
             self._has_padded_quote |= has_padded_quote
             bounds = np.append(0, ends)
-            yield self._filled(number, start, text, bounds)
+            yield self._without_blank_rows(number, start, text, bounds)
             number, start, rest = number + len(ends), start + bounds[-1], text[bounds[-1] :]
             if len(rest) > MAX_ROW_BYTES:
                 raise UnreadableFileError(
@@ -52,14 +52,16 @@ class RowParser:
                 )
         if is_left_open:
             raise self._cut_off(number, "a quoted cell is never closed")
-        yield self._filled(number, start, rest, np.array([0, len(rest)]))
+        yield self._without_blank_rows(number, start, rest, np.array([0, len(rest)]))
 
     def require_whole(self, text: bytes, number: int, width: int) -> None:
         """A row without a line end is the file's last, and must have all of its cells."""
         if not text.endswith((b"\n", b"\r")) and (found := len(self.cells(text))) < width:
             raise self._cut_off(number, f"it has {found} of {width} cells")
 
-    def _filled(self, first_number: int, start: int, text: bytes, bounds: Numbers) -> Rows:
+    def _without_blank_rows(
+        self, first_number: int, start: int, text: bytes, bounds: Numbers
+    ) -> Rows:
         texts = cut_at(text, bounds)
         rows = pc.indices_nonzero(pc.invert(pc.match_substring_regex(texts, self._blank)))
         kept = rows.to_numpy().astype(np.int64)
@@ -77,14 +79,14 @@ class RowParser:
         return self.cells_of_rows(text)[0]
 
     def cells_of_rows(self, text: bytes | pa.Buffer) -> list[list[str]]:
-        """Slow, and takes rows of any length."""
+        """Parse with Python, which is slow, and takes rows of any number of cells."""
         lines = io.StringIO(str(text, "utf-8"), newline="")
         return list(csv.reader(lines, delimiter=self.separator, skipinitialspace=True))
 
     def columns(
         self, text: bytes | pa.Buffer, rows: int, width: int, wanted: Collection[int]
     ) -> dict[int, pa.Array] | None:
-        """Fast, and gives None unless each row has `width` cells."""
+        """Parse the `wanted` columns with Arrow. None unless each row has `width` cells."""
         if self._has_padded_quote:
             text = without_padding(text, self.separator)
         names = [str(index) for index in wanted]
@@ -107,7 +109,8 @@ class RowParser:
             )
         except pa.ArrowInvalid:
             return None
-        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         if len(table) != rows:
             return None
+        # Combining copies even a single chunk.
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         return dict(zip(wanted, columns, strict=True))

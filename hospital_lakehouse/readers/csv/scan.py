@@ -1,7 +1,12 @@
 """Find where the rows of CSV text end, without a look at each byte from Python.
 
-Quotes come in runs, and only a run of odd length can open or close a cell. One at the start of a
-cell does either. After any other no cell is open: it closed one, or is text, as in 3.5".
+A line end closes a row unless it is inside a quoted cell, and the quotes alone tell that:
+
+1. Adjacent quotes form a run. A run of even length, such as the escape `""`, changes nothing.
+2. An odd run at the start of a cell toggles: it opens a quoted cell, or closes the open one.
+3. An odd run anywhere else resets: it closes the open cell, or is plain text, as in 3.5".
+
+So a cell is open wherever the number of toggles since the last reset is odd.
 """
 
 from typing import NamedTuple
@@ -30,19 +35,20 @@ class _Quotes:
 
     def __init__(self, text: NDArray[np.uint8], separator: str) -> None:
         self.runs, is_odd = _quote_runs(text)
-        self.leads = _spaces_start(self.runs, text)
-        before = np.where(self.leads > 0, text[self.leads - 1], _NEWLINE)
+        self.padding_starts = _spaces_start(self.runs, text)
+        before = np.where(self.padding_starts > 0, text[self.padding_starts - 1], _NEWLINE)
         starts_cell = (before == ord(separator)) | (before == _NEWLINE) | (before == _RETURN)
-        self.is_padded = starts_cell & (self.leads < self.runs)
+        self.is_padded = starts_cell & (self.padding_starts < self.runs)
         self._odd_runs = self.runs[is_odd]
-        self._closers = np.append(-1, np.flatnonzero(~starts_cell[is_odd]))
+        # As indexes of odd runs. The start of the text counts as a reset too.
+        self._resets = np.append(-1, np.flatnonzero(~starts_cell[is_odd]))
 
     def enclose(self, offsets: Numbers) -> Flags:
         """Whether a quoted cell is open at each offset."""
-        passed = np.searchsorted(self._odd_runs, offsets)
-        # No cell is open after an odd run in mid-cell. Each odd run since opened or closed one.
-        last_closer = self._closers[np.searchsorted(self._closers, passed) - 1]
-        return (passed - last_closer - 1) % 2 == 1
+        runs_before = np.searchsorted(self._odd_runs, offsets)
+        last_reset = self._resets[np.searchsorted(self._resets, runs_before) - 1]
+        toggles = runs_before - last_reset - 1
+        return toggles % 2 == 1
 
 
 def scan(block: bytes, separator: str) -> Scan:
@@ -57,7 +63,7 @@ def without_padding(rows: bytes | pa.Buffer, separator: str) -> pa.Buffer:
     """The rows without the spaces before an opening quote, which Arrow would then take for text."""
     text = np.frombuffer(rows, np.uint8)
     quotes = _Quotes(text, separator)
-    starts, ends = quotes.leads[quotes.is_padded], quotes.runs[quotes.is_padded]
+    starts, ends = quotes.padding_starts[quotes.is_padded], quotes.runs[quotes.is_padded]
     opens = ~quotes.enclose(ends)
     lengths = (ends - starts)[opens]
     spaces = np.repeat(starts[opens], lengths) + ordinals_within(lengths)
@@ -66,6 +72,7 @@ def without_padding(rows: bytes | pa.Buffer, separator: str) -> pa.Buffer:
 
 def _spaces_start(offsets: Numbers, text: NDArray[np.uint8]) -> Numbers:
     """Where the spaces before each offset start. Without any, that is the offset itself."""
+    # One space is the usual padding, and can be found without a pass over the text.
     starts = offsets - ((offsets > 0) & (text[offsets - 1] == _SPACE))
     several = np.flatnonzero((starts > 0) & (text[starts - 1] == _SPACE))
     if len(several):
@@ -76,18 +83,18 @@ def _spaces_start(offsets: Numbers, text: NDArray[np.uint8]) -> Numbers:
 
 
 def _quote_runs(text: NDArray[np.uint8]) -> tuple[Numbers, NDArray[np.bool_] | slice]:
-    """Where each run starts, and which runs are odd."""
+    """Where each run of quotes starts, and an index that selects those of odd length."""
     quotes = _offsets_of(_QUOTE, text)
     follows_quote = text[quotes - 1] == _QUOTE
     follows_quote[:1] = False
     if not follows_quote.any():
         return quotes, slice(None)
     firsts = np.flatnonzero(~follows_quote)
-    return quotes[firsts], np.diff(firsts, append=len(quotes)) & 1 == 1
+    return quotes[firsts], np.diff(firsts, append=len(quotes)) % 2 == 1
 
 
 def _line_ends(block: bytes, text: NDArray[np.uint8]) -> Numbers:
-    """A return at the very end is none yet, since a newline may follow in the next block."""
+    """Offsets of each LF and each lone CR. A final CR waits: the next block may open with LF."""
     newlines = _offsets_of(_NEWLINE, text)
     if b"\r" not in block:
         return newlines
@@ -96,5 +103,8 @@ def _line_ends(block: bytes, text: NDArray[np.uint8]) -> Numbers:
 
 
 def _offsets_of(byte: int, text: NDArray[np.uint8]) -> Numbers:
-    starts = range(0, len(text) or 1, _CACHED_BYTES)
-    return np.concatenate([np.flatnonzero(text[s : s + _CACHED_BYTES] == byte) + s for s in starts])
+    parts = [
+        start + np.flatnonzero(text[start : start + _CACHED_BYTES] == byte)
+        for start in range(0, max(len(text), 1), _CACHED_BYTES)
+    ]
+    return np.concatenate(parts)

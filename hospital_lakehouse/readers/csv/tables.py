@@ -5,7 +5,14 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
-from hospital_lakehouse.readers.batches import Flags, Numbers, is_filled, no_text, ordinals_within
+from hospital_lakehouse.readers.batches import (
+    Flags,
+    Numbers,
+    is_filled,
+    no_text,
+    ordinals_within,
+    sparse_text,
+)
 from hospital_lakehouse.readers.csv.cells import ALLOWED_AMOUNTS, CHARGES, Cells
 from hospital_lakehouse.readers.csv.header import GROUP_COLUMNS, ITEM_COLUMNS, NOTES
 from hospital_lakehouse.readers.csv.index import Entries
@@ -55,8 +62,7 @@ class ItemTables:
         groups = tables["stated_group"].drop_columns("malformed")
         notes = {group: " | ".join(sorted(texts)) for group, texts in self._notes.items()}
         for name, remarks in ((NOTES, notes), ("malformed", self._malformed)):
-            texts = list(map(remarks.get, range(len(groups))))
-            groups = groups.append_column(name, pa.array(texts, pa.string()))
+            groups = groups.append_column(name, sparse_text(remarks, len(groups)))
         return tables | {"stated_group": groups}
 
     def _rate_ordinals(self, opens_group: Flags, row_of_rate: Numbers) -> Numbers:
@@ -70,7 +76,7 @@ class ItemTables:
         return ordinals
 
     def _keep_remarks(self, cells: Cells, entries: Entries, has_no_rate: Flags) -> None:
-        """What any of a group's rows say of the group, and not of a rate."""
+        """Collect the notes and faults that belong to a group, and not to one of its rates."""
         group_of_row = self._group_count + np.cumsum(entries["opens_group"]) - 1
         self._group_count = int(group_of_row[-1]) + 1
         rows = np.flatnonzero(has_no_rate | self._is_wide)

@@ -14,7 +14,6 @@ from source_files.unpack import SourceFile
 
 # Mapped pages count as the process's memory, so only this much is mapped at a time.
 WINDOW_BYTES = 8 << 20
-_NO_ROWS = pa.array([], pa.large_binary())
 
 
 class StoredText:
@@ -25,15 +24,15 @@ class StoredText:
         self._path = scratch / "rows.csv" if self._is_copy else file.path
         self._skipped = 0
 
-    def passing(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        """The first reading of the text goes through here."""
+    def first_pass(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """Pass the file's blocks on, and store them if a copy is needed."""
         if self._is_copy:
             with self._path.open("wb") as copy:
                 for block in blocks:
                     copy.write(block)
                     yield block
             return
-        # What is left of the file's size is a byte-order mark, or Excel's `sep=` line.
+        # The blocks lack any byte-order mark and Excel's `sep=` line, which shift every offset.
         self._skipped = self._path.stat().st_size
         for block in blocks:
             self._skipped -= len(block)
@@ -41,23 +40,29 @@ class StoredText:
 
     def fetch(self, entries: Entries) -> pa.LargeBinaryArray:
         """The rows, each with a line end."""
+        if not len(entries):
+            return pa.array([], pa.large_binary())
         order = np.argsort(entries["start"], kind="stable")
         starts = entries["start"][order] + self._skipped
         spans = np.stack([starts, starts + entries["length"][order]], axis=1)
-        window_numbers = (starts - starts[:1]) // WINDOW_BYTES
+        window_numbers = (starts - starts[0]) // WINDOW_BYTES
         windows = np.split(spans, np.flatnonzero(np.diff(window_numbers)) + 1)
         with self._path.open("rb") as file:
-            parts = [_rows_in(file, window) for window in windows if len(window)]
-        if parts and not (last := parts[-1][-1].as_py()).endswith((b"\n", b"\r")):
-            parts[-1:] = parts[-1][:-1], pa.array([last + b"\n"], pa.large_binary())
-        rows = parts[0] if len(parts) == 1 else pa.concat_arrays([_NO_ROWS, *parts])
-        return rows if (np.diff(order) > 0).all() else rows.take(np.argsort(order, kind="stable"))
+            parts = [_rows_in(file, window) for window in windows]
+        last_row = parts[-1][-1].as_py()
+        if not last_row.endswith((b"\n", b"\r")):
+            parts[-1] = parts[-1][:-1]
+            parts.append(pa.array([last_row + b"\n"], pa.large_binary()))
+        rows = parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
+        was_in_file_order = (np.diff(order) > 0).all()
+        return rows if was_in_file_order else rows.take(np.argsort(order, kind="stable"))
 
 
 def _rows_in(file: BinaryIO, spans: Numbers) -> pa.LargeBinaryArray:
     first = spans[0, 0] - spans[0, 0] % ALLOCATIONGRANULARITY
     window = mmap(file.fileno(), spans[-1, 1] - first, access=ACCESS_READ, offset=first)
-    if (spans[1:, 0] == spans[:-1, 1]).all():
+    are_adjacent = (spans[1:, 0] == spans[:-1, 1]).all()
+    if are_adjacent:
         return cut_at(window, np.append(spans[:, 0], spans[-1, 1]) - first)
     rows_and_gaps = cut_at(window, spans.ravel() - first)
     return rows_and_gaps.take(np.arange(0, len(rows_and_gaps), 2))

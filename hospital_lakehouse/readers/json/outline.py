@@ -43,7 +43,7 @@ class Outline:
         self.fields = self._top_level_fields()
 
     def runs(self, decoder: msgspec.json.Decoder[Any]) -> Iterator[tuple[list[Any], bytes, float]]:
-        """Runs of decoded items, each with the array that ends in them and the share read."""
+        """Each run's decoded items, the JSON array they came from, and the share read so far."""
         with open_utf8(self._file, self._encoding) as stream:
             stream.seek(self._cuts[0])
             for start, end in pairwise(self._cuts):
@@ -54,12 +54,16 @@ class Outline:
                 except msgspec.DecodeError:
                     self._require_valid_so_far(array, start - len(opening))
                     raise self._error(end, "not valid JSON: an item does not end") from None
-                if elements := elements[1:] if opening is _LATER else elements:
+                if opening is _LATER:
+                    del elements[0]
+                if elements:
                     yield elements, array, end / max(end, self._size)
 
     def _take(self, found: Brackets) -> None:
+        """Keep the block's text outside the array of items, and note where to cut inside it."""
         block, positions, opens, depths = found
         kept_from = 0
+        # The brackets around a top-level field's value: one opens level 2, and one returns to 1.
         for position in positions[depths == np.where(opens, 2, 1)].tolist():
             if self._in_items:
                 self._cuts.append(self._size + position)
@@ -69,10 +73,11 @@ class Outline:
                 kept_from = position + 1
                 if _ENDS_WITH_ITEMS_KEY.search(self._outside[-1000:]):
                     self._begin_items(self._size + kept_from)
+        item_ends = positions[~opens & (depths == 2) & (positions >= kept_from)]
         if not self._in_items:
             self._outside += block[kept_from:]
-        elif len(ends := positions[~opens & (depths == 2) & (positions >= kept_from)]):
-            self._cuts.append(self._size + int(ends[-1]) + 1)
+        elif len(item_ends):
+            self._cuts.append(self._size + int(item_ends[-1]) + 1)
         self._size += len(block)
 
     def _begin_items(self, offset: int) -> None:
@@ -108,7 +113,7 @@ class Outline:
         return fields
 
     def _refuse(self, offset: int, cause: str) -> NoReturn:
-        """One stray quote misleads the scan from there on, so an earlier fault is named first."""
+        """Raise, but name any earlier syntax error first: a stray quote misleads the scan."""
         before = self._cuts[0] if self._cuts else len(self._outside)
         self._require_valid_so_far(self._outside[:before], 0)
         if self._cuts:
@@ -118,7 +123,7 @@ class Outline:
         raise self._error(offset, cause)
 
     def _require_valid_items(self, end: int) -> None:
-        for _ in self.runs(EXACT_TEXTS):
+        for _ in self.runs(EXACT_TEXTS):  # raises at the first run that is malformed
             pass
         with open_utf8(self._file, self._encoding) as stream:
             opening = _FIRST if len(self._cuts) == 1 else _LATER

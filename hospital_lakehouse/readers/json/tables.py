@@ -23,6 +23,7 @@ from hospital_lakehouse.readers.batches import (
     is_filled,
     no_text,
     ordinals_within,
+    sparse_text,
     split_modifiers,
     tidy,
 )
@@ -61,8 +62,7 @@ class _Rows:
 
     def table(self) -> pa.Table:
         positions = next(iter(self.ordinals.values()))
-        reasons = map(self.malformed.get, range(len(positions))) if self.malformed else None
-        malformed = pa.array(reasons, pa.string()) if reasons else no_text(len(positions))
+        malformed = sparse_text(self.malformed, len(positions))
         return pa.table(
             {"source_position": positions, **self.ordinals, **self.columns, "malformed": malformed}
         )
@@ -76,7 +76,7 @@ class Flattener:
     def tables(
         self, shape: Shape, elements: list[Any], array: bytes, first: int
     ) -> dict[str, pa.Table]:
-        """`array` ends in the decoded `elements`, the first of which has the ordinal `first`."""
+        """`elements` were decoded from the end of `array`, and are numbered from `first`."""
         root = _Rows({shape.ordinal: np.arange(first, first + len(elements))})
         self._found = {shape.table: root}
         self._keys_read = 0
@@ -115,7 +115,7 @@ class Flattener:
             if child.table:
                 self._read_array(key, child, values, rows, having)
             else:
-                self._read(child, [_sole(found.get(key)) for found in objects], rows)
+                self._read(child, [_unwrapped(found.get(key)) for found in objects], rows)
 
     def _read_array(
         self, key: str, shape: Shape, arrays: list[Any], parent: _Rows, having: Numbers
@@ -202,13 +202,15 @@ class Flattener:
 
 
 def _values_by_key(objects: list[dict[str, Any]]) -> dict[str, tuple[Numbers, list[Any]]]:
-    """For each key, the rows that have it and their values. Absent keys, the most, cost nothing."""
+    """For each key, the rows that have it and their values. An absent key costs nothing."""
+    # Lay all entries end to end, each with its row, a number for its key, and its value.
     counts = np.fromiter(map(len, objects), np.int64, len(objects))
     row_of = np.repeat(np.arange(len(objects)), counts)
     numbering: dict[str, int] = defaultdict(count().__next__)
     numbers = map(numbering.__getitem__, chain.from_iterable(objects))
     key_of = np.fromiter(numbers, np.int32, len(row_of))
     values = np.fromiter(chain.from_iterable(map(dict.values, objects)), object, len(row_of))
+    # Then group them by key. On a narrow type, numpy's stable sort is a radix sort.
     order = np.argsort(key_of.astype(np.min_scalar_type(len(numbering))), kind="stable")
     entries = np.split(order, np.cumsum(np.bincount(key_of)))
     return {key: (row_of[entries[n]], values[entries[n]].tolist()) for key, n in numbering.items()}
@@ -224,17 +226,20 @@ def _spread(column: pa.Array, having: Numbers, length: int) -> pa.Array:
 
 
 def _contradicted_key(element: bytes) -> str | None:
+    """The first key that one object gives twice, with two values."""
     contradicted: list[str] = []
 
     def merge(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
         merged: dict[str, object] = {}
-        contradicted.extend(key for key, value in pairs if merged.setdefault(key, value) != value)
+        for key, value in pairs:
+            if merged.setdefault(key, value) != value:
+                contradicted.append(key)
         return merged
 
     json.loads(element, object_pairs_hook=merge, parse_float=str, parse_int=str)
     return contradicted[0] if contradicted else None
 
 
-def _sole(value: Any) -> Any:
+def _unwrapped(value: Any) -> Any:
     """An optional object, which some hospitals wrap in an array."""
     return value[0] if isinstance(value, list) and len(value) == 1 else value or {}
