@@ -1,23 +1,18 @@
 """The main path: admit a file, then reuse its run or build, check and publish one."""
 
-from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError, OutOfMemoryError
+from hospital_lakehouse.errors import REFUSALS, DamagedRunError, OutOfMemoryError
 from hospital_lakehouse.intake.archive import (
     Admission,
     admit,
     find_admission,
-    find_lookalike,
     redact_records,
 )
-from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs import identity
+from hospital_lakehouse.options import EngineSettings, LoadOptions
 from hospital_lakehouse.runs.attempts import (
     NOTICES,
     announcing,
@@ -25,15 +20,15 @@ from hospital_lakehouse.runs.attempts import (
     recorded_attempt,
     standing_refusal,
 )
-from hospital_lakehouse.runs.catalog import Run, current, history, manifest_key, registered_runs
-from hospital_lakehouse.runs.manifest import Artifact, Manifest
+from hospital_lakehouse.runs.catalog import Run, current, history, registered_runs
+from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.publication import finalize, publish, publisher_lock, sweep_uncommitted
 from hospital_lakehouse.runs.series import IncomingFile, first_copy
 from hospital_lakehouse.runs.verification import (
+    Verified,
     read_manifest,
-    sound_files,
-    verified_source,
     verify,
+    verifying_likely_run,
 )
 
 DEFAULTS = LoadOptions()
@@ -51,16 +46,16 @@ def ingest(
     lake: Lake, path: Path, publisher_id: str, options: LoadOptions = DEFAULTS, name: str = ""
 ) -> LoadResult:
     """Load a price file of any layout. A refused file publishes nothing."""
-    with _head_start(lake, path, publisher_id, options) as verified:
+    with verifying_likely_run(lake, path, publisher_id, options) as verified:
         admission = admit(lake, path, publisher_id, name, repair=options.repair)
-    return load(lake, admission, options, verified)
+        return load(lake, admission, options, verified)
 
 
 def load(
     lake: Lake,
     admission: Admission,
     options: LoadOptions = DEFAULTS,
-    verified: Collection[Artifact] = (),
+    verified: Verified = frozenset,
 ) -> LoadResult:
     """Load a file that is in the archive, and record that it was offered and how that ended."""
     with publisher_lock(lake, admission.publisher_id):
@@ -104,57 +99,54 @@ def refresh(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
 
 
 def _reuse_or_build(
-    lake: Lake, admission: Admission, options: LoadOptions, verified: Collection[Artifact] = ()
+    lake: Lake, admission: Admission, options: LoadOptions, verified: Verified = frozenset
 ) -> LoadResult:
     runs = registered_runs(lake.catalog, [admission.publisher_id])
     sweep_uncommitted(lake, admission.publisher_id, runs)
     incoming = IncomingFile(lake, runs, admission, options)
     reused = _reuse(incoming, verified)
-    manifest = reused or _build(incoming)
+    manifest = reused or _build_within_memory(incoming)
     newest = current([*runs, manifest.run])[admission.publisher_id]
     is_current = newest.source_file_id == admission.source_file_id
     return LoadResult(manifest, reused is not None, is_current)
 
 
-def _reuse(incoming: IncomingFile, verified: Collection[Artifact]) -> Manifest | None:
+def _reuse(incoming: IncomingFile, verified: Verified) -> Manifest | None:
     if not (run := incoming.reusable_run()):
         return None
     try:
-        stored = verify(incoming.lake, run, verified)
+        stored = verify(incoming.lake, run, verified())
     except DamagedRunError:
         if incoming.options.repair:
             return None
         raise
     finalize(incoming.lake, run, stored)
-    stored.manifest.rejections.require_within(
-        incoming.options.max_rejected, incoming.admission.name
-    )
+    _check_rejections(stored.manifest, incoming)
     return stored.manifest
 
 
-def _build(incoming: IncomingFile) -> Manifest:
+def _build_within_memory(incoming: IncomingFile) -> Manifest:
     *tighter, roomiest = incoming.options.engine.attempts()
     for engine in tighter:
         with suppress(OutOfMemoryError):
-            return _build_and_publish(incoming, replace(incoming.options, engine=engine))
-    return _build_and_publish(incoming, replace(incoming.options, engine=roomiest))
+            return _build_and_publish(incoming, engine)
+    return _build_and_publish(incoming, roomiest)
 
 
-def _build_and_publish(incoming: IncomingFile, options: LoadOptions) -> Manifest:
+def _build_and_publish(incoming: IncomingFile, engine: EngineSettings) -> Manifest:
     # DuckDB and Arrow take longer to import than a reuse takes to verify.
     from hospital_lakehouse.build.run import build_run
 
     with incoming.lake.scratch() as scratch:
-        try:
-            with verified_source(incoming.lake, incoming.admission, scratch) as source:
-                manifest, files = build_run(source, incoming, options, scratch)
-        except OSError as error:
-            raise HospitalError(
-                f"{incoming.admission.name} could not be built in {scratch.parent}, so nothing was "
-                f"published: {error.strerror or error}"
-            ) from error
+        manifest, files = build_run(incoming, engine, scratch)
+        _check_rejections(manifest, incoming)
         publish(incoming.lake, manifest, files)
     return manifest
+
+
+def _check_rejections(manifest: Manifest, incoming: IncomingFile) -> None:
+    """The build has checked the contracts. The threshold may differ from one load to the next."""
+    manifest.rejections.require_within(incoming.options.max_rejected, incoming.admission.name)
 
 
 def _as_it_was_loaded(lake: Lake, run: Run, options: LoadOptions) -> LoadOptions:
@@ -165,25 +157,3 @@ def _as_it_was_loaded(lake: Lake, run: Run, options: LoadOptions) -> LoadOptions
     return replace(
         options, as_of=run.as_of, encoding=run.stated_encoding, max_rejected=accepted, repair=True
     )
-
-
-@contextmanager
-def _head_start(
-    lake: Lake, path: Path, publisher_id: str, options: LoadOptions
-) -> Iterator[set[Artifact]]:
-    """While the block reads the source, do the slow part of what will probably follow it.
-
-    A file of a size seen before will probably be reused, so its run's files are verified. For any
-    other, the build's libraries are imported. The set is filled when the block ends.
-    """
-    verified: set[Artifact] = set()
-    lookalike = find_lookalike(lake, path, publisher_id)
-    with ThreadPoolExecutor(2) as pool:
-        catalog = pool.submit(lambda: lake.catalog)
-        if lookalike:
-            key = manifest_key(publisher_id, identity.run_id(lookalike, options))
-            pool.submit(lambda: verified.update(sound_files(lake, key)))
-        else:
-            pool.submit(import_module, "hospital_lakehouse.build.run")
-        yield verified
-        catalog.result()

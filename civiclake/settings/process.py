@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import sys
 
 # Read as the libraries load. Arrow's allocator would hold some 80 MB that it no longer uses, and
 # numpy would start threads for algebra that nothing here does.
@@ -19,7 +18,5 @@ def tune_process() -> None:
     # nor once more at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # Between its queries a load's worker needs the interpreter, and would wait 5 ms for the reader.
-    sys.setswitchinterval(0.001)
     for name, value in LIBRARY_SETTINGS.items():
         os.environ.setdefault(name, value)

@@ -51,10 +51,10 @@ class Modeller:
         for stated in filter(None, (model.stated for model in staging)):
             connection.unregister(stated)  # frees the text before the writing needs the room
         # What is made of the whole file is small, and slow to make again for each look at it.
-        derived = "TABLE" if scope is Extent.FILE else "VIEW"
+        derived = "TABLE {}" if scope is Extent.FILE else "VIEW {} WITH (defer_binding)"
         for model in models_of(scope):
             if model not in staging:
-                connection.execute(f"CREATE TEMP {derived} {model.name} AS {model.sql}")
+                connection.execute(f"CREATE TEMP {derived.format(model.name)} AS {model.sql}")
                 self._check(connection, model)
             with self._timed(model):
                 self._files[model.name].append(connection)

@@ -14,10 +14,11 @@ from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
 from hospital_lakehouse.build.workers import model_batches, open_workers
+from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.archive import sha256_of
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Extent, models
 from hospital_lakehouse.models.findings import Inspection
-from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.options import EngineSettings
 from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.readers.price_file import (
     encoding_of,
@@ -29,42 +30,53 @@ from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
 from hospital_lakehouse.runs.series import IncomingFile
+from hospital_lakehouse.runs.verification import verified_source
 from source_files.unpack import SourceFile
 
 USUAL_PACKING_RATIO = 15
 
 
 def build_run(
-    archived: Path, incoming: IncomingFile, options: LoadOptions, scratch: Path
+    incoming: IncomingFile, settings: EngineSettings, scratch: Path
 ) -> tuple[Manifest, dict[str, Path]]:
     """The run's manifest, and each model's Parquet file."""
+    try:
+        with verified_source(incoming.lake, incoming.admission, scratch) as archived:
+            return _build(archived, incoming, settings, scratch)
+    except OSError as error:
+        raise HospitalError(
+            f"{incoming.admission.name} could not be built in {scratch.parent}, so nothing was "
+            f"published: {error.strerror or error}"
+        ) from error
+
+
+def _build(
+    archived: Path, incoming: IncomingFile, settings: EngineSettings, scratch: Path
+) -> tuple[Manifest, dict[str, Path]]:
     started, thread_started = time.perf_counter(), time.thread_time()
-    admission, inspection = incoming.admission, Inspection()
+    admission, options, inspection = incoming.admission, incoming.options, Inspection()
     source = Artifact(admission.archive_key, admission.size_bytes, admission.source_file_id)
     file = find_price_file(archived, admission.name)
     encoding = encoding_of(file, options.encoding, inspection)
-    reader = reader_for(
-        file, encoding, inspection, partial(connect, options.engine, scratch), scratch
-    )
+    reader = reader_for(file, encoding, inspection, partial(connect, settings, scratch), scratch)
     envelope = reader.envelope
-    run = _new_run(incoming, envelope, options)
+    run = _new_run(incoming, envelope)
     constants = {
         "key_prefix": identity.key_prefix(admission),
         "template_generation": envelope.generation,
         "file_layout": envelope.layout,
     }
-    with open_engine(options.engine, scratch, constants) as engine, ExitStack() as open_files:
+    with open_engine(settings, scratch, constants) as engine, ExitStack() as open_files:
         connection = engine.connection
         files = _model_files(run, file, scratch, open_files)
         modeller = Modeller(files, reader.places, inspection)
         create_rejection_table(connection)
 
-        with open_workers(options.engine.threads or 1, scratch) as workers:
+        with open_workers(settings.threads or 1, scratch) as workers:
             for batches in reader.stages():
                 model_batches(batches, engine, modeller, workers, options.on_progress)
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)
-        rejections.require_within(options.max_rejected, admission.name)
         modeller.run(connection, Extent.FILE)
         content = unpacked_sha256(file) or admission.source_file_id
         run = replace(run, rates=modeller.rows("stg_payer_rate"), content_sha256=content)
@@ -90,8 +102,8 @@ def build_run(
     return manifest, {name: file.path for name, file in files.items()}
 
 
-def _new_run(incoming: IncomingFile, envelope: Envelope, options: LoadOptions) -> Run:
-    admission = incoming.admission
+def _new_run(incoming: IncomingFile, envelope: Envelope) -> Run:
+    admission, options = incoming.admission, incoming.options
     return Run(
         publisher_id=admission.publisher_id,
         period=envelope.period,

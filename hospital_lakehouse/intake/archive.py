@@ -24,7 +24,7 @@ from source_files.download.credentials import with_public_links, without_credent
 FOLDER = "hospital/input-raw"
 URL_STATES = "hospital/urls"
 ADMISSION_FORMAT = 1
-# Large, because a thread waits for the interpreter after each block while another one imports.
+# Large, because after each block the hashing thread must wait for the interpreter.
 BLOCK_BYTES = 4 << 20
 
 

@@ -29,6 +29,8 @@ def without_fillers(name: str, column: pa.Array) -> tuple[pa.Array, Numbers]:
     _, offsets, text = column.buffers()
     starts = np.frombuffer(offsets, np.int32)[column.offset :][: len(column)]
     suspects = np.flatnonzero(_FIRST_BYTES[np.frombuffer(text, np.uint8).take(starts, mode="clip")])
+    if not len(suspects):  # Compiling the pattern is most of its cost.
+        return column, _NO_ROWS
     matches = pc.match_substring_regex(column.take(suspects), _PATTERNS[name], ignore_case=True)
     rows = suspects[matches.fill_null(False).to_numpy(zero_copy_only=False)]
     if not len(rows):

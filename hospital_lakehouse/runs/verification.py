@@ -1,6 +1,6 @@
 """Prove that a registered run is, to the byte, what was published."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -10,13 +10,18 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.local import LocalStorage
 from hospital_lakehouse.errors import DamagedRunError
-from hospital_lakehouse.intake.archive import Admission, sha256_of, stream_sha256
-from hospital_lakehouse.runs.catalog import Run, registered_digest
+from hospital_lakehouse.intake.archive import Admission, find_lookalike, sha256_of, stream_sha256
+from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.runs import identity
+from hospital_lakehouse.runs.catalog import Run, manifest_key, registered_digest
 from hospital_lakehouse.runs.manifest import Artifact, Manifest, StoredManifest
 
 HASHING_THREADS = 2
 MISSING = "is missing"
 CHANGED = "does not match its SHA-256"
+
+Verified = Callable[[], Collection[Artifact]]
+"""Waits for a verification that is under way, and gives the files that passed."""
 
 
 def verify(lake: Lake, run: Run, verified: Collection[Artifact] = ()) -> StoredManifest:
@@ -31,12 +36,26 @@ def verify(lake: Lake, run: Run, verified: Collection[Artifact] = ()) -> StoredM
     return stored
 
 
-def sound_files(lake: Lake, manifest_key: str) -> set[Artifact]:
-    """The files that are as a manifest says, if there is one. This takes no catalog or lock."""
-    with suppress(MissingFileError, ValueError):
-        problems = _problems(lake, StoredManifest.read(lake.storage, manifest_key).manifest)
-        return {artifact for artifact, problem in problems.items() if not problem}
-    return set()
+@contextmanager
+def verifying_likely_run(
+    lake: Lake, path: Path, publisher_id: str, options: LoadOptions
+) -> Iterator[Verified]:
+    """A file of a size seen before is likely a repeat: verify that run while the file is hashed.
+
+    This takes no lock, so it reports no damage. It only spares `verify` the files that are sound.
+    """
+    lookalike = find_lookalike(lake, path, publisher_id)
+
+    def sound_files() -> set[Artifact]:
+        if lookalike:
+            key = manifest_key(publisher_id, identity.run_id(lookalike, options))
+            with suppress(MissingFileError, ValueError):
+                problems = _problems(lake, StoredManifest.read(lake.storage, key).manifest)
+                return {artifact for artifact, problem in problems.items() if not problem}
+        return set()
+
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(sound_files).result
 
 
 def read_manifest(lake: Lake, run: Run) -> StoredManifest:
