@@ -50,7 +50,8 @@ class Modeller:
         self._reject(connection, {model: self._check(connection, model) for model in staging})
         for stated in filter(None, (model.stated for model in staging)):
             connection.unregister(stated)  # frees the text before the writing needs the room
-        # What is made of the whole file is small, and slow to make again for each look at it.
+        # A model of the whole file is small, and slow to compute twice, so it is a table. A
+        # batch's is large, so it is a view, which is bound only once it is queried.
         derived = "TABLE {}" if scope is Extent.FILE else "VIEW {} WITH (defer_binding)"
         for model in models_of(scope):
             if model not in staging:
@@ -60,7 +61,7 @@ class Modeller:
                 self._files[model.name].append(connection)
 
     def open_written(self, connection: DuckDBPyConnection) -> None:
-        """Once the batches are done: show what they wrote, and check what spans them."""
+        """Once the batches are done: open their files to later models, and check across them."""
         later = [*models_of(Extent.FILE), *models_of(Extent.SUMMARY)]
         written = [model for model in models().values() if model not in later]
         spanning = [(m, rule) for m in written for rule in m.rules if rule.spans_batches]

@@ -48,24 +48,49 @@ one_of = ["case rate", "fee schedule", "percent of total billed charges", "per d
 rejects = "payer_name"
 required = "true"
 */
-WITH payer_plan AS (
-    -- Unicode folding runs in Python, so it sees each distinct name once.
-    SELECT *, payer_plan_key_of(payer_name, plan_name) AS payer_plan_key,
+-- A batch has few different payers, plans and methodologies, so each is interpreted once.
+WITH spelling AS (
+    SELECT
+        *,
+        payer_plan_key_of(payer_name, plan_name) AS payer_plan_key,
+        lower(methodology) AS stated_methodology,
+        letters(methodology) AS methodology_letters
+    FROM (SELECT DISTINCT payer_name, plan_name, methodology FROM stated_rate)
+),
+terms AS (
+    SELECT
+        *,
         dense_rank() OVER (ORDER BY payer_plan_key) AS payer_plan_number,
-        row_number() OVER () AS spelling_number
-    FROM (SELECT DISTINCT payer_name, plan_name FROM stated_rate)
+        dense_rank() OVER (ORDER BY payer_name, plan_name) AS spelling_number,
+        is_methodology(stated_methodology) AS is_cms_methodology,
+        CASE WHEN NOT is_cms_methodology
+            THEN respelled_methodology(methodology_letters) END AS respelling,
+        as_number(stated_methodology) IS NOT NULL AS methodology_is_number
+    FROM spelling
+),
+typed AS (
+    SELECT
+        *,
+        item_key(item_ordinal) AS item_id,
+        percent(standard_charge_percentage) AS percentage,
+        standard_charge_percentage IS NOT NULL OR standard_charge_algorithm IS NOT NULL
+            AS states_formula
+    FROM stated_rate
 ),
 rate AS (
     SELECT
         *,
-        lower(methodology) AS stated_methodology,
-        dollars(standard_charge_dollar) AS dollars,
-        percent(standard_charge_percentage) AS percentage
-    FROM stated_rate
+        concat(item_id, '-', group_ordinal) AS charge_group_id,
+        -- "105% of Medicare" is no share of the hospital's charges.
+        CASE WHEN percentage = 0
+            THEN regexp_matches(standard_charge_percentage, '(?i)\d *(%|percent) +\pL')
+        END AS percentage_is_algorithm,
+        states_formula OR standard_charge_dollar IS NOT NULL AS states_charge
+    FROM typed
 )
 SELECT
-    item_key(item_ordinal) AS item_id,
-    concat(item_id, '-', group_ordinal) AS charge_group_id,
+    item_id,
+    charge_group_id,
     concat(charge_group_id, '-', rate_ordinal) AS payer_rate_id,
     item_ordinal,
     group_ordinal,
@@ -76,14 +101,10 @@ SELECT
     payer_plan_key,
     payer_plan_number,
     spelling_number,
-    CASE WHEN NOT is_methodology(stated_methodology)
-        THEN respelled_methodology(letters(stated_methodology)) END AS respelling,
+    respelling,
     coalesce(respelling, stated_methodology) AS methodology,
-    dollars AS standard_charge_dollar,
-    -- "105% of Medicare" is no share of the hospital's charges.
-    CASE WHEN percentage = 0
-        THEN regexp_matches(rate.standard_charge_percentage, '(?i)\d *(%|percent) +\pL')
-    END AS percentage_is_algorithm,
+    dollars(standard_charge_dollar) AS standard_charge_dollar,
+    percentage_is_algorithm,
     CASE WHEN percentage_is_algorithm IS NOT TRUE THEN percentage END AS standard_charge_percentage,
     CASE WHEN percentage_is_algorithm
         THEN concat_ws('; ', rate.standard_charge_percentage, rate.standard_charge_algorithm)
@@ -95,13 +116,12 @@ SELECT
     lower(allowed_count) AS allowed_count,
     dollars(estimated_amount) AS estimated_amount,
     additional_payer_notes,
-    rate.standard_charge_percentage IS NOT NULL OR rate.standard_charge_algorithm IS NOT NULL
-        AS states_formula,
-    states_formula OR rate.standard_charge_dollar IS NOT NULL AS states_charge,
+    states_formula,
+    states_charge,
     odd_length,
     coalesce(
         rate.malformed,
-        CASE WHEN respelling IS NULL AND is_methodology(stated_methodology) IS NOT TRUE THEN coalesce(
+        CASE WHEN respelling IS NULL AND is_cms_methodology IS NOT TRUE THEN coalesce(
             shifted_by([
                 rate.standard_charge_dollar, rate.standard_charge_percentage,
                 rate.median_amount, rate.percentile_10, rate.percentile_90, rate.allowed_count,
@@ -109,11 +129,12 @@ SELECT
                 -- A shift to the right puts dollars under percentage, and the methodology in the notes.
                 CASE WHEN percentage > 0 AND NOT regexp_matches(additional_payer_notes, '(?i)charge')
                     THEN additional_payer_notes END]),
-            CASE WHEN as_number(stated_methodology) IS NOT NULL
+            CASE WHEN methodology_is_number
                 THEN shifted('"' || stated_methodology || '" is under methodology') END,
             CASE WHEN states_charge THEN odd_length END)
         END) AS malformed
 FROM rate
-JOIN payer_plan
-    ON rate.payer_name IS NOT DISTINCT FROM payer_plan.payer_name
-    AND rate.plan_name IS NOT DISTINCT FROM payer_plan.plan_name
+JOIN terms
+    ON rate.payer_name IS NOT DISTINCT FROM terms.payer_name
+    AND rate.plan_name IS NOT DISTINCT FROM terms.plan_name
+    AND rate.methodology IS NOT DISTINCT FROM terms.methodology
