@@ -5,21 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.errors import REFUSALS, DamagedRunError, OutOfMemoryError
-from hospital_lakehouse.intake.archive import (
-    Admission,
-    admit,
-    find_admission,
-    redact_records,
-)
+from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError, OutOfMemoryError
+from hospital_lakehouse.intake.archive import Admission, admit, find_admission, redact_records
 from hospital_lakehouse.options import EngineSettings, LoadOptions
-from hospital_lakehouse.runs.attempts import (
-    NOTICES,
-    announcing,
-    last_attempt,
-    recorded_attempt,
-    standing_refusal,
-)
+from hospital_lakehouse.runs import attempts
 from hospital_lakehouse.runs.catalog import Run, current, history, registered_runs
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.publication import finalize, publish, publisher_lock, sweep_uncommitted
@@ -27,6 +16,7 @@ from hospital_lakehouse.runs.series import IncomingFile, first_copy
 from hospital_lakehouse.runs.verification import (
     Verified,
     read_manifest,
+    verified_source,
     verify,
     verifying_likely_run,
 )
@@ -63,39 +53,10 @@ def load(
         admission = find_admission(lake, admission.publisher_id, admission.source_file_id)
         admission = first_copy(lake, admission)
         with (
-            announcing(lake, admission.publisher_id, options.announce),
-            recorded_attempt(lake, admission, options),
+            attempts.announcing(lake, admission.publisher_id, options.announce),
+            attempts.recorded_attempt(lake, admission, options),
         ):
             return _reuse_or_build(lake, admission, options, verified)
-
-
-def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[LoadResult]:
-    """Build again, from the archive, each of a publisher's files that is outdated or damaged."""
-    outcomes, refusals = [], []
-    with publisher_lock(lake, publisher_id):
-        redact_records(lake, publisher_id, f"{NOTICES}/{publisher_id}")
-        for run in history(registered_runs(lake.catalog, [publisher_id])):
-            try:
-                admission = find_admission(lake, publisher_id, run.source_file_id)
-                with announcing(lake, publisher_id, options.announce):
-                    terms = _as_it_was_loaded(lake, run, options)
-                    outcomes.append(_reuse_or_build(lake, admission, terms))
-            except REFUSALS as error:  # An old file that fails must not hold up the newer.
-                refusals.append(error)
-    if refusals:
-        raise refusals[-1]
-    return outcomes
-
-
-def refresh(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[LoadResult]:
-    """Rebuild what needs it, then try the last file offered again, unless it has loaded."""
-    outcomes = rebuild(lake, publisher_id, options)
-    if attempt := last_attempt(lake, publisher_id):
-        loaded = {outcome.manifest.run.source_file_id for outcome in outcomes}
-        if attempt.admission.source_file_id not in loaded or standing_refusal(lake, publisher_id):
-            as_attempted = replace(options, replaces=attempt.replaces, restores=attempt.restores)
-            outcomes.append(load(lake, attempt.admission, as_attempted))
-    return outcomes
 
 
 def _reuse_or_build(
@@ -138,7 +99,14 @@ def _build_and_publish(incoming: IncomingFile, engine: EngineSettings) -> Manife
     from hospital_lakehouse.build.run import build_run
 
     with incoming.lake.scratch() as scratch:
-        manifest, files = build_run(incoming, engine, scratch)
+        try:
+            with verified_source(incoming.lake, incoming.admission, scratch) as source:
+                manifest, files = build_run(source, incoming, engine, scratch)
+        except OSError as error:
+            raise HospitalError(
+                f"{incoming.admission.name} could not be built in {scratch.parent}, so nothing "
+                f"was published: {error.strerror or error}"
+            ) from error
         _check_rejections(manifest, incoming)
         publish(incoming.lake, manifest, files)
     return manifest
@@ -147,6 +115,36 @@ def _build_and_publish(incoming: IncomingFile, engine: EngineSettings) -> Manife
 def _check_rejections(manifest: Manifest, incoming: IncomingFile) -> None:
     """The build has checked the contracts. The threshold may differ from one load to the next."""
     manifest.rejections.require_within(incoming.options.max_rejected, incoming.admission.name)
+
+
+def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[LoadResult]:
+    """Build again, from the archive, each of a publisher's files that is outdated or damaged."""
+    outcomes, refusals = [], []
+    with publisher_lock(lake, publisher_id):
+        redact_records(lake, publisher_id, f"{attempts.NOTICES}/{publisher_id}")
+        for run in history(registered_runs(lake.catalog, [publisher_id])):
+            try:
+                admission = find_admission(lake, publisher_id, run.source_file_id)
+                with attempts.announcing(lake, publisher_id, options.announce):
+                    terms = _as_it_was_loaded(lake, run, options)
+                    outcomes.append(_reuse_or_build(lake, admission, terms))
+            except REFUSALS as error:  # An old file that fails must not hold up the newer.
+                refusals.append(error)
+    if refusals:
+        raise refusals[-1]
+    return outcomes
+
+
+def refresh(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[LoadResult]:
+    """Rebuild what needs it, then try the last file offered again, unless it has loaded."""
+    outcomes = rebuild(lake, publisher_id, options)
+    if attempt := attempts.last_attempt(lake, publisher_id):
+        loaded = {outcome.manifest.run.source_file_id for outcome in outcomes}
+        refusal = attempts.standing_refusal(lake, publisher_id)
+        if attempt.admission.source_file_id not in loaded or refusal:
+            as_attempted = replace(options, replaces=attempt.replaces, restores=attempt.restores)
+            outcomes.append(load(lake, attempt.admission, as_attempted))
+    return outcomes
 
 
 def _as_it_was_loaded(lake: Lake, run: Run, options: LoadOptions) -> LoadOptions:

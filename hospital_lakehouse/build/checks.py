@@ -26,11 +26,13 @@ def check(connection: DuckDBPyConnection, model: Model, rules: Sequence[Rule]) -
     kinds = finding_kinds().items()
     findings = {code: kind for code, kind in kinds if kind.model == model.name and kind.when}
     counts = [
+        f"({model.expected_rows})",
         *(rule.breach_count for rule in rules),
         *(_count(model, kind.when) for kind in findings.values()),
     ]
-    scan = f", {', '.join(counts)}, count(*) FROM {model.name}" if counts else ""
-    [(expected, *counted)] = connection.execute(f"SELECT ({model.expected_rows}){scan}").fetchall()
+    # count(*) makes it one row, even where every other count is a subquery.
+    scan = f", count(*) FROM {model.name}" if rules or findings else ""
+    [(expected, *counted)] = connection.execute(f"SELECT {', '.join(counts)}{scan}").fetchall()
     broken = {rule: count for rule, count in zip(rules, counted, strict=False) if count}
     for rule in broken:
         if not rule.field:

@@ -21,21 +21,18 @@ _SESSION = "SET enable_progress_bar = false; SET streaming_buffer_size = '2MB';"
 
 
 class Engine:
-    def __init__(self, connection: DuckDBPyConnection, requested: dict[str, str]) -> None:
+    def __init__(self, connection: DuckDBPyConnection, settings: EngineSettings) -> None:
         self.connection = connection
-        self._requested = requested
+        self._requested = {
+            "memory_limit": str(settings.memory_limit),
+            "threads": str(settings.threads),
+            "preserve_insertion_order": "false",
+        }
         self._peak_buffer_bytes = 0
 
     def cursor(self) -> DuckDBPyConnection:
         """A connection whose temporary tables are its own, and go when it closes."""
         return self.connection.cursor().execute(_SESSION)
-
-    @contextmanager
-    def run_by_workers(self) -> Iterator[None]:
-        """Each worker runs its own queries. A plan for several threads would insert rows twice."""
-        self.connection.execute("SET threads = 1")
-        yield
-        self.connection.execute(f"SET threads = {self._requested['threads']}")
 
     def sample_memory(self, cursor: DuckDBPyConnection) -> None:
         [(used,)] = cursor.execute("SELECT sum(memory_usage_bytes) FROM duckdb_memory()").fetchall()
@@ -59,14 +56,6 @@ def connect(settings: EngineSettings, scratch: Path) -> DuckDBPyConnection:
     )
 
 
-def _requested(settings: EngineSettings) -> dict[str, str]:
-    return {
-        "memory_limit": str(settings.memory_limit),
-        "threads": str(settings.threads),
-        "preserve_insertion_order": "false",
-    }
-
-
 @contextmanager
 def open_engine(
     settings: EngineSettings, scratch: Path, constants: Mapping[str, object]
@@ -79,7 +68,7 @@ def open_engine(
             for name, value in constants.items():
                 connection.execute(f"CREATE MACRO {name}() AS {duckdb.ConstantExpression(value)}")
             connection.execute(_SESSION + macros())
-            yield Engine(connection, _requested(settings))
+            yield Engine(connection, settings)
     except duckdb.OutOfMemoryException as error:
         cause = str(error).splitlines()[0]
         raise OutOfMemoryError(

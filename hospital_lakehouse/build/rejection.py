@@ -17,7 +17,7 @@ SELECT {key}, {rank}, $contract, {reason}, CASE WHEN is_alone THEN $field END
 FROM (SELECT *, {alone_if} AS is_alone FROM ({breaching})) AS typed
 JOIN {stated} AS stated USING ({ordinals})
 """
-# A row goes for its own first fault, or else for the nearest condemned ancestor's.
+# A row is rejected for its own first fault, or else for that of its nearest faulty ancestor.
 _ROWS = """
 SELECT *
 FROM (SELECT *, unnest([{keys}]) AS caused_by FROM {model})
@@ -86,19 +86,19 @@ def _gather(connection: DuckDBPyConnection, model: Model, rule: Rule) -> None:
 
 def _set_rows_aside(connection: DuckDBPyConnection, model: Model, places: Mapping[str, str]) -> int:
     keys = [ancestor.key for ancestor in model.lineage]
-    condemned = "SELECT caused_by FROM fault WHERE field IS NULL"
-    is_doomed = " OR ".join(f"{key} IN ({condemned})" for key in keys)
+    faulty_rows = "SELECT caused_by FROM fault WHERE field IS NULL"
+    is_rejected = " OR ".join(f"{key} IN ({faulty_rows})" for key in keys)
     rows = _ROWS.format(model=model.name, key=model.key, keys=", ".join(keys))
     count = _record(connection, model, rows, places)
     if count:
-        connection.execute(f"DELETE FROM {model.name} WHERE {is_doomed}")
+        connection.execute(f"DELETE FROM {model.name} WHERE {is_rejected}")
     return count
 
 
 def _set_cells_aside(
     connection: DuckDBPyConnection, model: Model, fields: set[str], places: Mapping[str, str]
 ) -> None:
-    """Only those of the rows that are left."""
+    """Record the bad cells of the rows that were kept, and set them to NULL."""
     cells = _CELLS.format(model=model.name, key=model.key)
     if fields and _record(connection, model, cells, places):
         for field in fields:

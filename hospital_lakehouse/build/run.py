@@ -14,45 +14,25 @@ from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
 from hospital_lakehouse.build.workers import model_batches, open_workers
-from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.archive import sha256_of
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Extent, models
 from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.options import EngineSettings
 from hospital_lakehouse.readers.envelope import Envelope
-from hospital_lakehouse.readers.price_file import (
-    encoding_of,
-    find_price_file,
-    reader_for,
-    unpacked_sha256,
-)
+from hospital_lakehouse.readers.price_file import encoding_of, find_price_file, reader_for
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
 from hospital_lakehouse.runs.series import IncomingFile
-from hospital_lakehouse.runs.verification import verified_source
 from source_files.unpack import SourceFile
 
 USUAL_PACKING_RATIO = 15
 
 
 def build_run(
-    incoming: IncomingFile, settings: EngineSettings, scratch: Path
-) -> tuple[Manifest, dict[str, Path]]:
-    """The run's manifest, and each model's Parquet file."""
-    try:
-        with verified_source(incoming.lake, incoming.admission, scratch) as archived:
-            return _build(archived, incoming, settings, scratch)
-    except OSError as error:
-        raise HospitalError(
-            f"{incoming.admission.name} could not be built in {scratch.parent}, so nothing was "
-            f"published: {error.strerror or error}"
-        ) from error
-
-
-def _build(
     archived: Path, incoming: IncomingFile, settings: EngineSettings, scratch: Path
 ) -> tuple[Manifest, dict[str, Path]]:
+    """The run's manifest, and each model's Parquet file."""
     started, thread_started = time.perf_counter(), time.thread_time()
     admission, options, inspection = incoming.admission, incoming.options, Inspection()
     source = Artifact(admission.archive_key, admission.size_bytes, admission.source_file_id)
@@ -78,7 +58,7 @@ def _build(
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)
         modeller.run(connection, Extent.FILE)
-        content = unpacked_sha256(file) or admission.source_file_id
+        content = file.sha256() if file.container else admission.source_file_id
         run = replace(run, rates=modeller.rows("stg_payer_rate"), content_sha256=content)
         findings = summary.inspect_whole_file(connection, envelope, run, inspection)
         summary.describe_file(connection, run, admission, envelope, encoding, modeller, rejections)

@@ -49,7 +49,9 @@ def model_batches(
                 engine.sample_memory(cursor)
 
     running: set[Future[None]] = set()
-    with engine.run_by_workers(), ThreadPoolExecutor(workers.threads) as pool:
+    # Each worker runs its own queries. A plan for several threads would insert rows twice.
+    engine.connection.execute("SET threads = 1")
+    with ThreadPoolExecutor(workers.threads) as pool:
         for batch in batches:
             while len(running) >= workers.batches_allowed():
                 done, running = wait(running, return_when=FIRST_COMPLETED)
@@ -62,6 +64,7 @@ def model_batches(
                 on_progress(batch.share_done)
         for task in running:
             task.result()
+    engine.connection.execute(f"SET threads = {workers.threads}")
     # Each allocator would keep this stage's memory, and the next stage needs it from another.
     pa.default_memory_pool().release_unused()
     pa.system_memory_pool().release_unused()

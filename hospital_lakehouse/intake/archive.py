@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import msgspec
 
@@ -45,13 +45,6 @@ class Admission(msgspec.Struct, frozen=True):
     @property
     def archive_key(self) -> str:
         return archive_key(self.source_file_id)
-
-
-class _Stamp(NamedTuple):
-    """What any write to a file changes."""
-
-    size: int
-    changed_ns: int
 
 
 def admit(
@@ -101,8 +94,8 @@ def find_admission(lake: Lake, publisher_id: str, source_file_id: str) -> Admiss
 
 
 def find_lookalike(lake: Lake, path: Path, publisher_id: str) -> Admission | None:
-    """The publisher's latest file of the same size: a guess at what `path` holds, for no read."""
-    size = _checked_stamp(path).size
+    """The publisher's latest file of the same size: a guess at `path`, without reading it."""
+    size = _checked_status(path).st_size
     stored = lake.storage.list(_admissions_folder(publisher_id))
     for file in sorted(stored, key=lambda file: -file.modified):
         digest = Path(file.key).stem
@@ -183,30 +176,32 @@ def read_sha256(path: Path) -> str:
 
 def _take_snapshot(path: Path, snapshot: Path, name: str) -> str:
     """Copy the file and return the copy's digest, which a second reading must confirm."""
-    stamp = _checked_stamp(path)
-    if stamp.size > (free := shutil.disk_usage(snapshot.parent).free):
+    before = _checked_status(path)
+    if before.st_size > (free := shutil.disk_usage(snapshot.parent).free):
         raise HospitalError(
-            f"{name} needs {stamp.size:,} bytes of free disk in {snapshot.parent.parent}, "
+            f"{name} needs {before.st_size:,} bytes of free disk in {snapshot.parent.parent}, "
             f"which has {free:,}."
         )
     with ThreadPoolExecutor(1) as pool, path.open("rb") as source, snapshot.open("wb") as copy:
         second_reading = pool.submit(read_sha256, path)
         digest = stream_sha256(source, copy.write)
-    if second_reading.result() != digest or _checked_stamp(path) != stamp:
+    after = _checked_status(path)
+    was_written = (after.st_size, after.st_ctime_ns) != (before.st_size, before.st_ctime_ns)
+    if was_written or second_reading.result() != digest:
         raise UnreadableFileError(
             f"{name} changed while it was being read. Load it again once it is complete."
         )
     return digest
 
 
-def _checked_stamp(path: Path) -> _Stamp:
+def _checked_status(path: Path) -> os.stat_result:
     if not path.is_file():
         problem = "is not a regular file" if path.exists() else "does not exist"
         raise UnreadableFileError(f"{without_credentials(str(path))} {problem}.")
     status = path.stat()
     if status.st_size > MAX_FILE_BYTES:
         raise UnreadableFileError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GB.")
-    return _Stamp(status.st_size, status.st_ctime_ns)
+    return status
 
 
 def archive_key(digest: str) -> str:

@@ -124,7 +124,7 @@ class Model:
         return Table(TRIBUTARY, bucket, self.name, columns, PARTITION_KEYS, self.grain)
 
     def _column(self, name: str) -> Column:
-        """A column reads `TYPE: description`, or names the model that it is carried from."""
+        """The header gives a column as `TYPE: description`, or names the model that declares it."""
         source, described, description = self.header["columns"][name].partition(": ")
         return Column(name, source, description) if described else _declared()[source]._column(name)
 

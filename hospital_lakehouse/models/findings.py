@@ -30,7 +30,7 @@ class FindingKind(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     model: str = ""
     when: str = ""
     repair: bool = False
-    """It tells of values that break a contract as they are written, and were read all the same."""
+    """It reports values that break a contract as written, and were corrected on reading."""
 
     def citations(self, layout: str) -> list[str]:
         form = "JSON" if layout == "json" else "CSV"

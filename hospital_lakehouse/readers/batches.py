@@ -1,7 +1,7 @@
 """What a layout's reader gives the build: an envelope, and batches of what the file states.
 
 A batch fills its scope's `stated_*` tables. These hold trimmed text and ordinals, with NULL for
-blank, and have the same columns in every layout. Typing and judging is left to the models.
+blank, and have the same columns in every layout. Typing and checking are left to the models.
 """
 
 from binascii import hexlify
@@ -62,8 +62,8 @@ def register(tables: Mapping[str, pa.Table], cursor: DuckDBPyConnection) -> None
 def raw_batch(scope: Extent, positions: Numbers, texts: pa.LargeBinaryArray) -> Batch:
     """Elements or rows exactly as published, for a raw model.
 
-    They are hashed here, since that gives up the interpreter for each long text, and a worker
-    would not soon get it back.
+    The reading thread hashes them. hashlib releases the GIL for each long text, and a worker
+    would wait for it each time.
     """
     text, lengths = memoryview(end_to_end(texts)), pc.binary_length(texts).to_numpy()
     spans = pairwise([0, *np.cumsum(lengths).tolist()])

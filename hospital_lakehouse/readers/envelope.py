@@ -151,9 +151,9 @@ class Envelope(msgspec.Struct, frozen=True, kw_only=True):
 
 def generation_of(field_names: Collection[str], version_label: str | None) -> int:
     """The template that has more of these fields. The label only settles a tie."""
-    lead = len(_ONLY_IN[3].intersection(field_names)) - len(_ONLY_IN[2].intersection(field_names))
-    if lead:
-        return 3 if lead > 0 else 2
+    of_v2, of_v3 = (len(_ONLY_IN[generation].intersection(field_names)) for generation in (2, 3))
+    if of_v2 != of_v3:
+        return 3 if of_v3 > of_v2 else 2
     return 2 if _version_numbers(version_label)[0] in (1, 2) else 3
 
 

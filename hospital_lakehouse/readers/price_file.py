@@ -2,14 +2,13 @@
 
 import codecs
 import re
-from collections.abc import Callable
 from pathlib import Path
-
-from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.readers.batches import LayoutReader
+from hospital_lakehouse.readers.csv.reader import Connect, CsvReader
+from hospital_lakehouse.readers.json.reader import JsonReader
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES, MAX_UNPACK_RATIO
 from source_files.decode import detect_encoding
 from source_files.identify import Format
@@ -58,11 +57,6 @@ def find_price_file(path: Path, name: str) -> SourceFile:
     return file
 
 
-def unpacked_sha256(file: SourceFile) -> str | None:
-    """None for a file that was not packed."""
-    return file.sha256() if file.container else None
-
-
 def encoding_of(file: SourceFile, stated: str | None, inspection: Inspection) -> str:
     encoding = detect_encoding(file, stated)
     if _head(file).startswith(_MARKS):
@@ -73,18 +67,10 @@ def encoding_of(file: SourceFile, stated: str | None, inspection: Inspection) ->
 
 
 def reader_for(
-    file: SourceFile,
-    encoding: str,
-    inspection: Inspection,
-    connect: Callable[[], DuckDBPyConnection],
-    scratch: Path,
+    file: SourceFile, encoding: str, inspection: Inspection, connect: Connect, scratch: Path
 ) -> LayoutReader:
     if file.format is Format.JSON:
-        from hospital_lakehouse.readers.json.reader import JsonReader
-
         return JsonReader(file, encoding, inspection)
-    from hospital_lakehouse.readers.csv.reader import CsvReader
-
     return CsvReader(file, encoding, inspection, connect, scratch)
 
 

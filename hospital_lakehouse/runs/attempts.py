@@ -21,12 +21,7 @@ import msgspec
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import find_record
-from hospital_lakehouse.errors import (
-    FILE_FAULTS,
-    REFUSALS,
-    BrokenInvariantError,
-    ContractError,
-)
+from hospital_lakehouse.errors import FILE_FAULTS, REFUSALS, BrokenInvariantError, ContractError
 from hospital_lakehouse.intake.archive import Admission, admissions
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import identity
@@ -105,17 +100,17 @@ def standing_refusal(lake: Lake, publisher_id: str) -> Refusal | None:
     return find_record(lake.storage, _key(REFUSED, publisher_id), Refusal, RECORD_FORMAT)
 
 
-def standing_refusals(lake: Lake) -> dict[str, Refusal]:
-    found = {name: standing_refusal(lake, name) for name in _publishers_in(lake, REFUSED)}
-    return {name: refusal for name, refusal in found.items() if refusal}
-
-
 def attempted_publishers(lake: Lake) -> set[str]:
-    return _publishers_in(lake, ATTEMPTS)
+    return {PurePosixPath(file.key).stem for file in lake.storage.list(ATTEMPTS)}
+
+
+def standing_refusals(lake: Lake) -> dict[str, Refusal | None]:
+    names = (PurePosixPath(file.key).stem for file in lake.storage.list(REFUSED))
+    return {name: standing_refusal(lake, name) for name in names}
 
 
 def withdraw(lake: Lake, admission: Admission, content_sha256: str | None) -> None:
-    """Mark a file as removed, so that only the user's own word loads it again."""
+    """Mark a file as removed, so that no schedule or retry loads it again. The user still can."""
     publisher_id, digest = admission.publisher_id, admission.source_file_id
     lake.storage.create(_removed_key(publisher_id, digest), (content_sha256 or digest).encode())
     attempt, refusal = last_attempt(lake, publisher_id), standing_refusal(lake, publisher_id)
@@ -166,10 +161,6 @@ def waiting_notices(lake: Lake) -> dict[str, list[str]]:
 
 def _terms(admission: Admission, options: LoadOptions) -> str:
     return f"{identity.run_id(admission, options)} {options.max_rejected}"
-
-
-def _publishers_in(lake: Lake, folder: str) -> set[str]:
-    return {PurePosixPath(file.key).stem for file in lake.storage.list(folder)}
 
 
 def _key(folder: str, publisher_id: str) -> str:

@@ -1,4 +1,4 @@
-"""How publishers stand: all of them at a glance, or one in full."""
+"""The status of publishers: a row for each of them, or the full state of one."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -7,13 +7,8 @@ from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import DamagedRunError, HospitalError
 from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.intake.publishers import checked_publisher
-from hospital_lakehouse.runs.attempts import (
-    Refusal,
-    attempted_publishers,
-    last_attempt,
-    standing_refusal,
-    standing_refusals,
-)
+from hospital_lakehouse.runs import attempts
+from hospital_lakehouse.runs.attempts import Refusal
 from hospital_lakehouse.runs.catalog import Run, current, history, registered_runs
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.verification import read_manifest
@@ -33,13 +28,14 @@ class PublisherRow:
 
 def publishers(lake: Lake) -> set[str]:
     """Those that have a run, or were offered a file."""
-    return {run.publisher_id for run in registered_runs(lake.catalog)} | attempted_publishers(lake)
+    loaded = {run.publisher_id for run in registered_runs(lake.catalog)}
+    return loaded | attempts.attempted_publishers(lake)
 
 
 def overview(lake: Lake) -> list[PublisherRow]:
     """No manifest is read, so it is quick among thousands."""
-    runs, refusals = current(registered_runs(lake.catalog)), standing_refusals(lake)
-    names = sorted(runs.keys() | attempted_publishers(lake))
+    runs, refusals = current(registered_runs(lake.catalog)), attempts.standing_refusals(lake)
+    names = sorted(runs.keys() | attempts.attempted_publishers(lake))
     return [_row(name, runs.get(name), refusals.get(name)) for name in names]
 
 
@@ -67,8 +63,8 @@ def publisher_state(lake: Lake, publisher_id: str) -> PublisherState:
     state = PublisherState(publisher_id)
     try:
         state.files = history(registered_runs(lake.catalog, [checked_publisher(publisher_id)]))
-        state.refusal = standing_refusal(lake, publisher_id)
-        if attempt := last_attempt(lake, publisher_id):
+        state.refusal = attempts.standing_refusal(lake, publisher_id)
+        if attempt := attempts.last_attempt(lake, publisher_id):
             state.offered = attempt.admission
         if state.files:
             state.manifest = read_manifest(lake, state.files[-1]).manifest

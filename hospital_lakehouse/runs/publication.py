@@ -50,7 +50,7 @@ def remove_run(lake: Lake, run: Run) -> None:
 
 
 def sweep_uncommitted(lake: Lake, publisher_id: str, registered: Collection[Run]) -> None:
-    """Remove what a writer has left that died before its commit, or in the midst of a removal."""
+    """Remove the leftovers of a writer that died before its commit, or during a removal."""
     for run, status in unregistered_runs(lake, publisher_id, registered):
         if status != "success":
             remove_run(lake, run)

@@ -4,20 +4,20 @@ Each step can be repeated, and what names the files goes last, so the same comma
 removal that was interrupted.
 """
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.errors import REFUSALS, HospitalError
 from hospital_lakehouse.intake import archive
 from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.runs import attempts
-from hospital_lakehouse.runs.attempts import leave_notice
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 from hospital_lakehouse.runs.publication import publisher_lock, remove_run, unregistered_runs
 from hospital_lakehouse.runs.retention import Removal, record_removal
-from hospital_lakehouse.runs.series import content_sha256, digests_of_copy, first_copy
+from hospital_lakehouse.runs.series import content_sha256, first_copy, unpacked_sha256
 
 SHORTEST_DIGEST = 8
 
@@ -45,7 +45,7 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
             _remove_publisher(lake, publisher_id, runs)
         else:
             _remove_file(lake, files[0], runs)
-    leave_notice(lake, publisher_id)
+    attempts.leave_notice(lake, publisher_id)
     return list(plan)
 
 
@@ -99,7 +99,9 @@ def _chosen(
     prefixes = [file] if len(file) >= SHORTEST_DIGEST else []
     if Path(file).is_file():
         digests |= {content_sha256(lake, run): run.source_file_id for run in runs}
-        prefixes = digests_of_copy(Path(file))
+        prefixes = [archive.read_sha256(Path(file))]
+        with suppress(*REFUSALS):  # A file that cannot be read may still be in the archive.
+            prefixes.append(unpacked_sha256(Path(file), file))
     meant = {digest for key, digest in digests.items() if key.startswith(tuple(prefixes))}
     named = [each for each in files if each.source_file_id in meant]
     named = named or [each for each in files if each.name == file]

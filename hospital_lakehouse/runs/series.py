@@ -18,7 +18,7 @@ from typing import NamedTuple
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, OtherHospitalError
-from hospital_lakehouse.intake.archive import Admission, find_admission, read_sha256
+from hospital_lakehouse.intake.archive import Admission, find_admission
 from hospital_lakehouse.models.declarations import canonical_key, models
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.envelope import Envelope
@@ -28,7 +28,7 @@ from hospital_lakehouse.runs.catalog import Run, history, registered_runs
 from hospital_lakehouse.runs.verification import read_manifest
 from source_files.identify import HEAD_BYTES, Format, identify_head
 
-_NO_PART_OF_A_NAME = {"the", "inc", "llc", "lp", "ltd", "corp", "and"}
+_STOP_WORDS = {"the", "inc", "llc", "lp", "ltd", "corp", "and"}
 _NUMBER_AND_ZIP_CODE = re.compile(r"(\d+)\b.*\b(\d{5})(?:-?\d{4})?\b", re.DOTALL)
 
 
@@ -49,7 +49,7 @@ class IncomingFile:
     options: LoadOptions
 
     def reusable_run(self) -> Run | None:
-        """The run that a build would only repeat, if readers see the file as that run has it."""
+        """A run that a build would only repeat, unless the file was built otherwise since."""
         shown = self._latest_build
         if shown is None or self._must_displace_current:
             return None
@@ -73,7 +73,7 @@ class IncomingFile:
         return next(run_id for run_id in ids if run_id not in taken)
 
     def standing(self, envelope: Envelope) -> Standing:
-        """Refuses another hospital's file."""
+        """Where the file goes in the series. Raises if it is another hospital's."""
         if earlier := self._latest_build:
             series = self._files[-1].series + 1 if self._must_displace_current else earlier.series
             return Standing(series, earlier.effective_date, earlier.date_doubt)
@@ -102,6 +102,7 @@ class IncomingFile:
         return Standing(current.series, current.effective_date, doubt)
 
     def _doubt(self, stated: Envelope, admitted_on: date, arriving: Envelope) -> str | None:
+        """Why the date in `stated` cannot be trusted to order the files, if it cannot."""
         text, day = stated.last_updated_text, stated.last_updated_on
         if day is None:
             return f"{text!r} is no date" if text else "the date is blank"
@@ -149,8 +150,8 @@ def _require_same_hospital(admission: Admission, new: Envelope, current: Envelop
     ours, theirs = _identifiers(new), _identifiers(current)
     agrees = {name: bool(ours[name] & theirs[name]) for name in ours if ours[name] and theirs[name]}
     differing = [name for name in agrees if not agrees[name]]
-    lead = len(agrees) - 2 * len(differing)
-    if lead < 0 or (lead == 0 and "locations" in differing):
+    for_same, against = sum(agrees.values()), len(differing)
+    if against > for_same or (against == for_same and "locations" in differing):
         raise OtherHospitalError(
             f"{admission.name} is about {_described(new)}, but the current file of "
             f"{admission.publisher_id} is about {_described(current)}. They differ in "
@@ -172,7 +173,7 @@ def _identifiers(envelope: Envelope) -> dict[str, set[str]]:
 
 def _words(name: str) -> str:
     words = re.findall(r"\w+", re.sub("['’.]", "", canonical_key(name)))
-    return " ".join(word for word in words if word not in _NO_PART_OF_A_NAME)
+    return " ".join(word for word in words if word not in _STOP_WORDS)
 
 
 def _number(text: str) -> str:
@@ -202,7 +203,7 @@ def first_copy(lake: Lake, admission: Admission) -> Admission:
     known |= {content_sha256(lake, run): run.source_file_id for run in loaded}
     if known:
         with suppress(*REFUSALS, MissingFileError):  # The build will say what is wrong with it.
-            if digest := known.get(_unpacked_sha256(lake, admission)):
+            if digest := known.get(_archived_content_sha256(lake, admission)):
                 return find_admission(lake, publisher_id, digest)
     return admission
 
@@ -220,22 +221,17 @@ def content_sha256(lake: Lake, run: Run) -> str:
     return run.source_file_id
 
 
-def digests_of_copy(path: Path) -> list[str]:
-    """That of the user's file and, if it is packed, that of the price file in it."""
-    from hospital_lakehouse.readers.price_file import find_price_file, unpacked_sha256
+def unpacked_sha256(path: Path, name: str) -> str:
+    """The digest of the price file itself, even if `path` is a gzip or a zip of it."""
+    from hospital_lakehouse.readers.price_file import find_price_file
 
-    digests = [read_sha256(path)]
-    with suppress(*REFUSALS):
-        digests += filter(None, [unpacked_sha256(find_price_file(path, path.name))])
-    return digests
+    return find_price_file(path, name).sha256()
 
 
-def _unpacked_sha256(lake: Lake, admission: Admission) -> str:
+def _archived_content_sha256(lake: Lake, admission: Admission) -> str:
     with lake.storage.open(admission.archive_key) as stream:
         if identify_head(stream.read(HEAD_BYTES)) not in (Format.GZIP, Format.ZIP):
             return admission.source_file_id
-    from hospital_lakehouse.readers.price_file import find_price_file, unpacked_sha256
-
     with lake.scratch() as scratch:
         path = lake.storage.local_path(admission.archive_key, scratch)
-        return unpacked_sha256(find_price_file(path, admission.name)) or admission.source_file_id
+        return unpacked_sha256(path, admission.name)

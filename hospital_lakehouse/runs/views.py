@@ -1,4 +1,4 @@
-"""`hospital`, `hospital_history` and `hospital_previous`, for which the obvious query is right."""
+"""The schemas `hospital`, `hospital_history` and `hospital_previous`, and the runs each shows."""
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise

@@ -27,8 +27,7 @@ from hospital_lakehouse import ingest as pipeline
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.ingest import LoadResult
 from hospital_lakehouse.intake.archive import has_files, require_distinct_ids
-from hospital_lakehouse.intake.folders import price_files_in
-from hospital_lakehouse.intake.publishers import Publisher
+from hospital_lakehouse.intake.publishers import Publisher, price_files_in
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.sources.links import Link
 

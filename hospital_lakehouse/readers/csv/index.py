@@ -32,8 +32,9 @@ _BYTES_PER_RATE = 30
 PIECE_BYTES = 3 << 20
 # Each column costs time in each piece, so a file this wide gets pieces of twice the size.
 _WIDE_COLUMNS = 500
-# Planning a batch's queries costs as much as this share of a full batch's rows.
-_LOAD_WORTH_A_BATCH = 0.2
+# Sizes are measured in full batches. A rest this small is not worth planning another batch for.
+_SMALL_REST = 0.2
+_OVERSIZED = 1.25
 
 # Rows that agree in the first hash's cells are one item, and in both hashes' one charge group.
 _INDEXED = """
@@ -50,7 +51,7 @@ FROM (
 JOIN all_rows USING (run)
 """
 # Hashes do not compress, and rising numbers pack best by their differences.
-_QUICKLY = "(PARQUET_VERSION V2, DICTIONARY_SIZE_LIMIT 0, COMPRESSION uncompressed)"
+_PARQUET_OPTIONS = "(PARQUET_VERSION V2, DICTIONARY_SIZE_LIMIT 0, COMPRESSION uncompressed)"
 _IN_ITEM_ORDER = """
 WITH charge_group AS (
     SELECT item, charge_group, min(position) AS group_start,
@@ -65,7 +66,7 @@ ORDER BY item_start, group_start, position
 
 
 class ItemIndex:
-    """It is kept in files, so that DuckDB's memory is taken only while it is being sorted."""
+    """Each row's item, group and place. It is kept in files, and takes memory only to sort."""
 
     def __init__(self, scratch: Path, width: int, blocks: int) -> None:
         self._scratch = scratch
@@ -73,7 +74,7 @@ class ItemIndex:
         self._width = width
         self._blocks = max(blocks, 1)
         self._parts: dict[int, str] = {}
-        self._loads: list[float] = []
+        self._part_sizes: list[float] = []
 
     def add(
         self, cursor: DuckDBPyConnection, keys: pa.Table, runs: Numbers, entries: Entries
@@ -85,9 +86,9 @@ class ItemIndex:
         cursor.register("first_rows", keys.append_column("run", pa.array(np.arange(len(keys)))))
         cursor.register("all_rows", places)
         path = str(self._scratch / f"index-{entries['position'][0]}.parquet")
-        cursor.execute(f"COPY ({_INDEXED}) TO {literal(path)} {_QUICKLY}")
+        cursor.execute(f"COPY ({_INDEXED}) TO {literal(path)} {_PARQUET_OPTIONS}")
         self._parts[int(entries["position"][0])] = path
-        self._loads.append(self._load(entries)[-1])
+        self._part_sizes.append(self._batches_filled(entries)[-1])
 
     def in_file_order(self) -> Iterator[Entries]:
         """The rows in the file's order, in the blocks in which they were added."""
@@ -96,23 +97,25 @@ class ItemIndex:
             yield _entries_at(part.sort_by("position"))
 
     def sort(self, connection: DuckDBPyConnection) -> None:
-        connection.execute("SET enable_progress_bar = false")
         parts = connection.sql(f"FROM {parquet_sql(self._parts.values())}")
         connection.register("csv_index", parts)
-        connection.execute(f"COPY ({_IN_ITEM_ORDER}) TO {literal(str(self._sorted))} {_QUICKLY}")
+        connection.execute(
+            f"COPY ({_IN_ITEM_ORDER}) TO {literal(str(self._sorted))} {_PARQUET_OPTIONS}"
+        )
 
     def batches(self) -> Iterator[Entries]:
         """Whole items, numbered in the order of their first rows, as are their groups."""
         held, last_item = np.empty(0, ENTRY), -1
-        total = fsum(self._loads)
-        even_load = total / max(1, ceil(total - _LOAD_WORTH_A_BATCH))
+        total = fsum(self._part_sizes)
+        batch_size = total / max(1, ceil(total - _SMALL_REST))
         for chunk in pq.ParquetFile(self._sorted, pre_buffer=False).iter_batches(use_threads=False):
             entries = _entries_at(chunk)
             opens_item = chunk["item_start"].to_numpy() == entries["position"]
             entries["opens_group"] = chunk["group_start"].to_numpy() == entries["position"]
             entries["item"] = last_item + np.cumsum(opens_item)
             held, last_item = np.concatenate([held, entries]), int(entries["item"][-1])
-            while (item := self._item_that_reaches(even_load, held)) < last_item:
+            # The last item may go on in the next chunk, so it is always held back.
+            while (item := self._item_that_reaches(batch_size, held)) < last_item:
                 end = np.searchsorted(held["item"], item, side="right")
                 yield _with_group_ordinals(held[:end])
                 held = held[end:]
@@ -121,24 +124,24 @@ class ItemIndex:
 
     def pieces(self, entries: Entries) -> list[Entries]:
         """A batch is parsed in even parts, as parsing takes several times the text's size."""
-        sizes = np.cumsum(self._sizes(entries))
+        sizes = np.cumsum(self._bytes(entries))
         piece_bytes = PIECE_BYTES * (2 if self._width >= _WIDE_COLUMNS else 1)
         part = (sizes - 1) * ceil(sizes[-1] / piece_bytes) // sizes[-1]
         return np.split(entries, np.flatnonzero(np.diff(part)) + 1)
 
     def is_oversized(self, entries: Entries) -> bool:
         """Whether one item has made its batch much larger than the others."""
-        return self._load(entries)[-1] > 1.25
+        return self._batches_filled(entries)[-1] > _OVERSIZED
 
-    def _item_that_reaches(self, load: float, entries: Entries) -> int:
-        return entries["item"][np.searchsorted(self._load(entries)[:-1], load)]
+    def _item_that_reaches(self, size: float, entries: Entries) -> int:
+        return entries["item"][np.searchsorted(self._batches_filled(entries)[:-1], size)]
 
-    def _load(self, entries: Entries) -> NDArray[np.float64]:
-        """How many batches' worth of bytes and rates there are up to each row."""
+    def _batches_filled(self, entries: Entries) -> NDArray[np.float64]:
+        """A running total: how many batches the bytes and rates up to each row would fill."""
         rates = np.clip((entries["length"] - self._width) / _BYTES_PER_RATE, 1, self._blocks)
-        return np.cumsum(self._sizes(entries) / CSV_BATCH_BYTES + rates / CSV_BATCH_RATES)
+        return np.cumsum(self._bytes(entries) / CSV_BATCH_BYTES + rates / CSV_BATCH_RATES)
 
-    def _sizes(self, entries: Entries) -> Numbers:
+    def _bytes(self, entries: Entries) -> Numbers:
         return np.maximum(entries["length"], self._width)  # a short row is filled as it is read
 
 

@@ -3,7 +3,7 @@
 One pass indexes the rows by item. A second reads whole items, in batches.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -38,6 +38,8 @@ from source_files.unpack import SourceFile
 MODIFIERS_SQL = Path(__file__).with_name("modifiers.sql")
 TOP_BLOCK_BYTES = 1 << 16
 
+Connect = Callable[[], DuckDBPyConnection]
+
 
 class CsvReader:
     def __init__(
@@ -45,7 +47,7 @@ class CsvReader:
         file: SourceFile,
         encoding: str,
         inspection: Inspection,
-        connect: Callable[[], DuckDBPyConnection],
+        connect: Connect,
         scratch: Path,
     ) -> None:
         self._file, self._encoding, self._inspection = file, encoding, inspection
@@ -105,8 +107,9 @@ class CsvReader:
             yield Batch(None, partial(self._index_block, texts, entries))
 
     def _index_block(self, texts: pa.Array, entries: Entries, cursor: DuckDBPyConnection) -> None:
+        positions, header = entries["position"], self._header
         # What is odd in these cells is noted when they are read again.
-        cells = self._cells(texts, entries, self._header.key_indexes, Inspection())
+        cells = Cells(texts, positions, header, self._parser, Inspection(), header.key_indexes)
         firsts, runs = cells.runs()
         keys = cells.named([*ITEM_COLUMNS.values(), *GROUP_COLUMNS.values()], firsts)
         keys["code_key"] = cells.code_keys(firsts)
@@ -122,7 +125,7 @@ class CsvReader:
             )
 
         def load(cursor: DuckDBPyConnection) -> None:
-            register(modifier_tables(self._all_cells(entries)), cursor)
+            register(modifier_tables(self._cells(entries)), cursor)
             cursor.execute(MODIFIERS_SQL.read_text("utf-8"))
 
         yield Batch(Extent.MODIFIERS, load)
@@ -147,7 +150,7 @@ class CsvReader:
     def _load_items(self, entries: Entries, cursor: DuckDBPyConnection) -> None:
         tables = ItemTables(self._header.is_wide)
         pieces = self._index.pieces(entries)
-        rates = (tables.add(self._all_cells(piece), piece) for piece in pieces)
+        rates = (tables.add(self._cells(piece), piece) for piece in pieces)
         if self._index.is_oversized(entries):
             # A table of DuckDB's can spill to disk, and one of Arrow's cannot.
             register({"piece": next(rates)}, cursor)
@@ -159,11 +162,6 @@ class CsvReader:
             register({"stated_rate": pa.concat_tables(rates)}, cursor)
         register(tables.tables(), cursor)
 
-    def _all_cells(self, entries: Entries) -> Cells:
-        texts = self._text.fetch(entries)
-        return self._cells(texts, entries, self._header.indexes, self._inspection)
-
-    def _cells(
-        self, texts: pa.Array, entries: Entries, wanted: Sequence[int], inspection: Inspection
-    ) -> Cells:
-        return Cells(texts, entries["position"], self._header, self._parser, inspection, wanted)
+    def _cells(self, entries: Entries) -> Cells:
+        texts, positions, header = self._text.fetch(entries), entries["position"], self._header
+        return Cells(texts, positions, header, self._parser, self._inspection, header.indexes)

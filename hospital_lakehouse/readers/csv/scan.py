@@ -18,8 +18,6 @@ from numpy.typing import NDArray
 from hospital_lakehouse.readers.batches import Flags, Numbers, ordinals_within
 
 _QUOTE, _SPACE, _RETURN, _NEWLINE = b'" \r\n'
-# A mask of this size stays in the processor's cache, and its memory is used again.
-_CACHED_BYTES = 1 << 20
 
 
 class Scan(NamedTuple):
@@ -84,7 +82,7 @@ def _spaces_start(offsets: Numbers, text: NDArray[np.uint8]) -> Numbers:
 
 def _quote_runs(text: NDArray[np.uint8]) -> tuple[Numbers, NDArray[np.bool_] | slice]:
     """Where each run of quotes starts, and an index that selects those of odd length."""
-    quotes = _offsets_of(_QUOTE, text)
+    quotes = np.flatnonzero(text == _QUOTE)
     follows_quote = text[quotes - 1] == _QUOTE
     follows_quote[:1] = False
     if not follows_quote.any():
@@ -95,16 +93,8 @@ def _quote_runs(text: NDArray[np.uint8]) -> tuple[Numbers, NDArray[np.bool_] | s
 
 def _line_ends(block: bytes, text: NDArray[np.uint8]) -> Numbers:
     """Offsets of each LF and each lone CR. A final CR waits: the next block may open with LF."""
-    newlines = _offsets_of(_NEWLINE, text)
+    newlines = np.flatnonzero(text == _NEWLINE)
     if b"\r" not in block:
         return newlines
-    returns = _offsets_of(_RETURN, text[:-1])
+    returns = np.flatnonzero(text[:-1] == _RETURN)
     return np.sort(np.append(newlines, returns[text[returns + 1] != _NEWLINE]))
-
-
-def _offsets_of(byte: int, text: NDArray[np.uint8]) -> Numbers:
-    parts = [
-        start + np.flatnonzero(text[start : start + _CACHED_BYTES] == byte)
-        for start in range(0, max(len(text), 1), _CACHED_BYTES)
-    ]
-    return np.concatenate(parts)

@@ -66,7 +66,7 @@ class ItemTables:
         return tables | {"stated_group": groups}
 
     def _rate_ordinals(self, opens_group: Flags, row_of_rate: Numbers) -> Numbers:
-        # Group 0 is the one that the piece before left open, if any.
+        # Rows before the first that opens a group go on with the last piece's: they are group 0.
         group_of_row = np.cumsum(opens_group)
         counts = np.bincount(group_of_row[row_of_rate], minlength=group_of_row[-1] + 1)
         ordinals = ordinals_within(counts)
