@@ -8,7 +8,7 @@ from source_files.tables.layout.cells import Line, is_figure, is_value, is_word
 _CAPTION = (
     r"(fuentes?|notas?|fontes?|sources?|(foot)?notes?|referencias?|aclaraci[oó]n(es)?|quellen?|bron"
     r"|anmerkung(en)?|hinweis|stand|champ|lecture"
-    r"|data (source|from)|last updated?|how to cite|n\.?b\.?)"
+    r"|data (source|from)|last updated?|prepared by|how to cite|n\.?b\.?)"
     r"( ?\d+| \w+)? ?(:|\.-| ?- )|elaboraci[oó]n propia|©|\(c\)opyright|(crown )?copyright\b"
 )
 _CALL_MARK = r"([*†‡]+|\(\*+\)|[(\[](note )?\w\w?[)\]]|[¹²³⁴-⁹#]|\w[/)]) +\S|[*†‡¹²³]+[^\W\d]"

@@ -1,5 +1,6 @@
 """The table in a grid of cells, be it a CSV file or a sheet: titles, header, rows and footnotes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -18,6 +19,8 @@ from source_files.tables.table import Reason, SourceTable
 from source_files.tables.typing.column_types import CODE_NAME
 
 _ROWS_OF_PLAIN_HEAD = 11
+_ROWS_WITH_LINKS = 3
+_LINK = re.compile(r"(back|return) to .*(contents|index|menu)|volver al [ií]ndice", re.IGNORECASE)
 _HEAD_ROWS = 100
 _COMMENT_ROWS = 400
 _MAX_TITLES = 20
@@ -45,6 +48,7 @@ def read_grid(grid: Grid) -> SourceTable:
     usual_gap = min((line.gap for line in lines[1:]), default=0) if len(lines) > 2 else 0
     if usual_gap:
         lines = [line._replace(gap=max(0, line.gap - usual_gap)) for line in lines]
+    lines[:_ROWS_WITH_LINKS] = map(_without_link, lines[:_ROWS_WITH_LINKS])
     search = HeaderSearch(lines, spans)
     header = _header(lines, search, builder)
     _set_aside_head(lines, header, stream, builder)
@@ -75,6 +79,12 @@ def _head(stream: RowStream, last_stated_line: int) -> list[Line]:
     if may_be_plain and all(map(is_word, lines[0].cells)) and lines[1].has_figures:
         return lines
     return stream.peek(_HEAD_ROWS + last_stated_line)
+
+
+def _without_link(line: Line) -> Line:
+    """Beside a title, a link to the workbook's contents would make the two pass for a header."""
+    cells = ["" if _LINK.fullmatch(cell) else cell for cell in line.cells]
+    return line._replace(cells=cells) if line.filled == 2 and any(cells) else line
 
 
 def _header(lines: Sequence[Line], search: HeaderSearch, builder: TableBuilder) -> Header:

@@ -250,6 +250,12 @@ LAYOUTS = {
         "A|1|2|3|4 B|4|5|9|7",
         "",
     ),
+    "a link beside the title": (
+        "Housing,,Back to contents\n,starts,sales\n2024-04-30,66,11\n2024-05-31,13,12\n",
+        "column_1 starts sales",
+        "2024-04-30|66|11 2024-05-31|13|12",
+        "title",
+    ),
     "a sum with no label": (
         "to,paid\nA,1.50\nB,-0.25\n,1.25\n", "to paid", "A|1.50 B|-0.25", "total"
     ),
