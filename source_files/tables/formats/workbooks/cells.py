@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
-from source_files.identify import BROKEN_ZIP
+from source_files.identify import BROKEN_ZIP, Format
 from source_files.tables.formats.workbooks.markup import SheetMarkup, as_shown, is_xml, markup_of
+from source_files.unpack import SourceFile
 
-_CHUNK_CELLS = 50_000
+_CHUNK_CELLS = 20_000
 _WORKBOOK_NAME = re.compile(r"\.(xls.?|ods)$", re.IGNORECASE)
 _STATED_SIZE = re.compile(rb"<(\w+:)?dimension [^>]*/>")
 
@@ -72,12 +73,11 @@ def _sheet_cells(sheet: Any, binary_merges: Any, markup: SheetMarkup) -> Iterato
 def _sheets(path: Path, name: str) -> Iterator[tuple[Any, list[Any]]]:
     import python_calamine as calamine
 
-    # Given a path, calamine would trust the end of its name.
     try:
         try:
-            with path.open("rb") as stream:
-                workbook = calamine.CalamineWorkbook.from_filelike(stream)
-        except calamine.CalamineError:
+            # From a stream, calamine would hold the file in memory three times over.
+            workbook = calamine.CalamineWorkbook.from_path(path)
+        except (calamine.CalamineError, ValueError):
             workbook = calamine.CalamineWorkbook.from_filelike(_mended(path))
     except (calamine.CalamineError, *BROKEN_ZIP, RuntimeError, EOFError, zlib.error):
         # Word and ArcGIS files, which come along in zips, have the same container as XLS.
@@ -102,8 +102,10 @@ def _sheets(path: Path, name: str) -> Iterator[tuple[Any, list[Any]]]:
 def _mended(path: Path) -> io.BytesIO:
     """A copy without what calamine refuses, and spreadsheet programs do not mind.
 
-    A sheet's size may be stated as rows alone (`1:58`), and a member may have two dates.
+    The name may end wrongly, a sheet's size may be rows alone (`1:58`), or a member have two dates.
     """
+    if SourceFile(path).format is Format.XLS:
+        return io.BytesIO(path.read_bytes())
     copy = io.BytesIO()
     with zipfile.ZipFile(path) as original, zipfile.ZipFile(copy, "w") as mended:
         for member in original.namelist():

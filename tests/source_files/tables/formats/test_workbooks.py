@@ -19,6 +19,7 @@ from tests.source_files.tables.reading import (
     ods_cell,
     opendocument,
     rows_of,
+    tables_in,
     types_of,
     workbook,
 )
@@ -140,3 +141,9 @@ def test_a_sheet_of_many_chunks(read):
     table = read(workbook(Data=[header, *rows[:1500], header, *rows[1500:], ["Source: us"]]))
     assert [row[0] for row in rows_of(table)] == list(map(str, range(2500)))
     assert [row.line for row in table.set_aside] == [1502, 2503]
+
+
+@pytest.mark.parametrize("name", ["a.xls", "a.ods", "a.csv", "a.XLSX"])
+def test_a_workbook_is_read_whatever_its_name(tmp_path, name):
+    (path := tmp_path / name).write_bytes(workbook(Data=[["town", "n"], ["A", 1]]))
+    assert [rows_of(table) for table in tables_in(path)] == [[["A", "1"]]]
