@@ -66,7 +66,8 @@ def clean_up(
                 reason = _drop(db, planned.sweep, policy, candidate)
                 planned = replace(planned, action="kept" if reason else "dropped", reason=reason)
             tables.append(planned)
-    missing = _mark_missing_tables(db, apply=apply) if Sweep.ORPHANS in sweeps else []
+        missing = _missing_tables(db) if Sweep.ORPHANS in sweeps else []
+        missing = [source for source in missing if not apply or _mark_missing(db, source)]
     if apply:
         # Last, since moving a view frees a table that the dry run listed as kept.
         live_views.catch_up(db)
@@ -93,21 +94,17 @@ def _plan(db: Database, sweeps: list[Sweep], policy: CleanupPolicy) -> list[tupl
     return list(plan.values())
 
 
-def _mark_missing_tables(db: Database, *, apply: bool) -> list[str]:
-    """Find ready resources whose table someone dropped, and have the next harvest land them."""
-    with explained("cannot look for missing tables"):
-        suspects = [
-            row[0] for row in db.execute(statement("cleanup/missing_tables"), {"source": None})
-        ]
-        return [source for source in suspects if not apply or _mark_missing(db, source)]
+def _missing_tables(db: Database, only: str | None = None) -> list[str]:
+    return [row[0] for row in db.execute(statement("cleanup/missing_tables"), {"source": only})]
 
 
 def _mark_missing(db: Database, source: str) -> bool:
+    """Have the next harvest land a resource whose table someone dropped."""
     # Postgres resolves names outside the query's snapshot, so a table that is being replaced can
     # look missing. Under the lock no landing is in progress.
     with db.transaction():
         lock_resources(db, source)
-        if not db.execute(statement("cleanup/missing_tables"), {"source": source}).fetchone():
+        if not _missing_tables(db, source):
             return False
         db.execute(statement("cleanup/mark_table_missing"), [source])
         return True

@@ -115,7 +115,8 @@ def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _C
         for resource in resources:
             if is_wanted(resource, portal):
                 reason = reason_to_skip(resource, portal)
-                if reason and not (resource.url and _has_landed(resource, landed)):
+                has_landed = reason and landed & {resource.listed_id, _stored_link(resource.url)}
+                if reason and not (resource.url and has_landed):
                     listed.skipped[resource.listed_id] = reason
                 elif len(listed.selected) == portal.limit:
                     return listed
@@ -126,10 +127,6 @@ def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _C
     except (RawLayerError, SourceError) as error:
         listed.problem = str(error)
     return listed
-
-
-def _has_landed(resource: Resource, landed: set[str]) -> bool:
-    return resource.listed_id in landed or _stored_link(resource.url) in landed
 
 
 def _record_crawl(

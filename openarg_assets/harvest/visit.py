@@ -168,7 +168,7 @@ class Visitor:
         if state and not row.was_refused and all(each.view_exists for each in state.live):
             landing = state.earlier_landing(
                 Edition(row.content_hash, parser_version(options)),
-                "raw" if self.harvest.use_raw_layer else "public",
+                use_raw_layer=self.harvest.use_raw_layer,
                 is_download=True,
                 may_shrink=options.may_shrink,
             )

@@ -91,7 +91,7 @@ def earlier_landing(
 ) -> Landing | None:
     return before.earlier_landing(
         Edition.of(lineage),
-        "raw" if use_raw_layer else "public",
+        use_raw_layer=use_raw_layer,
         is_download=arrival.is_download,
         may_shrink=arrival.may_shrink,
     )

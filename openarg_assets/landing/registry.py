@@ -71,10 +71,10 @@ class ResourceState:
         return replace(options, earlier=earlier)
 
     def earlier_landing(
-        self, edition: Edition, schema: str, *, is_download: bool, may_shrink: bool
+        self, edition: Edition, *, use_raw_layer: bool, is_download: bool, may_shrink: bool
     ) -> Landing | None:
         """What became of this file, if it has landed and has no need to land again."""
-        live = self.live
+        live, schema = self.live, "raw" if use_raw_layer else "public"
         if not live or not all(pointer.table_exists for pointer in live):
             return None
         tables = [as_landed(pointer, pointer.schema_name) for pointer in live]

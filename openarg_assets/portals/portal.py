@@ -12,6 +12,7 @@ from openarg_assets.names import MAX_PORTAL_LENGTH, PORTAL_ID, check_portal, slu
 from source_files.decode import checked_encoding
 from source_files.download.credentials import without_credentials
 from source_files.download.request import DownloadPolicy, is_url
+from source_files.tables.table import DateOrder
 
 # The Argentine portals that can be named by id alone, as listed by OpenArg.
 KNOWN_PORTALS = {
@@ -68,7 +69,7 @@ class Portal(
     formats: tuple[str, ...] = ()
     limit: Annotated[int, msgspec.Meta(ge=1)] | None = None
     encoding: str | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: DateOrder | None = None
     certificate_authorities: str | None = None
     """A file of certificates to trust for this portal, beside the usual ones."""
 
@@ -84,9 +85,8 @@ class Portal(
         return {name: value for name in names if (value := getattr(self, name))}
 
     def without_filters(self) -> "Portal":
-        return Portal(
-            **{k: v for k, v in msgspec.structs.asdict(self).items() if k not in self.filters}
-        )
+        unset = {name: getattr(Portal(), name) for name in self.filters}
+        return msgspec.structs.replace(self, **unset)
 
     def download_policy(self, portal_id: str, home: Path) -> DownloadPolicy:
         authorities = self.certificate_authorities

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, get_args
 
 from source_files.tables.table import DateOrder, SourceColumn
 
-# Each is far above what real files reach. docs/limits.md lists them.
+# Each is far above what real files reach. docs/running/limits.md lists them.
 MAX_COLUMNS = 20_000
 MAX_RECORD_BYTES = 32 << 20
 """One row of a CSV, or one record of a JSON file."""

@@ -15,7 +15,7 @@ _CALL_MARK = r"([*†‡]+|\(\*+\)|[(\[](note )?\w\w?[)\]]|[¹²³⁴-⁹#]|\w[/
 OPENING = re.compile(rf"\s*(?:(?P<caption>{_CAPTION})|{_CALL_MARK})", re.IGNORECASE)
 _HEADING = re.compile(
     r"(foot|explanatory |general )?notes?|notas?|sources?|fuentes?|referencias|legend|key|symbols?"
-    r"|special values?:?|fu(ß|ss)noten|[-_=*]{3,}|.{3,40}:",
+    r"|special values?:?|fu(ß|ss)noten|[-_=*`]{3,}|.{3,40}:",
     re.IGNORECASE,
 )
 _NUMBERED = re.compile(r"\d\d?\.? *(?=[^\W\d])")

@@ -34,8 +34,7 @@ class Sheet(NamedTuple):
 
     sheet: str
     merges: list[tuple[tuple[int, int], tuple[int, int]]]
-    unsaved_formulas: int
-    first_unsaved: str
+    unsaved_formulas: list[str]
 
 
 def workbook_cells(path: Path, name: str) -> Iterator[Sheet | Chunk]:
@@ -50,7 +49,7 @@ def _sheet_cells(sheet: Any, binary_merges: Any, markup: SheetMarkup) -> Iterato
     ranges = [*markup.merges, *binary_merges]
     merges = [((r + 1, c - left), (last + 1, end - left)) for (r, c), (last, end) in ranges]
     unsaved = markup.unsaved
-    yield Sheet(sheet.name, merges, len(unsaved), next(iter(unsaved.values()), ""))
+    yield Sheet(sheet.name, merges, list(unsaved.values()))
     rows = sheet.iter_rows(preserve_errors=True) if sheet.height else iter([[""]])
     top = 0
     while chunk := list(islice(rows, _CHUNK_CELLS // max(sheet.width, 1) + 1)):

@@ -38,8 +38,8 @@ def read_workbook(file: SourceFile, options: ReadOptions) -> Iterator[SourceTabl
 
 def _grid(messages: Iterator[Any], builder: TableBuilder) -> Grid:
     sheet: Sheet = next(messages)
-    if sheet.unsaved_formulas:
-        builder.note(NoteKind.UNSAVED_FORMULAS.of(sheet.unsaved_formulas, sheet.first_unsaved))
+    if cells := sheet.unsaved_formulas:
+        builder.note(NoteKind.UNSAVED_FORMULAS.of(len(cells), cells[0]))
     return Grid(_items(messages, builder), builder, sheet.merges)
 
 
