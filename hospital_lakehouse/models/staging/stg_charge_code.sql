@@ -27,16 +27,20 @@ one_of = [
     "TRIS-DRG", "MS-LTC-DRG", "APC", "NDC", "HIPPS", "LOCAL", "EAPG", "CDT", "RC", "CDM", "CMG",
 ]
 */
+WITH spelled AS (
+    SELECT *, upper(code_type) AS stated_type,
+        CASE WHEN stated_type NOT IN ('CPT', 'HCPCS', 'RC', 'CDM', 'NDC')
+            THEN letters(code_type) END AS type_letters
+    FROM stated_code
+)
 SELECT
-    concat(item_key(item_ordinal), '-c', code_ordinal) AS charge_code_id,
     item_key(item_ordinal) AS item_id,
+    concat(item_id, '-c', code_ordinal) AS charge_code_id,
     item_ordinal,
     code_ordinal,
     source_position,
     code,
-    CASE WHEN upper(stated_code.code_type) NOT IN ('CPT', 'HCPCS', 'RC', 'CDM', 'NDC') THEN
-        nullif(respelled_code_type(letters(stated_code.code_type)), upper(stated_code.code_type))
-    END AS respelling,
-    coalesce(respelling, upper(stated_code.code_type)) AS code_type,
+    respelling,
+    coalesce(respelling, stated_type) AS code_type,
     malformed
-FROM stated_code
+FROM (SELECT *, nullif(respelled_code_type(type_letters), stated_type) AS respelling FROM spelled)

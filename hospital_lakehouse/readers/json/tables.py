@@ -171,7 +171,7 @@ class Flattener:
             values = list(map(as_text, values))
         elif int in types:
             values = [str(value) if type(value) is int else value for value in values]
-        stated = pa.array(values, pa.string())
+        stated = pa.array(values, pa.binary()).view(pa.string())  # all of it is UTF-8 already
         column = stated if types <= _NUMBER_TYPES else tidy(stated)
         if column.null_count:
             self._note("empty_json_value", rows, having[~is_filled(column)], key)
