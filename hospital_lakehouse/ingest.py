@@ -82,8 +82,9 @@ def _reuse(incoming: IncomingFile, verified: Verified) -> Manifest | None:
             return None
         raise
     finalize(incoming.lake, run, stored)
-    _check_rejections(stored.manifest, incoming)
-    return stored.manifest
+    manifest = stored.manifest  # The threshold may have changed since it was built.
+    manifest.rejections.require_within(incoming.options.max_rejected, incoming.admission.name)
+    return manifest
 
 
 def _build_within_memory(incoming: IncomingFile) -> Manifest:
@@ -107,14 +108,9 @@ def _build_and_publish(incoming: IncomingFile, engine: EngineSettings) -> Manife
                 f"{incoming.admission.name} could not be built in {scratch.parent}, so nothing "
                 f"was published: {error.strerror or error}"
             ) from error
-        _check_rejections(manifest, incoming)
+        manifest.rejections.require_within(incoming.options.max_rejected, incoming.admission.name)
         publish(incoming.lake, manifest, files)
     return manifest
-
-
-def _check_rejections(manifest: Manifest, incoming: IncomingFile) -> None:
-    """The build has checked the contracts. The threshold may differ from one load to the next."""
-    manifest.rejections.require_within(incoming.options.max_rejected, incoming.admission.name)
 
 
 def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> list[LoadResult]:

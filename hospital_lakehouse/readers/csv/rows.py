@@ -74,9 +74,8 @@ class RowParser:
             f"{sign}. Download it again."
         )
 
-    def cells(self, text: bytes) -> list[str]:
-        """One row's cells."""
-        return self.cells_of_rows(text)[0]
+    def cells(self, row: bytes) -> list[str]:
+        return self.cells_of_rows(row)[0]
 
     def cells_of_rows(self, text: bytes | pa.Buffer) -> list[list[str]]:
         """Parse with Python, which is slow, and takes rows of any number of cells."""
