@@ -1,4 +1,4 @@
-"""The market: against the last release among 100 hospitals, and among 1,000 against 100."""
+"""The market: against the last release on invented and real files, and at ten times the size."""
 
 import json
 import os
@@ -21,35 +21,52 @@ SEEDS = 10
 SCALE, SMALL_SCALE = 0.25, 0.01
 """Of a file of 247,000 rates. So 100 hospitals have 6 million, and 1,000 small ones 2.5 million."""
 BASKET_CODES = 100
+REAL = (
+    "market/*.gz",
+    "hospital/adventhealth-orlando.json.gz",
+    "hospital/emory.tall.csv.gz",
+    "hospital/md-anderson.wide.csv.gz",
+)
+LENIENT = ("--max-rejected", 0.05)
+REAL_EXTRA = "marthas-vineyard.tall.csv.gz"
 PROGRAMS = Path(__file__).parent / "programs"
 SCANS = {"codes": "DuckDB scan of the codes", "text": "DuckDB scan for the code's text"}
 
 
 def run(bench: Bench) -> None:
-    against_release(bench)
+    code = _codes(_price_file(bench, 0, SCALE))[0]
+    extra = _named_copy(bench, HOSPITALS, SCALE, f"Hospital {HOSPITALS}")
+    home = against_release(bench, f"{HOSPITALS} hospitals", loaded_by_release(bench), code, extra)
+    one_code(bench, home, code)
+    extra = bench.corpus / "hospital" / REAL_EXTRA
+    against_release(bench, "10 real hospitals", _real_market(bench), "70551", extra)
     at_ten_times(bench)
 
 
-def against_release(bench: Bench) -> None:
-    seeded, code = loaded_by_release(bench), _codes(_price_file(bench, 0, SCALE))[0]
+def against_release(
+    bench: Bench, among: str, seeded: ReleaseHome, code: str, extra: Path
+) -> BenchHome:
+    """Gives today's home, with its market built."""
     old, new = bench.release_home(), bench.home()
-    question = ("hospital", "compare", code)
-    extra = _named_copy(bench, HOSPITALS, SCALE, f"Hospital {HOSPITALS}")
     first, again = {}, {}
     for home in (old, new):
         shutil.copytree(seeded.path, home.path, copy_function=_link_parquet, dirs_exist_ok=True)
-        steps = home.civiclake(*question), home.civiclake("hospital", "market")
+        steps = home.civiclake("hospital", "compare", code), home.civiclake("hospital", "market")
         first[home] = sum(step.seconds for step in steps)
         home.civiclake("hospital", "ingest", extra, "--publisher", "one-more")
         again[home] = home.civiclake("hospital", "market")
-    name = f"first comparison and first market after {HOSPITALS} loads"
+    name = f"first comparison and first market, {among}"
     bench.report(name, first[new], baseline=first[old], against=RELEASE, at_most=0.5)
-    name = f"market refresh after one more load, among {HOSPITALS}"
+    name = f"market refresh after one more load, {among}"
     bench.report(
         name, again[new].seconds, baseline=again[old].seconds, against=RELEASE, at_most=0.1
     )
     bench.report(f"{name}, peak memory", again[new].peak_mb, "MB", at_most=1000)
+    return new
 
+
+def one_code(bench: Bench, new: BenchHome, code: str) -> None:
+    question = ("hospital", "compare", code)
     ours = bench.median(partial(new.civiclake, *question), 5).seconds
     answer = new.civiclake(*question, "--json").json
     for way, against in SCANS.items():
@@ -116,6 +133,16 @@ def loaded_by_release(bench: Bench) -> ReleaseHome:
         load(0)  # It makes the home.
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(load, range(1, HOSPITALS)))
+        done.touch()
+    return home
+
+
+def _real_market(bench: Bench) -> ReleaseHome:
+    home = ReleaseHome(CACHE / "compare" / f"{RELEASE}-real")
+    if not (done := home.path / "loaded").exists():
+        for path in (path for pattern in REAL for path in bench.corpus.glob(pattern)):
+            publisher_id = path.name.partition(".")[0]
+            home.civiclake("hospital", "ingest", path, "--publisher", publisher_id, *LENIENT)
         done.touch()
     return home
 
