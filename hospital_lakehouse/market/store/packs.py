@@ -115,7 +115,7 @@ def add_packs(
         with open_workspace(lake) as workspace:
             workspace.read([run for run in missing if run.run_id in batch])
             workspace.use({"plan_label": workspace.plan_labels(rules, "stg_payer_rate")})
-            for table in ("run_plan", "item_code", "coded_charge", "service"):
+            for table in ("run_plan", "item_code", "placed_charge", "coded_charge", "service"):
                 workspace.keep(table)
             _store(workspace, listing, batch)
         done += len(batch)

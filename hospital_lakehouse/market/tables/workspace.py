@@ -21,8 +21,9 @@ from hospital_lakehouse.market.tables.declarations import MarketTable, Sources, 
 from hospital_lakehouse.models.declarations import Model, models
 from hospital_lakehouse.runs.catalog import Run
 
-# For DuckDB's buffers, which spill to scratch beyond it.
-MEMORY_LIMIT = "640MB"
+# For DuckDB's buffers, which spill to scratch beyond it. Medians and windows cannot always spill,
+# so a statement that runs out is tried again under the next limit.
+MEMORY_LIMITS = ("640MB", "2GB", "8GB")
 # Each thread needs a share of that limit, so more of them would run out.
 MAX_THREADS = 4
 
@@ -37,6 +38,7 @@ class Workspace:
     paths: PathsSql
     _sources: Sources = field(default_factory=dict)
     _kept: set[str] = field(default_factory=set)
+    _higher_limits: list[str] = field(default_factory=lambda: list(MEMORY_LIMITS[1:]))
 
     def use(self, sources: Sources) -> None:
         """From now on these queries stand in for the tables of the same names."""
@@ -49,9 +51,7 @@ class Workspace:
 
     def keep(self, name: str, sql: str | None = None) -> None:
         """Compute a table once, or a query in its place, for all that read it later."""
-        self.connection.execute(
-            f"CREATE OR REPLACE TABLE {name} AS {self.chain(sql or f'FROM {name}')}"
-        )
+        self._execute(f"CREATE OR REPLACE TABLE {name} AS {self.chain(sql or f'FROM {name}')}")
         self._kept.add(name)
 
     def keep_in_parts(self, name: str, parts: Iterable[Sources], order: str) -> None:
@@ -60,7 +60,7 @@ class Workspace:
         statement = f"CREATE OR REPLACE TABLE {name} AS"
         for sources in parts:
             self.use(sources)
-            self.connection.execute(f"{statement} {self.chain(f'FROM {name} {order}')}")
+            self._execute(f"{statement} {self.chain(f'FROM {name} {order}')}")
             statement = f"INSERT INTO {name}"
         self._kept.add(name)
 
@@ -74,13 +74,13 @@ class Workspace:
         return chain(sql, self._sources, self._kept)
 
     def records(self, sql: str) -> list[ResultRow]:
-        result = self.connection.execute(self.chain(sql))
-        names = [column[0] for column in result.description]
-        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+        rows = self._execute(self.chain(sql))
+        names = [column[0] for column in self.connection.description]
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def values(self, sql: str) -> list[Any]:
         """The first column of a query."""
-        return [row[0] for row in self.connection.execute(self.chain(sql)).fetchall()]
+        return [row[0] for row in self._execute(self.chain(sql))]
 
     def save(self, table: MarketTable, path: Path, row_group_rows: int, order: str = "") -> int:
         """Write a table's rows to a Parquet file. Returns their number."""
@@ -88,7 +88,7 @@ class Workspace:
         quick = "COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
         options = f"{copy_options(table.mart)}, {quick}, ROW_GROUP_SIZE {row_group_rows}"
         copy = f"COPY ({self.chain(f'{table.query} {order}')}) TO {literal(str(path))} ({options})"
-        return int(self.connection.execute(copy).fetchall()[0][0])
+        return int(self._execute(copy)[0][0])
 
     def code_ranges(self, paths: str, rows: int) -> Iterator[str]:
         """Conditions that divide files, each sorted by code, into parts of about so many rows."""
@@ -114,13 +114,21 @@ class Workspace:
         columns = ("payer_name", "plan_name", "payer", "plan_class")
         return rows_sql(rows, dict.fromkeys(columns, "VARCHAR"))
 
+    def _execute(self, statement: str) -> list[tuple[Any, ...]]:
+        while self._higher_limits:
+            try:
+                return self.connection.execute(statement).fetchall()
+            except duckdb.OutOfMemoryException:
+                self.connection.execute(f"SET memory_limit = '{self._higher_limits.pop(0)}'")
+        return self.connection.execute(statement).fetchall()
+
 
 @contextmanager
 def open_workspace(lake: Lake) -> Iterator[Workspace]:
     threads = min(MAX_THREADS, os.cpu_count() or 1)
     with (
         lake.scratch() as scratch,
-        connect(scratch, MEMORY_LIMIT, threads, parquet_metadata_cache="true") as connection,
+        connect(scratch, MEMORY_LIMITS[0], threads, parquet_metadata_cache="true") as connection,
     ):
         try:
             yield Workspace(lake, connection, scratch, paths_for(lake, connection))

@@ -6,9 +6,11 @@ import pytest
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
 from catalog_layout.query.warehouse import export_warehouse
+from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.ingest import ingest
 from hospital_lakehouse.market.answers.compare import Question, compare
 from hospital_lakehouse.market.store import marts, packs
+from hospital_lakehouse.market.tables import workspace
 from hospital_lakehouse.market.tables.declarations import views
 from hospital_lakehouse.market.views import schemas_with_market
 from tests.hospital_lakehouse.market.examples import MART, RULES, MarketLoader, medians, mri
@@ -167,3 +169,12 @@ def test_on_s3_and_glue_one_code_reads_few_bytes(corpus, on_aws):
         before = aws.bytes_sent
         assert ask()
         assert aws.bytes_sent - before < stored / 10
+
+
+def test_a_statement_that_runs_out_of_memory_is_given_more(load, monkeypatch):
+    load(mri(100))
+    monkeypatch.setattr(workspace, "MEMORY_LIMITS", ("300KB", "400KB"))
+    with pytest.raises(HospitalError, match="could not be computed"):
+        medians(load)
+    monkeypatch.setattr(workspace, "MEMORY_LIMITS", ("300KB", "400KB", "640MB"))
+    assert medians(load) == {"linden": 100}
