@@ -2,10 +2,12 @@
 
 import json
 import os
+import random
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from math import isclose
 from pathlib import Path
 
@@ -13,14 +15,17 @@ from benchmarks.harness.bench import CACHE, Bench, BenchHome, ReleaseHome
 from benchmarks.harness.release import RELEASE
 from benchmarks.seeding.copies import copy_files, publisher
 from catalog_layout.writes import remove_table
+from hospital_lakehouse.market.services.common import common_services
 from hospital_lakehouse.market.store.packs import FOLDER
 from hospital_lakehouse.market.tables.declarations import marts
+from tests.hospital_lakehouse.price_files import group, hospital, item, rate
 
 HOSPITALS = 100
 SEEDS = 10
-SCALE, SMALL_SCALE = 0.25, 0.01
-"""Of a file of 247,000 rates. So 100 hospitals have 6 million, and 1,000 small ones 2.5 million."""
-BASKET_CODES = 100
+SCALE = 0.25
+"""Of a file of 247,000 rates. So 100 hospitals have 6 million."""
+PAYERS = ("Aetna", "Cigna", "UnitedHealthcare", "Anthem", "Humana", "Centene", "Oscar", "Molina")
+PLANS = ("PPO", "HMO", "Medicare Advantage", "Medicaid")
 REAL = (
     "market/*.gz",
     "hospital/adventhealth-orlando.json.gz",
@@ -34,8 +39,8 @@ SCANS = {"codes": "DuckDB scan of the codes", "text": "DuckDB scan for the code'
 
 
 def run(bench: Bench) -> None:
-    code = _codes(_price_file(bench, 0, SCALE))[0]
-    extra = _named_copy(bench, HOSPITALS, SCALE, f"Hospital {HOSPITALS}")
+    code = _first_code(_price_file(bench, 0))
+    extra = _named_copy(bench, HOSPITALS, f"Hospital {HOSPITALS}")
     home = against_release(bench, f"{HOSPITALS} hospitals", loaded_by_release(bench), code, extra)
     one_code(bench, home, code)
     extra = bench.corpus / "hospital" / REAL_EXTRA
@@ -83,16 +88,11 @@ def one_code(bench: Bench, new: BenchHome, code: str) -> None:
 
 
 def at_ten_times(bench: Bench) -> None:
-    original = _named_copy(bench, 0, SMALL_SCALE, publisher(0))
-    extra = _named_copy(bench, 1, SMALL_SCALE, "One more")
-    codes, basket = _codes(original), bench.folder() / "basket.csv"
-    basket.write_text("\n".join(["code", *codes[:BASKET_CODES]]))
-    studied = ("--basket", basket)
+    original, extra = _basket_file(bench, publisher(0)), _basket_file(bench, "One more")
     commands = {
-        "compare": ((codes[0],), 3),
-        **dict.fromkeys(("rank", "insurers", "cash"), (studied, 10)),
-        "scorecard": ((), 10),
-        "report": ((*studied, "--html", basket.with_name("report.html")), 10),
+        "compare": (("70551",), 3),
+        **dict.fromkeys(("rank", "insurers", "cash", "scorecard"), ((), 10)),
+        "report": (("--html", bench.folder() / "report.html"), 10),
     }
     seconds = []
     for count in (HOSPITALS, 10 * HOSPITALS):
@@ -122,14 +122,14 @@ def loaded_by_release(bench: Bench) -> ReleaseHome:
     home = ReleaseHome(CACHE / "compare" / f"{RELEASE}-{HOSPITALS}-{SCALE}")
 
     def load(number: int) -> None:
-        path = _named_copy(bench, number, SCALE, f"Hospital {number}")
+        path = _named_copy(bench, number, f"Hospital {number}")
         home.civiclake("hospital", "ingest", path, "--publisher", f"hospital-{number}")
         path.unlink()
 
     if not (done := home.path / "loaded").exists():
         print(f"  loading {HOSPITALS} hospitals", flush=True)
         for number in range(SEEDS):
-            _price_file(bench, number, SCALE)
+            _price_file(bench, number)
         load(0)  # It makes the home.
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(load, range(1, HOSPITALS)))
@@ -165,31 +165,49 @@ def require_same_median(answer: dict, scanned: float | None) -> None:
         raise RuntimeError(f"The scan gives a market median of {scanned}, and the command {ours}.")
 
 
-def _price_file(bench: Bench, number: int, scale: float) -> Path:
-    options = ("--seed", number % SEEDS + 1, "--scale", scale)
+def _basket_file(bench: Bench, name: str) -> Path:
+    """The common services alone, each under as many plans as at a real hospital: 6,000 rates."""
+    prices = random.Random(name)
+    items = [
+        item(
+            group(
+                *(rate(prices.randrange(500, 1500), *plan) for plan in product(PAYERS, PLANS)),
+                setting=service.setting,
+                discounted_cash=800,
+            ),
+            description=service.name,
+            codes=[(service.code, service.code_type)],
+        )
+        for service in common_services()
+    ]
+    path = bench.folder() / "prices.json"
+    path.write_text(json.dumps(hospital(*items, hospital_name=name)))
+    return path
+
+
+def _price_file(bench: Bench, number: int) -> Path:
+    options = ("--seed", number % SEEDS + 1, "--scale", SCALE)
     return bench.generated("prices.json", "make_mrf.py", "{out}", *options)
 
 
-def _named_copy(bench: Bench, number: int, scale: float, name: str) -> Path:
+def _named_copy(bench: Bench, number: int, name: str) -> Path:
     """Hospitals of the same name would have one vote together."""
-    path, content = bench.folder() / "prices.json", _price_file(bench, number, scale).read_bytes()
+    path, content = bench.folder() / "prices.json", _price_file(bench, number).read_bytes()
     path.write_bytes(
         content.replace(b'"hospital_name": "', f'"hospital_name": "{name} '.encode(), 1)
     )
     return path
 
 
-def _codes(path: Path) -> list[str]:
-    """Those of the file's CPT codes that have a plain Medicare Advantage price."""
-    return list(
-        dict.fromkeys(
-            item["code_information"][1]["code"]
-            for item in json.loads(path.read_bytes())["standard_charge_information"]
-            for charge in item["standard_charges"]
-            for rate in charge.get("payers_information", [])
-            if (charge["setting"], charge.get("modifier_code")) == ("outpatient", None)
-            and (rate["plan_name"], rate["methodology"]) == ("Medicare Advantage", "fee schedule")
-        )
+def _first_code(path: Path) -> str:
+    """The first of the file's CPT codes that has a plain Medicare Advantage price."""
+    return next(
+        listed["code_information"][1]["code"]
+        for listed in json.loads(path.read_bytes())["standard_charge_information"]
+        for charge in listed["standard_charges"]
+        for stated in charge.get("payers_information", [])
+        if (charge["setting"], charge.get("modifier_code")) == ("outpatient", None)
+        and (stated["plan_name"], stated["methodology"]) == ("Medicare Advantage", "fee schedule")
     )
 
 
