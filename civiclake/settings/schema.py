@@ -10,6 +10,7 @@ import msgspec
 
 from catalog_layout.schema.declarations import Tributary
 from civiclake.errors import SettingsError
+from civiclake.settings.faults import faults, strays_among_dagsters
 from hospital_lakehouse.intake.publishers import Publisher, PublisherId
 from hospital_lakehouse.market.plans.overrides import PlanClass, PlanName
 from hospital_lakehouse.options import DEFAULT_MAX_REJECTED, EngineSettings, LoadOptions
@@ -141,12 +142,14 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
 
 
 def check_settings(document: dict[str, Any], source: Path | str) -> Settings:
+    top_level = Settings.__struct_fields__
     try:
-        return msgspec.convert(document, Settings, strict=False)
+        settings = msgspec.convert(document, Settings, strict=False)
     except msgspec.ValidationError as error:
-        from civiclake.settings.faults import faults
-
-        raise SettingsError(f"{source}: {next(faults(document, Settings))}") from error
+        raise SettingsError(f"{source}: {next(faults(document, Settings, top_level))}") from error
+    if stray := next(strays_among_dagsters(settings.dagster, top_level), None):
+        raise SettingsError(f"{source}: {stray}")
+    return settings
 
 
 def _override(document: dict[str, Any], setting: str, value: str) -> None:

@@ -52,6 +52,19 @@ def test_a_bad_file_is_refused_with_the_place(tmp_path, text, message):
     assert "civiclake.toml" in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    "table", ["hospitals.elm", "cleanup", "payers", "plan_classes", "dagster.concurrency.runs"]
+)
+def test_a_setting_added_at_the_end_is_sent_to_the_top(tmp_path, table):
+    with pytest.raises(SettingsError, match=rf"{table}: `run_history_days` .* above the first"):
+        settings_from(tmp_path, f"[{table}]\nrun_history_days = 30")
+
+
+def test_a_settings_name_may_mean_something_else_in_a_table(tmp_path):
+    text = "[payers]\nfiles = ['x']\n[dagster.storage.postgres]\npostgres_url = 'postgresql://'"
+    assert settings_from(tmp_path, text).payers == {"files": ["x"]}
+
+
 def test_a_bad_variable_is_named_and_not_the_file(tmp_path):
     with pytest.raises(SettingsError, match=r"^OPENARG_USE_RAW_LAYER: "):
         settings_from(tmp_path, "", OPENARG_USE_RAW_LAYER="maybe")
