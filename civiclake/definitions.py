@@ -13,6 +13,7 @@ from civiclake.demo.seqauto.report import single_sample_report
 from civiclake.home import Home
 from civiclake.postgres.databases import keep_connections
 from civiclake.resources import resources_of
+from civiclake.settings.console import print_refusals_briefly
 from civiclake.settings.process import tune_process
 
 
@@ -62,5 +63,6 @@ def one_process_executor(context: dg.InitExecutorContext) -> dg.Executor:
 @dg.definitions
 def defs() -> dg.Definitions:
     tune_process()
+    print_refusals_briefly()
     ignore_preview_warnings()
     return dg.Definitions.merge(build_definitions(), dg.Definitions(executor=one_process_executor))

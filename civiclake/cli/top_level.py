@@ -150,7 +150,7 @@ def dagster(context: typer.Context) -> None:
     """Run one of Dagster's own commands on this home's graph and history."""
     from civiclake.services.instance import run_dagster_command
 
-    run_dagster_command(Home.from_environment(), context.args)
+    run_dagster_command(Home.from_environment(), context.args, print_text)
 
 
 def _require_shared_stores(home: Home) -> None:

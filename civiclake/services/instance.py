@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,12 @@ from civiclake.services.storage import prepared_storage_url
 
 _WHOLE_SCHEMA = " Expected: "  # Dagster ends its message with pages of it
 _HEADER = "# Written by civiclake at each start. Change the [dagster] table of civiclake.toml.\n"
+# These commands of Dagster's say nothing when they work.
+_OUTCOMES: dict[tuple[str, ...], str] = {
+    ("asset", "materialize"): "The run succeeded.",
+    ("job", "execute"): "The run succeeded.",
+    ("job", "launch"): "The run is queued. `civiclake up` executes it.",
+}
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
@@ -37,7 +43,7 @@ def open_instance(home: Home) -> dg.DagsterInstance:
     return instance
 
 
-def run_dagster_command(home: Home, arguments: Sequence[str]) -> None:
+def run_dagster_command(home: Home, arguments: Sequence[str], say: Callable[[str], None]) -> None:
     """Run `dagster ARGUMENTS` in this process, with the home's instance and our graph given."""
     from dagster._cli import cli
 
@@ -53,6 +59,8 @@ def run_dagster_command(home: Home, arguments: Sequence[str]) -> None:
     os.environ.update(dagster_variables(home))
     # It recommends `dg`, which knows neither the home nor the graph.
     warnings.simplefilter("ignore", dg.SupersessionWarning)
+    if outcome := _OUTCOMES.get(tuple(arguments[:2])):
+        cli.result_callback()(lambda *_, **__: say(outcome))  # not after an error, or --help
     cli.main(arguments, prog_name="civiclake dagster", default_map=defaults(cli))
 
 

@@ -10,9 +10,12 @@ import dagster as dg
 import httpx
 import psutil
 import pytest
+from dagster import DagsterEventType
 
 from civiclake.errors import SettingsError
 from civiclake.services.instance import open_instance
+from hospital_lakehouse.defs.keys import PUBLISHERS
+from tests.hospital_lakehouse.defs.samples import drop
 from tests.ui import eventually, free_port
 
 CHECKOUT = Path(__file__).parents[3]
@@ -143,8 +146,23 @@ def test_dagsters_own_commands_need_no_module_and_share_the_history(cli, home, p
     done = cli.process("dagster", "asset", "materialize", "--select", "catalog/warehouse")
     assert "Warning" not in done.stderr
     assert home.warehouse.exists()
-    cli.process("dagster", "job", "launch", "-j", "check_catalog")
+    assert done.stdout == "The run succeeded.\n"
+    assert "queued" in cli.process("dagster", "job", "launch", "-j", "check_catalog").stdout
     with open_instance(home) as instance:
         queued, done = instance.get_runs()
     assert done.is_success
     assert queued.remote_job_origin.location_name == "civiclake"
+
+
+def test_a_refusal_is_printed_without_a_stack_trace(cli, home, postgres_url):
+    drop(home.inbox, "hospital/bad/prices.csv", b"name,price\nx,1\n")
+    with open_instance(home) as instance:
+        instance.add_dynamic_partitions(PUBLISHERS.name, ["bad"])
+        selection = ["--select", "hospital/source_file", "--partition", "bad"]
+        failed = cli.process("dagster", "asset", "materialize", *selection, exit_code=1)
+        [run] = instance.get_runs()
+        [logged] = instance.all_logs(run.run_id, DagsterEventType.STEP_FAILURE)
+    assert "(bad): prices.csv, row 3: not a CMS template" in failed.stderr
+    assert "Stack Trace" not in failed.stderr
+    assert "succeeded" not in failed.stdout
+    assert logged.dagster_event.step_failure_data.error.stack
