@@ -34,6 +34,7 @@ OPTIONS = (
 )
 
 _PARQUET_MAGIC = b"PAR1"
+_ROW_NUMBER = "row number"  # No column's name has a space.
 _NOT_RECORDS = (Reason.TITLE, Reason.COMMENT)
 _CHANGES_VALUES = (NoteKind.AGAINST_STATED_MARK, NoteKind.UNSAVED_FORMULAS)
 _PANDAS_INDEX_HEADERS = ("", "Unnamed: 0")
@@ -48,6 +49,8 @@ _SPELLINGS = {
     "VARCHAR[]": r"\[.*\]",
 }
 _ZONED = rf"{_DAY}{_TIME} ?(Z|UTC|[-+][\d:]+)"
+_NO_DIGIT = r"\D*"
+_IF_MISSING = literal(" (if no value is meant, list it in --missing-values)")
 _TWELVE_HOUR_FORMATS = "['%Y-%m-%d %I:%M:%S %p', '%Y-%m-%d %I:%M %p']"
 
 
@@ -76,11 +79,9 @@ def as_parquet(
 
     declared = {column.name: column for column in table.all_columns}
     selected = ", ".join(f'{_typed(declared[c.name], c, cells)} AS "{c.name}"' for c in columns)
-    schema = pa.schema((column.name, pa.string()) for column in cells.columns)
-    batches = (pa.record_batch(batch, schema) for batch in cells.batches())
     typed = scratch / "typed.parquet"
     with connect(scratch) as connection:
-        connection.register("cells", pa.RecordBatchReader.from_batches(schema, batches))
+        connection.register("cells", _numbered_rows(cells))
         try:
             connection.execute(f"COPY (SELECT {selected} FROM cells) TO {literal(str(typed))}")
         except duckdb.Error as error:
@@ -103,6 +104,20 @@ def _read(path: Path, table: Table, options: ReadOptions, sheet: str | None) -> 
         names = ", ".join(map(repr, parts))
         raise SchemaMismatchError(f"{path} holds the tables {names}. Choose one with --sheet.")
     return parts[sheet]
+
+
+def _numbered_rows(cells: SourceTable) -> pa.RecordBatchReader:
+    fields = [(column.name, pa.string()) for column in cells.columns]
+    schema = pa.schema([*fields, (_ROW_NUMBER, pa.int64())])
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        first = 1
+        for batch in cells.batches():
+            numbers = pa.arange(first, first + len(batch[0]))
+            yield pa.record_batch([*batch, numbers], schema)
+            first += len(numbers)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
 
 
 def _has_pandas_index(cells: SourceTable) -> bool:
@@ -161,7 +176,12 @@ def _typed(column: Column, found: SourceColumn, cells: SourceTable) -> str:
             value = f"coalesce(try_strptime({text}, {_TWELVE_HOUR_FORMATS}), {value})"
     else:
         raise SchemaMismatchError(f"Text cannot give column {column}. Write a Parquet file.")
-    refusal = f"'column {column} cannot hold ' || {text} || {literal(doubt)}"
+    # Text without a digit, such as n/a, most likely stands for no value.
+    advice = literal(doubt) if doubt else f"if({_matches(text, _NO_DIGIT)}, {_IF_MISSING}, '')"
+    refusal = (
+        f"""concat('data row ', cells."{_ROW_NUMBER}", ': column {column} cannot hold ', """
+        f"{text}, {advice})"
+    )
     return (
         f"CASE WHEN {text} IS NULL THEN NULL WHEN {value} IS NOT NULL AND {exact} THEN {value} "
         f"ELSE error({refusal}) END"
@@ -198,7 +218,11 @@ def _is_number(column: Column) -> bool:
 def _doubt_about(column: Column, cells: SourceTable) -> str:
     """Why the reader could not tell what a column's values mean."""
     doubts = (note for note in cells.notes if note.column == column.name and note.kind.leaves_text)
-    return next((f" ({_sentence(note)})" for note in doubts), "")
+    if (doubt := next(doubts, None)) is None:
+        return ""
+    # Only the reason holds here: a column with a declared type never stays text.
+    _, _, reason = _sentence(doubt._replace(column="", line=None)).partition(": ")
+    return f" ({reason})"
 
 
 def _sentence(note: Note) -> str:

@@ -99,6 +99,8 @@ def test_text_that_looks_like_numbers_stays_as_written(cli, home, write_csv):
         ("int", "a;n\nx;410.000\n", "decimals or thousands"),
         ("int", "a,n\nx,1.5E+00\n", "cannot hold"),
         ("int", "", "empty"),
+        ("bigint", "a,n\nx,1\ny,n/a\n", "data row 2: .* cannot hold n/a .*--missing-values"),
+        ("date", "a,n\nx,2026-01-02\ny,soon\n", "data row 2: .*--missing-values"),
         ("decimal(5,1)", "a,n\nx,1.25\n", r"cannot hold 1\.25"),
         ("double", "a;n\nx;1.234\n", "decimals or thousands"),
         ("date", "a,n\nx,01/02/2026\n", "--date-order"),
@@ -113,7 +115,9 @@ def test_text_that_looks_like_numbers_stays_as_written(cli, home, write_csv):
 )
 def test_a_csv_that_does_not_fit_is_refused(home, write_csv, kind, content, cause):
     declare(home, f"a = 'string', n = '{kind}'")
-    assert re.search(rf"rows\.csv.*({cause})", write_csv(content, exit_code=1).stderr)
+    refusal = write_csv(content, exit_code=1).stderr
+    assert re.search(rf"rows\.csv.*({cause})", refusal)
+    assert "stays text" not in refusal
 
 
 def test_an_added_column_shows_before_the_next_write(cli, home, write_csv):
