@@ -18,6 +18,7 @@ from typing import Any, BinaryIO
 
 from isal import igzip, isal_zlib
 
+from source_files.digests import stream_sha256
 from source_files.errors import LimitError, SourceError
 from source_files.identify import BROKEN_ZIP, Format, identify
 from source_files.streams import BLOCK_BYTES, Blocks, blocks_of, stream_of
@@ -127,7 +128,7 @@ class SourceFile:
 
     def sha256(self) -> str:
         with self.open() as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+            return stream_sha256(stream)
 
     def unpacked_digest(self) -> str | None:
         """The same for an archive of the same files, whenever and however well they were packed.

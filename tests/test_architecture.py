@@ -13,6 +13,7 @@ PACKAGES = ["catalog_layout source_files", "hospital_lakehouse openarg_assets", 
 LAYERS = {
     "source_files": [
         "errors identify separator streams",
+        "digests",
         "download unpack",
         "decode",
         "tables",

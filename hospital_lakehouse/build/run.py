@@ -14,7 +14,6 @@ from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
 from hospital_lakehouse.build.workers import model_batches, open_workers
-from hospital_lakehouse.intake.archive import sha256_of
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Extent, models
 from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.options import EngineSettings
@@ -24,6 +23,7 @@ from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
 from hospital_lakehouse.runs.series import IncomingFile
+from source_files.digests import sha256_of
 from source_files.unpack import SourceFile
 
 USUAL_PACKING_RATIO = 15

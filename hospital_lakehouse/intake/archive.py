@@ -1,15 +1,12 @@
 """The content-addressed archive of source files. Runs read it, and never the original."""
 
-import hashlib
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
-from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 
@@ -19,13 +16,13 @@ from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.errors import HospitalError, UnreadableFileError
 from hospital_lakehouse.intake.publishers import checked_publisher
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
+from source_files.digests import read_sha256, stream_sha256
 from source_files.download.credentials import with_public_links, without_credentials
 
 FOLDER = "hospital/input-raw"
 URL_STATES = "hospital/urls"
 ADMISSION_FORMAT = 1
 # Large, because after each block the hashing thread must wait for the interpreter.
-BLOCK_BYTES = 4 << 20
 
 
 class Admission(msgspec.Struct, frozen=True):
@@ -146,32 +143,6 @@ def forget_publisher(lake: Lake, publisher_id: str) -> None:
     """Delete the records of what it has supplied, and from where. The sources themselves stay."""
     for folder in (f"{URL_STATES}/{publisher_id}", _admissions_folder(publisher_id)):
         lake.storage.delete([file.key for file in lake.storage.list(folder)])
-
-
-def sha256_of(path: Path) -> str:
-    """For our own files: mapping halves the cost, but a file that shrinks kills the process."""
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        for start in range(0, size, BLOCK_BYTES):
-            length = min(BLOCK_BYTES, size - start)
-            with mmap(file.fileno(), length, access=ACCESS_READ, offset=start) as block:
-                digest.update(block)
-    return digest.hexdigest()
-
-
-def stream_sha256(stream: BinaryIO, copy_to: Callable[[bytes], object] | None = None) -> str:
-    digest = hashlib.sha256()
-    while block := stream.read(BLOCK_BYTES):
-        digest.update(block)
-        if copy_to:
-            copy_to(block)
-    return digest.hexdigest()
-
-
-def read_sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return stream_sha256(stream)
 
 
 def _take_snapshot(path: Path, snapshot: Path, name: str) -> str:

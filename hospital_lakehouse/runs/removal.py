@@ -18,6 +18,7 @@ from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 from hospital_lakehouse.runs.publication import publisher_lock, remove_run, unregistered_runs
 from hospital_lakehouse.runs.retention import Removal, record_removal
 from hospital_lakehouse.runs.series import content_sha256, first_copy, unpacked_sha256
+from source_files.digests import read_sha256
 
 SHORTEST_DIGEST = 8
 
@@ -99,7 +100,7 @@ def _chosen(
     prefixes = [file] if len(file) >= SHORTEST_DIGEST else []
     if Path(file).is_file():
         digests |= {content_sha256(lake, run): run.source_file_id for run in runs}
-        prefixes = [archive.read_sha256(Path(file))]
+        prefixes = [read_sha256(Path(file))]
         with suppress(*REFUSALS):  # A file that cannot be read may still be in the archive.
             prefixes.append(unpacked_sha256(Path(file), file))
     meant = {digest for key, digest in digests.items() if key.startswith(tuple(prefixes))}

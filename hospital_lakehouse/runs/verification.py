@@ -10,11 +10,12 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.local import LocalStorage
 from hospital_lakehouse.errors import DamagedRunError
-from hospital_lakehouse.intake.archive import Admission, find_lookalike, sha256_of, stream_sha256
+from hospital_lakehouse.intake.archive import Admission, find_lookalike
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run, manifest_key, registered_digest
 from hospital_lakehouse.runs.manifest import Artifact, Manifest, StoredManifest
+from source_files.digests import sha256_of, stream_sha256
 
 HASHING_THREADS = 2
 MISSING = "is missing"
