@@ -48,7 +48,8 @@ def hospital_overview(lake: LakeResource, hospitals: HospitalResource) -> dg.Mat
 
 
 @dg.asset_check(
-    asset=OVERVIEW, description="Warns while any hospital has a refused file or a failing URL."
+    asset=OVERVIEW,
+    description="Warns while any hospital has a refused file, no rates or a failing URL.",
 )
 def no_hospital_has_a_problem(
     lake: LakeResource, hospitals: HospitalResource

@@ -8,6 +8,7 @@ from typing import Any, Self
 import msgspec
 
 from catalog_layout.commits.record import Commit
+from catalog_layout.errors import counted
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table
 from catalog_layout.storage.versioned import decode_record
@@ -68,14 +69,24 @@ class Rejections(msgspec.Struct, frozen=True):
     def share(self) -> float:
         return max(self.rates / max(self.of_rates, 1), self.groups / max(self.of_groups, 1))
 
+    @property
+    def amount(self) -> str:
+        """Such as `1 of 24 rates and 2 single cells`."""
+        groups = "charge groups and modifier definitions" if self.of_groups > 1 else "charge group"
+        parts = [
+            (self.rates, f"{self.rates:,} of {counted(self.of_rates, 'rate')}"),
+            (self.groups, f"{self.groups:,} of {self.of_groups:,} {groups}"),
+            (self.cells, counted(self.cells, "single cell")),
+        ]
+        # Rows that hold no price, such as codes, are in none of the counts.
+        return " and ".join(words for count, words in parts if count) or "rows without a price"
+
     def require_within(self, max_share: float, file_name: str) -> None:
         if self.share > max_share or (self.examples and max_share == 0):
             first = next((f for f in self.examples if not f.field), self.examples[0])
             raise TooManyRejectedError(
-                f"{file_name}, {first.place}: {first.reason}. In all, {self.rates:,} of "
-                f"{self.of_rates:,} rates and {self.groups:,} of {self.of_groups:,} charge groups "
-                f"and modifier definitions lose their price, and {self.cells:,} single cells are "
-                f"set aside, which is over the limit of {max_share:g}. To load the rest and keep "
+                f"{file_name}, {first.place}: {first.reason}. In all, {self.amount} would be set "
+                f"aside, which is over the limit of {max_share:g}. To load the rest and keep "
                 f"these in rejected_row, {self._advice}.",
                 [msgspec.structs.asdict(fault) for fault in self.examples],
             )

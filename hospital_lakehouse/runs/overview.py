@@ -13,10 +13,12 @@ from hospital_lakehouse.runs.catalog import Run, current, history, registered_ru
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.verification import read_manifest
 
+_NO_RATES = "No payer-specific rate was read from the current file."
+
 
 @dataclass(frozen=True)
 class PublisherRow:
-    """A publisher's current file, if it has one, and the refusal that stands."""
+    """A publisher's current file, if it has one, and any refusal or lack of rates."""
 
     publisher_id: str
     hospital_name: str | None = None
@@ -43,6 +45,8 @@ def _row(publisher_id: str, run: Run | None, refusal: Refusal | None) -> Publish
     problem = refusal.message if refusal else None
     if run is None:
         return PublisherRow(publisher_id, problem=problem)
+    if run.rates == 0:
+        problem = "\n".join(filter(None, [problem, _NO_RATES]))
     name = run.hospital_name or next(iter(run.locations), None)
     return PublisherRow(publisher_id, name, run.period, run.effective_date, run.rates, problem)
 

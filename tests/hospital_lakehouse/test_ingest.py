@@ -2,9 +2,11 @@
 
 import gzip
 
+import pytest
+
 from hospital_lakehouse import options
 from hospital_lakehouse.build.workers import open_workers
-from tests.hospital_lakehouse.price_files import as_json, as_tall, hospital
+from tests.hospital_lakehouse.price_files import as_json, as_tall, group, hospital, item, rate
 
 
 def test_a_folder_loads_each_file_under_its_name_or_its_subfolders(cli, tmp_path):
@@ -26,12 +28,48 @@ def test_a_folder_loads_each_file_under_its_name_or_its_subfolders(cli, tmp_path
         ("elm", "2026-04"),
     ]
     [error] = outcome.stderr.splitlines()
-    assert "broken.csv, row 3: not a CMS template" in error
+    assert error.startswith(f"error: {tmp_path}/in/broken.csv, row 3: not a CMS template")
     again = cli("hospital", "ingest", tmp_path / "in/elm", "--publisher", "elm", "--json")
     assert [each["status"] for each in again.json] == ["reused"] * 2
     assert (
         "--publisher" in cli("hospital", "ingest", tmp_path / "in/broken.csv", exit_code=1).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("amount", "finding"),
+    [(-1310, "rows_rejected"), ("12,5", "rows_rejected"), ("$1,310", "number_formatted")],
+)
+def test_a_bad_amount_is_one_finding(cli, tmp_path, amount, finding):
+    (path := tmp_path / "a.csv").write_bytes(as_tall(hospital(item(group(rate(amount))))))
+    loaded = cli("hospital", "ingest", path, "--publisher=a", "--max-rejected=1", "--json").json
+    assert loaded["findings"].keys() & {"rows_rejected", "number_formatted"} == {finding}
+
+
+def test_what_is_set_aside_is_counted_without_zeros(cli, tmp_path):
+    document = hospital(item(group(rate(-1), rate(5, "Birch"))))
+    (path := tmp_path / "a.csv").write_bytes(as_tall(document))
+    command = ["hospital", "ingest", path, "--publisher=a"]
+    assert "In all, 1 of 2 rates would be set aside," in cli(*command, exit_code=1).stderr
+    loaded = cli(*command, "--max-rejected=1")
+    assert "rejected_row: 1 of 2 rates. The first" in loaded.stderr
+    assert "1 findings" not in loaded.stdout
+
+
+def test_a_garbled_byte_order_mark_is_no_part_of_the_first_cell(cli, tmp_path):
+    mark = "ï»¿".encode()
+    (path := tmp_path / "a.csv").write_bytes(mark + b"Prices\n")
+    command = ["hospital", "ingest", path, "--publisher=a", "--json"]
+    assert "It begins 'Prices'" in cli(*command, exit_code=1).stderr
+    path.write_bytes(mark + as_tall(hospital()))
+    assert cli(*command).json["hospital_name"] == hospital()["hospital_name"]
+
+
+def test_a_file_without_rates_is_listed_as_a_problem(cli, tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(as_tall(hospital(item(group()))))
+    cli("hospital", "ingest", path, "--publisher=a")
+    [listed] = cli("hospital", "list", "--json").json
+    assert "No payer-specific rate" in listed["problem"]
 
 
 def test_findings_open_with_a_summary_and_give_details_for_those_named(cli, tmp_path):

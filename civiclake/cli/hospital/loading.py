@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
+from catalog_layout.errors import counted
 from catalog_layout.lake import Lake
-from civiclake.cli.hospital.sources import Encoding, MaxRejected, fail_on
+from civiclake.cli.hospital.sources import Encoding, MaxRejected
 from civiclake.cli.output import (
     JsonOption,
     print_fields,
@@ -29,6 +30,7 @@ from hospital_lakehouse.ingest import LoadResult
 from hospital_lakehouse.intake.archive import has_files, require_distinct_ids
 from hospital_lakehouse.intake.publishers import Publisher, price_files_in
 from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.sources.links import Link
 
 # The findings that `ingest` prints as warnings.
@@ -107,12 +109,12 @@ def _load_folder(
     lake: Lake, files: dict[Path, str], load: Callable[[Lake, str, str], LoadResult], as_json: bool
 ) -> None:
     """A file that is refused does not stop the others."""
-    records, problems = [], {}
+    records, problems = [], []
     for path, publisher_id in files.items():
         try:
             result = load(lake, str(path), publisher_id)
         except REFUSALS as error:
-            problems[str(path)] = str(error)
+            problems.append(_with_path(path, str(error)))
             continue
         for warning in _warnings(result):
             print_note(f"warning: {path}: {warning}")
@@ -121,7 +123,19 @@ def _load_folder(
         records.append(summary | _record(lake, result))
     shown = ["publisher_id", "hospital_name", "period", "rates", "status"]
     print_records(records, shown, as_json, "No file was loaded.")
-    fail_on(problems)
+    for problem in problems:
+        print_note(f"error: {problem}")
+    if problems:
+        raise typer.Exit(1)
+
+
+def _with_path(path: Path, refusal: str) -> str:
+    """Most refusals open with the file's name or path, which is then not said twice."""
+    if refusal.startswith(str(path)):
+        return refusal
+    if refusal.startswith(path.name):
+        return str(path) + refusal.removeprefix(path.name)
+    return f"{path}: {refusal}"
 
 
 def _download(
@@ -163,15 +177,13 @@ def _record(lake: Lake, result: LoadResult) -> dict[str, object]:
 
 def _print_result(lake: Lake, result: LoadResult) -> None:
     manifest, run = result.manifest, result.manifest.run
-    errors = sum(finding.severity == "error" for finding in manifest.inspection)
     print_fields(
         {
             "Hospital": manifest.envelope.hospital_name,
             "File": f"{manifest.envelope.layout}, template {run.file_version}, period {run.period}",
             "Run": f"{run.run_id} ({'verified and reused' if result.reused else 'built'})",
             "Manifest": lake.storage.uri(run.manifest_key),
-            "Findings": f"{len(manifest.inspection)} findings, of which {errors} break a CMS rule; "
-            f"see `civiclake hospital findings {run.publisher_id}`",
+            "Findings": _findings_in_brief(manifest),
         }
     )
     print_text()
@@ -184,14 +196,23 @@ def _print_result(lake: Lake, result: LoadResult) -> None:
         )
 
 
+def _findings_in_brief(manifest: Manifest) -> str:
+    if not manifest.inspection:
+        return "none"
+    errors = sum(finding.severity == "error" for finding in manifest.inspection)
+    return (
+        f"{counted(len(manifest.inspection), 'finding')}, {errors or 'none'} against a CMS rule; "
+        f"see `civiclake hospital findings {manifest.run.publisher_id}`"
+    )
+
+
 def _warnings(result: LoadResult) -> Iterator[str]:
     rejections = result.manifest.rejections
     if rejections.examples:
         first = rejections.examples[0]
         yield (
-            f"{rejections.rates:,} rates, {rejections.groups:,} charge groups or modifier "
-            f"definitions and {rejections.cells:,} single cells were set aside in "
-            f"hospital.rejected_row. The first, {first.place}: {first.reason}."
+            f"set aside in hospital.rejected_row: {rejections.amount}. "
+            f"The first, {first.place}: {first.reason}."
         )
     findings = result.manifest.inspection
     yield from (finding.message for finding in findings if finding.code in URGENT_FINDINGS)

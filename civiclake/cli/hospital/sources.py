@@ -139,7 +139,7 @@ def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
 
 
 def list_publishers(as_json: JsonOption = False) -> None:
-    """List the publishers, each with its current file, and any refusal or failure of its URL."""
+    """List the publishers, each with its current file, and any problem with its files or URL."""
     home = Home.from_environment()
     with home.lake() as lake:
         records = url_state.list_publishers(lake, home.settings.hospitals)

@@ -25,6 +25,8 @@ from hospital_lakehouse.readers.fillers import AMOUNTS, without_fillers
 CHARGES = ("standard_charge_dollar", "standard_charge_percentage", "standard_charge_algorithm")
 ALLOWED_AMOUNTS = ("median_amount", "percentile_10", "percentile_90", "estimated_amount")
 _SLICES = 16
+# What the macro `as_number` reads, but for negative numbers.
+_UNSIGNED_NUMBER = r"(\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[1-9]\d{0,2}(,\d{3})+(\.\d*)?)"
 
 
 class Stacked(NamedTuple):
@@ -215,12 +217,22 @@ class Cells:
             *_, characters = column.buffers()  # One look at them all spares most files the pattern.
             if characters.to_pybytes().translate(None, b"0123456789."):
                 odd = pc.indices_nonzero(pc.match_substring_regex(column, "[^0-9.]"))
+                # Any other text is set aside, and has its finding for that.
+                odd = odd.filter(pc.match_substring_regex(column.take(odd), _kept_spelling(name)))
                 self._note("number_formatted", positions[odd.to_numpy()], name)
 
     def _note(self, code: str, positions: Numbers, detail: str = "") -> None:
         if len(positions):
             places = ((int(number), f"row {number}") for number in np.unique(positions))
             self._inspection.note(code, places, len(positions), detail)
+
+
+def _kept_spelling(name: str) -> str:
+    """The pattern of the amounts in that column which the models keep."""
+    if name == "drug_unit":
+        return "^[^-]"  # Template v2 keeps any text.
+    symbol = "%" if name == "standard_charge_percentage" else "$"
+    return f"^[{symbol} ]*{_UNSIGNED_NUMBER}[{symbol} ]*$"
 
 
 def _any_filled(columns: Iterable[pa.Array | None], length: int) -> Flags:

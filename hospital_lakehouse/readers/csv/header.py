@@ -51,6 +51,8 @@ _ENVELOPE_FIELDS = {
 }
 _CODE = re.compile(r"code\|\[?(\d{1,4}|i)\]?(\|type)?")
 _PLACEHOLDER = re.compile(r"\[(i|payer_name|plan_name)\]", re.IGNORECASE)
+# A byte-order mark that a program read as Windows-1252, and saved as text.
+_GARBLED_MARK = "\ufeff".encode().decode("cp1252")
 _CODE_PARTS = (("code", ""), ("code_type", "|type"))
 
 NumberedCells = tuple[int, list[str]]
@@ -101,6 +103,9 @@ def read_top(
     """`rows` are the file's rows that are not blank. Titles above the template are passed over."""
     above: list[NumberedCells] = []
     for number, cells in rows:
+        if not above and cells[0].startswith(_GARBLED_MARK):
+            inspection.note("byte_order_mark", [(0, "byte 0")])
+            cells = [cells[0].removeprefix(_GARBLED_MARK).strip('"'), *cells[1:]]
         if len(cells) > MAX_COLUMNS:
             raise UnreadableFileError(
                 f"{file_name}, row {number}: {len(cells):,} columns are over the limit of "
