@@ -2,19 +2,30 @@
 
 import logging
 
+import dagster as dg
+
 
 class _Console(logging.Logger):
     def handle(self, record: logging.LogRecord) -> None:
         about = getattr(record, "dagster_meta", {})
-        if (event := about.get("dagster_event")) is None:
-            return super().handle(record)
-        if event.is_run_failure and event.job_failure_data.first_step_failure_event:
-            return None  # It would repeat the step's error.
-        if event.is_step_failure and (stated := event.step_failure_data.user_failure_data):
-            partition = about["job_tags"].get("dagster/partition")
-            step = f"{event.step_key} ({partition})" if partition else event.step_key
-            record.msg, record.args = f"{step}: {stated.description}", ()
-        return super().handle(record)
+        event = about.get("dagster_event")
+        # The run's end repeats it, and more surely: Dagster may lose a step's last lines.
+        if _refusal(event):
+            return
+        if event and event.is_run_failure:
+            step = event.job_failure_data.first_step_failure_event
+            if refusal := _refusal(step):
+                partition = about["job_tags"].get("dagster/partition")
+                name = f"{step.step_key} ({partition})" if partition else step.step_key
+                record.msg, record.args = f"{event.message}\n{name}: {refusal}", ()
+        super().handle(record)
+
+
+def _refusal(event: dg.DagsterEvent | None) -> str | None:
+    """The message of the `Failure` that a step raised, if that is the event."""
+    if event and event.is_step_failure and (stated := event.step_failure_data.user_failure_data):
+        return stated.description
+    return None
 
 
 def print_refusals_briefly() -> None:
