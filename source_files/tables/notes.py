@@ -74,6 +74,13 @@ class NoteKind(Enum):
     HEADER_IN_DOUBT = _warning(
         "{0!r} was taken for the header, but leaves columns unnamed; set {header_rows} if it is not"
     )
+    STRAY_HEADING = _warning(
+        "{0!r} was not taken for part of the header, but may be; "
+        "set {header_rows} to the header's lines, with or without it"
+    )
+    UNNAMED_FIGURES = _warning(
+        "columns of figures have no header: {0}, first {1}; {field_names} names them"
+    )
     OTHER_TABLE = _warning(
         "{0!r} landed as a row, but may head another table; set {footer_rows} to leave that table "
         "out, or keep_all_rows if it is a record"

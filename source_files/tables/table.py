@@ -29,6 +29,9 @@ class ColumnType(StrEnum):
     JSONB = "jsonb"
 
 
+FIGURES = (ColumnType.BIGINT, ColumnType.NUMERIC)
+
+
 @dataclass(frozen=True)
 class SourceColumn:
     name: str

@@ -8,13 +8,21 @@ from itertools import chain
 from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.column_names import plain_name
 from source_files.tables.layout.cells import Line, is_figure
-from source_files.tables.layout.grid import Grid, is_wordy, read_grid
+from source_files.tables.layout.grid import (
+    PROSE_CHARACTERS,
+    Grid,
+    has_sentences,
+    is_wordy,
+    read_grid,
+)
 from source_files.tables.layout.stream import RowStream
 from source_files.tables.table import GridRow, Reason, SourceTable
 
 _MAX_ROWS = 500
 _MAX_WIDTH = 3
 _ROWS_PER_PARAGRAPH = 8
+_MIN_ROWS_OF_LIST = 5
+_BULLET_OR_KEY = re.compile(r"\W+|.*:")
 _CONTENTS = re.compile(r"^(table_of_)?contents$|^inhalt$|^sommaire$")
 _NAME = re.compile(
     r"(table_of_|explanatory_|technical_)?(cover|contents?|index|(foot)?notes|notice|about|read_?me"
@@ -83,12 +91,24 @@ def _is_front_matter(name: str, lines: list[Line]) -> bool:
     if len(lines) < 2:
         return any(line.filled <= 2 for line in lines)
     # A first cell may be the number of a note, and contents may give page numbers.
-    with_figures = sum(any(map(is_figure, line.texts[1:])) for line in lines)
-    if with_figures > len(lines) // 10 and not _CONTENTS.search(plain_name(name)):
+    figures = [cell for line in lines for cell in [*filter(is_figure, line.texts[1:])][:1]]
+    are_pages = all(map(str.isdecimal, figures)) and figures == sorted(figures, key=int)
+    is_contents = are_pages and _CONTENTS.search(plain_name(name))
+    if not is_contents and (len(figures) > len(lines) // 10 or _is_mostly_records(lines)):
         return False
     usual_width = sorted(line.filled for line in lines)[len(lines) // 2]
     if _NAME.fullmatch(plain_name(name)):
         return usual_width <= _MAX_WIDTH
     gaps = sum(line.gap > 0 for line in lines[1:])
-    has_paragraphs = gaps > max(2, len(lines) / _ROWS_PER_PARAGRAPH)
+    has_paragraphs = gaps > max(2, len(lines) / _ROWS_PER_PARAGRAPH) and has_sentences(lines)
     return usual_width == 1 and (has_paragraphs or is_wordy(lines))
+
+
+def _is_mostly_records(lines: list[Line]) -> bool:
+    """Whether it is a table or a list, whatever its name. Better to land notes than to lose one."""
+    labels = [line.texts[0] for line in lines if line.filled > 1]
+    if sum(not _BULLET_OR_KEY.fullmatch(label) for label in labels) > max(2, len(lines) / 2):
+        return True
+    is_unbroken = sum(line.gap > 0 for line in lines[1:]) <= 1
+    are_short = sum(len(line.text) for line in lines) <= PROSE_CHARACTERS * len(lines)
+    return len(lines) >= _MIN_ROWS_OF_LIST and is_unbroken and are_short

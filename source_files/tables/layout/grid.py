@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from source_files.errors import SourceError, UnsupportedFormatError
@@ -15,7 +15,7 @@ from source_files.tables.layout.frame import Frame
 from source_files.tables.layout.header import Header, HeaderSearch, is_comment
 from source_files.tables.layout.stream import Item, RowStream, without_comments
 from source_files.tables.notes import NoteKind
-from source_files.tables.table import Reason, SourceTable
+from source_files.tables.table import FIGURES, Reason, SourceTable
 from source_files.tables.typing.column_types import CODE_NAME
 
 _ROWS_OF_PLAIN_HEAD = 11
@@ -24,7 +24,9 @@ _LINK = re.compile(r"(back|return) to .*(contents|index|menu)|volver al [ií]ndi
 _HEAD_ROWS = 100
 _COMMENT_ROWS = 400
 _MAX_TITLES = 20
-_PROSE_CHARACTERS = 60
+PROSE_CHARACTERS = 60
+_FULL_STOP = re.compile(r"(\b[a-zà-ÿ\d]\w+|[^ -ÿ]|\))\.(\s|$)|。")
+_ON_HEADER = (NoteKind.NO_HEADER, NoteKind.SHORT_HEADER, NoteKind.HEADER_IN_DOUBT)
 _NAMES_OF_LABELS = ("name", "nombre", "region", "country", "state", "town", "city", "place")
 
 
@@ -60,6 +62,7 @@ def read_grid(grid: Grid) -> SourceTable:
     body = Body(builder, stream, frame, spans, usual_gap)
     body.read()
     table = builder.finish(body.headers, margin=frame.width)
+    _note_unnamed_figures(table)
     damaged = (row for row in table.set_aside if row.kind.is_damage)
     if not table.row_count and (row := next(damaged, None)):
         raise UnsupportedFormatError(
@@ -67,6 +70,14 @@ def read_grid(grid: Grid) -> SourceTable:
             "Set header_rows, field_names or delimiter"
         )
     return table
+
+
+def _note_unnamed_figures(table: SourceTable) -> None:
+    """Labels before the first name often go without one. Figures after it mean nothing so."""
+    columns = dropwhile(lambda column: not column.header, table.columns)
+    unnamed = [c.name for c in columns if not c.header and c.type in FIGURES]
+    if unnamed and not any(note.kind in _ON_HEADER for note in table.notes):
+        table.notes.append(NoteKind.UNNAMED_FIGURES.of(len(unnamed), unnamed[0]))
 
 
 def _head(stream: RowStream, last_stated_line: int) -> list[Line]:
@@ -102,6 +113,8 @@ def _header(lines: Sequence[Line], search: HeaderSearch, builder: TableBuilder) 
         elif _may_be_cut_short(lines, header):
             first = lines[header.start]
             builder.note(NoteKind.HEADER_IN_DOUBT.of(first.text, line=first.row.line))
+        elif not builder.options.keep_all_rows and (line := _stray_heading(lines, header, search)):
+            builder.note(NoteKind.STRAY_HEADING.of(line.text, line=line.row.line))
     elif not stated:
         header = search.none(0)
     elif levels := [index for index, line in enumerate(lines) if line.row.line in stated]:
@@ -133,6 +146,18 @@ def _may_be_cut_short(lines: Sequence[Line], header: Header) -> bool:
         and not (is_comment(above) or above.texts[0].endswith(":"))
         and any(2 * sum(bool(n.cell(column)) for n in records) > len(records) for column in unnamed)
     )
+
+
+def _stray_heading(lines: Sequence[Line], header: Header, search: HeaderSearch) -> Line | None:
+    """A row next to the header that may belong to it: groups above, or a translation below."""
+    if header.start == header.end:
+        return None
+    if header.start and not lines[header.start].gap:
+        above = lines[header.start - 1]
+        over_figures = {*map(above.cell, search.measures_under(header.data - 1))} - {""}
+        if len(over_figures) > 1 and not above.cells[0] and not above.texts[0].endswith(":"):
+            return above
+    return lines[header.data] if search.may_translate(header) else None
 
 
 def _set_aside_head(
@@ -204,7 +229,12 @@ def _is_prose(lines: Sequence[Line]) -> bool:
 
 
 def is_wordy(lines: Sequence[Line]) -> bool:
-    """Whether they are long, and do not stand under a name such as a list would have."""
+    """Whether they are long sentences, and do not stand under a name such as a list would have."""
     texts = [line.text for line in lines]
-    are_long = sum(map(len, texts)) > _PROSE_CHARACTERS * len(texts)
-    return are_long and (" " in texts[0] or texts[0].endswith(":"))
+    are_long = sum(map(len, texts)) > PROSE_CHARACTERS * len(texts)
+    return are_long and has_sentences(lines) and (" " in texts[0] or texts[0].endswith(":"))
+
+
+def has_sentences(lines: Sequence[Line]) -> bool:
+    """Names, however long, seldom have a full stop after a word in lower case."""
+    return sum(bool(_FULL_STOP.search(line.text)) for line in lines) > len(lines) / 8

@@ -1,11 +1,14 @@
 """Finds the header among a grid's first rows: under any titles, and perhaps several rows tall."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
+from difflib import SequenceMatcher
 from functools import cache
 from itertools import pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
+from source_files.tables.column_names import plain_name
 from source_files.tables.layout.cells import (
     Line,
     is_figure,
@@ -30,6 +33,8 @@ _TIME = re.compile(r"time([ _]period)?", re.IGNORECASE)
 _UNFINISHED = re.compile(r"( (of|per|and|for|in|de|por|y)|\w-)$")
 _UNIT = re.compile(r"[%°$€£²³/]|\b(000|kg|km|mm|ha|no\.|number|per ?cent|thousands?|millions?)")
 _TOTAL = re.compile(r"(grand |column |suma )?total(es|s| general)?:?", re.IGNORECASE)
+# What all of a column's values may have, and its name has not: digits, capitals, another script.
+_TRAITS = (_DIGITS.search, str.isupper, re.compile(r"@|://|[\u0370-\u1dff\u2e80-\ud7ff]").search)
 
 
 class Header(NamedTuple):
@@ -159,7 +164,8 @@ class HeaderSearch:
         """In a single column, only a blank row near the top tells titles from the header."""
         lines = self._lines
         gaps = [index for index in range(1, len(lines)) if lines[index].gap]
-        is_titled = gaps and gaps[0] <= _MAX_TITLES_OF_LIST < len(lines) - len(gaps)
+        # One more blank row may set off the footnotes. Any more part the list into groups.
+        is_titled = 0 < len(gaps) <= 2 and gaps[0] <= _MAX_TITLES_OF_LIST < len(lines) - len(gaps)
         return gaps[0] if is_titled and not any(n.has_values for n in lines[: gaps[0] + 1]) else 0
 
     def _opens_narrow_table(self, index: int) -> bool:
@@ -375,6 +381,28 @@ class HeaderSearch:
 
     # What stands between the header and the records
 
+    def may_translate(self, header: Header) -> bool:
+        """Whether the first record reads as the header again, which text under it cannot prove."""
+        if header.data + 2 >= len(self._lines):
+            return False
+        line, values = self._lines[header.data], self.values_under(header.data) - {0}
+        if line.filled < max(2, sum(map(bool, header.cells))) or _DIGITS.search(line.text):
+            return False
+        signs = 0.0
+        for column, (name, cell) in enumerate(zip(header.cells, line.cells, strict=False)):
+            below = Counter(filter(None, (n.cell(column) for n in self._lines[header.data + 1 :])))
+            if cell in below:
+                return False
+            if not is_word(cell) or below.total() < 2:
+                continue
+            if _are_cognates(name, cell) and not any(_are_cognates(name, b) for b in below):
+                signs += 1
+            elif column in values or min(below.values()) > 2:
+                signs += 0.5  # A record may have a word for a figure, or be of a rare kind.
+            else:
+                signs += any(all(map(has, below)) and not has(cell) for has in _TRAITS)
+        return signs >= 1
+
     def _end_of_metadata(self, end: int) -> int:
         lines = self._lines
         nearby = range(end, min(len(lines) - 1, end + _MAX_METADATA_ROWS))
@@ -413,6 +441,13 @@ class HeaderSearch:
         labels = self._below(index, 0)
         is_unlike = not _DIGITS.search(line.cells[0]) and all(map(_DIGITS.search, labels))
         return is_unlike or len(set(over_values)) > 2 or any(map(_UNIT.search, over_values))
+
+
+def _are_cognates(name: str, cell: str) -> bool:
+    """`Code` and `Código` are. `Region` and `Region A` are a name and its value."""
+    a, b = plain_name(name), plain_name(cell)
+    is_value_of = set(a.split("_")) < set(b.split("_"))
+    return len(b) > 1 and not is_value_of and SequenceMatcher(None, a, b).ratio() >= 0.6
 
 
 def _describes_columns(line: Line) -> bool:

@@ -11,9 +11,8 @@ from source_files.tables.builder import TextBatch
 from source_files.tables.column_names import column_names
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
-from source_files.tables.table import ColumnType, SourceColumn, SourceTable
+from source_files.tables.table import FIGURES, SourceColumn, SourceTable
 
-_FIGURES = (ColumnType.BIGINT, ColumnType.NUMERIC)
 _ON_NAMES = (NoteKind.REPEATED_HEADER, NoteKind.NAME_REUSED)
 
 
@@ -53,7 +52,7 @@ def _cut_at_repeats(table: SourceTable, run: list[int]) -> list[list[int]]:
     if not starts or any(stop - start < 2 for start, stop in pairwise([*starts, len(run)])):
         return [run]
     are_followed_alike = len({names[start + 1] for start in starts}) == 1
-    are_figures = [table.columns[n].type in _FIGURES for n in run[starts[0] : starts[1]]]
+    are_figures = [table.columns[n].type in FIGURES for n in run[starts[0] : starts[1]]]
     labels_figures = not are_figures[0] and any(are_figures)
     if (opener and starts[0] == 0) or (labels_figures and are_followed_alike):
         return [run[start:stop] for start, stop in pairwise([0, *starts[1:], len(run)])]
@@ -73,13 +72,13 @@ def _has_own_labels(table: SourceTable, group: Sequence[int], first: Sequence[in
     if len(group) == 1:
         return bool(opener.header) and NoteKind.MIXED in kinds
     twins = [n for n in first if _lowest_heading(table.columns[n]) == _lowest_heading(opener)]
-    if twins and (twins[0] == first[0] or opener.type not in _FIGURES):
+    if twins and (twins[0] == first[0] or opener.type not in FIGURES):
         # A wide table may repeat its labels for the reader's sake.
         return any(batch[group[0]] != batch[twins[0]] for batch in table.batches())
-    is_label = opener.type not in _FIGURES and not any(
+    is_label = opener.type not in FIGURES and not any(
         kind.leaves_text and kind.setting not in ("", "field_types") for kind in kinds
     )
-    left, right = (any(table.columns[n].type in _FIGURES for n in g) for g in (first, group))
+    left, right = (any(table.columns[n].type in FIGURES for n in g) for g in (first, group))
     return bool(opener.header) and is_label and left == right
 
 

@@ -368,7 +368,17 @@ def test_a_total_among_names_lands_with_a_warning(read):
 FRONT_MATTER = {
     "Cover": [["Statistics"], ["Pupils by town"], ["June 2023"]],
     "Contents": [["Pupils", 1], ["Schools", 2]],
-    "Sheet3": [["Rounding"], ["Up"], [], ["Revisions"], ["None"], [], ["Mail", "us"], [], ["Kew"]],
+    "Sheet3": [
+        ["Sums"],
+        ["Go up."],
+        [],
+        ["Revisions"],
+        ["Are rare."],
+        [],
+        ["Mail", "us"],
+        [],
+        ["Kew"],
+    ],
 }
 PUPILS = [["town", "n"], ["A", 1], ["B", 2]]
 
@@ -393,6 +403,54 @@ def test_sheets_that_only_resemble_front_matter_land(read_all):
         assert [table.part for table in read_all(book, **wanted)] == ["Data", "Cover"]
 
 
+LONG_NAME = "Agency for the Supervision of Weights and Measures in the District of"
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "count"),
+    [
+        ("Contacts", [["office", "mail"], ["North", "n@x.org"], ["South", "s@x.org"]], 2),
+        ("Notes", [["mark", "meaning"], ["p", "It may change."], ["r", "It has changed."]], 2),
+        ("Index", [["code", "name"], [11, "Farms"], [21, "Mines"]], 2),
+        ("Index", [["town"], *[[n] for n in "ABCD"]], 4),
+        ("Contents", [["mineral", "mg"], ["Iron", 2.5], ["Zinc", 1.1]], 2),
+        ("Towns", [["town"], *[row for n in "ABCD" for row in ([n], [n * 2], [])]], 8),
+        ("Bodies", [["Name of body"], *[[f"{LONG_NAME} {n}"] for n in "ABCDEFGH"]], 8),
+    ],
+)
+def test_a_short_table_of_text_is_no_front_matter(read_all, name, rows, count):
+    _, table = read_all(workbook(Data=PUPILS, **{name: rows}))
+    assert (table.part, table.row_count) == (name, count)
+
+
+@pytest.mark.parametrize(
+    ("text", "lines", "first_name"),
+    [
+        ("Name,Zone,Use\nNom,Zone,But\nAlma,East,Port\nBanff,West,Park\n", (1, 2), "name_nom"),
+        ("Tunnus,Nimi\nKey,Label\nA1,Espoo\nB2,Oulu\n", (1, 2), "tunnus_key"),
+        ("Tunnus,Nimi\nKey,Label\n01,Espoo\n02,Oulu\n", (1, 2), "tunnus_key"),
+        ("県,市\nPrefecture,City\n京都,宇治\n奈良,天理\n", (1, 2), "県_prefecture"),
+        (",Age,,All\ntown,young,old,ages\nA,1,2,3\nB,4,5,9\n", (1, 2), "town"),
+    ],
+)
+def test_a_row_that_may_belong_to_the_header(read, text, lines, first_name):
+    assert "may be; set header_rows" in notes_of(read(text))
+    table = read(text, header_rows=lines)
+    assert (names_of(table)[0], table.row_count) == (first_name, 2)
+    assert not [note for note in table.notes if note.severity == "warning"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Region,Seat\nRegion North,Alma\nCoast,Banff\nHills,Cobh\n",
+        "Name,Kind\nNome,Port\nBanff,Park\nCobh,Port\n",
+    ],
+)
+def test_a_first_record_of_text_is_no_translation(read, text):
+    assert not read(text).notes
+
+
 def test_a_workbook_whose_zip_disagrees_with_itself_on_a_date(read):
     book = bytearray(workbook(Data=[["town", "n"], ["A", 1]]))
     for header in re.finditer(b"PK\3\4", bytes(book)):
@@ -410,6 +468,7 @@ def test_headings_deep_in_a_large_file(read, small_blocks):
     ("text", "setting", "options", "rows"),
     [
         ("job,10,50,75\nA,1,2,3\n", "header_rows", {"header_rows": (1,)}, "A|1|2|3"),
+        ("t,a,,b\nA,1,2,3\n", "field_names", {"field_names": ("t", "a", "c")}, "A|1|2|3"),
         ("a~b\n1~2\n3~4\n", "delimiter", {"delimiter": "~"}, "1|2 3|4"),
         ("a  b  c\n1  2  3\n4 5 6\n", "delimiter", {"delimiter": " "}, "1|2|3 4|5|6"),
         ('a,b\n1,"x\n2,y\n', "quote_char", {"quote_char": ""}, '1|"x 2|y'),
