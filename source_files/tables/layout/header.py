@@ -23,6 +23,7 @@ _MAX_HEADER_ROWS = 8
 _MAX_TITLES_OF_LIST = 4
 _MAX_METADATA_ROWS = 20
 _ROWS_BELOW = 10
+_DIGITS_OF_NAME = 16
 _DIGITS = re.compile(r"\d")
 _ABOUT_COLUMNS = re.compile(
     r"(units?|unidad(es)?|unidade|unité|einheit)( \w+){0,2}:?|frequency|series( \w+)?|description"
@@ -234,6 +235,9 @@ class HeaderSearch:
         values = list(filter(is_value, cells))
         if self.heads_values(index):
             return False
+        if not values and all(len(line.cells) == 1 for line in self._lines):
+            # A list of codes, or records of fixed width.
+            return bool(self._recurring(index)) or len(_DIGITS.findall(cells[0])) > _DIGITS_OF_NAME
         if not values:
             return 2 * self._recurring(index) >= self._lines[index].filled > 1
         if 2 < len(values) < len(cells) and all(map(str.isdecimal, values)):

@@ -272,6 +272,14 @@ LAYOUTS = {
         "A|18|2.5 B|25|2.7 C|26|2.6",
         "metadata",
     ),
+    "a list of codes": ("A0103\nA0104\nB2200\n", "column_1", "A0103 A0104 B2200", ""),
+    "a list under a name with a year": ("icd2019\nA0103\nA0104\n", "icd2019", "A0103 A0104", ""),
+    "records of fixed width": (
+        "IL00040000000012317Cook\nIL00040000000022317Lake\n",
+        "column_1",
+        "IL00040000000012317Cook IL00040000000022317Lake",
+        "",
+    ),
     "a payment with no label": ("to,paid\nA,1\nB,2\n,9\n", "to paid", "A|1 B|2 |9", ""),
 }  # fmt: skip
 
