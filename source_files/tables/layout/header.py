@@ -165,8 +165,9 @@ class HeaderSearch:
         """In a single column, only a blank row near the top tells titles from the header."""
         lines = self._lines
         gaps = [index for index in range(1, len(lines)) if lines[index].gap]
-        # One more blank row may set off the footnotes. Any more part the list into groups.
-        is_titled = 0 < len(gaps) <= 2 and gaps[0] <= _MAX_TITLES_OF_LIST < len(lines) - len(gaps)
+        if len(gaps) > 1 and gaps[1] - gaps[0] <= gaps[0]:
+            return 0  # Titles are fewer than the rows under them, so these are groups of the list.
+        is_titled = gaps and gaps[0] <= _MAX_TITLES_OF_LIST < len(lines) - len(gaps)
         return gaps[0] if is_titled and not any(n.has_values for n in lines[: gaps[0] + 1]) else 0
 
     def _opens_narrow_table(self, index: int) -> bool:

@@ -272,6 +272,12 @@ LAYOUTS = {
         "A|18|2.5 B|25|2.7 C|26|2.6",
         "metadata",
     ),
+    "a list between a title and two notes": (
+        "Our towns\n\ntown\nA\nB\nC\nD\nE\n\nNote: all\n\nSource: us\n",
+        "town",
+        "A B C D E",
+        "title footnote footnote",
+    ),
     "a list of codes": ("A0103\nA0104\nB2200\n", "column_1", "A0103 A0104 B2200", ""),
     "a list under a name with a year": ("icd2019\nA0103\nA0104\n", "icd2019", "A0103 A0104", ""),
     "records of fixed width": (
