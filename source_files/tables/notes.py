@@ -81,6 +81,9 @@ class NoteKind(Enum):
     UNNAMED_FIGURES = _warning(
         "columns of figures have no header: {0}, first {1}; {field_names} names them"
     )
+    ONLY_FOOTNOTES = _warning(
+        "every row was taken for a footnote, first {0!r}; set {keep_all_rows} if they are records"
+    )
     OTHER_TABLE = _warning(
         "{0!r} landed as a row, but may head another table; set {footer_rows} to leave that table "
         "out, or keep_all_rows if it is a record"

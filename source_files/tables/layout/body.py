@@ -67,6 +67,8 @@ class Body:
             self._deal_with_total(len(notes))
         self._flush()
         self._set_aside(Reason.FOOTNOTE, notes)
+        if notes and not self._row_count:
+            self._builder.note(NoteKind.ONLY_FOOTNOTES.of(notes[0].text, line=notes[0].row.line))
         self._warn_of_other_tables(notes)
         if self._short_rows:
             self._builder.note(

@@ -483,6 +483,12 @@ def test_headings_deep_in_a_large_file(read, small_blocks):
     [
         ("job,10,50,75\nA,1,2,3\n", "header_rows", {"header_rows": (1,)}, "A|1|2|3"),
         ("t,a,,b\nA,1,2,3\n", "field_names", {"field_names": ("t", "a", "c")}, "A|1|2|3"),
+        (
+            "goal\n\n1) Homes\n2) Roads\n",
+            "keep_all_rows",
+            {"keep_all_rows": True},
+            "1) Homes 2) Roads",
+        ),
         ("a~b\n1~2\n3~4\n", "delimiter", {"delimiter": "~"}, "1|2 3|4"),
         ("a  b  c\n1  2  3\n4 5 6\n", "delimiter", {"delimiter": " "}, "1|2|3 4|5|6"),
         ('a,b\n1,"x\n2,y\n', "quote_char", {"quote_char": ""}, '1|"x 2|y'),
