@@ -33,6 +33,17 @@ def pytest_configure():
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, as some worker is mostly waiting for a daemon or a browser."""
+    return (yield) + 1
+
+
+def pytest_collection_modifyitems(items):
+    """The daemon's test takes minutes. Started late, it would keep the other workers idle."""
+    items.sort(key=lambda item: item.path.name != "test_daemon.py")
+
+
 @pytest.fixture(scope="session")
 def corpus():
     """The folder of real files, which are not part of the project."""
