@@ -40,15 +40,15 @@ class Study:
     def insurers(self) -> list[ResultRow]:
         """`payer_comparison`, for the payers in scope, or else those at the most hospitals."""
         workspace = self.market.workspace
-        workspace.forget("payer_price")
-        workspace.keep("payer_price", f"FROM payer_price {self._in_class}")
+        self.basket.keep_payer_pairs(workspace, f"plan_class = {literal(self.plan_class)}")
         if not self.scope.payers:
             commonest = workspace.values(
-                "SELECT payer FROM payer_price WHERE no_vote_reason IS NULL GROUP BY payer "
-                f"ORDER BY count(DISTINCT run_id) DESC, count(*) DESC, payer LIMIT {INSURERS_SHOWN}"
+                "SELECT payer FROM payer_pair GROUP BY payer ORDER BY count(DISTINCT run_id) DESC, "
+                f"sum(services) DESC, payer LIMIT {INSURERS_SHOWN}"
             )
+            shown = list_literal(commonest)
             workspace.keep(
-                "payer_price", f"FROM payer_price WHERE payer IN {list_literal(commonest)}"
+                "payer_pair", f"FROM payer_pair WHERE payer IN {shown} AND other_payer IN {shown}"
             )
         return self._rows(
             "payer_comparison", "ORDER BY publisher_id NULLS FIRST, payer, other_payer"

@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 from catalog_layout.engine import list_literal
 from hospital_lakehouse.market.services.common import common_services
-from hospital_lakehouse.market.tables.workspace import rows_sql
+from hospital_lakehouse.market.tables.declarations import Sources
+from hospital_lakehouse.market.tables.workspace import Workspace, rows_sql
 
 _COLUMNS = {"code_key": "VARCHAR", "setting": "VARCHAR", "weight": "DOUBLE", "name": "VARCHAR"}
+# Payers are compared on about this many services at a time, so that memory does not grow.
+SERVICES_AT_ONCE = 20_000
 
 
 class BasketItem(NamedTuple):
@@ -31,6 +34,17 @@ class Basket:
     def codes(self) -> str:
         """A condition on `code_key`."""
         return f"code_key IN {list_literal(item.code_key for item in self.items)}"
+
+    def keep_payer_pairs(self, workspace: Workspace, contracts: str = "true") -> None:
+        """Compute `payer_pair` a few codes at a time, for the contracts that meet a condition."""
+        [hospitals] = workspace.values("SELECT count(*) FROM current_file")
+        codes = sorted({item.code_key for item in self.items})
+        size = max(1, SERVICES_AT_ONCE // max(1, hospitals))
+        chunks = (list_literal(codes[start : start + size]) for start in range(0, len(codes), size))
+        queries = (f"FROM priced_contract WHERE {contracts} AND code_key IN {c}" for c in chunks)
+        parts: list[Sources] = [{"priced_contract": workspace.chain(query)} for query in queries]
+        workspace.keep_in_parts("payer_pair", parts)
+        workspace.forget("priced_contract")
 
 
 def common_basket() -> Basket:

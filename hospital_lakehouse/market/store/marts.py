@@ -98,6 +98,8 @@ def _build(
     basket = common_basket()
     workspace.use(stored.sources(workspace.paths, basket.codes) | {"basket": basket.sql})
     workspace.keep("current_file")
+    workspace.keep(MAIN_MART)
+    basket.keep_payer_pairs(workspace)
     for table in marts():
         if "code_key" not in table.header["columns"]:
             save(table.name)

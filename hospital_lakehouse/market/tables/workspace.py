@@ -54,7 +54,7 @@ class Workspace:
         self._execute(f"CREATE OR REPLACE TABLE {name} AS {self.chain(sql or f'FROM {name}')}")
         self._kept.add(name)
 
-    def keep_in_parts(self, name: str, parts: Iterable[Sources], order: str) -> None:
+    def keep_in_parts(self, name: str, parts: Iterable[Sources], order: str = "") -> None:
         """Compute a table from each of these sets of sources in turn, which takes less memory."""
         self.forget(name)
         statement = f"CREATE OR REPLACE TABLE {name} AS"

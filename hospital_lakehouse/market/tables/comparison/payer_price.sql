@@ -1,17 +1,13 @@
--- One row per hospital's price and payer: the median of that payer's contracts. A payer that the
--- rules do not know goes by its published name.
+-- One row per hospital's price and payer: the median of that payer's contracts.
 WITH gathered AS (
     SELECT
-        code_key, service_id, price_type, plan_class,
-        coalesce(payer, payer_name) AS payer,
+        code_key, service_id, price_type, plan_class, payer,
         min(price) AS payer_low,
-        median(price) AS payer_median,
+        list_median(list(price)) AS payer_median,
         max(price) AS payer_high,
         count(price) AS contracts
-    FROM contract
-    JOIN contract_plan USING (plan_id, plan_class)
-    WHERE price IS NOT NULL
-    GROUP BY code_key, service_id, price_type, plan_class, coalesce(payer, payer_name)
+    FROM priced_contract
+    GROUP BY code_key, service_id, price_type, plan_class, payer
 )
 SELECT
     * EXCLUDE (low, median, high, no_vote_reason),

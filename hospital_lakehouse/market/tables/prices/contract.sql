@@ -39,7 +39,7 @@ WITH gathered AS MATERIALIZED (
 ),
 middle AS (
     -- A median keeps every value in memory, and few contracts need one.
-    SELECT service_id, price_type, plan_id, median(DISTINCT price) AS price
+    SELECT service_id, price_type, plan_id, list_median(list(DISTINCT price)) AS price
     FROM stated_price
     SEMI JOIN (FROM gathered WHERE is_clear AND low < high AND priced > 2)
         USING (service_id, price_type, plan_id)

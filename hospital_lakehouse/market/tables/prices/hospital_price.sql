@@ -23,7 +23,8 @@ ambiguous_contracts = "price_comparison"
 SELECT
     code_key, service_id, price_type, plan_class,
     min(price) AS low,
-    median(price) AS median,
+    -- The aggregate `median` fills the disk if it has to spill, and a list does not.
+    list_median(list(price)) AS median,
     max(price) AS high,
     median < 0.8 * any_value(own_medicare_price) AS is_below_own_medicare,
     sum(stated)::BIGINT AS stated,

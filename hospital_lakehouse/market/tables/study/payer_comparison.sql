@@ -13,23 +13,12 @@ percent_of_other = "DOUBLE: The geometric mean of its prices over the other's. 1
 hospitals = "BIGINT: At how many hospitals the two share enough services."
 services = "BIGINT: How many pairs of prices that makes."
 */
-WITH priced AS MATERIALIZED (
+WITH at_hospital AS (
     SELECT
-        publisher_id, hospital_name, plan_class, payer, service_id, setting, weight,
-        ln(median) AS log_price
-    FROM payer_price
-    JOIN basket USING (code_key, setting)
-    WHERE price_type = 'negotiated' AND billing_class = 'facility' AND modifiers IS NULL
-        AND no_vote_reason IS NULL
-),
-at_hospital AS (
-    SELECT
-        one.publisher_id, one.hospital_name, plan_class, one.payer, other.payer AS other_payer,
-        weighted_avg(one.log_price - other.log_price, one.weight) AS log_ratio,
-        count(*) AS shared_services
-    FROM priced AS one
-    JOIN priced AS other USING (service_id, setting, plan_class)
-    WHERE one.payer <> other.payer
+        run_id, plan_class, payer, other_payer,
+        sum(weighted_log_ratios) / sum(weights) AS log_ratio,
+        sum(services) AS shared_services
+    FROM payer_pair
     GROUP BY ALL
     HAVING shared_services >= (FROM basket_minimum)
 )
@@ -39,4 +28,5 @@ SELECT
     count(*) AS hospitals,
     sum(shared_services) AS services
 FROM at_hospital
+JOIN current_file USING (run_id)
 GROUP BY plan_class, payer, other_payer, GROUPING SETS ((publisher_id, hospital_name), ())

@@ -214,3 +214,11 @@ def test_an_index_that_rests_on_doubtful_prices_says_so(cli, load, study, tmp_pa
     assert "The index without them: Alder Hospital 71." in " ".join(shown)
     study("report", "--html", page := tmp_path / "report.html")
     assert "some doubtful prices" in Page(page.read_text("utf-8")).text
+
+
+def test_insurers_are_the_same_when_compared_a_code_at_a_time(study, monkeypatch):
+    study.basket.write_text("code,weight\n70551,1\n45378,3\n470,9\n")
+    at_once = json.loads(study("insurers", "--json").stdout)
+    monkeypatch.setattr("hospital_lakehouse.market.services.basket.SERVICES_AT_ONCE", 1)
+    assert json.loads(study("insurers", "--json").stdout) == at_once
+    assert [pair["services"] for pair in at_once[:3]] == [9, 9, 3]
