@@ -220,15 +220,20 @@ def _doubt_about(column: Column, cells: SourceTable) -> str:
     doubts = (note for note in cells.notes if note.column == column.name and note.kind.leaves_text)
     if (doubt := next(doubts, None)) is None:
         return ""
-    # Only the reason holds here: a column with a declared type never stays text.
-    _, _, reason = _sentence(doubt._replace(column="", line=None)).partition(": ")
-    return f" ({reason})"
+    return f" ({doubt.reason(_option, advise=_can_follow(doubt))})"
 
 
 def _sentence(note: Note) -> str:
-    """The note's advice is left off if `catalog write` lacks the option that it names."""
-    has_option = note.setting in ("", *OPTIONS)
-    return note.sentence(lambda setting: f"--{setting.replace('_', '-')}", advise=has_option)
+    return note.sentence(_option, advise=_can_follow(note))
+
+
+def _can_follow(note: Note) -> bool:
+    """Whether `catalog write` has the option that the note's advice names."""
+    return note.setting in ("", *OPTIONS)
+
+
+def _option(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
 
 
 def _is_worth_showing(note: Note) -> bool:

@@ -176,9 +176,10 @@ class NoteKind(Enum):
     MIXED_ZONES = _warning(_TEXT + "only some of its values have a time zone: {all}")
 
     def __init__(self, severity: Severity, sentence: str, setting: str = "") -> None:
-        self.severity, self.sentence, self.setting = severity, sentence, setting
-        self.without_advice = sentence.partition("; ")[0]
+        self.severity, self.setting = severity, setting
         self.leaves_text = sentence.startswith(_TEXT)
+        self.sentence = sentence.removeprefix(_TEXT)
+        self.without_advice = self.sentence.partition("; ")[0]
 
     def of(self, *values: object, column: str = "", line: int | None = None) -> "Note":
         texts = (f"{value:,}" if isinstance(value, int) else str(value) for value in values)
@@ -199,15 +200,18 @@ class Note(NamedTuple):
     def setting(self) -> str:
         return self.kind.setting
 
-    def sentence(self, spell_setting: Callable[[str], str] = str, *, advise: bool = True) -> str:
+    def reason(self, spell_setting: Callable[[str], str] = str, *, advise: bool = True) -> str:
         """`spell_setting` gives a reading option's name as the user would type it."""
         names = {
             "all": ", ".join(map(repr, self.values)),
             self.setting: spell_setting(self.setting),
         }
-        text = (self.kind.sentence if advise else self.kind.without_advice).format(
-            *self.values, **names
-        )
+        template = self.kind.sentence if advise else self.kind.without_advice
+        return template.format(*self.values, **names)
+
+    def sentence(self, spell_setting: Callable[[str], str] = str, *, advise: bool = True) -> str:
+        """The reason, after its place and what became of the column."""
+        text = (_TEXT if self.kind.leaves_text else "") + self.reason(spell_setting, advise=advise)
         line = "" if self.line is None else f"line {self.line}: "
         return f"{line}column {self.column} {text}" if self.column else line + text
 
