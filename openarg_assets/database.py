@@ -1,7 +1,7 @@
 """Connecting to the Postgres database that holds the raw layer."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -76,8 +76,13 @@ class Deferred:
 
     def __init__(self, db: Database) -> None:
         self.db = db
+        self._calls: list[Callable[[], object]] = []
         self._script: list[bytes] = []
         self._values: dict[bytes, list[Mapping[str, Any]]] = defaultdict(list)
+
+    def first(self, call: Callable[[], object]) -> None:
+        """For a write that needs the connection itself."""
+        self._calls.append(call)
 
     def execute(
         self, query: bytes | Composed, values: Mapping[str, Any] | None = None, prepare: bool = True
@@ -89,6 +94,8 @@ class Deferred:
             self._values[text].append(values)
 
     def send(self) -> None:
+        for call in self._calls:
+            call()
         with self.db.cursor() as cursor:
             cursor.execute(b";\n".join(self._script), prepare=False)
             for query, values in self._values.items():

@@ -6,6 +6,7 @@ Such a landing is mostly the cost of taking turns with Postgres, which a group p
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from openarg_assets.database import Database, Deferred, lock_resources
@@ -38,12 +39,11 @@ def land_together(db: Database, files: Sequence[tuple[Arrival, ReadOptions]]) ->
     with suppress(Exception), db.transaction():
         lock_resources(db, *sources)
         states = registry.resource_states(db, sources)
-        for arrival, options in files:
-            before, lineage = states[arrival.identity], lineage_of(arrival, options)
-            with _reading:
-                table = _plain_table(arrival, options, lineage, before)
-            if table:
-                landings[arrival.identity] = _write(writes, arrival, table, lineage, before)
+        with _reading:
+            for arrival, options in files:
+                before, lineage = states[arrival.identity], lineage_of(arrival, options)
+                if table := _plain_table(arrival, options, lineage, before):
+                    landings[arrival.identity] = _write(writes, arrival, table, lineage, before)
         db.execute(f"SET LOCAL lock_timeout = '{ONE_TRY[0]}s'")  # A query may be holding a view.
         writes.send()
         return landings
@@ -95,8 +95,8 @@ def _write(
     if table.row_count <= MAX_INSERTED_ROWS:
         writes.execute(whole_table(*arguments))
     else:
-        load_table(*arguments)
-    registry.keep_set_aside(writes.db, names.identity, target, table)
+        writes.first(partial(load_table, *arguments))
+    writes.first(partial(registry.keep_set_aside, writes.db, names.identity, target, table))
     writes.execute(live_views.definition(Relation("live", names.view), target))
     rows = table.row_count
     landed = registry.register(writes, arrival, names, target, version, table, rows, lineage)
