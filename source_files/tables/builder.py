@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -23,12 +24,13 @@ from source_files.tables.spool import Spool
 from source_files.tables.table import Reason, SetAside, SourceColumn, SourceTable
 from source_files.tables.typing.column_types import TextColumn, decide_types
 from source_files.tables.typing.conversion import Conversion
-from source_files.tables.typing.evidence import ColumnEvidence
+from source_files.tables.typing.evidence import ColumnEvidence, shapes_of
 
 TextBatch = list[pa.StringArray]
 
 _ITEM_OVERHEAD_BYTES = 100
 _OFFSET_BYTES = 4
+_SMALL_CELLS = 10_000
 _YEAR = re.compile(r"(?<!\d)20\d\d(?!\d)")
 _NOTES_ON_DAMAGE = {Reason.TOO_LONG: NoteKind.LONG_ROWS, Reason.OPEN_QUOTE: NoteKind.OPEN_QUOTES}
 
@@ -69,7 +71,15 @@ class TableBuilder:
             raise LimitError(f"{self.place}: has more than {MAX_COLUMNS:,} columns")
 
     def add_columns(self, columns: Iterable[Sequence[str]]) -> None:
-        self.add([self.tidy(pa.array(column, pa.string())) for column in columns])
+        lists = list(columns)
+        if self.row_count or self.options.missing_values or sum(map(len, lists)) > _SMALL_CELLS:
+            self.add([self.tidy(pa.array(column, pa.string())) for column in lists])
+            return
+        # A small table pays mostly for each call to Arrow, so its columns share the first ones.
+        cells = self.tidy(pa.array(list(chain.from_iterable(lists)), pa.string()))
+        shapes, rows = shapes_of(cells), len(lists[0])
+        parts = [slice(number * rows, (number + 1) * rows) for number in range(len(lists))]
+        self.add([pa.concat_arrays([cells[part]]) for part in parts], [shapes[p] for p in parts])
 
     def tidy(self, values: pa.StringArray) -> pa.StringArray:
         if is_plain_ascii(values):
@@ -82,13 +92,13 @@ class TableBuilder:
             self.note(NoteKind.PADDING_REMOVED.of())
         return trimmed
 
-    def add(self, batch: TextBatch) -> None:
+    def add(self, batch: TextBatch, shapes: TextBatch | None = None) -> None:
         """Take tidy values. A batch may have more columns than those before it."""
         if markers := self.options.missing_values:
             batch = [without(markers, values) for values in batch]
         self._evidence += (ColumnEvidence() for _ in range(len(batch) - len(self._evidence)))
-        for evidence, values in zip(self._evidence, batch, strict=False):
-            evidence.observe(values)
+        for index, values in enumerate(batch):
+            self._evidence[index].observe(values, shapes[index] if shapes else None)
         size, rows = sum(map(size_of, batch)), len(batch[0])
         self._batches.append(batch, size + _OFFSET_BYTES * rows * len(batch))
         self.row_count += rows

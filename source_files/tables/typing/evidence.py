@@ -104,10 +104,10 @@ class ColumnEvidence:
         """Set by the first value that rules out every other type."""
         self._codes_are_numbers = codes_are_numbers
 
-    def observe(self, values: pa.StringArray) -> None:
+    def observe(self, values: pa.StringArray, shapes: pa.StringArray | None = None) -> None:
         if self.as_text:
             return
-        shapes = shapes_of(values)
+        shapes = shapes_of(values) if shapes is None else shapes
         first = shapes[:_ROWS_COUNTED].to_pylist() if self.counts.total() < _ROWS_COUNTED else []
         for shape, position in self._new_shapes(shapes, first):
             if not self._fits(shape, values, position):
