@@ -134,12 +134,13 @@ def test_plain_dagster_dev_loads_the_graph_on_the_homes_postgres(home, tmp_path)
         shutil.copy(CHECKOUT / name, tmp_path)
     port = free_port()
     command = [sys.executable, "-m", "dagster", "dev", "--port", str(port)]
-    with subprocess.Popen(command, cwd=tmp_path) as process:
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as process:
         try:
             eventually(lambda: "openarg/raw_tables" in asset_keys(port))
             assert home.embedded_postgres.is_running()
         finally:
-            process.terminate()
+            # As a background job it inherits an ignored SIGINT, and then ignores SIGTERM too.
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_dagsters_own_commands_need_no_module_and_share_the_history(cli, home, postgres_url):
