@@ -166,7 +166,7 @@ def require_same_median(answer: dict, scanned: float | None) -> None:
 
 
 def _basket_file(bench: Bench, name: str) -> Path:
-    """The common services alone, each under as many plans as at a real hospital: 6,000 rates."""
+    """The common services alone, each under 32 plans: about 6,000 rates."""
     prices = random.Random(name)
     items = [
         item(

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from source_files.streams import blocks_of
 
+# Large, because after each block a hashing thread must wait for the interpreter.
 _BLOCK_BYTES = 4 << 20
 
 

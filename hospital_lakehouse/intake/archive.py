@@ -22,7 +22,6 @@ from source_files.download.credentials import with_public_links, without_credent
 FOLDER = "hospital/input-raw"
 URL_STATES = "hospital/urls"
 ADMISSION_FORMAT = 1
-# Large, because after each block the hashing thread must wait for the interpreter.
 
 
 class Admission(msgspec.Struct, frozen=True):

@@ -3,6 +3,7 @@ WITH gathered AS (
     SELECT
         code_key, service_id, price_type, plan_class, payer,
         min(price) AS payer_low,
+        -- The aggregate `median` fills the disk if it has to spill, and a list does not.
         list_median(list(price)) AS payer_median,
         max(price) AS payer_high,
         count(price) AS contracts
