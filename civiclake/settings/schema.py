@@ -1,12 +1,12 @@
 """The settings: civiclake.toml, overridden by environment variables."""
 
-import tomllib
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import tomli
 
 from catalog_layout.schema.declarations import Tributary
 from civiclake.errors import SettingsError
@@ -136,8 +136,8 @@ def read_settings_text(path: Path) -> str:
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomli.loads(text)
+    except (tomli.TOMLDecodeError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from error
 
 

@@ -5,7 +5,6 @@ A query may select more columns than it declares; those serve later models and a
 """
 
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ from functools import cache, cached_property
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from catalog_layout.schema.tables import Column, Table
 from hospital_lakehouse.models import contracts
@@ -178,4 +179,4 @@ def _declared() -> dict[str, Model]:
 
 def _read(path: Path) -> Model:
     header, _, sql = path.read_text("utf-8").removeprefix("/*").partition("*/")
-    return Model(path.stem, path.parent.name, tomllib.loads(header), sql.strip())
+    return Model(path.stem, path.parent.name, tomli.loads(header), sql.strip())

@@ -1,7 +1,6 @@
 """The catalog of findings in `findings.toml`, and the tally of them for one file."""
 
 import threading
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
+import tomli
 
 CATALOG = Path(__file__).with_suffix(".toml")
 LOCATIONS_KEPT = 5
@@ -52,7 +52,7 @@ class Finding(msgspec.Struct, frozen=True):
 
 @cache
 def finding_kinds() -> dict[str, FindingKind]:
-    return msgspec.convert(tomllib.loads(CATALOG.read_text("utf-8")), dict[str, FindingKind])
+    return msgspec.convert(tomli.loads(CATALOG.read_text("utf-8")), dict[str, FindingKind])
 
 
 @dataclass

@@ -1,9 +1,9 @@
 """The lab's pipelines, as far as the catalog sees them: rows, written a partition at a time."""
 
-import tomllib
 from pathlib import Path
 
 import polars as pl
+import tomli
 
 from catalog_layout.writes import Written, write
 from civiclake.catalog_contents import user_table
@@ -13,7 +13,7 @@ FIRST_DAY, SECOND_DAY = "2026-03-02", "2026-03-09"
 
 
 def declare_tributaries(home: Home) -> None:
-    declared = tomllib.loads(Path(__file__).with_name("tributaries.toml").read_text())
+    declared = tomli.loads(Path(__file__).with_name("tributaries.toml").read_text())
     home.save_entries("tributaries", declared["tributaries"])
 
 

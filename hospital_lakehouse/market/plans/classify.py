@@ -7,13 +7,13 @@ commercial one would drag down a hospital's commercial price.
 
 import hashlib
 import re
-import tomllib
 from collections.abc import Iterator
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple, get_args
 
 import msgspec
+import tomli
 
 from hospital_lakehouse.market.plans.overrides import (
     ClassOverrides,
@@ -83,7 +83,7 @@ class PlanRules:
     ) -> None:
         payers, plan_classes = payers or {}, plan_classes or {}
         texts = [(_FOLDER / name).read_text("utf-8") for name in ("payers.toml", "signs.toml")]
-        our_payers, signs = map(tomllib.loads, texts)
+        our_payers, signs = map(tomli.loads, texts)
         inputs = msgspec.json.encode([RULES_VERSION, our_payers, signs, payers, plan_classes])
         self.digest = hashlib.sha256(inputs).hexdigest()
 

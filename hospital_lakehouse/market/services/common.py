@@ -1,10 +1,11 @@
 """The common services of `common.toml`, and which of them some words mean."""
 
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+import tomli
 
 from source_files.decode import without_accents
 
@@ -40,7 +41,7 @@ class Service(NamedTuple):
 
 @cache
 def common_services() -> list[Service]:
-    listed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    listed = tomli.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
     shoppable = set(listed["shoppable"])
     services = []
     for key, (name, *synonyms) in listed["services"].items():

@@ -12,12 +12,13 @@ Views, commands and marts all build their queries here.
 
 import hashlib
 import re
-import tomllib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from catalog_layout.query.scans import PathsSql, scan_sql
 from catalog_layout.schema.partitions import Partition
@@ -43,7 +44,7 @@ class MarketTable:
 
     @cached_property
     def header(self) -> dict[str, Any]:
-        return tomllib.loads(self.header_text)
+        return tomli.loads(self.header_text)
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:

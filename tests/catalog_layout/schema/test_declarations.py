@@ -1,7 +1,6 @@
-import tomllib
-
 import msgspec
 import pytest
+import tomli
 
 from catalog_layout.errors import DeclarationError
 from catalog_layout.schema.declarations import Tributary, declared_tables
@@ -13,7 +12,7 @@ N = (Column("n", "int"),)
 
 def load(*tables, tributary="lab"):
     text = "".join(f"[[{tributary}.tables]]\ncolumns = {{n = 'int'}}\n{t}\n" for t in tables)
-    return declared_tables(msgspec.convert(tomllib.loads(text), dict[str, Tributary]))
+    return declared_tables(msgspec.convert(tomli.loads(text), dict[str, Tributary]))
 
 
 def test_names_are_derived_from_the_place():

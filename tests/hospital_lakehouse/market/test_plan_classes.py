@@ -1,8 +1,8 @@
-import tomllib
 from collections import Counter
 from importlib.resources import files
 
 import pytest
+import tomli
 
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.plans.overrides import PlanName
@@ -96,7 +96,7 @@ def test_the_digest_follows_the_users_rules():
 
 def test_no_phrase_is_listed_with_two_meanings():
     folder = files("hospital_lakehouse.market.plans")
-    tables = [tomllib.loads((folder / name).read_text()) for name in ("payers.toml", "signs.toml")]
+    tables = [tomli.loads((folder / name).read_text()) for name in ("payers.toml", "signs.toml")]
     listed = Counter(
         RULES._key(phrase)
         for table in tables
