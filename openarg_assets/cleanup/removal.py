@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from psycopg.sql import SQL
-
-from openarg_assets.cleanup.sweeps import marts_reading, obstacle, recorded_marts
+from openarg_assets.cleanup.sweeps import marts_reading, obstacle
 from openarg_assets.database import Database, explained, lock_resources, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, occupy
 from openarg_assets.landing import registry
 from openarg_assets.landing.relations import Relation, between_readers
-from openarg_assets.marts.definitions import Mart, record
+from openarg_assets.marts.definitions import Mart, record, recorded_marts
 
 AUDIT_REASON = "raw_remove"
 
@@ -96,7 +94,7 @@ def _droppable_tables(db: Database, sources: list[str]) -> list[Any]:
 
 def _drop_resource(db: Database, source: str, removal: RawRemoval) -> None:
     for row in _droppable_tables(db, [source]):
-        db.execute(SQL("DROP VIEW IF EXISTS {}").format(Relation("live", row.view_name).sql))
+        Relation("live", row.view_name).drop_view(db)
         Relation.of(row).drop_table(db)
         db.execute(statement("cleanup/record_drop"), row._asdict() | {"reason": AUDIT_REASON})
     values = {"source": source, "whole_portal": removal.is_portal}

@@ -9,15 +9,13 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from msgspec.structs import asdict
-from psycopg.sql import SQL
 
 from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.database import Database, explained, lock_resources, statement
 from openarg_assets.errors import BusyError
 from openarg_assets.landing import live_views
 from openarg_assets.landing.relations import ONE_TRY, Relation, between_readers
-from openarg_assets.marts.definitions import Mart, record
-from openarg_assets.marts.macros import macros_in
+from openarg_assets.marts.definitions import Mart, record, recorded_marts
 from openarg_assets.names import OWNER_MARK
 
 Action = Literal["dropped", "would drop", "kept"]
@@ -142,12 +140,6 @@ def obstacle(db: Database, table: Relation, view: Relation | None) -> str:
     return f"{', '.join(dependants)} depends on it" if dependants else ""
 
 
-def recorded_marts(db: Database) -> list[Mart]:
-    """With the last good SQL of any whose file is broken."""
-    query = "SELECT mart_id, sql_definition FROM mart_definitions WHERE status <> 'removed'"
-    return [Mart(*row) for row in sorted(db.execute(query))]
-
-
 def marts_reading(marts: list[Mart], candidate: Any, *, by_identity: bool) -> list[str]:
     """The marts that name this very table or, if asked, any version of it."""
     names = {candidate.table_name, *([candidate.view_name] if by_identity else [])}
@@ -156,7 +148,7 @@ def marts_reading(marts: list[Mart], candidate: Any, *, by_identity: bool) -> li
         mart.mart_id
         for mart in marts
         if names.intersection(re.findall(r"\w+", mart.sql.lower()))
-        or any(macro.matches(identity) for identity in identities for macro in macros_in(mart.sql))
+        or any(macro.matches(identity) for identity in identities for macro in mart.macros)
     ]
 
 
@@ -172,7 +164,7 @@ def _drop(db: Database, sweep: Sweep, policy: CleanupPolicy, candidate: Any) -> 
         if reason := _reason_to_keep(db, sweep, candidate):
             return reason
         if str(view) in table.dependants(db):
-            db.execute(SQL("DROP VIEW {}").format(view.sql))
+            view.drop_view(db)
         table.drop_table(db)
         db.execute(statement("cleanup/record_drop"), candidate._asdict() | {"reason": sweep.value})
         return ""

@@ -82,7 +82,7 @@ def portal_overview(raw_layer: RawLayerResource) -> dg.MaterializeResult:
         found = {counts.portal: counts for counts in portal_counts(db)}
         unread = [_counts(db, portal) for portal in raw_layer.portal_ids() if portal not in found]
     portals = sorted([*found.values(), *unread], key=lambda each: -(each.failed + each.held))
-    records = [each._asdict() | {"crawled_at": _minute(each)} for each in portals]
+    records = [each._asdict() | {"crawled_at": _crawl_time(each)} for each in portals]
     totals: Metadata = {
         name: sum(getattr(each, name) for each in portals) for name in ("tables", "failed", "held")
     }
@@ -98,23 +98,23 @@ def _land_batch(
         outcomes = land_due(raw_layer.harvest_of(portal), lane, limit) if is_harvested else []
         with raw_layer.connect() as db:
             counts = _counts(db, portal)
-            standing = _standing(db, counts)
+            portal_metadata = _portal_metadata(db, counts)
     visited = tally(outcomes)
     has_heavy_files = lane is HEAVY or visited["deferred"] > 0
-    for event in _neighbours(context.instance, counts, has_heavy_files=has_heavy_files):
+    for event in _upstream_events(context.instance, counts, has_heavy_files=has_heavy_files):
         context.log_event(event)
     lines = [line._asdict() for line in table_outcomes(outcomes)]
     return dg.MaterializeResult(
         metadata={
             **{status: visited[status] for status in ("landed", "unchanged", "deferred")},
             "rows_landed": sum(each.rows or 0 for each in outcomes if each.status == "landed"),
-            **standing,
+            **portal_metadata,
             **listing("outcomes", lines, f"{_LIST_ALL} {portal}"),
         }
     )
 
 
-def _standing(db: Database, counts: PortalCounts) -> Metadata:
+def _portal_metadata(db: Database, counts: PortalCounts) -> Metadata:
     """Of the whole portal, and not only of the resources that this run has visited."""
     portal, figures = counts.portal, counts._asdict()
     metadata: Metadata = {
@@ -127,10 +127,10 @@ def _standing(db: Database, counts: PortalCounts) -> Metadata:
     return metadata
 
 
-def _neighbours(
+def _upstream_events(
     instance: dg.DagsterInstance, counts: PortalCounts, *, has_heavy_files: bool
 ) -> Iterator[dg.AssetMaterialization]:
-    """Dagster warns for ever of an upstream that no run of its own has had to materialize."""
+    """For the assets that this run did not select: Dagster warns until they are materialized."""
     portal = counts.portal
     if counts.resources:
         yield from unreported(instance, _catalogue_of(counts, {}), portal)
@@ -142,7 +142,7 @@ def _catalogue_of(counts: PortalCounts, metadata: Metadata) -> dg.MaterializeRes
     read_at = counts.crawled_at
     return dg.MaterializeResult(
         asset_key=CATALOGUE,
-        metadata={**metadata, "resources": counts.resources, "read_at": _minute(counts)},
+        metadata={**metadata, "resources": counts.resources, "read_at": _crawl_time(counts)},
         data_version=dg.DataVersion(str(read_at.timestamp() if read_at else "never")),
     )
 
@@ -152,5 +152,5 @@ def _counts(db: Database, portal: str) -> PortalCounts:
     return next(iter(portal_counts(db, portal)), unread)
 
 
-def _minute(counts: PortalCounts) -> str:
+def _crawl_time(counts: PortalCounts) -> str:
     return f"{counts.crawled_at:%F %R %Z}" if counts.crawled_at else "never"

@@ -34,6 +34,7 @@ heavy_job = dg.define_asset_job(
 overview_job = dg.define_asset_job(
     "refresh_portal_overview", [OVERVIEW], description="List the portals as they are now."
 )
+JOBS = (harvest_job, batch_job, heavy_job, overview_job)
 
 
 @dg.schedule(
@@ -87,9 +88,10 @@ def portal_backlog(
     ]
     if gone:
         requests.append(dg.RunRequest(job_name=overview_job.name))
+    why_none = "Nothing is due." if portals else _NO_PORTAL
     return dg.SensorResult(
         requests,
-        None if requests else "Nothing is due." if portals else _NO_PORTAL,
+        None if requests else why_none,
         dynamic_partitions_requests=[PORTALS.build_add_request(new)] if new else [],
     )
 

@@ -15,12 +15,7 @@ def definitions(marts_folder: Path) -> dg.Definitions:
     portals = dg.Definitions(
         assets=[assets.catalogue, assets.raw_tables, assets.heavy_tables, assets.portal_overview],
         asset_checks=[portal_checks],
-        jobs=[
-            automation.harvest_job,
-            automation.batch_job,
-            automation.heavy_job,
-            automation.overview_job,
-        ],
+        jobs=automation.JOBS,
         schedules=[automation.harvest_portals_daily],
         sensors=[automation.portal_backlog],
     )

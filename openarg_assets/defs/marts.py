@@ -71,7 +71,8 @@ def _mart_asset(folder: Path, mart: Mart, loaded: Collection[str]) -> dg.AssetsD
     def asset(
         context: dg.AssetExecutionContext, raw_layer: RawLayerResource, lake: LakeResource
     ) -> dg.MaterializeResult:
-        return _refresh(context.op_execution_context, _now(folder, mart.mart_id), raw_layer, lake)
+        current = _reread(folder, mart.mart_id)
+        return _refresh(context.op_execution_context, current, raw_layer, lake)
 
     return asset
 
@@ -84,7 +85,7 @@ def _mart_check(folder: Path, mart_id: str) -> dg.AssetChecksDefinition:
     )
     def sources_are_complete(raw_layer: RawLayerResource) -> dg.AssetCheckResult:
         with raw_layer.connect() as db:
-            return _verdict(mart_state(db, _now(folder, mart_id))).result(_check_key(mart_id))
+            return _verdict(mart_state(db, _reread(folder, mart_id))).result(_check_key(mart_id))
 
     return sources_are_complete
 
@@ -94,7 +95,7 @@ def _new_mart_job(folder: Path) -> dg.JobDefinition:
     def build_new_mart(
         context: dg.OpExecutionContext, raw_layer: RawLayerResource, lake: LakeResource
     ) -> None:
-        mart = _now(folder, context.run.tags.get(MART_TAG, ""))
+        mart = _reread(folder, context.run.tags.get(MART_TAG, ""))
         _refresh(context, mart, raw_layer, lake)
         with raw_layer.connect() as db:
             for event in _report(context.instance, db, mart):
@@ -127,7 +128,8 @@ def _mart_sensor(folder: Path, jobs: list, loaded: Collection[str]) -> dg.Sensor
             ready = [due for due in due_marts(db) if _is_ready(instance, due)]
             revisions = _revisions(db, marts)
             for mart in marts:
-                if revisions.get(mart.mart_id) not in (None, reported.get(mart.mart_id)):
+                revision = revisions.get(mart.mart_id)
+                if revision is not None and revision != reported.get(mart.mart_id):
                     # One by one, as an evaluation must name the materialization before it.
                     for event in _report(instance, db, mart):
                         instance.report_runless_asset_event(event)
@@ -169,7 +171,7 @@ def _revisions(db: Database, marts: list[Mart]) -> dict[str, int]:
     return revisions
 
 
-def _now(folder: Path, mart_id: str) -> Mart:
+def _reread(folder: Path, mart_id: str) -> Mart:
     """The file as it is now, which may have been edited since the definitions were loaded."""
     gone = Mart(mart_id, problem=f"{folder} has no file for it")
     return next((mart for mart in read_marts(folder) if mart.mart_id == mart_id), gone)

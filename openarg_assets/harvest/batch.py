@@ -3,17 +3,17 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import takewhile
 from queue import SimpleQueue
 from threading import Thread
 
-from openarg_assets.database import Database, connect
-from openarg_assets.harvest.crawl import session, signed_links
+from openarg_assets.database import connect
+from openarg_assets.harvest.due import DueResource, due_resources
 from openarg_assets.harvest.lanes import Lane
 from openarg_assets.harvest.outcomes import Harvest, Outcome
-from openarg_assets.harvest.visit import DueResource, Fetched, Stopped, Visitor
+from openarg_assets.harvest.visit import Fetched, Stopped, Visitor
 from openarg_assets.landing.live_views import catch_up
-from source_files.download.credentials import REDACTED
 
 SECONDS_TO_FINISH = 1
 GROUP_FILES = 40
@@ -30,12 +30,8 @@ def land_due(
     progress: VisitProgress = lambda *_: None,
 ) -> list[Outcome]:
     """Visit up to `limit` of the resources that are due in a lane, telling `progress` of each."""
-    with session(harvest, lane, f"cannot harvest {harvest.portal_id}") as (db, downloader, folder):
-        visitor = Visitor(harvest, lane, downloader, folder)
-        due = visitor.due(db, limit)
-        if any(REDACTED in resource.url for resource in due):
-            links = signed_links(db, harvest, downloader, folder)
-            due = [each._replace(url=links.get(each.identity, each.url)) for each in due]
+    with Visitor.open(harvest, lane, f"cannot harvest {harvest.portal_id}") as visitor:
+        due = due_resources(visitor, limit)
         # Whatever was being read when a harvest died goes last and alone: if it kills this one
         # too, the others are done, and none of them shares the blame.
         suspects = [resource for resource in due if resource.unfinished_reads]
@@ -48,7 +44,7 @@ def land_due(
 
         _visit_all(visitor, others, lane.workers, report)
         _visit_all(visitor, suspects, 1, report)
-        catch_up(db, harvest.portal_id)
+        catch_up(visitor.db, harvest.portal_id)
     return outcomes
 
 
@@ -61,7 +57,7 @@ def _visit_all(
     def work() -> None:
         try:
             with connect(visitor.harvest.postgres_url) as db, suppress(Stopped):
-                for outcome in _visits(visitor, db, waiting):
+                for outcome in _visits(replace(visitor, db=db), waiting):
                     report(outcome)
         except Exception as error:
             endings.put(error)
@@ -83,25 +79,25 @@ def _visit_all(
         raise
 
 
-def _visits(visitor: Visitor, db: Database, dues: Iterable[DueResource]) -> Iterator[Outcome]:
+def _visits(visitor: Visitor, dues: Iterable[DueResource]) -> Iterator[Outcome]:
     """Small files that arrive in quick succession land together."""
     group: list[Fetched] = []
     opened = 0.0
     for due in takewhile(lambda _: not visitor.stopping.is_set(), dues):
         if not group:
             opened = time.monotonic()
-        fetched = visitor.fetch(db, due)
+        fetched = visitor.fetch(due)
         if isinstance(fetched, Outcome):
             yield fetched
         elif visitor.is_worth_grouping(fetched):
             group.append(fetched)
         else:
-            yield from visitor.land(db, [fetched])
+            yield from visitor.land([fetched])
         if group and (_is_full(group) or time.monotonic() > opened + GROUP_SECONDS):
-            yield from visitor.land(db, group)
+            yield from visitor.land(group)
             group = []
     if group:
-        yield from visitor.land(db, group)
+        yield from visitor.land(group)
 
 
 def _is_full(group: list[Fetched]) -> bool:

@@ -1,18 +1,16 @@
 """Reading a portal's catalogue into `cached_datasets`, where its resources become due."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import Path
 
 import msgspec
 
-from catalog_layout.storage.locks import scratch_folder
-from openarg_assets.database import Database, connect, explained, statement
+from openarg_assets.database import Database, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.identities import Listed, source_ids
-from openarg_assets.harvest.lanes import LIGHT, Lane, occupy
+from openarg_assets.harvest.lanes import LIGHT, Session
 from openarg_assets.harvest.outcomes import Crawl, Harvest
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.catalogue import Catalogue, open_catalogue
@@ -20,34 +18,20 @@ from openarg_assets.portals.listing import Resource, text
 from openarg_assets.portals.portal import Portal
 from openarg_assets.portals.selection import is_wanted, reason_to_skip
 from source_files.download.credentials import REDACTED, without_credentials
-from source_files.download.downloader import Downloader
 from source_files.errors import SourceError
 
 MAX_DESCRIPTION_LENGTH = 2000
 
 
 @dataclass
-class _Crawled:
+class _Progress:
+    """What a crawl has read so far. `selected` and `skipped` go by listed id."""
+
     resources: list[Resource] = field(default_factory=list)
     selected: set[str] = field(default_factory=set)
     skipped: dict[str, str] = field(default_factory=dict)
     complete: bool = False
     problem: str | None = None
-
-
-@contextmanager
-def session(
-    harvest: Harvest, lane: Lane, doing: str
-) -> Iterator[tuple[Database, Downloader, Path]]:
-    """A connection that holds the portal's lane, a downloader and a scratch folder."""
-    with (
-        connect(harvest.postgres_url) as db,
-        explained(doing),
-        Downloader(harvest.policy) as downloader,
-        scratch_folder(harvest.scratch) as folder,
-    ):
-        occupy(db, harvest.portal_id, lane)
-        yield db, downloader, folder
 
 
 def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
@@ -56,11 +40,12 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
     A catalogue that breaks off is a `problem` and not an error: what it did list is still due.
     """
     doing = f"cannot record the catalogue of {harvest.portal_id}"
-    with session(harvest, LIGHT, doing) as (db, downloader, folder):
+    with Session.open(harvest, LIGHT, doing) as session:
+        db = session.db
         try:
-            catalogue = _open(db, harvest, downloader, folder)
+            catalogue = _open(session)
         except (RawLayerError, SourceError) as error:
-            _record_crawl(db, harvest, None, _Crawled(problem=str(error)))
+            _record_crawl(db, harvest, None, _Progress(problem=str(error)))
             raise
         known, landed = _known_listings(db, harvest.portal_id)
         listed = _read(chain.from_iterable(catalogue.pages), harvest.portal, landed)
@@ -71,31 +56,31 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
     return Crawl(catalogue.kind, *counts, listed.problem)
 
 
-def signed_links(
-    db: Database, harvest: Harvest, downloader: Downloader, folder: Path
-) -> dict[str, str]:
+def signed_links(session: Session) -> dict[str, str]:
     """By identity, the links that the registry holds without their secrets.
 
     They are read from the catalogue when they are needed, and so have not expired either.
     """
-    known, _ = _known_listings(db, harvest.portal_id)
+    portal_id = session.harvest.portal_id
+    known, _ = _known_listings(session.db, portal_id)
     resources = []
     with suppress(RawLayerError, SourceError):  # The crawl reports a catalogue that breaks off.
-        for page in _open(db, harvest, downloader, folder).pages:
+        for page in _open(session).pages:
             resources += page
     found = source_ids(list(map(_listing, resources)), known, complete=False)
     return {
-        resource_identity(harvest.portal_id, source_id): resource.url
+        resource_identity(portal_id, source_id): resource.url
         for resource, source_id in zip(resources, found, strict=True)
     }
 
 
-def _open(db: Database, harvest: Harvest, downloader: Downloader, folder: Path) -> Catalogue:
+def _open(session: Session) -> Catalogue:
+    harvest = session.harvest
     # A site may offer two kinds of catalogue, whose ids differ: an outage must not switch them.
     site = [harvest.portal_id, without_credentials(harvest.url)]
-    earlier = db.execute(statement("harvest/last_kind"), site).fetchone()
+    earlier = session.db.execute(statement("harvest/last_kind"), site).fetchone()
     kind = harvest.portal.kind or (earlier.kind if earlier else None)
-    return open_catalogue(downloader, harvest.url, kind, folder)
+    return open_catalogue(session.downloader, harvest.url, kind, session.folder)
 
 
 def _known_listings(db: Database, portal_id: str) -> tuple[dict[str, Listed], set[str]]:
@@ -109,14 +94,13 @@ def _known_listings(db: Database, portal_id: str) -> tuple[dict[str, Listed], se
     return known, landed
 
 
-def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _Crawled:
-    listed = _Crawled()
+def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _Progress:
+    listed = _Progress()
     try:
         for resource in resources:
             if is_wanted(resource, portal):
                 reason = reason_to_skip(resource, portal)
-                has_landed = reason and landed & {resource.listed_id, _stored_link(resource.url)}
-                if reason and not (resource.url and has_landed):
+                if reason and not _has_live_table(resource, landed):
                     listed.skipped[resource.listed_id] = reason
                 elif len(listed.selected) == portal.limit:
                     return listed
@@ -129,11 +113,17 @@ def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _C
     return listed
 
 
+def _has_live_table(resource: Resource, landed: set[str]) -> bool:
+    """Such a file is kept fresh whatever its label now says, for as long as it has a link."""
+    return bool(resource.url and landed & {resource.listed_id, _stored_link(resource.url)})
+
+
 def _record_crawl(
-    db: Database, harvest: Harvest, catalogue: Catalogue | None, listed: _Crawled
+    db: Database, harvest: Harvest, catalogue: Catalogue | None, listed: _Progress
 ) -> None:
-    # A limit that cut nothing left the crawl whole.
-    filters = harvest.portal.filters.keys() - ({"limit"} if listed.complete else set())
+    filters = set(harvest.portal.filters)
+    if listed.complete:
+        filters.discard("limit")  # It cut nothing.
     db.execute(
         statement("harvest/record_crawl"),
         {
@@ -149,7 +139,7 @@ def _record_crawl(
 
 
 def _record_resources(
-    db: Database, portal_id: str, listed: _Crawled, known: dict[str, Listed], retry: bool
+    db: Database, portal_id: str, listed: _Progress, known: dict[str, Listed], retry: bool
 ) -> None:
     listings = [_listing(resource) for resource in listed.resources]
     rows = [

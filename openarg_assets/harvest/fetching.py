@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from openarg_assets.harvest.options import SizeCaps
+from openarg_assets.landing.small_landings import MAX_FILE_BYTES
 from openarg_assets.portals.formats import link_format
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
@@ -15,19 +16,22 @@ from source_files.unpack import SourceFile, UnpackLimits
 
 
 def fetch_capped(
-    downloader: Downloader,
-    url: str,
-    destination: Path,
-    caps: SizeCaps,
-    progress: ByteProgress | None = None,
-) -> Download:
-    """Download a URL that the user typed."""
+    downloader: Downloader, url: str, destination: Path, caps: SizeCaps, progress: ByteProgress
+) -> tuple[SourceFile, str]:
+    """Download a URL that the user typed, and give the file with its SHA-256."""
     cap = expected_cap(caps, url)
     check_size(url, downloader.probe(url), cap)
     download = downloader.download(url, destination, max_bytes=cap, progress=progress)
     assert download is not None  # Only a conditional request is answered "unchanged".
-    check_content(download.path, url, caps)
-    return download
+    check_content(file := downloaded_file(download, url, caps), caps)
+    return file, download.sha256
+
+
+def downloaded_file(download: Download, url: str, caps: SizeCaps) -> SourceFile:
+    """A small one is kept in memory, since its readers open it several times."""
+    content = download.path.read_bytes() if download.size_bytes <= MAX_FILE_BYTES else None
+    limits = UnpackLimits(max_bytes=caps.unpacked)
+    return SourceFile(download.path, without_credentials(url), limits, content=content)
 
 
 def expected_cap(caps: SizeCaps, url: str, stated_format: str = "") -> int:
@@ -35,10 +39,9 @@ def expected_cap(caps: SizeCaps, url: str, stated_format: str = "") -> int:
     return max(map(caps.of, filter(None, (stated_format, link_format(url)))), default=caps.other)
 
 
-def check_content(path: Path, url: str, caps: SizeCaps) -> None:
+def check_content(file: SourceFile, caps: SizeCaps) -> None:
     """Hold the file, and each file inside it, to the cap of the format that it really has."""
-    file = SourceFile(path, without_credentials(url), UnpackLimits(max_bytes=caps.unpacked))
-    _check_size(file, path.stat().st_size, caps)
+    _check_size(file, file.path.stat().st_size, caps)
     unpacked = 0
     for member in file.contents():
         if member is not file:

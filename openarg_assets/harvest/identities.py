@@ -5,7 +5,7 @@ count the same rows twice.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from typing import NamedTuple
 
 from openarg_assets.portals.listing import with_link
@@ -21,7 +21,7 @@ class Listed(NamedTuple):
     format: str
 
 
-Likeness = Callable[[Listed], Hashable]
+MatchKey = Callable[[Listed], Hashable]
 
 
 def _stated_id(listing: Listed) -> str:
@@ -31,7 +31,7 @@ def _stated_id(listing: Listed) -> str:
 
 
 # From the surest sign that two listings are one resource to the least sure.
-_LIKENESSES: tuple[Likeness, ...] = (
+_MATCH_KEYS: tuple[MatchKey, ...] = (
     lambda listing: (_stated_id(listing), listing.url),
     lambda listing: listing.listed_id,
     lambda listing: listing.url,
@@ -40,18 +40,18 @@ _LIKENESSES: tuple[Likeness, ...] = (
 
 
 def source_ids(listed: Sequence[Listed], known: dict[str, Listed], complete: bool) -> list[str]:
-    """The source id of each listed resource: that of the known one it alone is like, or a new one.
+    """The source id of each listed resource: that of its only known match, or a new one.
 
-    Only a `complete` listing proves that a namesake is gone rather than on a later page.
+    Titles count only in a `complete` listing: otherwise the known one may be on a later page.
     """
-    unmatched, vacant = {listing.listed_id: listing for listing in listed}, dict(known)
+    unmatched, unclaimed = {listing.listed_id: listing for listing in listed}, dict(known)
     matched = {}
-    for likeness in _LIKENESSES if complete else _LIKENESSES[:-1]:
-        predecessors = _unique_by(likeness, vacant.items())
-        for key, heir in _unique_by(likeness, unmatched.items()).items():
-            if key in predecessors:
-                matched[heir] = predecessors[key]
-                del unmatched[heir], vacant[predecessors[key]]
+    for key_of in _MATCH_KEYS if complete else _MATCH_KEYS[:-1]:
+        known_ids = _unique_by(key_of, unclaimed)
+        for key, listed_id in _unique_by(key_of, unmatched).items():
+            if key in known_ids:
+                matched[listed_id] = known_ids[key]
+                del unmatched[listed_id], unclaimed[known_ids[key]]
     for listed_id, listing in unmatched.items():
         matched[listed_id] = _unused_id(listing, known)
     return [matched[listing.listed_id] for listing in listed]
@@ -64,8 +64,9 @@ def _unused_id(listing: Listed, known: Container[str]) -> str:
     return source_id
 
 
-def _unique_by(likeness: Likeness, listings: Iterable[tuple[str, Listed]]) -> dict[Hashable, str]:
+def _unique_by(key_of: MatchKey, listings: dict[str, Listed]) -> dict[Hashable, str]:
+    """The id of each listing that shares its key with no other."""
     groups = defaultdict(list)
-    for source_id, listing in listings:
-        groups[likeness(listing)].append(source_id)
+    for source_id, listing in listings.items():
+        groups[key_of(listing)].append(source_id)
     return {key: ids[0] for key, ids in groups.items() if key and len(ids) == 1}

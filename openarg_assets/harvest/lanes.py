@@ -1,9 +1,18 @@
 """Small files land side by side in the light lane, and large ones singly in the heavy lane."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
-from openarg_assets.database import Database, explained, statement
+from catalog_layout.storage.locks import scratch_folder
+from openarg_assets.database import Database, connect, explained, statement
 from openarg_assets.harvest.options import MB
+from openarg_assets.harvest.outcomes import Harvest
+
+if TYPE_CHECKING:
+    from source_files.download.downloader import Downloader
 
 
 @dataclass(frozen=True)
@@ -16,6 +25,31 @@ class Lane:
 
 LIGHT = Lane("light", workers=4, memory_bytes=400 * MB)
 HEAVY = Lane("heavy", workers=1, memory_bytes=1536 * MB)
+
+
+@dataclass(frozen=True)
+class Session:
+    """What a crawl or a batch works with, while it has a lane of its portal to itself."""
+
+    harvest: Harvest
+    lane: Lane
+    db: Database
+    downloader: "Downloader"
+    folder: Path
+
+    @classmethod
+    @contextmanager
+    def open(cls, harvest: Harvest, lane: Lane, doing: str) -> Iterator[Self]:
+        from source_files.download.downloader import Downloader  # This loads httpx.
+
+        with (
+            connect(harvest.postgres_url) as db,
+            explained(doing),
+            Downloader(harvest.policy) as downloader,
+            scratch_folder(harvest.scratch) as folder,
+        ):
+            occupy(db, harvest.portal_id, lane)
+            yield cls(harvest, lane, db, downloader, folder)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What civiclake.toml says of a portal's files: `[resources]` and `[size_caps]`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Annotated, Any
 
@@ -54,16 +54,18 @@ _PartTable = _toml_table(Dialect, parts=dict[str, None])
 ResourceTable: Any = _toml_table(ResourceOptions, parts=dict[str, _PartTable])  # type: ignore[valid-type]
 
 
+def matching_patterns(identity: str, patterns: Iterable[str]) -> tuple[str, ...]:
+    """The one that spells out most of the identity comes last, and so wins a disagreement."""
+    matching = [pattern for pattern in patterns if matches_pattern(identity, pattern)]
+    matching.sort(key=lambda pattern: ("*" not in pattern, len(pattern.replace("*", ""))))
+    return tuple(matching)
+
+
 def options_of(
     identity: str, declared: Mapping[str, ResourceTable], portal: Portal, **given: Any
 ) -> ResourceOptions:
-    """The portal's options, then those of each pattern that matches, and last those `given`.
-
-    Where patterns disagree, the one that spells out most of the identity wins.
-    """
-    matching = [pattern for pattern in declared if matches_pattern(identity, pattern)]
-    matching.sort(key=lambda pattern: ("*" not in pattern, len(pattern.replace("*", ""))))
-    tables = [msgspec.to_builtins(declared[pattern]) for pattern in matching]
+    """The portal's options, then those of each pattern that matches, and last those `given`."""
+    tables = [msgspec.to_builtins(declared[each]) for each in matching_patterns(identity, declared)]
     stated: dict[str, Any] = {"encoding": portal.encoding, "date_order": portal.date_order}
     for table in (*tables, given):
         for name, value in table.items():

@@ -5,32 +5,27 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
-from openarg_assets.database import Database, explained, statement
+from openarg_assets.database import explained, statement
 from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, category_of
-from openarg_assets.harvest.fetching import check_content, expected_cap
-from openarg_assets.harvest.lanes import HEAVY, LIGHT, Lane
-from openarg_assets.harvest.options import ResourceOptions, options_of
-from openarg_assets.harvest.outcomes import Harvest, Outcome
-from openarg_assets.landing.land import land, parser_version
+from openarg_assets.harvest.due import DueResource
+from openarg_assets.harvest.fetching import check_content, downloaded_file, expected_cap
+from openarg_assets.harvest.lanes import LIGHT, Session
+from openarg_assets.harvest.outcomes import Outcome
+from openarg_assets.landing.land import land
 from openarg_assets.landing.outcomes import Arrival, Landing
-from openarg_assets.landing.registry import Edition, ResourceState, resource_states
 from openarg_assets.landing.small_landings import MAX_FILE_BYTES, land_together
 from openarg_assets.portals.listing import digest, text
-from source_files.download.credentials import without_credentials
-from source_files.download.downloader import Downloader
 from source_files.download.errors import TooLargeError
 from source_files.download.replies import check_size
 from source_files.download.request import Download, Validators
 from source_files.errors import MetadataError, SourceError
 from source_files.identify import Format
-from source_files.tables.options import ReadOptions
-from source_files.unpack import SourceFile, UnpackLimits
+from source_files.unpack import SourceFile
 
 MAX_UNFINISHED_READS = 3
 MAX_NEEDLESS_PROBES = 50  # A HEAD doubles the requests, so formats of small files soon get none.
@@ -49,30 +44,10 @@ FAULTS_OF_THE_FILE = frozenset(
         ErrorCategory.INTERRUPTED,
     }
 )
-
-
-class DueResource(NamedTuple):
-    """A resource that awaits a visit."""
-
-    identity: str
-    source_id: str
-    title: str
-    url: str
-    format: str
-    validators: dict[str, Any] | None
-    content_hash: str | None
-    unpacked_hash: str | None
-    has_landed: bool
-    unfinished_reads: int
-    options: ResourceOptions
-    refused: bool
-    """The bytes last downloaded were refused under today's rules."""
-    landing: Landing | None
-    """What became of those bytes, if they have no need to land again."""
-
-    @property
-    def settled(self) -> bool:
-        return self.refused or self.landing is not None
+_CATEGORIES_BY_FORMAT = {
+    Format.WEB_PAGE: ErrorCategory.HTML_AS_DATA,
+    Format.EMPTY: ErrorCategory.EMPTY,
+}
 
 
 class Fetched(NamedTuple):
@@ -80,6 +55,7 @@ class Fetched(NamedTuple):
 
     due: DueResource
     download: Download
+    file: SourceFile
     unpacked_hash: str | None
 
     @property
@@ -88,185 +64,159 @@ class Fetched(NamedTuple):
         is_repacked = self.unpacked_hash and self.unpacked_hash == self.due.unpacked_hash
         return not (is_repacked or self.download.sha256 == self.due.content_hash)
 
+    @property
+    def validators(self) -> str:
+        return msgspec.json.encode(self.download.validators).decode()
+
 
 class Stopped(BaseException):
     """The harvest is ending, and the resource stays due."""
 
 
 @dataclass(frozen=True)
-class Visitor:
-    """Visits the resources of one portal in one lane. Threads share it."""
+class Visitor(Session):
+    """Visits a portal's resources. Each thread has a copy, with a connection of its own."""
 
-    harvest: Harvest
-    lane: Lane
-    downloader: Downloader
-    folder: Path
     stopping: threading.Event = field(default_factory=threading.Event)
-    _needless_probes: Counter[str] = field(default_factory=Counter)
-    _download_numbers: Iterator[int] = field(default_factory=count)
+    needless_probes: Counter[str] = field(default_factory=Counter)
 
-    def fetch(self, db: Database, due: DueResource) -> Outcome | Fetched:
+    def fetch(self, due: DueResource) -> Outcome | Fetched:
         """Whatever is wrong with the resource is an outcome. Only an outage of Postgres raises."""
-        path = self.folder / f"download-{next(self._download_numbers)}"
+        path = self.folder / f"download-{digest(due.identity)}"
         with explained(due.identity):
-            if due.options.skip:
-                return _skip(db, due, SKIPPED_BY_SETTING)
+            if due.rules.options.skip:
+                return self._skip(due, SKIPPED_BY_SETTING)
             if due.unfinished_reads >= MAX_UNFINISHED_READS:
                 cause = f"{due.unfinished_reads} harvests in a row died while reading it"
-                return self._fail(db, due, ErrorCategory.INTERRUPTED, cause, counted=True)
+                return self._fail(due, ErrorCategory.INTERRUPTED, cause, was_read=True)
             try:
-                download = self._download(due, path)
+                fetched = self._download(due, path)
             except Exception as error:  # Even a fault of our own must not stop the other files.
-                return self._after_error(db, due, error, path, counted=False)
-            if download:
-                fetched = Fetched(due, download, self._unpacked_hash(path))
-                if fetched.is_new or not due.settled:
-                    return fetched
+                return self._after_error(due, error, None)
+            if fetched and (fetched.is_new or not due.is_settled):
+                return fetched
             path.unlink(missing_ok=True)
-            return self._confirm(db, due, download)
+            return self._confirm(due, fetched)
 
     def is_worth_grouping(self, fetched: Fetched) -> bool:
         """Whether it is a small text file that no harvest has died on."""
-        due, download, _ = fetched
-        if (
-            due.unfinished_reads
-            or download.size_bytes > MAX_FILE_BYTES
-            or not self.harvest.use_raw_layer
-        ):
-            return False
-        found = SourceFile(download.path).format
-        is_text = found in (Format.DELIMITED, Format.JSON)
-        return is_text and download.size_bytes <= self.harvest.caps.of(found)
+        due, download, file, _ = fetched
+        return (
+            self.harvest.use_raw_layer
+            and not due.unfinished_reads
+            and file.format in (Format.DELIMITED, Format.JSON)
+            and download.size_bytes <= min(MAX_FILE_BYTES, self.harvest.caps.of(file.format))
+        )
 
-    def land(self, db: Database, group: Sequence[Fetched]) -> Iterator[Outcome]:
+    def land(self, group: Sequence[Fetched]) -> Iterator[Outcome]:
         """One file of any kind, or several that are worth grouping."""
         with explained(group[0].due.identity):
-            self._count_attempts(db, group)
-            files = [(self._arrival(each), self._read_options(each.due.options)) for each in group]
-            landed = land_together(db, files) if group[1:] else {}
-            for (due, download, _), file in zip(group, files, strict=True):
+            self._count_attempts(group)
+            files = [(self._arrival(each), each.due.rules.reading) for each in group]
+            landed = land_together(self.db, files) if len(group) > 1 else {}
+            for fetched in group:
+                due, file = fetched.due, fetched.file
                 try:
-                    landing = landed.get(due.identity) or self._land_alone(db, *file)
+                    landing = landed.get(due.identity) or self._land_alone(fetched)
                 except DatabaseUnavailableError:
                     raise
                 except Exception as error:
-                    yield self._after_error(db, due, error, download.path, counted=True)
+                    yield self._after_error(due, error, file)
                 else:
                     yield Outcome.of(due.identity, due.title, landing)
-                download.path.unlink(missing_ok=True)
+                file.path.unlink(missing_ok=True)
 
-    def due(self, db: Database, limit: int | None) -> list[DueResource]:
-        """Those that have waited longest come first, so an interrupted harvest gains ground."""
-        values = {"portal": self.harvest.portal_id, "heavy": self.lane is HEAVY, "limit": limit}
-        rows = db.execute(statement("harvest/due"), values).fetchall()
-        states = resource_states(db, (row.identity for row in rows if row.content_hash))
-        return [self._as_due(row, states.get(row.identity)) for row in rows]
-
-    def _as_due(self, row: Any, state: ResourceState | None) -> DueResource:
-        options = options_of(row.identity, self.harvest.resources, self.harvest.portal)
-        landing = None
-        if state and not row.was_refused and all(each.view_exists for each in state.live):
-            landing = state.earlier_landing(
-                Edition(row.content_hash, parser_version(options)),
-                use_raw_layer=self.harvest.use_raw_layer,
-                is_download=True,
-                may_shrink=options.may_shrink,
-            )
-        refused = row.was_refused and row.refused_under == self._rules(options)
-        stored = {
-            name: value for name, value in row._asdict().items() if name in DueResource._fields
-        }
-        return DueResource(**stored, options=options, refused=refused, landing=landing)
-
-    def _download(self, due: DueResource, path: Path) -> Download | None:
+    def _download(self, due: DueResource, path: Path) -> Fetched | None:
+        """None if the server says that the file has not changed."""
         cap, site = self._cap(due), self.harvest.url
         if self.lane is LIGHT:
             cap = min(cap, self.harvest.caps.heavy)
             # On a later visit the conditional GET is the cheaper question.
-            if due.content_hash is None and self._needless_probes[due.format] < MAX_NEEDLESS_PROBES:
+            if due.content_hash is None and self.needless_probes[due.format] < MAX_NEEDLESS_PROBES:
                 check_size(due.url, self.downloader.probe(due.url, site=site), cap)
-                self._needless_probes[due.format] += 1
-        known = Validators(**due.validators) if due.settled and due.validators else None
-        return self.downloader.download(
+                self.needless_probes[due.format] += 1
+        known = Validators(**due.validators) if due.is_settled and due.validators else None
+        download = self.downloader.download(
             due.url, path, max_bytes=cap, known=known, site=site, progress=self._stop_if_asked
         )
+        if download is None:
+            return None
+        file = downloaded_file(download, due.url, self.harvest.caps)
+        return Fetched(due, download, file, _unpacked_hash(file))
 
-    def _unpacked_hash(self, path: Path) -> str | None:
-        limits = UnpackLimits(max_bytes=self.harvest.caps.unpacked)
-        with suppress(SourceError):  # Its landing says what is wrong with it.
-            return SourceFile(path, limits=limits).unpacked_digest()
-        return None
-
-    def _confirm(self, db: Database, due: DueResource, download: Download | None) -> Outcome:
-        values = {"identity": due.identity, "validators": _validators(download)}
-        [row] = db.execute(statement("harvest/confirm"), values)
+    def _confirm(self, due: DueResource, fetched: Fetched | None) -> Outcome:
+        values = {"identity": due.identity, "validators": fetched and fetched.validators}
+        [(status, category, message, _)] = self.db.execute(statement("harvest/confirm"), values)
         if due.landing:
             return Outcome.of(due.identity, due.title, due.landing)
-        if row.status == "skipped":
-            return Outcome(due.identity, due.title, "skipped", error=row.error_message)
-        category = ErrorCategory(row.error_category)
-        return Outcome(
-            due.identity, due.title, "failed", category=category, error=row.error_message
-        )
+        if status == "skipped":
+            return Outcome(due.identity, due.title, "skipped", error=message)
+        category = ErrorCategory(category)
+        return Outcome(due.identity, due.title, "failed", category=category, error=message)
 
-    def _count_attempts(self, db: Database, group: Sequence[Fetched]) -> None:
+    def _count_attempts(self, group: Sequence[Fetched]) -> None:
         """Committed before any parsing, so that a file which kills the process is found out."""
         attempts = (
             {
-                "identity": due.identity,
-                "content_hash": download.sha256,
-                "unpacked_hash": unpacked_hash,
-                "validators": _validators(download),
+                "identity": fetched.due.identity,
+                "content_hash": fetched.download.sha256,
+                "unpacked_hash": fetched.unpacked_hash,
+                "validators": fetched.validators,
             }
-            for due, download, unpacked_hash in group
+            for fetched in group
         )
-        db.cursor().executemany(statement("harvest/count_attempt"), attempts)
+        self.db.cursor().executemany(statement("harvest/count_attempt"), attempts)
 
     def _arrival(self, fetched: Fetched) -> Arrival:
-        due, download, _ = fetched
+        due, download, file, _ = fetched
         return Arrival(
             self.harvest.portal_id,
             due.source_id,
-            download.path,
-            without_credentials(due.url),
+            file,
+            source_url=file.label,
             sha256=download.sha256,
             title=due.title,
-            limits=UnpackLimits(max_bytes=self.harvest.caps.unpacked),
             is_download=True,
-            may_shrink=due.options.may_shrink,
+            may_shrink=due.rules.options.may_shrink,
         )
 
-    def _land_alone(self, db: Database, arrival: Arrival, options: ReadOptions) -> Landing:
-        check_content(arrival.path, arrival.source_url, self.harvest.caps)
-        return land(db, arrival, options, use_raw_layer=self.harvest.use_raw_layer)
+    def _land_alone(self, fetched: Fetched) -> Landing:
+        check_content(fetched.file, self.harvest.caps)
+        arrival, options = self._arrival(fetched), fetched.due.rules.reading
+        return land(self.db, arrival, options, use_raw_layer=self.harvest.use_raw_layer)
 
-    def _after_error(
-        self, db: Database, due: DueResource, error: Exception, path: Path, counted: bool
-    ) -> Outcome:
+    def _after_error(self, due: DueResource, error: Exception, file: SourceFile | None) -> Outcome:
+        """There is no `file` if the download itself failed."""
         self._stop_if_asked()  # Ctrl-C also ends a reader's child, through no file's fault.
         if self.lane is LIGHT and self._fits_heavy_lane(due, error):
-            db.execute(statement("harvest/defer"), [due.identity])
+            self.db.execute(statement("harvest/defer"), [due.identity])
             return Outcome(due.identity, due.title, "deferred")
         if isinstance(error, MetadataError) and not due.has_landed:
-            return _skip(db, due, text(str(error)), self._rules(due.options))
-        return self._fail(db, due, _category(error, path), str(error) or repr(error), counted)
+            return self._skip(due, text(str(error)), refused_under=due.rules.digest)
+        category = category_of(error)
+        if file and category is ErrorCategory.UNSUPPORTED_FORMAT:
+            category = _CATEGORIES_BY_FORMAT.get(file.format, category)
+        return self._fail(due, category, str(error) or repr(error), was_read=file is not None)
 
     def _fail(
-        self, db: Database, due: DueResource, category: ErrorCategory, message: str, counted: bool
+        self, due: DueResource, category: ErrorCategory, message: str, *, was_read: bool
     ) -> Outcome:
         message = text(message)[:MAX_MESSAGE_LENGTH]
-        is_refusal = counted and category in FAULTS_OF_THE_FILE
-        db.execute(
-            statement("harvest/record_failure"),
-            {
-                "identity": due.identity,
-                "category": category.value,
-                "message": message,
-                "attempts": 0 if counted else 1,
-                "rules": self._rules(due.options) if is_refusal else None,
-            },
-        )
+        values = {
+            "identity": due.identity,
+            "category": category.value,
+            "message": message,
+            "attempts": 0 if was_read else 1,  # A read is counted before it begins.
+            "rules": due.rules.digest if was_read and category in FAULTS_OF_THE_FILE else None,
+        }
+        self.db.execute(statement("harvest/record_failure"), values)
         return Outcome(due.identity, due.title, "failed", category=category, error=message)
+
+    def _skip(self, due: DueResource, reason: str, refused_under: str | None = None) -> Outcome:
+        """A file that is skipped for its content is not fetched again until it changes."""
+        values = {"identity": due.identity, "reason": reason, "rules": refused_under}
+        self.db.execute(statement("harvest/skip"), values)
+        return Outcome(due.identity, due.title, "skipped", error=reason)
 
     def _fits_heavy_lane(self, due: DueResource, error: Exception) -> bool:
         if isinstance(error, TooLargeError):
@@ -280,30 +230,8 @@ class Visitor:
         if self.stopping.is_set():
             raise Stopped
 
-    def _read_options(self, options: ResourceOptions) -> ReadOptions:
-        memory = self.lane.memory_bytes
-        return ReadOptions(**options.stated(), scratch=self.folder, memory_bytes=memory)
 
-    def _rules(self, options: ResourceOptions) -> str:
-        """Everything besides a file's bytes that decides whether it is refused."""
-        parser = parser_version(options)
-        return digest(f"{parser} {self.harvest.caps} {options.may_shrink}")
-
-
-def _skip(db: Database, due: DueResource, reason: str, rules: str | None = None) -> Outcome:
-    """With `rules`, it is skipped for its content, which is not fetched again until it changes."""
-    values = {"identity": due.identity, "reason": reason, "rules": rules}
-    db.execute(statement("harvest/skip"), values)
-    return Outcome(due.identity, due.title, "skipped", error=reason)
-
-
-def _category(error: Exception, path: Path) -> ErrorCategory:
-    category = category_of(error)
-    if category is ErrorCategory.UNSUPPORTED_FORMAT:
-        common = {Format.WEB_PAGE: ErrorCategory.HTML_AS_DATA, Format.EMPTY: ErrorCategory.EMPTY}
-        return common.get(SourceFile(path).format, category)
-    return category
-
-
-def _validators(download: Download | None) -> str | None:
-    return msgspec.json.encode(download.validators).decode() if download else None
+def _unpacked_hash(file: SourceFile) -> str | None:
+    with suppress(SourceError):  # Its landing says what is wrong with it.
+        return file.unpacked_digest()
+    return None

@@ -94,7 +94,7 @@ def _follow(db: Database, pointer: Any) -> list[str]:
     if pointer.table_name:
         blockers = _point(db, view, Relation.of(pointer))
     elif not (blockers := view.dependants(db)):
-        db.execute(SQL("DROP VIEW {}").format(view.sql))
+        view.drop_view(db)
     overwritten = Relation(
         "public", Names(pointer.resource_identity, pointer.slug).kept_cache_table
     )
@@ -110,7 +110,7 @@ def _point(db: Database, view: Relation, table: Relation) -> list[str]:
         db.execute(definition(view, table))
     elif not (dependants := view.dependants(db)):
         with view.keeping_grants(db):
-            db.execute(SQL("DROP VIEW {}").format(view.sql))
+            view.drop_view(db)
             db.execute(definition(view, table))
     elif set(old) <= set(new):
         # Postgres lets a view with dependants gain columns only at its end.

@@ -2,12 +2,11 @@
 
 import shlex
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 from openarg_assets.names import resource_identity
 from source_files.tables.table import PARSER_VERSION
-from source_files.unpack import SourceFile, UnpackLimits
+from source_files.unpack import SourceFile
 
 LINEAGE_COLUMNS = (
     "_ingest_row_id",
@@ -30,17 +29,16 @@ class Lineage:
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
-    """A resource's bytes in a local file, and where they came from."""
+    """A resource's file, and where it came from."""
 
     portal: str
     source_id: str
-    path: Path
+    file: SourceFile
     source_url: str
     sha256: str | None = None
-    """Given by whoever made `path` as a private copy; otherwise the landing hashes the file."""
+    """Given by whoever made `file` as a private copy; otherwise the landing hashes it."""
     title: str = ""
     """Names the tables when they first land. The source id serves if it is blank."""
-    limits: UnpackLimits = field(default_factory=UnpackLimits)
     by_hand: bool = False
     """No crawl vouches for such a resource, so clean-up never takes its live version."""
     is_download: bool = False
@@ -50,15 +48,6 @@ class Arrival:
     @property
     def identity(self) -> str:
         return resource_identity(self.portal, self.source_id)
-
-    @property
-    def label(self) -> str:
-        """What messages call the file."""
-        return str(self.path) if self.source_url.startswith("file:") else self.source_url
-
-    @property
-    def file(self) -> SourceFile:
-        return SourceFile(self.path, self.label, self.limits)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """A file's tables within Postgres's limits on names, on columns and on the size of a row."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -34,9 +34,15 @@ _FIXED_BYTES = {
 
 
 def read_for_postgres(
-    file: SourceFile, options: ReadOptions, skipped: list[str]
+    file: SourceFile,
+    options: ReadOptions,
+    earlier: Mapping[str, Sequence[SourceColumn]],
+    skipped: list[str],
 ) -> Iterator[SourceTable]:
-    options = replace(options, max_name_bytes=MAX_NAME_LENGTH, reserved_names=_RESERVED_NAMES)
+    """The `earlier` columns of each part lend their names and types."""
+    options = replace(
+        options, earlier=earlier, max_name_bytes=MAX_NAME_LENGTH, reserved_names=_RESERVED_NAMES
+    )
     return map(_with_surplus, read_tables(file, options, skipped))
 
 

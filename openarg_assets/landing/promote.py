@@ -64,7 +64,8 @@ def _require_whole(db: Database, before: ResourceState, tables: list[Any]) -> No
         ],
     )
     missing = [f"raw.{table.table_name}" for table in tables if not table.table_exists]
-    if missing := missing or [row.table_name for row in dropped]:
+    missing += [row.table_name for row in dropped]
+    if missing:
         raise RawLayerError(f"that version cannot be restored whole: {missing[0]} was dropped")
 
 

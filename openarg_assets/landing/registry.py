@@ -1,7 +1,7 @@
 """What a landing reads and writes in the registry, under the lock of its resource."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,7 +13,6 @@ from openarg_assets.landing.outcomes import Arrival, Hold, LandedTable, Landing,
 from openarg_assets.landing.relations import Relation
 from openarg_assets.names import OWNER_MARK, Names
 from source_files.tables.notes import Severity
-from source_files.tables.options import ReadOptions
 from source_files.tables.table import SourceColumn, SourceTable
 
 Stored = tuple[LandedTable, list[SourceColumn]]
@@ -62,13 +61,12 @@ class ResourceState:
             if pointer.table_exists
         }
 
-    def reading(self, options: ReadOptions) -> ReadOptions:
-        """The options with the columns that have landed, which lend their names and types."""
-        earlier = {
+    @property
+    def columns_by_part(self) -> dict[str, list[SourceColumn]]:
+        return {
             identity.removeprefix(pointer.source_identity).removeprefix("::"): columns_of(pointer)
             for identity, pointer in self.pointers.items()
         }
-        return replace(options, earlier=earlier)
 
     def earlier_landing(
         self, edition: Edition, *, use_raw_layer: bool, is_download: bool, may_shrink: bool
@@ -140,6 +138,14 @@ def owner_of(db: Database, identity: str) -> str | None:
     return row.source_identity if row else None
 
 
+def last_archive_of(db: Database, source: str, unpacked_hash: str | None) -> str | None:
+    """The hash of the resource's last download, if that was an archive of the same files."""
+    if not unpacked_hash:
+        return None
+    row = db.execute(statement("landing/last_download"), [source, unpacked_hash]).fetchone()
+    return row.content_hash if row else None
+
+
 def register(
     db: Database | Deferred,
     arrival: Arrival,
@@ -149,7 +155,7 @@ def register(
     table: SourceTable,
     rows: int,
     lineage: Lineage,
-) -> LandedTable:
+) -> Stored:
     """Record `target`, which is then made live or held. A cache table has no `version`."""
     set_aside = len(table.set_aside)
     notes, warnings = (
@@ -174,7 +180,10 @@ def register(
     db.execute(SQL("COMMENT ON TABLE {} IS {}").format(target.sql, OWNER_MARK + names.identity))
     db.execute(statement("landing/register_table"), values, prepare=True)
     view = f"live.{names.view}"
-    return LandedTable(names.identity, str(target), view, version, rows, set_aside, notes, warnings)
+    landed = LandedTable(
+        names.identity, str(target), view, version, rows, set_aside, notes, warnings
+    )
+    return landed, table.columns
 
 
 def make_live(

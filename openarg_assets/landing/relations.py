@@ -61,6 +61,9 @@ class Relation:
     def drop_table(self, db: Database) -> None:
         db.execute(SQL("DROP TABLE IF EXISTS {}").format(self.sql))
 
+    def drop_view(self, db: Database) -> None:
+        db.execute(SQL("DROP VIEW IF EXISTS {}").format(self.sql))
+
     def rename(self, db: Database, name: str) -> None:
         db.execute(SQL("ALTER TABLE {} RENAME TO {}").format(self.sql, Identifier(name)))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from zlib import crc32
 
 from openarg_assets.database import Database, explained, statement
-from openarg_assets.marts.macros import ANY_PORTAL, macros_in, marts_in
+from openarg_assets.marts.macros import ANY_PORTAL, Macro, macros_in, marts_in
 from openarg_assets.names import MAX_NAME_LENGTH, slugify
 from source_files.decode import detect_encoding, open_utf8, without_accents
 from source_files.errors import SourceError
@@ -36,11 +36,16 @@ class Mart:
         return f"mart {self.mart_id}: {self.problem}"
 
     @property
+    def macros(self) -> list[Macro]:
+        """Each once."""
+        return list(dict.fromkeys(macros_in(self.sql)))
+
+    @property
     def portals(self) -> list[str]:
         """Those of the `-- portals:` line, and those that the macros name; failing both, any."""
         lines = filter(None, map(_PORTALS_LINE.match, self._heading))
         stated = {portal for line in lines for portal in re.findall(r"[\w.*-]+", line[1])}
-        named = sorted(stated | {macro.portal for macro in macros_in(self.sql)})
+        named = sorted(stated | {macro.portal for macro in self.macros})
         return named if named or self.upstream else [ANY_PORTAL]
 
     @property
@@ -121,6 +126,12 @@ def record(db: Database, marts: list[Mart]) -> None:
                 sources = {"portals": mart.portals, "marts": mart.upstream}
                 values = {"mart_id": mart.mart_id, "sql": mart.sql, **sources}
                 db.execute(statement("marts/record_mart"), values)
+
+
+def recorded_marts(db: Database) -> list[Mart]:
+    """With the last good SQL of any whose file is broken."""
+    query = "SELECT mart_id, sql_definition FROM mart_definitions WHERE status <> 'removed'"
+    return [Mart(*row) for row in sorted(db.execute(query))]
 
 
 def forget_others(db: Database, marts: list[Mart]) -> None:

@@ -17,7 +17,7 @@ from openarg_assets.errors import DatabaseUnavailableError, MartError, RawLayerE
 from openarg_assets.landing.relations import Relation, between_readers
 from openarg_assets.marts.confinement import MART_ROWS, USERS_VIEW, confine, mart_role
 from openarg_assets.marts.definitions import Mart, record
-from openarg_assets.marts.macros import expand, macros_in
+from openarg_assets.marts.macros import expand
 from openarg_assets.marts.sources import SourceReport, match_tables, resolve
 
 BUILD_ATTEMPTS = 3
@@ -81,7 +81,7 @@ def mart_state(db: Database, mart: Mart) -> Refresh:
     """How a mart and its sources stand now. Nothing is built or written."""
     with explained(f"mart {mart.mart_id}"):
         state = db.execute(statement("marts/mart_state"), {"mart_id": mart.mart_id}).fetchone()
-        sources = [match_tables(db, macro)[1] for macro in dict.fromkeys(macros_in(mart.sql))]
+        sources = [match_tables(db, macro)[1] for macro in mart.macros]
     if mart.problem:
         error = mart.error
     elif state and state.status == "failed":
@@ -98,7 +98,7 @@ def mart_state(db: Database, mart: Mart) -> Refresh:
 
 def refresh(db: Database, lake: Lake, mart: Mart, *, force: bool = False) -> Refresh:
     """Rebuild `mart` if it is due. A failure is recorded and returned, and keeps the last table."""
-    with explained(f"mart {mart.mart_id}"), _alone(db, mart):
+    with explained(f"mart {mart.mart_id}"), _refresh_lock(db, mart):
         record(db, [mart])
         state = db.execute(statement("marts/mart_state"), {"mart_id": mart.mart_id}).fetchone()
         try:
@@ -107,16 +107,16 @@ def refresh(db: Database, lake: Lake, mart: Mart, *, force: bool = False) -> Ref
             if state.status == "built" and state.is_built and not (state.requests or force):
                 sources = msgspec.convert(state.report, list[SourceReport])
                 return Refresh(mart.mart_id, "unchanged", state.row_count, sources)
-            with _blaming(mart):
+            with _naming_errors(mart):
                 built = _build_despite_drops(db, mart, is_ours=state.refreshed_at is not None)
                 _export(db, lake, mart)
         except DatabaseUnavailableError:
             raise
         except RawLayerError as error:
-            _conclude(db, mart, str(error), answered=[])
+            _record_result(db, mart, str(error), answered=[])
             return Refresh(mart.mart_id, "failed", error=str(error))
         # Only now are the requests answered, so a crash before the export leaves the mart due.
-        _conclude(db, mart, None, answered=state.requests)
+        _record_result(db, mart, None, answered=state.requests)
         return built
 
 
@@ -133,15 +133,14 @@ def _build(db: Database, mart: Mart, *, is_ours: bool) -> Refresh:
     table = Relation("mart", mart.mart_id)
     if not is_ours and table.columns(db):
         raise MartError(f"{table} exists and civiclake did not create it: rename it, or the file")
-    macros = list(dict.fromkeys(macros_in(mart.sql)))
-    views = {macro: Relation("pg_temp", f"source_{n}") for n, macro in enumerate(macros)}
-    sources = {m: resolve(db, m, Relation("pg_temp", f"{views[m].name}_rows")) for m in macros}
+    views = {macro: Relation("pg_temp", f"source_{n}") for n, macro in enumerate(mart.macros)}
+    sources = {view: resolve(db, macro, view) for macro, view in views.items()}
     role = mart_role(db)
     with db.transaction():
-        for macro, (query, _) in sources.items():
-            db.execute(SQL("CREATE TEMP VIEW {} AS {}").format(views[macro].sql, query))
+        for view, (query, _) in sources.items():
+            db.execute(SQL("CREATE TEMP VIEW {} AS {}").format(view.sql, query))
         confine(db, expand(mart.sql, lambda macro: str(views[macro])), role)
-        reports = [report.about(_columns_read(db, views[m])) for m, (_, report) in sources.items()]
+        reports = [report.about(_columns_read(db, view)) for view, (_, report) in sources.items()]
         rows = _swap_in(db, table)
         report = msgspec.json.encode(reports).decode()
         db.execute(
@@ -200,13 +199,13 @@ def _export(db: Database, lake: Lake, mart: Mart) -> None:
         raise MartError(f"its table is refreshed, but the export is not: {error}") from error
 
 
-def _conclude(db: Database, mart: Mart, error: str | None, answered: list[int]) -> None:
+def _record_result(db: Database, mart: Mart, error: str | None, answered: list[int]) -> None:
     parameters = {"mart_id": mart.mart_id, "error": error, "answered": answered}
     db.execute(statement("marts/conclude_mart"), parameters)
 
 
 @contextmanager
-def _alone(db: Database, mart: Mart) -> Iterator[None]:
+def _refresh_lock(db: Database, mart: Mart) -> Iterator[None]:
     """Let one session at a time refresh a mart, and leave no temporary table behind."""
     key = [f"refresh_mart:{mart.mart_id}"]
     db.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", key)
@@ -219,7 +218,7 @@ def _alone(db: Database, mart: Mart) -> Iterator[None]:
 
 
 @contextmanager
-def _blaming(mart: Mart) -> Iterator[None]:
+def _naming_errors(mart: Mart) -> Iterator[None]:
     """Begin the message of any failure with the mart's name."""
     with explained(f"mart {mart.mart_id}"):
         try:

@@ -54,8 +54,8 @@ class SourceReport:
         )
 
 
-def resolve(db: Database, macro: Macro, spill: Relation) -> tuple[Composable, SourceReport]:
-    """The query that stands for `macro`. A large union is copied to the temporary table `spill`."""
+def resolve(db: Database, macro: Macro, view: Relation) -> tuple[Composable, SourceReport]:
+    """The query of the `view` that stands for `macro`. A large union is first copied whole."""
     tables, report = match_tables(db, macro)
     _check_count(macro, tables, report)
     if not macro.is_pattern:
@@ -64,6 +64,7 @@ def resolve(db: Database, macro: Macro, spill: Relation) -> tuple[Composable, So
     unions = _in_batches(_aligned_selects(db, tables, report))
     if len(tables) <= TABLES_PER_TRANSACTION:
         return next(unions), report
+    spill = Relation("pg_temp", f"{view.name}_rows")
     db.execute(SQL("CREATE TABLE {} AS {}").format(spill.sql, next(unions)))
     for union in unions:
         db.execute(SQL("INSERT INTO {} {}").format(spill.sql, union))

@@ -56,14 +56,14 @@ def _headings(columns: list[SourceColumn]) -> dict[str, HeaderKey]:
 def _union_names(tables: list[dict[str, HeaderKey]]) -> dict[HeaderKey, str]:
     """The name on which the tables agree. Where they do not, one that comes from the header."""
     standard = _standard_spellings(tables)
-    names, claimants = defaultdict(set), defaultdict(set)
+    names, headings_by_name = defaultdict(set), defaultdict(set)
     for name, heading in (column for table in tables for column in table.items()):
         names[standard[heading]].add(name)
-        claimants[name].add(standard[heading])
+        headings_by_name[name].add(standard[heading])
     chosen = {
         heading: min(found)
         for heading, found in names.items()
-        if len(found) == 1 and len(claimants[min(found)]) == 1
+        if len(found) == 1 and len(headings_by_name[min(found)]) == 1
     }
     disputed = sorted(names.keys() - chosen.keys())
     taken = frozenset([*chosen.values(), *LINEAGE_COLUMNS, SURPLUS_COLUMN])
@@ -79,13 +79,13 @@ def _standard_spellings(tables: list[dict[str, HeaderKey]]) -> dict[HeaderKey, H
     Those that a table has side by side are different columns, however alike they are.
     """
     distinct = {heading for table in tables for heading in table.values()}
-    senses = {heading: (full_name(heading.in_words), heading.number) for heading in distinct}
+    keys = {heading: (full_name(heading.in_words), heading.number) for heading in distinct}
     side_by_side = set()
     for table in tables:
-        counts = Counter(senses[heading] for heading in table.values())
-        side_by_side |= {sense for sense, count in counts.items() if count > 1}
+        counts = Counter(keys[heading] for heading in table.values())
+        side_by_side |= {key for key, count in counts.items() if count > 1}
     first: dict[tuple[str, int], HeaderKey] = {}
     return {
-        heading: heading if sense in side_by_side else first.setdefault(sense, heading)
-        for heading, sense in sorted(senses.items())
+        heading: heading if key in side_by_side else first.setdefault(key, heading)
+        for heading, key in sorted(keys.items())
     }

@@ -63,7 +63,7 @@ def diff(
 
 def _choose(stored: list[Any], versions: Sequence[int]) -> tuple[Any, Any] | None:
     by_number = {row.version: row for row in stored}
-    new = by_number.get(versions[1]) if versions[1:] else stored[-1]
+    new = by_number.get(versions[1]) if len(versions) > 1 else stored[-1]
     if versions:
         old = by_number.get(versions[0])
     else:
@@ -86,8 +86,9 @@ def _compare(db: Database, old: Any, new: Any, key: Sequence[str], limit: int) -
     counts = Counter(added=new.row_count, removed=old.row_count)
     examples = []
     if shared:
-        for version in (old, new) if key else ():
-            _require_unique(db, version, key, shared)
+        if key:
+            _require_unique(db, old, key, shared)
+            _require_unique(db, new, key, shared)
         query = SQL(statement("query/changed_rows").decode()).format(
             old=_select(old, shared), new=_select(new, shared), key=_key(key), limit=max(limit, 1)
         )

@@ -1,7 +1,7 @@
 """`civiclake raw harvest` and `civiclake raw portals`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
 import typer
@@ -17,13 +17,18 @@ from civiclake.cli.output import (
 )
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
+from openarg_assets.harvest.outcomes import (
+    Crawl,
+    Harvest,
+    Outcome,
+    table_outcomes,
+    tally,
+    worst_first,
+)
 from openarg_assets.portals.pasted_links import roots_of, scope_of
 from openarg_assets.portals.portal import KNOWN_PORTALS, Portal, PortalKind, find_portal, url_of
 from source_files.download.credentials import without_credentials
 from source_files.tables.table import DateOrder
-
-if TYPE_CHECKING:
-    from openarg_assets.harvest.outcomes import Crawl, Harvest, Outcome
 
 MAX_LINES_SHOWN = 40
 
@@ -86,7 +91,13 @@ def harvest(
     home.save_entries("portals", {portal_id: portal})
     outcomes = _land(wanted)
 
-    (_print_json if as_json else _print_report)(wanted, found, outcomes)
+    counts = tally(outcomes)
+    counts["skipped"] += found.skipped
+    if as_json:
+        print_json({"portal": portal_id, **vars(found), **counts, "resources": outcomes})
+    else:
+        _print_news(portal_id, outcomes)
+        _print_summary(wanted, found, counts)
     if found.problem:
         raise CiviclakeError(f"the catalogue broke off: {found.problem}")
     if outcomes and all(outcome.status == "failed" for outcome in outcomes):
@@ -124,10 +135,9 @@ def _keep_in_home(home: Home, certificates: Path, portal_id: str) -> str:
     return kept.as_posix()
 
 
-def _land(harvest: "Harvest") -> list["Outcome"]:
+def _land(harvest: Harvest) -> list[Outcome]:
     from openarg_assets.harvest.batch import land_due
     from openarg_assets.harvest.lanes import HEAVY, LIGHT
-    from openarg_assets.harvest.outcomes import worst_first
 
     latest: dict[str, Outcome] = {}
     for lane, description in ((LIGHT, "Landing files"), (HEAVY, "Landing large files")):
@@ -136,21 +146,7 @@ def _land(harvest: "Harvest") -> list["Outcome"]:
     return worst_first(latest.values())
 
 
-def _print_json(harvest: "Harvest", found: "Crawl", outcomes: list["Outcome"]) -> None:
-    summary = {"portal": harvest.portal_id, **vars(found), **_counts(found, outcomes)}
-    print_json({**summary, "resources": outcomes})
-
-
-def _counts(found: "Crawl", outcomes: list["Outcome"]) -> dict[str, int]:
-    from openarg_assets.harvest.outcomes import tally
-
-    counts = tally(outcomes)
-    return counts | {"skipped": counts["skipped"] + found.skipped}
-
-
-def _print_report(harvest: "Harvest", found: "Crawl", outcomes: list["Outcome"]) -> None:
-    from openarg_assets.harvest.outcomes import table_outcomes
-
+def _print_news(portal_id: str, outcomes: list[Outcome]) -> None:
     news = [outcome for outcome in outcomes if outcome.status not in ("unchanged", "skipped")]
     if lines := table_outcomes(news, with_warnings=False):
         rows = [
@@ -163,8 +159,10 @@ def _print_report(harvest: "Harvest", found: "Crawl", outcomes: list["Outcome"])
     if warnings := [f"  {t.identity}: {warning}" for t in tables for warning in t.warnings]:
         heading = 'Warnings. Options go under [resources."portal::id"] in civiclake.toml.'
         print_text("\n".join([heading, *warnings[:MAX_LINES_SHOWN]]))
-        _end_list(len(warnings), f"`civiclake raw resources {harvest.portal_id}`")
-    counts = _counts(found, outcomes)
+        _end_list(len(warnings), f"`civiclake raw resources {portal_id}`")
+
+
+def _print_summary(harvest: Harvest, found: Crawl, counts: dict[str, int]) -> None:
     summary = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
     print_text(f"{harvest.portal_id}: {summary or 'nothing to land'} ({found.listed:,} listed)")
     if scope := scope_of(harvest.url):

@@ -14,10 +14,10 @@ from openarg_assets.harvest.options import ResourceOptions, options_of
 from openarg_assets.landing.outcomes import Arrival, Landing
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.portal import Portal
-from source_files.download.credentials import without_credentials
+from source_files.download.request import DownloadPolicy
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import DateOrder
-from source_files.unpack import UnpackLimits
+from source_files.unpack import SourceFile
 
 
 def _reading(meaning: str, metavar: str | None = None, **more: Any) -> Any:
@@ -94,21 +94,22 @@ def land(
     from openarg_assets.landing import land as landing
 
     home = Home.from_environment()
-    options = options_of(
-        resource_identity(portal, source_id),
-        home.settings.resources,
-        home.settings.portals.get(portal, Portal()),
-        **_stated(context.params),
-    )
+    settings, identity = home.settings, resource_identity(portal, source_id)
+    declared = settings.portals.get(portal, Portal())
+    options = options_of(identity, settings.resources, declared, **_stated(context.params))
     with home.lake().scratch() as scratch:
-        arrival = _fetch(home, source, portal, source_id, scratch)
+        if "://" in source:
+            policy = declared.download_policy(portal, home.path)
+            file, sha256 = _download(home, source, policy, scratch)
+            arrival = Arrival(portal, source_id, file, file.label, sha256, is_download=True)
+        else:
+            path = Path(source).expanduser()
+            file = SourceFile(path, label=str(path))
+            arrival = Arrival(portal, source_id, file, path.absolute().as_uri())
+        arrival = replace(arrival, title=title, by_hand=True, may_shrink=options.may_shrink)
+        reading = ReadOptions(**options.stated(), scratch=scratch)
         with connect(home.postgres_url()) as db:
-            outcome = landing.land(
-                db,
-                replace(arrival, title=title, by_hand=True, may_shrink=options.may_shrink),
-                ReadOptions(**options.stated(), scratch=scratch),
-                use_raw_layer=home.settings.use_raw_layer,
-            )
+            outcome = landing.land(db, arrival, reading, use_raw_layer=settings.use_raw_layer)
     _report(outcome, as_json)
 
 
@@ -135,22 +136,14 @@ def _stated(parameters: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _fetch(home: Home, source: str, portal: str, source_id: str, scratch: Path) -> Arrival:
-    if "://" not in source:
-        path = Path(source).expanduser()
-        return Arrival(portal, source_id, path, path.absolute().as_uri())
-
+def _download(
+    home: Home, url: str, policy: DownloadPolicy, scratch: Path
+) -> tuple[SourceFile, str]:
     from openarg_assets.harvest.fetching import fetch_capped
     from source_files.download.downloader import Downloader
 
-    caps = home.settings.size_caps
-    policy = home.settings.portals.get(portal, Portal()).download_policy(portal, home.path)
     with Downloader(policy) as downloader, progress("Downloading", in_bytes=True) as report:
-        download = fetch_capped(downloader, source, scratch / "download", caps, report)
-    url, limits = without_credentials(source), UnpackLimits(max_bytes=caps.unpacked)
-    return Arrival(
-        portal, source_id, download.path, url, download.sha256, limits=limits, is_download=True
-    )
+        return fetch_capped(downloader, url, scratch / "download", home.settings.size_caps, report)
 
 
 def _report(outcome: Landing, as_json: bool) -> None:

@@ -64,12 +64,11 @@ def check(
 ) -> None:
     """Run the checks that Dagster shows for a portal, and list all that they find."""
     from openarg_assets.health.checks import CHECKS, check_portal_tables
-    from openarg_assets.query.browse import portal_counts
 
     home = Home.from_environment()
     is_declared = portal in home.settings.portals
     with connect(home.postgres_url()) as db:
-        if not (is_declared or portal_counts(db, portal)):
+        if not (is_declared or browse.portal_counts(db, portal)):
             raise CiviclakeError(f"There is no {portal}. `civiclake raw portals` lists them.")
         checks = [each for each in CHECKS if is_declared or not each.needs_catalogue]
         found = check_portal_tables(db, portal, checks)

@@ -2,7 +2,7 @@ SELECT
     resource_identity AS identity, source_id, title, listed_url AS url, format, validators,
     content_hash, unpacked_hash, table_name IS NOT NULL AS has_landed,
     CASE WHEN status IN ('failed', 'skipped') THEN refused_under END AS refused_under,
-    refused_under IS NOT NULL AS was_refused,
+    content_hash IS NOT NULL AND refused_under IS NULL AS was_accepted,
     CASE WHEN status = 'landing' THEN reads_begun ELSE 0 END AS unfinished_reads
 FROM cached_datasets
 WHERE portal = %(portal)s AND due AND heavy = %(heavy)s

@@ -17,11 +17,16 @@ from openarg_assets.landing.outcomes import Arrival
 from openarg_assets.marts.definitions import Mart
 from openarg_assets.marts.refresh import refresh
 from source_files.tables.options import ReadOptions
+from source_files.unpack import SourceFile
 
 
 def csv(*values, header="name,amount"):
     """A file with a row for each value."""
     return header + "\n" + "".join(f"row {n},{value}\n" for n, value in enumerate(values))
+
+
+def arrival_of(portal, source_id, path, url="https://p.test/file", **details):
+    return Arrival(portal, source_id, SourceFile(path, url), url, **details)
 
 
 class Layer:
@@ -53,7 +58,7 @@ class Layer:
         return path
 
     def land(self, source_id, content, *, portal="p", raw=True, options=None, **details):
-        arrival = Arrival(portal, source_id, self.file(content), "https://p.test/file", **details)
+        arrival = arrival_of(portal, source_id, self.file(content), **details)
         return land(self.db, arrival, options or ReadOptions(), use_raw_layer=raw)
 
     def table(self, *arguments, **options):

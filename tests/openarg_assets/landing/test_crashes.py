@@ -108,7 +108,7 @@ def during_landing(monkeypatch, event):
 
 def test_a_source_that_changes_while_it_is_read(layer, monkeypatch):
     view = layer.table("a", csv(1)).view
-    during_landing(monkeypatch, lambda arrival: arrival.path.write_text(csv(2, 3)))
+    during_landing(monkeypatch, lambda arrival: arrival.file.path.write_text(csv(2, 3)))
     with pytest.raises(RawLayerError, match="changed while it was read") as raised:
         layer.land("a", csv(2))
     assert raised.value.category is ErrorCategory.SOURCE_CHANGED

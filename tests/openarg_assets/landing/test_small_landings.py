@@ -4,10 +4,9 @@ import pytest
 
 from openarg_assets.database import connect
 from openarg_assets.landing.land import land
-from openarg_assets.landing.outcomes import Arrival
 from openarg_assets.landing.small_landings import MAX_FILE_BYTES, MAX_INSERTED_ROWS, land_together
 from source_files.tables.options import ReadOptions
-from tests.openarg_assets.landing.layer import csv
+from tests.openarg_assets.landing.layer import arrival_of, csv
 
 FILES = {
     "typed": "n;price;day;at;ok\n1;1,5;31/01/2026;2026-01-31T10:00Z;true\nNA;;01/02/2026;;FALSE\n",
@@ -30,7 +29,7 @@ VARYING = "{_ingested_at,created_at,updated_at,checked_at,last_seen_at,supersede
 
 def arrivals_of(layer, files):
     url = "https://p.test/it's%20a\\file"
-    return [Arrival("p", name, layer.file(content), url) for name, content in files.items()]
+    return [arrival_of("p", name, layer.file(content), url) for name, content in files.items()]
 
 
 def in_one_group(layer, arrivals):
@@ -78,7 +77,7 @@ def test_so_do_the_heads_of_real_files(layer, new_database, corpus):
     for path in sorted((corpus / "portal").glob("*.csv")):
         head = layer.folder / path.name
         head.write_bytes(b"".join(path.read_bytes()[:MAX_FILE_BYTES].splitlines(True)[:40]))
-        arrivals.append(Arrival("p", path.stem, head, "https://p.test/file"))
+        arrivals.append(arrival_of("p", path.stem, head))
     assert len(require_same_as_alone(layer, new_database(), arrivals)) >= 5
 
 
