@@ -6,14 +6,15 @@ rebuilt from them alone. In the file, the payload's fields stand beside the reco
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, Self
 
 import msgspec
 
 from catalog_layout.schema.partitions import Partition
+from catalog_layout.schema.tables import Table
 from catalog_layout.storage.interface import Storage
-from catalog_layout.storage.versioned import decode_record, json_digest
+from catalog_layout.storage.versioned import json_digest, require_known_format
 
 COMMIT_FORMAT = 2
 
@@ -46,7 +47,8 @@ class Commit:
 
     @classmethod
     def decode(cls, content: bytes, name: str) -> Self:
-        body = decode_record(content, dict[str, Any], COMMIT_FORMAT, name)
+        require_known_format(content, COMMIT_FORMAT, name)
+        body = msgspec.json.decode(content)
         if "partition" in body:  # A marker of format 1 had one partition, and no digest.
             return cls.of([msgspec.convert(body["partition"], Partition)])
         digest = body.pop(_DIGEST, None)
@@ -68,7 +70,11 @@ class Commit:
     @cached_property
     def partitions(self) -> list[Partition]:
         """In the order of registration. The last one makes the commit visible."""
-        return msgspec.convert(self.body["partitions"], list[Partition])
+        listed = [
+            {**fields, "table": _decode_table(msgspec.json.encode(fields["table"]))}
+            for fields in self.body["partitions"]
+        ]
+        return msgspec.convert(listed, list[Partition])
 
     @property
     def file_keys(self) -> list[str]:
@@ -76,3 +82,9 @@ class Commit:
 
     def with_status(self, status: CommitStatus) -> Self:
         return replace(self, status=status)
+
+
+@lru_cache(maxsize=256)
+def _decode_table(declaration: bytes) -> Table:
+    """Thousands of records repeat a few declarations, and validating one is slow."""
+    return msgspec.json.decode(declaration, type=Table)

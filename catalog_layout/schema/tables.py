@@ -3,6 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 import msgspec
 
@@ -27,7 +28,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
         return f"{self.name} {self.type}"
 
 
-class Table(msgspec.Struct, frozen=True, omit_defaults=True):
+class Table(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     """The files under `<tributary>/<bucket>/<folder>`. `columns` leaves out the partition keys.
 
     A table without a bucket is one that was added by name: `folder` is then its whole name.
@@ -60,30 +61,30 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True):
     def __str__(self) -> str:
         return f"{self.database}.{self.name}"
 
-    @property
+    @cached_property
     def database(self) -> str:
         return names.database_name(self.tributary)
 
-    @property
+    @cached_property
     def name(self) -> str:
         if self.bucket is None:
             return names.unreserved_name(self.folder)
         return names.table_name(self.bucket, self.folder)
 
-    @property
+    @cached_property
     def location(self) -> str:
         """The table's folder, as a key in the lake."""
         return f"{self.tributary}/{self.bucket or names.NAMED_TABLES_FOLDER}/{self.folder}"
 
-    @property
+    @cached_property
     def all_columns(self) -> tuple[Column, ...]:
         return (*self.columns, *self.partition_keys)
 
-    @property
+    @cached_property
     def key_names(self) -> tuple[str, ...]:
         return tuple(key.name for key in self.partition_keys)
 
-    @property
+    @cached_property
     def key_layout(self) -> str:
         return f"({', '.join(map(str, self.partition_keys))})"
 

@@ -58,13 +58,16 @@ class LocalStorage(Storage):
         return StoredFile(key, status.st_size, status.st_mtime)
 
     def list(self, folder: str) -> Iterator[StoredFile]:
-        top = str(self._path(folder) if folder else self.root)
-        for parent, _, file_names in os.walk(top):
-            for name in file_names:
-                with suppress(FileNotFoundError):
-                    status = os.stat(f"{parent}/{name}")  # noqa: PTH116 (a Path is much slower)
-                    key = f"{folder}{parent[len(top) :]}/{name}".lstrip("/")
-                    yield StoredFile(key, status.st_size, status.st_mtime)
+        prefixes = [f"{checked_key(folder)}/" if folder else ""]
+        while prefixes:
+            prefix = prefixes.pop()
+            for entry in _entries(f"{self.root}/{prefix}"):
+                if entry.is_dir(follow_symlinks=False):
+                    prefixes.append(f"{prefix}{entry.name}/")
+                elif entry.is_file():
+                    with suppress(FileNotFoundError):
+                        status = entry.stat()
+                        yield StoredFile(prefix + entry.name, status.st_size, status.st_mtime)
 
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
@@ -116,6 +119,14 @@ class LocalStorage(Storage):
         for folder in {folder for key in keys for folder in Path(key).parents}:
             with suppress(FileNotFoundError):  # Clean-up has removed it since.
                 sync(self.root / folder)
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    """A lake has a folder for each partition, and `os.walk` would look each one up twice."""
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
 
 
 def write_atomically(path: Path, text: str) -> None:

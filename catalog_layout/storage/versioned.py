@@ -2,7 +2,7 @@
 
 import hashlib
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -14,7 +14,9 @@ T = TypeVar("T")
 
 def read_record(storage: Storage, key: str, kind: type[T], supported: int) -> T:
     """Raises MissingFileError, NewerFormatError, or ValueError if the record is damaged."""
-    return decode_record(storage.read(key), kind, supported, storage.uri(key))
+    content = storage.read(key)
+    require_known_format(content, supported, storage.uri(key))
+    return msgspec.json.decode(content, type=kind)
 
 
 def find_record(storage: Storage, key: str, kind: type[T], supported: int) -> T | None:
@@ -24,14 +26,11 @@ def find_record(storage: Storage, key: str, kind: type[T], supported: int) -> T 
     return None
 
 
-def decode_record(
-    content: bytes, kind: type[T], supported: int, name: str, version_field: str = "format"
-) -> T:
-    fields = msgspec.json.decode(content, type=dict[str, Any])
-    found = msgspec.convert(fields.get(version_field, 1), int)
+def require_known_format(content: bytes, supported: int, name: str, field: str = "format") -> None:
+    unparsed = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+    found = msgspec.json.decode(unparsed.get(field, b"1"), type=int)
     if found > supported:
         raise NewerFormatError(name, found, supported)
-    return msgspec.convert(fields, kind)
 
 
 def json_digest(value: object) -> str:

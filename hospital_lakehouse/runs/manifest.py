@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 
@@ -11,7 +11,7 @@ from catalog_layout.commits.record import Commit
 from catalog_layout.errors import counted
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table
-from catalog_layout.storage.versioned import decode_record
+from catalog_layout.storage.versioned import require_known_format
 from hospital_lakehouse.errors import TooManyRejectedError
 from hospital_lakehouse.intake.archive import Admission
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, models
@@ -149,7 +149,7 @@ class StoredManifest(Commit):
 
     @classmethod
     def decode(cls, content: bytes, name: str) -> Self:
-        decode_record(content, dict[str, Any], MANIFEST_VERSION, name, "schema_version")
+        require_known_format(content, MANIFEST_VERSION, name, "schema_version")
         return super().decode(content, name)
 
     @property
