@@ -1,15 +1,21 @@
-"""Writing a partition: Parquet into the lake, a commit marker, then the catalog."""
+"""Writing and dropping partitions: Parquet into the lake, a commit marker, then the catalog."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import duckdb
+from duckdb import DuckDBPyConnection, InvalidInputException
 
 from catalog_layout.commits.conversion import Converted, Data, convert
-from catalog_layout.commits.markers import History, Written, conflict
-from catalog_layout.engine import connect, paths_literal
-from catalog_layout.errors import DeclarationError, MissingFileError, PartitionConflictError
+from catalog_layout.commits.inventory import CommitLog, Inventory
+from catalog_layout.commits.markers import History, Written, conflict, markers_by_folder, version_of
+from catalog_layout.engine import connect, parquet_sql
+from catalog_layout.errors import (
+    DeclarationError,
+    MissingFileError,
+    PartitionConflictError,
+    UnknownPartitionError,
+)
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import paths_for, scan_sql
 from catalog_layout.schema.fitting import unreadable_columns
@@ -22,8 +28,6 @@ from catalog_layout.schema.partitions import (
     value_texts,
 )
 from catalog_layout.schema.tables import Table
-
-FILE_NAME = "part-0.parquet"
 
 
 def write(
@@ -73,11 +77,11 @@ def write_partitions(
         if not redeclare:
             lake.catalog.declare([table])
         if len(files) > 1 and not replace:
-            paths = {file.values: file.path for file in files}
-            for current in lake.catalog.get(table, paths):
-                if not _same_rows(lake, connection, table, current, paths[current.values]):
+            by_values = {file.values: file for file in files}
+            for current in lake.catalog.get(table, by_values):
+                if not _same_rows(lake, connection, by_values[current.values], current):
                     raise conflict(current)
-        return [_commit(lake, connection, table, file, replace, redeclare) for file in files]
+        return [_write_file(lake, connection, file, replace, redeclare) for file in files]
 
 
 class Files(NamedTuple):
@@ -97,20 +101,41 @@ def commit_files(
     commit before that is left out is dropped. The caller holds a lock.
     """
     last = parts[-1]
-    history = History(lake, last.table, last.values)
-    history.settle(redeclare=True)
-    partitions: list[Partition] = []
-    uploads: list[tuple[Path, str]] = []
-    for part in parts:
-        location = history.next_location(partition_location(part.table, part.values))
-        names = tuple(path.name for path in part.paths)
-        partitions.append(Partition(part.table, part.values, location, names))
-        uploads += zip(part.paths, partitions[-1].file_keys, strict=True)
-    lake.storage.publish(uploads)
-    if not history.commit(*partitions, payload=payload):
+    history = History(lake, last.table, last.values, redeclare=True)
+    history.register_latest()
+    if not _commit(lake, history, parts, payload):
         raise PartitionConflictError(f"Another machine wrote {last.table} meanwhile. Try again.")
-    history.settle(redeclare=True)
-    history.sweep()
+
+
+class DropPlan(NamedTuple):
+    table: Table
+    partitions: list[Partition]
+    is_whole_table: bool
+
+
+def plan_drop(lake: Lake, table: Table, named: Mapping[str, Value] | None = None) -> DropPlan:
+    """The partitions that have these values for some of their keys or, without any, the table."""
+    wanted = value_texts(table, named or {})
+    found = Inventory(lake, CommitLog([table]))
+    # A write or a drop that was killed may have left a commit that is not registered.
+    committed = (p for c in found.all_commits for p in c.partitions)
+    known = {p.identity: p for p in committed} | found.registered
+    chosen = [p for _, p in sorted(known.items()) if wanted.items() <= p.named_values.items()]
+    if wanted and not chosen:
+        pairs = ", ".join(f"{key}={value!r}" for key, value in wanted.items())
+        raise UnknownPartitionError(f"{table} has no partition with {pairs}.")
+    return DropPlan(table, chosen, not wanted)
+
+
+def apply_drop(lake: Lake, plan: DropPlan) -> None:
+    """Each drop is a commit, so it outlasts a rebuild. Files that another tool wrote stay."""
+    for partition in plan.partitions:
+        History(lake, partition.table, partition.values).drop()
+    if plan.is_whole_table:
+        lake.catalog.drop(plan.table)
+        files = list(lake.storage.list(plan.table.location))
+        markers = (m.key for folder in markers_by_folder(files).values() for m in folder.values())
+        lake.storage.delete([*markers, *(file.key for file in files if version_of(file.key))])
 
 
 def remove_table(lake: Lake, table: Table) -> None:
@@ -120,47 +145,52 @@ def remove_table(lake: Lake, table: Table) -> None:
     lake.storage.delete(sorted(keys, key=lambda key: not key.endswith(".json")))
 
 
-def _commit(
-    lake: Lake,
-    connection: duckdb.DuckDBPyConnection,
-    table: Table,
-    file: Converted,
-    replace: bool,
-    redeclare: bool,
+def _write_file(
+    lake: Lake, connection: DuckDBPyConnection, file: Converted, replace: bool, redeclare: bool
 ) -> Written:
-    history = History(lake, table, file.values)
+    table = file.table
+    history = History(lake, table, file.values, redeclare=redeclare)
     while True:
-        current = history.settle(redeclare=redeclare)
-        comparable = current and not (redeclare and current.table != table)
-        if current and comparable and _same_rows(lake, connection, table, current, file.path):
+        current = history.register_latest()
+        has_new_columns = current and redeclare and current.table != table
+        if current and not has_new_columns and _same_rows(lake, connection, file, current):
             history.sweep()
             return Written("unchanged", current.under(table), file.rows)
         if current and not replace:
             raise conflict(current)
-        new = Partition(table, file.values, history.next_location(), (FILE_NAME,))
-        lake.storage.publish([(file.path, new.file_keys[0])])
-        if history.commit(new):
-            history.settle(redeclare=redeclare)
-            history.sweep()
+        if new := _commit(lake, history, [Files(table, file.values, [file.path])]):
             return Written("replaced" if current else "written", new, file.rows)
-        lake.storage.delete(new.file_keys)
+
+
+def _commit(
+    lake: Lake, history: History, parts: Sequence[Files], payload: Mapping[str, Any] | None = None
+) -> Partition | None:
+    """Gives the last part's new partition, or None if another writer committed first."""
+    partitions: list[Partition] = []
+    uploads: list[tuple[Path, str]] = []
+    for table, values, paths in parts:
+        location = history.next_location(partition_location(table, values))
+        partitions.append(Partition(table, values, location, tuple(path.name for path in paths)))
+        uploads += zip(paths, partitions[-1].file_keys, strict=True)
+    lake.storage.publish(uploads)
+    if not history.commit(*partitions, payload=payload):
+        lake.storage.delete(key for _, key in uploads)
+        return None
+    history.sweep()
+    return partitions[-1]
 
 
 def _same_rows(
-    lake: Lake, connection: duckdb.DuckDBPyConnection, table: Table, current: Partition, file: Path
+    lake: Lake, connection: DuckDBPyConnection, file: Converted, current: Partition
 ) -> bool:
     """Compared row by row: the bytes depend on row order, and on the library that wrote them."""
-    if unreadable_columns(current.table, table):
+    if unreadable_columns(current.table, file.table):
         return False
     try:
-        old = scan_sql(table, [current], paths_for(lake, connection))
-        new = scan_sql(
-            table,
-            [Partition(table, current.values, "", (FILE_NAME,))],
-            lambda _: paths_literal([file]),
-        )
+        old = scan_sql(file.table, [current], paths_for(lake, connection))
+        new = f"FROM {parquet_sql([file.path])}"
         counts = f"SELECT (SELECT count(*) FROM ({old})) = (SELECT count(*) FROM ({new}))"
         rest = f"SELECT count(*) = 0 FROM (({old}) EXCEPT ALL ({new}))"
         return all(connection.execute(query).fetchall()[0][0] for query in (counts, rest))
-    except (MissingFileError, duckdb.InvalidInputException):  # Replacing mends a damaged file.
+    except (MissingFileError, InvalidInputException):  # Replacing mends a damaged file.
         return False

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from catalog_layout.commits.inventory import CommitLog, self_declared
+from catalog_layout.commits.inventory import CommitLog, committed_tables
 from catalog_layout.commits.pins import has_mirror
 from catalog_layout.errors import CatalogError, DeclarationError
 from catalog_layout.lake import Lake
@@ -43,7 +43,7 @@ def user_table(home: Home, name: str) -> Table:
 
 def droppable_table(home: Home, lake: Lake, name: str) -> Table:
     """A user's table, also one that is no longer declared, and even no longer catalogued."""
-    left_behind = self_declared(lake, name).tables if name.count("/") == 2 else ()
+    left_behind = committed_tables(lake, name) if name.count("/") == 2 else ()
     table = find_among([*lake.catalog.tables(), *user_tables(home), *left_behind], name, "The lake")
     if table.tributary in (HOSPITAL_TRIBUTARY, MARTS_TRIBUTARY):
         raise DeclarationError(
@@ -59,7 +59,7 @@ def additions(home: Home) -> Additions:
 def commit_logs(home: Home, lake: Lake) -> list[CommitLog]:
     market = tables()[MAIN_MART].mart.location
     folders = (market, MEDICARE_RATE.location, MARTS_TRIBUTARY)
-    marts = (self_declared(lake, folder) for folder in folders)
+    marts = (CommitLog(committed_tables(lake, folder)) for folder in folders)
     return [hospital.commit_log(), *marts, CommitLog(user_tables(home))]
 
 

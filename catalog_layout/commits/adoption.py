@@ -42,7 +42,7 @@ def adopt(
     lake.catalog.declare([table])
     history = History(lake, table, values)
     while True:
-        current = history.settle()
+        current = history.register_latest()
         marked = history.marked() if current else []
         # Files that a later commit replaced are brought back only by `replace`.
         known = marked[-1:] if replace else marked
@@ -53,7 +53,6 @@ def adopt(
         if current and not replace:
             raise _overwritten(found) if current.file_keys == found.file_keys else conflict(current)
         if history.commit(found):
-            history.settle()
             return Written("replaced" if current else "written", found, rows)
 
 

@@ -2,12 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from catalog_layout.commits.footers import schema_problems
-from catalog_layout.commits.inventory import CommitLog, Inventory, take_inventory
+from catalog_layout.commits.inventory import CommitLog, Inventory, orphaned_tables
 from catalog_layout.commits.markers import version_of
 from catalog_layout.errors import counted
 from catalog_layout.lake import Lake
@@ -38,48 +38,32 @@ class Problem(NamedTuple):
 
 def check(lake: Lake, logs: Sequence[CommitLog]) -> list[Problem]:
     """Check a whole lake, given all of its commit logs."""
-    declared = [table for log in logs for table in log.tables]
-    orphans = orphaned_tables(lake, declared)
+    orphans = orphaned_tables(lake, logs)
     problems: list[Problem] = []
-    # A commit may name files of a table that has since gone, such as a model that was removed.
-    folders = {table.location for table in (*declared, *orphans)}
+    known_folders = {table.location for table in orphans}
     for log in logs:
-        found = take_inventory(lake, log)
-        problems += _problems(lake, log, found)
-        folders.update(map(_table_folder, found.named_files))
-    return [
-        *problems,
-        *(
-            Problem(Mismatch.ORPHANED_TABLE, str(t), "catalogued, but not declared")
-            for t in orphans
-        ),
-        *_undeclared_folders(lake, folders),
-    ]
+        found = Inventory(lake, log)
+        problems += _problems(lake, found)
+        known_folders.update(table.location for table in log.tables)
+        # A commit may name a table that has since gone, such as a model that was removed.
+        known_folders.update(p.table.location for c in found.all_commits for p in c.partitions)
+    for name in map(str, orphans):
+        problems.append(Problem(Mismatch.ORPHANED_TABLE, name, "catalogued, but not declared"))
+    return [*problems, *_undeclared_folders(lake, known_folders)]
 
 
 def check_table(lake: Lake, table: Table) -> list[Problem]:
-    log = CommitLog([table])
-    return _problems(lake, log, take_inventory(lake, log))
+    return list(_problems(lake, Inventory(lake, CommitLog([table]))))
 
 
-def _problems(lake: Lake, log: CommitLog, found: Inventory) -> list[Problem]:
-    return [
-        *(Problem(Mismatch.DAMAGED_RECORD, "", problem) for problem in found.damaged),
-        *(problem for table in log.tables for problem in _declaration_drift(lake, table)),
-        *_registered_files(lake, found),
-        *_unregistered_files(log, found),
-    ]
-
-
-def orphaned_tables(lake: Lake, declared: Iterable[Table]) -> list[Table]:
-    known = set(map(str, declared))
-    return [table for table in lake.catalog.tables() if str(table) not in known]
-
-
-def _declaration_drift(lake: Lake, table: Table) -> Iterator[Problem]:
-    catalogued = lake.catalog.find_table(table.database, table.name)
-    if catalogued and (changes := breaking_changes(catalogued, table)):
-        yield Problem(Mismatch.SCHEMA_DRIFT, str(table), f"as now declared, {'; '.join(changes)}")
+def _problems(lake: Lake, found: Inventory) -> Iterator[Problem]:
+    for detail in found.damaged:
+        yield Problem(Mismatch.DAMAGED_RECORD, "", detail)
+    for name, catalogued in found.catalogued.items():
+        if changes := breaking_changes(catalogued, found.declared[name]):
+            yield Problem(Mismatch.SCHEMA_DRIFT, name, f"as now declared, {'; '.join(changes)}")
+    yield from _registered_files(lake, found)
+    yield from _unregistered_files(found)
 
 
 def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
@@ -105,23 +89,23 @@ def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
             yield Problem(Mismatch.SCHEMA_DRIFT, table, detail)
 
 
-def _unregistered_files(log: CommitLog, found: Inventory) -> Iterator[Problem]:
+def _unregistered_files(found: Inventory) -> Iterator[Problem]:
     known = {key for partition in found.registered.values() for key in partition.file_keys}
     known.update(key for commit in found.retired for key in commit.file_keys)
     committed = {key for commit in found.commits.values() for key in commit.file_keys}
-    settled_before = time.time() - WRITE_UNDER_WAY_SECONDS
+    recently = time.time() - WRITE_UNDER_WAY_SECONDS
     strays = [
         key
         for key, file in found.files.items()
         if key not in known
-        and (key in committed or not version_of(key) or file.modified < settled_before)
+        and (key in committed or not version_of(key) or file.modified < recently)
     ]
-    for table in log.tables:
-        paths = (key.removeprefix(table.location) for key in strays)
-        own = (table.location + path for path in paths if path[0] == "/" and not is_hidden(path))
-        for folder, count in sorted(Counter(key.rpartition("/")[0] for key in own).items()):
+    for name, table in found.declared.items():
+        own = (key for key in strays if _table_folder(key) == table.location)
+        visible = (key for key in own if not is_hidden(key.removeprefix(table.location)))
+        for folder, count in sorted(Counter(key.rpartition("/")[0] for key in visible).items()):
             detail = f"{folder} holds {counted(count, 'unregistered file')}"
-            yield Problem(Mismatch.FILES_WITHOUT_PARTITION, str(table), detail)
+            yield Problem(Mismatch.FILES_WITHOUT_PARTITION, name, detail)
 
 
 def _undeclared_folders(lake: Lake, locations: set[str]) -> Iterator[Problem]:

@@ -16,6 +16,7 @@ from catalog_layout.schema.fitting import ZONED_TIMESTAMPS, convertible, differe
 from catalog_layout.schema.partitions import Values, partition_values
 from catalog_layout.schema.tables import Column, Table
 
+FILE_NAME = "part-0.parquet"
 MAX_PARTITIONS_IN_ONE_WRITE = 50_000
 
 # What pandas calls an index that has no name. One of integers only numbers the rows.
@@ -32,6 +33,7 @@ Data = ArrowStream | Path
 
 
 class Converted(NamedTuple):
+    table: Table
     values: Values
     path: Path
     rows: int
@@ -53,9 +55,10 @@ def convert(
     """
 
     def written(number: int, values: Values, query: str) -> Converted:
-        path = folder / f"rows-{number}.parquet"
+        path = folder / f"rows-{number}" / FILE_NAME
+        path.parent.mkdir()
         copy = f"COPY ({query}) TO {literal(str(path))} ({copy_options(table)})"
-        return Converted(values, path, connection.execute(copy).fetchall()[0][0])
+        return Converted(table, values, path, connection.execute(copy).fetchall()[0][0])
 
     with _explained(name or (str(data) if isinstance(data, Path) else "The data"), table):
         connection.execute("SET TimeZone = 'UTC'")  # What times with a zone are stored as.

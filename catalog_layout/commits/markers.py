@@ -42,12 +42,18 @@ class Written(NamedTuple):
 
 
 class History:
-    """One partition's commits, as they stood when they were listed."""
+    """One partition's commits, as they stood when they were last listed.
 
-    def __init__(self, lake: Lake, table: Table, values: Values) -> None:
+    With `redeclare`, the latest commit also decides the table's columns in the catalog.
+    """
+
+    def __init__(
+        self, lake: Lake, table: Table, values: Values, *, redeclare: bool = False
+    ) -> None:
         self._lake = lake
         self._table = table
         self._values = values
+        self._redeclare = redeclare
         self._folder = partition_location(table, values)
         self._read: dict[StoredFile, Commit] = {}
         self._list()
@@ -70,38 +76,39 @@ class History:
                 ) from error
         return [(each, self._read[each]) for each in self._markers.values() if each in self._read]
 
-    def settle(self, *, redeclare: bool = False) -> Partition | None:
+    def register_latest(self) -> Partition | None:
         """Make the catalog name the latest commit, which a killed writer may not have done."""
         with registration_lock(self._lake, self._table):
             self._list()
             # Machines that share no lock may register out of order, so each looks again after.
             while True:
                 number = self._number
-                current = self._register_latest(redeclare)
+                current = self._update_catalog()
                 self._list()
                 if self._number == number:
                     return current
 
-    def next_location(self, folder: str | None = None) -> str:
+    def next_location(self, folder: str) -> str:
         """A folder of this writer's own for the next version, in this or another partition's."""
         # Athena reads a location's subfolders too, and adopted files make this folder a location.
         hidden = "_" if data_files(self._folder, self._files) else ""
-        return f"{folder or self._folder}/{hidden}v{self._number + 1:06}-{os.urandom(4).hex()}"
+        return f"{folder}/{hidden}v{self._number + 1:06}-{os.urandom(4).hex()}"
 
     def commit(self, *partitions: Partition, payload: Mapping[str, Any] | None = None) -> bool:
-        """False if another writer has committed since the listing."""
+        """Leave the next marker, and register it. False if another writer was first."""
         for partition in partitions:
             partition.require_within_limits()
-        key = _marker_key(self._folder, self._number + 1)
+        storage, key = self._lake.storage, _marker_key(self._folder, self._number + 1)
         marker = Commit.of(partitions, payload).encode()
         # A request whose answer was lost is sent again, and then finds its own marker.
-        return self._lake.storage.create(key, marker) or self._lake.storage.read(key) == marker
+        if has_won := storage.create(key, marker) or storage.read(key) == marker:
+            self.register_latest()
+        return has_won
 
     def drop(self) -> None:
         """Commit that there is no such partition, and delete all its versions."""
-        while self.settle() and not self.commit():
+        while self.register_latest() and not self.commit():
             pass
-        self.settle()
         self.sweep()
 
     def sweep(self) -> None:
@@ -109,40 +116,44 @@ class History:
         storage, marked = self._lake.storage, self.marked()
         if not marked or marked[-1][0] != self._markers[self._number]:
             return  # Another writer is sweeping.
+        expired = self._expired(marked)
+        kept = {key for marker, c in marked if marker.key not in expired for key in c.file_keys}
+        folders = {partition_location(p.table, p.values) for _, c in marked for p in c.partitions}
+        elsewhere = (file for folder in folders - {self._folder} for file in storage.list(folder))
+        keys = [file.key for file in (*self._files, *elsewhere) if file.key not in kept]
+        # A higher version may be that of a writer who has yet to commit.
+        storage.delete([*(key for key in keys if 0 < version_of(key) <= self._number), *expired])
+
+    def _expired(self, marked: list[tuple[StoredFile, Commit]]) -> list[str]:
+        """The markers from before the last drop, and those whose files nobody still reads."""
         drops = [position for position, (_, commit) in enumerate(marked) if not commit.partitions]
         last_drop = max(drops, default=0)
-        expired = [marker.key for marker, _ in marked[:last_drop]] + [
+        return [marker.key for marker, _ in marked[:last_drop]] + [
             marker.key
             for (marker, commit), (successor, _) in pairwise(marked[last_drop:])
             if successor.modified < time.time() - KEEP_REPLACED_SECONDS
             and not any(map(self._must_stay, commit.partitions))
         ]
-        kept = {key for marker, c in marked if marker.key not in expired for key in c.file_keys}
-        folders = {partition_location(p.table, p.values) for _, c in marked for p in c.partitions}
-        files = [*self._files, *(f for o in folders - {self._folder} for f in storage.list(o))]
-        # A higher version may be that of a writer who has yet to commit.
-        decided = (file.key for file in files if 0 < version_of(file.key) <= self._number)
-        storage.delete([*(key for key in decided if key not in kept), *expired])
 
     def _must_stay(self, replaced: Partition) -> bool:
         pinned = pinned_locations(self._lake.storage, replaced.table)
         return replaced.adopted or replaced.location in pinned
 
-    def _register_latest(self, redeclare: bool) -> Partition | None:
+    def _update_catalog(self) -> Partition | None:
         catalog = self._lake.catalog
-        registered = next(iter(catalog.get(self._table, [self._values])), None)
+        registered = catalog.get(self._table, [self._values])
         if not (commits := self.commits()):
-            return registered
+            return registered[0] if registered else None
         latest = commits[-1].partitions
         # The catalog was asked only for the last partition, so several are always registered.
-        if len(latest) > 1 or (latest and registered != latest[-1].under(self._table)):
+        if len(latest) > 1 or (latest and registered != [latest[-1].under(self._table)]):
             *others, last = latest
-            own = last if redeclare else last.under(self._table)
+            own = last if self._redeclare else last.under(self._table)
             if not unreadable_columns(last.table, own.table):
-                catalog.register([*others, own], redeclare=redeclare)
-        earlier = [*(p for c in commits[:-1] for p in c.partitions), *filter(None, [registered])]
+                catalog.register([*others, own], redeclare=self._redeclare)
+        earlier = [partition for commit in commits[:-1] for partition in commit.partitions]
         standing = {partition.identity for partition in latest}
-        if gone := {p.identity: p for p in earlier if p.identity not in standing}:
+        if gone := {p.identity: p for p in earlier + registered if p.identity not in standing}:
             catalog.unregister(list(gone.values()))
         return latest[-1] if latest else None
 

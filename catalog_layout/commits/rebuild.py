@@ -4,12 +4,11 @@ Only the differences are applied, so queries keep working throughout, and a rebu
 interrupted is finished by the next.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from catalog_layout.commits.check import orphaned_tables
-from catalog_layout.commits.inventory import CommitLog, Inventory, take_inventory
+from catalog_layout.commits.inventory import CommitLog, Inventory, orphaned_tables
 from catalog_layout.commits.markers import registration_lock, successor_key
 from catalog_layout.commits.record import Commit
 from catalog_layout.errors import MissingFileError
@@ -44,11 +43,12 @@ class RebuildPlan:
 
 def plan_rebuild(lake: Lake, logs: Sequence[CommitLog]) -> RebuildPlan:
     lake.accepts_lost_catalog = True
-    plan = RebuildPlan(drop=orphaned_tables(lake, (t for log in logs for t in log.tables)))
+    plan = RebuildPlan(drop=orphaned_tables(lake, logs))
     for log in logs:
-        for table in log.tables:
-            _plan_table(lake, table, plan)
-        _plan_partitions(log, take_inventory(lake, log), plan)
+        found = Inventory(lake, log)
+        for name, table in found.declared.items():
+            _plan_table(found.catalogued.get(name), table, plan)
+        _plan_partitions(found, plan)
     return plan
 
 
@@ -76,8 +76,7 @@ def _still_stands(lake: Lake, planned: Restoration) -> bool:
     return commit.digest == planned.digest and commit.status != "withdrawn"
 
 
-def _plan_table(lake: Lake, table: Table, plan: RebuildPlan) -> None:
-    catalogued = lake.catalog.find_table(table.database, table.name)
+def _plan_table(catalogued: Table | None, table: Table, plan: RebuildPlan) -> None:
     if catalogued is None:
         plan.declare.append(table)
         return
@@ -89,16 +88,15 @@ def _plan_table(lake: Lake, table: Table, plan: RebuildPlan) -> None:
         plan.declare.append(table)
 
 
-def _plan_partitions(log: CommitLog, found: Inventory, plan: RebuildPlan) -> None:
-    declared = {str(table): table for table in log.tables}
+def _plan_partitions(found: Inventory, plan: RebuildPlan) -> None:
     dropped = set(map(str, plan.drop))
-    surplus = {key: p for key, p in found.registered.items() if key[0] not in dropped}
+    surplus = {key: p for key, p in found.registered.items() if str(p.table) not in dropped}
     for key, commit in found.commits.items():
-        wanted = _usable_partitions(commit, declared, found, plan.notes)
-        held = [surplus.pop(partition.identity, None) for partition in wanted]
-        if any(
-            not old or old.under(new.table) != new for old, new in zip(held, wanted, strict=True)
-        ):
+        wanted = _usable_partitions(commit, found, plan.notes)
+        registered = [
+            surplus.pop(p.identity).under(p.table) for p in wanted if p.identity in surplus
+        ]
+        if registered != wanted:
             plan.register.append(Restoration(key, commit.digest, wanted))
     if found.damaged:  # It may have named any of the surplus partitions.
         plan.notes += (f"{problem}. What it registered is kept." for problem in found.damaged)
@@ -107,17 +105,16 @@ def _plan_partitions(log: CommitLog, found: Inventory, plan: RebuildPlan) -> Non
         plan.unregister += reversed(surplus.values())
 
 
-def _usable_partitions(
-    commit: Commit, declared: Mapping[str, Table], found: Inventory, notes: list[str]
-) -> list[Partition]:
+def _usable_partitions(commit: Commit, found: Inventory, notes: list[str]) -> list[Partition]:
     """Nothing if the commit lacks a file. Tables no longer declared are skipped."""
     last = commit.partitions[-1]
-    pairs = [(p, declared[name]) for p in commit.partitions if (name := str(p.table)) in declared]
-    if missing := [key for p, _ in pairs for key in p.file_keys if key not in found.files]:
+    declared = [p for p in commit.partitions if str(p.table) in found.declared]
+    if missing := [key for p in declared for key in p.file_keys if key not in found.files]:
         notes.append(f"{last} is left out: {missing[0]} is missing.")
         return []
     usable: list[Partition] = []
-    for partition, table in pairs:
+    for partition in declared:
+        table = found.declared[str(partition.table)]
         # The others cannot be found without the last, whatever has become of its columns.
         needed = partition is last and usable
         if not needed and (columns := unreadable_columns(partition.table, table)):

@@ -64,6 +64,8 @@ def readable(found: str, declared: str) -> bool:
 
 def unreadable_columns(stored: Table, declared: Table) -> list[Column]:
     """The columns of `declared` that files written for `stored` cannot give."""
+    if stored == declared:
+        return []
     if stored.key_names != declared.key_names:
         return list(declared.partition_keys or stored.partition_keys)
     types = {column.name: column.type for column in stored.all_columns}

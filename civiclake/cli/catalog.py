@@ -187,7 +187,7 @@ def drop(
 
     Their files are deleted, unless another tool wrote them.
     """
-    from catalog_layout.commits.dropping import apply_drop, plan_drop
+    from catalog_layout.writes import apply_drop, plan_drop
     from civiclake.catalog_contents import droppable_table, follow_removal, user_tables
 
     home = Home.from_environment()

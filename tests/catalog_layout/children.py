@@ -10,11 +10,11 @@ from pathlib import Path
 import botocore.client
 import sqlalchemy as sa
 
-from catalog_layout.commits.dropping import apply_drop, plan_drop
 from catalog_layout.commits.inventory import CommitLog
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.errors import PartitionConflictError
 from catalog_layout.lake import Lake
+from catalog_layout.writes import apply_drop, plan_drop
 from tests.catalog_layout.examples import COUNTS, DAILY, entry, write_counts
 from tests.processes import Nursery, before_each_call
 

@@ -8,11 +8,10 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 
 from catalog_layout.commits.conversion import convert
-from catalog_layout.commits.dropping import apply_drop, plan_drop
 from catalog_layout.engine import connect
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import paths_for, scan_sql
-from catalog_layout.writes import Files, commit_files
+from catalog_layout.writes import Files, apply_drop, commit_files, plan_drop
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE, current_rates
 from hospital_lakehouse.market.medicare.schedules import Schedule, read_schedule

@@ -37,7 +37,7 @@ def refresh(
     """Bring the marts up to date, in one step for their readers. Says whether it rebuilt them."""
     with lake.lock(str(tables()[MAIN_MART].mart)):
         history = _history(lake)
-        history.settle(redeclare=True)
+        history.register_latest()
         if market := _up_to_date(lake, rules, history):
             history.sweep()
             return market, False
@@ -65,7 +65,7 @@ def built_market(lake: Lake, rules: PlanRules) -> Market | None:
 
 
 def _history(lake: Lake) -> History:
-    return History(lake, tables()[MAIN_MART].mart, ())
+    return History(lake, tables()[MAIN_MART].mart, (), redeclare=True)
 
 
 def _up_to_date(lake: Lake, rules: PlanRules, history: History) -> Market | None:

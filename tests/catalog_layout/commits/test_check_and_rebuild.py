@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from catalog_layout.commits import markers
 from catalog_layout.commits.adoption import adopt
 from catalog_layout.commits.check import Mismatch, check
-from catalog_layout.commits.inventory import CommitLog, self_declared
+from catalog_layout.commits.inventory import CommitLog, committed_tables
 from catalog_layout.commits.markers import History
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.commits.record import Commit
@@ -124,7 +124,7 @@ def test_redeclared_tables_are_restored_from_their_markers(lake):
     renamed = with_columns(TOTALS, m="bigint")
     write(lake, renamed, pa.table({"m": [2]}), replace=True, redeclare=True)
     lake.catalog.drop(TOTALS)
-    rebuild(lake, [self_declared(lake, "lab")])
+    rebuild(lake, [CommitLog(committed_tables(lake, "lab"))])
     assert (lake.catalog.tables(), rows_of(lake, TOTALS)) == ([renamed], [(2,)])
 
 
@@ -142,9 +142,9 @@ def test_a_commit_of_several_tables_is_replaced_swept_and_restored_as_one(any_la
     assert History(any_lake, TOTALS, ()).commits()[-1].body["inputs"] == "next"
     for _ in ("as written", "as restored"):
         assert rows_of(any_lake, COUNTS) + rows_of(any_lake, TOTALS) == [(1, "a"), (4, "c"), (5,)]
-        assert check(any_lake, [self_declared(any_lake, "lab")]) == []
+        assert check(any_lake, [CommitLog(committed_tables(any_lake, "lab"))]) == []
         any_lake.catalog.drop(COUNTS)
-        rebuild(any_lake, [self_declared(any_lake, "lab")])
+        rebuild(any_lake, [CommitLog(committed_tables(any_lake, "lab"))])
     with mock.patch.object(markers, "KEEP_REPLACED_SECONDS", -60):
         History(any_lake, TOTALS, ()).sweep()
     names = sorted(key.rpartition("/")[2] for key in files_of(any_lake))

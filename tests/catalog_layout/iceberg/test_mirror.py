@@ -12,10 +12,9 @@ from pyiceberg.schema import Schema
 
 from catalog_layout.commits import markers
 from catalog_layout.commits.adoption import adopt
-from catalog_layout.commits.dropping import apply_drop, plan_drop
 from catalog_layout.iceberg import snapshots
 from catalog_layout.lake import Lake
-from catalog_layout.writes import write, write_partitions
+from catalog_layout.writes import apply_drop, plan_drop, write, write_partitions
 from tests.catalog_layout.children import mirror_of, refresh_mirror
 from tests.catalog_layout.examples import (
     COUNTS,
