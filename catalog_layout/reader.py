@@ -11,10 +11,9 @@ import duckdb
 from catalog_layout.engine import SETTINGS, connect
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
-from catalog_layout.query.relations import Relations
 from catalog_layout.query.scans import paths_for
 from catalog_layout.query.uses import Name, Parameters
-from catalog_layout.query.views import Additions
+from catalog_layout.query.views import Additions, Relations
 
 if TYPE_CHECKING:
     import polars
@@ -71,11 +70,11 @@ class Reader:
     @contextmanager
     def _prepared(self, sql: str, parameters: Parameters | None) -> Iterator[str]:
         statement = _QUALIFIED_TABLES if SHOW_TABLES.fullmatch(sql) else sql
-        relations = Relations(self._lake, self._additions, self.connection)
+        relations = Relations(self._lake, self._additions)
         try:
             self.forget_views()
-            relations.need_for(statement, parameters or ())
-            self._defined = relations.define(self._paths_sql)
+            used = relations.used_by(self.connection, statement, parameters or ())
+            self._defined = relations.define(self.connection, used, self._paths_sql)
             yield statement
         except duckdb.Error as error:
             raise QueryError(_explained(error, relations)) from error

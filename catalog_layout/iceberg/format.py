@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from typing import Final
 
 import pyarrow as pa
 from pyiceberg import types
@@ -20,6 +21,7 @@ from catalog_layout.schema.partitions import Partition, Values
 from catalog_layout.schema.tables import Column, Table
 from catalog_layout.storage.interface import Storage
 
+FORMAT_VERSION: Final = 2
 PARALLEL_FOOTERS = 8
 
 PartitionKey = tuple[str | int, ...]

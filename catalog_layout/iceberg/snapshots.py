@@ -16,7 +16,6 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 from itertools import pairwise
-from typing import Final
 
 from pyiceberg.manifest import (
     DataFile,
@@ -34,12 +33,17 @@ from pyiceberg.table.refs import MAIN_BRANCH, SnapshotRefType
 from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 
 from catalog_layout.commits.pins import Pins
-from catalog_layout.iceberg.format import PartitionKey, iceberg_fields, key_of, partition_fields
+from catalog_layout.iceberg.format import (
+    FORMAT_VERSION,
+    PartitionKey,
+    iceberg_fields,
+    key_of,
+    partition_fields,
+)
 from catalog_layout.schema.tables import Column, Table
 from catalog_layout.storage.interface import Storage
 
 FILES_PER_MANIFEST = 64
-FORMAT_VERSION: Final = 2
 
 _GENERATION = "civiclake.generation"
 _MANIFEST = re.compile(r".*/[0-9]+-manifest-([0-9]+)-of-([0-9]+)-\w+\.avro")

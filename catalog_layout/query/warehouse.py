@@ -10,9 +10,8 @@ import duckdb
 from catalog_layout.engine import connect, literal, paths_literal
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
-from catalog_layout.query.relations import Relations
 from catalog_layout.query.uses import Use
-from catalog_layout.query.views import Additions
+from catalog_layout.query.views import Additions, Relations
 from catalog_layout.storage.local import LocalStorage, replacing
 
 # A view cannot ask where its own database is, but DuckDB's default temporary directory is that
@@ -29,7 +28,7 @@ def export_warehouse(lake: Lake, additions: Additions, target: Path) -> list[str
         built = scratch / "warehouse.duckdb"
         try:
             with connect(scratch, database=built) as connection:
-                views = _define_views(lake, additions, connection, scratch)
+                views = _define_views(Relations(lake, additions), connection, scratch)
                 _point_at_lake(lake, connection, target.absolute().parent)
         except duckdb.Error as error:
             raise QueryError(f"{target} could not be written: {error}") from error
@@ -45,15 +44,14 @@ def export_warehouse(lake: Lake, additions: Additions, target: Path) -> list[str
 
 
 def _define_views(
-    lake: Lake, additions: Additions, connection: duckdb.DuckDBPyConnection, scratch: Path
+    relations: Relations, connection: duckdb.DuckDBPyConnection, scratch: Path
 ) -> list[str]:
     # Creating a view looks its files up, which on S3 takes an extension. So one file stands in.
     stand_in = str(scratch / "stand-in.parquet")
     connection.execute(f"COPY (SELECT 1 AS nothing) TO {literal(stand_in)}")
     connection.execute(f"CREATE TEMP MACRO lake_paths(keys) AS {paths_literal([stand_in])}")
-    relations = Relations(lake, additions, connection)
-    relations.need(Use(name, {}) for name in relations.names)
-    defined = relations.define(lambda keys: f"lake_paths({paths_literal(keys)})")
+    whole = [Use(name, {}) for name in relations.names]
+    defined = relations.define(connection, whole, lambda keys: f"lake_paths({paths_literal(keys)})")
     return sorted(".".join(name) for name in defined)
 
 

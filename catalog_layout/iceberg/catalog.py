@@ -1,0 +1,164 @@
+"""PyIceberg's catalog, set to read and write its metadata through the lake's storage.
+
+Metadata is then as durable as the data, needs no second set of credentials, and cannot be written
+anywhere but in this lake: a copy of a home never reaches the place that it was copied from.
+"""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from catalog_layout.commits.pins import MIRROR_FOLDER
+from catalog_layout.errors import CatalogError, MissingFileError
+from catalog_layout.schema.tables import Column
+from catalog_layout.storage.interface import Storage
+
+try:
+    from pyiceberg.catalog import load_catalog
+    from pyiceberg.exceptions import NoSuchTableError
+    from pyiceberg.io import PY_IO_IMPL, FileIO, InputFile, OutputFile
+    from pyiceberg.schema import Schema
+    from pyiceberg.table import Table as IcebergTable
+    from pyiceberg.utils.config import Config
+except ImportError as missing:
+    raise CatalogError("Iceberg needs PyIceberg: pip install 'civiclake[iceberg]'.") from missing
+
+from catalog_layout.iceberg.format import FORMAT_VERSION, partition_fields
+
+CATALOG_NAME = "civiclake"
+
+_STORAGE = "civiclake.storage"
+_PROPERTIES = {
+    "comment": "A read-only mirror of civiclake's catalog. Do not write to it or maintain it.",
+    "format-version": str(FORMAT_VERSION),
+    "gc.enabled": "false",  # No engine may delete the files: they are the lake's.
+    "write.metadata.previous-versions-max": "10",
+}
+
+
+class _OutsideLakeError(CatalogError):
+    def __init__(self, location: str) -> None:
+        super().__init__(f"its metadata, {location}, is not in this lake")
+        self.location = location
+
+
+class _ForeignTableError(CatalogError):
+    """The Iceberg catalog has a table of that name which is not this lake's."""
+
+
+@contextmanager
+def explained(subject: str = "The Iceberg catalog") -> Iterator[None]:
+    """PyIceberg's errors have no common class, and it lets its catalog client's through."""
+    try:
+        yield
+    except CatalogError:
+        raise
+    except Exception as error:
+        raise CatalogError(f"{subject} cannot be used: {type(error).__name__}: {error}") from error
+
+
+class IcebergCatalog:
+    """The one that PyIceberg's configuration calls `civiclake`, or else one in `sqlite_file`."""
+
+    @explained()
+    def __init__(self, storage: Storage, sqlite_file: Path, configurable: bool) -> None:
+        configured = Config().get_catalog_config(CATALOG_NAME) if configurable else None
+        private = {"type": "sql", "uri": sa.URL.create("sqlite", database=str(sqlite_file))}
+        through_lake = {PY_IO_IMPL: f"{__name__}.{LakeFileIO.__name__}", _STORAGE: storage}
+        properties: dict[str, Any] = {**(configured or private), **through_lake}
+        self._catalog = load_catalog(CATALOG_NAME, **properties)
+        self._may_be_shared = bool(configured)
+        self._storage = storage
+
+    def load(self, name: str) -> IcebergTable | None:
+        """None if there is no such table, or only one of ours that cannot be used any more."""
+        try:
+            iceberg = self._catalog.load_table(name)
+            if snapshot := iceberg.current_snapshot():
+                iceberg.io.new_input(snapshot.manifest_list).open().close()
+        except (NoSuchTableError, MissingFileError):
+            return None
+        except _OutsideLakeError as error:
+            if not self._may_be_shared and f"/{folder_of(name)}/" in error.location:
+                return None  # The home has moved.
+            raise _ForeignTableError(
+                f"The Iceberg catalog already has a table {name}, and {error}. It was left alone: "
+                "drop it there, or use another catalog."
+            ) from error
+        return iceberg
+
+    def load_or_create(self, name: str, keys: Sequence[Column]) -> IcebergTable:
+        """The table, made anew if it is missing, damaged or partitioned otherwise."""
+        iceberg = self.load(name)
+        if iceberg and (not iceberg.snapshots() or iceberg.spec().fields == partition_fields(keys)):
+            return iceberg
+        self.drop(name)
+        self._catalog.create_namespace_if_not_exists(name.partition(".")[0])
+        # A catalog would number the columns itself, so they come with the first snapshot.
+        location = self._storage.uri(folder_of(name))
+        return self._catalog.create_table(name, Schema(), location, properties=_PROPERTIES)
+
+    def drop(self, name: str) -> None:
+        with explained(), suppress(NoSuchTableError, _ForeignTableError):
+            self.load(name)  # Another lake's table stops the block here.
+            self._catalog.drop_table(name)
+        self._storage.delete([file.key for file in self._storage.list(folder_of(name))])
+
+    def close(self) -> None:
+        self._catalog.close()
+
+
+def folder_of(name: str) -> str:
+    """Where the lake keeps a table's metadata."""
+    return f"{MIRROR_FOLDER}/{name.replace('.', '/')}"
+
+
+class LakeFileIO(FileIO):
+    def new_input(self, location: str) -> "_LakeFile":
+        return _LakeFile(self.properties[_STORAGE], location)
+
+    def new_output(self, location: str) -> "_LakeFile":
+        return self.new_input(location)
+
+    def delete(self, location: str | InputFile | OutputFile) -> None:
+        file = self.new_input(location if isinstance(location, str) else location.location)
+        file.storage.delete([file.key])
+
+
+class _LakeFile(InputFile, OutputFile):
+    def __init__(self, storage: Storage, location: str) -> None:
+        super().__init__(location)
+        root = f"{storage.uri('').rstrip('/')}/"
+        if not location.startswith(root):
+            raise _OutsideLakeError(location)
+        self.storage, self.key = storage, location.removeprefix(root)
+
+    def __len__(self) -> int:
+        return self.storage.stat(self.key).size
+
+    def exists(self) -> bool:
+        return self.storage.size(self.key) is not None
+
+    def to_input_file(self) -> InputFile:
+        return self
+
+    def open(self, seekable: bool = True) -> Any:
+        return io.BytesIO(self.storage.read(self.key))
+
+    def create(self, overwrite: bool = False) -> Any:
+        return _Upload(self)
+
+
+class _Upload(io.BytesIO):
+    def __init__(self, file: _LakeFile) -> None:
+        self._file = file
+
+    def close(self) -> None:
+        if not self.closed:
+            content = self.getvalue()
+            super().close()
+            self._file.storage.write(self._file.key, content)
