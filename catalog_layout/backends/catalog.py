@@ -53,11 +53,10 @@ class Catalog(ABC):
         """Partitions in order of their values. Filters on the leading keys use an index."""
 
     @abstractmethod
-    def count(self, table: Table) -> int:
-        """The number of the table's partitions."""
-
-    @abstractmethod
     def close(self) -> None: ...
+
+    def count(self, table: Table) -> int:
+        return len(self.partitions(table))
 
     def mark_restored(self) -> None:
         self.is_lost = False

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, product
 from math import prod
 
-from tenacity import TryAgain
-
 from catalog_layout.backends.catalog import Catalog
 from catalog_layout.backends.glue_format import LAKE, GlueFormat, GlueObject
 from catalog_layout.backends.glue_partitions import (
@@ -48,8 +46,8 @@ class GlueCatalog(Catalog):
 
     @_explained
     def find_table(self, database: str, name: str) -> Table | None:
-        stored = self._get_table(database, name)
-        return self._format.table(stored) if stored and self._format.is_ours(stored) else None
+        stored = self._our_table(database, name)
+        return self._format.table(stored) if stored else None
 
     @_explained
     def declare(self, tables: Iterable[Table], *, redeclare: bool = False) -> None:
@@ -58,7 +56,7 @@ class GlueCatalog(Catalog):
 
     @_explained
     def drop(self, table: Table) -> None:
-        if not self._our_table(table):
+        if not self._our_table(table.database, table.name):
             return
         with aws.tolerating(ABSENT):
             self._glue.delete_table(DatabaseName=table.database, Name=table.name)
@@ -82,7 +80,7 @@ class GlueCatalog(Catalog):
     @_explained
     def unregister(self, partitions: Sequence[Partition]) -> None:
         for table, group in _by_table(partitions):
-            if not (stored := self._our_table(table)):
+            if not (stored := self._our_table(table.database, table.name)):
                 continue
             if table.partition_keys:
                 self._partitions_of(table).delete(group)
@@ -92,7 +90,7 @@ class GlueCatalog(Catalog):
     @_explained
     def get(self, table: Table, values: Iterable[Values]) -> list[Partition]:
         wanted = sorted(set(values))
-        if not wanted or not (stored := self._our_table(table)):
+        if not wanted or not (stored := self._our_table(table.database, table.name)):
             return []
         if not table.partition_keys:
             return self._format.content(table, stored)
@@ -104,14 +102,11 @@ class GlueCatalog(Catalog):
         allowed = [filters[key] for key in table.key_names if key in filters]
         if len(allowed) == len(table.key_names) and prod(map(len, allowed)) <= GET_BATCH:
             return self.get(table, product(*allowed))
-        if not self._our_table(table):
+        if not self._our_table(table.database, table.name):
             return []
         found = self._partitions_of(table).search(filters)
         kept = (partition for partition in found if allows(filters, table, partition.values))
         return sorted(kept, key=lambda partition: partition.values)
-
-    def count(self, table: Table) -> int:
-        return len(self.partitions(table))
 
     def close(self) -> None:
         self._glue.close()
@@ -123,36 +118,33 @@ class GlueCatalog(Catalog):
 
         An unpartitioned table holds its one partition itself. Without `content`, that is kept.
         """
-        attempts(f"declaring {table}")(self._try_to_put, table, redeclare, content)
+        for attempt in attempts(f"declaring {table}", retried=(EXISTS, CHANGED)):
+            with attempt:
+                if stored := self._get_table(table.database, table.name):
+                    self._update_table(stored, table, redeclare, content)
+                else:
+                    self._create_table(table, self._format.table_input(table, content or ()))
 
-    def _try_to_put(
-        self, table: Table, redeclare: bool, content: Sequence[Partition] | None
+    def _update_table(
+        self, stored: GlueObject, table: Table, redeclare: bool, content: Sequence[Partition] | None
     ) -> None:
-        stored = self._get_table(table.database, table.name)
-        if stored and not self._format.is_ours(stored):
+        if not self._format.is_ours(stored):
             raise DeclarationError(
                 f"Glue already has a table {table}, which was not made for the lake at "
                 f"{self._format.root}. It was left alone: use another tributary or folder."
             )
-        held = self._format.content(table, stored) if stored else []
+        old, held = self._format.table(stored), self._format.content(table, stored)
         wanted = self._format.table_input(table, held if content is None else content)
-        with aws.tolerating(EXISTS, CHANGED):
-            if stored is None:
-                self._create_table(table, wanted)
-                return
-            old = self._format.table(stored)
-            lacks_parameters = wanted["Parameters"].keys() - stored["Parameters"].keys()
-            if lacks_parameters or wanted != self._format.table_input(old, held):
-                if not redeclare:
-                    require_compatible(old, table)
-                self._glue.update_table(
-                    DatabaseName=table.database,
-                    TableInput=wanted,
-                    VersionId=stored["VersionId"],
-                    SkipArchive=True,
-                )
-            return
-        raise TryAgain
+        lacks_parameters = wanted["Parameters"].keys() - stored["Parameters"].keys()
+        if lacks_parameters or wanted != self._format.table_input(old, held):
+            if not redeclare:
+                require_compatible(old, table)
+            self._glue.update_table(
+                DatabaseName=table.database,
+                TableInput=wanted,
+                VersionId=stored["VersionId"],
+                SkipArchive=True,
+            )
 
     def _create_table(self, table: Table, wanted: GlueObject) -> None:
         keys = list(table.key_names)
@@ -170,8 +162,8 @@ class GlueCatalog(Catalog):
             return self._glue.get_table(DatabaseName=database, Name=name)["Table"]
         return None
 
-    def _our_table(self, table: Table) -> GlueObject | None:
-        stored = self._get_table(table.database, table.name)
+    def _our_table(self, database: str, name: str) -> GlueObject | None:
+        stored = self._get_table(database, name)
         if not stored or not self._format.is_ours(stored):
             return None
         self._format.require_known_version(stored)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from tenacity import Retrying, TryAgain, retry_never, stop_after_attempt, wait_random_exponential
+import tenacity
 
 from catalog_layout.backends.glue_format import GlueFormat, GlueObject, expression
 from catalog_layout.errors import CatalogError
@@ -27,14 +27,18 @@ _TRANSIENT = (
 )
 
 
-def attempts(doing: str) -> Retrying:
-    """An attempt that raises `TryAgain` is repeated after a growing pause."""
+def attempts(doing: str, retried: Sequence[str] = ()) -> tenacity.Retrying:
+    """An attempt that raises `TryAgain`, or meets one of these codes, is repeated after a pause."""
 
     def give_up(_: object) -> None:
         raise CatalogError(f"AWS Glue was still busy after {aws.MAX_ATTEMPTS} attempts at {doing}.")
 
-    stop, wait = stop_after_attempt(aws.MAX_ATTEMPTS), wait_random_exponential(FIRST_PAUSE_SECONDS)
-    return Retrying(stop=stop, wait=wait, retry=retry_never, retry_error_callback=give_up)
+    return tenacity.Retrying(
+        stop=tenacity.stop_after_attempt(aws.MAX_ATTEMPTS),
+        wait=tenacity.wait_random_exponential(FIRST_PAUSE_SECONDS),
+        retry=tenacity.retry_if_exception(lambda error: aws.error_code(error) in retried),
+        retry_error_callback=give_up,
+    )
 
 
 class GluePartitions:
@@ -76,7 +80,7 @@ class GluePartitions:
     def _get_some(self, keys: list[GlueObject]) -> GlueObject:
         answer = self._glue.batch_get_partition(**self._where, PartitionsToGet=keys)
         if len(answer.get("UnprocessedKeys", [])) == len(keys):
-            raise TryAgain
+            raise tenacity.TryAgain
         return answer
 
     def _list(self, **narrowing: str) -> list[Partition]:
@@ -112,7 +116,7 @@ class GluePartitions:
                         f"{detail['ErrorCode']}: {detail.get('ErrorMessage', '')}"
                     )
             if pending:
-                raise TryAgain
+                raise tenacity.TryAgain
 
         for batch in aws.batches(list(items), size):
             attempts(f"writing partitions of {self._table}")(send, set(batch))

@@ -25,16 +25,16 @@ LOST = 0
 
 metadata = sa.MetaData()
 
-formats = sa.Table("catalog_format", metadata, sa.Column("version", sa.Integer, primary_key=True))
+FORMATS = sa.Table("catalog_format", metadata, sa.Column("version", sa.Integer, primary_key=True))
 
-tables = sa.Table(
+TABLES = sa.Table(
     "catalog_table",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("declaration", sa.Text, nullable=False),
 )
 
-partitions = sa.Table(
+PARTITIONS = sa.Table(
     "catalog_partition",
     metadata,
     # The table's name and the escaped values, as a path that ends in "/". It sorts by bytes,
@@ -57,23 +57,18 @@ class SqlCatalog(Catalog):
         if isinstance(place, Path):
             place.parent.mkdir(parents=True, exist_ok=True)
             self._label = f"The catalog {place}"
-            self._engine = sa.create_engine(
-                sa.URL.create("sqlite", database=str(place)),
-                connect_args={"timeout": SQLITE_WAIT_SECONDS},
-            )
+            url = sa.URL.create("sqlite", database=str(place))
+            self._engine = sa.create_engine(url, connect_args={"timeout": SQLITE_WAIT_SECONDS})
         else:
             url = sa.make_url(place).set(drivername="postgresql+psycopg")
             self._label = f"The catalog in Postgres database {url.database!r}"
-            self._engine = sa.create_engine(
-                url,
-                pool_pre_ping=True,
-                execution_options={"schema_translate_map": {None: POSTGRES_SCHEMA}},
-            )
+            in_schema = {"schema_translate_map": {None: POSTGRES_SCHEMA}}
+            self._engine = sa.create_engine(url, pool_pre_ping=True, execution_options=in_schema)
         self.is_lost = LOST in self._prepare(has_commits)
 
     def tables(self) -> list[Table]:
         with self._transaction() as connection:
-            declarations = connection.scalars(sa.select(tables.c.declaration)).all()
+            declarations = connection.scalars(sa.select(TABLES.c.declaration)).all()
         return sorted((msgspec.json.decode(text, type=Table) for text in declarations), key=str)
 
     def find_table(self, database: str, name: str) -> Table | None:
@@ -86,30 +81,32 @@ class SqlCatalog(Catalog):
 
     def drop(self, table: Table) -> None:
         with self._transaction(writing=True) as connection:
-            connection.execute(partitions.delete().where(_under(_path(table, ()))))
-            connection.execute(tables.delete().where(tables.c.name == str(table)))
+            connection.execute(PARTITIONS.delete().where(_under(_path(table, ()))))
+            connection.execute(TABLES.delete().where(TABLES.c.name == str(table)))
 
     def register(self, partitions: Sequence[Partition], *, redeclare: bool = False) -> None:
         for partition in partitions:
             partition.require_within_limits()
+        entries = {_path(p.table, p.values): _encoded(p) for p in partitions}
         with self._transaction(writing=True) as connection:
             _declare(connection, dict.fromkeys(p.table for p in partitions), redeclare)
-            _delete(connection, partitions)
-            _insert(connection, partitions)
+            _delete(connection, entries)
+            if rows := [{"path": path, "entry": entry} for path, entry in entries.items()]:
+                connection.execute(PARTITIONS.insert(), rows)
 
     def unregister(self, partitions: Sequence[Partition]) -> None:
         with self._transaction(writing=True) as connection:
-            _delete(connection, partitions)
+            _delete(connection, (_path(p.table, p.values) for p in partitions))
 
     def get(self, table: Table, values: Iterable[Values]) -> list[Partition]:
         paths = {_path(table, each) for each in values}
-        queries = (sa.select(partitions.c.entry).where(among) for among in _among(paths))
+        queries = (sa.select(PARTITIONS.c.entry).where(among) for among in _among(paths))
         with self._transaction() as connection:
             return _decoded(table, chain.from_iterable(map(connection.scalars, queries)))
 
     def partitions(self, table: Table, filters: Filters | None = None) -> list[Partition]:
         filters = filters or {}
-        query = sa.select(partitions.c.entry).where(_narrowing(table, filters))
+        query = sa.select(PARTITIONS.c.entry).where(_narrowing(table, filters))
         with self._transaction() as connection:
             found = _decoded(table, connection.scalars(query))
         return [partition for partition in found if allows(filters, table, partition.values)]
@@ -121,7 +118,7 @@ class SqlCatalog(Catalog):
 
     def mark_restored(self) -> None:
         with self._transaction(writing=True) as connection:
-            connection.execute(formats.delete().where(formats.c.version == LOST))
+            connection.execute(FORMATS.delete().where(FORMATS.c.version == LOST))
         super().mark_restored()
 
     def close(self) -> None:
@@ -148,27 +145,27 @@ class SqlCatalog(Catalog):
             with self._transaction(writing=True) as connection:
                 versions = self._versions(connection) or self._create(connection, has_commits())
         if max(versions) > FORMAT_VERSION:
-            self._engine.dispose()
+            self.close()
             raise NewerFormatError(self._label, max(versions), FORMAT_VERSION)
         return versions
 
     def _versions(self, connection: sa.Connection) -> list[int]:
         schema = POSTGRES_SCHEMA if self._is_postgres else None
-        if not sa.inspect(connection).has_table(formats.name, schema):
+        if not sa.inspect(connection).has_table(FORMATS.name, schema):
             return []
-        return list(connection.scalars(sa.select(formats.c.version)))
+        return list(connection.scalars(sa.select(FORMATS.c.version)))
 
     def _create(self, connection: sa.Connection, is_lost: bool) -> list[int]:
         if self._is_postgres:
             connection.execute(sa.schema.CreateSchema(POSTGRES_SCHEMA, if_not_exists=True))
         metadata.create_all(connection)
         versions = [FORMAT_VERSION, LOST] if is_lost else [FORMAT_VERSION]
-        connection.execute(formats.insert(), [{"version": version} for version in versions])
+        connection.execute(FORMATS.insert(), [{"version": version} for version in versions])
         return versions
 
 
 def _find_table(connection: sa.Connection, name: str) -> Table | None:
-    text = connection.scalar(sa.select(tables.c.declaration).where(tables.c.name == name))
+    text = connection.scalar(sa.select(TABLES.c.declaration).where(TABLES.c.name == name))
     return msgspec.json.decode(text, type=Table) if text else None
 
 
@@ -179,25 +176,19 @@ def _declare(connection: sa.Connection, declared: Iterable[Table], redeclare: bo
             continue
         if catalogued and not redeclare:
             require_compatible(catalogued, table)
-        connection.execute(tables.delete().where(tables.c.name == str(table)))
+        connection.execute(TABLES.delete().where(TABLES.c.name == str(table)))
         declaration = msgspec.json.encode(table).decode()
-        connection.execute(tables.insert(), {"name": str(table), "declaration": declaration})
+        connection.execute(TABLES.insert(), {"name": str(table), "declaration": declaration})
 
 
-def _insert(connection: sa.Connection, new: Iterable[Partition]) -> None:
-    entries: dict[str, _Entry] = {
-        _path(p.table, p.values): (p.values, p.location, p.files, p.parameters, p.adopted)
-        for p in new
-    }
-    if rows := [
-        {"path": at, "entry": msgspec.json.encode(e).decode()} for at, e in entries.items()
-    ]:
-        connection.execute(partitions.insert(), rows)
+def _delete(connection: sa.Connection, paths: Iterable[str]) -> None:
+    for among in _among(paths):
+        connection.execute(PARTITIONS.delete().where(among))
 
 
-def _delete(connection: sa.Connection, old: Iterable[Partition]) -> None:
-    for among in _among(_path(partition.table, partition.values) for partition in old):
-        connection.execute(partitions.delete().where(among))
+def _encoded(p: Partition) -> str:
+    entry: _Entry = (p.values, p.location, p.files, p.parameters, p.adopted)
+    return msgspec.json.encode(entry).decode()
 
 
 def _decoded(table: Table, entries: Iterable[str]) -> list[Partition]:
@@ -210,13 +201,13 @@ def _path(table: Table, values: Sequence[str]) -> str:
 
 
 def _under(path: str) -> sa.ColumnElement[bool]:
-    return (partitions.c.path >= path) & (partitions.c.path < f"{path[:-1]}0")  # "0" follows "/"
+    return (PARTITIONS.c.path >= path) & (PARTITIONS.c.path < f"{path[:-1]}0")  # "0" follows "/"
 
 
 def _among(paths: Iterable[str]) -> Iterator[sa.ColumnElement[bool]]:
     remaining = iter(paths)
     while batch := list(islice(remaining, PATHS_PER_STATEMENT)):
-        yield partitions.c.path.in_(batch)
+        yield PARTITIONS.c.path.in_(batch)
 
 
 def _narrowing(table: Table, filters: Filters) -> sa.ColumnElement[bool]:
@@ -228,5 +219,5 @@ def _narrowing(table: Table, filters: Filters) -> sa.ColumnElement[bool]:
     for key in table.key_names[len(leading) :]:
         if len(filters.get(key, ())) == 1:
             (value,) = filters[key]
-            condition &= partitions.c.path.contains(f"/{folder_name(key, value)}/", autoescape=True)
+            condition &= PARTITIONS.c.path.contains(f"/{folder_name(key, value)}/", autoescape=True)
     return condition

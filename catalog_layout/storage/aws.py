@@ -43,8 +43,12 @@ def tolerating(*codes: str) -> Iterator[None]:
     try:
         yield
     except ClientError as error:
-        if error.response["Error"]["Code"] not in codes:
+        if error_code(error) not in codes:
             raise
+
+
+def error_code(error: BaseException) -> str | None:
+    return error.response["Error"]["Code"] if isinstance(error, ClientError) else None
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
