@@ -14,7 +14,7 @@ import pytest
 
 from tests.catalog_layout.examples import numbers, put_parquet
 
-MANUAL = (Path(__file__).parents[2] / "docs/lake/catalog.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/lake/catalog.md").read_text()
 TABLE = "lab_catalog.input_clean_counts"
 
 
