@@ -54,18 +54,20 @@ def scan_sql(table: Table, partitions: Iterable[Partition], paths_sql: PathsSql)
 def _adopted_scan(table: Table, partitions: Sequence[Partition], paths_sql: PathsSql) -> str:
     """Partition values come from the catalog, by each file's position in the list."""
     keys = [key for partition in partitions for key in partition.file_keys]
-    selected = ["*"]
+    # Under its own name, a column called file_index would hide DuckDB's.
+    source = _read_parquet(paths_sql(keys), table.columns, prefix="_")
+    selected = [f'"_{column.name}" AS "{column.name}"' for column in table.columns]
     for position, key in enumerate(table.partition_keys):
         values = list_literal(p.values[position] for p in partitions for _ in p.files)
         selected.append(f'({values})[file_index::BIGINT + 1]::{key.type} AS "{key.name}"')
-    return f"SELECT {', '.join(selected)} FROM {_read_parquet(paths_sql(keys), table.columns)}"
+    return f"SELECT {', '.join(selected)} FROM {source}"
 
 
-def _read_parquet(paths: str, columns: Sequence[Column]) -> str:
+def _read_parquet(paths: str, columns: Sequence[Column], prefix: str = "") -> str:
     # Given the schema, DuckDB opens no file to find it, and reads a column that one lacks as NULL.
     schema = ", ".join(
-        f"'{column.name}': {{name: '{column.name}', type: '{column.type}', default_value: NULL}}"
-        for column in columns
+        f"'{c.name}': {{name: '{prefix}{c.name}', type: '{c.type}', default_value: NULL}}"
+        for c in columns
     )
     return f"read_parquet({paths}, hive_partitioning := false, schema := MAP {{{schema}}})"
 

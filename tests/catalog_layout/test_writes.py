@@ -163,7 +163,16 @@ def test_files_of_another_tool_are_adopted_in_place(any_lake):
     assert before.items() <= files_of(any_lake).items()
 
 
-def test_notices_are_adopted_and_a_bad_one_stops_no_other(lake):
+@pytest.mark.parametrize("name", ["file_index", "filename", "file_row_number"])
+def test_an_adopted_column_may_be_named_as_one_of_duckdb_s_own(lake, name):
+    table = with_columns(COUNTS, **{name: "bigint"})
+    for sample, value in (("a", 1), ("b", 0)):
+        put_parquet(lake, f"{table.location}/sample={sample}/x", pa.table({name: [value]}))
+        adopt(lake, table, f"{table.location}/sample={sample}")
+    assert rows_of(lake, table) == [(0, "b"), (1, "a")]
+
+
+def test_announced_partitions_are_adopted_and_a_bad_one_stops_no_other(lake):
     folders = {name: f"{COUNTS.location}/sample={name}" for name in "abcde"}
     put_parquet(lake, f"{folders['a']}/x", pa.table({"n": ["text"]}))
     put_parquet(lake, f"{folders['b']}/x", pa.table({"n": [1], "sample": ["a"]}))
