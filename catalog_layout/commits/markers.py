@@ -106,9 +106,13 @@ class History:
         return has_won
 
     def drop(self) -> None:
-        """Commit that there is no such partition, and delete all its versions."""
-        while self.register_latest() and not self.commit():
-            pass
+        """Commit that there is no such partition, and delete all its versions.
+
+        The commit before is not registered first: it may no longer fit its table.
+        """
+        self.marked()  # A damaged marker is refused before anything changes.
+        while not self.commit():
+            self._list()
         self.sweep()
 
     def sweep(self) -> None:

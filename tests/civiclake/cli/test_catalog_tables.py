@@ -120,6 +120,19 @@ def test_a_drop_finds_a_table_that_only_its_files_remember(lab):
         assert files_of(lake) == {}
 
 
+@on_both_stores
+@pytest.mark.parametrize("which", [(), ("-p", "sample=a")], ids=["table", "partition"])
+def test_a_partition_that_no_longer_fits_its_table_can_be_dropped(lab, which):
+    lab.write("sample,n\na,1\n")
+    lab.declare("n = 'date'")
+    assert "left out" in lab.cli("catalog", "rebuild", "--apply").stderr
+    lab.cli("catalog", "drop", TABLE, *which, "--apply")
+    lab.declare()
+    lab.assert_stays_after_rebuild([])
+    with lab.lake() as lake:
+        assert not [key for key in files_of(lake) if key.endswith(".parquet")]
+
+
 def test_a_drop_leaves_the_files_of_another_tool(lab):
     with lab.lake() as lake:
         put_parquet(lake, f"{FOLDER}/sample=a/theirs", pa.table({"n": pa.array([1], pa.int32())}))
