@@ -1,18 +1,19 @@
 """The main path: admit a file, then reuse its run or build, check and publish one."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError, OutOfMemoryError
-from hospital_lakehouse.intake.archive import Admission, admit, find_admission, redact_records
+from hospital_lakehouse.intake.archive import ArchivedFile, admit, find_archived, redact_records
 from hospital_lakehouse.options import EngineSettings, LoadOptions
-from hospital_lakehouse.runs import attempts
+from hospital_lakehouse.runs import attempts, outbox
 from hospital_lakehouse.runs.catalog import Run, current, history, registered_runs
+from hospital_lakehouse.runs.incoming import IncomingFile, first_copy
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.publication import finalize, publish, publisher_lock, sweep_uncommitted
-from hospital_lakehouse.runs.series import IncomingFile, first_copy
 from hospital_lakehouse.runs.verification import (
     Verified,
     read_manifest,
@@ -37,38 +38,48 @@ def ingest(
 ) -> LoadResult:
     """Load a price file of any layout. A refused file publishes nothing."""
     with verifying_likely_run(lake, path, publisher_id, options) as verified:
-        admission = admit(lake, path, publisher_id, name, repair=options.repair)
-        return load(lake, admission, options, verified)
+        archived = admit(lake, path, publisher_id, name, repair=options.repair)
+        return load(lake, archived, options, verified)
 
 
 def load(
     lake: Lake,
-    admission: Admission,
+    archived: ArchivedFile,
     options: LoadOptions = DEFAULTS,
     verified: Verified = frozenset,
 ) -> LoadResult:
     """Load a file that is in the archive, and record that it was offered and how that ended."""
-    with publisher_lock(lake, admission.publisher_id):
+    with publisher_lock(lake, archived.publisher_id):
         # It is looked up again, as its publisher may have been removed in the meantime.
-        admission = find_admission(lake, admission.publisher_id, admission.source_file_id)
-        admission = first_copy(lake, admission)
+        archived = find_archived(lake, archived.publisher_id, archived.source_file_id)
+        archived = first_copy(lake, archived)
         with (
-            attempts.announcing(lake, admission.publisher_id, options.announce),
-            attempts.recorded_attempt(lake, admission, options),
+            _notifying(lake, archived.publisher_id, options),
+            attempts.recorded_attempt(lake, archived, options),
         ):
-            return _reuse_or_build(lake, admission, options, verified)
+            return _reuse_or_build(lake, archived, options, verified)
+
+
+@contextmanager
+def _notifying(lake: Lake, publisher_id: str, options: LoadOptions) -> Iterator[None]:
+    """Dagster shows a refusal too, so it is told however the block ends."""
+    try:
+        yield
+    finally:
+        if options.notify_dagster:
+            outbox.notify(lake, publisher_id)
 
 
 def _reuse_or_build(
-    lake: Lake, admission: Admission, options: LoadOptions, verified: Verified = frozenset
+    lake: Lake, archived: ArchivedFile, options: LoadOptions, verified: Verified = frozenset
 ) -> LoadResult:
-    runs = registered_runs(lake.catalog, [admission.publisher_id])
-    sweep_uncommitted(lake, admission.publisher_id, runs)
-    incoming = IncomingFile(lake, runs, admission, options)
+    runs = registered_runs(lake.catalog, [archived.publisher_id])
+    sweep_uncommitted(lake, archived.publisher_id, runs)
+    incoming = IncomingFile(lake, runs, archived, options)
     reused = _reuse(incoming, verified)
     manifest = reused or _build_within_memory(incoming)
-    newest = current([*runs, manifest.run])[admission.publisher_id]
-    is_current = newest.source_file_id == admission.source_file_id
+    newest = current([*runs, manifest.run])[archived.publisher_id]
+    is_current = newest.source_file_id == archived.source_file_id
     return LoadResult(manifest, reused is not None, is_current)
 
 
@@ -83,7 +94,7 @@ def _reuse(incoming: IncomingFile, verified: Verified) -> Manifest | None:
         raise
     finalize(incoming.lake, run, stored)
     manifest = stored.manifest  # The threshold may have changed since it was built.
-    manifest.rejections.require_within(incoming.options.max_rejected, incoming.admission.name)
+    manifest.rejections.require_within(incoming.options.max_rejected, incoming.archived.name)
     return manifest
 
 
@@ -101,14 +112,14 @@ def _build_and_publish(incoming: IncomingFile, engine: EngineSettings) -> Manife
 
     with incoming.lake.scratch() as scratch:
         try:
-            with verified_source(incoming.lake, incoming.admission, scratch) as source:
-                manifest, files = build_run(source, incoming, engine, scratch)
+            with verified_source(incoming.lake, incoming.archived, scratch) as path:
+                manifest, files = build_run(path, incoming, engine, scratch)
         except OSError as error:
             raise HospitalError(
-                f"{incoming.admission.name} could not be built in {scratch.parent}, so nothing "
+                f"{incoming.archived.name} could not be built in {scratch.parent}, so nothing "
                 f"was published: {error.strerror or error}"
             ) from error
-        manifest.rejections.require_within(incoming.options.max_rejected, incoming.admission.name)
+        manifest.rejections.require_within(incoming.options.max_rejected, incoming.archived.name)
         publish(incoming.lake, manifest, files)
     return manifest
 
@@ -117,13 +128,13 @@ def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
     """Build again, from the archive, each of a publisher's files that is outdated or damaged."""
     outcomes, refusals = [], []
     with publisher_lock(lake, publisher_id):
-        redact_records(lake, publisher_id, f"{attempts.NOTICES}/{publisher_id}")
+        redact_records(lake, publisher_id, f"{outbox.FOLDER}/{publisher_id}")
         for run in history(registered_runs(lake.catalog, [publisher_id])):
             try:
-                admission = find_admission(lake, publisher_id, run.source_file_id)
-                with attempts.announcing(lake, publisher_id, options.announce):
+                archived = find_archived(lake, publisher_id, run.source_file_id)
+                with _notifying(lake, publisher_id, options):
                     terms = _as_it_was_loaded(lake, run, options)
-                    outcomes.append(_reuse_or_build(lake, admission, terms))
+                    outcomes.append(_reuse_or_build(lake, archived, terms))
             except REFUSALS as error:  # An old file that fails must not hold up the newer.
                 refusals.append(error)
     if refusals:
@@ -137,9 +148,9 @@ def refresh(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
     if attempt := attempts.last_attempt(lake, publisher_id):
         loaded = {outcome.manifest.run.source_file_id for outcome in outcomes}
         refusal = attempts.standing_refusal(lake, publisher_id)
-        if attempt.admission.source_file_id not in loaded or refusal:
+        if attempt.archived.source_file_id not in loaded or refusal:
             as_attempted = replace(options, replaces=attempt.replaces, restores=attempt.restores)
-            outcomes.append(load(lake, attempt.admission, as_attempted))
+            outcomes.append(load(lake, attempt.archived, as_attempted))
     return outcomes
 
 

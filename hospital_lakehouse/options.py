@@ -49,21 +49,21 @@ def machine_threads() -> int:
 @dataclass(frozen=True)
 class LoadOptions:
     as_of: date | None = None
-    """The day against which freshness is judged. By default, the day of admission."""
+    """The day against which freshness is judged. By default, the day the file arrived."""
     max_rejected: float = DEFAULT_MAX_REJECTED
     """The share of the file's rates, or of its charge groups, that may lose their price.
 
     At 0, nothing may be set aside or repaired.
     """
     replaces: bool = False
-    """The file starts a new series: it becomes current, whatever its locations and its date."""
+    """The file becomes current, whatever its hospital and its date."""
     restores: bool = False
     """The publisher has gone back to this file: if it was loaded before, it is current again."""
     encoding: str | None = None
     repair: bool = False
     """Build a damaged run again, and do not fail on it."""
-    announce: bool = True
-    """Leave a notice for Dagster. Its own runs report themselves."""
+    notify_dagster: bool = True
+    """False in Dagster's own runs, which report themselves."""
     engine: EngineSettings = EngineSettings()
     on_progress: Callable[[float], None] | None = None
     """Called with the share of the build that is done."""

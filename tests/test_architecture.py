@@ -36,6 +36,7 @@ LAYERS = {
         "build market",
         "ingest",
         "sources",
+        "status",
         "defs",
     ],
     "openarg_assets": [

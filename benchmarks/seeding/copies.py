@@ -89,7 +89,7 @@ def _copy(
 
 
 def _spellings(original: Manifest, publisher_id: str) -> Iterator[tuple[str, str]]:
-    old = original.admission
+    old = original.archived
     digest = hashlib.sha256(price_file(publisher_id)).hexdigest()
     new = msgspec.structs.replace(old, publisher_id=publisher_id, source_file_id=digest)
     yield old.archive_key, new.archive_key

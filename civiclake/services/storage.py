@@ -106,7 +106,7 @@ def prepared_storage_url(home: Home) -> str:
 
 def _partition_keys(partitions_def_name: str) -> set[str]:
     """The home's publishers or portals, from its settings and its stores."""
-    from hospital_lakehouse.runs.overview import publishers
+    from hospital_lakehouse.status import publishers
     from openarg_assets.database import connect
     from openarg_assets.query.browse import portal_revisions
 

@@ -21,8 +21,8 @@ from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.readers.price_file import encoding_of, find_price_file, reader_for
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run
+from hospital_lakehouse.runs.incoming import IncomingFile
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
-from hospital_lakehouse.runs.series import IncomingFile
 from source_files.digests import sha256_of
 from source_files.unpack import SourceFile
 
@@ -30,19 +30,19 @@ USUAL_PACKING_RATIO = 15
 
 
 def build_run(
-    archived: Path, incoming: IncomingFile, settings: EngineSettings, scratch: Path
+    path: Path, incoming: IncomingFile, settings: EngineSettings, scratch: Path
 ) -> tuple[Manifest, dict[str, Path]]:
     """The run's manifest, and each model's Parquet file."""
     started, thread_started = time.perf_counter(), time.thread_time()
-    admission, options, inspection = incoming.admission, incoming.options, Inspection()
-    source = Artifact(admission.archive_key, admission.size_bytes, admission.source_file_id)
-    file = find_price_file(archived, admission.name)
+    archived, options, inspection = incoming.archived, incoming.options, Inspection()
+    source = Artifact(archived.archive_key, archived.size_bytes, archived.source_file_id)
+    file = find_price_file(path, archived.name)
     encoding = encoding_of(file, options.encoding, inspection)
     reader = reader_for(file, encoding, inspection, partial(connect, settings, scratch), scratch)
     envelope = reader.envelope
     run = _new_run(incoming, envelope)
     constants = {
-        "key_prefix": identity.key_prefix(admission),
+        "key_prefix": identity.key_prefix(archived),
         "template_generation": envelope.generation,
         "file_layout": envelope.layout,
     }
@@ -58,17 +58,17 @@ def build_run(
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)
         modeller.run(connection, Extent.FILE)
-        content = file.sha256() if file.container else admission.source_file_id
+        content = file.sha256() if file.container else archived.source_file_id
         run = replace(run, rates=modeller.rows("stg_payer_rate"), content_sha256=content)
         findings = summary.inspect_whole_file(connection, envelope, run, inspection)
-        summary.describe_file(connection, run, admission, envelope, encoding, modeller, rejections)
+        summary.describe_file(connection, run, archived, envelope, encoding, modeller, rejections)
         modeller.run(connection, Extent.SUMMARY)
 
         metrics = {name: modeller.metrics(model) for name, model in models().items()}
         manifest = Manifest(
             run=run,
             inspection_fingerprint=identity.inspection_fingerprint(),
-            admission=admission,
+            archived=archived,
             source=source,
             artifacts={name: _artifact(run, name, file.path) for name, file in files.items()},
             envelope=envelope,
@@ -83,21 +83,21 @@ def build_run(
 
 
 def _new_run(incoming: IncomingFile, envelope: Envelope) -> Run:
-    admission, options = incoming.admission, incoming.options
+    archived, options = incoming.archived, incoming.options
     return Run(
-        publisher_id=admission.publisher_id,
+        publisher_id=archived.publisher_id,
         period=envelope.period,
         file_version=envelope.file_version,
         run_id=incoming.run_id(),
-        source_file_id=admission.source_file_id,
-        as_of=identity.as_of(admission, options),
+        source_file_id=archived.source_file_id,
+        as_of=identity.as_of(archived, options),
         stated_encoding=options.encoding,
         transformation_fingerprint=identity.transformation_fingerprint(),
-        admitted_at=admission.admitted_at,
+        admitted_at=archived.admitted_at,
         built_at=datetime.now(UTC),
         locations=envelope.locations,
         hospital_name=envelope.hospital_name,
-        **incoming.standing(envelope)._asdict(),
+        **incoming.placement(envelope)._asdict(),
     )
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.build.modeller import Modeller
-from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.intake.archive import ArchivedFile
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.models.findings import LOCATIONS_KEPT, Finding, Inspection, finding_kinds
 from hospital_lakehouse.readers.envelope import Envelope
@@ -79,7 +79,7 @@ def inspect_whole_file(
 def describe_file(
     connection: DuckDBPyConnection,
     run: Run,
-    admission: Admission,
+    archived: ArchivedFile,
     envelope: Envelope,
     encoding: str,
     modeller: Modeller,
@@ -91,8 +91,8 @@ def describe_file(
         **msgspec.structs.asdict(run),
         "last_updated_on": envelope.last_updated_on,
         "encoding": encoding,
-        "source_name": admission.name,
-        "source_bytes": admission.size_bytes,
+        "source_name": archived.name,
+        "source_bytes": archived.size_bytes,
         "item_count": modeller.rows("stg_charge_item"),
         "charge_group_count": modeller.rows("stg_charge_group"),
         "payer_rate_count": modeller.rows("stg_payer_rate"),

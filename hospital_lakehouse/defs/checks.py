@@ -23,8 +23,8 @@ from hospital_lakehouse.models.declarations import Model, models
 from hospital_lakehouse.models.findings import Finding, finding_kinds
 from hospital_lakehouse.runs.identity import is_outdated
 from hospital_lakehouse.runs.manifest import Manifest
-from hospital_lakehouse.runs.overview import PublisherState
 from hospital_lakehouse.runs.verification import read_manifest
+from hospital_lakehouse.status import PublisherState
 
 LARGE_LOSS = 0.25
 _POSITIONS = ("_ordinal", "_position")
@@ -153,7 +153,7 @@ def _rejected_rows_command(state: PublisherState) -> str:
 
 
 def _file_is_current(evidence: Evidence, manifest: Manifest) -> Verdict:
-    offered, shown = evidence.state.offered, manifest.admission
+    offered, shown = evidence.state.offered, manifest.archived
     says = f"{shown.name} of {manifest.run.effective_date}"
     if offered is None or offered.source_file_id == shown.source_file_id:
         return Verdict(True, f"The models show {says}.")

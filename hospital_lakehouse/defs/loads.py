@@ -17,14 +17,15 @@ from hospital_lakehouse.defs.keys import DOWNLOAD, LOAD_JOB, LOAD_OP, PUBLISHERS
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.errors import REFUSALS, HospitalError
 from hospital_lakehouse.ingest import load, refresh
-from hospital_lakehouse.intake.archive import find_admission
+from hospital_lakehouse.intake.archive import find_archived
 from hospital_lakehouse.intake.inbox.loading import take
 from hospital_lakehouse.intake.inbox.watch import wait_for_file
 from hospital_lakehouse.intake.publishers import checked_publisher
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs.attempts import last_attempt, leave_notice
-from hospital_lakehouse.runs.overview import publisher_state
+from hospital_lakehouse.runs import outbox
+from hospital_lakehouse.runs.attempts import last_attempt
 from hospital_lakehouse.sources.links import LinkStatus, links_of
+from hospital_lakehouse.status import publisher_state
 
 REPORT_ONLY_TAG = "civiclake/notice"
 """A run with this tag reports what was done elsewhere, and fetches and loads nothing."""
@@ -69,7 +70,7 @@ class LoadConfig(dg.Config):
             max_rejected=self.max_rejected,
             replaces=self.replace,
             encoding=self.encoding or None,
-            announce=False,
+            notify_dagster=False,
         )
 
     def run_config(self) -> dict[str, object]:
@@ -123,7 +124,7 @@ def _update(
 ) -> list[str]:
     """Returns what went wrong. A URL that is down does not keep a waiting file from loading."""
     publisher_id, selected = context.partition_key, context.selected_asset_keys
-    # The models are published together, so a run of some leaves a notice for the others.
+    # The models are published together, so a run of some has the sensor report the others.
     before = None if selected >= _LOADED.keys() else publisher_state(lake, publisher_id)
     failures = []
     try:
@@ -135,7 +136,7 @@ def _update(
     except REFUSALS as error:
         failures.append(str(error))
     if before and (failures or publisher_state(lake, publisher_id) != before):
-        leave_notice(lake, publisher_id)
+        outbox.notify(lake, publisher_id)
     return failures
 
 
@@ -153,11 +154,11 @@ def _load(
     lake: Lake, inbox: Path, publisher_id: str, config: LoadConfig, options: LoadOptions
 ) -> None:
     if config.source_file_id:
-        load(lake, find_admission(lake, publisher_id, config.source_file_id), options)
+        load(lake, find_archived(lake, publisher_id, config.source_file_id), options)
     elif file := wait_for_file(inbox, publisher_id):
         _load_from_inbox(lake, inbox, file, options)
     elif config.stated and (attempt := last_attempt(lake, publisher_id)):
-        load(lake, attempt.admission, options)
+        load(lake, attempt.archived, options)
     elif not refresh(lake, publisher_id, options):
         raise HospitalError(checks.no_file_yet(publisher_id))
 

@@ -14,11 +14,11 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs import keys
 from hospital_lakehouse.defs.keys import REGISTRATION, SOURCE_FILE, model_key
-from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.intake.archive import ArchivedFile
 from hospital_lakehouse.models.declarations import Model, models
 from hospital_lakehouse.runs.identity import transformation_fingerprint
 from hospital_lakehouse.runs.manifest import Manifest
-from hospital_lakehouse.runs.overview import PublisherState
+from hospital_lakehouse.status import PublisherState
 
 PROFILE = "mart_file_rate_profile"
 VERSION_LENGTH = 12
@@ -100,16 +100,16 @@ def _made_from(model: Model) -> set[str]:
     return {*model.inputs, *([model.parent.name] if model.parent else [])}
 
 
-def _source(lake: Lake, admission: Admission) -> dg.MaterializeResult:
+def _source(lake: Lake, archived: ArchivedFile) -> dg.MaterializeResult:
     return dg.MaterializeResult(
         asset_key=SOURCE_FILE,
-        data_version=dg.DataVersion(admission.source_file_id),
+        data_version=dg.DataVersion(archived.source_file_id),
         metadata={
-            "file": admission.name,
-            "size_bytes": admission.size_bytes,
-            "source_file_id": admission.source_file_id,
-            "admitted_at": dg.MetadataValue.timestamp(admission.admitted_at),
-            "archive": dg.MetadataValue.path(lake.storage.uri(admission.archive_key)),
+            "file": archived.name,
+            "size_bytes": archived.size_bytes,
+            "source_file_id": archived.source_file_id,
+            "admitted_at": dg.MetadataValue.timestamp(archived.admitted_at),
+            "archive": dg.MetadataValue.path(lake.storage.uri(archived.archive_key)),
         },
     )
 
@@ -121,7 +121,7 @@ def _describe_model(lake: Lake, manifest: Manifest, name: str) -> Metadata:
         "rows_set_aside": metrics.rejected_rows,
         "size_bytes": metrics.size_bytes,
         "build_seconds": metrics.seconds,
-        "file": manifest.admission.name,
+        "file": manifest.archived.name,
         "period": manifest.run.period,
         "path": dg.MetadataValue.path(lake.storage.uri(manifest.artifacts[name].path)),
         **(_profile_chart(lake, manifest) if name == PROFILE else {}),
@@ -146,7 +146,7 @@ def _describe_run(lake: Lake, manifest: Manifest) -> Metadata:
     tables = [{"table": f"hospital.{name}", "rows": rows} for name, rows in manifest.rows.items()]
     return {
         "hospital": manifest.envelope.hospital_name,
-        "file": manifest.admission.name,
+        "file": manifest.archived.name,
         "layout": manifest.envelope.layout,
         "file_version": run.file_version,
         "period": run.period,

@@ -11,19 +11,12 @@ from catalog_layout.defs.metadata import Metadata, listing
 from catalog_layout.defs.resources import LakeResource
 from hospital_lakehouse.defs.keys import REGISTERED, REGISTRATION, SOURCE_FILE, model_key
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.sources.url_state import list_publishers
+from hospital_lakehouse.status import overview
 
 OVERVIEW = model_key("overview")
 NO_PROBLEMS = dg.AssetCheckKey(OVERVIEW, "no_hospital_has_a_problem")
 PROBLEM_LENGTH = 100
 _LIST_ALL = "civiclake hospital list"
-_COLUMNS = {
-    "publisher": "publisher_id",
-    "name": "hospital_name",
-    "date": "effective_date",
-    "rates": "rates",
-    "problem": "problem",
-}
 
 
 @dg.asset(
@@ -67,5 +60,13 @@ refresh_overview = dg.define_asset_job(
 
 def _rows(lake: LakeResource, hospitals: HospitalResource) -> list[dict[str, Any]]:
     with lake.open() as opened:
-        rows = list_publishers(opened, hospitals.publishers)
-    return [{label: row[name] for label, name in _COLUMNS.items()} for row in rows]
+        return [
+            {
+                "publisher": row.publisher_id,
+                "name": row.hospital_name,
+                "date": row.effective_date,
+                "rates": row.rates,
+                "problem": row.problem,
+            }
+            for row in overview(opened, hospitals.publishers)
+        ]

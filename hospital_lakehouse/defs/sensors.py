@@ -25,10 +25,10 @@ from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.intake.inbox import loading
 from hospital_lakehouse.intake.inbox.loading import loading_folders
 from hospital_lakehouse.intake.inbox.watch import REFUSED, Watch
-from hospital_lakehouse.runs.attempts import waiting_notices
-from hospital_lakehouse.runs.overview import publisher_state, publishers
+from hospital_lakehouse.runs import outbox
+from hospital_lakehouse.status import publisher_state, publishers
 
-NOTICES_IN_FLIGHT = 20
+REPORTS_IN_FLIGHT = 20
 # Dagster ends a tick after 60 s.
 ARCHIVING_SECONDS = 15
 NO_STRAYS = dg.AssetCheckKey(keys.INBOX, "no_stray_files")
@@ -112,18 +112,18 @@ def hospital_outside_loads(
     with lake.open() as opened:
         if recorded != context.cursor:
             summaries |= _follow_settings(instance, opened, hospitals)
-        for publisher_id, notice in _unreported_notices(instance, opened):
+        for publisher_id, message in _unreported_messages(instance, opened):
             state = publisher_state(opened, publisher_id)
             is_known = state.files or state.offered or publisher_id in hospitals.publishers
             if not state.files:
                 summaries |= _forget(instance, publisher_id, keep_partition=bool(is_known))
             if not is_known:
-                opened.storage.delete([notice])
+                opened.storage.delete([message])
                 continue
             add_publishers(instance, [publisher_id])
-            tags = {REPORT_ONLY_TAG: notice, "dagster/priority": "-1"}
+            tags = {REPORT_ONLY_TAG: message, "dagster/priority": "-1"}
             requests.append(
-                dg.RunRequest(notice, tags=tags, job_name=LOAD_JOB, partition_key=publisher_id)
+                dg.RunRequest(message, tags=tags, job_name=LOAD_JOB, partition_key=publisher_id)
             )
     requests += [dg.RunRequest(job_name=name) for name in sorted(summaries)]
     return dg.SensorResult(requests, None if requests else "Nothing new to report.", recorded)
@@ -200,16 +200,16 @@ def _forget(instance: dg.DagsterInstance, publisher_id: str, *, keep_partition: 
     return {refresh_overview.name, *([refresh_market.name] if had_data else [])}
 
 
-def _unreported_notices(instance: dg.DagsterInstance, lake: Lake) -> Iterator[tuple[str, str]]:
-    """Each publisher's newest notice, unless its run is under way. Spent ones are deleted."""
-    for publisher_id, notices in islice(waiting_notices(lake).items(), NOTICES_IN_FLIGHT):
-        if run := _latest_run(instance, notices[0]):
+def _unreported_messages(instance: dg.DagsterInstance, lake: Lake) -> Iterator[tuple[str, str]]:
+    """Each publisher's newest message, unless its run is under way. Reported ones are deleted."""
+    for publisher_id, messages in islice(outbox.pending(lake).items(), REPORTS_IN_FLIGHT):
+        if run := _latest_run(instance, messages[0]):
             if not _has_ended(run):
                 continue
-            lake.storage.delete([notices.pop(0)])
-        if notices:
-            lake.storage.delete(notices[:-1])
-            yield publisher_id, notices[-1]
+            lake.storage.delete([messages.pop(0)])
+        if messages:
+            lake.storage.delete(messages[:-1])
+            yield publisher_id, messages[-1]
 
 
 def _latest_run(instance: dg.DagsterInstance, run_key: str) -> dg.DagsterRun | None:

@@ -21,10 +21,10 @@ from source_files.download.credentials import with_public_links, without_credent
 
 FOLDER = "hospital/input-raw"
 URL_STATES = "hospital/urls"
-ADMISSION_FORMAT = 1
+RECORD_FORMAT = 1
 
 
-class Admission(msgspec.Struct, frozen=True):
+class ArchivedFile(msgspec.Struct, frozen=True):
     """The record of a file in the archive: which publisher supplied it, and when it first did."""
 
     publisher_id: str
@@ -32,7 +32,7 @@ class Admission(msgspec.Struct, frozen=True):
     name: str
     size_bytes: int
     admitted_at: datetime
-    format: int = ADMISSION_FORMAT
+    format: int = RECORD_FORMAT
 
     def __post_init__(self) -> None:
         # Release 0.1.0 stored a URL whole. Its secret must not be shown, or copied to a new run.
@@ -45,12 +45,12 @@ class Admission(msgspec.Struct, frozen=True):
 
 def admit(
     lake: Lake, path: Path, publisher_id: str, name: str = "", *, repair: bool = False
-) -> Admission:
+) -> ArchivedFile:
     """Archive the file, unless it is there already. `name` is what messages will call it."""
     if not repair and find_lookalike(lake, path, publisher_id):
         digest = read_sha256(path)
-        if is_admitted(lake, publisher_id, digest):
-            return find_admission(lake, publisher_id, digest)
+        if is_archived(lake, publisher_id, digest):
+            return find_archived(lake, publisher_id, digest)
     name = name or path.name
     with lake.scratch() as scratch:
         snapshot = scratch / "snapshot"
@@ -60,27 +60,27 @@ def admit(
 
 def admit_snapshot(
     lake: Lake, snapshot: Path, digest: str, publisher_id: str, name: str, *, repair: bool = False
-) -> Admission:
+) -> ArchivedFile:
     """Archive a scratch file that was hashed as it was written. It is linked, and not copied."""
     if not has_files(lake, publisher_id):
         require_distinct_ids([publisher_id], publisher_ids(lake))
-    if repair or not is_admitted(lake, publisher_id, digest):
+    if repair or not is_archived(lake, publisher_id, digest):
         lake.storage.publish([(snapshot, archive_key(digest))])
         name = name.encode(errors="replace").decode()
-        first = Admission(publisher_id, digest, name, snapshot.stat().st_size, datetime.now(UTC))
-        lake.storage.create(_admission_key(publisher_id, digest), msgspec.json.encode(first))
-    return find_admission(lake, publisher_id, digest)
+        first = ArchivedFile(publisher_id, digest, name, snapshot.stat().st_size, datetime.now(UTC))
+        lake.storage.create(_record_key(publisher_id, digest), msgspec.json.encode(first))
+    return find_archived(lake, publisher_id, digest)
 
 
-def is_admitted(lake: Lake, publisher_id: str, source_file_id: str) -> bool:
-    keys = (_admission_key(publisher_id, source_file_id), archive_key(source_file_id))
+def is_archived(lake: Lake, publisher_id: str, source_file_id: str) -> bool:
+    keys = (_record_key(publisher_id, source_file_id), archive_key(source_file_id))
     return all(lake.storage.size(key) is not None for key in keys)
 
 
-def find_admission(lake: Lake, publisher_id: str, source_file_id: str) -> Admission:
-    key = _admission_key(publisher_id, source_file_id)
+def find_archived(lake: Lake, publisher_id: str, source_file_id: str) -> ArchivedFile:
+    key = _record_key(publisher_id, source_file_id)
     try:
-        return read_record(lake.storage, key, Admission, ADMISSION_FORMAT)
+        return read_record(lake.storage, key, ArchivedFile, RECORD_FORMAT)
     except MissingFileError:
         raise HospitalError(f"{publisher_id} has supplied no file {source_file_id}.") from None
     except ValueError as error:
@@ -89,26 +89,26 @@ def find_admission(lake: Lake, publisher_id: str, source_file_id: str) -> Admiss
         ) from error
 
 
-def find_lookalike(lake: Lake, path: Path, publisher_id: str) -> Admission | None:
+def find_lookalike(lake: Lake, path: Path, publisher_id: str) -> ArchivedFile | None:
     """The publisher's latest file of the same size: a guess at `path`, without reading it."""
     size = _checked_status(path).st_size
-    stored = lake.storage.list(_admissions_folder(publisher_id))
+    stored = lake.storage.list(_records_folder(publisher_id))
     for file in sorted(stored, key=lambda file: -file.modified):
         digest = Path(file.key).stem
         if lake.storage.size(archive_key(digest)) == size:
-            return find_admission(lake, publisher_id, digest)
+            return find_archived(lake, publisher_id, digest)
     return None
 
 
-def admissions(lake: Lake, publisher_id: str) -> list[Admission]:
+def archived_files(lake: Lake, publisher_id: str) -> list[ArchivedFile]:
     """Every file that the publisher has supplied, refused ones too, oldest first."""
-    stored = lake.storage.list(_admissions_folder(publisher_id))
-    found = (find_admission(lake, publisher_id, Path(file.key).stem) for file in stored)
-    return sorted(found, key=lambda admission: admission.admitted_at)
+    stored = lake.storage.list(_records_folder(publisher_id))
+    found = (find_archived(lake, publisher_id, Path(file.key).stem) for file in stored)
+    return sorted(found, key=lambda archived: archived.admitted_at)
 
 
 def has_files(lake: Lake, publisher_id: str) -> bool:
-    return any(lake.storage.list(_admissions_folder(publisher_id)))
+    return any(lake.storage.list(_records_folder(publisher_id)))
 
 
 def publisher_ids(lake: Lake) -> set[str]:
@@ -130,7 +130,7 @@ def require_distinct_ids(wanted: Iterable[str], known: Collection[str]) -> None:
 
 def redact_records(lake: Lake, publisher_id: str, *other_folders: str) -> None:
     """Take the secrets out of the URLs that release 0.1.0 recorded for the publisher."""
-    folders = (_admissions_folder(publisher_id), f"{URL_STATES}/{publisher_id}", *other_folders)
+    folders = (_records_folder(publisher_id), f"{URL_STATES}/{publisher_id}", *other_folders)
     for key in [file.key for folder in folders for file in lake.storage.list(folder) if file.size]:
         with suppress(MissingFileError, UnicodeDecodeError):
             record = lake.storage.read(key).decode()
@@ -140,7 +140,7 @@ def redact_records(lake: Lake, publisher_id: str, *other_folders: str) -> None:
 
 def forget_publisher(lake: Lake, publisher_id: str) -> None:
     """Delete the records of what it has supplied, and from where. The sources themselves stay."""
-    for folder in (f"{URL_STATES}/{publisher_id}", _admissions_folder(publisher_id)):
+    for folder in (f"{URL_STATES}/{publisher_id}", _records_folder(publisher_id)):
         lake.storage.delete([file.key for file in lake.storage.list(folder)])
 
 
@@ -178,9 +178,9 @@ def archive_key(digest: str) -> str:
     return f"{FOLDER}/sources/{digest[:2]}/{digest}"
 
 
-def _admissions_folder(publisher_id: str) -> str:
+def _records_folder(publisher_id: str) -> str:
     return f"{FOLDER}/admissions/{checked_publisher(publisher_id)}"
 
 
-def _admission_key(publisher_id: str, digest: str) -> str:
-    return f"{_admissions_folder(publisher_id)}/{digest}.json"
+def _record_key(publisher_id: str, digest: str) -> str:
+    return f"{_records_folder(publisher_id)}/{digest}.json"

@@ -1,18 +1,12 @@
-"""Each publisher's last attempt at a load, its refusal if one stands, and notices of both.
+"""Each publisher's last attempt at a load, the refusal that still stands, and its removed files.
 
 Every load records its attempt, wherever it was started, and a rebuild does not. So the command
 line and Dagster's checks give the same answer. Writers hold the publisher's lock. A damaged record
 counts as absent, and the next load writes it again.
-
-A notice is an empty file that says that a publisher has changed, so Dagster need not scan them all.
 """
 
-import time
-import uuid
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -22,20 +16,18 @@ from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import find_record
 from hospital_lakehouse.errors import FILE_FAULTS, REFUSALS, BrokenInvariantError, ContractError
-from hospital_lakehouse.intake.archive import Admission, admissions
+from hospital_lakehouse.intake.archive import ArchivedFile, archived_files
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import identity
 
 ATTEMPTS = "hospital/offers"
 REFUSED = "hospital/refusals"
 REMOVED = "hospital/removed"
-NOTICES = "hospital/notices"
-NOTICES_LISTED = 200
 RECORD_FORMAT = 1
 
 
 class Attempt(msgspec.Struct, frozen=True):
-    admission: Admission
+    archived: ArchivedFile = msgspec.field(name="admission")
     replaces: bool = False
     restores: bool = False
     format: int = RECORD_FORMAT
@@ -59,19 +51,19 @@ class Refusal(msgspec.Struct, frozen=True):
         as_text = [{name: str(cell) for name, cell in row.items()} for row in rows]
         return cls(str(error), as_text, source_file_id, terms)
 
-    def would_repeat(self, admission: Admission, options: LoadOptions) -> bool:
-        return self.terms == _terms(admission, options)
+    def would_repeat(self, archived: ArchivedFile, options: LoadOptions) -> bool:
+        return self.terms == _terms(archived, options)
 
 
 @contextmanager
-def recorded_attempt(lake: Lake, admission: Admission, options: LoadOptions) -> Iterator[None]:
+def recorded_attempt(lake: Lake, archived: ArchivedFile, options: LoadOptions) -> Iterator[None]:
     """Record the attempt, so that a retry finds it after a crash, and then how the block ends."""
-    publisher_id, digest = admission.publisher_id, admission.source_file_id
-    record_attempt(lake, Attempt(admission, options.replaces, options.restores))
+    publisher_id, digest = archived.publisher_id, archived.source_file_id
+    record_attempt(lake, Attempt(archived, options.replaces, options.restores))
     try:
         yield
     except REFUSALS as error:
-        terms = _terms(admission, options) if isinstance(error, FILE_FAULTS) else ""
+        terms = _terms(archived, options) if isinstance(error, FILE_FAULTS) else ""
         refusal = Refusal.of(error, digest, terms)
         with suppress(CatalogError):  # A full disk must not hide why the file was refused.
             lake.storage.write(_key(REFUSED, publisher_id), msgspec.json.encode(refusal))
@@ -81,7 +73,7 @@ def recorded_attempt(lake: Lake, admission: Admission, options: LoadOptions) -> 
 
 
 def record_attempt(lake: Lake, attempt: Attempt) -> None:
-    key = _key(ATTEMPTS, attempt.admission.publisher_id)
+    key = _key(ATTEMPTS, attempt.archived.publisher_id)
     if find_record(lake.storage, key, Attempt, RECORD_FORMAT) != attempt:
         lake.storage.write(key, msgspec.json.encode(attempt))
 
@@ -91,7 +83,9 @@ def last_attempt(lake: Lake, publisher_id: str) -> Attempt | None:
     if attempt := find_record(lake.storage, _key(ATTEMPTS, publisher_id), Attempt, RECORD_FORMAT):
         return attempt
     removed = removed_files(lake, publisher_id)
-    kept = [each for each in admissions(lake, publisher_id) if each.source_file_id not in removed]
+    kept = [
+        each for each in archived_files(lake, publisher_id) if each.source_file_id not in removed
+    ]
     return Attempt(kept[-1]) if kept else None
 
 
@@ -109,14 +103,14 @@ def standing_refusals(lake: Lake) -> dict[str, Refusal | None]:
     return {name: standing_refusal(lake, name) for name in names}
 
 
-def withdraw(lake: Lake, admission: Admission, content_sha256: str | None) -> None:
+def withdraw(lake: Lake, archived: ArchivedFile, content_sha256: str | None) -> None:
     """Mark a file as removed, so that no schedule or retry loads it again. The user still can."""
-    publisher_id, digest = admission.publisher_id, admission.source_file_id
+    publisher_id, digest = archived.publisher_id, archived.source_file_id
     lake.storage.create(_removed_key(publisher_id, digest), (content_sha256 or digest).encode())
     attempt, refusal = last_attempt(lake, publisher_id), standing_refusal(lake, publisher_id)
     if refusal and refusal.source_file_id == digest:
         lake.storage.delete([_key(REFUSED, publisher_id)])
-    if attempt and attempt.admission.source_file_id == digest:
+    if attempt and attempt.archived.source_file_id == digest:
         lake.storage.delete([_key(ATTEMPTS, publisher_id)])
 
 
@@ -135,32 +129,8 @@ def forget_attempts(lake: Lake, publisher_id: str) -> None:
     lake.storage.delete([*removed, _key(REFUSED, publisher_id), _key(ATTEMPTS, publisher_id)])
 
 
-@contextmanager
-def announcing(lake: Lake, publisher_id: str, wanted: bool) -> Iterator[None]:
-    """Leave a notice however the block ends."""
-    try:
-        yield
-    finally:
-        if wanted:
-            leave_notice(lake, publisher_id)
-
-
-def leave_notice(lake: Lake, publisher_id: str) -> None:
-    # A full disk must not make a committed load look failed, nor hide why a file was refused.
-    with suppress(CatalogError):
-        lake.storage.write(f"{NOTICES}/{publisher_id}/{time.time_ns()}-{uuid.uuid4().hex[:8]}", b"")
-
-
-def waiting_notices(lake: Lake) -> dict[str, list[str]]:
-    """The keys of some publishers' notices, oldest first. The reader deletes those it has shown."""
-    waiting = defaultdict(list)
-    for key in sorted(file.key for file in islice(lake.storage.list(NOTICES), NOTICES_LISTED)):
-        waiting[key.split("/")[-2]].append(key)
-    return waiting
-
-
-def _terms(admission: Admission, options: LoadOptions) -> str:
-    return f"{identity.run_id(admission, options)} {options.max_rejected}"
+def _terms(archived: ArchivedFile, options: LoadOptions) -> str:
+    return f"{identity.run_id(archived, options)} {options.max_rejected}"
 
 
 def _key(folder: str, publisher_id: str) -> str:

@@ -5,7 +5,7 @@ from datetime import date
 from functools import cache
 
 from catalog_layout.storage.versioned import json_digest
-from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.intake.archive import ArchivedFile
 from hospital_lakehouse.models.declarations import Model, macros, models
 from hospital_lakehouse.models.findings import finding_kinds
 from hospital_lakehouse.options import LoadOptions
@@ -20,10 +20,10 @@ _SQL_TOKEN = re.compile(r"""('[^']*'|"[^"]*")|--.*|/\*(?s:.*?)\*/|(\w+|\S)""")
 _SETTINGS = ("scope", "stated", "parent", "key", "ordinal")
 
 
-def run_id(admission: Admission, options: LoadOptions, repeat: int = 0) -> str:
+def run_id(archived: ArchivedFile, options: LoadOptions, repeat: int = 0) -> str:
     """`repeat` tells a run from earlier ones on the same terms, as when a file comes back."""
-    source = [admission.publisher_id, admission.source_file_id, options.encoding]
-    terms = [PIPELINE_VERSION, source, as_of(admission, options), transformation_fingerprint()]
+    source = [archived.publisher_id, archived.source_file_id, options.encoding]
+    terms = [PIPELINE_VERSION, source, as_of(archived, options), transformation_fingerprint()]
     return json_digest([terms, repeat])
 
 
@@ -32,14 +32,14 @@ def is_outdated(run: Run) -> bool:
     return run.transformation_fingerprint != transformation_fingerprint()
 
 
-def as_of(admission: Admission, options: LoadOptions) -> date:
+def as_of(archived: ArchivedFile, options: LoadOptions) -> date:
     """Not today by default, or a daily schedule would rebuild every file."""
-    return options.as_of or admission.admitted_at.date()
+    return options.as_of or archived.admitted_at.date()
 
 
-def key_prefix(admission: Admission) -> str:
+def key_prefix(archived: ArchivedFile) -> str:
     """What the keys of a file's rows begin with. A rebuild keeps it."""
-    return json_digest([admission.publisher_id, admission.source_file_id])[:16]
+    return json_digest([archived.publisher_id, archived.source_file_id])[:16]
 
 
 @cache

@@ -13,7 +13,7 @@ from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table
 from catalog_layout.storage.versioned import require_known_format
 from hospital_lakehouse.errors import TooManyRejectedError
-from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.intake.archive import ArchivedFile
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, models
 from hospital_lakehouse.models.findings import Finding
 from hospital_lakehouse.readers.envelope import Envelope
@@ -122,7 +122,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     pipeline_version: int = PIPELINE_VERSION
     run: Run
     inspection_fingerprint: str
-    admission: Admission
+    archived: ArchivedFile = msgspec.field(name="admission")
     source: Artifact
     artifacts: dict[str, Artifact]
     envelope: Envelope

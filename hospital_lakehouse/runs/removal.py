@@ -12,12 +12,12 @@ from typing import Literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, HospitalError
 from hospital_lakehouse.intake import archive
-from hospital_lakehouse.intake.archive import Admission
-from hospital_lakehouse.runs import attempts
+from hospital_lakehouse.intake.archive import ArchivedFile
+from hospital_lakehouse.runs import attempts, outbox
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
+from hospital_lakehouse.runs.incoming import content_sha256, first_copy, unpacked_sha256
 from hospital_lakehouse.runs.publication import publisher_lock, remove_run, unregistered_runs
 from hospital_lakehouse.runs.retention import Removal, record_removal
-from hospital_lakehouse.runs.series import content_sha256, first_copy, unpacked_sha256
 from source_files.digests import read_sha256
 
 SHORTEST_DIGEST = 8
@@ -29,7 +29,7 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
     `file` is a file's name, the start of its digest or of a run's id, or the path of a copy.
     """
     with publisher_lock(lake, publisher_id):
-        files = archive.admissions(lake, publisher_id)
+        files = archive.archived_files(lake, publisher_id)
         runs = registered_runs(lake.catalog, [publisher_id])
         runs += [run for run, _ in unregistered_runs(lake, publisher_id, runs)]
         if file is not None:
@@ -46,17 +46,17 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
             _remove_publisher(lake, publisher_id, runs)
         else:
             _remove_file(lake, files[0], runs)
-    attempts.leave_notice(lake, publisher_id)
+    outbox.notify(lake, publisher_id)
     return list(plan)
 
 
 def _plan(
-    files: list[Admission], runs: list[Run], status: Literal["due", "removed"]
+    files: list[ArchivedFile], runs: list[Run], status: Literal["due", "removed"]
 ) -> dict[Removal, datetime]:
     """Each removal, and when its run or file was made."""
     names = {each.source_file_id: each.name for each in files}
 
-    def removal(subject: Run | Admission, run_id: str | None) -> Removal:
+    def removal(subject: Run | ArchivedFile, run_id: str | None) -> Removal:
         return Removal(
             publisher_id=subject.publisher_id,
             run_id=run_id,
@@ -80,21 +80,21 @@ def _remove_publisher(lake: Lake, publisher_id: str, runs: list[Run]) -> None:
     archive.forget_publisher(lake, publisher_id)
 
 
-def _remove_file(lake: Lake, admission: Admission, runs: list[Run]) -> None:
-    publisher_id = admission.publisher_id
-    attempts.withdraw(lake, admission, content_sha256(lake, runs[-1]) if runs else None)
+def _remove_file(lake: Lake, archived: ArchivedFile, runs: list[Run]) -> None:
+    publisher_id = archived.publisher_id
+    attempts.withdraw(lake, archived, content_sha256(lake, runs[-1]) if runs else None)
     for run in runs:
         remove_run(lake, run)
     remaining = current(registered_runs(lake.catalog, [publisher_id])).get(publisher_id)
     if remaining and not attempts.standing_refusal(lake, publisher_id):
         # Or a retry would go back to some earlier file that was refused.
-        shown = archive.find_admission(lake, publisher_id, remaining.source_file_id)
+        shown = archive.find_archived(lake, publisher_id, remaining.source_file_id)
         attempts.record_attempt(lake, attempts.Attempt(shown))
 
 
 def _chosen(
-    lake: Lake, publisher_id: str, file: str, files: list[Admission], runs: list[Run]
-) -> Admission:
+    lake: Lake, publisher_id: str, file: str, files: list[ArchivedFile], runs: list[Run]
+) -> ArchivedFile:
     digests = {each.source_file_id: each.source_file_id for each in files}
     digests |= {run.run_id: run.source_file_id for run in runs}
     prefixes = [file] if len(file) >= SHORTEST_DIGEST else []

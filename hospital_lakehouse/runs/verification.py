@@ -10,7 +10,7 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.local import LocalStorage
 from hospital_lakehouse.errors import DamagedRunError
-from hospital_lakehouse.intake.archive import Admission, find_lookalike
+from hospital_lakehouse.intake.archive import ArchivedFile, find_lookalike
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import Run, manifest_key, registered_digest
@@ -31,7 +31,7 @@ def verify(lake: Lake, run: Run, verified: Collection[Artifact] = ()) -> StoredM
     manifest = stored.manifest
     for artifact, problem in _problems(lake, manifest, verified).items():
         if problem and artifact == manifest.source:
-            raise _damaged_source(lake, manifest.admission, problem)
+            raise _damaged_source(lake, manifest.archived, problem)
         if problem:
             raise _damaged(lake, run, artifact.path, problem)
     return stored
@@ -75,22 +75,22 @@ def read_manifest(lake: Lake, run: Run) -> StoredManifest:
 
 
 @contextmanager
-def verified_source(lake: Lake, admission: Admission, scratch: Path) -> Iterator[Path]:
+def verified_source(lake: Lake, archived: ArchivedFile, scratch: Path) -> Iterator[Path]:
     """A path at which to read the archived bytes, which are hashed again in the meantime.
 
     If they have changed, the block fails for that reason, however else it would have ended.
     """
     try:
-        path = lake.storage.local_path(admission.archive_key, scratch)
+        path = lake.storage.local_path(archived.archive_key, scratch)
     except MissingFileError:
-        raise _damaged_source(lake, admission, MISSING) from None
+        raise _damaged_source(lake, archived, MISSING) from None
     with ThreadPoolExecutor(1) as pool:
         digest = pool.submit(sha256_of, path)
         try:
             yield path
         finally:
-            if digest.result() != admission.source_file_id:
-                raise _damaged_source(lake, admission, CHANGED)
+            if digest.result() != archived.source_file_id:
+                raise _damaged_source(lake, archived, CHANGED)
 
 
 def _problems(
@@ -120,9 +120,9 @@ def _damaged(lake: Lake, run: Run, key: str, problem: str) -> DamagedRunError:
     )
 
 
-def _damaged_source(lake: Lake, admission: Admission, problem: str) -> DamagedRunError:
+def _damaged_source(lake: Lake, archived: ArchivedFile, problem: str) -> DamagedRunError:
     return DamagedRunError(
-        f"The archived source {lake.storage.uri(admission.archive_key)} {problem}, so no run can "
-        f"be rebuilt from the archive. Restore it from the original {admission.name}: "
-        f"civiclake hospital ingest FILE --publisher {admission.publisher_id} --repair"
+        f"The archived source {lake.storage.uri(archived.archive_key)} {problem}, so no run can "
+        f"be rebuilt from the archive. Restore it from the original {archived.name}: "
+        f"civiclake hospital ingest FILE --publisher {archived.publisher_id} --repair"
     )

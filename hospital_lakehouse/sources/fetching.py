@@ -9,13 +9,18 @@ import msgspec
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import FILE_FAULTS, REFUSALS, HospitalError, UnreadableFileError
 from hospital_lakehouse.ingest import LoadResult, load
-from hospital_lakehouse.intake.archive import Admission, admit_snapshot, find_admission, is_admitted
+from hospital_lakehouse.intake.archive import (
+    ArchivedFile,
+    admit_snapshot,
+    find_archived,
+    is_archived,
+)
 from hospital_lakehouse.intake.publishers import is_web_url
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
 from hospital_lakehouse.runs.attempts import Refusal, standing_refusal
 from hospital_lakehouse.runs.catalog import registered_runs
-from hospital_lakehouse.runs.series import first_copy
+from hospital_lakehouse.runs.incoming import first_copy
 from hospital_lakehouse.sources.discovery import Location, relisted
 from hospital_lakehouse.sources.links import Link
 from hospital_lakehouse.sources.url_state import Copy, UrlState, changing_state
@@ -44,7 +49,7 @@ def fetch(
     honour_robots: bool = False,
     read_index: ReadIndex | None = None,
     progress: ByteProgress | None = None,
-) -> Admission:
+) -> ArchivedFile:
     """Ask for the file, on condition that it has changed. A failure is recorded, and raised.
 
     With `read_index`, a link that a site listed is first looked up there again.
@@ -54,7 +59,7 @@ def fetch(
     publisher_id = link.publisher_id
     with changing_state(lake, publisher_id, link.url) as state, lake.scratch() as scratch:
         copy = state.copy
-        has_copy = copy and not repair and is_admitted(lake, publisher_id, copy.source_file_id)
+        has_copy = copy and not repair and is_archived(lake, publisher_id, copy.source_file_id)
         try:
             url = _listed_url(link, state, read_index) if read_index and link.site else link.url
             state.url = without_credentials(url)
@@ -74,39 +79,43 @@ def fetch(
             raise HospitalError(state.failure) from None
         state.failure = None
     assert state.copy, "only a conditional request is answered with no file"
-    return find_admission(lake, publisher_id, state.copy.source_file_id)
+    return find_archived(lake, publisher_id, state.copy.source_file_id)
 
 
-def load_fetched(lake: Lake, link: Link, admission: Admission, options: LoadOptions) -> LoadResult:
+def load_fetched(
+    lake: Lake, link: Link, archived: ArchivedFile, options: LoadOptions
+) -> LoadResult:
     """Load what `fetch` gave. If the URL has gone back to an earlier file, that becomes current."""
     with changing_state(lake, link.publisher_id, link.url) as state:
-        copy = _copy_of(state, admission)
-        if copy and (copy.has_returned or not _has_run(lake, admission)):
+        copy = _copy_of(state, archived)
+        if copy and (copy.has_returned or not _has_run(lake, archived)):
             copy.loads_begun, copy.refusal = copy.loads_begun + 1, None
     try:
-        result = load(lake, admission, replace(options, restores=bool(copy and copy.has_returned)))
+        result = load(lake, archived, replace(options, restores=bool(copy and copy.has_returned)))
     except FILE_FAULTS:
-        _record_outcome(lake, link, admission, standing_refusal(lake, link.publisher_id))
+        _record_outcome(lake, link, archived, standing_refusal(lake, link.publisher_id))
         raise
-    _record_outcome(lake, link, admission, None)
+    _record_outcome(lake, link, archived, None)
     return result
 
 
-def _record_outcome(lake: Lake, link: Link, admission: Admission, refusal: Refusal | None) -> None:
+def _record_outcome(
+    lake: Lake, link: Link, archived: ArchivedFile, refusal: Refusal | None
+) -> None:
     with changing_state(lake, link.publisher_id, link.url) as state:
-        if copy := _copy_of(state, admission):
+        if copy := _copy_of(state, archived):
             copy.refusal, copy.has_returned = refusal, copy.has_returned and refusal is not None
 
 
-def _copy_of(state: UrlState, admission: Admission) -> Copy | None:
+def _copy_of(state: UrlState, archived: ArchivedFile) -> Copy | None:
     """None if another process has meanwhile fetched another file."""
-    is_same = state.copy and state.copy.source_file_id == admission.source_file_id
+    is_same = state.copy and state.copy.source_file_id == archived.source_file_id
     return state.copy if is_same else None
 
 
-def _has_run(lake: Lake, admission: Admission) -> bool:
-    runs = registered_runs(lake.catalog, [admission.publisher_id])
-    return any(run.source_file_id == admission.source_file_id for run in runs)
+def _has_run(lake: Lake, archived: ArchivedFile) -> bool:
+    runs = registered_runs(lake.catalog, [archived.publisher_id])
+    return any(run.source_file_id == archived.source_file_id for run in runs)
 
 
 def _listed_url(link: Link, state: UrlState, read_index: ReadIndex) -> str:
@@ -149,11 +158,11 @@ def _archived(
     admitted = admit_snapshot(
         lake, download.path, download.sha256, publisher_id, state.url, repair=repair
     )
-    admission = first_copy(lake, admitted)
-    if same := _copy_of(state, admission):
+    archived = first_copy(lake, admitted)
+    if same := _copy_of(state, archived):
         return msgspec.structs.replace(same, validators=download.validators)
-    has_returned = state.copy is not None and _has_run(lake, admission)
-    return Copy(admission.source_file_id, download.validators, has_returned)
+    has_returned = state.copy is not None and _has_run(lake, archived)
+    return Copy(archived.source_file_id, download.validators, has_returned)
 
 
 def _require_file(download: Download, name: str) -> None:

@@ -13,7 +13,7 @@ from multiprocessing.pool import ThreadPool
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS
-from hospital_lakehouse.intake.archive import Admission
+from hospital_lakehouse.intake.archive import ArchivedFile
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs.attempts import was_removed
 from hospital_lakehouse.runs.catalog import history, registered_runs
@@ -34,7 +34,7 @@ class _Waiting:
     """A downloaded file that is yet to be loaded."""
 
     link: Link
-    admission: Admission
+    archived: ArchivedFile
     options: LoadOptions
     loads_begun: int
 
@@ -101,30 +101,30 @@ def _ask(
 ) -> FetchResult | _Waiting:
     try:
         honour_robots = not link.ignore_robots
-        admission = fetch(lake, downloader, link, honour_robots=honour_robots, read_index=indexes)
+        archived = fetch(lake, downloader, link, honour_robots=honour_robots, read_index=indexes)
         options = options_of(link.publisher_id)
         copy = read_state(lake, link.publisher_id, link.url).copy
-        if not (copy and copy.has_returned) and _was_loaded_or_removed(lake, admission, options):
+        if not (copy and copy.has_returned) and _was_loaded_or_removed(lake, archived, options):
             return _result(lake, link, LinkStatus.UNCHANGED)
     except Exception as error:
         return _result(lake, link, LinkStatus.DOWNLOAD_FAILED, _problem(link, error))
-    if copy and copy.refusal and copy.refusal.would_repeat(admission, options):
+    if copy and copy.refusal and copy.refusal.would_repeat(archived, options):
         return _result(lake, link, LinkStatus.LOAD_FAILED, copy.refusal.message)
-    return _Waiting(link, admission, options, copy.loads_begun if copy else 0)
+    return _Waiting(link, archived, options, copy.loads_begun if copy else 0)
 
 
-def _was_loaded_or_removed(lake: Lake, admission: Admission, options: LoadOptions) -> bool:
+def _was_loaded_or_removed(lake: Lake, archived: ArchivedFile, options: LoadOptions) -> bool:
     """The catalog decides this, and not the server: a 304 may follow a load that crashed."""
     return any(
-        run.source_file_id == admission.source_file_id
+        run.source_file_id == archived.source_file_id
         and options.encoding in (None, run.stated_encoding)
-        for run in history(registered_runs(lake.catalog, [admission.publisher_id]))
-    ) or was_removed(lake, admission.publisher_id, admission.source_file_id)
+        for run in history(registered_runs(lake.catalog, [archived.publisher_id]))
+    ) or was_removed(lake, archived.publisher_id, archived.source_file_id)
 
 
 def _load(lake: Lake, file: _Waiting) -> FetchResult:
     try:
-        load_fetched(lake, file.link, file.admission, file.options)
+        load_fetched(lake, file.link, file.archived, file.options)
     except Exception as error:
         return _result(lake, file.link, LinkStatus.LOAD_FAILED, _problem(file.link, error))
     return _result(lake, file.link, LinkStatus.LOADED)

@@ -1,19 +1,17 @@
 """What is known of a publisher's URL. It is kept in the lake, so that any machine can ask next."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
-from typing import Any
 
 import msgspec
 
 from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import find_record
 from hospital_lakehouse.intake.archive import URL_STATES
-from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
-from hospital_lakehouse.runs.attempts import Refusal, leave_notice
-from hospital_lakehouse.runs.overview import PublisherRow, overview
+from hospital_lakehouse.intake.publishers import checked_publisher
+from hospital_lakehouse.runs import outbox
+from hospital_lakehouse.runs.attempts import Refusal
 from source_files.download.credentials import without_credentials
 from source_files.download.request import Validators
 
@@ -66,22 +64,7 @@ def changing_state(lake: Lake, publisher_id: str, url: str) -> Iterator[UrlState
             if msgspec.json.encode(state) != before:
                 lake.storage.write(key, msgspec.json.encode(state))
             if _reported(state) != reported:
-                leave_notice(lake, publisher_id)
-
-
-def list_publishers(lake: Lake, recorded: Mapping[str, Publisher]) -> list[dict[str, Any]]:
-    """Each publisher in the lake or the settings, with its URL, and all its problems in one."""
-    rows = {name: PublisherRow(name) for name in recorded}
-    rows |= {row.publisher_id: row for row in overview(lake)}
-    records = []
-    for name, row in sorted(rows.items()):
-        url, problems = recorded.get(name, Publisher()).url, [row.problem]
-        if url:
-            state = read_state(lake, name, url)
-            url, problems = state.url, [state.failure, row.problem, state.index_failure]
-        problem = "\n".join(filter(None, problems)) or None
-        records.append(asdict(row) | {"url": url, "problem": problem})
-    return records
+                outbox.notify(lake, publisher_id)
 
 
 def _reported(state: UrlState) -> tuple[str | None, ...]:

@@ -49,7 +49,7 @@ def findings(
         print_text("An error breaks a CMS rule. For the details: civiclake hospital findings ID")
         return
     for name, manifest in manifests.items():
-        print_text(f"\n{name}: {manifest.admission.name}")
+        print_text(f"\n{name}: {manifest.archived.name}")
         for finding in manifest.inspection:
             _print_details(finding)
 

@@ -47,14 +47,14 @@ def ingest(
     publisher: Annotated[
         str | None,
         typer.Option(
-            help="Your id for this hospital's series of files. In a folder, it is by default "
-            "each file's name, or that of its subfolder."
+            help="Your id for this hospital. In a folder, it is by default each file's name, or "
+            "that of its subfolder."
         ),
     ] = None,
     as_of: Annotated[
         datetime | None,
         typer.Option(
-            formats=["%Y-%m-%d"], help="Judge freshness on this day, not the day of admission."
+            formats=["%Y-%m-%d"], help="Judge freshness on this day, not on the day it arrived."
         ),
     ] = None,
     max_rejected: MaxRejected = None,
@@ -151,8 +151,8 @@ def _download(
         Downloader(fetching.ON_REQUEST) as downloader,
         progress("Downloading", in_bytes=True) as report,
     ):
-        admission = fetching.fetch(lake, downloader, link, repair=repair, progress=report)
-    return partial(fetching.load_fetched, lake, link, admission)
+        archived = fetching.fetch(lake, downloader, link, repair=repair, progress=report)
+    return partial(fetching.load_fetched, lake, link, archived)
 
 
 def _record(lake: Lake, result: LoadResult) -> dict[str, object]:

@@ -21,8 +21,8 @@ from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from hospital_lakehouse.intake.archive import publisher_ids, require_distinct_ids
 from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
-from hospital_lakehouse.sources import url_state
 from hospital_lakehouse.sources.links import links_of
+from hospital_lakehouse.status import overview
 from source_files.download.credentials import without_credentials
 
 Publishers = Annotated[
@@ -142,9 +142,9 @@ def list_publishers(as_json: JsonOption = False) -> None:
     """List the publishers, each with its current file, and any problem with its files or URL."""
     home = Home.from_environment()
     with home.lake() as lake:
-        records = url_state.list_publishers(lake, home.settings.hospitals)
+        rows = overview(lake, home.settings.hospitals)
     shown = ["publisher_id", "period", "url", "problem"]
-    print_records(records, shown, as_json, "No publishers yet.")
+    print_records(list(map(msgspec.structs.asdict, rows)), shown, as_json, "No publishers yet.")
 
 
 def fail_on(problems: Mapping[str, str]) -> None:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from catalog_layout.lake import Lake
 from catalog_layout.storage.locks import file_lock
 from hospital_lakehouse.errors import HospitalError
-from hospital_lakehouse.intake.archive import Admission, admit
+from hospital_lakehouse.intake.archive import ArchivedFile, admit
 from hospital_lakehouse.intake.inbox.watch import LOADING, REFUSED, is_at_rest, signature
 
 _RECEIPT = ".archived"
@@ -43,7 +43,7 @@ class TakenFile:
             return digest if archived == signature(self.path) and len(digest) == 64 else None
         return None
 
-    def archive(self, lake: Lake) -> Admission:
+    def archive(self, lake: Lake) -> ArchivedFile:
         if self.path.parent == self.folder:
             raise HospitalError(
                 f"{self.path.name} is in no publisher's folder. Put it in hospital/<publisher>/."
@@ -53,9 +53,9 @@ class TakenFile:
         if not os.access(self.path, os.R_OK):
             raise HospitalError(f"{self.path.name} cannot be read by the user who runs civiclake.")
         before = signature(self.path)
-        admission = admit(lake, self.path, self.publisher_id)
-        (self.folder / _RECEIPT).write_text(f"{before} {admission.source_file_id}")
-        return admission
+        archived = admit(lake, self.path, self.publisher_id)
+        (self.folder / _RECEIPT).write_text(f"{before} {archived.source_file_id}")
+        return archived
 
     def release(self) -> None:
         """Delete the loaded file, unless a writer has come back to it."""

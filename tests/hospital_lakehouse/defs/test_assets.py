@@ -9,7 +9,7 @@ from hospital_lakehouse.defs.loads import hospital_models
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.archive import admit
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.runs.attempts import waiting_notices
+from hospital_lakehouse.runs import outbox
 from tests.asset_checks import execute_all, rows_of
 from tests.hospital_lakehouse.defs.samples import NEWER, OLDER, ONE_BAD_RATE, OTHER, drop, files_in
 
@@ -59,7 +59,7 @@ def test_with_no_config_a_run_takes_the_inbox_and_later_repairs_from_the_archive
     assert hospitals.sql(RATES) == [(rates[ROWS],)] == [(27,)]
     assert files_in(hospitals.inbox) == []
     with hospitals.home.lake() as lake:
-        assert not waiting_notices(lake)
+        assert not outbox.pending(lake)
 
     (hospitals.home.path / rates["path"]).write_bytes(b"damaged")
     hospitals.load("plain", assets=["stg_payer_rate"])

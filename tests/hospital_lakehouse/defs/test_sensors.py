@@ -22,7 +22,7 @@ from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, REGISTRATION
 from hospital_lakehouse.defs.models import PROFILE
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.inbox import loading
-from hospital_lakehouse.runs.attempts import waiting_notices
+from hospital_lakehouse.runs import outbox
 from tests.asset_checks import execute_all, rows_of
 from tests.hospital_lakehouse.defs.samples import NEWER, OTHER, drop, files_in
 
@@ -51,7 +51,7 @@ def test_each_dropped_file_gets_one_run_and_a_refused_one_is_kept(hospitals):
     assert files_in(hospitals.inbox) == [why.name, "page.json"]
 
     with hospitals.home.lake() as lake:
-        assert not waiting_notices(lake)
+        assert not outbox.pending(lake)
 
 
 def test_a_slow_archive_outlasts_its_tick_and_the_worker_needs_no_inbox(hospitals, monkeypatch):
@@ -93,7 +93,7 @@ def test_loads_made_outside_dagster_are_shown_once_with_their_checks(alone):
     assert rates["dagster/partition_row_count"] == 27
     assert hospitals.check("stg_payer_rate", "contracts", "typed").passed
     with hospitals.home.lake() as lake:
-        assert not waiting_notices(lake)
+        assert not outbox.pending(lake)
 
     with pytest.raises(REFUSALS):
         hospitals.ingest(OTHER, "typed")

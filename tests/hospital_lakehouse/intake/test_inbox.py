@@ -8,7 +8,7 @@ import pytest
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
-from hospital_lakehouse.intake.archive import admissions
+from hospital_lakehouse.intake.archive import archived_files
 from hospital_lakehouse.intake.inbox import watch
 from hospital_lakehouse.intake.inbox.loading import archive_all, idle_files, take
 from hospital_lakehouse.intake.inbox.watch import Watch, wait_for_file
@@ -124,7 +124,7 @@ def test_a_file_that_changed_after_it_was_archived_is_kept_and_archived_again(la
     age(taken.path)
     taken.release()
     archive_all(lake, inbox)
-    assert taken.source_file_id == admissions(lake, "alder")[1].source_file_id
+    assert taken.source_file_id == archived_files(lake, "alder")[1].source_file_id
     taken.release()
     assert files_in(inbox) == []
 
@@ -181,6 +181,6 @@ def test_a_killed_taker_loses_nothing(lake, inbox, tmp_path, step):
     for file in after_two_looks(inbox):
         take_and_archive(lake, inbox, file)
     archive_all(lake, inbox)
-    [taken], [admission] = idle_files(inbox), admissions(lake, "alder")
-    assert taken.source_file_id == admission.source_file_id
-    assert lake.storage.read(admission.archive_key) == NEWER.read_bytes()
+    [taken], [archived] = idle_files(inbox), archived_files(lake, "alder")
+    assert taken.source_file_id == archived.source_file_id
+    assert lake.storage.read(archived.archive_key) == NEWER.read_bytes()

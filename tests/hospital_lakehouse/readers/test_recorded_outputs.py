@@ -76,7 +76,7 @@ def outputs(load, name, content):
         stored = pq.ParquetFile(load.lake.storage.uri(artifact.path))
         columns = [column for column in stored.schema_arrow.names if column not in VARYING]
         text = "\n".join(sorted(map(repr, stored.read(columns).to_pylist())))
-        text = text.replace(key_prefix(manifest.admission), "")
+        text = text.replace(key_prefix(manifest.archived), "")
         digests[model] = hashlib.sha256(text.encode()).hexdigest()[:8]
     return digests
 

@@ -9,9 +9,9 @@ from hospital_lakehouse.errors import TooManyRejectedError
 from hospital_lakehouse.ingest import DEFAULTS, rebuild, refresh
 from hospital_lakehouse.intake.inbox import loading
 from hospital_lakehouse.runs.attempts import standing_refusal, was_removed
-from hospital_lakehouse.runs.overview import overview, publishers
+from hospital_lakehouse.runs.incoming import first_copy
 from hospital_lakehouse.runs.removal import remove
-from hospital_lakehouse.runs.series import first_copy
+from hospital_lakehouse.status import overview, publishers
 from tests.hospital_lakehouse.price_files import as_json, group, hospital, item, rate
 
 CURRENT = "SELECT dollar_amount FROM hospital.mart_segmented_dollar_rate"
@@ -23,7 +23,7 @@ def priced(*dollars, month=1):
 
 
 def problems(load):
-    return [row.problem for row in overview(load.lake)]
+    return [row.problem for row in overview(load.lake, {})]
 
 
 def test_a_refusal_stands_through_a_rebuild_until_a_later_file_loads(load):
@@ -34,7 +34,7 @@ def test_a_refusal_stands_through_a_rebuild_until_a_later_file_loads(load):
         refresh(load.lake, "linden")
     assert problems(load) == [message]
     load(priced(3, month=3))
-    [row] = overview(load.lake)
+    [row] = overview(load.lake, {})
     assert (row.hospital_name, row.rates, row.problem) == ("Linden Hospital", 1, None)
 
 
@@ -76,13 +76,13 @@ def test_removing_a_refused_file_ends_its_refusal_and_no_retry_takes_it(load):
 
 def test_a_removed_file_is_known_however_it_is_packed_and_the_user_can_load_it_again(load):
     packed = gzip.compress(as_json(priced(1)), mtime=1)
-    admission = load(packed).manifest.admission
-    remove(load.lake, "linden", admission.source_file_id[:8], apply=True)
-    assert was_removed(load.lake, "linden", admission.source_file_id)
+    archived = load(packed).manifest.archived
+    remove(load.lake, "linden", archived.source_file_id[:8], apply=True)
+    assert was_removed(load.lake, "linden", archived.source_file_id)
     assert refresh(load.lake, "linden") == []
-    again = load(priced(1)).manifest.admission
-    assert again == first_copy(load.lake, again) == admission
-    assert not was_removed(load.lake, "linden", admission.source_file_id)
+    again = load(priced(1)).manifest.archived
+    assert again == first_copy(load.lake, again) == archived
+    assert not was_removed(load.lake, "linden", archived.source_file_id)
 
 
 @pytest.mark.parametrize("repack", [bytes, gzip.compress])

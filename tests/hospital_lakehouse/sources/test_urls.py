@@ -142,8 +142,8 @@ def test_a_load_that_was_killed_is_not_forgotten(nursery, tmp_path, server, step
 def test_a_file_whose_load_broke_goes_last_and_stops_no_other(folder, server, monkeypatch):
     order = []
 
-    def broken(_lake, admission, _options):
-        order.append(admission.publisher_id)
+    def broken(_lake, archived, _options):
+        order.append(archived.publisher_id)
         raise RuntimeError
 
     monkeypatch.setattr(fetching, "load", broken)

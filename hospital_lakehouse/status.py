@@ -1,24 +1,25 @@
 """The status of publishers: a row for each of them, or the full state of one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
+import msgspec
+
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import DamagedRunError, HospitalError
-from hospital_lakehouse.intake.archive import Admission
-from hospital_lakehouse.intake.publishers import checked_publisher
+from hospital_lakehouse.intake.archive import ArchivedFile
+from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
 from hospital_lakehouse.runs import attempts
 from hospital_lakehouse.runs.attempts import Refusal
 from hospital_lakehouse.runs.catalog import Run, current, history, registered_runs
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.verification import read_manifest
+from hospital_lakehouse.sources.url_state import UrlState, read_state
 
-_NO_RATES = "No payer-specific rate was read from the current file."
 
-
-@dataclass(frozen=True)
-class PublisherRow:
-    """A publisher's current file, if it has one, and any refusal or lack of rates."""
+class PublisherRow(msgspec.Struct):
+    """A publisher's current file and URL, where it has them, and all its problems in one text."""
 
     publisher_id: str
     hospital_name: str | None = None
@@ -26,6 +27,7 @@ class PublisherRow:
     effective_date: date | None = None
     rates: int | None = None
     problem: str | None = None
+    url: str | None = None
 
 
 def publishers(lake: Lake) -> set[str]:
@@ -34,21 +36,28 @@ def publishers(lake: Lake) -> set[str]:
     return loaded | attempts.attempted_publishers(lake)
 
 
-def overview(lake: Lake) -> list[PublisherRow]:
-    """No manifest is read, so it is quick among thousands."""
+def overview(lake: Lake, recorded: Mapping[str, Publisher]) -> list[PublisherRow]:
+    """Each publisher in the lake or the settings. It reads no manifest, since there may be many."""
     runs, refusals = current(registered_runs(lake.catalog)), attempts.standing_refusals(lake)
-    names = sorted(runs.keys() | attempts.attempted_publishers(lake))
-    return [_row(name, runs.get(name), refusals.get(name)) for name in names]
+    urls = {name: read_state(lake, name, each.url) for name, each in recorded.items() if each.url}
+    names = sorted({*runs, *attempts.attempted_publishers(lake), *recorded})
+    return [_row(name, runs.get(name), refusals.get(name), urls.get(name)) for name in names]
 
 
-def _row(publisher_id: str, run: Run | None, refusal: Refusal | None) -> PublisherRow:
-    problem = refusal.message if refusal else None
-    if run is None:
-        return PublisherRow(publisher_id, problem=problem)
-    if run.rates == 0:
-        problem = "\n".join(filter(None, [problem, _NO_RATES]))
-    name = run.hospital_name or next(iter(run.locations), None)
-    return PublisherRow(publisher_id, name, run.period, run.effective_date, run.rates, problem)
+def _row(
+    publisher_id: str, run: Run | None, refusal: Refusal | None, url: UrlState | None
+) -> PublisherRow:
+    row = PublisherRow(publisher_id)
+    problems = [refusal.message if refusal else None]
+    if run:
+        row.hospital_name = run.hospital_name or next(iter(run.locations), None)
+        row.period, row.effective_date, row.rates = run.period, run.effective_date, run.rates
+        if run.rates == 0:
+            problems.append("No payer-specific rate was read from the current file.")
+    if url:
+        row.url, problems = url.url, [url.failure, *problems, url.index_failure]
+    row.problem = "\n".join(filter(None, problems)) or None
+    return row
 
 
 @dataclass
@@ -56,7 +65,7 @@ class PublisherState:
     publisher_id: str
     files: list[Run] = field(default_factory=list)
     """The run of each loaded file. The last is the current one."""
-    offered: Admission | None = None
+    offered: ArchivedFile | None = None
     refusal: Refusal | None = None
     manifest: Manifest | None = None
     """The current run's, unless there is none or it is damaged."""
@@ -69,7 +78,7 @@ def publisher_state(lake: Lake, publisher_id: str) -> PublisherState:
         state.files = history(registered_runs(lake.catalog, [checked_publisher(publisher_id)]))
         state.refusal = attempts.standing_refusal(lake, publisher_id)
         if attempt := attempts.last_attempt(lake, publisher_id):
-            state.offered = attempt.admission
+            state.offered = attempt.archived
         if state.files:
             state.manifest = read_manifest(lake, state.files[-1]).manifest
     except DamagedRunError as error:

@@ -1,7 +1,7 @@
-"""A publisher is one hospital's series of files. This decides where a file stands in it.
+"""What a file is to its publisher: a repeat, newer, older, or another hospital's.
 
-A file's standing is settled at its first load and stored in `hospital_file`, as `series` and
-`effective_date`. A rebuild keeps it, so any engine finds the current run by sorting on those.
+A file's place in the order is settled at its first load and stored in `hospital_file`, as `series`
+and `effective_date`. A rebuild keeps it, so any engine finds the current run by sorting on those.
 The same price file in another gzip or zip is no new file.
 """
 
@@ -18,7 +18,7 @@ from typing import NamedTuple
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, OtherHospitalError
-from hospital_lakehouse.intake.archive import Admission, find_admission
+from hospital_lakehouse.intake.archive import ArchivedFile, find_archived
 from hospital_lakehouse.models.declarations import canonical_key, models
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.envelope import Envelope
@@ -32,7 +32,7 @@ _STOP_WORDS = {"the", "inc", "llc", "lp", "ltd", "corp", "and"}
 _NUMBER_AND_ZIP_CODE = re.compile(r"(\d+)\b.*\b(\d{5})(?:-?\d{4})?\b", re.DOTALL)
 
 
-class Standing(NamedTuple):
+class Placement(NamedTuple):
     series: int
     effective_date: date
     date_doubt: str | None
@@ -45,7 +45,7 @@ class IncomingFile:
 
     lake: Lake
     runs: Sequence[Run]
-    admission: Admission
+    archived: ArchivedFile
     options: LoadOptions
 
     def reusable_run(self) -> Run | None:
@@ -60,7 +60,7 @@ class IncomingFile:
             if run.source_file_id == shown.source_file_id
             and (run.transformation_fingerprint, run.stated_encoding, run.series) == wanted
         ]
-        as_of = identity.as_of(self.admission, self.options)
+        as_of = identity.as_of(self.archived, self.options)
         reusable = [run for run in alike if run.as_of == as_of] if shown in alike else []
         return max(reusable, key=lambda run: run.built_at, default=None)
 
@@ -69,37 +69,37 @@ class IncomingFile:
         if damaged := self.reusable_run():
             return damaged.run_id
         taken = {run.run_id for run in self.runs}
-        ids = (identity.run_id(self.admission, self.options, repeat) for repeat in count())
+        ids = (identity.run_id(self.archived, self.options, repeat) for repeat in count())
         return next(run_id for run_id in ids if run_id not in taken)
 
-    def standing(self, envelope: Envelope) -> Standing:
-        """Where the file goes in the series. Raises if it is another hospital's."""
+    def placement(self, envelope: Envelope) -> Placement:
+        """Where the file goes among the publisher's others. Raises if it is another hospital's."""
         if earlier := self._latest_build:
             series = self._files[-1].series + 1 if self._must_displace_current else earlier.series
-            return Standing(series, earlier.effective_date, earlier.date_doubt)
-        effective_date = envelope.effective_date(self.admission.admitted_at.date())
-        doubt = self._doubt(envelope, self.admission.admitted_at.date(), envelope)
+            return Placement(series, earlier.effective_date, earlier.date_doubt)
+        effective_date = envelope.effective_date(self.archived.admitted_at.date())
+        doubt = self._doubt(envelope, self.archived.admitted_at.date(), envelope)
         if not self._files:
-            return Standing(0, effective_date, doubt)
+            return Placement(0, effective_date, doubt)
         if self.options.replaces:
-            return Standing(self._files[-1].series + 1, effective_date, doubt)
+            return Placement(self._files[-1].series + 1, effective_date, doubt)
         return self._against_current(envelope, effective_date, doubt)
 
-    def _against_current(self, envelope: Envelope, day: date, doubt: str | None) -> Standing:
+    def _against_current(self, envelope: Envelope, day: date, doubt: str | None) -> Placement:
         current = self._files[-1]
         stated = self._envelope_of(current)
-        _require_same_hospital(self.admission, envelope, stated)
-        arrived_later = self.admission.admitted_at > current.admitted_at
-        sorts_later = (current.series, day, self.admission.admitted_at) > current.recency
+        _require_same_hospital(self.archived, envelope, stated)
+        arrived_later = self.archived.admitted_at > current.admitted_at
+        sorts_later = (current.series, day, self.archived.admitted_at) > current.recency
         if arrived_later == sorts_later:
-            return Standing(current.series, day, doubt)
+            return Placement(current.series, day, doubt)
         if not doubt and (theirs := self._doubt(stated, current.admitted_at.date(), envelope)):
             doubt = f"in the file that was current, {theirs}"
         if not doubt:
-            return Standing(current.series, day, None)
+            return Placement(current.series, day, None)
         if arrived_later:
-            return Standing(current.series + 1, day, doubt)
-        return Standing(current.series, current.effective_date, doubt)
+            return Placement(current.series + 1, day, doubt)
+        return Placement(current.series, current.effective_date, doubt)
 
     def _doubt(self, stated: Envelope, admitted_on: date, arriving: Envelope) -> str | None:
         """Why the date in `stated` cannot be trusted to order the files, if it cannot."""
@@ -132,7 +132,7 @@ class IncomingFile:
 
     @cached_property
     def _latest_build(self) -> Run | None:
-        digest = self.admission.source_file_id
+        digest = self.archived.source_file_id
         return next((run for run in self._files if run.source_file_id == digest), None)
 
     @property
@@ -142,7 +142,7 @@ class IncomingFile:
         return is_wanted and self._latest_build is not self._files[-1]
 
 
-def _require_same_hospital(admission: Admission, new: Envelope, current: Envelope) -> None:
+def _require_same_hospital(archived: ArchivedFile, new: Envelope, current: Envelope) -> None:
     """Each identifier that both files state has a vote, and the locations break a tie.
 
     No one of them is enough: campuses share a licence, towns share a name, and owners change.
@@ -153,8 +153,8 @@ def _require_same_hospital(admission: Admission, new: Envelope, current: Envelop
     for_same, against = sum(agrees.values()), len(differing)
     if against > for_same or (against == for_same and "locations" in differing):
         raise OtherHospitalError(
-            f"{admission.name} is about {_described(new)}, but the current file of "
-            f"{admission.publisher_id} is about {_described(current)}. They differ in "
+            f"{archived.name} is about {_described(new)}, but the current file of "
+            f"{archived.publisher_id} is about {_described(current)}. They differ in "
             f"{', '.join(differing)}. Load it under a publisher of its own or, if it takes the "
             "place of that file, use --replace (`replace` in Dagster's run config)."
         )
@@ -193,19 +193,19 @@ def _described(envelope: Envelope) -> str:
     return f"{first!r} and {len(others)} other locations" if others else repr(first)
 
 
-def first_copy(lake: Lake, admission: Admission) -> Admission:
+def first_copy(lake: Lake, archived: ArchivedFile) -> ArchivedFile:
     """The loaded or removed file that unpacks to the same bytes, or else this one."""
-    publisher_id = admission.publisher_id
+    publisher_id = archived.publisher_id
     loaded = history(registered_runs(lake.catalog, [publisher_id]))
-    if any(run.source_file_id == admission.source_file_id for run in loaded):
-        return admission
+    if any(run.source_file_id == archived.source_file_id for run in loaded):
+        return archived
     known = {content: digest for digest, content in removed_files(lake, publisher_id).items()}
     known |= {content_sha256(lake, run): run.source_file_id for run in loaded}
     if known:
         with suppress(*REFUSALS, MissingFileError):  # The build will say what is wrong with it.
-            if digest := known.get(_archived_content_sha256(lake, admission)):
-                return find_admission(lake, publisher_id, digest)
-    return admission
+            if digest := known.get(_archived_content_sha256(lake, archived)):
+                return find_archived(lake, publisher_id, digest)
+    return archived
 
 
 def content_sha256(lake: Lake, run: Run) -> str:
@@ -228,10 +228,10 @@ def unpacked_sha256(path: Path, name: str) -> str:
     return find_price_file(path, name).sha256()
 
 
-def _archived_content_sha256(lake: Lake, admission: Admission) -> str:
-    with lake.storage.open(admission.archive_key) as stream:
+def _archived_content_sha256(lake: Lake, archived: ArchivedFile) -> str:
+    with lake.storage.open(archived.archive_key) as stream:
         if identify_head(stream.read(HEAD_BYTES)) not in (Format.GZIP, Format.ZIP):
-            return admission.source_file_id
+            return archived.source_file_id
     with lake.scratch() as scratch:
-        path = lake.storage.local_path(admission.archive_key, scratch)
-        return unpacked_sha256(path, admission.name)
+        path = lake.storage.local_path(archived.archive_key, scratch)
+        return unpacked_sha256(path, archived.name)
