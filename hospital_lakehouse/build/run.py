@@ -13,7 +13,6 @@ from hospital_lakehouse.build.engine import connect, open_engine
 from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
-from hospital_lakehouse.build.workers import model_batches, open_workers
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Extent, models
 from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.options import EngineSettings
@@ -35,7 +34,6 @@ def build_run(
     """The run's manifest, and each model's Parquet file."""
     started, thread_started = time.perf_counter(), time.thread_time()
     archived, options, inspection = incoming.archived, incoming.options, Inspection()
-    source = Artifact(archived.archive_key, archived.size_bytes, archived.source_file_id)
     file = find_price_file(path, archived.name)
     encoding = encoding_of(file, options.encoding, inspection)
     reader = reader_for(file, encoding, inspection, partial(connect, settings, scratch), scratch)
@@ -52,9 +50,8 @@ def build_run(
         modeller = Modeller(files, reader.places, inspection)
         create_rejection_table(connection)
 
-        with open_workers(settings.threads or 1, scratch) as workers:
-            for batches in reader.stages():
-                model_batches(batches, engine, modeller, workers, options.on_progress)
+        for stage in reader.stages():
+            engine.run_batches(stage, modeller.run, options.on_progress)
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)
         modeller.run(connection, Extent.FILE)
@@ -64,12 +61,13 @@ def build_run(
         summary.describe_file(connection, run, archived, envelope, encoding, modeller, rejections)
         modeller.run(connection, Extent.SUMMARY)
 
+        # This closes the last files, so it comes before they are hashed.
         metrics = {name: modeller.metrics(model) for name, model in models().items()}
         manifest = Manifest(
             run=run,
             inspection_fingerprint=identity.inspection_fingerprint(),
             archived=archived,
-            source=source,
+            source=Artifact(archived.archive_key, archived.size_bytes, archived.source_file_id),
             artifacts={name: _artifact(run, name, file.path) for name, file in files.items()},
             envelope=envelope,
             inspection=findings,

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from hospital_lakehouse import options
-from hospital_lakehouse.build.workers import open_workers
+from hospital_lakehouse.build.engine import open_engine
 from tests.hospital_lakehouse.price_files import as_json, as_tall, group, hospital, item, rate
 
 
@@ -86,10 +86,11 @@ def test_builds_side_by_side_share_the_threads(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     for scratch in (first, second):
         scratch.mkdir()
-    with open_workers(8, first) as workers:
-        with open_workers(8, second):
-            assert workers.batches_allowed() == 4
-        assert workers.batches_allowed() == 9
+    settings = options.EngineSettings(threads=8)
+    with open_engine(settings, first, {}) as engine:
+        with open_engine(settings, second, {}):
+            assert engine.batches_allowed() == 4
+        assert engine.batches_allowed() == 9
 
 
 def test_threads_and_their_memory_follow_the_machine(monkeypatch):
