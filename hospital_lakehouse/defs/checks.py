@@ -5,18 +5,17 @@ Contracts and findings are grouped, since each check adds to the time of a run.
 
 import json
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import dagster as dg
-from dagster_duckdb import DuckDBResource
 
 from catalog_layout.defs.checks import ERROR, Verdict
 from catalog_layout.defs.metadata import MAX_ROWS_SHOWN, Metadata, listing
-from catalog_layout.defs.resources import LakeResource
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
+from catalog_layout.reader import Reader
 from hospital_lakehouse.defs.keys import PUBLISHERS, REGISTRATION, SOURCE_FILE, model_key
 from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.models.declarations import Model, models
@@ -35,13 +34,23 @@ ORDER BY source_position, row_id LIMIT ?
 """
 
 
+class _NoCurrentRunError(Exception):
+    """No file has loaded, or the current run's manifest is damaged."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     """What a check may read."""
 
     state: PublisherState
     lake: Lake
-    query: Callable[[str, list[Any]], list[tuple[Any, ...]]]
+    open_reader: Callable[[], AbstractContextManager[Reader]]
+
+    @property
+    def manifest(self) -> Manifest:
+        if not self.state.manifest:
+            raise _NoCurrentRunError
+        return self.state.manifest
 
 
 Judge = Callable[[Evidence], Verdict]
@@ -57,18 +66,9 @@ def check_specs() -> list[dg.AssetCheckSpec]:
 
 
 def verdicts(
-    state: PublisherState,
-    checks: Collection[dg.AssetCheckKey],
-    opened: Lake,
-    lake: LakeResource,
-    duckdb: DuckDBResource,
+    evidence: Evidence, checks: Collection[dg.AssetCheckKey]
 ) -> dict[dg.AssetCheckKey, Verdict]:
-    def query(sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
-        with lake.reader(duckdb) as reader:
-            return reader.query(sql, parameters).fetchall()
-
-    evidence = Evidence(state, opened, query)
-    return {key: judge(evidence) for key, (_, judge) in _checks().items() if key in checks}
+    return {key: _judged(judge, evidence) for key, (_, judge) in _checks().items() if key in checks}
 
 
 def _checks() -> dict[dg.AssetCheckKey, tuple[str, Judge]]:
@@ -80,16 +80,16 @@ def _checks() -> dict[dg.AssetCheckKey, tuple[str, Judge]]:
         ),
         dg.AssetCheckKey(SOURCE_FILE, "file_is_current"): (
             "Warns if the models do not show the file that was last offered.",
-            _of_current_run(_file_is_current),
+            _file_is_current,
         ),
         dg.AssetCheckKey(model_key("stg_payer_rate"), "rates_kept"): (
             f"Warns if the file has lost {LARGE_LOSS:.0%} of the rates of the file before it.",
-            _of_current_run(_rates_kept),
+            _rates_kept,
         ),
         dg.AssetCheckKey(REGISTRATION, "run_is_intact"): (
             "Fails if a file of the current run is missing or has another size than its manifest "
             "says. Warns if other models or readers than today's built the run.",
-            _of_current_run(_run_is_intact),
+            _run_is_intact,
         ),
     }
     for model in models().values():
@@ -101,23 +101,18 @@ def _checks() -> dict[dg.AssetCheckKey, tuple[str, Judge]]:
     for dimension in sorted({kind.dimension for kind in finding_kinds().values()}):
         checks[dg.AssetCheckKey(model_key("file_finding"), dimension)] = (
             f"Warns of findings about the file's {dimension}, unless they only inform.",
-            _of_current_run(partial(_findings, dimension)),
+            partial(_findings, dimension),
         )
     return checks
 
 
-def _of_current_run(judge: Callable[[Evidence, Manifest], Verdict]) -> Judge:
-    """No data is not good data: without a run to read, the check fails."""
-
-    def judged(evidence: Evidence) -> Verdict:
-        state = evidence.state
-        if state.manifest:
-            return judge(evidence, state.manifest)
-        if state.damage:
-            return Verdict(False, state.damage, severity=ERROR)
-        return Verdict(False, f"No file of {state.publisher_id} has loaded.")
-
-    return judged
+def _judged(judge: Judge, evidence: Evidence) -> Verdict:
+    try:
+        return judge(evidence)
+    except _NoCurrentRunError:  # Without a run to read, a check must not pass.
+        if damage := evidence.state.damage:
+            return Verdict(False, damage, severity=ERROR)
+        return Verdict(False, f"No file of {evidence.state.publisher_id} has loaded.")
 
 
 def _file_accepted(evidence: Evidence) -> Verdict:
@@ -152,17 +147,17 @@ def _rejected_rows_command(state: PublisherState) -> str:
     return f'civiclake sql "{query}"'
 
 
-def _file_is_current(evidence: Evidence, manifest: Manifest) -> Verdict:
-    offered, shown = evidence.state.offered, manifest.archived
-    says = f"{shown.name} of {manifest.run.effective_date}"
+def _file_is_current(evidence: Evidence) -> Verdict:
+    offered, shown = evidence.state.offered, evidence.manifest.archived
+    says = f"{shown.name} of {evidence.manifest.run.effective_date}"
     if offered is None or offered.source_file_id == shown.source_file_id:
         return Verdict(True, f"The models show {says}.")
     return Verdict(False, f"The models still show {says}, and not {offered.name}, offered last.")
 
 
-def _run_is_intact(evidence: Evidence, manifest: Manifest) -> Verdict:
-    storage, publisher_id = evidence.lake.storage, manifest.run.publisher_id
-    remedy = f"Materialize {publisher_id} to build it again."
+def _run_is_intact(evidence: Evidence) -> Verdict:
+    storage, manifest = evidence.lake.storage, evidence.manifest
+    remedy = f"Materialize {manifest.run.publisher_id} to build it again."
     for file in (manifest.source, *manifest.artifacts.values()):
         if (size := storage.size(file.path)) != file.size_bytes:
             problem = "is missing" if size is None else "has changed"
@@ -172,7 +167,8 @@ def _run_is_intact(evidence: Evidence, manifest: Manifest) -> Verdict:
     return Verdict(True, "Today's models built this run, and its files are in place.")
 
 
-def _rates_kept(evidence: Evidence, manifest: Manifest) -> Verdict:
+def _rates_kept(evidence: Evidence) -> Verdict:
+    has = evidence.manifest.rows["stg_payer_rate"]
     if len(evidence.state.files) < 2:
         return Verdict(True, "This is the publisher's first file.")
     before = evidence.state.files[-2]
@@ -180,7 +176,6 @@ def _rates_kept(evidence: Evidence, manifest: Manifest) -> Verdict:
         had = read_manifest(evidence.lake, before).manifest.rows["stg_payer_rate"]
     except DamagedRunError as error:
         return Verdict(False, f"The file before cannot be counted. {error}")
-    has = manifest.rows["stg_payer_rate"]
     lost = max(had - has, 0) / max(had, 1)
     says = f"The file has {has:,} rates, and the one of {before.effective_date} had {had:,}."
     if lost >= LARGE_LOSS:
@@ -194,11 +189,7 @@ def _contracts(model: Model, evidence: Evidence) -> Verdict:
         broken = ", ".join(dict.fromkeys(row["contract"] for row in rows))
         says = f"A file was refused for rows of {model.name} that break {broken}."
         return Verdict(False, says, _refused_rows(evidence.state, rows), ERROR)
-    return _of_current_run(partial(_contracts_of_run, model))(evidence)
-
-
-def _contracts_of_run(model: Model, evidence: Evidence, manifest: Manifest) -> Verdict:
-    if not (metrics := manifest.models.get(model.name)):
+    if not (metrics := evidence.manifest.models.get(model.name)):
         return Verdict(False, f"The run is older than {model.name}. Materialize it to build that.")
     counts: Metadata = {"rows_published": metrics.rows, "rows_set_aside": metrics.rejected_rows}
     broken = [f"{contract} ({count:,})" for contract, count in metrics.breaches.items() if count]
@@ -210,8 +201,10 @@ def _contracts_of_run(model: Model, evidence: Evidence, manifest: Manifest) -> V
 
 def _offending_rows(evidence: Evidence, model: Model) -> Metadata:
     state = evidence.state
+    parameters = [state.publisher_id, model.name, MAX_ROWS_SHOWN]
     try:
-        rows = evidence.query(_OFFENDING_ROWS, [state.publisher_id, model.name, MAX_ROWS_SHOWN])
+        with evidence.open_reader() as reader:
+            rows = reader.query(_OFFENDING_ROWS, parameters).fetchall()
     except CatalogError as error:
         return {"offending_rows": f"They cannot be read: {error}"}
     records = [
@@ -227,9 +220,9 @@ def _fields(stated_json: str) -> list[str]:
     return [f"{name}: {cell}" for name, cell in stated if not name.endswith(_POSITIONS)]
 
 
-def _findings(dimension: str, _: Evidence, manifest: Manifest) -> Verdict:
+def _findings(dimension: str, evidence: Evidence) -> Verdict:
+    manifest = evidence.manifest
     found = [finding for finding in manifest.inspection if finding.dimension == dimension]
-    found.sort(key=lambda finding: ("error", "warning", "info").index(finding.severity))
     serious = [f"{f.code} ({f.occurrences:,})" for f in found if f.severity != "info"]
     see = f"civiclake hospital findings {manifest.run.publisher_id}"
     return Verdict(

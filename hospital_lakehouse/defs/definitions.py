@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from hospital_lakehouse.defs import downloads, loads, market, medicare, overview, sensors, upkeep
+from hospital_lakehouse.defs import downloads, loads, market, medicare, sensors, upkeep
 
 
 def definitions(plan_rules_digest: str) -> dg.Definitions:
@@ -13,13 +13,13 @@ def definitions(plan_rules_digest: str) -> dg.Definitions:
             sensors.inbox_folder,
             medicare.medicare_rate,
             loads.hospital_models,
-            overview.hospital_overview,
+            upkeep.hospital_overview,
             market.market_marts(plan_rules_digest),
         ],
         asset_checks=[
             downloads.download_succeeded,
             sensors.no_stray_files,
-            overview.no_hospital_has_a_problem,
+            upkeep.no_hospital_has_a_problem,
             medicare.benchmarks_intact,
             medicare.benchmarks_recent,
             *market.CHECKS,
@@ -27,7 +27,7 @@ def definitions(plan_rules_digest: str) -> dg.Definitions:
         jobs=[
             downloads.fetch_hospital_files,
             loads.load_job,
-            overview.refresh_overview,
+            upkeep.refresh_overview,
             medicare.show_benchmarks,
             market.refresh_market,
             upkeep.remove_replaced_hospital_runs,

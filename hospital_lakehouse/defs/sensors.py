@@ -20,8 +20,8 @@ from hospital_lakehouse.defs import keys
 from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, add_publishers
 from hospital_lakehouse.defs.loads import REPORT_ONLY_TAG, LoadConfig, hospital_models, load_job
 from hospital_lakehouse.defs.market import hospital_market, refresh_market
-from hospital_lakehouse.defs.overview import refresh_overview
 from hospital_lakehouse.defs.resources import HospitalResource
+from hospital_lakehouse.defs.upkeep import refresh_overview
 from hospital_lakehouse.intake.inbox import loading
 from hospital_lakehouse.intake.inbox.loading import loading_folders
 from hospital_lakehouse.intake.inbox.watch import REFUSED, Watch

@@ -19,7 +19,7 @@ from dagster._core.scheduler.instigation import (
 
 from hospital_lakehouse.defs import definitions, loads, sensors
 from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, REGISTRATION
-from hospital_lakehouse.defs.models import PROFILE
+from hospital_lakehouse.defs.loads import PROFILE
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.inbox import loading
 from hospital_lakehouse.runs import outbox
