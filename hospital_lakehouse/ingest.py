@@ -34,11 +34,11 @@ class LoadResult:
 
 
 def ingest(
-    lake: Lake, path: Path, publisher_id: str, options: LoadOptions = DEFAULTS, name: str = ""
+    lake: Lake, path: Path, publisher_id: str, options: LoadOptions = DEFAULTS
 ) -> LoadResult:
     """Load a price file of any layout. A refused file publishes nothing."""
     with verifying_likely_run(lake, path, publisher_id, options) as verified:
-        archived = admit(lake, path, publisher_id, name, repair=options.repair)
+        archived = admit(lake, path, publisher_id, repair=options.repair)
         return load(lake, archived, options, verified)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,8 @@ def save_entries(path: Path, section: str, entries: Mapping[str, object]) -> Non
         present = document.get(section, {})
         changed = {name: entry for name, entry in wanted.items() if present.get(name) != entry}
         if changed:
-            text = _with_entries(text, section, changed, path)
-            check_settings(parse_toml(text, path), path)
+            text, document = _with_entries(text, section, changed, path)
+            check_settings(document, path)
             write_atomically(path, text)
 
 
@@ -40,17 +41,18 @@ def _table(entry: object) -> dict[str, Any]:
     return {key: value for key, value in msgspec.to_builtins(entry).items() if value is not None}
 
 
-def _with_entries(text: str, section: str, entries: Changes, path: Path) -> str:
-    """Append if that gives valid TOML, since editing a file of thousands takes seconds."""
-    if None in entries.values():
-        return _edited(text, section, entries)
-    tables = (tomlkit.dumps({section: {name: entry}}) for name, entry in entries.items())
-    appended = "\n".join([text.rstrip("\r\n") + "\n", *tables]).lstrip("\n")
-    try:
-        parse_toml(appended, path)
-    except SettingsError:
-        return _edited(text, section, entries)
-    return appended
+def _with_entries(
+    text: str, section: str, entries: Changes, path: Path
+) -> tuple[str, dict[str, Any]]:
+    """The new text, and what it parses to."""
+    if None not in entries.values():
+        # Append if that gives valid TOML, since editing a file of thousands takes seconds.
+        tables = (tomlkit.dumps({section: {name: entry}}) for name, entry in entries.items())
+        appended = "\n".join([text.rstrip("\r\n") + "\n", *tables]).lstrip("\n")
+        with suppress(SettingsError):
+            return appended, parse_toml(appended, path)
+    edited = _edited(text, section, entries)
+    return edited, parse_toml(edited, path)
 
 
 def _edited(text: str, section: str, entries: Changes) -> str:

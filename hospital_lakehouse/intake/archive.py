@@ -43,25 +43,25 @@ class ArchivedFile(msgspec.Struct, frozen=True):
         return archive_key(self.source_file_id)
 
 
-def admit(
-    lake: Lake, path: Path, publisher_id: str, name: str = "", *, repair: bool = False
-) -> ArchivedFile:
-    """Archive the file, unless it is there already. `name` is what messages will call it."""
+def admit(lake: Lake, path: Path, publisher_id: str, *, repair: bool = False) -> ArchivedFile:
+    """Archive the file, unless it is there already."""
     if not repair and find_lookalike(lake, path, publisher_id):
         digest = read_sha256(path)
         if is_archived(lake, publisher_id, digest):
             return find_archived(lake, publisher_id, digest)
-    name = name or path.name
     with lake.scratch() as scratch:
         snapshot = scratch / "snapshot"
-        digest = _take_snapshot(path, snapshot, name)
-        return admit_snapshot(lake, snapshot, digest, publisher_id, name, repair=repair)
+        digest = _take_snapshot(path, snapshot)
+        return admit_snapshot(lake, snapshot, digest, publisher_id, path.name, repair=repair)
 
 
 def admit_snapshot(
     lake: Lake, snapshot: Path, digest: str, publisher_id: str, name: str, *, repair: bool = False
 ) -> ArchivedFile:
-    """Archive a scratch file that was hashed as it was written. It is linked, and not copied."""
+    """Archive a scratch file that was hashed as it was written. It is linked, and not copied.
+
+    `name` is what messages will call it.
+    """
     if not has_files(lake, publisher_id):
         require_distinct_ids([publisher_id], publisher_ids(lake))
     if repair or not is_archived(lake, publisher_id, digest):
@@ -144,12 +144,12 @@ def forget_publisher(lake: Lake, publisher_id: str) -> None:
         lake.storage.delete([file.key for file in lake.storage.list(folder)])
 
 
-def _take_snapshot(path: Path, snapshot: Path, name: str) -> str:
+def _take_snapshot(path: Path, snapshot: Path) -> str:
     """Copy the file and return the copy's digest, which a second reading must confirm."""
     before = _checked_status(path)
     if before.st_size > (free := shutil.disk_usage(snapshot.parent).free):
         raise HospitalError(
-            f"{name} needs {before.st_size:,} bytes of free disk in {snapshot.parent.parent}, "
+            f"{path.name} needs {before.st_size:,} bytes of free disk in {snapshot.parent.parent}, "
             f"which has {free:,}."
         )
     with ThreadPoolExecutor(1) as pool, path.open("rb") as source, snapshot.open("wb") as copy:
@@ -159,7 +159,7 @@ def _take_snapshot(path: Path, snapshot: Path, name: str) -> str:
     was_written = (after.st_size, after.st_ctime_ns) != (before.st_size, before.st_ctime_ns)
     if was_written or second_reading.result() != digest:
         raise UnreadableFileError(
-            f"{name} changed while it was being read. Load it again once it is complete."
+            f"{path.name} changed while it was being read. Load it again once it is complete."
         )
     return digest
 

@@ -152,7 +152,7 @@ class StoredManifest(Commit):
         require_known_format(content, MANIFEST_VERSION, name, "schema_version")
         return super().decode(content, name)
 
-    @property
+    @cached_property
     def manifest(self) -> Manifest:
         return msgspec.convert(self.body, Manifest)
 

@@ -1,7 +1,8 @@
 """Bring the file at a URL into the archive, unless the archive has it already, and load it."""
 
 import re
-from collections.abc import Callable
+import threading
+from collections import defaultdict
 from dataclasses import replace
 
 import msgspec
@@ -21,7 +22,7 @@ from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
 from hospital_lakehouse.runs.attempts import Refusal, standing_refusal
 from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.runs.incoming import first_copy
-from hospital_lakehouse.sources.discovery import Location, relisted
+from hospital_lakehouse.sources.discovery import Location, index_url, read_index, relisted
 from hospital_lakehouse.sources.links import Link
 from hospital_lakehouse.sources.url_state import Copy, UrlState, changing_state
 from source_files.download.credentials import REDACTED, without_credentials
@@ -37,7 +38,26 @@ ERROR_REPLY_BYTES = 1 << 16
 
 _PRICE_FILE_FIELD = re.compile(rb"hospital.?name|standard.?charge", re.IGNORECASE)
 
-ReadIndex = Callable[[Link], list[Location]]
+
+class SiteIndexes:
+    """Reads each site's index once, for all the publishers that it lists."""
+
+    def __init__(self, downloader: Downloader) -> None:
+        self._downloader = downloader
+        self._answers: dict[tuple[str, bool], list[Location] | Exception] = {}
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def locations(self, link: Link) -> list[Location]:
+        url, honour_robots = key = index_url(link.site or ""), not link.ignore_robots
+        with self._locks[url]:
+            if key not in self._answers:
+                try:
+                    self._answers[key] = read_index(self._downloader, url, honour_robots)
+                except REFUSALS as error:
+                    self._answers[key] = error
+        if isinstance(answer := self._answers[key], Exception):
+            raise answer
+        return answer
 
 
 def fetch(
@@ -46,13 +66,13 @@ def fetch(
     link: Link,
     *,
     repair: bool = False,
-    honour_robots: bool = False,
-    read_index: ReadIndex | None = None,
+    indexes: SiteIndexes | None = None,
     progress: ByteProgress | None = None,
 ) -> ArchivedFile:
     """Ask for the file, on condition that it has changed. A failure is recorded, and raised.
 
-    With `read_index`, a link that a site listed is first looked up there again.
+    `indexes` marks a request that no user typed. It honours robots.txt, and a link that a site
+    listed is first looked up there again.
     """
     if not is_web_url(link.url):
         raise HospitalError("The source is not a well-formed http:// or https:// address.")
@@ -61,7 +81,7 @@ def fetch(
         copy = state.copy
         has_copy = copy and not repair and is_archived(lake, publisher_id, copy.source_file_id)
         try:
-            url = _listed_url(link, state, read_index) if read_index and link.site else link.url
+            url = _listed_url(link, state, indexes) if indexes and link.site else link.url
             state.url = without_credentials(url)
             download = downloader.download(
                 url,
@@ -69,11 +89,11 @@ def fetch(
                 max_bytes=MAX_FILE_BYTES,
                 known=copy.validators if copy and has_copy else None,
                 site=link.site,
-                honour_robots=honour_robots,
+                honour_robots=bool(indexes) and not link.ignore_robots,
                 progress=progress,
             )
             if download:
-                state.copy = _archived(lake, publisher_id, download, state, repair)
+                state.copy = _archive(lake, publisher_id, download, state, repair)
         except REFUSALS as error:
             state.failure = f"{error}{_advice(error, publisher_id)}"
             raise HospitalError(state.failure) from None
@@ -118,9 +138,9 @@ def _has_run(lake: Lake, archived: ArchivedFile) -> bool:
     return any(run.source_file_id == archived.source_file_id for run in runs)
 
 
-def _listed_url(link: Link, state: UrlState, read_index: ReadIndex) -> str:
+def _listed_url(link: Link, state: UrlState, indexes: SiteIndexes) -> str:
     try:
-        locations = read_index(link)
+        locations = indexes.locations(link)
     except REFUSALS as error:
         state.index_failure = f"its index cannot be read, so the link may be out of date: {error}"
         # Not the recorded link, if the index has moved on: its older file would become current.
@@ -151,7 +171,7 @@ def _advice(error: Exception, publisher_id: str) -> str:
     return ""
 
 
-def _archived(
+def _archive(
     lake: Lake, publisher_id: str, download: Download, state: UrlState, repair: bool
 ) -> Copy:
     _require_file(download, state.url)

@@ -1,7 +1,6 @@
 """Ask many publishers' URLs whether they have changed, and load the files that are new."""
 
 import logging
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -17,8 +16,7 @@ from hospital_lakehouse.intake.archive import ArchivedFile
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs.attempts import was_removed
 from hospital_lakehouse.runs.catalog import history, registered_runs
-from hospital_lakehouse.sources.discovery import Location, index_url, read_index
-from hospital_lakehouse.sources.fetching import ON_REQUEST, ReadIndex, fetch, load_fetched
+from hospital_lakehouse.sources.fetching import ON_REQUEST, SiteIndexes, fetch, load_fetched
 from hospital_lakehouse.sources.links import FetchResult, Link, LinkStatus
 from hospital_lakehouse.sources.url_state import UrlState, read_state
 from source_files.download.credentials import without_credentials
@@ -39,27 +37,6 @@ class _Waiting:
     loads_begun: int
 
 
-class _Indexes:
-    """Reads each site's index once, for all the publishers that it lists."""
-
-    def __init__(self, downloader: Downloader) -> None:
-        self._downloader = downloader
-        self._answers: dict[tuple[str, bool], list[Location] | Exception] = {}
-        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-
-    def __call__(self, link: Link) -> list[Location]:
-        url, honour_robots = key = index_url(link.site or ""), not link.ignore_robots
-        with self._locks[url]:
-            if key not in self._answers:
-                try:
-                    self._answers[key] = read_index(self._downloader, url, honour_robots)
-                except REFUSALS as error:
-                    self._answers[key] = error
-        if isinstance(answer := self._answers[key], Exception):
-            raise answer
-        return answer
-
-
 def poll(
     lake: Lake,
     links: Iterable[Link],
@@ -71,9 +48,9 @@ def poll(
     _ = lake.storage, lake.catalog  # opened once, before the threads share them
     # This pool's threads do not keep the process alive, so Ctrl-C ends a long download at once.
     with Downloader(policy) as downloader, ThreadPool(HOSTS_AT_ONCE) as pool:
-        ask = partial(_ask, lake, downloader, _Indexes(downloader), options_of)
+        ask = partial(_ask, lake, downloader, SiteIndexes(downloader), options_of)
         # A host is asked by one thread, so the others never queue for its pace.
-        hosts = pool.imap_unordered(lambda own: list(map(ask, own)), _by_host(links))
+        hosts = pool.imap_unordered(lambda host_links: list(map(ask, host_links)), _by_host(links))
         for answer in chain.from_iterable(hosts):
             if isinstance(answer, FetchResult):
                 yield answer
@@ -95,13 +72,12 @@ def _by_host(links: Iterable[Link]) -> list[list[Link]]:
 def _ask(
     lake: Lake,
     downloader: Downloader,
-    indexes: ReadIndex,
+    indexes: SiteIndexes,
     options_of: Callable[[str], LoadOptions],
     link: Link,
 ) -> FetchResult | _Waiting:
     try:
-        honour_robots = not link.ignore_robots
-        archived = fetch(lake, downloader, link, honour_robots=honour_robots, read_index=indexes)
+        archived = fetch(lake, downloader, link, indexes=indexes)
         options = options_of(link.publisher_id)
         copy = read_state(lake, link.publisher_id, link.url).copy
         if not (copy and copy.has_returned) and _was_loaded_or_removed(lake, archived, options):

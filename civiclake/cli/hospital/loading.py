@@ -69,32 +69,29 @@ def ingest(
 ) -> None:
     """Build the 13 models from a price file, or verify and reuse the run that has them."""
     home = Home.from_environment()
-
-    def load(lake: Lake, source: str, publisher_id: str) -> LoadResult:
-        options = home.settings.load_options(
-            publisher_id,
+    with home.lake() as lake:
+        load = partial(
+            _load,
+            home,
+            lake,
             as_of=as_of and as_of.date(),
             max_rejected=max_rejected,
             replaces=replaces,
             encoding=encoding or None,
             repair=repair,
         )
-        return _load(home, lake, source, publisher_id, options)
-
-    with home.lake() as lake:
         if source and Path(source).is_dir():
             _load_folder(lake, price_files_in(Path(source), publisher), load, as_json)
         elif publisher is None:
             raise CiviclakeError("give your id for this hospital: --publisher ID")
         elif as_json:
-            print_json(_record(lake, load(lake, source, publisher)))
+            print_json(_record(lake, load(source, publisher)))
         else:
-            _print_result(lake, load(lake, source, publisher))
+            _print_result(lake, load(source, publisher))
 
 
-def _load(
-    home: Home, lake: Lake, source: str, publisher_id: str, options: LoadOptions
-) -> LoadResult:
+def _load(home: Home, lake: Lake, source: str, publisher_id: str, **stated: object) -> LoadResult:
+    options = home.settings.load_options(publisher_id, **stated)
     if not has_files(lake, publisher_id):
         require_distinct_ids([publisher_id], home.settings.hospitals)
     if "://" in source:
@@ -106,13 +103,13 @@ def _load(
 
 
 def _load_folder(
-    lake: Lake, files: dict[Path, str], load: Callable[[Lake, str, str], LoadResult], as_json: bool
+    lake: Lake, files: dict[Path, str], load: Callable[[str, str], LoadResult], as_json: bool
 ) -> None:
     """A file that is refused does not stop the others."""
     records, problems = [], []
     for path, publisher_id in files.items():
         try:
-            result = load(lake, str(path), publisher_id)
+            result = load(str(path), publisher_id)
         except REFUSALS as error:
             problems.append(_with_path(path, str(error)))
             continue
