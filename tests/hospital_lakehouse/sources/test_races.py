@@ -64,8 +64,10 @@ def test_clean_up_racing_loads_removes_only_replaced_runs(nursery, folder, count
     loads = [partial(load, folder, JANUARY, as_of=day) for day in [None, OTHER_DAY] * count][1:]
     cleaning = partial(children.keep_cleaning, folder, timedelta(0), done)
     nursery.race(partial(children.in_turn, loads, done), cleaning, cleaning)
+    # A load reuses a replaced run that is still there, so either day's may be the latest build.
+    latest = max(runs(folder), key=lambda run: run.built_at)
     clean_up(folder)
-    assert [run.as_of for run in runs(folder)] == [OTHER_DAY]
+    assert runs(folder) == [latest]
     assert dollars(folder) == [100]
     assert_sound(folder)
 
