@@ -186,8 +186,8 @@ def _rates_kept(evidence: Evidence) -> Verdict:
 def _contracts(model: Model, evidence: Evidence) -> Verdict:
     refusal = evidence.state.refusal
     if rows := [row for row in (refusal.rows if refusal else []) if row["model"] == model.name]:
-        broken = ", ".join(dict.fromkeys(row["contract"] for row in rows))
-        says = f"A file was refused for rows of {model.name} that break {broken}."
+        names = ", ".join(dict.fromkeys(row["contract"] for row in rows))
+        says = f"A file was refused for rows of {model.name} that break {names}."
         return Verdict(False, says, _refused_rows(evidence.state, rows), ERROR)
     if not (metrics := evidence.manifest.models.get(model.name)):
         return Verdict(False, f"The run is older than {model.name}. Materialize it to build that.")

@@ -87,8 +87,9 @@ def test_builds_side_by_side_share_the_threads(tmp_path):
     for scratch in (first, second):
         scratch.mkdir()
     settings = options.EngineSettings(threads=8)
-    with open_engine(settings, first, {}) as engine:
-        with open_engine(settings, second, {}):
+    constants = {"key_prefix": "a", "template_generation": 3}
+    with open_engine(settings, first, constants) as engine:
+        with open_engine(settings, second, constants):
             assert engine.batches_allowed() == 4
         assert engine.batches_allowed() == 9
 
