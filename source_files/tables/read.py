@@ -9,7 +9,7 @@ from posixpath import splitext
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import Format
-from source_files.tables.layout.neighbours import with_neighbours_apart
+from source_files.tables.layout.side_by_side import split_side_by_side
 from source_files.tables.options import MAX_TABLES, ReadOptions
 from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
@@ -83,7 +83,7 @@ def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[SourceTab
                     yield outcome
                 else:
                     name = outcome.part.removeprefix(own_options.part).removeprefix("/")
-                    yield from with_neighbours_apart(outcome, own_options.within(name))
+                    yield from split_side_by_side(outcome, own_options.within(name))
         except SourceError as error:
             yield error
         except RecursionError:

@@ -20,7 +20,7 @@ from source_files.tables.arrays import bytes_of, one_ahead
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.csv_rows import Punctuation, parse_rows
 from source_files.tables.layout.grid import Grid, read_grid
-from source_files.tables.layout.stream import Block, Item
+from source_files.tables.layout.rows import Item, RowBatch
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import MAX_COLUMNS, MAX_RECORD_BYTES, ReadOptions
 from source_files.tables.table import SourceTable
@@ -154,7 +154,7 @@ def _items(
     open_row, may_warn = b"", True
     for text, columns, is_last in parsed:
         if columns and not open_row:
-            yield Block(columns, partial(parse_rows, text, line, marks))
+            yield RowBatch(columns, partial(parse_rows, text, line, marks))
             line += len(columns[0]) + sum(map(_line_ends_in, columns))
         else:
             is_complete = is_last or len(open_row) > MAX_RECORD_BYTES

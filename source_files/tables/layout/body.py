@@ -1,20 +1,17 @@
 """The rows under a header: records, headings, further headers, and footnotes."""
 
-import re
 from collections import deque
 from collections.abc import Sequence
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 
 from source_files.tables.arrays import blank_rows, size_of
 from source_files.tables.builder import TableBuilder
-from source_files.tables.layout.cells import Line, is_figure, is_value, is_word, stripped
-from source_files.tables.layout.footnotes import OPENING
-from source_files.tables.layout.frame import Frame
-from source_files.tables.layout.header import Header, HeaderSearch, is_total
-from source_files.tables.layout.headings import Spans
-from source_files.tables.layout.labels import Labels
-from source_files.tables.layout.sections import Placement, Sections
-from source_files.tables.layout.stream import Block, RowStream
+from source_files.tables.layout.blocks import Block, Placement
+from source_files.tables.layout.footer import OPENING, ends_in_total, ends_without_label
+from source_files.tables.layout.header import Header, header_around, is_total
+from source_files.tables.layout.labels import Labels, Sections
+from source_files.tables.layout.rows import Line, Merges, RowBatch, RowStream, stripped
+from source_files.tables.layout.sample import Sample
 from source_files.tables.notes import NoteKind
 from source_files.tables.table import GridRow, Reason, SetAside
 
@@ -22,9 +19,7 @@ _MAX_HELD_ROWS = 200
 _MAX_TITLES = 6
 _MAX_OTHER_TABLES = 5
 _ROWS_OF_NEW_BLOCK = 25
-_ROWS_OF_SECTIONS = 500
 _ROWS_OF_SUMMARY = 4
-_SEARCHES_FOR_SECTIONS = 3
 _BATCH_BYTES = 1 << 20
 
 
@@ -32,29 +27,27 @@ class Body:
     """A row with little in it is held back, until what follows shows what it is."""
 
     def __init__(
-        self, builder: TableBuilder, stream: RowStream, frame: Frame, spans: Spans, usual_gap: int
+        self, builder: TableBuilder, stream: RowStream, block: Block, merges: Merges, usual_gap: int
     ) -> None:
-        self.headers = list(frame.cells)
-        self._builder, self._stream, self._spans = builder, stream, spans
-        self._first_frame = frame
+        self._headers = list(block.cells)
+        self._builder, self._stream, self._merges = builder, stream, merges
+        self._first_block = self._block = block
         self._usual_gap = usual_gap
         self._keeps_all = builder.options.keep_all_rows
         self._placement: Placement | None = None
         self._placements: list[Placement] = []
-        self._labels = Labels(builder, spans)
-        self._labels.find_dittos(frame.cells, frame.records, stream)
-        self._sections = Sections(frame.titles, frame.corner)
-        self._has_headings = bool(builder.options.section_column)
-        self._searches_left = _SEARCHES_FOR_SECTIONS
+        self._labels = Labels(builder, merges)
+        self._labels.find_dittos(block, stream)
+        self._sections = Sections(builder, block)
         self._rows: list[list[str]] = []
         self._size = self._gap = 0
         self._last_rows: deque[GridRow] = deque(maxlen=_ROWS_OF_SUMMARY)
         self._held: deque[Line] = deque()
         self._other_headers: list[Line] = []
         self._short_rows = self._first_short_line = 0
-        self._frame = frame
 
-    def read(self) -> None:
+    def read(self) -> list[str]:
+        """Give every row to the builder, and return the headers, to which later blocks may add."""
         for item in self._stream:
             if isinstance(item, GridRow):
                 self._take_row(item)
@@ -68,7 +61,7 @@ class Body:
         self._flush()
         self._set_aside(Reason.FOOTNOTE, notes)
         if notes and not self._row_count:
-            self._builder.note(NoteKind.ONLY_FOOTNOTES.of(notes[0].text, line=notes[0].row.line))
+            self._builder.note(notes[0].note(NoteKind.ONLY_FOOTNOTES))
         self._warn_of_other_tables(notes)
         if self._short_rows:
             self._builder.note(
@@ -76,7 +69,8 @@ class Body:
             )
         for placement in self._placements:
             self._builder.fractions.update(placement.places_of(self._builder.fractions))
-        self._sections.add_column(self._builder, self.headers)
+        self._sections.add_column(self._headers)
+        return self._headers
 
     def _take_row(self, row: GridRow) -> None:
         cells = row.cells
@@ -86,25 +80,24 @@ class Body:
             return
         gap = self._gap - self._usual_gap if self._gap > self._usual_gap else 0
         self._gap = 0
-        if not (gap or self._held) and self._frame.is_plain_record(cells, text):
+        if not (gap or self._held) and self._block.is_plain_record(cells, text):
             self._land(row, len(text))
         else:
             self._take_line(Line.of(row, gap))
 
     def _take_line(self, line: Line) -> None:
-        frame = self._frame
         if self._keeps_all:
-            if line.cells in frame.rows:
+            if line.cells in self._block.rows:
                 self._set_aside(Reason.HEADER, [line])
             else:
                 self._land_line(line)
         elif self._took_header(line):
             return
-        elif self._frame.footnotes.may_be_one(line, bool(line.gap or self._held)):
+        elif self._block.footnotes.may_be_one(line, bool(line.gap or self._held)):
             self._held.append(line)
             if len(self._held) > _MAX_HELD_ROWS:
                 self._land_line(self._held.popleft())
-        elif self._is_over_figures(line):
+        elif self._block.has_words_for_figures(line):
             self._release(line)
             self._set_aside(Reason.METADATA, [line])
         else:
@@ -114,13 +107,13 @@ class Body:
     # Rows that were held, and turn out to have records after them
 
     def _release(self, record: Line | None) -> None:
+        block, headings = self._block, []
         held, self._held = self._held, deque()
-        headings = []
         for line in held:
-            if self._frame.footnotes.has_caption(line):
+            if block.footnotes.has_caption(line):
                 self._set_aside(Reason.FOOTNOTE, [line])
-            elif record and line.filled == 1 and self._is_heading(line, record):
-                is_unit = self._is_over_figures(line)
+            elif record and self._sections.is_heading(line, record, block, self._stream):
+                is_unit = block.has_words_for_figures(line)
                 self._set_aside(Reason.METADATA if is_unit else Reason.TITLE, [line])
                 headings.append(line.text)
             else:
@@ -128,25 +121,10 @@ class Body:
         if headings:
             self._sections.open_section(self._row_count, headings)
 
-    def _is_heading(self, line: Line, record: Line) -> bool:
-        """Whether a lone cell heads the next records, as `Men` and `Women` head the same ages."""
-        if not self._frame.measures or is_figure(line.text):
-            return False
-        if not self._has_headings and self._searches_left and line.cells[self._frame.label_column]:
-            self._searches_left -= 1
-            following = [line, record, *self._stream.peek(_ROWS_OF_SECTIONS)]
-            self._has_headings = _has_like_sections(following)
-        return self._is_over_figures(line) or self._has_headings
-
-    def _is_over_figures(self, line: Line) -> bool:
-        """Whether the row has no label, and only words where the figures belong."""
-        columns = [column for column, cell in enumerate(line.cells) if cell]
-        return set(columns) <= set(self._frame.measures) and all(map(is_word, line.texts))
-
     def _land_all_but_footnotes(self, lines: Sequence[Line]) -> Sequence[Line]:
-        start = self._frame.footnotes.start_among(lines) if lines else 0
+        start = self._block.footnotes.start_among(lines) if lines else 0
         for line in lines[:start]:
-            if self._is_over_figures(line):
+            if self._block.has_words_for_figures(line):
                 self._set_aside(Reason.FOOTNOTE, [line])
             else:
                 self._land_line(line)
@@ -155,18 +133,18 @@ class Body:
     # Further headers
 
     def _took_header(self, line: Line) -> bool:
-        frame = self._frame
-        may_repeat = any(line.cell(column) in texts for column, texts in frame.header_texts.items())
-        repeats = may_repeat and frame.is_repeated_by(line.cells)
-        if repeats and not self._held and frame.rows == [line.cells] and frame.cells == line.cells:
+        block = self._block
+        may_repeat = any(line.cell(column) in texts for column, texts in block.header_texts.items())
+        repeats = may_repeat and block.is_repeated_by(line.cells)
+        if repeats and not self._held and block.rows == [line.cells] and block.cells == line.cells:
             self._set_aside(Reason.HEADER, [line])
             return True
-        if repeats or frame.may_be_replaced_by(line, bool(self._held)):
+        if repeats or block.may_be_replaced_by(line, bool(self._held)):
             lines = [*self._held, line, *self._stream.peek(_ROWS_OF_NEW_BLOCK)]
-            search = HeaderSearch(lines, self._spans)
-            header = search.around(len(self._held))
-            if repeats or frame.is_replaced_by(lines, header, search):
-                self._open_block(lines, header, search)
+            sample = Sample(lines, self._merges)
+            header = header_around(sample, len(self._held))
+            if repeats or block.is_replaced_by(sample, header):
+                self._open_block(sample, header)
                 return True
         self._look_for_other_table(line)
         return False
@@ -178,7 +156,7 @@ class Body:
             is_set_off
             and self._row_count
             and len(self._other_headers) <= _MAX_OTHER_TABLES
-            and self._frame.may_be_left_at([line, *self._stream.peek(_ROWS_OF_NEW_BLOCK)])
+            and self._block.may_head_other_table([line, *self._stream.peek(_ROWS_OF_NEW_BLOCK)])
         ):
             self._other_headers.append(line)
 
@@ -186,29 +164,30 @@ class Body:
         """Where many rows are set off so, blank rows only group the records."""
         landed = [line for line in self._other_headers if line not in footnotes]
         if 0 < len(landed) <= _MAX_OTHER_TABLES:
-            self._builder.note(NoteKind.OTHER_TABLE.of(landed[0].text, line=landed[0].row.line))
+            self._builder.note(landed[0].note(NoteKind.OTHER_TABLE))
 
-    def _open_block(self, lines: Sequence[Line], header: Header, search: HeaderSearch) -> None:
+    def _open_block(self, sample: Sample, header: Header) -> None:
+        lines = sample.lines
         start = self._start_of_titles(lines[: header.start])
         self._set_aside(Reason.FOOTNOTE, self._land_all_but_footnotes(lines[:start]))
         self._set_aside(Reason.TITLE, lines[start : header.start])
         self._held.clear()
-        frame = Frame(lines, header, search)
-        frame.label_column = min(frame.label_column, self._frame.label_column)
-        placement = Placement(self.headers, self._first_frame, frame)
+        block = Block(sample, header)
+        block.label_column = min(block.label_column, self._block.label_column)
+        placement = Placement(self._headers, self._first_block, block)
         self._placement = None if placement.is_same else placement
         self._placements.append(placement)
         reason = Reason.HEADER if placement.is_same else Reason.BLOCK_HEADER
         self._set_aside(reason, lines[header.start : header.end])
         self._set_aside(Reason.METADATA, lines[header.end : header.data])
-        for row in self._stream.skip_through(lines[header.data - 1].row.line):
+        for row in self._stream.skip_through(lines[header.data - 1].number):
             self._builder.set_aside(row)
-        corner = frame.corner.removeprefix("\ufeff")
-        if not placement.is_akin or corner in self._first_frame.cells:
-            corner = self._first_frame.corner  # it is the name of a column, and not of the block
-        self._sections.open_block(self._row_count, frame.titles[start:], corner)
+        corner = block.corner.removeprefix("\ufeff")
+        if not placement.is_akin or corner in self._first_block.cells:
+            corner = self._first_block.corner  # it is the name of a column, and not of the block
+        self._sections.open_block(self._row_count, block.titles[start:], corner)
         self._labels.forget()
-        self._frame = frame
+        self._block = block
 
     def _start_of_titles(self, held: Sequence[Line]) -> int:
         """A block's titles follow the last footnote, and a blank row unless the first had none."""
@@ -217,7 +196,7 @@ class Body:
             if OPENING.match(line.text):
                 start = index + 1
         apart = [index for index in range(start, len(held)) if held[index].gap]
-        return apart[0] if apart else max(start, len(held) - len(self._first_frame.titles))
+        return apart[0] if apart else max(start, len(held) - len(self._first_block.titles))
 
     # Records
 
@@ -233,19 +212,19 @@ class Body:
         self._land(line.row, len(line.text))
 
     def _land(self, row: GridRow, size: int) -> None:
-        cells, frame = row.cells, self._frame
-        if len(cells) > frame.named_width and self._overflows(cells):
+        cells, block = row.cells, self._block
+        if len(cells) > block.named_width and block.overflows(cells):
             count = max(n for n, cell in enumerate(cells, 1) if stripped(cell))
-            count = count if count > frame.named_width else len(cells)
-            self._builder.set_aside(Reason.TOO_LONG.of(row, count, frame.named_width))
+            count = count if count > block.named_width else len(cells)
+            self._builder.set_aside(Reason.TOO_LONG.of(row, count, block.named_width))
             return
-        if len(cells) > frame.width:
-            cells = cells[: frame.width]
-        elif len(cells) < frame.width:
-            if len(cells) < frame.named_width:
+        if len(cells) > block.width:
+            cells = cells[: block.width]
+        elif len(cells) < block.width:
+            if len(cells) < block.named_width:
                 self._short_rows += 1
                 self._first_short_line = self._first_short_line or row.line
-            cells = cells + [""] * (frame.width - len(cells))
+            cells = cells + [""] * (block.width - len(cells))
         if self._labels.has_any:
             cells = self._labels.filled_in(row.line, cells)
         if self._placement:
@@ -257,36 +236,17 @@ class Body:
         self._size += size + 4 * len(cells)
         self._last_rows.append(row)
 
-    def _overflows(self, cells: list[str]) -> bool:
-        """Whether a separator inside a value has pushed the row's cells to the right."""
-        frame = self._frame
-        if stripped("".join(cells[frame.width :])):
-            return True
-        if len(cells) > frame.width:
-            figures = (cells[column].strip() for column in frame.measures)
-            return any(map(is_word, figures)) or bool(stripped("".join(cells[frame.named_width :])))
-        # Words beside the last figure of a row are a remark. They cannot be the rest of it.
-        last, extra = cells[frame.named_width - 1].strip(), cells[frame.named_width].strip()
-        is_remark = frame.named_width - 1 in frame.measures and not is_word(last) and is_word(extra)
-        return bool(extra) and not is_remark
-
     def _deal_with_total(self, footnotes: int) -> None:
         """A total at the end lands, as it is a published figure, and with a warning.
 
         It is set aside if `Total` would cost a column of numbers its type, or if it has no label.
         """
-        *above, last = self._rows
-        column = next(n for n, cell in enumerate(last) if cell.strip())
-        cells = [other[column].strip() for other in above if column < len(other)]
-        has_only_figures = all(is_figure(cell) for cell in map(str.strip, last) if cell)
-        lacks_label = has_only_figures and any(is_word(cell.strip()) for cell in above[-1][:column])
-        is_among_values = is_total(last) and any(map(is_value, cells[-1:]))
-        if is_among_values or (lacks_label and _adds_up(cells, last[column])):
+        if ends_in_total(self._rows):
             self._rows.pop()
             self._builder.set_aside(Reason.TOTAL.of(self._last_rows[-1]))
             return
         totals = [n for n, row in enumerate(reversed(self._last_rows), 1) if is_total(row.cells)]
-        if lacks_label and self._builder.row_count:
+        if self._builder.row_count and ends_without_label(self._rows):
             totals = totals or [1]  # Earlier rows have left memory, so its sum is not known.
         if len(totals) == 1:  # Where `Total` recurs, it is a category.
             line = self._last_rows[-totals[0]].line
@@ -297,48 +257,27 @@ class Body:
             self._builder.add_columns(zip_longest(*self._rows, fillvalue=""))
             self._rows, self._size = [], 0
 
-    def _took_whole(self, block: Block) -> bool:
-        """Take the block as it is, unless some row of it needs a closer look."""
-        frame = self._frame
+    def _took_whole(self, parsed: RowBatch) -> bool:
+        """Take the batch as it is, unless some row of it needs a closer look."""
+        block = self._block
         are_rows_rewritten = self._placement or self._labels.has_any or self._sections.has_several
         if are_rows_rewritten or self._gap > self._usual_gap:
             return False
-        columns = list(map(self._builder.tidy, block.columns))
-        batch = columns[: frame.width]
-        if len(batch) < frame.width or any(map(size_of, columns[frame.named_width :])):
+        columns = list(map(self._builder.tidy, parsed.columns))
+        batch = columns[: block.width]
+        if len(batch) < block.width or any(map(size_of, columns[block.named_width :])):
             return False
         if (is_blank := blank_rows(batch)).any():
-            if is_blank.all() or not (self._usual_gap or frame.has_records_after(is_blank, batch)):
+            if is_blank.all() or not (self._usual_gap or block.has_records_after(is_blank, batch)):
                 return False
             batch = [values.filter(~is_blank) for values in batch]
-        seeks_headings = frame.measures and self._searches_left
-        if seeks_headings and (self._held or frame.has_lone_label(batch)):
+        seeks_headings = block.measures and self._sections.searches_left
+        if seeks_headings and (self._held or block.has_lone_label(batch)):
             return False
-        if frame.may_have_header(batch):
+        if block.may_have_header(batch):
             return False
         self._release(None)
         self._flush()
         self._builder.add(batch)
         self._gap = int(is_blank[-1])
         return True
-
-
-def _has_like_sections(lines: Sequence[Line]) -> bool:
-    """Whether different lone cells stand above records with the same label, and label none."""
-    labels = {line.texts[0] for line in lines if line.filled > 1}
-    openings = {
-        (line.text, record.texts[0])
-        for line, record in pairwise(lines)
-        if line.filled == 1 < record.filled and line.text not in labels
-    }
-    return len({label for _, label in openings}) < len(openings)
-
-
-def _adds_up(cells: Sequence[str], total: str) -> bool:
-    """Whether the digits add up, which they do whatever the marks if all have as many decimals."""
-    *parts, whole = (
-        int(digits[:40]) * (-1 if "-" in cell or "(" in cell else 1)
-        for cell in (*cells, total)
-        if (digits := re.sub("[^0-9]", "", cell))
-    )
-    return len(parts) > 1 and sum(parts) == whole

@@ -1,16 +1,20 @@
-"""A header of several rows becomes one text for each column, such as `Women / 2020`."""
+"""A header becomes one text for each column, if it has several rows or too few cells."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
-from source_files.tables.layout.cells import Line
+from source_files.tables.builder import TableBuilder
+from source_files.tables.column_names import plain_name
+from source_files.tables.layout.rows import Line, Merges, is_word
+from source_files.tables.notes import NoteKind
+from source_files.tables.typing.column_types import CODE_NAME
 
-Spans = Mapping[tuple[int, int], tuple[int, int]]
-"""Merged ranges: from the line and column of the first cell to those of the last."""
+_NAMES_OF_LABELS = ("name", "nombre", "region", "country", "state", "town", "city", "place")
 
 
-def joined(levels: Sequence[Line], spans: Spans, with_values: Collection[int]) -> list[str]:
+def joined(levels: Sequence[Line], merges: Merges, with_values: Collection[int]) -> list[str]:
+    """The headings over each column, from the top down: `Women / 2020`."""
     if len(levels) == 1:
         return list(levels[0].cells)
     width = max(len(level.cells) for level in levels)
@@ -18,7 +22,7 @@ def joined(levels: Sequence[Line], spans: Spans, with_values: Collection[int]) -
     borders: set[int] = set()
     spread = []
     for level, cells in zip(levels[:-1], grid, strict=False):
-        reaches = _reaches(cells, level.row.line, spans, grid[-1], borders)
+        reaches = _reaches(cells, level.number, merges, grid[-1], borders)
         spread.append(headings := [""] * width)
         for start, reach in reaches.items():
             headings[reach.start : reach.stop] = [cells[start]] * len(reach)
@@ -43,12 +47,12 @@ def _is_centred(spread: list[list[str]], grid: list[list[str]], column: int) -> 
 
 
 def _reaches(
-    cells: list[str], line: int, spans: Spans, lowest: list[str], borders: set[int]
+    cells: list[str], line: int, merges: Merges, lowest: list[str], borders: set[int]
 ) -> dict[int, range]:
     """The columns that each heading of one row stands over, by the column that it is written in."""
     starts = [column for column, cell in enumerate(cells) if cell]
     merged = {
-        c: range(c, min(spans[line, c][1] + 1, len(cells))) for c in starts if (line, c) in spans
+        c: range(c, min(merges[line, c][1] + 1, len(cells))) for c in starts if (line, c) in merges
     }
     runs = _runs(lowest)
     by_run = [[column for column in run if cells[column]] for run in runs]
@@ -85,3 +89,46 @@ def _runs(cells: list[str]) -> list[range]:
     others = (c for c in range(starts[-1], len(cells)) if cells[c] not in known)
     end = next(others, len(cells)) if are_alike and is_whole else len(cells)
     return [*runs, range(starts[-1], end)]
+
+
+def widened(
+    names: list[str], records: Sequence[Line], separator: str, builder: TableBuilder
+) -> list[str]:
+    """A CSV's header, with a blank for each column that all records have and it does not name."""
+    named = len(names)
+    if stated := builder.options.field_names:
+        return names + [""] * (len(stated) - named)
+    lengths = Counter(len(line.cells) for line in records if any(line.cells[named:]))
+    width, count = max(lengths.items(), key=lambda item: item[1], default=(0, 0))
+    rows = [line for line in records if line.filled > 1]
+    if count < 2 or count <= 0.9 * len(rows) or _has_cut_cells(rows, width - named, separator):
+        return names
+    if width == named + 1 and _are_row_names(names[0], rows):
+        builder.note(NoteKind.SHORT_HEADER.of(named, width, "last"))
+        return ["", *names]
+    builder.note(NoteKind.SHORT_HEADER.of(named, width, "first"))
+    return names + [""] * (width - named)
+
+
+def _has_cut_cells(rows: Sequence[Line], extra: int, separator: str) -> bool:
+    """Whether the extra cells may be the decimals of numbers that were written with a comma."""
+    return separator == "," and all(
+        sum(a.lstrip("-").isdigit() and b.isdigit() for a, b in pairwise(line.cells)) >= extra
+        for line in rows
+    )
+
+
+def _are_row_names(first_header: str, rows: Sequence[Line]) -> bool:
+    """R writes a name or a number before each row, and nothing above it."""
+    firsts, name = [line.cells[0] for line in rows], plain_name(first_header)
+    if len(set(firsts)) < len(firsts) or CODE_NAME.search(name) or name in _NAMES_OF_LABELS:
+        return False
+    are_numbered = firsts == [str(n) for n in range(1, len(rows) + 1)]
+    return are_numbered or all(is_word(n.cells[0]) and not is_word(n.cells[1]) for n in rows)
+
+
+def named_width(names: Sequence[str], records: Sequence[Line]) -> int:
+    """A header may end in separators. If most rows do too, there is no column there."""
+    named = max((n for n, cell in enumerate(names, 1) if cell), default=len(names))
+    has_more = sum(bool(line.cell(named)) for line in records) > len(records) / 2
+    return len(names) if has_more else named

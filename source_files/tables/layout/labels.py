@@ -1,14 +1,15 @@
-"""Labels that are written once for several rows: merged cells, and cells left blank for a ditto."""
+"""Labels that are written once for several rows: merged, left blank below, or as a heading."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 from source_files.tables.builder import TableBuilder
 from source_files.tables.column_names import plain_name
-from source_files.tables.layout.cells import Line, is_figure, is_word
-from source_files.tables.layout.headings import Spans
-from source_files.tables.layout.stream import RowStream
+from source_files.tables.layout.blocks import Block
+from source_files.tables.layout.rows import Line, Merges, RowStream, is_figure, is_word
 from source_files.tables.notes import NoteKind
 
 _REMARK = re.compile(r"(^|_)((foot)?not[ae]|remark|comment|flag|observacion(es)?)s?$")
@@ -16,13 +17,19 @@ _FIRST_ROWS = 15
 _ROWS_COMPARED = 500
 _MAX_LEVELS = 3
 _NEARLY_ALL = 0.8
+_SECTION_COLUMN = "_section"
+_SEARCHES_FOR_SECTIONS = 3
+_MAX_QUOTED = 3
+_YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 
 
 class Labels:
-    def __init__(self, builder: TableBuilder, spans: Spans) -> None:
+    """Puts a label on each row that its merged cell covers, or whose blank cell means "ditto"."""
+
+    def __init__(self, builder: TableBuilder, merges: Merges) -> None:
         self._builder = builder
         self._merged_from: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
-        for (line, column), (last_line, _) in spans.items():
+        for (line, column), (last_line, _) in merges.items():
             if last_line > line:
                 self._merged_from[line].append((column, last_line))
         self._merged: dict[int, tuple[int, str]] = {}
@@ -34,9 +41,9 @@ class Labels:
     def has_any(self) -> bool:
         return bool(self._merged_from or self._dittos)
 
-    def find_dittos(self, headers: Sequence[str], first: Sequence[Line], stream: RowStream) -> None:
-        """Choose the columns to fill down, from the `first` records and those after them."""
-        names = [plain_name(header) or f"column_{n}" for n, header in enumerate(headers, 1)]
+    def find_dittos(self, block: Block, stream: RowStream) -> None:
+        """Choose the columns to fill down, from the first records and those after them."""
+        names = [plain_name(header) or f"column_{n}" for n, header in enumerate(block.cells, 1)]
         options = self._builder.options
         names[: len(options.field_names)] = map(plain_name, options.field_names)
         if options.fill_down is not None:
@@ -45,11 +52,11 @@ class Labels:
             if unknown := stated.difference(names):
                 self._builder.note(NoteKind.NO_SUCH_COLUMN.of(*sorted(unknown)))
             return
-        if options.keep_all_rows or not _outer_columns(first[:_FIRST_ROWS]):
+        if options.keep_all_rows or not _outer_columns(block.records[:_FIRST_ROWS]):
             return
         records = [line for line in stream.peek(_ROWS_COMPARED) if line.filled > 1]
         outer = _outer_columns(records)
-        merged = {c for line in records for c, _ in self._merged_from.get(line.row.line, ())}
+        merged = {c for line in records for c, _ in self._merged_from.get(line.number, ())}
         if not outer or outer.stop >= len(names) or merged.intersection(outer):
             return
         groups = _groups(records, outer)
@@ -100,7 +107,7 @@ def _outer_columns(lines: Sequence[Line]) -> range:
     records = [line for line in lines if line.filled > 1]
     if len(records) < 4 or all(line.cells[0] for line in records):
         return range(0)
-    first = records[0].cells.index(records[0].texts[0])
+    first = records[0].first_filled
     for inner in range(first, first + _MAX_LEVELS + 1):
         cells = [cell for line in records if (cell := line.cell(inner))]
         if len(cells) >= _NEARLY_ALL * len(records):
@@ -130,3 +137,82 @@ def _repeat_each_other(groups: list[list[str]]) -> bool:
 
 def _are_distinct(labels: list[str]) -> bool:
     return len(set(labels)) == len(labels) > 1
+
+
+class _Section(NamedTuple):
+    first_row: int
+    titles: list[str]
+    corner: str
+    """The first cell of its block's header."""
+    headings: list[str]
+
+
+class Sections:
+    """What tells rows apart that have the same label: titles, and headings among the rows."""
+
+    def __init__(self, builder: TableBuilder, first: Block) -> None:
+        self._builder = builder
+        self._sections = [_Section(0, first.titles, first.corner, [])]
+        self._most_titles = 0
+        self._has_headings = bool(builder.options.section_column)
+        self.searches_left = _SEARCHES_FOR_SECTIONS
+
+    @property
+    def has_several(self) -> bool:
+        return self._sections[-1].first_row > 0
+
+    def is_heading(self, line: Line, record: Line, block: Block, stream: RowStream) -> bool:
+        """Whether a lone cell heads the next records, as `Men` and `Women` head the same ages."""
+        if line.filled > 1 or not block.measures or is_figure(line.text):
+            return False
+        if not self._has_headings and self.searches_left and line.cells[block.label_column]:
+            self.searches_left -= 1
+            self._has_headings = _has_like_sections([line, record, *stream.peek(_ROWS_COMPARED)])
+        return block.has_words_for_figures(line) or self._has_headings
+
+    def open_block(self, first_row: int, titles: list[str], corner: str) -> None:
+        last = self._sections[-1]
+        if (titles, corner) != (last.titles[len(last.titles) - len(titles) :], last.corner):
+            self._sections.append(_Section(first_row, titles, corner, []))
+            self._most_titles = max(self._most_titles, len(titles))
+
+    def open_section(self, first_row: int, headings: list[str]) -> None:
+        """Headings take the place of as many of the innermost ones before them."""
+        last = self._sections[-1]
+        path = [*last.headings[: -len(headings)], *headings]
+        self._sections.append(last._replace(first_row=first_row, headings=path))
+
+    def add_column(self, headers: list[str]) -> None:
+        """Add a column of headings, if the rows would be misread without it."""
+        stated, others = self._builder.options.section_column, self._sections[1:]
+        if not others:
+            return
+        # The first block's titles open with those of the whole table.
+        titles = [s.titles[max(0, len(s.titles) - self._most_titles) :] for s in self._sections]
+        common = set(titles[0]).intersection(*titles)
+        corners = list(dict.fromkeys(section.corner for section in self._sections))
+        labels = []
+        for section, own in zip(self._sections, titles, strict=True):
+            corner = section.corner if len(corners) > 1 else ""
+            path = [*(title for title in own if title not in common), corner, *section.headings]
+            labels.append(" / ".join(filter(None, path)))
+        has_only_corners = not any(s.headings for s in others) and common.issuperset(chain(*titles))
+        if has_only_corners and not stated and not any(map(_YEAR.search, corners)):
+            if len(corners) > 1:
+                self._builder.note(NoteKind.UNLABELLED_BLOCKS.of(*corners[:_MAX_QUOTED]))
+            return
+        runs = dict(zip((section.first_row for section in self._sections), labels, strict=True))
+        if len(runs) > 1:
+            self._builder.add_runs(len(headers), list(runs), list(runs.values()))
+            headers.append(stated or _SECTION_COLUMN)
+
+
+def _has_like_sections(lines: Sequence[Line]) -> bool:
+    """Whether different lone cells stand above records with the same label, and label none."""
+    labels = {line.texts[0] for line in lines if line.filled > 1}
+    openings = {
+        (line.text, record.texts[0])
+        for line, record in pairwise(lines)
+        if line.filled == 1 < record.filled and line.text not in labels
+    }
+    return len({label for _, label in openings}) < len(openings)

@@ -7,10 +7,9 @@ from itertools import chain
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.markup.parsing import Element, GrowingTree, local_name, text_of
+from source_files.tables.formats.workbooks.front_matter import read_sheets
 from source_files.tables.formats.workbooks.markup import RAISED
-from source_files.tables.layout.cells import Merge
-from source_files.tables.layout.front_matter import read_sheets, table_or_error
-from source_files.tables.layout.grid import Grid
+from source_files.tables.layout.grid import Grid, table_or_error
 from source_files.tables.options import MAX_COLUMNS, MAX_TABLES, ReadOptions
 from source_files.tables.spool import Spool
 from source_files.tables.table import GridRow, SourceTable
@@ -46,7 +45,7 @@ class _SpooledGrid:
         self.head: list[str] = []
         self.fractions: set[int] = set()
         self._name = name
-        self._merges: list[Merge] = []
+        self._merges: dict[tuple[int, int], tuple[int, int]] = {}
         self._covered_until: dict[int, int] = {}
         self._chunks: Spool[list[GridRow]] = Spool(options.scratch)
         self._rows: list[GridRow] = []
@@ -64,7 +63,7 @@ class _SpooledGrid:
         cells += [*[""] * (column - len(cells)), text, *[""] * across]
         if across or down:
             line = self.height + 1
-            self._merges.append(((line, column), (line + down, column + across)))
+            self._merges[line, column] = line + down, column + across
             if down:
                 self._covered_until |= dict.fromkeys(range(column, len(cells)), line + down)
 
@@ -81,7 +80,7 @@ class _SpooledGrid:
     def as_grid(self, place: str, options: ReadOptions) -> Grid:
         rows = chain(chain.from_iterable(self._chunks), self._rows)
         padded = (GridRow(line, cells + [""] * (self.width - len(cells))) for line, cells in rows)
-        merges = [(start, (min(last, self.height), end)) for start, (last, end) in self._merges]
+        merges = {at: (min(last, self.height), end) for at, (last, end) in self._merges.items()}
         builder = TableBuilder(place, options)
         builder.fractions = self.fractions
         return Grid(padded, builder, merges)

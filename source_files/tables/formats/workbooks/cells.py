@@ -33,7 +33,7 @@ class Sheet(NamedTuple):
     """What comes before a sheet's chunks."""
 
     sheet: str
-    merges: list[tuple[tuple[int, int], tuple[int, int]]]
+    merges: dict[tuple[int, int], tuple[int, int]]
     unsaved_formulas: list[str]
 
 
@@ -47,7 +47,7 @@ def workbook_cells(path: Path, name: str) -> Iterator[Sheet | Chunk]:
 def _sheet_cells(sheet: Any, binary_merges: Any, markup: SheetMarkup) -> Iterator[Sheet | Chunk]:
     left = sheet.start[1] if sheet.start else 0  # calamine leaves out the empty margin
     ranges = [*markup.merges, *binary_merges]
-    merges = [((r + 1, c - left), (last + 1, end - left)) for (r, c), (last, end) in ranges]
+    merges = {(r + 1, c - left): (last + 1, end - left) for (r, c), (last, end) in ranges}
     unsaved = markup.unsaved
     yield Sheet(sheet.name, merges, list(unsaved.values()))
     rows = sheet.iter_rows(preserve_errors=True) if sheet.height else iter([[""]])

@@ -13,9 +13,9 @@ from source_files.errors import SourceError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.child import in_child
 from source_files.tables.formats.workbooks.cells import Chunk, Sheet, workbook_cells
-from source_files.tables.layout.front_matter import read_sheets
+from source_files.tables.formats.workbooks.front_matter import read_sheets
 from source_files.tables.layout.grid import Grid
-from source_files.tables.layout.stream import Block, Item
+from source_files.tables.layout.rows import Item, RowBatch
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import GridRow, SourceTable
@@ -44,13 +44,13 @@ def _grid(messages: Iterator[Any], builder: TableBuilder) -> Grid:
 
 
 def _items(chunks: Iterable[Chunk], builder: TableBuilder) -> Iterator[Item]:
-    """A chunk goes as one block, unless it is the last or may have titles or notes in it."""
+    """A chunk goes as one batch, unless it is the last or may have titles or notes in it."""
     for chunk, following in pairwise(chain(chunks, [None])):
         assert chunk is not None
         builder.fractions |= chunk.fractions
         full = (cells for cells in chunk.columns if "" not in cells and " " not in cells)
         if following and len(list(islice(full, _CELLS_OF_A_RECORD))) == _CELLS_OF_A_RECORD:
-            yield Block([pa.array(c, pa.string()) for c in chunk.columns], partial(_rows, chunk))
+            yield RowBatch([pa.array(c, pa.string()) for c in chunk.columns], partial(_rows, chunk))
         else:
             yield from _rows(chunk)
 

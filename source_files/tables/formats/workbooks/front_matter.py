@@ -7,15 +7,9 @@ from itertools import chain
 
 from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.column_names import plain_name
-from source_files.tables.layout.cells import Line, is_figure
-from source_files.tables.layout.grid import (
-    PROSE_CHARACTERS,
-    Grid,
-    has_sentences,
-    is_wordy,
-    read_grid,
-)
-from source_files.tables.layout.stream import RowStream
+from source_files.tables.layout.grid import Grid, table_or_error
+from source_files.tables.layout.rows import Line, RowStream, is_figure
+from source_files.tables.layout.sample import PROSE_CHARACTERS, has_sentences, is_wordy
 from source_files.tables.table import GridRow, Reason, SourceTable
 
 _MAX_ROWS = 500
@@ -60,13 +54,6 @@ def read_sheets(sheets: Iterable[tuple[str, Grid]]) -> Iterator[SourceTable | So
             "set header_rows for that part if it is a table"
         )
     yield replace(last, front_matter=rows)
-
-
-def table_or_error(grid: Grid) -> SourceTable | SourceError:
-    try:
-        return read_grid(grid)
-    except SourceError as error:
-        return error
 
 
 def _lines_if_short(grid: Grid) -> tuple[list[Line], Grid]:

@@ -16,8 +16,8 @@ from source_files.tables.table import FIGURES, SourceColumn, SourceTable
 _ON_NAMES = (NoteKind.REPEATED_HEADER, NoteKind.NAME_REUSED)
 
 
-def with_neighbours_apart(table: SourceTable, options: ReadOptions) -> list[SourceTable]:
-    """Only the user can tell, since the groups of columns of one table may look the same."""
+def split_side_by_side(table: SourceTable, options: ReadOptions) -> list[SourceTable]:
+    """Splits only if the user says so, and otherwise warns: one table's groups look the same."""
     if options.side_by_side is False or len(groups := _groups(table)) < 2:
         return [table]
     first, *others = groups

@@ -1,9 +1,10 @@
-"""Tells the notes under a table from records that are mostly blank."""
+"""What ends a table and is no record: footnotes, and a total."""
 
 import re
 from collections.abc import Sequence
 
-from source_files.tables.layout.cells import Line, is_figure, is_value, is_word
+from source_files.tables.layout.header import is_total
+from source_files.tables.layout.rows import Line, is_figure, is_value, is_word
 
 _CAPTION = (
     r"(fuentes?|notas?|fontes?|sources?|(foot)?notes?|referencias?|aclaraci[oó]n(es)?|quellen?|bron"
@@ -24,7 +25,7 @@ _VERBS = re.compile(r"\b(is|are|was|were|may|see|(in|ex)clu[dy]e[sn]?|son|está|
 
 
 class Footnotes:
-    """`labels` are the first cells of the table's first records: a record would be like them."""
+    """Tells notes from records that are mostly blank, by the `labels` of the first records."""
 
     def __init__(self, width: int, labels: Sequence[str]) -> None:
         self._width = width
@@ -105,3 +106,31 @@ def _is_sentence(text: str) -> bool:
     if len(words) < 3 or 2 * sum(word[0].islower() for word in words) < len(words):
         return False
     return len(words) > 4 or text.endswith(".") or bool(_VERBS.search(text))
+
+
+def ends_in_total(rows: Sequence[list[str]]) -> bool:
+    """Whether the last row is `Total` under numbers or dates, or their sum without a label."""
+    *above, last = rows
+    column = next(n for n, cell in enumerate(last) if cell.strip())
+    is_labelled = is_total(last)
+    if not (is_labelled or ends_without_label(rows)):
+        return False
+    cells = [other[column].strip() for other in above if column < len(other)]
+    return any(map(is_value, cells[-1:])) if is_labelled else _adds_up(cells, last[column])
+
+
+def ends_without_label(rows: Sequence[list[str]]) -> bool:
+    """Whether the last row has only figures, where the one before has a word ahead of them."""
+    before, last = ([cell.strip() for cell in row] for row in rows[-2:])
+    margin = next(n for n, cell in enumerate(last) if cell)
+    return any(map(is_word, before[:margin])) and all(map(is_figure, filter(None, last)))
+
+
+def _adds_up(cells: Sequence[str], total: str) -> bool:
+    """Whether the digits add up, which they do whatever the marks if all have as many decimals."""
+    *parts, whole = (
+        int(digits[:40]) * (-1 if "-" in cell or "(" in cell else 1)
+        for cell in (*cells, total)
+        if (digits := re.sub("[^0-9]", "", cell))
+    )
+    return len(parts) > 1 and sum(parts) == whole
