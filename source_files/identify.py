@@ -133,7 +133,8 @@ def _kind_of_markup(text: bytes) -> Format:
 
 def _padded(head: bytes) -> bool:
     """Binary headers (tar, dBase, SQLite) have runs of NULs before any line has ended."""
-    return b"\0" * 8 in re.split(rb"[\r\n]", head, maxsplit=1)[0]
+    before, nuls, _ = head.partition(b"\0" * 8)
+    return bool(nuls) and b"\r" not in before and b"\n" not in before
 
 
 def _kind_of_zip(stream: BinaryIO) -> Format:

@@ -50,7 +50,7 @@ def find_separator(head: bytes) -> Separator:
 
 def _lines_without_quoted_text(head: bytes) -> list[str]:
     if b'"' not in head:
-        filled = (line for line in head.splitlines() if line.strip())
+        filled = filter(bytes.strip, head.splitlines())
         return [line.decode("latin-1") for line in islice(filled, _SAMPLE_LINES)]
     lines, line, start = [], b"", 0
     for match in _QUOTED_OR_LINE_END.finditer(head):

@@ -1,5 +1,6 @@
 """Arrow string arrays seen as plain bytes, on which most checks run many times faster."""
 
+import struct
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 T = TypeVar("T")
 
 EMPTY = pa.scalar("")
+_FEW_VALUES = 100
 
 
 def offsets_of(values: pa.StringArray) -> np.ndarray:
@@ -19,7 +21,8 @@ def offsets_of(values: pa.StringArray) -> np.ndarray:
 
 
 def size_of(values: pa.StringArray) -> int:
-    return int(offsets_of(values)[-1])
+    """The last of `offsets_of(values)`, without the cost of a call to NumPy."""
+    return struct.unpack_from("i", values.buffers()[1], 4 * (values.offset + len(values)))[0]
 
 
 def blank_rows(columns: Iterable[pa.StringArray]) -> np.ndarray:
@@ -45,6 +48,13 @@ def with_bytes(values: pa.StringArray, data: bytes | np.ndarray) -> pa.StringArr
 def without(markers: Collection[str], values: pa.StringArray) -> pa.StringArray:
     """`values`, with each of the markers blank."""
     return pc.if_else(pc.is_in(values, pa.array(markers, pa.string())), EMPTY, values)
+
+
+def distinct(values: pa.StringArray) -> list[str]:
+    """In the order in which they first stand. For a few values, Python is quicker than Arrow."""
+    if len(values) <= _FEW_VALUES:
+        return list(dict.fromkeys(values.to_pylist()))
+    return pc.unique(values).to_pylist()
 
 
 def map_distinct(values: pa.StringArray, function: Callable[[str], str]) -> pa.StringArray:

@@ -76,14 +76,17 @@ class TableBuilder:
             self.add([self.tidy(pa.array(column, pa.string())) for column in lists])
             return
         # A small table pays mostly for each call to Arrow, so its columns share the first ones.
-        cells = self.tidy(pa.array(list(chain.from_iterable(lists)), pa.string()))
-        shapes, rows = shapes_of(cells), len(lists[0])
-        parts = [slice(number * rows, (number + 1) * rows) for number in range(len(lists))]
-        self.add([pa.concat_arrays([cells[part]]) for part in parts], [shapes[p] for p in parts])
+        cells = self._trimmed(pa.array(list(chain.from_iterable(lists)), pa.string()))
+        shapes, rows = shapes_of(cells).to_pylist(), len(lists[0])
+        starts = [number * rows for number in range(len(lists))]
+        batch = [pa.concat_arrays([cells.slice(start, rows)]) for start in starts]
+        self.add(batch, [shapes[start : start + rows] for start in starts])
 
     def tidy(self, values: pa.StringArray) -> pa.StringArray:
-        if is_plain_ascii(values):
-            return values
+        """The values without NUL characters, and without white space around them."""
+        return values if is_plain_ascii(values) else self._trimmed(values)
+
+    def _trimmed(self, values: pa.StringArray) -> pa.StringArray:
         if b"\0" in bytes_of(values):
             values = pc.replace_substring(values, "\0", "")
             self.note(NoteKind.NUL_REMOVED.of())
@@ -92,7 +95,7 @@ class TableBuilder:
             self.note(NoteKind.PADDING_REMOVED.of())
         return trimmed
 
-    def add(self, batch: TextBatch, shapes: TextBatch | None = None) -> None:
+    def add(self, batch: TextBatch, shapes: Sequence[list[str]] = ()) -> None:
         """Take tidy values. A batch may have more columns than those before it."""
         if markers := self.options.missing_values:
             batch = [without(markers, values) for values in batch]
@@ -151,7 +154,7 @@ class TableBuilder:
             columns.append(
                 SourceColumn(text.name, text.header, conversion.type, conversion.notation)
             )
-            notes += (note._replace(column=text.name) for note in conversion.notes)
+            notes += [note._replace(column=text.name) for note in conversion.notes]
         if unknown := [p for p in self.options.field_types if not any(t.matches(p) for t in texts)]:
             notes.append(NoteKind.NO_SUCH_COLUMN.of(*unknown))
         batches = partial(_respelled, self._batches, dict(zip(kept, conversions, strict=True)))

@@ -40,15 +40,14 @@ def column_names(headers: Sequence[str], options: ReadOptions) -> tuple[list[str
     """A name for each header: the stated one, or else the earlier version's, or else a new one."""
     headings = headings_of(headers)
     earlier = options.earlier.get(options.part, ())
-    earlier_names = dict(
-        zip(headings_of([c.header for c in earlier]), (c.name for c in earlier), strict=True)
-    )
     names = _Names(options)
     for heading, stated in zip(headings, options.field_names, strict=False):
         names.give(heading, plain_name(stated) or "column")
-    for heading in headings:
-        if heading.header and heading in earlier_names:
-            names.offer(heading, earlier_names[heading])
+    if earlier:
+        keys = headings_of([column.header for column in earlier])
+        earlier_names = {key: c.name for key, c in zip(keys, earlier, strict=True) if key.header}
+        for heading in headings:
+            names.offer(heading, earlier_names.get(heading, ""))
     names.derive(headings)
 
     notes = []
@@ -72,6 +71,8 @@ def plain_name(header: str) -> str:
 
 
 def headings_of(headers: Sequence[str]) -> list[HeaderKey]:
+    if all(headers) and len(set(headers)) == len(headers):
+        return [HeaderKey(header, number=1) for header in headers]
     counts = Counter(headers)
     follows: defaultdict[str, list[str]] = defaultdict(list)
     last_unique = ""

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from pkgutil import resolve_name
 from posixpath import splitext
 
@@ -117,6 +118,7 @@ def _read_member(
     return _reader_of(file.format)(file, options)
 
 
+@cache
 def _reader_of(found: Format) -> Callable[..., Iterable[SourceTable | SourceError]]:
     return resolve_name(f"source_files.tables.formats.{_READERS[found]}")
 

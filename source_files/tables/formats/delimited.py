@@ -49,12 +49,11 @@ def read_delimited(file: SourceFile, options: ReadOptions) -> list[SourceTable]:
         head = stream.read(SAMPLE_BYTES)
         separator = find_separator(head)
         marks = _punctuation(head, options.delimiter or separator.character, builder)
-        reads = chain([head[separator.skip_bytes :]], blocks_of(stream, BLOCK_BYTES))
+        has_more = len(head) == SAMPLE_BYTES
+        rest = blocks_of(stream, BLOCK_BYTES) if has_more else ()
+        pieces = _pieces(chain([head[separator.skip_bytes :]], rest), file.name, marks)
         first_line = 2 if separator.skip_bytes else 1
-        parsed = _pieces(reads, file.name, marks)
-        if len(head) == SAMPLE_BYTES:
-            parsed = one_ahead(parsed)
-        items = _items(parsed, first_line, marks, builder)
+        items = _items(one_ahead(pieces) if has_more else pieces, first_line, marks, builder)
         table = read_grid(Grid(items, builder, separator=marks.separator))
     if len(table.columns) == 1 and not options.delimiter and (other := _other_separator(head)):
         table.notes.append(NoteKind.OTHER_DELIMITER.of(other))
@@ -110,7 +109,7 @@ def _pieces(reads: Iterator[bytes], name: str, marks: Punctuation) -> Iterator[_
     last_row_end = partial(_last_row_end, quote=marks.quote.encode() or b'"')
     for block in reads:
         pending += block
-        if (tail := _start_of_tail(pending)) < MIN_BLOCK_BYTES:
+        if len(pending) < MIN_BLOCK_BYTES or (tail := _start_of_tail(pending)) < MIN_BLOCK_BYTES:
             continue
         if not has_head and (cut := last_row_end(pending, min(tail, _end_of_head(pending)))):
             yield _Piece(pending[:cut])

@@ -48,9 +48,7 @@ class Block:
             max(n for n, cell in enumerate(row) if cell): texts for row in self.rows
         }
         """By column, the texts that a repeat of the header would have there."""
-        self.is_dated = any(
-            is_period(cell) for row in self.rows for cell in row[self.label_column + 1 :]
-        )
+        self.is_dated = any(any(map(is_period, row[self.label_column + 1 :])) for row in self.rows)
         if self.corner and self.is_dated:
             self.header_texts[self.label_column] = {self.corner}
 
@@ -71,8 +69,9 @@ class Block:
                 return False
         if self.is_dated and self._has_years(cells):
             return False
-        if not (blanks := cells.count("") + cells.count(" ")):
+        if all(cells) and " " not in cells:
             return True
+        blanks = cells.count("") + cells.count(" ")
         if self.width - blanks <= (2 if self.width > 3 else 1) or OPENING.match(text):
             return False
         return (

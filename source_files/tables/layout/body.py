@@ -36,8 +36,7 @@ class Body:
         self._keeps_all = builder.options.keep_all_rows
         self._placement: Placement | None = None
         self._placements: list[Placement] = []
-        self._labels = Labels(builder, merges)
-        self._labels.find_dittos(block, stream)
+        self._labels = Labels(builder, merges, block, stream)
         self._sections = Sections(builder, block)
         self._rows: list[list[str]] = []
         self._size = self._gap = 0
@@ -218,13 +217,11 @@ class Body:
             count = count if count > block.named_width else len(cells)
             self._builder.set_aside(Reason.TOO_LONG.of(row, count, block.named_width))
             return
-        if len(cells) > block.width:
-            cells = cells[: block.width]
-        elif len(cells) < block.width:
-            if len(cells) < block.named_width:
+        if len(cells) != block.width:
+            if len(cells) < min(block.width, block.named_width):
                 self._short_rows += 1
                 self._first_short_line = self._first_short_line or row.line
-            cells = cells + [""] * (block.width - len(cells))
+            cells = cells[: block.width] + [""] * (block.width - len(cells))
         if self._labels.has_any:
             cells = self._labels.filled_in(row.line, cells)
         if self._placement:

@@ -110,20 +110,20 @@ def _is_sentence(text: str) -> bool:
 
 def ends_in_total(rows: Sequence[list[str]]) -> bool:
     """Whether the last row is `Total` under numbers or dates, or their sum without a label."""
-    *above, last = rows
-    column = next(n for n, cell in enumerate(last) if cell.strip())
-    is_labelled = is_total(last)
-    if not (is_labelled or ends_without_label(rows)):
+    last = rows[-1]
+    if not is_total(last) and not ends_without_label(rows):
         return False
-    cells = [other[column].strip() for other in above if column < len(other)]
-    return any(map(is_value, cells[-1:])) if is_labelled else _adds_up(cells, last[column])
+    column = next(n for n, cell in enumerate(last) if cell.strip())
+    above = [row[column].strip() for row in rows[:-1] if column < len(row)]
+    return any(map(is_value, above[-1:])) if is_total(last) else _adds_up(above, last[column])
 
 
 def ends_without_label(rows: Sequence[list[str]]) -> bool:
     """Whether the last row has only figures, where the one before has a word ahead of them."""
-    before, last = ([cell.strip() for cell in row] for row in rows[-2:])
+    before, last = rows[-2], list(map(str.strip, rows[-1]))
     margin = next(n for n, cell in enumerate(last) if cell)
-    return any(map(is_word, before[:margin])) and all(map(is_figure, filter(None, last)))
+    has_label_above = any(is_word(cell.strip()) for cell in before[:margin])
+    return has_label_above and all(map(is_figure, filter(None, last)))
 
 
 def _adds_up(cells: Sequence[str], total: str) -> bool:

@@ -22,7 +22,6 @@ from source_files.tables.layout.rows import (
     RowStream,
     is_figure,
     is_word,
-    with_comments_set_aside,
 )
 from source_files.tables.layout.sample import DIGITS, Sample, is_prose
 from source_files.tables.notes import NoteKind
@@ -49,7 +48,7 @@ class Grid(NamedTuple):
 
 def read_grid(grid: Grid) -> SourceTable:
     items, builder, merges, separator = grid
-    stream = RowStream(with_comments_set_aside(items, builder.options))
+    stream = RowStream(items, builder.options)
     lines, usual_gap = _first_lines(stream, builder)
     sample = Sample(lines, merges)
     header = _header(sample, builder)

@@ -258,7 +258,7 @@ def _is_metadata(sample: Sample, index: int) -> bool:
 
 
 def _describes_columns(line: Line) -> bool:
-    return line.filled > 2 and not line.has_values and bool(_ABOUT_COLUMNS.fullmatch(line.cells[0]))
+    return bool(_ABOUT_COLUMNS.fullmatch(line.cells[0])) and line.filled > 2 and not line.has_values
 
 
 def _has_only_words(line: Line, columns: set[int]) -> bool:

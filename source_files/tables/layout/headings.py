@@ -98,8 +98,9 @@ def widened(
     named = len(names)
     if stated := builder.options.field_names:
         return names + [""] * (len(stated) - named)
-    lengths = Counter(len(line.cells) for line in records if any(line.cells[named:]))
-    width, count = max(lengths.items(), key=lambda item: item[1], default=(0, 0))
+    if not (lengths := [len(line.cells) for line in records if any(line.cells[named:])]):
+        return names
+    [(width, count)] = Counter(lengths).most_common(1)
     rows = [line for line in records if line.filled > 1]
     if count < 2 or count <= 0.9 * len(rows) or _has_cut_cells(rows, width - named, separator):
         return names
@@ -130,5 +131,6 @@ def _are_row_names(first_header: str, rows: Sequence[Line]) -> bool:
 def named_width(names: Sequence[str], records: Sequence[Line]) -> int:
     """A header may end in separators. If most rows do too, there is no column there."""
     named = max((n for n, cell in enumerate(names, 1) if cell), default=len(names))
-    has_more = sum(bool(line.cell(named)) for line in records) > len(records) / 2
-    return len(names) if has_more else named
+    if named < len(names) and sum(bool(n.cell(named)) for n in records) <= len(records) / 2:
+        return named
+    return len(names)

@@ -26,7 +26,9 @@ _YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 class Labels:
     """Puts a label on each row that its merged cell covers, or whose blank cell means "ditto"."""
 
-    def __init__(self, builder: TableBuilder, merges: Merges) -> None:
+    def __init__(
+        self, builder: TableBuilder, merges: Merges, block: Block, stream: RowStream
+    ) -> None:
         self._builder = builder
         self._merged_from: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
         for (line, column), (last_line, _) in merges.items():
@@ -36,12 +38,10 @@ class Labels:
         self._dittos: dict[int, str] = {}
         self._inner: int | None = None
         self._has_noted_figure = False
+        self._find_dittos(block, stream)
+        self.has_any = bool(self._merged_from or self._dittos)
 
-    @property
-    def has_any(self) -> bool:
-        return bool(self._merged_from or self._dittos)
-
-    def find_dittos(self, block: Block, stream: RowStream) -> None:
+    def _find_dittos(self, block: Block, stream: RowStream) -> None:
         """Choose the columns to fill down, from the first records and those after them."""
         names = [plain_name(header) or f"column_{n}" for n, header in enumerate(block.cells, 1)]
         options = self._builder.options

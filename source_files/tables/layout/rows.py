@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ _YEAR = re.compile(r"(18|19|20|21)\d\d")
 _TIME_LABEL = re.compile(r"\D{0,12}((1[89]|2[01])\d\d(\D.{0,12})?|\w{3}-\d\d)")
 _LONGEST_FIGURE = 40
 _LONGEST_GAP = 4
+_VALUES, _WORDS = ("number", "date"), ("text", "boolean")
 
 
 class Line(NamedTuple):
@@ -91,8 +92,13 @@ Item = GridRow | SetAside | RowBatch
 
 
 class RowStream:
-    def __init__(self, items: Iterator[Item]) -> None:
-        self._sources = [items]
+    """Rows that the `dialect` says to skip come as rows to set aside."""
+
+    def __init__(self, items: Iterator[Item], dialect: Dialect | None = None) -> None:
+        if dialect and (dialect.comment_rows or dialect.comment_char or dialect.footer_rows):
+            items = _with_comments_set_aside(items, dialect)
+        self._items = items
+        self._opened: Iterator[GridRow | SetAside] = iter(())
         self._ahead: deque[GridRow | SetAside] = deque()
 
     def __iter__(self) -> Iterator[Item]:
@@ -101,19 +107,20 @@ class RowStream:
 
     def open(self, batch: RowBatch) -> None:
         """Give the batch's rows next."""
-        self._sources.append(batch.rows())
+        self._opened = batch.rows()
 
     def peek(self, count: int) -> list[Line]:
         """The next rows that are not blank. They stay in the stream."""
         lines: list[Line] = []
         gap, waiting = 0, iter(self._ahead.copy())
         while len(lines) < count:
-            if (item := next(waiting, None)) is None:
-                if (item := self._pull_row()) is None:
-                    break
-                if gap < _LONGEST_GAP or not _is_blank(item):
-                    self._ahead.append(item)
-            if _is_blank(item):
+            seen = next(waiting, None)
+            if not (item := seen or self._pull_row()):
+                break
+            is_blank = _is_blank(item)
+            if not seen and (gap < _LONGEST_GAP or not is_blank):
+                self._ahead.append(item)
+            if is_blank:
                 gap += 1
             elif isinstance(item, GridRow):
                 lines.append(Line.of(item, gap))
@@ -129,11 +136,7 @@ class RowStream:
                 yield item
 
     def _pull(self) -> Item | None:
-        while self._sources:
-            if item := next(self._sources[-1], None):
-                return item
-            self._sources.pop()
-        return None
+        return next(self._opened, None) or next(self._items, None)
 
     def _pull_row(self) -> GridRow | SetAside | None:
         while isinstance(item := self._pull(), RowBatch):
@@ -145,11 +148,7 @@ def _is_blank(row: GridRow | SetAside) -> bool:
     return not stripped("".join(row.cells))
 
 
-def with_comments_set_aside(items: Iterator[Item], dialect: Dialect) -> Iterator[Item]:
-    """Marks the rows that `comment_rows`, `comment_char` and `footer_rows` say to skip."""
-    if not (dialect.comment_rows or dialect.comment_char or dialect.footer_rows):
-        yield from items
-        return
+def _with_comments_set_aside(items: Iterator[Item], dialect: Dialect) -> Iterator[Item]:
     lines, mark = set(dialect.comment_rows), dialect.comment_char
     last: deque[GridRow | SetAside] = deque()
     waiting = 0  # of those, the ones that are not blank, and so may be the footer
@@ -174,21 +173,27 @@ def stripped(cell: str) -> str:
 
 def is_value(cell: str) -> bool:
     """Whether the cell looks like a number or a date."""
-    return cell_kind(cell) in ("number", "date")
+    return _kind_of(cell) in _VALUES
 
 
 def is_word(cell: str) -> bool:
     """Whether it is neither a value, nor what is printed in place of one."""
-    return cell_kind(cell) in ("text", "boolean")
+    return _kind_of(cell) in _WORDS
+
+
+def are_mostly_values(cells: Iterable[str]) -> bool:
+    """Whether more of them are values than words."""
+    kinds = list(map(_kind_of, cells))
+    return sum(map(kinds.count, _VALUES)) > sum(map(kinds.count, _WORDS))
 
 
 def is_period(cell: str) -> bool:
-    return bool(_YEAR.fullmatch(cell)) or cell_kind(cell) == "date"
+    return bool(_YEAR.fullmatch(cell)) or _kind_of(cell) == "date"
 
 
 def is_figure(cell: str) -> bool:
     """Whether it is a value that would not pass for a heading, as a year would."""
-    return cell_kind(cell) == "number" and not _YEAR.fullmatch(cell)
+    return _kind_of(cell) == "number" and not _YEAR.fullmatch(cell)
 
 
 def is_time_label(cell: str) -> bool:
@@ -197,7 +202,7 @@ def is_time_label(cell: str) -> bool:
 
 
 @lru_cache(maxsize=1 << 12)
-def cell_kind(cell: str) -> CellKind:
+def _kind_of(cell: str) -> CellKind:
     """As typing sees it, but `12.5 p` is a number, and `2019 (a)` and `85+` are words."""
     if len(cell) > _LONGEST_FIGURE:
         return "text"

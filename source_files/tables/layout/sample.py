@@ -7,6 +7,7 @@ from itertools import pairwise, takewhile, zip_longest
 from source_files.tables.layout.rows import (
     Line,
     Merges,
+    are_mostly_values,
     is_figure,
     is_period,
     is_time_label,
@@ -42,7 +43,7 @@ class Sample:
             gaps = (n for n in range(2, len(lines)) if lines[n].gap and lines[n - 2].has_values)
             columns = zip_longest(*(n.cells for n in lines[: next(gaps, None)]), fillvalue="")
             self._values_under[index] = {
-                column for column, cells in enumerate(columns) if _are_mostly_values(cells)
+                column for column, cells in enumerate(columns) if are_mostly_values(cells)
             }
         return self._values_under[index]
 
@@ -115,10 +116,6 @@ class Sample:
             return False
         is_spelled_as_names = all(map(str.islower, line.cells)) and not any(map(str.islower, cells))
         return is_spelled_as_names or self.recurring(index + 1) > 0
-
-
-def _are_mostly_values(cells: Sequence[str]) -> bool:
-    return sum(map(is_value, cells)) > sum(map(is_word, cells))
 
 
 # Where the table starts

@@ -18,7 +18,10 @@ _ON_NAMES = (NoteKind.REPEATED_HEADER, NoteKind.NAME_REUSED)
 
 def split_side_by_side(table: SourceTable, options: ReadOptions) -> list[SourceTable]:
     """Splits only if the user says so, and otherwise warns: one table's groups look the same."""
-    if options.side_by_side is False or len(groups := _groups(table)) < 2:
+    headings = set(map(_lowest_heading, table.columns)) - {""}
+    if options.side_by_side is False or len(headings) == len(table.columns):
+        return [table]
+    if len(groups := _groups(table)) < 2:
         return [table]
     first, *others = groups
     if not options.side_by_side:

@@ -6,10 +6,10 @@ earlier version, in that order.
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import filterfalse
+from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -47,8 +47,7 @@ _TRUTHS = dict.fromkeys(("1", "t", "y", "yes", "si", "sí", "sim", "oui", "ja"),
 )
 
 
-@dataclass(frozen=True)
-class TextColumn:
+class TextColumn(NamedTuple):
     """A column as it was read."""
 
     name: str
@@ -69,7 +68,7 @@ class TextColumn:
             evidence.observe(step(values))
             if evidence.as_text:
                 break
-        return replace(self, evidence=evidence, values=lambda: map(step, self.values()))
+        return self._replace(evidence=evidence, values=lambda: map(step, self.values()))
 
 
 def decide_types(
@@ -115,12 +114,12 @@ class _TypeChooser:
 
     def decided(self, column: TextColumn, alone: Conversion) -> Conversion:
         types = self._dialect.field_types
-        patterns = (column.name, *filter(column.matches, types))
-        if stated := next((types[pattern] for pattern in patterns if pattern in types), None):
-            return self._as_stated(column, stated)
+        for pattern in (column.name, *filter(column.matches, types)):
+            if pattern in types:
+                return self._as_stated(column, types[pattern])
         conversion = self.inferred(column) if alone.doubt in _SETTLED_BY_HINTS else alone
-        examples = list(column.evidence.examples.values())
         if conversion.type is ColumnType.BIGINT and _DATE_NAME.search(column.name):
+            examples = list(column.evidence.examples.values())
             if all(map(is_day_number, examples)):
                 conversion = conversion.noting(NoteKind.DAY_NUMBERS.of(examples[0]))
             conversion = self._as_compact_dates(column) or conversion
@@ -249,7 +248,7 @@ class _TypeChooser:
             self._require(column, stated, filterfalse(_is_json, _texts(column)))
             return Conversion(ColumnType.JSONB)
         step = _BEFORE_TYPING.get(stated, _unchanged)
-        column = replace(column, is_nested=False).through(step, codes_are_numbers=True)
+        column = column._replace(is_nested=False).through(step, codes_are_numbers=True)
         wanted = _SQL_TYPES[stated]
         if column.evidence.kind == "missing" and not column.evidence.as_text:
             return self._with_nulls(column, Conversion(wanted), stated)
@@ -267,10 +266,8 @@ class _TypeChooser:
             self._require(column, stated, (v for v in _texts(column) if v not in MISSING))
         return found._replace(type=wanted, notation="")
 
-    def _require(
-        self, column: TextColumn, stated: FieldType, schema_problems: Iterable[str]
-    ) -> None:
-        if (value := next(iter(schema_problems), None)) is not None:
+    def _require(self, column: TextColumn, stated: FieldType, misfits: Iterable[str]) -> None:
+        if (value := next(iter(misfits), None)) is not None:
             raise SourceError(
                 f"{self._place}: field_types says {stated}, but column {column.name} "
                 f"holds {value[:100]!r}"

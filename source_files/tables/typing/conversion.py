@@ -21,7 +21,10 @@ class Conversion(NamedTuple):
     @property
     def doubt(self) -> NoteKind | None:
         """Why the column stays text, if it is not plain words."""
-        return next((note.kind for note in self.notes if note.kind.leaves_text), None)
+        for note in self.notes:
+            if note.kind.leaves_text:
+                return note.kind
+        return None
 
     def after(self, step: Respell, *notes: Note) -> "Conversion":
         """This conversion, for values that go through `step` first."""

@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from source_files.tables.arrays import bytes_of, map_distinct
+from source_files.tables.arrays import bytes_of, distinct, map_distinct
 from source_files.tables.notes import NoteKind
 from source_files.tables.table import ColumnType
 from source_files.tables.typing.conversion import Conversion, Hint, stays_text
@@ -86,13 +86,13 @@ class DateEvidence:
             return
         if b":" in bytes_of(values):
             values = pc.replace_substring_regex(values, _TIME + "$", "")
-        for day in pc.unique(values).to_pylist():
+        for day in distinct(values):
             if day in self._days or day in ignored:
                 continue
             self._days.add(day)
-            if not (possible := {order for order in _ORDERS if _iso_day(day, order)}):
+            if not (possible := _orders_of(day)):
                 self._impossible.append(day)
-            elif not (possible & self._orders):
+            elif possible.isdisjoint(self._orders):
                 self._out_of_order = day
             else:
                 self._orders &= possible
@@ -205,6 +205,12 @@ def _parts(day: str) -> dict[str, str] | None:
             month = match.groupdict().get("month", "0")
             return match.groupdict() if month.isdigit() or month.lower() in MONTHS else None
     return None
+
+
+@lru_cache(maxsize=1 << 15)
+def _orders_of(day: str) -> frozenset[str]:
+    """Those under which the day exists."""
+    return frozenset(order for order in _ORDERS if _iso_day(day, order))
 
 
 @lru_cache(maxsize=1 << 15)

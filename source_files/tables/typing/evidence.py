@@ -104,14 +104,17 @@ class ColumnEvidence:
         """Set by the first value that rules out every other type."""
         self._codes_are_numbers = codes_are_numbers
 
-    def observe(self, values: pa.StringArray, shapes: pa.StringArray | None = None) -> None:
+    def observe(self, values: pa.StringArray, first: list[str] | None = None) -> None:
+        """`first` has the shapes of a column's first batch, if the caller has them already."""
         if self.as_text:
             return
-        shapes = shapes_of(values) if shapes is None else shapes
-        first = shapes[:_ROWS_COUNTED].to_pylist() if self.counts.total() < _ROWS_COUNTED else []
-        for shape, position in self._new_shapes(shapes, first):
+        shapes = None
+        if first is None or len(first) > _ROWS_COUNTED:
+            shapes, is_counted = shapes_of(values), self.counts.total() < _ROWS_COUNTED
+            first = shapes[:_ROWS_COUNTED].to_pylist() if is_counted else []
+        for shape, position in self._new_shapes(first, shapes):
             if not self._fits(shape, values, position):
-                self.as_text = self._why_text(shapes, values, first)
+                self.as_text = self._why_text(values, first)
                 return
         self.counts.update(filter(None, first))
         if self.kind == "date":
@@ -119,10 +122,16 @@ class ColumnEvidence:
         elif self.kind == "number":
             self._observe_dotted(values)
 
-    def _new_shapes(self, shapes: pa.StringArray, first: list[str]) -> Iterator[tuple[str, int]]:
+    def _new_shapes(
+        self, first: list[str], shapes: pa.StringArray | None
+    ) -> Iterator[tuple[str, int]]:
         """Each with where it stands. Words show in the `first` rows, which spares the others."""
-        yield from ((s, first.index(s)) for s in dict.fromkeys(first) if s not in self.examples)
-        for shape in pc.unique(shapes).to_pylist() if len(first) < len(shapes) else ():
+        for shape in dict.fromkeys(first):
+            if shape not in self.examples:
+                yield shape, first.index(shape)
+        if shapes is None or len(shapes) == len(first):
+            return
+        for shape in pc.unique(shapes).to_pylist():
             if shape not in self.examples and shape not in self.missing:
                 yield shape, pc.index(shapes, shape).as_py()
 
@@ -150,14 +159,13 @@ class ColumnEvidence:
             is_short = len(distinct) + len(self.dotted) <= _MAX_DOTTED
             self.dotted = self.dotted.union(distinct.to_pylist()) - self.marks if is_short else None
 
-    def _why_text(
-        self, shapes: pa.StringArray, values: pa.StringArray, first: list[str]
-    ) -> Conversion:
+    def _why_text(self, values: pa.StringArray, first: list[str]) -> Conversion:
         """Plain words need no reason. A column that is partly numbers or dates gets one."""
         first = list(dict.fromkeys(first))[:_SHAPES_WORTH_A_REASON]
         if not {self.kind, *map(kind_of, first)} & {"number", "date", "code"}:
             may_be_flagged = any(map(FLAGGED.fullmatch, first))
             return (may_be_flagged and self._as_flagged(values)) or Conversion(ColumnType.TEXT)
+        shapes = shapes_of(values)
         found, counts = (a.to_pylist() for a in pc.value_counts(shapes)[:_SHAPES_WEIGHED].flatten())
         weights = Counter({self.kind: self.counts.total()})
         for shape, count in zip(found, counts, strict=True):

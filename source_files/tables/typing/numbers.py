@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from source_files.tables.arrays import bytes_of, with_bytes
 from source_files.tables.notes import NoteKind
 from source_files.tables.table import ColumnType
-from source_files.tables.typing.conversion import Conversion, Hint, stays_text
+from source_files.tables.typing.conversion import Conversion, Hint, Respell, stays_text
 
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -174,20 +174,21 @@ class NumberColumn:
         is_whole = not symbols & {mark, *kept, "e", "E"} and all(
             shape.count("9") <= _BIGINT_DIGITS for shape in self._shapes
         )
+        found = ColumnType.BIGINT if is_whole else ColumnType.NUMERIC
+        if symbols <= {"."} and mark == ".":
+            return Conversion(found)  # SQL spells them the same.
         minuses = symbols & set("(−–")
         dropped = symbols - minuses - {mark, *kept, *"eE+"}
         changes = dict.fromkeys(dropped, "") | dict.fromkeys(minuses, "-")
-        steps = [
+        steps: list[Respell] = [
             partial(pc.replace_substring, pattern=a, replacement=b) for a, b in changes.items()
         ]
         notes = [NoteKind.UNIT_DROPPED.of(n.unit) for n in self._shapes.values() if n.unit][:1]
         if "(" in symbols:
             notes.append(NoteKind.BRACKETS_NEGATIVE.of())
-        return Conversion(
-            ColumnType.BIGINT if is_whole else ColumnType.NUMERIC,
-            (*steps, _commas_to_points) if mark == "," and not is_whole else tuple(steps),
-            tuple(notes),
-        )
+        if mark == "," and not is_whole:
+            steps.append(_commas_to_points)
+        return Conversion(found, tuple(steps), tuple(notes))
 
 
 def are_coordinates(shapes: Collection[str]) -> bool:
