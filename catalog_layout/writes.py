@@ -118,8 +118,7 @@ def plan_drop(lake: Lake, table: Table, named: Mapping[str, Value] | None = None
     wanted = value_texts(table, named or {})
     found = Inventory(lake, CommitLog([table]))
     # A write or a drop that was killed may have left a commit that is not registered.
-    committed = (p for c in found.all_commits for p in c.partitions)
-    known = {p.identity: p for p in committed} | found.registered
+    known = {p.identity: p for p in found.retired} | found.committed | found.registered
     chosen = [p for _, p in sorted(known.items()) if wanted.items() <= p.named_values.items()]
     if wanted and not chosen:
         pairs = ", ".join(f"{key}={value!r}" for key, value in wanted.items())

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from datetime import timedelta
+from functools import cache
 from typing import TYPE_CHECKING
 
 from catalog_layout.commits.inventory import CommitLog, committed_tables
@@ -53,7 +54,7 @@ def droppable_table(home: Home, lake: Lake, name: str) -> Table:
 
 
 def additions(home: Home) -> Additions:
-    return [*schemas_with_market(home.plan_rules), *user_tables(home)]
+    return [*schemas_with_market(cache(home.plan_rules)), *user_tables(home)]
 
 
 def commit_logs(home: Home, lake: Lake) -> list[CommitLog]:

@@ -46,7 +46,8 @@ def check(lake: Lake, logs: Sequence[CommitLog]) -> list[Problem]:
         problems += _problems(lake, found)
         known_folders.update(table.location for table in log.tables)
         # A commit may name a table that has since gone, such as a model that was removed.
-        known_folders.update(p.table.location for c in found.all_commits for p in c.partitions)
+        named = (*found.retired, *found.committed.values())
+        known_folders.update(_table_folder(partition.location) for partition in named)
     for name in map(str, orphans):
         problems.append(Problem(Mismatch.ORPHANED_TABLE, name, "catalogued, but not declared"))
     return [*problems, *_undeclared_folders(lake, known_folders)]
@@ -67,7 +68,6 @@ def _problems(lake: Lake, found: Inventory) -> Iterator[Problem]:
 
 
 def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
-    committed = {p.identity: p for commit in found.commits.values() for p in commit.partitions}
     for (table, values), partition in found.registered.items():
         if missing := [key for key in partition.file_keys if key not in found.files]:
             others = f", with {len(missing) - 1} more" if missing[1:] else ""
@@ -79,20 +79,16 @@ def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
             detail = f"{partition.location} has been overwritten since it was registered"
             yield Problem(Mismatch.FILES_WITHOUT_PARTITION, table, detail)
         # A file may still have a column that a rebuild has since dropped from its table.
-        commit = committed.get((table, values), partition)
-        written_for = (
-            partition.table if unreadable_columns(commit.table, partition.table) else commit.table
-        )
-        for detail in schema_problems(
-            lake.storage, partition.under(written_for), missing_as_null=True
-        ):
+        written_for = found.committed.get((table, values), partition).table
+        if not unreadable_columns(written_for, partition.table):
+            partition = partition.under(written_for)
+        for detail in schema_problems(lake.storage, partition, missing_as_null=True):
             yield Problem(Mismatch.SCHEMA_DRIFT, table, detail)
 
 
 def _unregistered_files(found: Inventory) -> Iterator[Problem]:
-    known = {key for partition in found.registered.values() for key in partition.file_keys}
-    known.update(key for commit in found.retired for key in commit.file_keys)
-    committed = {key for commit in found.commits.values() for key in commit.file_keys}
+    known = {key for p in (*found.registered.values(), *found.retired) for key in p.file_keys}
+    committed = {key for partition in found.committed.values() for key in partition.file_keys}
     recently = time.time() - WRITE_UNDER_WAY_SECONDS
     strays = [
         key

@@ -1,6 +1,6 @@
 """The columns of a stored Parquet file, read from its footer alone."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import duckdb
 import pyarrow as pa
@@ -48,5 +48,11 @@ def read_footer(storage: Storage, file: StoredFile) -> pq.FileMetaData:
 
 @lru_cache(maxsize=256)
 def file_columns(schema: pa.Schema) -> list[tuple[str, str]]:
-    with connect(None) as connection:
+    with _database().cursor() as connection:
         return data_columns(connection.from_arrow(schema.empty_table()))
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """Opening one takes as long as reading a hundred footers."""
+    return connect(None, threads=1)

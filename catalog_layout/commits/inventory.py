@@ -8,6 +8,7 @@ from catalog_layout.commits.markers import markers_by_folder
 from catalog_layout.commits.record import Commit
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
+from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table
 from catalog_layout.storage.interface import Storage
 
@@ -30,6 +31,14 @@ class CommitLog(NamedTuple):
                 yield from ((each.key, number < max(markers)) for number, each in markers.items())
 
 
+class CommitSummary(NamedTuple):
+    """A commit record without its payload, which is large."""
+
+    key: str
+    digest: str
+    partitions: list[Partition]
+
+
 class Inventory:
     """A commit log's tables, in the catalog and in storage.
 
@@ -44,9 +53,8 @@ class Inventory:
         partitions = (p for table in self.catalogued.values() for p in catalog.partitions(table))
         self.registered = {partition.identity: partition for partition in partitions}
 
-        self.commits: dict[str, Commit] = {}
-        """Those in force, by their records' keys."""
-        self.retired: list[Commit] = []
+        self.in_force: list[CommitSummary] = []
+        self.retired: list[Partition] = []
         """Those that were replaced or withdrawn, and whose files may still be there."""
         self.damaged: list[str] = []
         for key, is_replaced in log.records(storage):
@@ -58,15 +66,12 @@ class Inventory:
                 self.damaged.append(f"{storage.uri(key)} is damaged: {error}")
                 continue
             if is_replaced or not commit.partitions or commit.status == "withdrawn":
-                self.retired.append(commit)
+                self.retired += commit.partitions
             else:
-                self.commits[key] = commit
+                self.in_force.append(CommitSummary(key, commit.digest, commit.partitions))
+        self.committed = {p.identity: p for each in self.in_force for p in each.partitions}
 
         self.files = {file.key: file for t in log.tables for file in storage.list(t.location)}
-
-    @property
-    def all_commits(self) -> list[Commit]:
-        return [*self.retired, *self.commits.values()]
 
 
 def committed_tables(lake: Lake, folder: str) -> list[Table]:

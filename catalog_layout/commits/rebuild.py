@@ -6,9 +6,8 @@ interrupted is finished by the next.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from catalog_layout.commits.inventory import CommitLog, Inventory, orphaned_tables
+from catalog_layout.commits.inventory import CommitLog, CommitSummary, Inventory, orphaned_tables
 from catalog_layout.commits.markers import registration_lock, successor_key
 from catalog_layout.commits.record import Commit
 from catalog_layout.errors import MissingFileError
@@ -18,20 +17,13 @@ from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table, breaking_changes
 
 
-class Restoration(NamedTuple):
-    """The partitions of one commit, which are registered together."""
-
-    key: str
-    digest: str
-    partitions: list[Partition]
-
-
 @dataclass
 class RebuildPlan:
     drop: list[Table] = field(default_factory=list)
     declare: list[Table] = field(default_factory=list)
     unregister: list[Partition] = field(default_factory=list)
-    register: list[Restoration] = field(default_factory=list)
+    register: list[CommitSummary] = field(default_factory=list)
+    """Each with those of its partitions that can be used, which are registered together."""
     notes: list[str] = field(default_factory=list)
 
     def steps(self) -> Iterator[tuple[str, str]]:
@@ -57,14 +49,14 @@ def apply_rebuild(lake: Lake, plan: RebuildPlan) -> None:
         lake.catalog.drop(table)
     lake.catalog.unregister(plan.unregister)
     lake.catalog.declare(plan.declare, redeclare=True)
-    for restoration in plan.register:
-        with registration_lock(lake, restoration.partitions[-1].table):
-            if _still_stands(lake, restoration):
-                lake.catalog.register(restoration.partitions)
+    for commit in plan.register:
+        with registration_lock(lake, commit.partitions[-1].table):
+            if _still_stands(lake, commit):
+                lake.catalog.register(commit.partitions)
     lake.catalog.mark_restored()
 
 
-def _still_stands(lake: Lake, planned: Restoration) -> bool:
+def _still_stands(lake: Lake, planned: CommitSummary) -> bool:
     """A writer may have replaced or removed the commit since the plan was made."""
     successor = successor_key(planned.key)
     if successor and lake.storage.size(successor) is not None:
@@ -91,13 +83,13 @@ def _plan_table(catalogued: Table | None, table: Table, plan: RebuildPlan) -> No
 def _plan_partitions(found: Inventory, plan: RebuildPlan) -> None:
     dropped = set(map(str, plan.drop))
     surplus = {key: p for key, p in found.registered.items() if str(p.table) not in dropped}
-    for key, commit in found.commits.items():
+    for commit in found.in_force:
         wanted = _usable_partitions(commit, found, plan.notes)
         registered = [
             surplus.pop(p.identity).under(p.table) for p in wanted if p.identity in surplus
         ]
         if registered != wanted:
-            plan.register.append(Restoration(key, commit.digest, wanted))
+            plan.register.append(commit._replace(partitions=wanted))
     if found.damaged:  # It may have named any of the surplus partitions.
         plan.notes += (f"{problem}. What it registered is kept." for problem in found.damaged)
     else:
@@ -105,7 +97,9 @@ def _plan_partitions(found: Inventory, plan: RebuildPlan) -> None:
         plan.unregister += reversed(surplus.values())
 
 
-def _usable_partitions(commit: Commit, found: Inventory, notes: list[str]) -> list[Partition]:
+def _usable_partitions(
+    commit: CommitSummary, found: Inventory, notes: list[str]
+) -> list[Partition]:
     """Nothing if the commit lacks a file. Tables no longer declared are skipped."""
     last = commit.partitions[-1]
     declared = [p for p in commit.partitions if str(p.table) in found.declared]

@@ -28,8 +28,10 @@ def export_warehouse(lake: Lake, additions: Additions, target: Path) -> list[str
         built = scratch / "warehouse.duckdb"
         try:
             with connect(scratch, database=built) as connection:
+                connection.begin()  # Or else each view would be flushed to the disk.
                 views = _define_views(Relations(lake, additions), connection, scratch)
                 _point_at_lake(lake, connection, target.absolute().parent)
+                connection.commit()
         except duckdb.Error as error:
             raise QueryError(f"{target} could not be written: {error}") from error
         if lake.unsaved:

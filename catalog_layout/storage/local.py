@@ -41,7 +41,7 @@ class LocalStorage(Storage):
 
     def open(self, key: str) -> BinaryIO:
         try:
-            return self._path(key).open("rb")
+            return open(self._path(key), "rb")  # noqa: PTH123
         except FileNotFoundError:
             raise MissingFileError(f"{self.uri(key)} is missing.") from None
 
@@ -52,7 +52,7 @@ class LocalStorage(Storage):
 
     def stat(self, key: str) -> StoredFile:
         try:
-            status = self._path(key).stat()
+            status = os.stat(self._path(key))  # noqa: PTH116
         except (FileNotFoundError, NotADirectoryError):
             raise MissingFileError(f"{self.uri(key)} is missing.") from None
         return StoredFile(key, status.st_size, status.st_mtime)
@@ -71,19 +71,20 @@ class LocalStorage(Storage):
 
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
-            self._path(key).unlink(missing_ok=True)
+            Path(self._path(key)).unlink(missing_ok=True)
             with suppress(OSError):  # Stops at the first folder that still holds something.
                 for folder in Path(key).parents[:-1]:
                     (self.root / folder).rmdir()
 
     def local_path(self, key: str, scratch: Path) -> Path:
-        return self._path(self.stat(key).key)
+        return self.root / self.stat(key).key
 
     def uri(self, key: str) -> str:
         return str(self.root / key)
 
-    def _path(self, key: str) -> Path:
-        return self.root / checked_key(key)
+    def _path(self, key: str) -> str:
+        """Making a Path takes longer than looking the file up."""
+        return f"{self.root}/{checked_key(key)}"
 
     @contextmanager
     def _temporary_file(self) -> Iterator[Path]:
@@ -102,7 +103,7 @@ class LocalStorage(Storage):
 
     def _place(self, temporary: Path, key: str, *, overwrite: bool) -> bool:
         sync(temporary)
-        target = self._path(key)
+        target = Path(self._path(key))
         put = os.replace if overwrite else os.link
         for _ in range(PLACING_ATTEMPTS):
             with suppress(FileNotFoundError):
