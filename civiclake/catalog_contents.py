@@ -1,4 +1,7 @@
-"""What a home's catalog holds: the user's tables, and those of the built-in pipelines."""
+"""What a home's catalog holds: the user's tables, and those of the built-in pipelines.
+
+The market and the mirror are imported where they are needed, so that other commands start quickly.
+"""
 
 from contextlib import AbstractContextManager
 from datetime import timedelta
@@ -9,19 +12,15 @@ from catalog_layout.commits.inventory import CommitLog, committed_tables
 from catalog_layout.commits.pins import has_mirror
 from catalog_layout.errors import CatalogError, DeclarationError
 from catalog_layout.lake import Lake
-from catalog_layout.query.views import Additions
 from catalog_layout.schema.declarations import declared_tables
 from catalog_layout.schema.tables import Table, find_among
 from civiclake.errors import SettingsError
 from civiclake.home import Home
-from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE
-from hospital_lakehouse.market.tables.declarations import MAIN_MART, tables
-from hospital_lakehouse.market.views import schemas_with_market
 from hospital_lakehouse.models.declarations import TRIBUTARY as HOSPITAL_TRIBUTARY
-from hospital_lakehouse.runs import views as hospital
 
 if TYPE_CHECKING:
     from catalog_layout.iceberg.mirror import Mirror
+    from catalog_layout.query.views import Additions
 
 MARTS_TRIBUTARY = "openarg"
 
@@ -53,21 +52,28 @@ def droppable_table(home: Home, lake: Lake, name: str) -> Table:
     return table
 
 
-def additions(home: Home) -> Additions:
+def additions(home: Home) -> "Additions":
+    from hospital_lakehouse.market.views import schemas_with_market
+
     return [*schemas_with_market(cache(home.plan_rules)), *user_tables(home)]
 
 
 def commit_logs(home: Home, lake: Lake) -> list[CommitLog]:
+    from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE
+    from hospital_lakehouse.market.tables.declarations import MAIN_MART, tables
+    from hospital_lakehouse.runs.views import commit_log
+
     market = tables()[MAIN_MART].mart.location
     folders = (market, MEDICARE_RATE.location, MARTS_TRIBUTARY)
     marts = (CommitLog(committed_tables(lake, folder)) for folder in folders)
-    return [hospital.commit_log(), *marts, CommitLog(user_tables(home))]
+    return [commit_log(), *marts, CommitLog(user_tables(home))]
 
 
 def iceberg_mirror(home: Home, lake: Lake) -> AbstractContextManager["Mirror"]:
     from catalog_layout.iceberg.mirror import open_mirror
+    from hospital_lakehouse.runs.views import view_schemas
 
-    [current_runs] = (schema for schema in hospital.view_schemas() if schema.name == "hospital")
+    [current_runs] = (schema for schema in view_schemas() if schema.name == "hospital")
     return open_mirror(
         lake,
         [current_runs, *user_tables(home)],

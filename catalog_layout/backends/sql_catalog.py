@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice, product, takewhile
+from itertools import islice, product, takewhile
 from math import prod
 from pathlib import Path
 
@@ -46,6 +46,7 @@ PARTITIONS = sa.Table(
     sqlite_with_rowid=False,
 )
 
+_Condition = sa.ColumnElement[bool]
 _Entry = tuple[Values, str, tuple[str, ...], dict[str, str], bool]
 _entry_decoder = msgspec.json.Decoder(_Entry)
 
@@ -100,15 +101,11 @@ class SqlCatalog(Catalog):
 
     def get(self, table: Table, values: Iterable[Values]) -> list[Partition]:
         paths = {_path(table, each) for each in values}
-        queries = (sa.select(PARTITIONS.c.entry).where(among) for among in _among(paths))
-        with self._transaction() as connection:
-            return _decoded(table, chain.from_iterable(map(connection.scalars, queries)))
+        return self._select(table, _among(paths))
 
     def partitions(self, table: Table, filters: Filters | None = None) -> list[Partition]:
         filters = filters or {}
-        query = sa.select(PARTITIONS.c.entry).where(_narrowing(table, filters))
-        with self._transaction() as connection:
-            found = _decoded(table, connection.scalars(query))
+        found = self._select(table, [_narrowing(table, filters)])
         return [partition for partition in found if allows(filters, table, partition.values)]
 
     def count(self, table: Table) -> int:
@@ -137,6 +134,14 @@ class SqlCatalog(Catalog):
                 yield connection
         except sa.exc.DBAPIError as error:
             raise CatalogError(f"{self._label} cannot be used: {error.orig}") from error
+
+    def _select(self, table: Table, conditions: Iterable[_Condition]) -> list[Partition]:
+        entries: list[str] = []
+        with self._transaction() as connection:
+            for condition in conditions:
+                entries += connection.scalars(sa.select(PARTITIONS.c.entry).where(condition)).all()
+        found = (Partition(table, *_entry_decoder.decode(entry)) for entry in entries)
+        return sorted(found, key=lambda partition: partition.values)
 
     def _prepare(self, has_commits: Callable[[], bool]) -> list[int]:
         with self._transaction() as connection:
@@ -191,26 +196,21 @@ def _encoded(p: Partition) -> str:
     return msgspec.json.encode(entry).decode()
 
 
-def _decoded(table: Table, entries: Iterable[str]) -> list[Partition]:
-    found = (Partition(table, *_entry_decoder.decode(entry)) for entry in entries)
-    return sorted(found, key=lambda partition: partition.values)
-
-
 def _path(table: Table, values: Sequence[str]) -> str:
     return "/".join([str(table), *map(folder_name, table.key_names, values), ""])
 
 
-def _under(path: str) -> sa.ColumnElement[bool]:
+def _under(path: str) -> _Condition:
     return (PARTITIONS.c.path >= path) & (PARTITIONS.c.path < f"{path[:-1]}0")  # "0" follows "/"
 
 
-def _among(paths: Iterable[str]) -> Iterator[sa.ColumnElement[bool]]:
+def _among(paths: Iterable[str]) -> Iterator[_Condition]:
     remaining = iter(paths)
     while batch := list(islice(remaining, PATHS_PER_STATEMENT)):
         yield PARTITIONS.c.path.in_(batch)
 
 
-def _narrowing(table: Table, filters: Filters) -> sa.ColumnElement[bool]:
+def _narrowing(table: Table, filters: Filters) -> _Condition:
     """A condition that holds for all partitions that the filters allow, and for few others."""
     leading = [filters[key] for key in takewhile(filters.__contains__, table.key_names)]
     while prod(map(len, leading)) > MAX_RANGES:

@@ -95,6 +95,8 @@ class Relations:
             if self._find(name):
                 needed[name] = _either([needed.get(name), filters])
         partitions = dict(self._resolve(needed))
+        for schema in {name.schema for name in needed}:
+            connection.execute(f'CREATE SCHEMA IF NOT EXISTS "{schema}"')
         for name, filters in needed.items():
             match self._find(name):
                 case Table() as table:
@@ -103,10 +105,7 @@ class Relations:
                     query = empty_scan(columns)
                 case ComputedView() as view:
                     query = view.sql(self._lake, paths_sql, filters or {})
-            connection.execute(
-                f'CREATE SCHEMA IF NOT EXISTS "{name.schema}";'
-                f'CREATE OR REPLACE VIEW "{name.schema}"."{name.table}" AS {query}'
-            )
+            connection.execute(f'CREATE OR REPLACE VIEW "{name.schema}"."{name.table}" AS {query}')
         return list(needed)
 
     def _find(self, name: Name) -> Table | ComputedView | None:

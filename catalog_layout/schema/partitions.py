@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
+from functools import lru_cache
 from urllib.parse import quote
 
 import msgspec
@@ -114,6 +115,7 @@ def value_texts(table: Table, named: Mapping[str, Value]) -> dict[str, str]:
     return {k.name: value_text(k, named[k.name]) for k in table.partition_keys if k.name in named}
 
 
+@lru_cache(maxsize=1 << 15)  # A query asks for the same values in each of its tables.
 def folder_name(key: str, value: str) -> str:
     """`key=value`, escaped so that no value can leave its folder, and distinct for each value."""
     name = f"{key}={quote(value, safe='')}"
@@ -136,7 +138,7 @@ def partition_location(table: Table, values: Sequence[str]) -> str:
 
 
 def allows(filters: Filters, table: Table, values: Values) -> bool:
-    return all(
+    return not filters or all(
         key not in filters or value in filters[key]
         for key, value in zip(table.key_names, values, strict=True)
     )
