@@ -21,7 +21,8 @@ _YEAR = re.compile(r"(18|19|20|21)\d\d")
 _TIME_LABEL = re.compile(r"\D{0,12}((1[89]|2[01])\d\d(\D.{0,12})?|\w{3}-\d\d)")
 _LONGEST_FIGURE = 40
 _LONGEST_GAP = 4
-_VALUES, _WORDS = ("number", "date"), ("text", "boolean")
+_VALUES: tuple[CellKind, ...] = ("number", "date")
+_WORDS: tuple[CellKind, ...] = ("text", "boolean")
 
 
 class Line(NamedTuple):
