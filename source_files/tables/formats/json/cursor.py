@@ -79,7 +79,8 @@ class JsonCursor:
         """Every remaining value."""
         while self.peek():
             yield self.value()
-            self._position += self.peek() == ","
+            if self.peek() == ",":
+                self._position += 1
 
     def elements(self) -> Iterator[Any]:
         """The values of the array that starts here."""

@@ -17,6 +17,7 @@ from tests.source_files.tables.reading import names_of, rows_of, types_of
         ('[{"a": 1, "b": "x"}, {"b": "y", "a": 2}]', ""),
         ('{"a": 1, "b": "x"}\r\n\n{"a": 2, "b": "y"}\n', ""),
         ('{"a": 1, "b": "x"},\n{"a": 2, "b": "y"},', ""),
+        ('{"a": 1, "b": "x"}\n, {"a": 2, "b": "y"}', ""),
         ('{"n": 2, "rows": [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}], "tags": ["t"]}', "rows"),
         ('{"ok": true, "r": {"rows": [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]}}', "r.rows"),
         ('[["a", "b"], [1, "x"], [2, "y"]]', ""),
@@ -60,6 +61,11 @@ def test_a_document_in_many_blocks_with_a_key_that_comes_last(read, monkeypatch)
     table = read(json.dumps({"rows": records}, ensure_ascii=False, indent=1))
     expected = [[str(n * 1001), "é" * n, ""] for n in range(1, 200)] + [["", "", "false"]]
     assert rows_of(table) == expected
+
+
+def test_json_lines_whose_padding_runs_into_the_next_block(read):
+    lines = (json.dumps({"n": n}).ljust(255) + "\n" for n in range(10_000))
+    assert rows_of(read("".join(lines))) == [[str(n)] for n in range(10_000)]
 
 
 def collection(coordinates, **members):
