@@ -28,4 +28,5 @@ REGISTRATION = model_key("catalog_registration")
 
 def add_publishers(instance: dg.DagsterInstance, publisher_ids: list[str]) -> None:
     """Give each publisher a partition, unless it has one."""
-    instance.add_dynamic_partitions(str(PUBLISHERS.name), publisher_ids)
+    if publisher_ids:
+        instance.add_dynamic_partitions(str(PUBLISHERS.name), publisher_ids)

@@ -26,6 +26,7 @@ from hospital_lakehouse.intake.inbox import loading
 from hospital_lakehouse.intake.inbox.loading import loading_folders
 from hospital_lakehouse.intake.inbox.watch import REFUSED, Watch
 from hospital_lakehouse.runs import outbox
+from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.status import publisher_state, publishers
 
 REPORTS_IN_FLIGHT = 20
@@ -106,27 +107,28 @@ def hospital_outside_loads(
     context: dg.SensorEvaluationContext, lake: LakeResource, hospitals: HospitalResource
 ) -> dg.SensorResult:
     instance, recorded = context.instance, _digest(hospitals.publishers)
-    requests, summaries = [], set()
+    summaries = set()
     if context.cursor is None:
         _clear_former_market_cursor(instance)
     with lake.open() as opened:
         if recorded != context.cursor:
             summaries |= _follow_settings(instance, opened, hospitals)
-        for publisher_id, message in _unreported_messages(instance, opened):
-            state = publisher_state(opened, publisher_id)
-            is_known = state.files or state.offered or publisher_id in hospitals.publishers
-            if not state.files:
-                summaries |= _forget(instance, publisher_id, keep_partition=bool(is_known))
+        messages = dict(_unreported_messages(instance, opened))
+        runs = registered_runs(opened.catalog, messages.keys()) if messages else []
+        for name in messages.keys() - {run.publisher_id for run in runs}:
+            is_known = name in hospitals.publishers or publisher_state(opened, name).offered
+            summaries |= _forget(instance, name, keep_partition=bool(is_known))
             if not is_known:
-                opened.storage.delete([message])
-                continue
-            add_publishers(instance, [publisher_id])
-            tags = {REPORT_ONLY_TAG: message, "dagster/priority": "-1"}
-            requests.append(
-                dg.RunRequest(message, tags=tags, job_name=LOAD_JOB, partition_key=publisher_id)
-            )
+                opened.storage.delete([messages.pop(name)])
+    add_publishers(instance, list(messages))
+    requests = [_report_request(name, message) for name, message in messages.items()]
     requests += [dg.RunRequest(job_name=name) for name in sorted(summaries)]
     return dg.SensorResult(requests, None if requests else "Nothing new to report.", recorded)
+
+
+def _report_request(publisher_id: str, message: str) -> dg.RunRequest:
+    tags = {REPORT_ONLY_TAG: message, "dagster/priority": "-1"}
+    return dg.RunRequest(message, tags=tags, job_name=LOAD_JOB, partition_key=publisher_id)
 
 
 def _clear_former_market_cursor(instance: dg.DagsterInstance) -> None:

@@ -12,6 +12,7 @@ import msgspec
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
+from catalog_layout.storage.local import LocalStorage
 from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.errors import HospitalError, UnreadableFileError
 from hospital_lakehouse.intake.publishers import checked_publisher
@@ -22,6 +23,7 @@ from source_files.download.credentials import with_public_links, without_credent
 FOLDER = "hospital/input-raw"
 URL_STATES = "hospital/urls"
 RECORD_FORMAT = 1
+_RECORDS = f"{FOLDER}/admissions"
 
 
 class ArchivedFile(msgspec.Struct, frozen=True):
@@ -63,7 +65,7 @@ def admit_snapshot(
     `name` is what messages will call it.
     """
     if not has_files(lake, publisher_id):
-        require_distinct_ids([publisher_id], publisher_ids(lake))
+        require_distinct_ids([publisher_id], similar_ids(lake, [publisher_id]))
     if repair or not is_archived(lake, publisher_id, digest):
         lake.storage.publish([(snapshot, archive_key(digest))])
         name = name.encode(errors="replace").decode()
@@ -111,9 +113,14 @@ def has_files(lake: Lake, publisher_id: str) -> bool:
     return any(lake.storage.list(_records_folder(publisher_id)))
 
 
-def publisher_ids(lake: Lake) -> set[str]:
-    """Every publisher that has supplied a file."""
-    return {file.key.split("/")[-2] for file in lake.storage.list(f"{FOLDER}/admissions")}
+def similar_ids(lake: Lake, wanted: Iterable[str]) -> set[str]:
+    """The publishers that have supplied a file, and have one of these ids in any case."""
+    if isinstance(lake.storage, LocalStorage):  # Looking into thousands of folders is slow.
+        names = {path.name for path in (lake.storage.root / _RECORDS).glob("*")}
+    else:
+        names = {file.key.split("/")[-2] for file in lake.storage.list(_RECORDS)}
+    folded = set(map(str.lower, wanted))
+    return {name for name in names if name.lower() in folded and has_files(lake, name)}
 
 
 def require_distinct_ids(wanted: Iterable[str], known: Collection[str]) -> None:
@@ -179,7 +186,7 @@ def archive_key(digest: str) -> str:
 
 
 def _records_folder(publisher_id: str) -> str:
-    return f"{FOLDER}/admissions/{checked_publisher(publisher_id)}"
+    return f"{_RECORDS}/{checked_publisher(publisher_id)}"
 
 
 def _record_key(publisher_id: str, digest: str) -> str:

@@ -95,12 +95,11 @@ def standing_refusal(lake: Lake, publisher_id: str) -> Refusal | None:
 
 
 def attempted_publishers(lake: Lake) -> set[str]:
-    return {PurePosixPath(file.key).stem for file in lake.storage.list(ATTEMPTS)}
+    return _publishers_in(lake, ATTEMPTS)
 
 
 def standing_refusals(lake: Lake) -> dict[str, Refusal | None]:
-    names = (PurePosixPath(file.key).stem for file in lake.storage.list(REFUSED))
-    return {name: standing_refusal(lake, name) for name in names}
+    return {name: standing_refusal(lake, name) for name in _publishers_in(lake, REFUSED)}
 
 
 def withdraw(lake: Lake, archived: ArchivedFile, content_sha256: str | None) -> None:
@@ -131,6 +130,10 @@ def forget_attempts(lake: Lake, publisher_id: str) -> None:
 
 def _terms(archived: ArchivedFile, options: LoadOptions) -> str:
     return f"{identity.run_id(archived, options)} {options.max_rejected}"
+
+
+def _publishers_in(lake: Lake, folder: str) -> set[str]:
+    return {file.key.rpartition("/")[2].removesuffix(".json") for file in lake.storage.list(folder)}
 
 
 def _key(folder: str, publisher_id: str) -> str:

@@ -63,10 +63,10 @@ def registered_runs(catalog: Catalog, publisher_ids: Collection[str] | None = No
     return [msgspec.json.decode(found.parameters["run"], type=Run) for found in partitions]
 
 
-def registered_digest(catalog: Catalog, run: Run) -> str | None:
-    """The digest that the run's manifest had when it was committed."""
-    found = catalog.get(models()["hospital_file"].table, [run.values])
-    return found[0].parameters["manifest_digest"] if found else None
+def registered_digests(catalog: Catalog, runs: Iterable[Run]) -> dict[Values, str]:
+    """The digest that each run's manifest had when it was committed, by the run's `values`."""
+    partitions = catalog.get(models()["hospital_file"].table, [run.values for run in runs])
+    return {found.values: found.parameters["manifest_digest"] for found in partitions}
 
 
 def history(runs: Iterable[Run]) -> list[Run]:

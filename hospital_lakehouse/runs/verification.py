@@ -13,7 +13,7 @@ from hospital_lakehouse.errors import DamagedRunError
 from hospital_lakehouse.intake.archive import ArchivedFile, find_lookalike
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import identity
-from hospital_lakehouse.runs.catalog import Run, manifest_key, registered_digest
+from hospital_lakehouse.runs.catalog import Run, manifest_key, registered_digests
 from hospital_lakehouse.runs.manifest import Artifact, Manifest, StoredManifest
 from source_files.digests import sha256_of, stream_sha256
 
@@ -60,7 +60,17 @@ def verifying_likely_run(
 
 
 def read_manifest(lake: Lake, run: Run) -> StoredManifest:
-    """The run's manifest, checked against its own digest and against the catalog."""
+    [stored] = read_manifests(lake, [run])
+    return stored
+
+
+def read_manifests(lake: Lake, runs: Collection[Run]) -> Iterator[StoredManifest]:
+    """Each run's manifest, checked against its own digest and against the catalog."""
+    digests = registered_digests(lake.catalog, runs)
+    return (_checked_manifest(lake, run, digests.get(run.values)) for run in runs)
+
+
+def _checked_manifest(lake: Lake, run: Run, registered_digest: str | None) -> StoredManifest:
     key = run.manifest_key
     try:
         stored = StoredManifest.read(lake.storage, key)
@@ -69,7 +79,7 @@ def read_manifest(lake: Lake, run: Run) -> StoredManifest:
         raise _damaged(lake, run, key, MISSING) from None
     except ValueError as error:
         raise _damaged(lake, run, key, f"is damaged: {error}") from error
-    if not is_registered or stored.digest != registered_digest(lake.catalog, run):
+    if not is_registered or stored.digest != registered_digest:
         raise _damaged(lake, run, key, "is not the manifest that the catalog recorded")
     return stored
 

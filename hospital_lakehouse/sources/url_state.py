@@ -47,14 +47,15 @@ class UrlState(msgspec.Struct):
 
 def read_state(lake: Lake, publisher_id: str, url: str) -> UrlState:
     """A record that is missing or damaged costs one download, and nothing else."""
-    stored = find_record(lake.storage, _key(publisher_id, url), UrlState, STATE_FORMAT)
-    return stored or UrlState(without_credentials(url))
+    public_url = without_credentials(url)
+    stored = find_record(lake.storage, _key(publisher_id, public_url), UrlState, STATE_FORMAT)
+    return stored or UrlState(public_url)
 
 
 @contextmanager
 def changing_state(lake: Lake, publisher_id: str, url: str) -> Iterator[UrlState]:
     """Hold the state under its lock, and store what was changed, even after an error."""
-    key = _key(publisher_id, url)
+    key = _key(publisher_id, without_credentials(url))
     with lake.lock(key):
         state = read_state(lake, publisher_id, url)
         before, reported = msgspec.json.encode(state), _reported(state)
@@ -72,6 +73,6 @@ def _reported(state: UrlState) -> tuple[str | None, ...]:
     return state.failure, state.index_failure, state.copy.source_file_id if state.copy else None
 
 
-def _key(publisher_id: str, url: str) -> str:
-    digest = hashlib.sha256(without_credentials(url).encode(errors="replace")).hexdigest()
+def _key(publisher_id: str, public_url: str) -> str:
+    digest = hashlib.sha256(public_url.encode(errors="replace")).hexdigest()
     return f"{URL_STATES}/{checked_publisher(publisher_id)}/{digest[:32]}.json"

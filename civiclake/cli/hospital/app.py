@@ -20,7 +20,7 @@ from civiclake.cli.output import (
 from civiclake.home import Home
 from hospital_lakehouse.models.findings import SEVERITIES, Finding
 from hospital_lakehouse.runs.catalog import current
-from hospital_lakehouse.runs.verification import read_manifest
+from hospital_lakehouse.runs.verification import read_manifests
 
 app = typer.Typer(help="Load hospital price files, and ask what they say.")
 
@@ -31,7 +31,8 @@ def findings(
     """Show what is odd in each publisher's current file. Findings are no compliance verdict."""
     with Home.from_environment().lake() as lake:
         runs = current(runs_of(lake, publishers))
-        manifests = {name: read_manifest(lake, run).manifest for name, run in runs.items()}
+        stored = read_manifests(lake, runs.values())
+        manifests = {each.manifest.run.publisher_id: each.manifest for each in stored}
     if as_json or output:
         records = [
             {"publisher_id": name, **msgspec.structs.asdict(finding)}

@@ -19,7 +19,7 @@ from civiclake.cli.output import (
 )
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
-from hospital_lakehouse.intake.archive import publisher_ids, require_distinct_ids
+from hospital_lakehouse.intake.archive import require_distinct_ids, similar_ids
 from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
 from hospital_lakehouse.sources.links import links_of
 from hospital_lakehouse.status import overview
@@ -159,7 +159,7 @@ def _record(home: Home, stated: Mapping[str, Publisher]) -> list[dict[str, objec
     before = home.settings.hospitals
     if added := [key for key in stated if key not in before]:
         with home.lake() as lake:
-            require_distinct_ids(added, before.keys() | publisher_ids(lake))
+            require_distinct_ids(added, before.keys() | similar_ids(lake, added))
     after = {key: before.get(key, Publisher()).updated(each) for key, each in stated.items()}
     home.save_entries("hospitals", after)
     return [

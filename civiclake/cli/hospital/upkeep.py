@@ -76,8 +76,6 @@ def cleanup(
     as_json: JsonOption = False,
 ) -> None:
     """Remove runs that a rebuild has replaced. Archives stay. A dry run, unless --apply."""
-    from civiclake.catalog_contents import refresh_warehouse
-
     home = Home.from_environment()
     with home.lake() as lake:
         if audit:
@@ -85,6 +83,8 @@ def cleanup(
         else:
             removals = retention.clean_up(lake, timedelta(days=soak_days), apply=apply)
             if any(each.status == "removed" for each in removals):
+                from civiclake.catalog_contents import refresh_warehouse  # It loads DuckDB.
+
                 refresh_warehouse(home, lake)
     shown = ["publisher_id", "run_id", "status", "decided_at" if audit else "replaced_at"]
     if_none = "No run has been removed." if audit else "No run has been replaced."
