@@ -1,5 +1,6 @@
 """The jobs that keep portals fresh, and what starts them."""
 
+import json
 from collections.abc import Iterator, Mapping
 from zlib import crc32
 
@@ -75,7 +76,10 @@ def portal_backlog(
         forget_partition(instance, [CATALOGUE, RAW_TABLES, HEAVY_TABLES], portal)
         instance.delete_dynamic_partition(str(PORTALS.name), portal)
 
-    waiting += _unchecked(instance, revisions, unless={each.portal_id for each in waiting})
+    # The cursor is the last state of the portals in which every check had been run or requested.
+    state, with_backlog = json.dumps(revisions), {each.portal_id for each in waiting}
+    if state != context.cursor:
+        waiting += _unchecked(instance, revisions, unless=with_backlog)
     busy = _lanes_with_runs(instance) if waiting else set()
     requests = [
         dg.RunRequest(
@@ -92,6 +96,7 @@ def portal_backlog(
     return dg.SensorResult(
         requests,
         None if requests else why_none,
+        cursor=context.cursor if with_backlog or busy else state,
         dynamic_partitions_requests=[PORTALS.build_add_request(new)] if new else [],
     )
 

@@ -4,6 +4,10 @@ import unicodedata
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
+import msgspec
+from psycopg.rows import dict_row
+from psycopg.types.json import set_json_loads
+
 from openarg_assets.database import Database, explained, statement
 from openarg_assets.landing.outcomes import Hold
 
@@ -56,8 +60,9 @@ def mart_states(db: Database) -> list[dict[str, Any]]:
 
 
 def _records(db: Database, query: str, parameters: dict[str, Any]) -> list[dict[str, Any]]:
-    with explained("cannot read the registry"):
-        return [row._asdict() for row in db.execute(statement(f"query/{query}"), parameters)]
+    with explained("cannot read the registry"), db.cursor(row_factory=dict_row) as cursor:
+        set_json_loads(msgspec.json.decode, cursor)
+        return cursor.execute(statement(f"query/{query}"), parameters).fetchall()
 
 
 def portal_counts(db: Database, portal: str | None = None) -> list[PortalCounts]:
@@ -69,5 +74,4 @@ def portal_counts(db: Database, portal: str | None = None) -> list[PortalCounts]
 
 def portal_revisions(db: Database) -> dict[str, str]:
     """For each portal, a text that changes whenever civiclake changes what its checks read."""
-    with explained("cannot read the registry"):
-        return dict(db.execute(statement("query/portal_revisions")).fetchall())
+    return {row["portal"]: row["revision"] for row in _records(db, "portal_revisions", {})}

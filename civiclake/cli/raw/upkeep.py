@@ -10,10 +10,7 @@ from civiclake.cli.output import JsonOption, print_json, print_note, print_recor
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from openarg_assets.cleanup.policy import CleanupPolicy
-from openarg_assets.cleanup.sweeps import Sweep, clean_up
 from openarg_assets.database import connect
-from openarg_assets.marts.definitions import forget_others, read_marts, record
-from openarg_assets.marts.refresh import Refresh, refresh
 from openarg_assets.query import browse
 
 
@@ -24,6 +21,9 @@ def marts(
     as_json: JsonOption = False,
 ) -> None:
     """Build the marts that are new, changed, or behind their portals."""
+    from openarg_assets.marts.definitions import forget_others, read_marts, record
+    from openarg_assets.marts.refresh import refresh
+
     home = Home.from_environment()
     defined = read_marts(home.marts)
     if unknown := set(names or ()) - {mart.mart_id for mart in defined}:
@@ -46,17 +46,13 @@ def marts(
         if outcome.error:
             print_note(f"error: {outcome.error}")
         elif not as_json:
-            _print_refresh(outcome)
+            tables = sum(source.tables for source in outcome.sources)
+            origin = f" from {tables:,} tables" if tables > 1 else ""
+            print_text(f"{outcome.status}: mart.{outcome.mart_id}, {outcome.rows:,} rows{origin}")
+            for line in (*outcome.gaps, *outcome.adjustments):
+                print_text(f"  {line}")
     if any(outcome.error for outcome in outcomes):
         raise typer.Exit(1)
-
-
-def _print_refresh(outcome: Refresh) -> None:
-    tables = sum(source.tables for source in outcome.sources)
-    origin = f" from {tables:,} tables" if tables > 1 else ""
-    print_text(f"{outcome.status}: mart.{outcome.mart_id}, {outcome.rows:,} rows{origin}")
-    for line in (*outcome.gaps, *outcome.adjustments):
-        print_text(f"  {line}")
 
 
 def check(
@@ -97,6 +93,9 @@ def cleanup(
     as_json: JsonOption = False,
 ) -> None:
     """Drop old versions, orphans and bloated empty tables. A dry run, unless --apply."""
+    from openarg_assets.cleanup.sweeps import Sweep, clean_up
+    from openarg_assets.marts.definitions import read_marts
+
     home = Home.from_environment()
     policy = home.settings.cleanup.overridden(
         keep_last=keep_last, soak_days=soak_days, max_drops=max_drops
@@ -124,6 +123,7 @@ def remove(
     A dry run, unless --apply.
     """
     from openarg_assets.cleanup import removal
+    from openarg_assets.marts.definitions import read_marts
 
     home = Home.from_environment()
     with connect(home.postgres_url()) as db:

@@ -1,24 +1,31 @@
+-- Sensors ask at every tick, so only one large table is read. A landing shows in its checked_at, and
+-- `raw promote` in its table_name or in the holds.
 SELECT portal, string_agg(mark, ' ' ORDER BY mark) AS revision
 FROM (
-    SELECT
-        portal,
-        concat_ws(' ', count(*), count(error_category), max(checked_at), max(failed_at)) AS mark
+    SELECT portal, true AS is_known, concat_ws(
+        ' ', count(*), count(error_category), max(greatest(checked_at, failed_at)),
+        sum(hashtext(table_name))
+    ) AS mark
     FROM cached_datasets GROUP BY portal
 
     UNION ALL
 
-    SELECT portal, concat_ws(' ', max(updated_at), count(view_blocked_by))
-    FROM catalog_resources GROUP BY portal
+    SELECT portal, true, max(crawl_id)::text FROM crawls GROUP BY portal
 
     UNION ALL
 
-    SELECT portal, max(crawl_id)::text FROM crawls GROUP BY portal
+    SELECT portal, false, count(*) || ' blocked'
+    FROM catalog_resources WHERE view_blocked_by IS NOT NULL GROUP BY portal
 
     UNION ALL
 
-    SELECT split_part(resource_identity, '::', 1), max(dropped_at)::text
+    SELECT split_part(source_identity, '::', 1), false, count(*) || ' held' FROM holds GROUP BY 1
+
+    UNION ALL
+
+    SELECT split_part(resource_identity, '::', 1), false, max(dropped_at)::text
     FROM cache_drop_audit GROUP BY 1
 ) AS marks
 GROUP BY portal
-HAVING EXISTS (SELECT FROM cached_datasets WHERE portal = marks.portal)
-    OR EXISTS (SELECT FROM crawls WHERE portal = marks.portal)
+HAVING bool_or(is_known)
+ORDER BY portal
