@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from hashlib import blake2b
 
 from openarg_assets.errors import RawLayerError
@@ -43,7 +44,7 @@ def slugify(text: str) -> str:
     return f"t_{slug}" if slug[0].isdigit() else slug
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Names:
     """The physical names of one identity. The registry keeps the slug, so they never change."""
 
@@ -53,14 +54,14 @@ class Names:
     @classmethod
     def first(cls, identity: str, title: str, part: str | None = None) -> "Names":
         """Choose the slug of a new identity, leaving room in it for the sheet or member."""
-        slug = slugify(title)
+        slug, room = slugify(title), _room(identity)
         if part:
             ending = slugify(part).removeprefix("t_")
-            kept = max(_room(identity) // 2, _room(identity) - len(ending) - 1)
+            kept = max(room // 2, room - len(ending) - 1)
             slug = f"{slug[:kept].rstrip('_')}_{ending}"
-        return cls(identity, slug[: _room(identity)].rstrip("_"))
+        return cls(identity, slug[:room].rstrip("_"))
 
-    @property
+    @cached_property
     def view(self) -> str:
         return f"{_portal_slug(self.identity)}__{self.slug}__{self._discriminator}"
 

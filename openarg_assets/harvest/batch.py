@@ -1,16 +1,16 @@
 """Visiting a portal's due resources, several at a time."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from queue import SimpleQueue
 from threading import Thread
 
 from openarg_assets.database import connect
 from openarg_assets.harvest.due import DueResource, due_resources
-from openarg_assets.harvest.lanes import Lane
+from openarg_assets.harvest.lanes import LIGHT, Lane
 from openarg_assets.harvest.outcomes import Harvest, Outcome
 from openarg_assets.harvest.visit import Fetched, Stopped, Visitor
 from openarg_assets.landing.live_views import catch_up
@@ -51,13 +51,14 @@ def land_due(
 def _visit_all(
     visitor: Visitor, due: list[DueResource], workers: int, report: Callable[[Outcome], None]
 ) -> None:
-    waiting = iter(due)  # The threads share it: a list's iterator gives each item once.
+    remaining = iter(due)  # The threads share it: a list's iterator gives each item once.
     endings: SimpleQueue[Exception | None] = SimpleQueue()
 
     def work() -> None:
+        waiting = takewhile(lambda _: not visitor.stopping.is_set(), remaining)
         try:
             with connect(visitor.harvest.postgres_url) as db, suppress(Stopped):
-                for outcome in _visits(replace(visitor, db=db), waiting):
+                for outcome in _visits(replace(visitor, db=db, unchanged=[]), waiting):
                     report(outcome)
         except Exception as error:
             endings.put(error)
@@ -79,25 +80,26 @@ def _visit_all(
         raise
 
 
-def _visits(visitor: Visitor, dues: Iterable[DueResource]) -> Iterator[Outcome]:
+def _visits(visitor: Visitor, dues: Iterator[DueResource]) -> Iterator[Outcome]:
     """Small files that arrive in quick succession land together."""
-    group: list[Fetched] = []
-    opened = 0.0
-    for due in takewhile(lambda _: not visitor.stopping.is_set(), dues):
-        if not group:
-            opened = time.monotonic()
-        fetched = visitor.fetch(due)
-        if isinstance(fetched, Outcome):
-            yield fetched
-        elif visitor.is_worth_grouping(fetched):
-            group.append(fetched)
-        else:
-            yield from visitor.land([fetched])
-        if group and (_is_full(group) or time.monotonic() > opened + GROUP_SECONDS):
+    # A crawl can run beside the heavy lane, and could deadlock with a write to several resources.
+    seconds = GROUP_SECONDS if visitor.lane is LIGHT else 0
+    for first in dues:
+        group: list[Fetched] = []
+        deadline = time.monotonic() + seconds
+        for due in chain([first], dues):
+            fetched = visitor.fetch(due)
+            if isinstance(fetched, Outcome):
+                yield fetched
+            elif visitor.is_worth_grouping(fetched):
+                group.append(fetched)
+            else:
+                yield from visitor.land([fetched])
+            if _is_full(group) or time.monotonic() >= deadline:
+                break
+        visitor.record_unchanged()
+        if group:
             yield from visitor.land(group)
-            group = []
-    if group:
-        yield from visitor.land(group)
 
 
 def _is_full(group: list[Fetched]) -> bool:

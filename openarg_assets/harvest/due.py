@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 from openarg_assets.database import statement
+from openarg_assets.errors import ErrorCategory
 from openarg_assets.harvest.crawl import signed_links
 from openarg_assets.harvest.lanes import HEAVY, Session
 from openarg_assets.harvest.options import ResourceOptions, matching_patterns, options_of
+from openarg_assets.harvest.outcomes import Outcome
 from openarg_assets.landing.land import parser_version
-from openarg_assets.landing.outcomes import Landing
 from openarg_assets.landing.registry import Edition, ResourceState, resource_states
 from openarg_assets.portals.listing import digest
 from source_files.download.credentials import REDACTED
@@ -35,38 +36,28 @@ class DueResource(NamedTuple):
     unpacked_hash: str | None
     has_landed: bool
     unfinished_reads: int
-    was_accepted: bool
-    """Bytes were downloaded before, and were not refused."""
-    refused_under: str | None
-    """The digest of the rules that refused those bytes."""
     rules: Rules
-    landing: Landing | None = None
-    """What became of those bytes, if they have no need to land again."""
-
-    @property
-    def is_settled(self) -> bool:
-        """Whether reading the same bytes again would change nothing."""
-        return self.landing is not None or self.refused_under == self.rules.digest
+    earlier: Outcome | None
+    """What came of the bytes last downloaded, if reading them again would change nothing."""
 
 
 def due_resources(session: Session, limit: int | None) -> list[DueResource]:
     """Those that have waited longest come first, so an interrupted harvest gains ground."""
-    harvest = session.harvest
+    db, harvest = session.db, session.harvest
     values = {"portal": harvest.portal_id, "heavy": session.lane is HEAVY, "limit": limit}
-    rows = session.db.execute(statement("harvest/due"), values).fetchall()
-    states = resource_states(session.db, (row.identity for row in rows if row.was_accepted))
-    rules: dict[tuple[str, ...], Rules] = {}  # Most resources share theirs.
+    rows = db.execute(statement("harvest/due"), values).fetchall()
+    states = resource_states(db, (row.identity for row in rows if row.content_hash))
+    links = signed_links(session) if any(REDACTED in row.url for row in rows) else {}
+    shared_rules: dict[tuple[str, ...], Rules] = {}
     found = []
     for row in rows:
-        if (patterns := matching_patterns(row.identity, harvest.resources)) not in rules:
-            rules[patterns] = _rules_of(session, row.identity)
-        due = DueResource(**row._asdict(), rules=rules[patterns])
-        if state := states.get(due.identity):
-            due = due._replace(landing=_earlier_landing(due, state, harvest.use_raw_layer))
-        found.append(due)
-    if any(REDACTED in due.url for due in found):
-        links = signed_links(session)
-        return [due._replace(url=links.get(due.identity, due.url)) for due in found]
+        if (patterns := matching_patterns(row.identity, harvest.resources)) not in shared_rules:
+            shared_rules[patterns] = _rules_of(session, row.identity)
+        rules = shared_rules[patterns]
+        earlier = _earlier_outcome(row, states.get(row.identity), rules, harvest.use_raw_layer)
+        stored = {name: getattr(row, name) for name in row._fields if name in DueResource._fields}
+        stored["url"] = links.get(row.identity, row.url)
+        found.append(DueResource(**stored, rules=rules, earlier=earlier))
     return found
 
 
@@ -78,12 +69,20 @@ def _rules_of(session: Session, identity: str) -> Rules:
     return Rules(options, reading, parser, digest(f"{parser} {harvest.caps} {options.may_shrink}"))
 
 
-def _earlier_landing(due: DueResource, state: ResourceState, use_raw_layer: bool) -> Landing | None:
-    if not all(pointer.view_exists for pointer in state.live):
+def _earlier_outcome(
+    row: Any, state: ResourceState | None, rules: Rules, use_raw_layer: bool
+) -> Outcome | None:
+    if row.refused_under == rules.digest and row.status in ("failed", "skipped"):
+        category = row.error_category and ErrorCategory(row.error_category)
+        return Outcome(
+            row.identity, row.title, row.status, category=category, error=row.error_message
+        )
+    if row.refused_under or not state or not all(pointer.view_exists for pointer in state.live):
         return None
-    return state.earlier_landing(
-        Edition(str(due.content_hash), due.rules.parser_version),
+    landing = state.earlier_landing(
+        Edition(row.content_hash, rules.parser_version),
         use_raw_layer=use_raw_layer,
         is_download=True,
-        may_shrink=due.rules.options.may_shrink,
+        may_shrink=rules.options.may_shrink,
     )
+    return Outcome.of(row.identity, row.title, landing) if landing else None

@@ -78,6 +78,13 @@ def options_of(
 
 MB = 2**20
 _Size = Annotated[int, msgspec.Meta(ge=1)]
+_CAP_NAMES = {
+    **dict.fromkeys(("zip", "shp", "gz", "gzip"), "zip"),
+    **dict.fromkeys(("xlsx", "ods"), "xlsx"),
+    "xls": "xls",
+    **dict.fromkeys(("csv", "tsv", "txt"), "csv"),
+    **dict.fromkeys(("json", "jsonl", "geojson"), "json"),
+}
 
 
 class SizeCaps(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -95,11 +102,4 @@ class SizeCaps(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Larger files land one at a time, with more memory."""
 
     def of(self, format: str) -> int:
-        caps = {
-            **dict.fromkeys(("zip", "shp", "gz", "gzip"), self.zip),
-            **dict.fromkeys(("xlsx", "ods"), self.xlsx),
-            "xls": self.xls,
-            **dict.fromkeys(("csv", "tsv", "txt"), self.csv),
-            **dict.fromkeys(("json", "jsonl", "geojson"), self.json),
-        }
-        return caps.get(format, self.other)
+        return getattr(self, _CAP_NAMES.get(format, "other"))

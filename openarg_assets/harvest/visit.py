@@ -75,10 +75,12 @@ class Stopped(BaseException):
 
 @dataclass(frozen=True)
 class Visitor(Session):
-    """Visits a portal's resources. Each thread has a copy, with a connection of its own."""
+    """Visits a portal's resources. Each thread has a copy, with its own `db` and `unchanged`."""
 
     stopping: threading.Event = field(default_factory=threading.Event)
     needless_probes: Counter[str] = field(default_factory=Counter)
+    unchanged: list[dict[str, str | None]] = field(default_factory=list)
+    """The resources that await `record_unchanged`."""
 
     def fetch(self, due: DueResource) -> Outcome | Fetched:
         """Whatever is wrong with the resource is an outcome. Only an outage of Postgres raises."""
@@ -93,10 +95,20 @@ class Visitor(Session):
                 fetched = self._download(due, path)
             except Exception as error:  # Even a fault of our own must not stop the other files.
                 return self._after_error(due, error, None)
-            if fetched and (fetched.is_new or not due.is_settled):
+            if fetched and (fetched.is_new or not due.earlier):
                 return fetched
-            path.unlink(missing_ok=True)
-            return self._confirm(due, fetched)
+        assert due.earlier  # Without one, the request is not conditional.
+        if fetched:
+            path.unlink()
+        validators = fetched and fetched.validators
+        self.unchanged.append({"identity": due.identity, "validators": validators})
+        return due.earlier
+
+    def record_unchanged(self) -> None:
+        """Recording each by itself would take a fifth of a harvest that finds nothing new."""
+        if self.unchanged:
+            self.db.cursor().executemany(statement("harvest/confirm"), self.unchanged)
+            self.unchanged.clear()
 
     def is_worth_grouping(self, fetched: Fetched) -> bool:
         """Whether it is a small text file that no harvest has died on."""
@@ -135,7 +147,7 @@ class Visitor(Session):
             if due.content_hash is None and self.needless_probes[due.format] < MAX_NEEDLESS_PROBES:
                 check_size(due.url, self.downloader.probe(due.url, site=site), cap)
                 self.needless_probes[due.format] += 1
-        known = Validators(**due.validators) if due.is_settled and due.validators else None
+        known = Validators(**due.validators) if due.earlier and due.validators else None
         download = self.downloader.download(
             due.url, path, max_bytes=cap, known=known, site=site, progress=self._stop_if_asked
         )
@@ -143,16 +155,6 @@ class Visitor(Session):
             return None
         file = downloaded_file(download, due.url, self.harvest.caps)
         return Fetched(due, download, file, _unpacked_hash(file))
-
-    def _confirm(self, due: DueResource, fetched: Fetched | None) -> Outcome:
-        values = {"identity": due.identity, "validators": fetched and fetched.validators}
-        [(status, category, message, _)] = self.db.execute(statement("harvest/confirm"), values)
-        if due.landing:
-            return Outcome.of(due.identity, due.title, due.landing)
-        if status == "skipped":
-            return Outcome(due.identity, due.title, "skipped", error=message)
-        category = ErrorCategory(category)
-        return Outcome(due.identity, due.title, "failed", category=category, error=message)
 
     def _count_attempts(self, group: Sequence[Fetched]) -> None:
         """Committed before any parsing, so that a file which kills the process is found out."""

@@ -2,11 +2,14 @@
 
 import shlex
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from openarg_assets.names import resource_identity
 from source_files.tables.table import PARSER_VERSION
-from source_files.unpack import SourceFile
+
+if TYPE_CHECKING:
+    from source_files.unpack import SourceFile
 
 LINEAGE_COLUMNS = (
     "_ingest_row_id",
@@ -27,13 +30,13 @@ class Lineage:
     parser_version: str = PARSER_VERSION
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Arrival:
     """A resource's file, and where it came from."""
 
     portal: str
     source_id: str
-    file: SourceFile
+    file: "SourceFile"
     source_url: str
     sha256: str | None = None
     """Given by whoever made `file` as a private copy; otherwise the landing hashes it."""
@@ -45,7 +48,7 @@ class Arrival:
     """Nobody has looked at a download, so it is audited before it goes live."""
     may_shrink: bool = False
 
-    @property
+    @cached_property
     def identity(self) -> str:
         return resource_identity(self.portal, self.source_id)
 

@@ -14,10 +14,8 @@ from openarg_assets.harvest.options import ResourceOptions, options_of
 from openarg_assets.landing.outcomes import Arrival, Landing
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.portal import Portal
-from source_files.download.request import DownloadPolicy
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import DateOrder
-from source_files.unpack import SourceFile
 
 
 def _reading(meaning: str, metavar: str | None = None, **more: Any) -> Any:
@@ -98,14 +96,7 @@ def land(
     declared = settings.portals.get(portal, Portal())
     options = options_of(identity, settings.resources, declared, **_stated(context.params))
     with home.lake().scratch() as scratch:
-        if "://" in source:
-            policy = declared.download_policy(portal, home.path)
-            file, sha256 = _download(home, source, policy, scratch)
-            arrival = Arrival(portal, source_id, file, file.label, sha256, is_download=True)
-        else:
-            path = Path(source).expanduser()
-            file = SourceFile(path, label=str(path))
-            arrival = Arrival(portal, source_id, file, path.absolute().as_uri())
+        arrival = _fetch(home, source, portal, source_id, scratch)
         arrival = replace(arrival, title=title, by_hand=True, may_shrink=options.may_shrink)
         reading = ReadOptions(**options.stated(), scratch=scratch)
         with connect(home.postgres_url()) as db:
@@ -136,14 +127,21 @@ def _stated(parameters: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _download(
-    home: Home, url: str, policy: DownloadPolicy, scratch: Path
-) -> tuple[SourceFile, str]:
+def _fetch(home: Home, source: str, portal: str, source_id: str, scratch: Path) -> Arrival:
+    from source_files.unpack import SourceFile
+
+    if "://" not in source:
+        path = Path(source).expanduser()
+        return Arrival(portal, source_id, SourceFile(path, str(path)), path.absolute().as_uri())
+
     from openarg_assets.harvest.fetching import fetch_capped
     from source_files.download.downloader import Downloader
 
+    caps = home.settings.size_caps
+    policy = home.settings.portals.get(portal, Portal()).download_policy(portal, home.path)
     with Downloader(policy) as downloader, progress("Downloading", in_bytes=True) as report:
-        return fetch_capped(downloader, url, scratch / "download", home.settings.size_caps, report)
+        file, sha256 = fetch_capped(downloader, source, scratch / "download", caps, report)
+    return Arrival(portal, source_id, file, file.label, sha256, is_download=True)
 
 
 def _report(outcome: Landing, as_json: bool) -> None:

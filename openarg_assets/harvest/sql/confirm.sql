@@ -11,4 +11,4 @@ UPDATE cached_datasets SET
     failed_at = CASE WHEN refused_under IS NULL THEN failed_at ELSE now() END
 WHERE resource_identity = %(identity)s
 -- Were this lost in a crash of the server, the resource would only be asked about once more.
-RETURNING status, error_category, error_message, set_config('synchronous_commit', 'off', true)
+RETURNING set_config('synchronous_commit', 'off', true)
