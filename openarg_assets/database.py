@@ -1,7 +1,7 @@
 """Connecting to the Postgres database that holds the raw layer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -75,28 +75,21 @@ class Deferred:
     """Takes writes as a connection does, and sends them at once: first those without values."""
 
     def __init__(self, db: Database) -> None:
-        self.db = db
-        self._calls: list[Callable[[], object]] = []
+        self._db = db
         self._script: list[bytes] = []
         self._values: dict[bytes, list[Mapping[str, Any]]] = defaultdict(list)
-
-    def first(self, call: Callable[[], object]) -> None:
-        """For a write that needs the connection itself."""
-        self._calls.append(call)
 
     def execute(
         self, query: bytes | Composed, values: Mapping[str, Any] | None = None, prepare: bool = True
     ) -> None:
-        text = query if isinstance(query, bytes) else query.as_bytes(self.db)
+        text = query if isinstance(query, bytes) else query.as_bytes(self._db)
         if values is None:
             self._script.append(text)
         else:
             self._values[text].append(values)
 
     def send(self) -> None:
-        for call in self._calls:
-            call()
-        with self.db.cursor() as cursor:
+        with self._db.cursor() as cursor:
             cursor.execute(b";\n".join(self._script), prepare=False)
             for query, values in self._values.items():
                 cursor.executemany(query, values)

@@ -6,7 +6,6 @@ Such a landing is mostly the cost of taking turns with Postgres, which a group p
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from openarg_assets.database import Database, Deferred, lock_resources
@@ -36,12 +35,15 @@ def land_together(db: Database, files: Sequence[tuple[Arrival, ReadOptions]]) ->
     with suppress(Exception), db.transaction():
         lock_resources(db, *sources)
         states = registry.resource_states(db, sources)
-        writes, landings = Deferred(db), {}
+        landers = [Lander(db, file, options, states[file.identity]) for file, options in files]
         with _reading:
-            for source, (arrival, options) in zip(sources, files, strict=True):
-                lander = Lander(db, arrival, options, states[source])
-                if table := _plain_table(lander):
-                    landings[source] = _write(writes, lander, table)
+            tables = [_plain_table(lander) for lander in landers]
+        writes = Deferred(db)
+        landings = {
+            source: _write(writes, lander, table)
+            for source, lander, table in zip(sources, landers, tables, strict=True)
+            if table
+        }
         db.execute(f"SET LOCAL lock_timeout = '{ONE_TRY[0]}s'")  # A query may be holding a view.
         writes.send()
         return landings
@@ -83,8 +85,8 @@ def _write(writes: Deferred, lander: Lander, table: SourceTable) -> Landing:
     if rows <= MAX_INSERTED_ROWS:
         writes.execute(whole_table(db, target.schema, target.name, table, lineage))
     else:
-        writes.first(partial(load_table, db, target.schema, target.name, table, lineage))
-    writes.first(partial(registry.keep_set_aside, db, names.identity, target, table))
+        load_table(db, target.schema, target.name, table, lineage)
+    registry.keep_set_aside(db, names.identity, target, table)
     writes.execute(live_views.definition(Relation("live", names.view), target))
     stored = registry.register(writes, arrival, names, target, version, table, rows, lineage)
     landing = lander.make_live(writes, [stored])
