@@ -155,6 +155,22 @@ def test_a_rollback_lasts_until_the_sources_bytes_change(city, cli, monkeypatch)
     assert city.harvest(a=OTHER) == {"a": "landed"}
 
 
+def test_each_change_gives_the_portal_a_new_revision(city, cli):
+    changes = [
+        lambda: city.harvest(a=GOOD),
+        lambda: city.harvest(a=OTHER),
+        lambda: cli("raw", "promote", "city::a", 1),
+        lambda: city.harvest(a=FEW),
+        lambda: cli("raw", "promote", "city::a", 1),  # This only dismisses the hold.
+        lambda: city.layer.run("UPDATE catalog_resources SET view_blocked_by = '{mine}'"),
+        lambda: city.layer.clean(keep_last=1, soak_days=0),
+    ]
+    for change in changes:
+        before = portal_revisions(city.layer.db)
+        change()
+        assert portal_revisions(city.layer.db) != before
+
+
 def test_a_removed_resource_stays_away_until_its_setting_is_deleted(city, cli, home):
     city.harvest(a=GOOD, b=FEW)
     city.harvest(a=OTHER)
