@@ -1,4 +1,4 @@
-"""Good manners towards one host: few connections, a steady pace, and rest when it is down."""
+"""Rate limits for one host: few connections, a steady pace, and a pause when it is down."""
 
 import threading
 import time

@@ -27,8 +27,6 @@ Endpoint = tuple[str, int]
 
 WEB_PORTS = (80, 443)
 NAT64 = IPv6Network("64:ff9b::/96")
-
-
 # The request extension that holds the private endpoints which this request may reach.
 ALLOWED = "allowed_private_endpoints"
 IDLE_CONNECTIONS = 16
@@ -120,10 +118,9 @@ class GuardedTransport(httpx.BaseTransport):
         with self._lock:
             if key not in self._pools:
                 via = httpx.Proxy(proxy) if proxy else None
+                tls = _tls_context(self._policy.extra_authorities) if scheme == "https" else None
                 self._pools[key] = httpcore.ConnectionPool(
-                    ssl_context=_tls_context(self._policy.extra_authorities)
-                    if scheme == "https"
-                    else None,
+                    ssl_context=tls,
                     proxy=httpcore.Proxy(str(via.url), via.raw_auth) if via else None,
                     max_connections=None,
                     max_keepalive_connections=IDLE_CONNECTIONS,
@@ -192,7 +189,7 @@ class _Backend(httpcore.NetworkBackend):
 
 
 class _ImpatientStream(httpcore.NetworkStream):
-    """Waiting spends patience and bytes earn it back, in the headers as in the body.
+    """Times out once a reply, headers included, falls too far behind the slowest allowed pace.
 
     A plain read timeout would let one byte a minute hold a worker for ever, and a fixed deadline
     would cut off a large file that is arriving well.

@@ -24,10 +24,10 @@ _READERS = {
     Format.PARQUET: "columnar.parquet:read_parquet",
     Format.SQLITE: "columnar.sqlite:read_sqlite",
     Format.DBF: "maps.shapefiles:read_shapefile",
-    Format.XML: "markup.records:read_xml",
+    Format.XML: "markup.xml_tables:read_xml",
     Format.KML: "markup.kml:read_kml",
-    Format.WEB_PAGE: "markup.sheets:read_html",
-    Format.EXCEL_XML: "markup.sheets:read_excel_xml",
+    Format.WEB_PAGE: "markup.exports:read_html",
+    Format.EXCEL_XML: "markup.exports:read_excel_xml",
 }
 _SHAPEFILE_PARTS = (".shp", ".dbf", ".shx", ".prj", ".cpg")
 _TEXTS = (Format.DELIMITED, Format.XML, Format.WEB_PAGE)
@@ -55,7 +55,8 @@ def read_tables(
         if isinstance(outcome, SourceError):
             refusals.append(outcome)
             continue
-        parts[part := outcome.part] += 1
+        part = outcome.part
+        parts[part] += 1
         if parts.total() > MAX_TABLES:
             raise LimitError(f"{file.name}: holds more than {MAX_TABLES:,} tables")
         yield outcome if parts[part] == 1 else replace(outcome, part=f"{part} ({parts[part]})")
@@ -92,7 +93,7 @@ def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[SourceTab
 
 
 def _with_layers(members: list[SourceFile]) -> Iterator[tuple[SourceFile, dict[str, SourceFile]]]:
-    """Each member, but a shapefile's only once: its main one, with them all by suffix."""
+    """Each member. A shapefile comes once, as its main member with all its parts by suffix."""
     paths = [splitext(_member_path(member).lower()) for member in members]
     layers: defaultdict[str, dict[str, SourceFile]] = defaultdict(dict)
     for member, (stem, suffix) in zip(members, paths, strict=True):

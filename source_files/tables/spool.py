@@ -13,7 +13,7 @@ HELD_BYTES = 1 << 18
 
 
 class Spool(Collection[T]):
-    """The rest wait in a file without a name, which not even a crash can leave behind."""
+    """Items past `HELD_BYTES` go to a nameless file, which not even a crash can leave behind."""
 
     def __init__(self, scratch: Path | None) -> None:
         self._scratch = scratch

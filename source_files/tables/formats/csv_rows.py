@@ -88,7 +88,6 @@ def _loosely_quoted_row(
             cells.append(match["bare"] or match["undoubled"] or unquoted)
             position = match.end()
             if match["end"] != marks.separator:
-                return GridRow(line, cells), len(
-                    io.StringIO(text[:position], newline="").readlines()
-                )
+                used = io.StringIO(text[:position], newline="").readlines()
+                return GridRow(line, cells), len(used)
     return Reason.OPEN_QUOTE.of(GridRow(line, [lines[start].rstrip("\r\n")])), 1

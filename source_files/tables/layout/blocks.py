@@ -239,6 +239,7 @@ def _with_turns(headers: Sequence[str]) -> list[tuple[str, int]]:
     turns: Counter[str] = Counter()
     keys = []
     for header in headers:
-        turns[key := " ".join(header.casefold().split())] += 1
+        key = " ".join(header.casefold().split())
+        turns[key] += 1
         keys.append((key, turns[key]))
     return keys

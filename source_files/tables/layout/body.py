@@ -56,7 +56,7 @@ class Body:
                 self._stream.open(item)
         notes = self._land_all_but_footnotes(list(self._held))
         if len(self._rows) > 1 and not self._keeps_all:
-            self._deal_with_total(len(notes))
+            self._check_total(len(notes))
         self._flush()
         self._set_aside(Reason.FOOTNOTE, notes)
         if notes and not self._row_count:
@@ -160,7 +160,7 @@ class Body:
             self._other_headers.append(line)
 
     def _warn_of_other_tables(self, footnotes: Sequence[Line]) -> None:
-        """Where many rows are set off so, blank rows only group the records."""
+        """If there are many such rows, the blank rows above them only group the records."""
         landed = [line for line in self._other_headers if line not in footnotes]
         if 0 < len(landed) <= _MAX_OTHER_TABLES:
             self._builder.note(landed[0].note(NoteKind.OTHER_TABLE))
@@ -233,7 +233,7 @@ class Body:
         self._size += size + 4 * len(cells)
         self._last_rows.append(row)
 
-    def _deal_with_total(self, footnotes: int) -> None:
+    def _check_total(self, footnotes: int) -> None:
         """A total at the end lands, as it is a published figure, and with a warning.
 
         It is set aside if `Total` would cost a column of numbers its type, or if it has no label.

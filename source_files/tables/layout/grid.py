@@ -15,14 +15,7 @@ from source_files.tables.layout.blocks import Block
 from source_files.tables.layout.body import Body
 from source_files.tables.layout.header import Header, find_header, header_of, no_header
 from source_files.tables.layout.headings import named_width, widened
-from source_files.tables.layout.rows import (
-    Item,
-    Line,
-    Merges,
-    RowStream,
-    is_figure,
-    is_word,
-)
+from source_files.tables.layout.rows import Item, Line, Merges, RowStream, is_figure, is_word
 from source_files.tables.layout.sample import DIGITS, Sample, is_prose
 from source_files.tables.notes import NoteKind
 from source_files.tables.table import FIGURES, Reason, SourceTable
@@ -54,9 +47,8 @@ def read_grid(grid: Grid) -> SourceTable:
     header = _header(sample, builder)
     _set_aside_head(lines, header, stream, builder)
     if separator:
-        header = header._replace(
-            cells=widened(header.cells, lines[header.data :], separator, builder)
-        )
+        names = widened(header.cells, lines[header.data :], separator, builder)
+        header = header._replace(cells=names)
     block = Block(sample, header)
     if separator and header.end - header.start == 1:
         stated = builder.options.field_names

@@ -203,7 +203,7 @@ def _is_lone_title(sample: Sample, index: int, end: int) -> bool:
 
 
 def _counts_up(line: Line) -> bool:
-    """Whether the row is 1, 2, 3, as quarters are. Only if they start again may it have a label."""
+    """Whether the row counts 1, 2, 3. With a label, the count must start again, as quarters do."""
     label, *texts = (cell.strip("()") for cell in line.cells)
     texts = list(filter(None, texts))
     if len(texts) < 3 or not all(text.isdecimal() and len(text) < 3 for text in texts):
@@ -225,7 +225,8 @@ def _end_of_metadata(sample: Sample, end: int) -> int:
     if series > end and is_time_label(lines[series + 1].cells[0]):
         values = sample.values_under(series - 1) - {0}
         if any(_has_only_words(line, values) for line in lines[end:series]):
-            return series - is_total(lines[series - 1].cells)
+            # A total above the first period is a record.
+            return series - 1 if is_total(lines[series - 1].cells) else series
     return next((n for n in nearby if not _is_metadata(sample, n)), max(end, nearby.stop))
 
 

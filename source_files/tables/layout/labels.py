@@ -69,7 +69,7 @@ class Labels:
             self._builder.note(NoteKind.SPARSE_LABELS.of(label, column=names[outer[0]]))
 
     def forget(self) -> None:
-        """No label reaches into another block."""
+        """Start a new block, into which no label is filled down."""
         self._dittos = dict.fromkeys(self._dittos, "")
 
     def filled_in(self, line: int, cells: list[str]) -> list[str]:
@@ -91,7 +91,7 @@ class Labels:
         return cells
 
     def _is_label(self, line: int, cells: list[str], column: int) -> bool:
-        """A figure that stood on every row of its range would be counted several times."""
+        """Whether to repeat a merged cell on its rows. A repeated figure would be summed twice."""
         cell, is_first = cells[column].strip(), not any(map(str.strip, cells[:column]))
         is_before_word = column + 1 < len(cells) and is_word(cells[column + 1].strip())
         if is_first or is_before_word or not is_figure(cell):
@@ -128,7 +128,7 @@ def _groups(records: Sequence[Line], outer: range) -> list[list[str]]:
 
 
 def _repeat_each_other(groups: list[list[str]]) -> bool:
-    """As the months do under each year: once in a group, and again in others."""
+    """Whether the labels recur as months do under each year: once in a group, and in others."""
     counts = Counter(label for group in groups for label in group)
     repeated = sum(count for count in counts.values() if count > 1)
     has_no_twins = all(len(set(group)) == len(group) for group in groups)

@@ -111,7 +111,7 @@ class RowStream:
         self._opened = batch.rows()
 
     def peek(self, count: int) -> list[Line]:
-        """The next rows that are not blank. They stay in the stream."""
+        """The next rows that are not blank. They stay in the stream, but a long gap is cut."""
         lines: list[Line] = []
         gap, waiting = 0, iter(self._ahead.copy())
         while len(lines) < count:
@@ -131,7 +131,7 @@ class RowStream:
         return lines
 
     def skip_through(self, line: int) -> Iterator[SetAside]:
-        """Drop the rows that have been peeked at, up to a line, but for those to set aside."""
+        """Drop the rows that were peeked at, up to a line, and yield those to set aside."""
         while self._ahead and self._ahead[0].line <= line:
             if isinstance(item := self._ahead.popleft(), SetAside):
                 yield item

@@ -84,7 +84,7 @@ def decide_types(
 
 
 class _TypeChooser:
-    """Asks each column alone, and those in doubt again, once it has learned from the others."""
+    """Types each column by its own values, then those in doubt with hints from the others."""
 
     def __init__(self, dialect: Dialect, place: str, figures: int) -> None:
         self._dialect, self._place = dialect, place

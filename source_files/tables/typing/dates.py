@@ -145,7 +145,7 @@ class DateEvidence:
         return Conversion(found, (partial(respell, days),), tuple(notes), notation)
 
     def _are_firsts_of_months(self, order: str) -> bool:
-        """Read the other way round, they would all be early in January, year after year."""
+        """Whether they are 1/1, 1/2, 1/3 for years on end: hardly the first days of January."""
         days = [_iso_day(day, order) for day in self._days]
         years = Counter(day[:4] for day in days)
         is_series = len(years) > 1 and max(years.values()) >= _QUARTERS

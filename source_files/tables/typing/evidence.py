@@ -125,7 +125,7 @@ class ColumnEvidence:
     def _new_shapes(
         self, first: list[str], shapes: pa.StringArray | None
     ) -> Iterator[tuple[str, int]]:
-        """Each with where it stands. Words show in the `first` rows, which spares the others."""
+        """Each shape and its position. A word in the `first` rows saves scanning the rest."""
         for shape in dict.fromkeys(first):
             if shape not in self.examples:
                 yield shape, first.index(shape)

@@ -112,7 +112,7 @@ class NumberColumn:
         return conversion
 
     def _are_remarks(self, bracketed: list[str]) -> bool:
-        """Accountants bracket losses. Statisticians bracket errors, and calls to footnotes."""
+        """Whether the brackets may hold margins of error or footnote marks, and not losses."""
         has_minus = any(shape[0] in "-−–" for shape in self._shapes)
         are_whole = all(shape.strip("()").isdigit() for shape in bracketed)
         are_all = len(bracketed) == len(self._shapes) and self._counts.total() > 1
@@ -163,8 +163,9 @@ class NumberColumn:
         return stays_text(NoteKind.MARK_IN_DOUBT, example) if one_mark_each else self._mixed()
 
     def _mixed(self) -> Conversion:
-        examples = (self._example(lambda n, mark=mark: n.marks == {mark}) for mark in ".,")  # type: ignore[misc]
-        return stays_text(NoteKind.MIXED_MARKS, *filter(None, examples))
+        with_point = self._example(lambda number: number.marks == {"."})
+        with_comma = self._example(lambda number: number.marks == {","})
+        return stays_text(NoteKind.MIXED_MARKS, *filter(None, (with_point, with_comma)))
 
     def _example(self, fits: Callable[[NumberShape], bool]) -> str:
         return next((self._examples[s] for s, number in self._shapes.items() if fits(number)), "")
@@ -183,7 +184,8 @@ class NumberColumn:
         steps: list[Respell] = [
             partial(pc.replace_substring, pattern=a, replacement=b) for a, b in changes.items()
         ]
-        notes = [NoteKind.UNIT_DROPPED.of(n.unit) for n in self._shapes.values() if n.unit][:1]
+        unit = next((number.unit for number in self._shapes.values() if number.unit), None)
+        notes = [NoteKind.UNIT_DROPPED.of(unit)] if unit else []
         if "(" in symbols:
             notes.append(NoteKind.BRACKETS_NEGATIVE.of())
         if mark == "," and not is_whole:
@@ -192,7 +194,7 @@ class NumberColumn:
 
 
 def are_coordinates(shapes: Collection[str]) -> bool:
-    """Programs write these with a point, however people write the rest of the file."""
+    """Coordinates have a point even in a file with decimal commas, so they are no evidence."""
     return any(re.search(r"(?<![\d.,])\d{1,3}\.\d{5}", shape) for shape in shapes)
 
 

@@ -106,11 +106,10 @@ def _table(
                 yield NoteKind.NO_COORDINATE_SYSTEM.of("table")
     wanted = _FIRST_CHUNK_ROWS
     while rows := cursor.fetchmany(wanted):
+        by_column = enumerate(zip(*rows, strict=True))
         arrays = [
-            _geometry(values) if number in geometries else _array(values, declared.get(header, ""))
-            for number, (header, values) in enumerate(
-                zip(headers, zip(*rows, strict=True), strict=True)
-            )
+            _geometry(values) if n in geometries else _array(values, declared.get(headers[n], ""))
+            for n, values in by_column
         ]
         yield from columns.as_text_columns(arrays, geometries)
         fitting = _CHUNK_BYTES * len(rows) // (sum(values.nbytes for values in arrays) + 1) + 1

@@ -52,11 +52,8 @@ def read_shapefile(
             if encoding or ".cpg" not in parts:
                 encoding = _encoding_of_records(dbf, Path(folder), encoding)
         layer = Path(folder, "layer.shp" if ".shp" in parts else "layer.dbf")
-        copy, options = (
-            SourceFile(layer, main.name, main.limits),
-            replace(options, encoding=encoding),
-        )
-        [table] = columns.read_columns(_send_features, copy, options)
+        copy = SourceFile(layer, main.name, main.limits)
+        [table] = columns.read_columns(_send_features, copy, replace(options, encoding=encoding))
     if not table.row_count:
         raise UnsupportedFormatError(f"{main.name}: has no features")
     if memos:
@@ -84,7 +81,7 @@ def _require_whole(file: SourceFile, path: Path) -> None:
 
 
 def _memo_fields(dbf: SourceFile) -> list[str]:
-    """Refuses FoxPro's binary numbers and dates, which GDAL would read as text."""
+    """Their names. FoxPro's binary numbers and dates are refused: GDAL would read them as text."""
     memos = []
     with dbf.open() as stream:
         _, header_size, _, _ = _DBF_HEADER.unpack(stream.read(_DBF_HEADER.size))

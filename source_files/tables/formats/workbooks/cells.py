@@ -13,7 +13,12 @@ from typing import Any, NamedTuple
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import BROKEN_ZIP, Format
-from source_files.tables.formats.workbooks.markup import SheetMarkup, as_shown, is_xml, markup_of
+from source_files.tables.formats.workbooks.formatting import (
+    SheetFormatting,
+    as_shown,
+    formatting_of,
+    is_xml,
+)
 from source_files.unpack import SourceFile
 
 _CHUNK_CELLS = 20_000
@@ -39,16 +44,18 @@ class Sheet(NamedTuple):
 
 def workbook_cells(path: Path, name: str) -> Iterator[Sheet | Chunk]:
     with ThreadPoolExecutor(1) as thread:
-        markups = thread.submit(markup_of, path)  # while calamine parses the first sheet
+        by_sheet = thread.submit(formatting_of, path)  # while calamine parses the first sheet
         for sheet, binary_merges in _sheets(path, name):
-            yield from _sheet_cells(sheet, binary_merges, markups.result()[sheet.name])
+            yield from _sheet_cells(sheet, binary_merges, by_sheet.result()[sheet.name])
 
 
-def _sheet_cells(sheet: Any, binary_merges: Any, markup: SheetMarkup) -> Iterator[Sheet | Chunk]:
+def _sheet_cells(
+    sheet: Any, binary_merges: Any, formatting: SheetFormatting
+) -> Iterator[Sheet | Chunk]:
     left = sheet.start[1] if sheet.start else 0  # calamine leaves out the empty margin
-    ranges = [*markup.merges, *binary_merges]
+    ranges = [*formatting.merges, *binary_merges]
     merges = {(r + 1, c - left): (last + 1, end - left) for (r, c), (last, end) in ranges}
-    unsaved = markup.unsaved
+    unsaved = formatting.unsaved
     yield Sheet(sheet.name, merges, list(unsaved.values()))
     rows = sheet.iter_rows(preserve_errors=True) if sheet.height else iter([[""]])
     top = 0
@@ -58,9 +65,9 @@ def _sheet_cells(sheet: Any, binary_merges: Any, markup: SheetMarkup) -> Iterato
         fractions = {
             n for n, cells in enumerate(columns) if float in kinds[n] and _has_fraction(cells)
         }
-        texts = [_texts(cells, kinds[n], markup) for n, cells in enumerate(columns)]
+        texts = [_texts(cells, kinds[n], formatting) for n, cells in enumerate(columns)]
         for column, cells in enumerate(texts, left):
-            if formats := markup.code_formats.get(column):
+            if formats := formatting.code_formats.get(column):
                 for row in formats.keys() & range(top, top + len(chunk)):
                     cells[row - top] = as_shown(cells[row - top], formats[row])
             if unsaved:
@@ -117,9 +124,9 @@ def _has_fraction(cells: tuple[Any, ...]) -> bool:
     return not all(cell.is_integer() for cell in cells if type(cell) is float)
 
 
-def _texts(cells: tuple[Any, ...], kinds: set[type], markup: SheetMarkup) -> list[str]:
-    if markup.raised:
-        cells = tuple(markup.raised.get(c.strip(), c) if type(c) is str else c for c in cells)
+def _texts(cells: tuple[Any, ...], kinds: set[type], formatting: SheetFormatting) -> list[str]:
+    if formatting.raised:
+        cells = tuple(formatting.raised.get(c.strip(), c) if type(c) is str else c for c in cells)
     if kinds == {str}:
         return list(cells)
     return [

@@ -78,7 +78,8 @@ def _is_front_matter(name: str, lines: list[Line]) -> bool:
     if len(lines) < 2:
         return any(line.filled <= 2 for line in lines)
     # A first cell may be the number of a note, and contents may give page numbers.
-    figures = [cell for line in lines for cell in [*filter(is_figure, line.texts[1:])][:1]]
+    first_figures = (next(filter(is_figure, line.texts[1:]), "") for line in lines)
+    figures = list(filter(None, first_figures))
     are_pages = all(map(str.isdecimal, figures)) and figures == sorted(figures, key=int)
     is_contents = are_pages and _CONTENTS.search(plain_name(name))
     if not is_contents and (len(figures) > len(lines) // 10 or _is_mostly_records(lines)):

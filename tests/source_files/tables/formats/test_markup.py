@@ -5,7 +5,7 @@ import json
 import pytest
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
-from source_files.tables.formats.markup import parsing, records
+from source_files.tables.formats.markup import parsing, xml_tables
 from tests.archives import zipped
 from tests.source_files.tables.reading import names_of, notes_of, rows_of, types_of
 from tests.web_server import WebServer
@@ -26,7 +26,7 @@ HEADINGS = "<tr><th>town</th><th>n</th></tr>"
 def small_feeds(monkeypatch):
     """Make a few kilobytes take the way of a large file."""
     monkeypatch.setattr(parsing, "_FEED_BYTES", 37)
-    monkeypatch.setattr(records, "_LOOKAHEAD_BYTES", 600)
+    monkeypatch.setattr(xml_tables, "_LOOKAHEAD_BYTES", 600)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """What a workbook shows and calamine does not give. This runs in the child process.
 
-That is zeros before a code, raised calls to footnotes, formulas that were never computed, and the
-merged cells of XLSX and ODS. A workbook is searched for each, and parsed only where it has one.
+That is zeros before a code, footnote marks in superscript, formulas that were never computed, and
+the merged cells of XLSX and ODS. A workbook is searched for each, and parsed only where it has one.
 """
 
 import html
@@ -39,7 +39,7 @@ _ODS_ODDITY = re.compile(rb"-spanned=|<text:p>0\d")
 
 
 @dataclass
-class SheetMarkup:
+class SheetFormatting:
     """Rows and columns count from 0."""
 
     code_formats: defaultdict[int, dict[int, str]] = field(
@@ -54,25 +54,25 @@ class SheetMarkup:
 
 
 def is_xml(path: Path) -> bool:
-    """Whether the workbook is XLSX or ODS, whose merged cells are in its markup."""
+    """Whether the workbook is XLSX or ODS, whose merged cells are in its XML."""
     if SourceFile(path).format is Format.XLS:
         return False
     with zipfile.ZipFile(path) as archive:
         return "xl/workbook.bin" not in archive.namelist()
 
 
-def markup_of(path: Path) -> defaultdict[str, SheetMarkup]:
+def formatting_of(path: Path) -> defaultdict[str, SheetFormatting]:
     """By the sheet's name."""
-    sheets: defaultdict[str, SheetMarkup] = defaultdict(SheetMarkup)
+    sheets: defaultdict[str, SheetFormatting] = defaultdict(SheetFormatting)
     if SourceFile(path).format is Format.XLS:
-        sheets.update(_xls_markup(path.read_bytes()))
+        sheets.update(_xls_formatting(path.read_bytes()))
         return sheets
     with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
         if "content.xml" in names:
-            sheets.update(_ods_markup(archive.read("content.xml")))
+            sheets.update(_ods_formatting(archive.read("content.xml")))
         elif {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= set(names):
-            sheets.update(_xlsx_markup(archive))
+            sheets.update(_xlsx_formatting(archive))
     return sheets
 
 
@@ -102,7 +102,7 @@ def _code_format(number_format: str) -> re.Match[str] | None:
     return _CODE_FORMAT.fullmatch(re.sub(r'["\\]', "", number_format))
 
 
-def _xlsx_markup(archive: zipfile.ZipFile) -> Iterator[tuple[str, SheetMarkup]]:
+def _xlsx_formatting(archive: zipfile.ZipFile) -> Iterator[tuple[str, SheetFormatting]]:
     def part(name: str) -> ElementTree.Element:
         exists = name in archive.namelist()
         return ElementTree.fromstring(archive.read(name) if exists else "<none/>")
@@ -124,15 +124,15 @@ def _xlsx_markup(archive: zipfile.ZipFile) -> Iterator[tuple[str, SheetMarkup]]:
     for sheet in book.iterfind("{*}sheets/*"):
         link = next((value for key, value in sheet.items() if key.endswith("}id")), "")
         member = posixpath.normpath(posixpath.join("/xl", targets.get(link, "")))[1:]
-        markup = SheetMarkup(raised=raised)
+        formatting = SheetFormatting(raised=raised)
         results: dict[str, bytes] = {}
         for text in _blocks(archive, member, b"row>"):
-            _scan_rows(text, code_styles, markup, results)
+            _scan_rows(text, code_styles, formatting, results)
         are_zeros = is_uncomputed and set(results.values()) <= {b"0", b""}
-        markup.unsaved = {
+        formatting.unsaved = {
             position_of(c): c for c, result in results.items() if are_zeros or not result
         }
-        yield sheet.get("name", ""), markup
+        yield sheet.get("name", ""), formatting
 
 
 def _blocks(archive: zipfile.ZipFile, member: str, closer: bytes) -> Iterator[bytes]:
@@ -152,19 +152,22 @@ def _blocks(archive: zipfile.ZipFile, member: str, closer: bytes) -> Iterator[by
 
 
 def _scan_rows(
-    text: bytes, code_styles: dict[bytes, str], markup: SheetMarkup, results: dict[str, bytes]
+    text: bytes,
+    code_styles: dict[bytes, str],
+    formatting: SheetFormatting,
+    results: dict[str, bytes],
 ) -> None:
     if not text.endswith(b"row>"):  # Merged ranges are listed after the rows.
         for first, last in _MERGED_RANGE.findall(text):
-            markup.merges.append((position_of(first.decode()), position_of(last.decode())))
-    markup.raised |= _raised_texts(text)
+            formatting.merges.append((position_of(first.decode()), position_of(last.decode())))
+    formatting.raised |= _raised_texts(text)
     if any(b' s="%s"' % style in text for style in code_styles):
         for cell in re.finditer(
             rb'<(?:\w+:)?c( [^>]*?\bs="(%s)"[^>]*(?<!/))>' % b"|".join(code_styles), text
         ):
             if (name := _name_in(cell[1])) and not re.search(rb' t="(?!n")', cell[1]):
                 row, column = position_of(name)
-                markup.code_formats[column][row] = code_styles[cell[2]]
+                formatting.code_formats[column][row] = code_styles[cell[2]]
     if b"f>" in text:
         for attributes, result in _FORMULA_CELL.findall(text):
             # A result that is empty text has been saved.
@@ -195,7 +198,7 @@ def _with_raised(runs: list[tuple[str, bool]]) -> dict[str, str]:
     return {"".join(text for text, _ in runs).strip(): shown}
 
 
-def _xls_markup(content: bytes) -> Iterator[tuple[str, SheetMarkup]]:
+def _xls_formatting(content: bytes) -> Iterator[tuple[str, SheetFormatting]]:
     if not (_XLS_CODE_FORMAT.search(content) or _XLS_RAISED_FONT.search(content)):
         return
     import xlrd
@@ -212,15 +215,15 @@ def _xls_markup(content: bytes) -> Iterator[tuple[str, SheetMarkup]]:
     formats = [known.get(style.format_key, "") for style in book.xf_list]
     code_styles = {style: code for style, code in enumerate(formats) if _code_format(code)}
     for name in book.sheet_names():
-        sheet, markup = book.sheet_by_name(name), SheetMarkup()
+        sheet, formatting = book.sheet_by_name(name), SheetFormatting()
         for row in range(sheet.nrows if code_styles else 0):
             for column, cell in enumerate(sheet.row(row)):
                 if cell.ctype == xlrd.XL_CELL_NUMBER and cell.xf_index in code_styles:
-                    markup.code_formats[column][row] = code_styles[cell.xf_index]
+                    formatting.code_formats[column][row] = code_styles[cell.xf_index]
         for position, fonts in sheet.rich_text_runlist_map.items():
-            markup.raised |= _with_raised(_xls_runs(book, sheet.cell(*position), fonts))
+            formatting.raised |= _with_raised(_xls_runs(book, sheet.cell(*position), fonts))
         book.unload_sheet(name)
-        yield name, markup
+        yield name, formatting
 
 
 def _xls_runs(book: Any, cell: Any, fonts: list[tuple[int, int]]) -> list[tuple[str, bool]]:
@@ -232,23 +235,28 @@ def _xls_runs(book: Any, cell: Any, fonts: list[tuple[int, int]]) -> list[tuple[
     ]
 
 
-def _ods_markup(content: bytes) -> Iterator[tuple[str, SheetMarkup]]:
+def _ods_formatting(content: bytes) -> Iterator[tuple[str, SheetFormatting]]:
     _, *pieces = _ODS_TABLE.split(content)
     for name, table in zip(pieces[::2], pieces[1::2], strict=True):
-        markup, row = SheetMarkup(), 0
+        formatting, row = SheetFormatting(), 0
         _, *rows = _ODS_ROW.split(table) if _ODS_ODDITY.search(table) else [b""]
         for attributes, cells in zip(rows[::2], rows[1::2], strict=True):
             repeats, column = _count(attributes, b"rows-repeated"), 0
             for cell, code in _ODS_CELL.findall(cells) if _ODS_ODDITY.search(cells) else ():
                 if b"-spanned=" in cell:
                     height, width = (_count(cell, b"%s-spanned" % n) for n in (b"rows", b"columns"))
-                    markup.merges.append(((row, column), (row + height - 1, column + width - 1)))
-                columns = range(column, column := column + _count(cell, b"columns-repeated"))
-                for each in columns if code and b'value-type="float"' in cell else ():
+                    formatting.merges.append(
+                        ((row, column), (row + height - 1, column + width - 1))
+                    )
+                end = column + _count(cell, b"columns-repeated")
+                if code and b'value-type="float"' in cell:
                     pattern = re.sub(r"\d", "0", code.decode())
-                    markup.code_formats[each] |= dict.fromkeys(range(row, row + repeats), pattern)
+                    by_row = dict.fromkeys(range(row, row + repeats), pattern)
+                    for each in range(column, end):
+                        formatting.code_formats[each] |= by_row
+                column = end
             row += repeats
-        yield html.unescape(name.decode()), markup
+        yield html.unescape(name.decode()), formatting
 
 
 def _count(attributes: bytes, name: bytes) -> int:
