@@ -21,7 +21,7 @@ _COMMIT_RECORD = re.compile(r"/_commit-[0-9]+\.json$|^[^/]+/manifests/")
 
 
 class Lake:
-    """Each back end is imported and opened when it is first used, as that is slow."""
+    """The storage and the catalog are slow to import, so each is opened at its first use."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class Lake:
         """The cached files of a lake that cannot be written, kept until it is closed."""
         self._until_closed = ExitStack()
         self.accepts_lost_catalog = False
-        """Only a rebuild may use a catalog that would show an empty lake."""
+        """Set by a rebuild. Anything else refuses a new catalog, which would hide the tables."""
         self._files = files
         self._catalog = catalog
         self._scratch = scratch.absolute()
@@ -90,7 +90,7 @@ class Lake:
         return self.unsaved or self.storage
 
     def cache_lock(self, folder: str) -> AbstractContextManager[Any]:
-        """If the lake refuses a file in this folder, `cache` is scratch space from now on."""
+        """Lock a folder of the cache. If it is read-only, `cache` is scratch space from now on."""
         if not self.unsaved:
             try:
                 self.storage.write(f"{folder}/_probe", b"")

@@ -37,7 +37,7 @@ def write(
     partition: Mapping[str, Value] | None = None,
     **options: Any,
 ) -> Written:
-    """`write_partitions` for exactly one partition, of which `partition` gives every value."""
+    """Write one partition, given a value for each key. The options are `write_partitions`'s."""
     partition_values(table, partition or {})
     [written] = write_partitions(lake, table, data, partition, **options)
     return written
@@ -97,8 +97,8 @@ def commit_files(
 ) -> None:
     """Replace several partitions in one commit, for a pipeline that declares its own tables.
 
-    The last part names the commit, and is the same partition each time. A partition of the
-    commit before that is left out is dropped. The caller holds a lock.
+    The marker goes beside the last part, which must be the same partition each time. Partitions
+    that the previous commit had and this one lacks are dropped. The caller holds a lock.
     """
     last = parts[-1]
     history = History(lake, last.table, last.values, redeclare=True)

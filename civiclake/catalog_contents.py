@@ -84,7 +84,7 @@ def iceberg_mirror(home: Home, lake: Lake) -> AbstractContextManager["Mirror"]:
 
 
 def refresh_warehouse(home: Home, lake: Lake) -> None:
-    """If there is one. Its views name files, and fail once one of those is deleted."""
+    """Rewrite warehouse.duckdb, if there is one: its views fail once their files are deleted."""
     if home.warehouse.exists():
         from catalog_layout.query.warehouse import export_warehouse
 

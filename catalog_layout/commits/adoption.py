@@ -43,15 +43,20 @@ def adopt(
     history = History(lake, table, values)
     while True:
         current = history.register_latest()
-        marked = history.marked() if current else []
-        # Files that a later commit replaced are brought back only by `replace`.
-        known = marked[-1:] if replace else marked
-        seen = any(_is_commit_of(lake.storage, found, *each) for each in known)
-        rows = _checked_rows(lake, found, missing_as_null or seen)
-        if seen:
+        commits = history.marked() if current else []
+        if replace:  # Only then are files that a later commit replaced brought back.
+            commits = commits[-1:]
+        was_adopted = any(_is_commit_of(lake.storage, found, *each) for each in commits)
+        rows = _checked_rows(lake, found, missing_as_null or was_adopted)
+        if was_adopted:
             return Written("unchanged", found, rows)
         if current and not replace:
-            raise _overwritten(found) if current.file_keys == found.file_keys else conflict(current)
+            if current.file_keys != found.file_keys:
+                raise conflict(current)
+            raise PartitionConflictError(
+                f"The files of {found} have been overwritten since they were registered, and "
+                "queries read the new rows. To accept them, use `catalog register --replace`."
+            )
         if history.commit(found):
             return Written("replaced" if current else "written", found, rows)
 
@@ -120,13 +125,6 @@ def _is_commit_of(storage: Storage, found: Partition, marker: StoredFile, commit
     return all(storage.stat(key).modified <= marker.modified for key in found.file_keys)
 
 
-def _overwritten(partition: Partition) -> PartitionConflictError:
-    return PartitionConflictError(
-        f"The files of {partition} have been overwritten since they were registered, and queries "
-        "read the new rows. To accept them, use `catalog register --replace`."
-    )
-
-
 def _holds(table: Table, folder: str, values: Values) -> bool:
     try:
         return values_of(table, folder) == values
@@ -141,20 +139,17 @@ def _checked_rows(lake: Lake, partition: Partition, missing_as_null: bool) -> in
     with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:
         paths_sql = paths_for(lake, connection)
         for key in partition.file_keys:
-            source = f"read_parquet({paths_sql([key])}, hive_partitioning := false)"
+            query = f"FROM read_parquet({paths_sql([key])}, hive_partitioning := false)"
             try:
-                rows += _rows_of_partition(connection, source, partition)
+                rows += _count_rows(connection.sql(query), partition)
             except duckdb.Error as error:
                 raise SchemaMismatchError(f"{lake.storage.uri(key)}: {cause(error)}") from error
     return rows
 
 
-def _rows_of_partition(
-    connection: duckdb.DuckDBPyConnection, source: str, partition: Partition
-) -> int:
-    """Count the rows, requiring any partition column among them to agree with the folder."""
-    present = {name.lower() for name in connection.sql(f"FROM {source}").columns}
+def _count_rows(file: duckdb.DuckDBPyRelation, partition: Partition) -> int:
+    """Any partition column that the file has must agree with its folder."""
+    present = {name.lower() for name in file.columns}
     pairs = zip(partition.table.partition_keys, partition.values, strict=True)
-    counts = [f"count({key_value(k, v, given=True)})" for k, v in pairs if k.name in present]
-    query = f"SELECT {', '.join(['count(*)', *counts])} FROM {source}"
-    return int(connection.execute(query).fetchall()[0][0])
+    checks = [f"count({key_value(k, v, given=True)})" for k, v in pairs if k.name in present]
+    return int(file.aggregate(", ".join(["count(*)", *checks])).fetchall()[0][0])

@@ -60,6 +60,7 @@ class TableUpdate:
         self._pins = pins
         self._updates: list[update.TableUpdate] = []
         self._parent = iceberg.current_snapshot()
+        self._parent_id = self._parent.snapshot_id if self._parent else None
         self.snapshots = sorted(iceberg.snapshots(), key=lambda each: each.sequence_number or 0)
         """Oldest first, as they will be after the commit."""
         self.shown_generation = self.generation_of(self._parent)
@@ -82,11 +83,10 @@ class TableUpdate:
         parent = None if replaced is None else self._parent
         inherited = parent.manifests(self._iceberg.io) if parent else []
         manifests = self._manifests(inherited, files, replaced or (), snapshot_id, number)
-        parent_id = self._parent.snapshot_id if self._parent else None
         listing = self._new_file(f"{number}-list")
         output = self._iceberg.io.new_output(listing)
         with write_manifest_list(
-            FORMAT_VERSION, output, snapshot_id, parent_id, number, "deflate"
+            FORMAT_VERSION, output, snapshot_id, self._parent_id, number, "deflate"
         ) as writer:
             writer.add_manifests(manifests)
         totals = {
@@ -102,7 +102,7 @@ class TableUpdate:
         operation = Operation.OVERWRITE if self._parent else Operation.APPEND
         snapshot = Snapshot(
             snapshot_id=snapshot_id,
-            parent_snapshot_id=parent_id,
+            parent_snapshot_id=self._parent_id,
             sequence_number=number,
             manifest_list=listing,
             summary=Summary(operation, **{name: str(value) for name, value in totals.items()}),
@@ -134,8 +134,7 @@ class TableUpdate:
         """Then delete the metadata in the table's `folder` that nothing names any more."""
         if not self._updates:
             return
-        parent_id = self._parent.snapshot_id if self._parent else None
-        unchanged = update.AssertRefSnapshotId(ref=MAIN_BRANCH, snapshot_id=parent_id)
+        unchanged = update.AssertRefSnapshotId(ref=MAIN_BRANCH, snapshot_id=self._parent_id)
         done = self._iceberg.catalog.commit_table(self._iceberg, (unchanged,), tuple(self._updates))
         oldest = self.snapshots[0]
         named = {done.metadata_location, oldest.manifest_list}
@@ -189,11 +188,12 @@ class TableUpdate:
         snapshot_id: int,
         number: int,
     ) -> list[ManifestFile]:
-        slots = {_slot_of(manifest): manifest for manifest in inherited}
-        had = max((count for _, count in slots), default=0)
-        count = _manifest_count(sum(map(_file_count, inherited)) + len(files), had)
-        dirty = {(_slot(key, count), count) for key in replaced}
-        shared = [m for slot, m in slots.items() if slot[1] == count and slot not in dirty]
+        """A manifest is shared with the parent unless its slot, or the slots' count, changed."""
+        slots = {manifest: _slot_and_count(manifest) for manifest in inherited}
+        old_count = max((count for _, count in slots.values()), default=0)
+        count = _manifest_count(sum(map(_file_count, inherited)) + len(files), old_count)
+        changed = {_slot(key, count) for key in replaced}
+        shared = [m for m, (slot, of) in slots.items() if of == count and slot not in changed]
         kept: dict[int, list[ManifestEntry]] = defaultdict(list)
         for manifest in {*inherited} - {*shared}:
             for entry in manifest.fetch_manifest_entry(self._iceberg.io):
@@ -221,17 +221,17 @@ class TableUpdate:
         return f"{self._iceberg.location()}/metadata/{name}-{os.urandom(6).hex()}.avro"
 
 
-def _manifest_count(files: int, had: int) -> int:
-    """A power of two. Changing it rewrites every manifest, so `had` stays while it is near."""
+def _manifest_count(files: int, old: int) -> int:
+    """A power of two. Changing it rewrites every manifest, so `old` stays while it is near."""
     ideal = 1 << (max(files - 1, 0) // FILES_PER_MANIFEST).bit_length()
-    return had if ideal / 2 <= had <= ideal * 2 else ideal
+    return old if ideal / 2 <= old <= ideal * 2 else ideal
 
 
 def _slot(key: PartitionKey, count: int) -> int:
     return zlib.crc32("\0".join(map(str, key)).encode()) % count
 
 
-def _slot_of(manifest: ManifestFile) -> tuple[int, int]:
+def _slot_and_count(manifest: ManifestFile) -> tuple[int, int]:
     match = _MANIFEST.fullmatch(manifest.manifest_path)
     assert match
     return int(match[1]), int(match[2])

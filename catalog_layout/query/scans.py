@@ -22,9 +22,10 @@ def paths_for(lake: Lake, connection: DuckDBPyConnection) -> PathsSql:
     def paths(keys: Iterable[str]) -> str:
         if not lake.unsaved:
             return stored(keys)
-        places = {key: lake.is_unsaved(key) for key in keys}
-        unsaved = paths_literal(lake.cache.uri(key) for key in places if places[key])
-        return f"list_concat({stored(key for key in places if not places[key])}, {unsaved})"
+        is_unsaved = {key: lake.is_unsaved(key) for key in keys}
+        in_lake = stored(key for key in is_unsaved if not is_unsaved[key])
+        in_scratch = paths_literal(lake.cache.uri(key) for key in is_unsaved if is_unsaved[key])
+        return f"list_concat({in_lake}, {in_scratch})"
 
     return paths
 

@@ -137,7 +137,7 @@ def breaking_changes(old: Table, new: Table) -> list[str]:
 
 
 def as_read(declared: Table, catalogued: Table | None) -> Table:
-    """A declaration shows even before the next write, unless it would be refused."""
+    """Queries see an edited declaration before the next write, unless that would refuse it."""
     return catalogued if catalogued and breaking_changes(catalogued, declared) else declared
 
 
