@@ -29,9 +29,12 @@ def count_rejections(
     examples = []
     for model, contract, count, first in connection.execute(_FAULTS).fetchall():
         code = next(rule.reported_as for rule in models()[model].rules if rule.contract == contract)
-        places = [(position, place) for position, _, place, *_ in first]
+        places = []
+        for position, row_id, place, reason, field in first:
+            places.append((position, place))
+            order = (position, row_id, place, reason)
+            examples.append((order, Fault(model, contract, place, reason, field)))
         inspection.note(code, places, count, f"{model}.{contract}")
-        examples += [(fault[:4], Fault(model, contract, *fault[2:])) for fault in first]
     [(cells,)] = connection.execute("SELECT count(field) FROM rejection").fetchall()
     rejected, kept = modeller.rejected_rows, modeller.rows
     # An item too broken to have groups still counts as one.

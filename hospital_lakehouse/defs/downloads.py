@@ -122,8 +122,8 @@ def fetch_batch(
     with lake.open() as opened:
         for result in poll(opened, links.values(), hospitals.load_options):
             name = result.publisher_id
-            held, verdict = read_download(opened, name, links[name].url)
-            for event in unreported(instance, held, name) if held else ():
+            fetched, verdict = read_download(opened, name, links[name].url)
+            for event in unreported(instance, fetched, name) if fetched else ():
                 context.log_event(event)
             verdict.report(context, DOWNLOAD_SUCCEEDED, name)
             if result.status is not LinkStatus.UNCHANGED:

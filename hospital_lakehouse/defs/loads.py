@@ -249,12 +249,13 @@ def _report_assets(
     context: dg.AssetExecutionContext, lake: Lake, hospitals: HospitalResource
 ) -> Iterator[dg.MaterializeResult | dg.AssetCheckEvaluation]:
     publisher_id, selected = context.partition_key, context.selected_asset_keys
-    held, verdict = downloads.read_download(lake, publisher_id, hospitals.urls().get(publisher_id))
-    if held and DOWNLOAD in selected:
-        yield held
-    elif held:
+    url = hospitals.urls().get(publisher_id)
+    fetched, verdict = downloads.read_download(lake, publisher_id, url)
+    if fetched and DOWNLOAD in selected:
+        yield fetched
+    elif fetched:
         # Without this, Dagster would warn for ever that the file's upstream is missing.
-        for event in unreported(context.instance, held, publisher_id):
+        for event in unreported(context.instance, fetched, publisher_id):
             context.log_event(event)
     yield verdict.evaluation(context.instance, downloads.DOWNLOAD_SUCCEEDED, publisher_id)
     for result in _materializations(lake, publisher_state(lake, publisher_id)):

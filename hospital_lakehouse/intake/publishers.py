@@ -44,7 +44,7 @@ class Publisher(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
         checked_encoding(self.encoding or "utf-8")
 
     def updated(self, stated: "Publisher") -> "Publisher":
-        """With each field that `stated` has. A site vouches only for the URL that it listed."""
+        """With each field that `stated` has. A new URL drops the site that listed the old one."""
         changes = {k: v for k, v in msgspec.structs.asdict(stated).items() if v is not None}
         if stated.url not in (None, self.url):
             changes["site"] = stated.site

@@ -39,7 +39,7 @@ class Refusal(msgspec.Struct, frozen=True):
     """Some offending rows. Each names its `model` and `contract`."""
     source_file_id: str = ""
     terms: str = ""
-    """Where the file itself is at fault: the run that was tried, and its threshold."""
+    """The run's id and `max_rejected`, if the file is at fault and would fail on them again."""
     format: int = RECORD_FORMAT
 
     @classmethod

@@ -21,7 +21,7 @@ _SETTINGS = ("scope", "stated", "parent", "key", "ordinal")
 
 
 def run_id(archived: ArchivedFile, options: LoadOptions, repeat: int = 0) -> str:
-    """`repeat` tells a run from earlier ones on the same terms, as when a file comes back."""
+    """`repeat` tells a run from earlier ones with the same inputs, as when a file comes back."""
     source = [archived.publisher_id, archived.source_file_id, options.encoding]
     terms = [PIPELINE_VERSION, source, as_of(archived, options), transformation_fingerprint()]
     return json_digest([terms, repeat])

@@ -49,7 +49,10 @@ class IncomingFile:
     options: LoadOptions
 
     def reusable_run(self) -> Run | None:
-        """A run that a build would only repeat, unless the file was built otherwise since."""
+        """The run with this fingerprint, encoding and `as_of`, if there is one.
+
+        None if the file's latest build has another fingerprint or encoding, as that one shows.
+        """
         shown = self._latest_build
         if shown is None or self._must_displace_current:
             return None
@@ -75,18 +78,19 @@ class IncomingFile:
     def placement(self, envelope: Envelope) -> Placement:
         """Where the file goes among the publisher's others. Raises if it is another hospital's."""
         if earlier := self._latest_build:
-            series = self._files[-1].series + 1 if self._must_displace_current else earlier.series
+            series = self._history[-1].series + 1 if self._must_displace_current else earlier.series
             return Placement(series, earlier.effective_date, earlier.date_doubt)
         effective_date = envelope.effective_date(self.archived.admitted_at.date())
         doubt = self._doubt(envelope, self.archived.admitted_at.date(), envelope)
-        if not self._files:
+        if not self._history:
             return Placement(0, effective_date, doubt)
         if self.options.replaces:
-            return Placement(self._files[-1].series + 1, effective_date, doubt)
+            return Placement(self._history[-1].series + 1, effective_date, doubt)
         return self._against_current(envelope, effective_date, doubt)
 
     def _against_current(self, envelope: Envelope, day: date, doubt: str | None) -> Placement:
-        current = self._files[-1]
+        """The dates decide, unless they contradict the order of arrival and one is in doubt."""
+        current = self._history[-1]
         stated = self._envelope_of(current)
         _require_same_hospital(self.archived, envelope, stated)
         arrived_later = self.archived.admitted_at > current.admitted_at
@@ -109,7 +113,7 @@ class IncomingFile:
         if day > admitted_on:
             return f"{day} was in the future"
         if stated.date_reads_both_ways:
-            for written in (arriving, *map(self._envelope_of, self._files)):
+            for written in (arriving, *map(self._envelope_of, self._history)):
                 if written.date_is_day_first:
                     return f"{text!r} may be day first, as {written.last_updated_text!r} was"
         return None
@@ -126,32 +130,32 @@ class IncomingFile:
         )
 
     @cached_property
-    def _files(self) -> list[Run]:
+    def _history(self) -> list[Run]:
         """The latest build of each file. The last is current."""
         return history(self.runs)
 
     @cached_property
     def _latest_build(self) -> Run | None:
         digest = self.archived.source_file_id
-        return next((run for run in self._files if run.source_file_id == digest), None)
+        return next((run for run in self._history if run.source_file_id == digest), None)
 
     @property
     def _must_displace_current(self) -> bool:
         """Whether a file that was loaded before is to be current again, and is not."""
         is_wanted = self.options.replaces or self.options.restores
-        return is_wanted and self._latest_build is not self._files[-1]
+        return is_wanted and self._latest_build is not self._history[-1]
 
 
 def _require_same_hospital(archived: ArchivedFile, new: Envelope, current: Envelope) -> None:
-    """Each identifier that both files state has a vote, and the locations break a tie.
+    """Raise if most of the identifiers that both files state differ. Locations break a tie.
 
     No one of them is enough: campuses share a licence, towns share a name, and owners change.
     """
     ours, theirs = _identifiers(new), _identifiers(current)
     agrees = {name: bool(ours[name] & theirs[name]) for name in ours if ours[name] and theirs[name]}
     differing = [name for name in agrees if not agrees[name]]
-    for_same, against = sum(agrees.values()), len(differing)
-    if against > for_same or (against == for_same and "locations" in differing):
+    agreeing, against = sum(agrees.values()), len(differing)
+    if against > agreeing or (against == agreeing and "locations" in differing):
         raise OtherHospitalError(
             f"{archived.name} is about {_described(new)}, but the current file of "
             f"{archived.publisher_id} is about {_described(current)}. They differ in "

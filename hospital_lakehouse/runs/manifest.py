@@ -158,7 +158,7 @@ class StoredManifest(Commit):
 
     @cached_property
     def partitions(self) -> list[Partition]:
-        """That of `hospital_file` carries the run, so that the catalog alone can list the runs."""
+        """The last, of `hospital_file`, carries the run, so the catalog alone can list runs."""
         *others, last = super().partitions if "partitions" in self.body else self._of_artifacts()
         run = msgspec.json.encode(self.body["run"]).decode()
         parameters = {"run": run, "manifest_digest": self.digest}

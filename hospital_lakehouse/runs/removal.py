@@ -95,6 +95,8 @@ def _remove_file(lake: Lake, archived: ArchivedFile, runs: list[Run]) -> None:
 def _chosen(
     lake: Lake, publisher_id: str, file: str, files: list[ArchivedFile], runs: list[Run]
 ) -> ArchivedFile:
+    """The one file that the user means. A digest or a copy counts before a name."""
+    # Each id by which a file may be given, and that file's digest.
     digests = {each.source_file_id: each.source_file_id for each in files}
     digests |= {run.run_id: run.source_file_id for run in runs}
     prefixes = [file] if len(file) >= SHORTEST_DIGEST else []

@@ -53,13 +53,15 @@ def clean_up(lake: Lake, soak: timedelta = SOAK, *, apply: bool) -> list[Removal
     """Report every replaced run. With `apply`, remove those that are due, and crash leftovers."""
     runs = registered_runs(lake.catalog)
     by_publisher: dict[str, list[Removal]] = defaultdict(list)
+    with_due_runs = set()
     for _, _, removal in _replaced(lake, runs, soak):
         by_publisher[removal.publisher_id].append(removal)
+        if removal.status == "due":
+            with_due_runs.add(removal.publisher_id)
     if apply:
         unregistered = manifest_keys(lake) - {run.manifest_key for run in runs}
-        untidy = {key.split("/")[-2] for key in unregistered}
-        untidy |= {p for p, found in by_publisher.items() if any(r.status == "due" for r in found)}
-        for publisher_id in sorted(untidy):
+        with_leftovers = {key.split("/")[-2] for key in unregistered}
+        for publisher_id in sorted(with_due_runs | with_leftovers):
             by_publisher[publisher_id] = _clean_publisher(lake, publisher_id, soak)
     return [removal for found in by_publisher.values() for removal in found]
 
@@ -79,18 +81,18 @@ def record_removal(lake: Lake, removal: Removal, made_at: datetime) -> None:
 def audit_records(lake: Lake, publisher_id: str | None = None) -> list[Removal]:
     """Every removal so far, oldest first."""
     records = []
-    for file in lake.storage.list(
-        f"{AUDIT_FOLDER}/{publisher_id}" if publisher_id else AUDIT_FOLDER
-    ):
-        name = lake.storage.uri(file.key)
+    folder = f"{AUDIT_FOLDER}/{publisher_id}" if publisher_id else AUDIT_FOLDER
+    for file in lake.storage.list(folder):
         try:
             records.append(read_record(lake.storage, file.key, Removal, AUDIT_FORMAT))
         except ValueError as error:
+            name = lake.storage.uri(file.key)
             raise HospitalError(f"The audit record {name} is damaged: {error}") from error
     return sorted(records, key=lambda record: record.decided_at)
 
 
 def _replaced(lake: Lake, runs: list[Run], soak: timedelta) -> Iterator[tuple[Run, Run, Removal]]:
+    """Each replaced run, the build that replaced it, and whether it is due."""
     now = datetime.now(UTC)
     hospital_file = models()["hospital_file"]
     in_snapshots = pinned_locations(lake.storage, hospital_file.table)

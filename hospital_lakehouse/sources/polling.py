@@ -56,7 +56,7 @@ def poll(
                 yield answer
             else:
                 waiting.append(answer)
-    # A file that has killed a process before goes last.
+    # A file whose load has crashed before goes last, so that it holds up no other.
     for file in sorted(waiting, key=lambda file: file.loads_begun):
         yield _load(lake, file)
 

@@ -27,7 +27,7 @@ class Copy(msgspec.Struct):
     """The URL went back to this file, which has yet to be made current again."""
     loads_begun: int = 0
     refusal: Refusal | None = None
-    """Kept even when a later file has loaded, so that this one is not offered over it."""
+    """Kept even when a later file has loaded, so that this one is not tried again each night."""
 
 
 class UrlState(msgspec.Struct):

@@ -39,8 +39,9 @@ class TakenFile:
     def source_file_id(self) -> str | None:
         """The file's digest, if the archive has the file as it is now."""
         with suppress(FileNotFoundError):
-            archived, _, digest = (self.folder / _RECEIPT).read_text().partition(" ")
-            return digest if archived == signature(self.path) and len(digest) == 64 else None
+            as_archived, _, digest = (self.folder / _RECEIPT).read_text().partition(" ")
+            is_unchanged = as_archived == signature(self.path)
+            return digest if is_unchanged and len(digest) == 64 else None
         return None
 
     def archive(self, lake: Lake) -> ArchivedFile:
@@ -111,7 +112,7 @@ class RefusedFile(NamedTuple):
 
 
 def refused_files(inbox: Path) -> Iterator[RefusedFile]:
-    """Those that never reached the archive, so that no publisher's refusal tells of them.
+    """The refused files that never reached the archive, and so show under no publisher.
 
     Each is listed until the user moves or deletes it.
     """

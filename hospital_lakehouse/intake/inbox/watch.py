@@ -40,7 +40,7 @@ def is_at_rest(path: Path) -> bool:
 
 @dataclass
 class Watch:
-    """What one look at the inbox leaves for the next."""
+    """What the last scan of the inbox saw, and where the next one starts."""
 
     seen: dict[str, str] = field(default_factory=dict)
     """The signature of each file, by its path in the inbox."""
@@ -91,12 +91,17 @@ def _names_in(folder: Path, version: float) -> list[str]:
 
 def files_under(path: Path) -> Iterator[Path]:
     """At any depth, without hidden files and partial downloads."""
-    if not path.is_dir():
-        yield path
+    try:
+        entries = list(os.scandir(path))
+    except OSError:  # It is no folder, or one that cannot be read.
+        if not path.is_dir():
+            yield path
         return
-    for parent, folders, names in os.walk(path):
-        folders[:] = _settled_names(folders)
-        yield from (Path(parent, name) for name in _settled_names(names))
+    files = [entry.name for entry in entries if not entry.is_dir()]
+    folders = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+    yield from (path / name for name in _settled_names(files))
+    for name in _settled_names(folders):
+        yield from files_under(path / name)
 
 
 def _settled_names(names: Collection[str]) -> list[str]:

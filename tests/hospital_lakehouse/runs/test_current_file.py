@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from hospital_lakehouse.ingest import load as load_admitted
+from hospital_lakehouse.ingest import load as load_archived
 from hospital_lakehouse.ingest import rebuild
 from hospital_lakehouse.intake.archive import admit
 from hospital_lakehouse.runs import identity
@@ -61,7 +61,7 @@ def test_an_earlier_arrival_loses_also_when_it_is_loaded_later(load):
     load.path.write_bytes(as_json(priced(1, last_updated_on="")))
     waiting = admit(load.lake, load.path, "linden")
     load(priced(2))
-    assert not load_admitted(load.lake, waiting).is_current
+    assert not load_archived(load.lake, waiting).is_current
     assert shown(load) == 2
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from catalog_layout.lake import Lake
 from catalog_layout.reader import open_reader
+from civiclake.home import Home
+from hospital_lakehouse.intake.archive import similar_ids
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.views import view_schemas
 from tests.hospital_lakehouse.sources.examples import (
@@ -117,6 +119,8 @@ def test_fetch_rebuild_and_clean_up_on_s3_and_glue(cli, server, upgrade, monkeyp
             monkeypatch.setenv(name, value)
         cli("hospital", "add", "elm", server.serve("/elm", JUNE))
         assert statuses(cli("hospital", "fetch", "--json")) == ["loaded"]
+        with Home.from_environment().lake() as lake:
+            assert similar_ids(lake, ["ELM", "oak"]) == {"elm"}
         upgrade()
         assert statuses(cli("hospital", "fetch", "--json")) == ["unchanged"]
         assert statuses(cli("hospital", "rebuild", "--json")) == ["rebuilt"]
