@@ -96,7 +96,7 @@ def compare(
 
 
 def _select(market: ScopedMarket, keys: Sequence[str]) -> None:
-    market.workspace.forget("price_comparison", "stated_price")
+    market.workspace.forget("stated_price", "own_medicare_price")
     if any("@" in key for key in keys):
         market.select_local(keys)
     else:

@@ -64,7 +64,7 @@ class ScopedMarket:
     def select_local(self, keys: Sequence[str]) -> None:
         """Compute the prices of hospitals' own codes, which are not stored."""
         self.read_items(keys)
-        self.workspace.forget(*BY_CODE)
+        self.workspace.forget("hospital_price")
         self.workspace.keep("service")
         self.workspace.keep("contract")
 
@@ -86,7 +86,6 @@ class ScopedMarket:
             "SELECT DISTINCT item_id, code_key, code_modifiers FROM keyed_code "
             f"WHERE code_key IN {list_literal(keys)}",
         )
-        workspace.forget("coded_charge")
         workspace.keep("coded_charge")
 
     def apply_filters(self) -> None:
@@ -97,14 +96,12 @@ class ScopedMarket:
         self._count("stated")
         if scope.payers:
             # A price is doubtful by what all Medicare plans pay, and not by these payers' alone.
-            workspace.forget("own_medicare_price")
             workspace.keep("own_medicare_price")
             workspace.keep(
                 "contract",
                 "FROM contract SEMI JOIN service USING (service_id) "
                 "WHERE plan_class IS NULL OR plan_id IN (FROM chosen_plan)",
             )
-            workspace.forget("hospital_price")
             workspace.keep("hospital_price")
             self._count("other_payers")
         if scope.plan_class:

@@ -110,7 +110,7 @@ def chain(
 
 
 def fingerprint(*parts: str) -> str:
-    """PriceChanges with these texts, and with the SQL of all that they read."""
+    """A digest of these texts, and of the SQL of every table that they read."""
     return hashlib.sha256("\n".join(chain(part, {}) for part in parts).encode()).hexdigest()
 
 

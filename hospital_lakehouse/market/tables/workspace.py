@@ -50,7 +50,12 @@ class Workspace:
         self.use(model_sources(runs, self.paths))
 
     def keep(self, name: str, sql: str | None = None) -> None:
-        """Compute a table once, or a query in its place, for all that read it later."""
+        """Compute a table now, for all that read it later.
+
+        Without `sql` it is computed by its own SQL file. `sql` may read the table that it replaces.
+        """
+        if sql is None:
+            self.forget(name)
         self._execute(f"CREATE OR REPLACE TABLE {name} AS {self.chain(sql or f'FROM {name}')}")
         self._kept.add(name)
 

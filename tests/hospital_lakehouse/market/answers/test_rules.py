@@ -8,6 +8,7 @@ import pytest
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.market.answers.compare import Question, compare
 from hospital_lakehouse.market.answers.search import separate_queries
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.store import marts
@@ -361,6 +362,11 @@ def test_words_take_the_code_that_fits_at_most_hospitals_and_has_its_sets_shape(
     answer = ask(load, "toe")
     assert answer.comparisons[0].code_key == "CPT:10020"
     assert [match["code_key"] for match in answer.other_matches] == ["CPT:10021"]
+
+
+def test_each_phrase_of_a_question_finds_its_own_code(load):
+    answer = compare(load.lake, RULES, Question(["hammer toe", "repair_kit knee"]))
+    assert [each.code_key for each in answer.comparisons] == ["CPT:10020", "CPT:10015"]
 
 
 @pytest.mark.parametrize(
