@@ -229,9 +229,17 @@ def print_view(
 
 
 def print_table(table: "TextTable") -> None:
-    """After an empty line. A table without rows prints nothing."""
-    if not table.rows:
-        return
+    """The rows and the notes, if there are any, each after an empty line."""
+    if table.rows:
+        print_text()
+        header, *rows = _aligned(table)
+        print_rows(header, rows)
+    if table.notes:
+        print_text()
+        print_wrapped(table.notes)
+
+
+def _aligned(table: "TextTable") -> list[list[str]]:
     rule = [[None] * len(table.columns)] if table.footer else []
     lines = [
         [cell or "" for cell in row] for row in (table.columns, *table.rows, *rule, *table.footer)
@@ -240,8 +248,7 @@ def print_table(table: "TextTable") -> None:
         width = max(len(line[place]) for line in lines)
         for line in lines:
             line[place] = line[place].rjust(width)
-    print_text()
-    print_rows(lines[0], lines[1:])
+    return lines
 
 
 def print_wrapped(paragraphs: Iterable[str | None]) -> None:

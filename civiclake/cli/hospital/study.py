@@ -66,9 +66,7 @@ def rank(
     if _printed_as_data("price_index", ranking, form, output, as_json):
         return
     _print_caption(study.scope, shown.ranking_caption(study.plan_class, study.basket))
-    print_table(shown.ranking_table(ranking))
-    print_text()
-    print_wrapped(shown.ranking_notes(ranking, years))
+    print_table(shown.ranking_table(ranking, years))
 
 
 def insurers(
@@ -150,8 +148,6 @@ def scorecard(
         return
     print_text("Each hospital's current file, the most usable first.")
     print_table(shown.scorecard_table(scores))
-    print_text()
-    print_wrapped(shown.scorecard_notes(scores))
 
 
 def report(

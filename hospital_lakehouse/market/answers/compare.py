@@ -133,8 +133,8 @@ def _breakdown(market: ScopedMarket, keys: Sequence[str], by: Breakdown | None) 
         return []
     if by == "payer":
         return market.workspace.records(
-            f"SELECT {_PRICE}, payer, low, median, high, contracts AS counted, no_vote_reason "
-            "FROM payer_price ORDER BY ALL"
+            f"SELECT {_PRICE}, payer, low, median, high, contracts AS counted, no_vote_reason, "
+            "is_doubtful FROM payer_price ORDER BY ALL"
         )
     market.read_items(keys)  # The stored prices do not go down to single rates.
     if by == "contract":
@@ -150,11 +150,14 @@ def _by_methodology(market: ScopedMarket) -> Iterator[ResultRow]:
         "FROM stated_price SEMI JOIN (FROM contract SEMI JOIN hospital_price "
         "USING (service_id, price_type, plan_class)) USING (service_id, price_type, plan_id)",
     )
+    # A price is doubtful by what Medicare plans pay under any methodology.
+    workspace.keep("own_medicare_price", "FROM own_medicare_price")
     workspace.forget("contract", "hospital_price", "price_comparison")
     named = "coalesce(methodology, 'not stated')"
     for name in workspace.values(f"SELECT DISTINCT {named} FROM rate_in_scope ORDER BY ALL"):
         workspace.use({"stated_price": f"FROM rate_in_scope WHERE {named} = {literal(name)}"})
         yield from workspace.records(
             f"SELECT {_PRICE}, {literal(name)} AS methodology, low, median, high, counted, "
-            "no_vote_reason, market_median FROM price_comparison WHERE counted > 0 ORDER BY ALL"
+            "no_vote_reason, market_median, is_doubtful FROM price_comparison "
+            "WHERE counted > 0 ORDER BY ALL"
         )

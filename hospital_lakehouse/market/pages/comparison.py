@@ -18,9 +18,11 @@ from hospital_lakehouse.market.pages.text_tables import (
     Figure,
     TextTable,
     dollars,
+    doubted,
     hospital_names,
     listed,
     number,
+    price_notes,
     shortened,
 )
 from hospital_lakehouse.market.services.basket import usual_setting
@@ -317,33 +319,34 @@ def breakdown_table(comparison: Comparison, by: Breakdown, segment: Segment) -> 
         for row in comparison.breakdown
         if Context.of(row) == segment.context and row["plan_class"] == segment.lead.plan_class
     ]
+
+    def named(row: ResultRow) -> list[str]:
+        return [segment.names[row["publisher_id"]], str(PriceKind.of(row))]
+
     if by == "contract":
         rows.sort(key=lambda row: (places[row["publisher_id"]], row["contract_price"] or 0))
         columns = ["payer", "plan", "contract's price", "amount", "methodology", "row", "notes"]
         cells = [
             [
-                *(row["payer_name"], row["plan_name"]),
+                *(*named(row), row["payer_name"], row["plan_name"]),
                 dollars(row["contract_price"]) or (row["amount"] and "none"),
                 *(dollars(row["amount"]), row["methodology"], Figure(row["source_position"])),
                 shortened(row["notes"], 200),
             ]
             for row in rows
         ]
-    else:
-        rows.sort(key=lambda row: (places[row["publisher_id"]], row["price_type"], row["median"]))
-        columns = [by, "low", "median", "high", "contracts", "no vote"]
-        cells = [
-            [
-                *(row[by], dollars(row["low"]), dollars(row["median"]), dollars(row["high"])),
-                *(number(row["counted"]), NO_VOTE.get(row["no_vote_reason"])),
-            ]
-            for row in rows
+        return TextTable(("hospital", "price", *columns), cells)
+    rows.sort(key=lambda row: (places[row["publisher_id"]], row["price_type"], row["median"]))
+    columns = [by, "low", "median", "high", "contracts", "no vote"]
+    cells = [
+        [
+            *(*named(row), row[by], dollars(row["low"])),
+            doubted(dollars(row["median"]), row["is_doubtful"]),
+            *(dollars(row["high"]), number(row["counted"]), NO_VOTE.get(row["no_vote_reason"])),
         ]
-    named = [
-        [segment.names[row["publisher_id"]], str(PriceKind.of(row)), *more]
-        for row, more in zip(rows, cells, strict=True)
+        for row in rows
     ]
-    return TextTable(("hospital", "price", *columns), named)
+    return TextTable(("hospital", "price", *columns), cells, notes=price_notes(rows))
 
 
 def ambiguous_table(contracts: Sequence[ResultRow]) -> TextTable:

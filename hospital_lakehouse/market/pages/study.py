@@ -3,7 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import combinations, groupby
 from operator import itemgetter
 
 from hospital_lakehouse.market.pages.text_tables import (
@@ -12,9 +12,11 @@ from hospital_lakehouse.market.pages.text_tables import (
     Figure,
     TextTable,
     dollars,
+    doubted,
     hospital_names,
     listed,
     number,
+    price_notes,
     share,
     shortened,
 )
@@ -23,7 +25,7 @@ from hospital_lakehouse.market.tables.workspace import ResultRow
 
 NAME_SHOWN = 40
 SERVICES_FOR_A_SHARE = 5
-# An index is marked if its doubtful prices hold it down by this much.
+# A figure is marked if doubtful prices move it by this factor.
 DOUBT_THAT_MATTERS = 1.05
 NO_INSURERS = "No two insurers price enough of the same services at one hospital."
 CASH_CAPTION = (
@@ -41,7 +43,7 @@ def ranking_caption(plan_class: str, basket: Basket) -> str:
     )
 
 
-def ranking_table(ranking: Sequence[ResultRow]) -> TextTable:
+def ranking_table(ranking: Sequence[ResultRow], medicare_years: Sequence[int]) -> TextTable:
     names = hospital_names(ranking)
     ranked = [row for row in ranking if row["price_index"] is not None]
     columns = {
@@ -58,11 +60,12 @@ def ranking_table(ranking: Sequence[ResultRow]) -> TextTable:
         ]
         for row in ranked
     ]
-    return TextTable(("hospital", "index", *shown), rows)
+    notes = list(_ranking_notes(ranking, medicare_years))
+    return TextTable(("hospital", "index", *shown), rows, notes=notes)
 
 
-def marked_index(row: ResultRow) -> Figure:
-    return Figure(f"{'?' if is_in_doubt(row) else ''}{number(row['price_index'])}")
+def marked_index(row: ResultRow) -> Figure | None:
+    return doubted(number(row["price_index"]), is_in_doubt(row))
 
 
 def is_in_doubt(row: ResultRow) -> bool:
@@ -73,7 +76,7 @@ def is_in_doubt(row: ResultRow) -> bool:
     return without is None or without >= index * DOUBT_THAT_MATTERS
 
 
-def ranking_notes(ranking: Sequence[ResultRow], medicare_years: Sequence[int]) -> Iterator[str]:
+def _ranking_notes(ranking: Sequence[ResultRow], medicare_years: Sequence[int]) -> Iterator[str]:
     names, unranked = hospital_names(ranking), defaultdict(list)
     for row in ranking:
         if row["no_index_reason"]:
@@ -85,8 +88,7 @@ def ranking_notes(ranking: Sequence[ResultRow], medicare_years: Sequence[int]) -
         for row in ranking
         if is_in_doubt(row)
     ]
-    if doubts:
-        yield f"? Some prices are {DOUBTFUL}. The index without them: {listed(doubts)}."
+    yield from _doubt_notes("The index", doubts)
     for reason, hospitals in unranked.items():
         yield f"No index, as {NO_VOTE[reason]}: {listed(hospitals)}."
     if medicare_years:
@@ -112,42 +114,73 @@ def insurers_table(pairs: Sequence[ResultRow]) -> TextTable:
         return statistics.geometric_mean(p["percent_of_other"] for p in against[payer].values())
 
     def cell(pair: ResultRow | None) -> Figure | None:
-        return Figure(f"{pair['percent_of_other']:,.0f}% ({pair['hospitals']})") if pair else None
+        return Figure(f"{_percent_of_other(pair)} ({pair['hospitals']})") if pair else None
 
     payers = sorted(against, key=level)
     rows = [[payer, *(cell(against[payer].get(other)) for other in payers)] for payer in payers]
-    return TextTable(("insurer", *payers), rows)
+    doubts = [
+        f"{payer} against {other} {_percent_without_doubtful(against[payer][other])}"
+        for payer, other in combinations(payers, 2)
+        if other in against[payer] and _is_pair_in_doubt(against[payer][other])
+    ]
+    return TextTable(("insurer", *payers), rows, notes=_doubt_notes("The figure", doubts))
 
 
 def pair_table(pairs: Sequence[ResultRow]) -> TextTable:
     """Two insurers, hospital by hospital."""
     at_hospitals = [pair for pair in pairs if pair["publisher_id"]]
     payer, other = at_hospitals[0]["payer"], at_hospitals[0]["other_payer"]
-    names = hospital_names(at_hospitals)
-    rows = [
-        [names[p["publisher_id"]], number(p["percent_of_other"], "%"), number(p["services"])]
-        for p in sorted(at_hospitals, key=itemgetter("percent_of_other"))
-        if p["payer"] == payer
-    ]
-    return TextTable(("hospital", f"{payer} as a share of {other}", "services"), rows)
+    names, rows, doubts = hospital_names(at_hospitals), [], []
+    for pair in sorted(at_hospitals, key=itemgetter("percent_of_other")):
+        if pair["payer"] == payer:
+            name = names[pair["publisher_id"]]
+            rows.append([name, _percent_of_other(pair), number(pair["services"])])
+            if _is_pair_in_doubt(pair):
+                doubts.append(f"{name} {_percent_without_doubtful(pair)}")
+    columns = ("hospital", f"{payer} as a share of {other}", "services")
+    return TextTable(columns, rows, notes=_doubt_notes("The share", doubts))
+
+
+def _is_pair_in_doubt(pair: ResultRow) -> bool:
+    return _differ(pair["percent_of_other"], pair["percent_without_doubtful"])
+
+
+def _percent_of_other(pair: ResultRow) -> Figure | None:
+    return doubted(number(pair["percent_of_other"], "%"), _is_pair_in_doubt(pair))
+
+
+def _percent_without_doubtful(pair: ResultRow) -> str:
+    return number(pair["percent_without_doubtful"], "%") or "none"
 
 
 def cash_table(services: Sequence[ResultRow]) -> TextTable:
     """A row for each hospital, first those where cash is most often the lower price."""
-    names, hospitals = hospital_names(services), []
+    names, hospitals, doubts = hospital_names(services), [], []
     for publisher, group in groupby(services, itemgetter("publisher_id")):
         rows = list(group)
+        sound = [row for row in rows if not row["is_doubtful"]]
+        part, typical = _cash_figures(rows)
+        sound_part, sound_typical = _cash_figures(sound)
+        in_doubt = sound != rows and (_differ(part, sound_part) or _differ(typical, sound_typical))
+        if in_doubt:
+            without = sound_typical and f"{share(sound_part)} and {number(sound_typical, '%')}"
+            doubts.append(f"{names[publisher]} {without or 'none'}")
         lower = sum(row["cash_is_lower"] for row in rows)
-        typical = statistics.median(row["percent_of_commercial"] for row in rows)
-        cells = [names[publisher], number(len(rows)), number(lower)]
-        if len(rows) < SERVICES_FOR_A_SHARE:
-            hospitals.append((-1.0, [*cells, None, None]))
-        else:
-            part = lower / len(rows)
-            hospitals.append((part, [*cells, share(part), number(typical, "%")]))
+        figures = (number(lower), share(part), number(typical, "%"))
+        cells = [names[publisher], number(len(rows)), *(doubted(f, in_doubt) for f in figures)]
+        hospitals.append((-1 if part is None else part, cells))
     hospitals.sort(key=itemgetter(0), reverse=True)
     columns = ("hospital", "services with both", "cash is lower", "share", "median cash/commercial")
-    return TextTable(columns, [cells for _, cells in hospitals])
+    notes = _doubt_notes("The share and the median", doubts)
+    return TextTable(columns, [cells for _, cells in hospitals], notes=notes)
+
+
+def _cash_figures(rows: Sequence[ResultRow]) -> tuple[float, float] | tuple[None, None]:
+    """How often cash is the lower price, and its median percentage of the commercial one."""
+    if len(rows) < SERVICES_FOR_A_SHARE:
+        return None, None
+    part = statistics.fmean(row["cash_is_lower"] for row in rows)
+    return part, statistics.median(row["percent_of_commercial"] for row in rows)
 
 
 def savings_table(services: Sequence[ResultRow], basket: Basket, most: int) -> TextTable:
@@ -159,11 +192,13 @@ def savings_table(services: Sequence[ResultRow], basket: Basket, most: int) -> T
         [
             *(names[row["publisher_id"]], row["code_key"]),
             shortened(ours[row["code_key"]] or row["description"], NAME_SHOWN),
-            *(dollars(row["cash_price"]), dollars(row["commercial_price"])),
+            dollars(row["cash_price"]),
+            doubted(dollars(row["commercial_price"]), row["is_doubtful"]),
         ]
         for row in lower[:most]
     ]
-    return TextTable(("hospital", "code", "service", "cash", "commercial"), rows)
+    columns = ("hospital", "code", "service", "cash", "commercial")
+    return TextTable(columns, rows, notes=price_notes(lower[:most]))
 
 
 def scorecard_table(scores: Sequence[ResultRow]) -> TextTable:
@@ -181,20 +216,16 @@ def scorecard_table(scores: Sequence[ResultRow]) -> TextTable:
         ]
         for row in scores
     ]
-    return TextTable(("hospital", "days old", "rules broken", *shares), rows)
-
-
-def scorecard_notes(scores: Sequence[ResultRow]) -> Iterator[str]:
-    names = hospital_names(scores)
-    yield (
+    notes = [
         "In dollars and class known are shares of the file's rates. Implausible is a share of the "
         "prices that a market or Medicare can judge, and usable of all prices on standard codes."
-    )
+    ]
     if unusable := [names[row["publisher_id"]] for row in scores if not row["is_usable"]]:
-        yield (
+        notes.append(
             "Unusable, with no vote and no index, as a quarter or more of the prices are "
             f"implausible: {listed(unusable)}."
         )
+    return TextTable(("hospital", "days old", "rules broken", *shares), rows, notes=notes)
 
 
 def basket_table(prices: Sequence[ResultRow]) -> TextTable:
@@ -205,3 +236,15 @@ def basket_table(prices: Sequence[ResultRow]) -> TextTable:
         figures = map(dollars, (lowest, market, highest))
         rows.append([f"{votes[0]['name']} ({code_key})", *figures, number(len(votes))])
     return TextTable(("service", "lowest", "market median", "highest", "hospitals"), rows)
+
+
+def _differ(figure: float | None, without_doubtful: float | None) -> bool:
+    """Whether a figure is much changed without its doubtful prices, or could not be given."""
+    if figure is None or without_doubtful is None:
+        return True
+    return max(figure, without_doubtful) > min(figure, without_doubtful) * DOUBT_THAT_MATTERS
+
+
+def _doubt_notes(what: str, figures: Sequence[str]) -> list[str]:
+    note = f"? Some prices are {DOUBTFUL}. {what} without them: {listed(figures)}."
+    return [note] if figures else []

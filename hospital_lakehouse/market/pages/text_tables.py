@@ -37,6 +37,8 @@ class TextTable:
     rows: Sequence[Sequence[str | None]]
     footer: Sequence[Sequence[str | None]] = ()
     """Rows that sum up the others."""
+    notes: Sequence[str] = ()
+    """What a reader must know before quoting it. They are shown even if there are no rows."""
 
     @property
     def figure_columns(self) -> set[int]:
@@ -58,6 +60,15 @@ def number(value: float | None, unit: str = "", sign: str = "") -> Figure | None
 
 def share(value: float | None) -> Figure | None:
     return None if value is None else Figure(f"{value:.1%}" if 0 < value < 0.1 else f"{value:.0%}")
+
+
+def doubted(figure: Figure | None, is_in_doubt: bool) -> Figure | None:
+    return Figure(f"?{figure}") if figure and is_in_doubt else figure
+
+
+def price_notes(prices: Iterable[ResultRow]) -> list[str]:
+    """Explains the mark, if one of these prices has it."""
+    return [f"? The price is {DOUBTFUL}."] if any(p["is_doubtful"] for p in prices) else []
 
 
 def listed(names: Sequence[str], most: int = NAMES_SHOWN) -> str:

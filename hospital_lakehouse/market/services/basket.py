@@ -38,6 +38,7 @@ class Basket:
     def keep_payer_pairs(self, workspace: Workspace, contracts: str = "true") -> None:
         """Compute `payer_pair` a few codes at a time, for the contracts that meet a condition."""
         [hospitals] = workspace.values("SELECT count(*) FROM current_file")
+        workspace.keep("own_medicare_price", "FROM own_medicare_price")
         codes = sorted({item.code_key for item in self.items})
         size = max(1, SERVICES_AT_ONCE // max(1, hospitals))
         chunks = (list_literal(codes[start : start + size]) for start in range(0, len(codes), size))

@@ -1,4 +1,5 @@
--- One row per hospital's price and payer: the median of that payer's contracts.
+-- One row per hospital's price and payer: the median of that payer's contracts. It is judged by
+-- itself, since one payer's price may be a token, or doubtful, where the hospital's is not.
 WITH gathered AS (
     SELECT
         code_key, service_id, price_type, plan_class, payer,
@@ -9,14 +10,25 @@ WITH gathered AS (
         count(price) AS contracts
     FROM priced_contract
     GROUP BY code_key, service_id, price_type, plan_class, payer
+),
+judged AS (
+    SELECT
+        * EXCLUDE (low, median, high, no_vote_reason, is_doubtful),
+        payer_low AS low, payer_median AS median, payer_high AS high,
+        coalesce(no_vote_reason, CASE
+            WHEN payer_median * 20 < coalesce(typical_price, median) THEN 'far_below_market'
+            WHEN payer_median > coalesce(typical_price, median) * 20 THEN 'far_above_market'
+        END) AS no_vote_reason
+    FROM gathered
+    JOIN price_comparison USING (code_key, service_id, price_type, plan_class)
 )
 SELECT
-    * EXCLUDE (low, median, high, no_vote_reason),
-    payer_low AS low, payer_median AS median, payer_high AS high,
-    -- One payer's price may be a token where the hospital's is not.
-    coalesce(no_vote_reason, CASE
-        WHEN payer_median * 20 < coalesce(typical_price, median) THEN 'far_below_market'
-        WHEN payer_median > coalesce(typical_price, median) * 20 THEN 'far_above_market'
-    END) AS no_vote_reason
-FROM gathered
-JOIN price_comparison USING (code_key, service_id, price_type, plan_class)
+    judged.*,
+    -- The rule of `price_comparison`.
+    (
+        price_type = 'negotiated' AND plan_class = 'commercial' AND no_vote_reason IS NULL
+        AND (median < 0.8 * own_medicare_price OR median * 2 < medicare_rate)
+        AND median <= coalesce(market_median, median)
+    ) IS TRUE AS is_doubtful
+FROM judged
+LEFT JOIN own_medicare_price USING (service_id)

@@ -1,7 +1,8 @@
 -- Each pair of payers at a hospital, on the basket's services that both price there. These are
 -- sums, so that they can be computed for a few codes at a time.
 WITH priced AS MATERIALIZED (
-    SELECT run_id, plan_class, payer, service_id, setting, weight, ln(median) AS log_price
+    SELECT
+        run_id, plan_class, payer, service_id, setting, weight, is_doubtful, ln(median) AS log_price
     FROM payer_price
     JOIN basket USING (code_key, setting)
     WHERE price_type = 'negotiated' AND billing_class = 'facility' AND modifiers IS NULL
@@ -9,6 +10,7 @@ WITH priced AS MATERIALIZED (
 )
 SELECT
     one.run_id, plan_class, one.payer, other.payer AS other_payer,
+    one.is_doubtful OR other.is_doubtful AS has_doubt,
     sum(one.weight * (one.log_price - other.log_price)) AS weighted_log_ratios,
     sum(one.weight) AS weights,
     count(*) AS services

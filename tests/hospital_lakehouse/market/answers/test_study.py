@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from decimal import Decimal
 
 import pytest
 
@@ -214,6 +215,36 @@ def test_an_index_that_rests_on_doubtful_prices_says_so(cli, load, study, tmp_pa
     assert "The index without them: Alder Hospital 71." in " ".join(shown)
     study("report", "--html", page := tmp_path / "report.html")
     assert "some doubtful prices" in Page(page.read_text("utf-8")).text
+
+
+def test_insurers_and_cash_say_what_rests_on_doubtful_prices(cli, load, tmp_path):
+    def service(code, cigna):
+        rates = rate(1000, "Aetna"), rate(cigna, "Cigna"), rate(900, "Humana", "Medicare Advantage")
+        return priced(code, *rates, discounted_cash=800 if cigna == 1000 else 500)
+
+    # On two services of seven, Cigna pays far less than Medicare plans do.
+    load(hospital(*map(service, COMMON, [250] * 2 + [1000] * 5)))
+    doubts = ("percent_of_other", "doubtful_services", "percent_without_doubtful")
+    assert figures(cli("hospital", "insurers", "--json").json[0], *doubts) == (
+        Decimal("148.6"),
+        2,
+        100,
+    )
+    shown = lines(cli("hospital", "insurers"))
+    assert {"Cigna ?67% (1)", "Linden Hospital ?149% 7"} <= set(shown)
+    assert "The figure without them: Cigna against Aetna 100%." in " ".join(shown)
+    assert "The share without them: Linden Hospital 100%." in " ".join(shown)
+
+    assert sum(row["is_doubtful"] for row in cli("hospital", "cash", "--json").json) == 2
+    shown = lines(cli("hospital", "cash"))
+    assert sum(line.endswith("500 ?625") for line in shown) == 2
+    assert "Linden Hospital 7 7 100% 80%" in shown  # They do not move these figures.
+
+    load(hospital(*map(service, COMMON, [250] * 2 + [1000] * 4), last_updated_on="2026-05-01"))
+    shown = lines(cli("hospital", "cash"))
+    assert "Linden Hospital 6 ?6 ?100% ?80%" in shown
+    cli("hospital", "report", "--html", page := tmp_path / "report.html")
+    assert Page(page.read_text("utf-8")).text.count("without them: Linden Hospital none") == 1
 
 
 def test_insurers_are_the_same_when_compared_a_code_at_a_time(study, monkeypatch):

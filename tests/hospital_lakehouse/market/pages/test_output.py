@@ -80,6 +80,22 @@ def test_a_doubtful_price_and_a_drug_without_a_unit_are_pointed_out(cli, load):
     assert load.sql(doubtful) == [("CPT:27447", "commercial")]
 
 
+def test_a_breakdown_judges_each_price_by_itself(cli, load):
+    low = rate(8000, "Cigna", methodology="case rate")
+    medicare = rate(13_000, "Humana", "Medicare Advantage")
+    load(hospital(priced("27447", 20_000, 22_000, low, medicare)))
+    assert "?" not in cli("hospital", "compare", "27447").stdout
+    for options, doubtful in [
+        (["--by", "payer"], "Cigna"),
+        (["--by", "payer", "--class", "commercial"], "Cigna"),
+        (["--by", "payer", "--payer", "Cigna", "--payer", "Aetna"], "Cigna"),
+        (["--by", "methodology"], "case rate"),
+    ]:
+        row, note = (x for x in lines(cli("hospital", "compare", "27447", *options)) if "?" in x)
+        assert row == f"Linden Hospital commercial {doubtful} 8,000 ?8,000 8,000 1"
+        assert note.startswith("? The price is well below what Medicare pays")
+
+
 def test_a_number_that_names_several_codes_says_so(cli, load, tmp_path):
     load(
         hospital(
