@@ -7,7 +7,7 @@ import dagster as dg
 import msgspec
 from dagster_duckdb import DuckDBResource
 
-from catalog_layout.defs.automation import follows_its_inputs
+from catalog_layout.defs.automation import When, follows_its_inputs
 from catalog_layout.defs.checks import Verdict
 from catalog_layout.defs.metadata import Metadata, listing, picture, table_metadata
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
@@ -35,7 +35,9 @@ MARKET = mart_key(MAIN_MART)
 def market_marts(plan_rules_digest: str) -> dg.AssetsDefinition:
     """The digest is part of their code version, so that new rules refresh them."""
 
-    @dg.multi_asset(specs=[_spec(table, plan_rules_digest) for table in marts()], can_subset=True)
+    code_version = fingerprint(*(table.query for table in marts()), plan_rules_digest)[:12]
+
+    @dg.multi_asset(specs=[_spec(table, code_version) for table in marts()], can_subset=True)
     def market(
         context: dg.AssetExecutionContext, lake: LakeResource, hospitals: HospitalResource
     ) -> Iterator[dg.MaterializeResult[None]]:
@@ -45,9 +47,10 @@ def market_marts(plan_rules_digest: str) -> dg.AssetsDefinition:
 
         with lake.open() as opened:
             built, is_rebuilt = refresh(opened, hospitals.plan_rules())
-        for name, rows in built.rows.items():
+        # Dagster wants an asset before those that depend on it.
+        for name in sorted(built.rows, key=lambda name: name != MAIN_MART):
             metadata: Metadata = {
-                "dagster/row_count": rows,
+                "dagster/row_count": built.rows[name],
                 "publishers": built.publishers,
                 "rebuilt": is_rebuilt,
             }
@@ -62,16 +65,21 @@ def market_marts(plan_rules_digest: str) -> dg.AssetsDefinition:
     return market
 
 
-def _spec(table: MarketTable, plan_rules_digest: str) -> dg.AssetSpec:
+def _spec(table: MarketTable, code_version: str) -> dg.AssetSpec:
+    # They are built together, and the full condition is too slow to evaluate for each of them.
+    if table.name == MAIN_MART:
+        inputs, condition = [REGISTRATION, MEDICARE], follows_its_inputs()
+    else:
+        inputs, condition = [MARKET], When.any_deps_match(When.will_be_requested())
     return dg.AssetSpec(
         mart_key(table.name),
-        deps=[REGISTRATION, MEDICARE],
+        deps=inputs,
         group_name=MARTS,
         description=table.mart.description,
         tags=WRITES_TO_LAKE,
         kinds={"gold", "duckdb", "parquet"},
-        code_version=fingerprint(table.query, plan_rules_digest)[:12],
-        automation_condition=follows_its_inputs(),
+        code_version=code_version,
+        automation_condition=condition,
         metadata=table_metadata(table.mart),
     )
 
@@ -129,7 +137,7 @@ def hospitals_ranked(lake: LakeResource, duckdb: DuckDBResource) -> dg.AssetChec
 def _mart_rows(
     lake: LakeResource, duckdb: DuckDBResource, name: str, columns: str, clauses: str
 ) -> list[dict[str, Any]]:
-    """None before the first refresh."""
+    """There are no rows before the first refresh."""
     mart = tables()[name].mart
     with lake.open() as opened:
         if opened.catalog.find_table(mart.database, mart.name) is None:
