@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import msgspec
 import typer
 
 from civiclake.cli.output import (
@@ -129,26 +130,30 @@ def changes(
     as_json: JsonOption = False,
 ) -> None:
     """Show the prices that were added, removed, raised and lowered between two files."""
+    from civiclake.cli.export import print_result
     from hospital_lakehouse.market.answers.changes import label, open_changes
     from hospital_lakehouse.market.pages import changes as shown
 
-    is_table = form is RowFormat.TABLE and not (as_json or output)
-    if is_table and limit is None:
-        limit = CHANGES_SHOWN
     home = Home.from_environment()
     with home.lake() as lake, open_changes(lake, home.plan_rules(), publisher, old, new) as found:
-        counts = dict.fromkeys(Change, 0) | found.counts()
+        wanted = only or list(Change)
+        if output or not (as_json or form is RowFormat.TABLE):
+            print_result(found.largest(wanted, limit), form, output)
+            return
         files = {"from": found.old, "to": found.new}
         kinds, renamed = found.summary(), found.renamed()
-        columns, rows = found.rows(only or list(Change), limit)
-        if output or not (is_table or as_json):
-            print_rows(columns, rows, form, output)
+        counts = {each: sum(k["rates"] for k in kinds if k["change"] == each) for each in Change}
+        if as_json:
+            totals = {"counts": counts, "by_kind": kinds, "renamed": renamed}
+            head = msgspec.json.encode({"publisher_id": publisher, **files, **totals})
+            # The object is left open, so that millions of changes can stream into it.
+            print(msgspec.json.format(head).decode().removesuffix("\n}"), end=',\n  "changes": ')
+            print_result(found.largest(wanted, limit), RowFormat.JSON)
+            print("}")
             return
-        listed = [dict(zip(columns, row, strict=True)) for row in rows]
-    if as_json:
-        totals = {"counts": counts, "by_kind": kinds, "renamed": renamed}
-        print_json({"publisher_id": publisher, **files, **totals, "changes": listed})
-        return
+        limit = CHANGES_SHOWN if limit is None else limit
+        largest = found.largest(wanted, limit)
+        listed = [dict(zip(largest.columns, row, strict=True)) for row in largest.fetchall()]
     print_fields({side.capitalize(): label(run) for side, run in files.items()})
     print_text(", ".join(f"{count:,} {kind}" for kind, count in counts.items()))
     print_table(shown.summary_table(kinds))
@@ -156,7 +161,7 @@ def changes(
         print_text(f"\nPlans matched under a new name: {len(renamed):,}")
         print_table(shown.renamed_table(renamed[:limit]))
     print_table(shown.changes_table(listed))
-    if len(listed) < sum(counts[kind] for kind in only or Change):
+    if len(listed) < sum(counts[kind] for kind in wanted):
         print_text("\nThese are the largest. --format csv lists them all.")
 
 

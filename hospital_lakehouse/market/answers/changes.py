@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
+
+from duckdb import DuckDBPyRelation
 
 from catalog_layout.engine import list_literal
 from catalog_layout.lake import Lake
@@ -21,7 +22,8 @@ from hospital_lakehouse.market.tables.workspace import (
 )
 from hospital_lakehouse.runs.catalog import Run, history, registered_runs
 
-ROWS_PER_FETCH = 10_000
+# Files are compared about this many rows at a time, so that memory does not grow with them.
+PART_ROWS = 500_000
 
 _LARGEST_FIRST = "abs(ln(new_amount / old_amount)) DESC NULLS LAST, COLUMNS(*)"
 
@@ -32,16 +34,9 @@ class PriceChanges:
     new: Run
     _workspace: Workspace
 
-    def counts(self) -> dict[str, int]:
-        rows = self._workspace.records("SELECT change, count(*) AS n FROM rate_change GROUP BY ALL")
-        return {row["change"]: row["n"] for row in rows}
-
     def summary(self) -> list[ResultRow]:
         """For each kind of rate and of change: how many, and their median change in percent."""
-        return self._workspace.records(
-            "SELECT rate_kind, change, count(*) AS rates, median(percent_change) AS percent_change "
-            "FROM rate_change GROUP BY ALL ORDER BY ALL"
-        )
+        return self._workspace.records("FROM change_summary")
 
     def renamed(self) -> list[ResultRow]:
         """The payers and plans whose rates were matched under a new name."""
@@ -52,17 +47,12 @@ class PriceChanges:
             "WHERE old.in_one_file AND new.in_new AND NOT old.in_new ORDER BY ALL"
         )
 
-    def rows(
-        self, kinds: Sequence[str], limit: int | None
-    ) -> tuple[list[str], Iterator[tuple[object, ...]]]:
-        """The columns of `rate_change` and a stream of its rows, the largest changes first."""
-        result = self._workspace.connection.execute(
-            f"FROM rate_change WHERE change IN {list_literal(kinds)} "
-            f"ORDER BY {_LARGEST_FIRST} LIMIT ?",
-            [limit],
+    def largest(self, kinds: Sequence[str], limit: int | None) -> DuckDBPyRelation:
+        """Rows of `rate_change`, the largest changes first. There may be millions."""
+        return self._workspace.connection.sql(
+            f"FROM ({tables()['rate_change'].query}) WHERE change IN {list_literal(kinds)} "
+            f"ORDER BY {_LARGEST_FIRST} LIMIT {'ALL' if limit is None else limit}"
         )
-        batches = iter(lambda: result.fetchmany(ROWS_PER_FETCH), [])
-        return [column[0] for column in result.description], chain.from_iterable(batches)
 
 
 @contextmanager
@@ -83,9 +73,9 @@ def open_changes(
     if before == after:
         raise HospitalError(f"{label(after)} is named twice. The files are {_listed(files)}.")
     with open_workspace(lake) as workspace:
-        workspace.use(change_sources(lake, rules, [(before, after)], workspace.paths))
+        workspace.use(_compared(workspace, rules, [(before, after)]))
         workspace.keep("matched_plan")
-        workspace.keep("rate_change", tables()["rate_change"].query)
+        workspace.keep_in_parts("rate_change", _parts(workspace))
         yield PriceChanges(before, after, workspace)
 
 
@@ -93,15 +83,46 @@ def change_sources(
     lake: Lake, rules: PlanRules, pairs: Sequence[tuple[Run, Run]], paths_sql: PathsSql
 ) -> Sources:
     """What `rate_change` reads, to compare the older file of each pair with the newer."""
-    runs = [run for pair in pairs for run in pair]
+    with open_workspace(lake) as workspace:
+        compared = _compared(workspace, rules, pairs)
+    return model_sources([run for pair in pairs for run in pair], paths_sql) | compared
+
+
+def _compared(workspace: Workspace, rules: PlanRules, pairs: Sequence[tuple[Run, Run]]) -> Sources:
+    """Read these files in the workspace. Gives the sources that are not models."""
     sides = [
         {"run_id": run.run_id, "is_new": run == new} for old, new in pairs for run in (old, new)
     ]
     files: Sources = {"compared_file": rows_sql(sides, {"run_id": "VARCHAR", "is_new": "BOOLEAN"})}
-    with open_workspace(lake) as workspace:
-        workspace.use(model_sources(runs, workspace.paths) | files)
-        labels = workspace.plan_labels(rules, "compared_plan WHERE in_one_file")
-    return model_sources(runs, paths_sql) | files | {"plan_label": labels}
+    workspace.read([run for pair in pairs for run in pair])
+    workspace.use(files)
+    workspace.keep("compared_plan")
+    return files | {"plan_label": workspace.plan_labels(rules, "compared_plan WHERE in_one_file")}
+
+
+def _parts(workspace: Workspace) -> Iterator[Sources]:
+    """Divide the charges and rates by their codes. They are sorted, so a part is read by itself."""
+    [rows] = workspace.values(
+        "SELECT sum(payer_rate_count + charge_group_count) FROM hospital_file"
+    )
+    count = rows // PART_ROWS + 1
+    if count == 1:
+        yield {}
+        return
+    workspace.keep(
+        "charges", f"SELECT *, hash(codes) % {count} AS part FROM compared_charge ORDER BY part"
+    )
+    workspace.keep(
+        "rates",
+        "SELECT compared_rate.*, part FROM compared_rate JOIN charges USING (charge_group_id) "
+        "ORDER BY part",
+    )
+    for part in range(count):
+        yield {
+            "compared_charge": f"FROM charges WHERE part = {part}",
+            "compared_rate": f"FROM rates WHERE part = {part}",
+        }
+    workspace.forget("charges", "rates")
 
 
 def label(run: Run) -> str:

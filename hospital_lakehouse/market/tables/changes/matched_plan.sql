@@ -16,7 +16,7 @@ WITH labelled AS (
 )
 SELECT
     publisher_id, payer_name, plan_name, in_new, in_one_file,
-    row_number() OVER () AS spelling,
+    row_number() OVER (ORDER BY publisher_id, payer_name, plan_name) AS spelling,
     hash(if(in_one_file AND count(DISTINCT in_new) OVER same_plan = 2, loose_key, exact_key))
         AS plan_key
 FROM labelled

@@ -21,27 +21,13 @@ percent_change = "DOUBLE: By how much they changed."
 old_algorithm = "VARCHAR: The algorithm in the older file."
 new_algorithm = "VARCHAR: That in the newer file."
 */
-WITH item AS (
+-- Only items with the same codes are set against each other, so it can take some codes at a time.
+WITH described AS (
     SELECT
-        item_id,
-        -- A local key ends in its publisher, which says nothing here.
-        array_to_string(list_sort(list_distinct(list(
-            concat_ws('-', if(is_local, code_key[:-length(publisher_id) - 2], code_key),
-                nullif(array_to_string(code_modifiers, '-'), ''))
-        ))), ' ') AS codes,
-        bool_or(code_type <> 'RC') AS has_own_code
-    FROM keyed_code
-    GROUP BY item_id
-),
-described AS (
-    SELECT
-        charge.*, is_new, codes, has_own_code,
+        *,
         regexp_replace(lower(description), '[^\pL\pN]', '', 'g') AS wording,
-        min(wording) OVER same_codes <> max(wording) OVER same_codes AS shares_codes,
-        bool_or(billing_class IS NOT NULL) OVER (PARTITION BY run_id) AS file_states_class
-    FROM charge
-    JOIN compared_file USING (run_id)
-    LEFT JOIN item USING (item_id)
+        min(wording) OVER same_codes <> max(wording) OVER same_codes AS shares_codes
+    FROM compared_charge
     WINDOW same_codes AS (PARTITION BY run_id, codes)
 ),
 keyed_charge AS MATERIALIZED (
@@ -51,9 +37,7 @@ keyed_charge AS MATERIALIZED (
         drug_unit,
         md5_number(to_json([
             publisher_id, codes, setting, modifiers, drug_unit,
-            -- The class is optional, and one of the files may leave it out altogether.
-            CASE WHEN bool_and(file_states_class) OVER (PARTITION BY publisher_id)
-                THEN billing_class END
+            if(both_state_class, billing_class, NULL)
         ])::VARCHAR) AS context_key,
         -- The description counts only where the codes do not tell services apart.
         CASE WHEN has_own_code IS NOT TRUE
@@ -69,31 +53,13 @@ named_service AS MATERIALIZED (
     FROM keyed_charge
     ORDER BY keyed_charge.is_new DESC, description
 ),
-plan_match AS MATERIALIZED (FROM matched_plan),
-observed AS (
-    SELECT
-        charge_group_id, plan_key, spelling, methodology, rate_kind, rate_numeric AS amount,
-        trim(regexp_replace(rate_algorithm, '\s+', ' ', 'g')) AS algorithm
-    FROM int_rate_observation AS rate
-    JOIN plan_match
-        ON rate.publisher_id = plan_match.publisher_id AND rate.payer_name = plan_match.payer_name
-        AND rate.plan_name IS NOT DISTINCT FROM plan_match.plan_name
-    WHERE exclusion_reason IS DISTINCT FROM 'placeholder_amount'
-    UNION ALL BY NAME
-    SELECT *
-    FROM (
-        SELECT charge_group_id, gross_charge AS "gross charge", discounted_cash AS "cash price"
-        FROM stg_charge_group
-    ) UNPIVOT (amount FOR rate_kind IN ("gross charge", "cash price"))
-    WHERE amount > 0.01 AND amount < 999999999
-),
 unmatched AS (
     -- Repeats collapse, and an amount that both files give a contract is no change.
     SELECT
         service_key, plan_key, methodology, rate_kind, amount, algorithm,
         bool_or(is_new) AS is_new,
         min(spelling) AS spelling
-    FROM observed
+    FROM compared_rate
     JOIN keyed_charge USING (charge_group_id)
     GROUP BY ALL
     HAVING bool_or(keyed_charge.is_new) = bool_and(keyed_charge.is_new)
@@ -148,4 +114,4 @@ SELECT
     old_algorithm, new_algorithm
 FROM paired
 JOIN named_service USING (service_key)
-LEFT JOIN plan_match USING (publisher_id, spelling)
+LEFT JOIN matched_plan USING (publisher_id, spelling)

@@ -1,5 +1,6 @@
 """What changed between two files, and what only looks like a change."""
 
+from decimal import Decimal
 from itertools import pairwise
 
 import pytest
@@ -24,7 +25,7 @@ def formula(words):
     return rate(None, standard_charge_algorithm=words, **ALLOWED)
 
 
-def test_each_kind_of_change(load):
+def test_each_kind_of_change(cli, load, monkeypatch):
     def supply(description, dollars):
         return priced("270", dollars, kind="RC", description=description)
 
@@ -68,6 +69,18 @@ def test_each_kind_of_change(load):
         ("RC:0270", "removed", 5, None),
     ]
     assert load.sql("SELECT DISTINCT publisher_id FROM hospital.rate_change") == [("linden",)]
+
+    at_once = cli("hospital", "changes", "linden", "--json").json
+    assert len(at_once["changes"]) == load.sql("SELECT count(*) FROM hospital.rate_change")[0][0]
+    assert [tuple(kind.values()) for kind in at_once["by_kind"]] == [
+        (*kind, median and Decimal(str(median)))
+        for *kind, median in load.sql(
+            "SELECT rate_kind, change, count(*), median(percent_change) FROM hospital.rate_change "
+            "GROUP BY ALL ORDER BY ALL"
+        )
+    ]
+    monkeypatch.setattr("hospital_lakehouse.market.answers.changes.PART_ROWS", 10)
+    assert cli("hospital", "changes", "linden", "--json").json == at_once
 
 
 def test_gross_and_cash_prices_change_too(cli, load):
