@@ -12,6 +12,7 @@ from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.services.basket import common_basket
 from hospital_lakehouse.market.store.prices import stored_prices
 from hospital_lakehouse.market.tables.declarations import MarketTable, chain, views
+from hospital_lakehouse.market.tables.workspace import open_workspace
 from hospital_lakehouse.runs.catalog import current, registered_runs
 from hospital_lakehouse.runs.views import previous, view_schemas
 
@@ -32,7 +33,8 @@ def _view(table: MarketTable, rules: Rules) -> ComputedView:
 def _of_stored_prices(
     table: MarketTable, rules: Rules, lake: Lake, paths_sql: PathsSql, _: Filters
 ) -> str:
-    stored = stored_prices(lake, rules())
+    with open_workspace(lake) as workspace:
+        stored = stored_prices(workspace, rules())
     if not table.header.get("basket"):
         return chain(table.query, stored.sources(paths_sql))
     basket = common_basket()

@@ -15,9 +15,8 @@ def commonest_plans(
 
     An unknown class comes first, since it keeps a plan out of the market that it belongs in.
     """
-    stored = stored_prices(lake, rules, progress)
     with open_workspace(lake) as workspace:
-        workspace.use(stored.sources(workspace.paths))
+        workspace.use(stored_prices(workspace, rules, progress).sources(workspace.paths))
         workspace.keep("plan", tables()["plan"].query)
         plans = workspace.records(
             f"FROM plan WHERE (payer IS NOT NULL AND plan_class <> 'unknown') = {matched} "

@@ -9,7 +9,7 @@ from catalog_layout.engine import list_literal, literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.plans.classify import PLAN_CLASSES, PlanRules
-from hospital_lakehouse.market.store.packs import BY_CODE, OnProgress
+from hospital_lakehouse.market.store.packs import OnProgress
 from hospital_lakehouse.market.store.prices import StoredPrices, stored_prices
 from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace
 
@@ -57,8 +57,7 @@ class ScopedMarket:
 
     def select(self, codes: str) -> None:
         """Take the stored prices whose `code_key` meets a condition."""
-        sources = self.stored.sources(self.workspace.paths, codes)
-        self.workspace.use({table: sources[table] for table in BY_CODE})
+        self.workspace.use(self.stored.of_codes(self.workspace.paths, codes))
         self.workspace.keep("service", "FROM service SEMI JOIN current_file USING (run_id)")
 
     def select_local(self, keys: Sequence[str]) -> None:
@@ -128,13 +127,13 @@ class ScopedMarket:
 def open_market(
     lake: Lake, rules: PlanRules, scope: Scope, progress: OnProgress = lambda *_: None
 ) -> Iterator[ScopedMarket]:
-    stored = stored_prices(lake, rules, progress)
-    loaded = {run.publisher_id for run in stored.runs}
-    if unknown := sorted(set(scope.publishers) - loaded):
-        raise HospitalError(f"No file has been loaded for {', '.join(unknown)}.")
-    if not loaded:
-        raise HospitalError("No file has been loaded yet. See `civiclake hospital ingest`.")
     with open_workspace(lake) as workspace:
+        stored = stored_prices(workspace, rules, progress)
+        loaded = {run.publisher_id for run in stored.runs}
+        if unknown := sorted(set(scope.publishers) - loaded):
+            raise HospitalError(f"No file has been loaded for {', '.join(unknown)}.")
+        if not loaded:
+            raise HospitalError("No file has been loaded yet. See `civiclake hospital ingest`.")
         workspace.use(stored.sources(workspace.paths))
         _choose_hospitals(workspace, scope)
         if scope.payers:

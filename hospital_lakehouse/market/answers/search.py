@@ -104,9 +104,9 @@ def priced_keys(market: ScopedMarket, keys: Sequence[str]) -> list[str]:
     if not keys:
         return []
     # Candidates lie all over the stored files, so only the two columns that tell are read.
-    stored = market.stored.sources(market.workspace.paths, f"code_key IN {list_literal(keys)}")
-    market.workspace.use({"service": stored["service"]})
-    return market.workspace.values(
+    workspace = market.workspace
+    workspace.use(market.stored.of_codes(workspace.paths, f"code_key IN {list_literal(keys)}"))
+    return workspace.values(
         "SELECT code_key FROM service SEMI JOIN current_file USING (run_id) GROUP BY code_key "
         "ORDER BY starts_with(code_key, 'RC:'), count(DISTINCT run_id) DESC, code_key"
     )

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from catalog_layout.engine import list_literal
 from hospital_lakehouse.market.services.common import common_services
-from hospital_lakehouse.market.tables.declarations import Sources
 from hospital_lakehouse.market.tables.workspace import Workspace, rows_sql
 
 _COLUMNS = {"code_key": "VARCHAR", "setting": "VARCHAR", "weight": "DOUBLE", "name": "VARCHAR"}
@@ -43,7 +42,7 @@ class Basket:
         size = max(1, SERVICES_AT_ONCE // max(1, hospitals))
         chunks = (list_literal(codes[start : start + size]) for start in range(0, len(codes), size))
         queries = (f"FROM priced_contract WHERE {contracts} AND code_key IN {c}" for c in chunks)
-        parts: list[Sources] = [{"priced_contract": workspace.chain(query)} for query in queries]
+        parts = [{"priced_contract": workspace.chain(query)} for query in queries]
         workspace.keep_in_parts("payer_pair", parts)
         workspace.forget("priced_contract")
 

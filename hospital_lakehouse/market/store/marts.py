@@ -41,14 +41,13 @@ def refresh(
         if market := _up_to_date(lake, rules, history):
             history.sweep()
             return market, False
-        stored = stored_prices(lake, rules, progress)
         with open_workspace(lake) as workspace:
+            stored = stored_prices(workspace, rules, progress)
             market, parts = _build(workspace, stored, progress)
-            last = parts.pop(MAIN_MART)
-            files = [Files(tables()[name].mart, (), paths) for name, paths in parts.items()]
-            commit_files(
-                lake, [*files, Files(tables()[MAIN_MART].mart, (), last)], {"market": market}
-            )
+            # The last table names the commit.
+            names = sorted(parts, key=lambda name: name == MAIN_MART)
+            files = [Files(tables()[name].mart, (), parts[name]) for name in names]
+            commit_files(lake, files, {"market": market})
     return market, True
 
 
@@ -107,7 +106,7 @@ def _build(
     for done, codes in enumerate(ranges):
         progress(done, len(ranges))
         workspace.forget(MAIN_MART)
-        workspace.use(stored.sources(workspace.paths, codes))
+        workspace.use(stored.of_codes(workspace.paths, codes))
         save(MAIN_MART)
         workspace.use({MAIN_MART: f"FROM {parquet_sql(parts[MAIN_MART][-1:])}"})
         for table in marts():

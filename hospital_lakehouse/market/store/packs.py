@@ -105,24 +105,29 @@ def pack_sources(packs: Sequence[Pack], paths_sql: PathsSql, codes: str = "true"
 
 
 def add_packs(
-    lake: Lake, listing: Listing, runs: Sequence[Run], rules: PlanRules, progress: OnProgress
+    workspace: Workspace,
+    listing: Listing,
+    runs: Sequence[Run],
+    rules: PlanRules,
+    progress: OnProgress,
 ) -> None:
     """Store the prices of those runs that lack them. The caller holds the lock."""
     missing = listing.missing(runs)
     done = 0
-    for batch in _batches(_rate_counts(lake, missing)):
+    for batch in _batches(_rate_counts(workspace, missing)):
         progress(done, len(missing))
-        with open_workspace(lake) as workspace:
-            workspace.read([run for run in missing if run.run_id in batch])
-            workspace.use({"plan_label": workspace.plan_labels(rules, "stg_payer_rate")})
-            for table in ("run_plan", "item_code", "placed_charge", "coded_charge", "service"):
-                workspace.keep(table)
-            _store(workspace, listing, batch)
+        workspace.read([run for run in missing if run.run_id in batch])
+        workspace.keep("item_code")
+        workspace.keep("stated_plan")
+        workspace.use({"plan_label": workspace.plan_labels(rules, "stated_plan")})
+        for table in ("run_plan", "placed_charge", "coded_charge", "service"):
+            workspace.keep(table)
+        _store(workspace, listing, batch)
         done += len(batch)
-        write_listing(lake, listing)
+        write_listing(workspace.lake, listing)
 
 
-def merge_packs(lake: Lake, listing: Listing, live: Collection[str]) -> None:
+def merge_packs(workspace: Workspace, listing: Listing, live: Collection[str]) -> None:
     """Rewrite those that are half out of date, and the small ones of single loads, once many."""
 
     def is_outdated(pack: Pack) -> bool:
@@ -134,14 +139,14 @@ def merge_packs(lake: Lake, listing: Listing, live: Collection[str]) -> None:
 
     is_crowded = sum(map(is_small, listing.packs)) > MAX_SMALL_PACKS
     wasteful = [p for p in listing.packs if is_outdated(p) or (is_crowded and is_small(p))]
-    _rewrite(lake, listing, wasteful, live)
+    _rewrite(workspace, listing, wasteful, live)
 
 
 def forget_runs_but(lake: Lake, kept: Collection[str]) -> None:
     """Delete at once all that is stored of any other run."""
-    with lake.lock(FOLDER):
+    with lake.lock(FOLDER), open_workspace(lake) as workspace:
         listing = _stored_listing(lake)
-        _rewrite(lake, listing, [p for p in listing.packs if p.rates.keys() - set(kept)], kept)
+        _rewrite(workspace, listing, [p for p in listing.packs if p.rates.keys() - set(kept)], kept)
         listing.judged_files, listing.retired = None, {}
         write_listing(lake, listing)
 
@@ -170,47 +175,53 @@ def _stored_listing(lake: Lake) -> Listing:
     return listing
 
 
-def _rewrite(lake: Lake, listing: Listing, packs: Sequence[Pack], kept: Collection[str]) -> None:
+def _rewrite(
+    workspace: Workspace, listing: Listing, packs: Sequence[Pack], kept: Collection[str]
+) -> None:
     """Replace packs by others that hold only the `kept` runs, copied and not computed again."""
     rates = {run: count for pack in packs for run, count in pack.rates.items() if run in kept}
     for batch in _batches(rates):
-        with open_workspace(lake) as workspace:
-            inputs = [pack for pack in packs if pack.rates.keys() & batch.keys()]
-            workspace.use(pack_sources(inputs, workspace.paths))
-            for table in ("service", *BY_RUN):
-                workspace.keep(table, f"FROM {table} WHERE run_id IN {list_literal(batch)}")
-            workspace.keep("contract", "FROM contract SEMI JOIN service USING (service_id)")
-            _store(workspace, listing, batch)
+        inputs = [pack for pack in packs if pack.rates.keys() & batch.keys()]
+        workspace.use(pack_sources(inputs, workspace.paths))
+        for table in ("service", *BY_RUN):
+            workspace.keep(table, f"FROM {table} WHERE run_id IN {list_literal(batch)}")
+        workspace.keep("contract", "FROM contract SEMI JOIN service USING (service_id)")
+        _store(workspace, listing, batch)
     listing.packs = [pack for pack in listing.packs if pack not in packs]
     listing.retire(key for pack in packs for key in pack.keys)
 
 
 def _store(workspace: Workspace, listing: Listing, rates: dict[str, int]) -> None:
+    """Make a pack of the workspace's tables, and clear it."""
     pack = Pack(os.urandom(8).hex(), rates)
-    drafts = {pack.key(name): workspace.scratch / name for name in (*BY_CODE, *BY_RUN)}
-    for key, draft in drafts.items():
-        order = _IN_ORDER if draft.name in ("service", "contract") else ""
-        if draft.name == "hospital_price":
-            _keep_hospital_prices(workspace, draft.with_name("contract"))
-        workspace.save(tables()[draft.name], draft, BY_CODE.get(draft.name, ROW_GROUP_ROWS), order)
-        listing.sizes[key] = draft.stat().st_size
-    workspace.lake.cache.publish((draft, key) for key, draft in drafts.items())
-    listing.packs.append(pack)
 
+    def save(table: str, order: str = "") -> tuple[Path, str]:
+        draft = workspace.scratch / f"{pack.name}-{table}"
+        workspace.save(tables()[table], draft, BY_CODE.get(table, ROW_GROUP_ROWS), order)
+        listing.sizes[pack.key(table)] = draft.stat().st_size
+        return draft, pack.key(table)
 
-def _keep_hospital_prices(workspace: Workspace, contracts: Path) -> None:
-    ranges = workspace.code_ranges(paths_literal([contracts]), RANGE_CONTRACTS)
-    parts: list[Sources] = [
-        {"contract": f"FROM {parquet_sql([contracts])} WHERE {codes}"} for codes in ranges
-    ]
+    drafts = [save("service", _IN_ORDER), save("contract", _IN_ORDER)]
+    contracts = [drafts[-1][0]]
+    ranges = workspace.code_ranges(paths_literal(contracts), RANGE_CONTRACTS)
+    parts = ({"contract": f"FROM {parquet_sql(contracts)} WHERE {codes}"} for codes in ranges)
     workspace.keep_in_parts("hospital_price", parts, _IN_ORDER)
+    drafts += map(save, ("hospital_price", *BY_RUN))
+    workspace.lake.cache.publish(drafts)
+    listing.packs.append(pack)
+    for draft, _ in drafts:
+        draft.unlink()
+    workspace.clear()
 
 
-def _rate_counts(lake: Lake, runs: Sequence[Run]) -> dict[str, int]:
-    with open_workspace(lake) as workspace:
-        workspace.read(runs)
+def _rate_counts(workspace: Workspace, runs: Sequence[Run]) -> dict[str, int]:
+    counts = {run.run_id: run.rates for run in runs if run.rates is not None}
+    # Release 0.1.0 did not record the number in the catalog.
+    if unrecorded := [run for run in runs if run.rates is None]:
+        workspace.read(unrecorded)
         rows = workspace.records("SELECT run_id, payer_rate_count FROM hospital_file")
-    return {row["run_id"]: row["payer_rate_count"] for row in rows}
+        counts |= {row["run_id"]: row["payer_rate_count"] for row in rows}
+    return counts
 
 
 def _batches(rates: dict[str, int]) -> Iterator[dict[str, int]]:

@@ -1,10 +1,10 @@
 """The stored prices of the current files, brought up to date for whoever reads them."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from catalog_layout.engine import list_literal
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import PathsSql
 from hospital_lakehouse.market.medicare.rates import Rates, current_rates
@@ -12,13 +12,11 @@ from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.store import packs
 from hospital_lakehouse.market.store.packs import Listing, OnProgress, Pack
 from hospital_lakehouse.market.tables.declarations import Sources, fingerprint, tables
-from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace, rows_sql
+from hospital_lakehouse.market.tables.workspace import Workspace
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 
 # Codes are worked through in ranges of about this many prices, so memory does not grow with them.
 RANGE_ROWS = 1_500_000
-
-_COUNTS = ("prices", "figured_prices", "judged_prices", "implausible_prices")
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,11 @@ class StoredPrices:
             "medicare_price": partial(self.benchmark.sql, paths_sql),
         }
 
+    def of_codes(self, paths_sql: PathsSql, codes: str) -> Sources:
+        """Only those of the `sources` that depend on the codes."""
+        sources = self.sources(paths_sql, codes)
+        return {table: sources[table] for table in packs.BY_CODE}
+
     def code_ranges(self, workspace: Workspace) -> list[str]:
         """Conditions that divide the codes among them."""
         if not self.packs:
@@ -52,9 +55,10 @@ class StoredPrices:
 
 
 def stored_prices(
-    lake: Lake, rules: PlanRules, progress: OnProgress = lambda *_: None
+    workspace: Workspace, rules: PlanRules, progress: OnProgress = lambda *_: None
 ) -> StoredPrices:
     """Store what is missing first. `progress` counts the runs whose prices are being stored."""
+    lake = workspace.lake
     stored, listing = _look(lake, rules)
     if not stored.runs or (
         listing.judged_files == stored.judged_files and not listing.missing(stored.runs)
@@ -62,12 +66,12 @@ def stored_prices(
         return stored
     with lake.cache_lock(packs.FOLDER):
         stored, listing = _look(lake, rules)
-        packs.add_packs(lake, listing, stored.runs, rules, progress)
+        packs.add_packs(workspace, listing, stored.runs, rules, progress)
         if not lake.unsaved:
-            packs.merge_packs(lake, listing, {run.run_id for run in stored.runs})
+            packs.merge_packs(workspace, listing, {run.run_id for run in stored.runs})
         stored = replace(stored, packs=listing.packs)
         if stored.runs and listing.judged_files != stored.judged_files:
-            _judge_files(lake, stored, listing)
+            _judge_files(workspace, stored, listing)
         packs.write_listing(lake, listing)
     return stored
 
@@ -86,29 +90,26 @@ def _look(lake: Lake, rules: PlanRules) -> tuple[StoredPrices, Listing]:
     return StoredPrices(runs, benchmark, inputs, listing.packs if runs else []), listing
 
 
-def _judge_files(lake: Lake, stored: StoredPrices, listing: Listing) -> None:
+def _judge_files(workspace: Workspace, stored: StoredPrices, listing: Listing) -> None:
     """Count each file's implausible prices, in a market where every file still has its vote."""
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    current_runs = rows_sql([{"run_id": run.run_id} for run in stored.runs], {"run_id": "VARCHAR"})
-    with open_workspace(lake) as workspace:
-        workspace.use(stored.sources(workspace.paths) | _counted([]))
-        workspace.forget("judged_file")
-        workspace.keep("run_file", f"FROM run_file SEMI JOIN ({current_runs}) USING (run_id)")
-        workspace.keep("current_file")
-        for codes in stored.code_ranges(workspace):
-            by_code = packs.pack_sources(stored.packs, workspace.paths, codes)
-            workspace.use({table: by_code[table] for table in packs.BY_CODE})
-            for row in workspace.records("FROM file_plausibility"):
-                counts[row.pop("run_id")].update(row)
-        workspace.use(_counted([{"run_id": run_id, **each} for run_id, each in counts.items()]))
-        draft = workspace.scratch / "judged.parquet"
-        workspace.save(tables()["judged_file"], draft, packs.ROW_GROUP_ROWS)
-        lake.cache.publish([(draft, stored.judged_files)])
-        listing.sizes[stored.judged_files] = draft.stat().st_size
+    run_ids = list_literal(run.run_id for run in stored.runs)
+    workspace.use(stored.sources(workspace.paths))
+    workspace.keep("run_file", f"FROM run_file WHERE run_id IN {run_ids}")
+    workspace.keep(
+        "judged_file", "SELECT *, 0 AS judged_prices, 0 AS implausible_prices FROM run_file"
+    )
+    workspace.keep("current_file")
+    ranges = stored.code_ranges(workspace)
+    workspace.keep_in_parts(
+        "file_plausibility", (stored.of_codes(workspace.paths, codes) for codes in ranges)
+    )
+    workspace.forget("judged_file")
+    totals = "SELECT run_id, sum(COLUMNS(* EXCLUDE (run_id))) AS '\\0' FROM file_plausibility"
+    workspace.keep("plausibility_count", f"{totals} GROUP BY run_id")
+    draft = workspace.scratch / "judged.parquet"
+    workspace.save(tables()["judged_file"], draft, packs.ROW_GROUP_ROWS)
+    workspace.clear()
+    listing.sizes[stored.judged_files] = draft.stat().st_size
+    workspace.lake.cache.publish([(draft, stored.judged_files)])
     listing.retire(filter(None, [listing.judged_files]))
     listing.judged_files = stored.judged_files
-
-
-def _counted(rows: Sequence[object]) -> Sources:
-    types = {"run_id": "VARCHAR"} | dict.fromkeys(_COUNTS, "BIGINT")
-    return {"plausibility_count": rows_sql(rows, types)}

@@ -29,8 +29,9 @@ FOLDER = Path(__file__).parent
 MAIN_MART = "price_comparison"
 """The marts are committed together, beside this one's files."""
 
-Sources = dict[str, str | Callable[[], str]]
-"""Queries that stand in for tables, and read no other. A function is called only if needed."""
+Source = str | Callable[[], str]
+"""A query that stands in for a table, and reads no other. A function is called only if needed."""
+Sources = dict[str, Source]
 
 _INPUT = re.compile(r"\b(?:FROM|JOIN) (\w+)\b(?![.(])")
 _COMMENT = re.compile(r"(?m)^\s*--.*\n")
@@ -87,9 +88,7 @@ def marts() -> list[MarketTable]:
     return [table for table in views() if table.header["kind"] == "mart"]
 
 
-def chain(
-    sql: str, sources: Mapping[str, str | Callable[[], str]], existing: Collection[str] = ()
-) -> str:
+def chain(sql: str, sources: Mapping[str, Source], existing: Collection[str] = ()) -> str:
     """`sql` as a whole query, after all that it reads but the tables that are `existing`."""
     needed: dict[str, str] = {}
 

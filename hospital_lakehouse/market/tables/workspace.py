@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from catalog_layout.query.scans import PathsSql, paths_for, scan_sql
 from catalog_layout.schema.field_ids import copy_options
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.plans.classify import PlanRules
-from hospital_lakehouse.market.tables.declarations import MarketTable, Sources, chain
+from hospital_lakehouse.market.tables.declarations import MarketTable, Source, Sources, chain
 from hospital_lakehouse.models.declarations import Model, models
 from hospital_lakehouse.runs.catalog import Run
 
@@ -30,20 +29,41 @@ MAX_THREADS = 4
 ResultRow = dict[str, Any]
 
 
-@dataclass
 class Workspace:
-    lake: Lake
-    connection: duckdb.DuckDBPyConnection
-    scratch: Path
-    paths: PathsSql
-    _sources: Sources = field(default_factory=dict)
-    _kept: set[str] = field(default_factory=set)
-    _higher_limits: list[str] = field(default_factory=lambda: list(MEMORY_LIMITS[1:]))
+    """A query names tables. Each is read if it is kept, and else computed along with the query."""
 
-    def use(self, sources: Sources) -> None:
+    def __init__(self, lake: Lake, until_closed: ExitStack) -> None:
+        self.lake = lake
+        self._until_closed = until_closed
+        self._sources: Sources = {}
+        self._kept: set[str] = set()
+        self._higher_limits = list(MEMORY_LIMITS[1:])
+
+    @cached_property
+    def scratch(self) -> Path:
+        return self._until_closed.enter_context(self.lake.scratch())
+
+    @cached_property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        """Opened when it is first needed, which takes as long as several small queries."""
+        threads = min(MAX_THREADS, os.cpu_count() or 1)
+        opened = connect(self.scratch, MEMORY_LIMITS[0], threads, parquet_metadata_cache="true")
+        return self._until_closed.enter_context(opened)
+
+    @cached_property
+    def paths(self) -> PathsSql:
+        return paths_for(self.lake, self.connection)
+
+    def clear(self) -> None:
+        """Drop every table and source, so that the next job has all of the memory."""
+        self.forget(*self._kept, *self._sources)
+        self._higher_limits = list(MEMORY_LIMITS[1:])
+        self._execute(f"SET memory_limit = '{MEMORY_LIMITS[0]}'")
+
+    def use(self, sources: Mapping[str, Source]) -> None:
         """From now on these queries stand in for the tables of the same names."""
+        self.forget(*sources)
         self._sources |= sources
-        self._kept -= sources.keys()
 
     def read(self, runs: Sequence[Run]) -> None:
         """From now on the models are those of these runs."""
@@ -59,7 +79,9 @@ class Workspace:
         self._execute(f"CREATE OR REPLACE TABLE {name} AS {self.chain(sql or f'FROM {name}')}")
         self._kept.add(name)
 
-    def keep_in_parts(self, name: str, parts: Iterable[Sources], order: str = "") -> None:
+    def keep_in_parts(
+        self, name: str, parts: Iterable[Mapping[str, Source]], order: str = ""
+    ) -> None:
         """Compute a table from each of these sets of sources in turn, which takes less memory."""
         self.forget(name)
         statement = f"CREATE OR REPLACE TABLE {name} AS"
@@ -71,9 +93,11 @@ class Workspace:
 
     def forget(self, *names: str) -> None:
         """From now on these tables are computed by their own SQL again."""
-        self._kept -= set(names)
         for name in names:
             self._sources.pop(name, None)
+            if name in self._kept:
+                self._kept.remove(name)
+                self._execute(f"DROP TABLE {name}")
 
     def chain(self, sql: str) -> str:
         return chain(sql, self._sources, self._kept)
@@ -130,13 +154,9 @@ class Workspace:
 
 @contextmanager
 def open_workspace(lake: Lake) -> Iterator[Workspace]:
-    threads = min(MAX_THREADS, os.cpu_count() or 1)
-    with (
-        lake.scratch() as scratch,
-        connect(scratch, MEMORY_LIMITS[0], threads, parquet_metadata_cache="true") as connection,
-    ):
+    with ExitStack() as until_closed:
         try:
-            yield Workspace(lake, connection, scratch, paths_for(lake, connection))
+            yield Workspace(lake, until_closed)
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             raise HospitalError(f"The prices could not be computed. {cause(error)}") from error
 

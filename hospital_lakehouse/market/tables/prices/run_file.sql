@@ -9,7 +9,8 @@ hospital_name = "price_comparison"
 state = "price_comparison"
 effective_date = "price_comparison"
 content_id = "VARCHAR: SHA-256 of the price file, unpacked."
-license_number = "VARCHAR: The hospital's licence."
+name_key = "VARCHAR: The letters and digits of its name, in lower case."
+licence = "VARCHAR: Those of its licence number, in upper case."
 npis = "VARCHAR[]: Its National Provider Identifiers."
 addresses = "VARCHAR[]: Its addresses."
 rates = "file_score"
@@ -22,31 +23,21 @@ rules_broken = "file_score"
 SELECT
     run_id, publisher_id, hospital_name, state, effective_date,
     coalesce(unpacked_sha256, source_file_id) AS content_id,
-    license_number, npis, addresses,
+    regexp_replace(lower(hospital_name), '[^\pL\pN]', '', 'g') AS name_key,
+    nullif(regexp_replace(upper(license_number), '[^\pL\pN]', '', 'g'), '') AS licence,
+    npis, addresses,
     payer_rate_count AS rates,
-    coalesce(dollar_rates, 0) AS dollar_rates,
-    coalesce(coded_rates, 0) AS coded_rates,
-    coalesce(keyed_rates, 0) AS keyed_rates,
-    coalesce(classed_rates, 0) AS classed_rates,
+    coalesce(COLUMNS(counts.* EXCLUDE (run_id)), 0),
     coalesce(rules_broken, 0) AS rules_broken
 FROM hospital_file
 LEFT JOIN (
-    SELECT run_id, sum(observation_count)::BIGINT AS dollar_rates
-    FROM mart_file_rate_profile WHERE eligible_for_comparison
-    GROUP BY ALL
-) USING (run_id)
-LEFT JOIN (
-    -- A rate has a key for each of its item's shared codes.
-    SELECT run_id, count(*) AS coded_rates, sum(codes)::BIGINT AS keyed_rates
-    FROM stg_payer_rate
-    JOIN (SELECT item_id, count(*) AS codes FROM item_code GROUP BY ALL) USING (item_id)
-    GROUP BY ALL
-) USING (run_id)
-LEFT JOIN (
-    SELECT run_id, sum(rates)::BIGINT AS classed_rates
-    FROM run_plan WHERE plan_class <> 'unknown'
-    GROUP BY ALL
-) USING (run_id)
+    SELECT
+        run_id,
+        sum(COLUMNS(['dollar_rates', 'coded_rates', 'keyed_rates'])) AS '\0',
+        sum(rates) FILTER (plan_class <> 'unknown') AS classed_rates
+    FROM run_plan
+    GROUP BY run_id
+) AS counts USING (run_id)
 LEFT JOIN (
     SELECT run_id, count(*) AS rules_broken FROM file_finding WHERE severity = 'error' GROUP BY ALL
 ) USING (run_id)

@@ -11,12 +11,8 @@ payer = "plan"
 plan_class = "plan"
 rates = "plan"
 */
-SELECT run_id, (hash(run_id, payer_plan_key) >> 1)::BIGINT AS plan_id, plan_label.*, rates
-FROM (
-    SELECT run_id, payer_plan_key, payer_name, plan_name, count(*) AS rates
-    FROM stg_payer_rate
-    GROUP BY ALL
-) AS stated
+SELECT stated.*, (hash(run_id, payer_plan_key) >> 1)::BIGINT AS plan_id, payer, plan_class
+FROM stated_plan AS stated
 JOIN plan_label
     ON stated.payer_name = plan_label.payer_name
     AND stated.plan_name IS NOT DISTINCT FROM plan_label.plan_name
