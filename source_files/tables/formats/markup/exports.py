@@ -8,7 +8,7 @@ from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.markup.parsing import Element, GrowingTree, local_name, text_of
 from source_files.tables.formats.workbooks.formatting import RAISED
-from source_files.tables.formats.workbooks.front_matter import read_sheets
+from source_files.tables.formats.workbooks.sheets import read_sheets
 from source_files.tables.layout.grid import Grid, table_or_error
 from source_files.tables.options import MAX_COLUMNS, MAX_TABLES, ReadOptions
 from source_files.tables.spool import Spool
