@@ -31,7 +31,6 @@ from hospital_lakehouse.intake.archive import has_files, require_distinct_ids
 from hospital_lakehouse.intake.publishers import Publisher, price_files_in
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs.manifest import Manifest
-from hospital_lakehouse.sources.links import Link
 
 # The findings that `ingest` prints as warnings.
 URGENT_FINDINGS = ("no_payer_rates", "date_in_doubt")
@@ -140,6 +139,7 @@ def _download(
 ) -> Callable[[LoadOptions], LoadResult]:
     """Archive the URL's file, and return the step that loads it."""
     from hospital_lakehouse.sources import fetching
+    from hospital_lakehouse.sources.links import Link
     from source_files.download.downloader import Downloader
 
     url, recorded = url.strip(), home.settings.hospitals.get(publisher_id, Publisher())

@@ -21,8 +21,6 @@ from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from hospital_lakehouse.intake.archive import require_distinct_ids, similar_ids
 from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
-from hospital_lakehouse.sources.links import links_of
-from hospital_lakehouse.status import overview
 from source_files.download.credentials import without_credentials
 
 Publishers = Annotated[
@@ -104,7 +102,8 @@ def discover(
         locations = discovery.read_index(downloader, url)
     suggested = discovery.suggest(locations, url, home.settings.hospitals)
     chosen = discovery.chosen(suggested, url, only) if add_all or only else {}
-    statuses = {record["publisher_id"]: record["status"] for record in _record(home, chosen)}
+    recorded = _record(home, chosen) if chosen else []
+    statuses = {record["publisher_id"]: record["status"] for record in recorded}
     records = [
         _shown(asdict(each)) | {"status": statuses.get(each.publisher_id), "note": each.note}
         for each in suggested
@@ -117,6 +116,7 @@ def discover(
 
 def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
     """Ask each publisher's URL whether it has changed, and load the files that are new."""
+    from hospital_lakehouse.sources.links import links_of
     from hospital_lakehouse.sources.polling import poll
 
     home = Home.from_environment()
@@ -140,6 +140,8 @@ def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
 
 def list_publishers(as_json: JsonOption = False) -> None:
     """List the publishers, each with its current file, and any problem with its files or URL."""
+    from hospital_lakehouse.status import overview
+
     home = Home.from_environment()
     with home.lake() as lake:
         rows = overview(lake, home.settings.hospitals)
