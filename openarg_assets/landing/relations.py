@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import psycopg
 from psycopg.sql import SQL, Identifier
@@ -26,8 +25,7 @@ _WIDENINGS = (
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class Relation:
+class Relation(NamedTuple):
     """A table or view. The names that we make need no quotes, so its text has none."""
 
     schema: str

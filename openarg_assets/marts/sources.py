@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
 
-from psycopg.sql import SQL, Composable, Identifier, Literal
+from psycopg.sql import SQL, Composable, Identifier
 
 from openarg_assets.database import Database, statement
 from openarg_assets.errors import MartError
@@ -114,28 +115,31 @@ def _aligned_selects(
             f" Postgres allows {MAX_UNION_COLUMNS}: narrow the pattern to tables of one kind"
         )
     types = {name: _common_type(db, name, found, report) for name, found in columns.items()}
+    _report_differences(columns, report)
+
+    @cache  # A pattern's tables mostly have the same columns.
+    def value(name: str, column: TableColumn | None) -> str:
+        source = Identifier(column.name).as_string(db) if column else "NULL"
+        return f"{source}::{types[name]} AS {Identifier(name).as_string(db)}"
+
+    select = SQL("SELECT {}, {}::text AS {} FROM {}")
+    for identity, table in tables.items():
+        values = ", ".join(value(name, found.get(table)) for name, found in columns.items())
+        yield select.format(SQL(values), identity, Identifier(IDENTITY_COLUMN), table.sql)
+
+
+def _report_differences(
+    columns: dict[str, dict[Relation, TableColumn]], report: SourceReport
+) -> None:
     for name, found in columns.items():
-        if len(found) < len(tables):
-            report.partial[name] = len(tables) - len(found)
+        if len(found) < report.tables:
+            report.partial[name] = report.tables - len(found)
         for table, own in found.items():
             if own.name in columns and table not in columns[own.name]:
                 report.namesakes[own.name] = name
         if others := {each.name: each.header for each in found.values() if each.name != name}:
             header = min(others.values())
             report.renamed[name] = f"{header!r}, which some tables call {' or '.join(others)}"
-    origin = Identifier(IDENTITY_COLUMN)
-    for identity, table in tables.items():
-        values = [
-            SQL("{}::{} AS {}").format(
-                Identifier(column.name) if (column := columns[name].get(table)) else SQL("NULL"),
-                SQL(type_),
-                Identifier(name),
-            )
-            for name, type_ in types.items()
-        ]
-        yield SQL("SELECT {}, {}::text AS {} FROM {}").format(
-            SQL(", ").join(values), Literal(identity), origin, table.sql
-        )
 
 
 def _common_type(

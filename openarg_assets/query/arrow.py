@@ -89,7 +89,7 @@ def read_query(db: Database, text: str) -> Iterator[pa.RecordBatchReader]:
         numbered = f"({', '.join(f'c{n}' for n in range(len(names)))})" if names else ""
         db.execute(f"CREATE TABLE {_RESULT} {numbered} AS ".encode() + query, binary=True)
     try:
-        with read_table(db, _RESULT.schema, _RESULT.name) as stored:
+        with read_table(db, *_RESULT) as stored:
             layout = pa.schema(zip(names, stored.schema.types, strict=True))
             batches = (batch.rename_columns(names) for batch in stored)
             yield pa.RecordBatchReader.from_batches(layout, batches)
