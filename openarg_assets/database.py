@@ -107,6 +107,8 @@ def explained(doing: str) -> Iterator[None]:
     """Turn an error of Postgres into one of ours, whose message begins with `doing`."""
     try:
         yield
+    except UnicodeEncodeError as error:  # as from an argument typed in another encoding
+        raise RawLayerError(f"{doing}: {error.object[:80]!r} is not UTF-8 text") from error
     except psycopg.Error as error:
         cause = error.diag.message_primary or " ".join(str(error).split())
         if hint := error.diag.message_hint:

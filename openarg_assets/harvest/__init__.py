@@ -1,1 +1,1 @@
-"""Keeping a portal fresh: `crawl` lists what is due, and `batch` has each resource visited."""
+"""Keeping a portal fresh: `crawl` makes resources `due`, and a `batch` pays each a `visit`."""

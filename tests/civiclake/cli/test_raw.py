@@ -223,3 +223,8 @@ def test_bad_input_gets_one_message(postgres_url, cli, arguments, message):
     outcome = cli("raw", *arguments, exit_code=1)
     assert (outcome.stdout, outcome.stderr.count("\n")) == ("", 1)
     assert message in outcome.stderr
+
+
+@pytest.mark.parametrize("command", ["versions", "search", "resources", "diff", "remove", "check"])
+def test_an_argument_in_another_encoding_is_refused(postgres_url, cli, command):
+    assert "is not UTF-8 text" in cli("raw", command, "a\udcf1o", exit_code=1).stderr
