@@ -197,7 +197,7 @@ def payers(
     as_json: JsonOption = False,
 ) -> None:
     """List the plans whose class or payer is unknown, those with the most rates first."""
-    from hospital_lakehouse.market.answers.plans import commonest_plans
+    from hospital_lakehouse.market.answers.study import commonest_plans
 
     home = Home.from_environment()
     with home.lake() as lake, progress(STORING) as report:

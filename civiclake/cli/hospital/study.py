@@ -32,8 +32,7 @@ from civiclake.cli.output import (
 from civiclake.home import Home
 
 if TYPE_CHECKING:
-    from hospital_lakehouse.market.answers.scope import Scope
-    from hospital_lakehouse.market.answers.study import Study
+    from hospital_lakehouse.market.answers.scope import Scope, ScopedMarket
 
 SAVINGS_SHOWN = 10
 
@@ -59,9 +58,11 @@ def rank(
     as_json: JsonOption = False,
 ) -> None:
     """Rank the hospitals by their prices for a basket of services, against the market's."""
+    from hospital_lakehouse.market.answers.study import study_of
     from hospital_lakehouse.market.pages import study as shown
 
-    with _study(scope_of(payer, plan_class, setting, state, publisher), basket) as study:
+    with _market(scope_of(payer, plan_class, setting, state, publisher)) as market:
+        study = study_of(market, basket)
         ranking, years = study.ranking(), study.medicare_years()
     if _printed_as_data("price_index", ranking, form, output, as_json):
         return
@@ -84,11 +85,13 @@ def insurers(
     as_json: JsonOption = False,
 ) -> None:
     """Set insurers side by side, on the services that both price at the same hospital."""
+    from hospital_lakehouse.market.answers.study import study_of
     from hospital_lakehouse.market.pages import study as shown
 
     if len(payers or ()) == 1:
         raise typer.BadParameter("Name two insurers or more, or none.")
-    with _study(scope_of(payers, plan_class, setting, state, publisher), basket) as study:
+    with _market(scope_of(payers, plan_class, setting, state, publisher)) as market:
+        study = study_of(market, basket)
         pairs = study.insurers()
     if _printed_as_data("payer_comparison", pairs, form, output, as_json):
         return
@@ -111,9 +114,11 @@ def cash(
     as_json: JsonOption = False,
 ) -> None:
     """Show where a hospital's cash price is below its commercial price."""
+    from hospital_lakehouse.market.answers.study import study_of
     from hospital_lakehouse.market.pages import study as shown
 
-    with _study(scope_of(payer, None, setting, state, publisher), basket) as study:
+    with _market(scope_of(payer, None, setting, state, publisher)) as market:
+        study = study_of(market, basket)
         services = study.cash()
     if _printed_as_data("cash_comparison", services, form, output, as_json):
         return
@@ -133,16 +138,10 @@ def scorecard(
     as_json: JsonOption = False,
 ) -> None:
     """Show how far each hospital's file can be trusted, the best first."""
-    from hospital_lakehouse.market.answers.scope import open_market
     from hospital_lakehouse.market.answers.study import file_scores
     from hospital_lakehouse.market.pages import study as shown
 
-    home, scope = Home.from_environment(), scope_of(None, None, None, state, publisher)
-    with (
-        home.lake() as lake,
-        progress(STORING) as stored,
-        open_market(lake, home.plan_rules(), scope, stored) as market,
-    ):
+    with _market(scope_of(None, None, None, state, publisher)) as market:
         scores = file_scores(market)
     if _printed_as_data("file_score", scores, form, output, as_json):
         return
@@ -161,10 +160,11 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Write one page to send: the ranking, insurers, cash, the scorecard and the method."""
+    from hospital_lakehouse.market.answers.study import study_of
     from hospital_lakehouse.market.pages.html import report_page
 
-    with _study(scope_of(payer, plan_class, setting, state, publisher), basket) as study:
-        page = report_page(study)
+    with _market(scope_of(payer, plan_class, setting, state, publisher)) as market:
+        page = report_page(study_of(market, basket))
     html.write_text(page, "utf-8")
     if as_json:
         print_json({"path": html.absolute()})
@@ -176,16 +176,16 @@ COMMANDS = (rank, insurers, cash, scorecard, report)
 
 
 @contextmanager
-def _study(scope: "Scope", basket: Path | None) -> Iterator["Study"]:
-    from hospital_lakehouse.market.answers.study import open_study
+def _market(scope: "Scope") -> Iterator["ScopedMarket"]:
+    from hospital_lakehouse.market.answers.scope import open_market
 
     home = Home.from_environment()
     with (
         home.lake() as lake,
-        progress(STORING) as stored,
-        open_study(lake, home.plan_rules(), scope, basket, stored) as study,
+        progress(STORING) as report,
+        open_market(lake, home.plan_rules(), scope, report) as market,
     ):
-        yield study
+        yield market
 
 
 def _printed_as_data(

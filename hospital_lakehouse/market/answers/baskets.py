@@ -7,12 +7,8 @@ from pathlib import Path
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.answers import search
 from hospital_lakehouse.market.answers.scope import SETTINGS, ScopedMarket
-from hospital_lakehouse.market.services.basket import (
-    Basket,
-    BasketItem,
-    service_names,
-    usual_setting,
-)
+from hospital_lakehouse.market.services.basket import Basket, BasketItem
+from hospital_lakehouse.market.services.common import service_names, usual_setting
 from source_files.tables.options import ReadOptions
 from source_files.tables.read import read_tables
 from source_files.unpack import SourceFile
@@ -36,6 +32,7 @@ def read_basket(market: ScopedMarket, path: Path) -> Basket:
     possible = search.shared_keys(market.workspace, typed)
     priced = search.priced_keys(market, [key for keys in possible.values() for key in keys])
     places = {key: place for place, key in enumerate(priced)}
+    names = service_names()
     items: dict[tuple[str, str], BasketItem] = {}
     for text, row in zip(typed, rows, strict=True):
         if not (possible[text] and search.is_code(text)):
@@ -45,7 +42,7 @@ def read_basket(market: ScopedMarket, path: Path) -> Basket:
         setting = row["setting"].casefold() or market.scope.setting or usual_setting(key)
         if setting not in SETTINGS:
             raise HospitalError(f"{path}: {row['setting']!r} is not inpatient or outpatient.")
-        name = row["name"] or service_names().get(key)
+        name = row["name"] or names.get(key)
         item = BasketItem(key if key in places else text, setting, _weight(path, row), name)
         if items.setdefault(item[:2], item) is not item:
             raise HospitalError(

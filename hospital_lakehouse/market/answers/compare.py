@@ -1,4 +1,4 @@
-"""What does this cost there? The main path: choose files, find the code, filter, compute."""
+"""Compare the prices of a service: choose the files, find the code, filter, compute."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from hospital_lakehouse.market.answers.scope import (
     require_text,
 )
 from hospital_lakehouse.market.plans.classify import PlanRules
-from hospital_lakehouse.market.services.basket import service_names
+from hospital_lakehouse.market.services.common import service_names
 from hospital_lakehouse.market.store.packs import OnProgress
 from hospital_lakehouse.market.tables.declarations import tables
 from hospital_lakehouse.market.tables.funnel import FUNNEL_TOTALS, Step, funnel
@@ -101,8 +101,7 @@ def _select(market: ScopedMarket, keys: Sequence[str]) -> None:
         market.select_local(keys)
     else:
         market.select(f"code_key IN {list_literal(keys)}")
-    market.apply_filters()
-    market.workspace.keep("price_comparison")
+    market.compare_in_scope()
 
 
 def _comparison(market: ScopedMarket, question: Question, typed: str, key: str) -> Comparison:

@@ -46,7 +46,7 @@ def require_text(typed: str) -> None:
 
 @dataclass
 class ScopedMarket:
-    """A workspace with only the hospitals in scope. Select codes, then read prices."""
+    """A workspace with only the hospitals in scope. Select codes, then compare their prices."""
 
     workspace: Workspace
     stored: StoredPrices
@@ -87,8 +87,8 @@ class ScopedMarket:
         )
         workspace.keep("coded_charge")
 
-    def apply_filters(self) -> None:
-        """Narrow the selected prices to the scope's payers, class and setting."""
+    def compare_in_scope(self) -> None:
+        """Keep `price_comparison` for the selected prices of its payers, class and setting."""
         workspace, scope = self.workspace, self.scope
         self.rates_left = defaultdict(dict)
         workspace.keep("hospital_price", "FROM hospital_price SEMI JOIN service USING (service_id)")
@@ -110,6 +110,7 @@ class ScopedMarket:
         if scope.setting:
             workspace.keep("service", f"FROM service WHERE setting = {literal(scope.setting)}")
             self._count("other_setting", "stated")
+        workspace.keep("price_comparison")
 
     def _count(self, step: str, rates: str = "stated - stated_for_both / 2") -> None:
         """A rate for both settings is in two rows, until one setting is chosen."""

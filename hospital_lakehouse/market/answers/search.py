@@ -41,7 +41,7 @@ def find(market: ScopedMarket, typed: str) -> Found:
     """A shared code, a common service, a hospital's own code, or else the best description."""
     if keys := priced_keys(market, shared_keys(market.workspace, [typed])[typed]):
         return Found(keys)
-    services = {f"{each.code_type}:{each.code}": each.name for each in match_services(typed)}
+    services = {each.code_key: each.name for each in match_services(typed)}
     if keys := priced_keys(market, list(services)):
         best, *others = (key for key in services if key in keys)
         matches = [{"code_key": key, "description": services[key]} for key in others]

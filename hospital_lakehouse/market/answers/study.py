@@ -1,7 +1,5 @@
-"""Questions about the market as a whole: its hospitals, insurers, cash prices and files."""
+"""Questions about the market as a whole: its hospitals, insurers, cash prices, files and plans."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,8 +10,9 @@ from hospital_lakehouse.market.answers.scope import EVERYTHING, Scope, ScopedMar
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.services.basket import Basket, common_basket
 from hospital_lakehouse.market.store.packs import OnProgress
+from hospital_lakehouse.market.store.prices import stored_prices
 from hospital_lakehouse.market.tables.declarations import tables
-from hospital_lakehouse.market.tables.workspace import ResultRow
+from hospital_lakehouse.market.tables.workspace import ResultRow, open_workspace
 
 INSURERS_SHOWN = 6
 
@@ -77,9 +76,6 @@ class Study:
             "WHERE medicare_year IS NOT NULL ORDER BY ALL"
         )
 
-    def scores(self) -> list[ResultRow]:
-        return file_scores(self.market)
-
     @property
     def _in_class(self) -> str:
         return f"WHERE plan_class = {literal(self.plan_class)}"
@@ -88,41 +84,54 @@ class Study:
         return self.market.workspace.records(f"FROM ({tables()[view].query}) {clauses}")
 
 
-@contextmanager
-def open_study(
-    lake: Lake,
-    rules: PlanRules,
-    scope: Scope = EVERYTHING,
-    basket_path: Path | None = None,
-    progress: OnProgress = lambda *_: None,
-) -> Iterator[Study]:
-    with open_market(lake, rules, scope, progress) as market:
-        if basket_path:
-            from hospital_lakehouse.market.answers.baskets import read_basket
+def study_of(market: ScopedMarket, basket_path: Path | None) -> Study:
+    """Narrow the market to a user's basket, or else to the common services."""
+    if basket_path:
+        from hospital_lakehouse.market.answers.baskets import read_basket
 
-            basket = read_basket(market, basket_path)
-        else:
-            basket = common_basket()
-        in_setting = [item for item in basket.items if scope.setting in (None, item.setting)]
-        if not in_setting:
-            raise HospitalError(f"None of the {basket.title} has a weight and is in that setting.")
-        basket = replace(basket, items=in_setting)
-        market.workspace.keep("basket", basket.sql)
-        market.select(basket.codes)
-        market.workspace.keep("service", "FROM service SEMI JOIN basket USING (code_key, setting)")
-        market.apply_filters()
-        market.workspace.keep("price_comparison")
-        yield Study(market, basket)
+        basket = read_basket(market, basket_path)
+    else:
+        basket = common_basket()
+    in_setting = [item for item in basket.items if market.scope.setting in (None, item.setting)]
+    if not in_setting:
+        raise HospitalError(f"None of the {basket.title} has a weight and is in that setting.")
+    basket = replace(basket, items=in_setting)
+    market.workspace.keep("basket", basket.sql)
+    market.select(basket.codes)
+    market.workspace.keep("service", "FROM service SEMI JOIN basket USING (code_key, setting)")
+    market.compare_in_scope()
+    return Study(market, basket)
 
 
 def rank(
     lake: Lake, rules: PlanRules, scope: Scope = EVERYTHING, basket_path: Path | None = None
 ) -> list[ResultRow]:
-    with open_study(lake, rules, scope, basket_path) as study:
-        return study.ranking()
+    with open_market(lake, rules, scope) as market:
+        return study_of(market, basket_path).ranking()
 
 
 def file_scores(market: ScopedMarket) -> list[ResultRow]:
     """`file_score`, the best first."""
     order = "is_usable DESC, usable_share DESC, publisher_id"
     return market.workspace.records(f"FROM ({tables()['file_score'].query}) ORDER BY {order}")
+
+
+def commonest_plans(
+    lake: Lake, rules: PlanRules, matched: bool, limit: int, progress: OnProgress
+) -> tuple[list[ResultRow], dict[str, float]]:
+    """Plans that are recognised, or are not, and each class's share of all rates.
+
+    An unknown class comes first, since it keeps a plan out of the market that it belongs in.
+    """
+    with open_workspace(lake) as workspace:
+        workspace.use(stored_prices(workspace, rules, progress).sources(workspace.paths))
+        workspace.keep("plan", tables()["plan"].query)
+        plans = workspace.records(
+            f"FROM plan WHERE (payer IS NOT NULL AND plan_class <> 'unknown') = {matched} "
+            f"ORDER BY plan_class <> 'unknown', rates DESC, payer_name, plan_name LIMIT {limit}"
+        )
+        classes = workspace.records(
+            "SELECT plan_class, sum(rates) / sum(sum(rates)) OVER () AS share "
+            "FROM plan GROUP BY plan_class ORDER BY share DESC"
+        )
+    return plans, {row["plan_class"]: row["share"] for row in classes}

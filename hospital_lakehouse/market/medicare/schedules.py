@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.medicare.rates import INPATIENT_SCHEDULE, OUTPATIENT_SCHEDULE
+from hospital_lakehouse.market.services.common import usual_setting
 from source_files.tables.options import ReadOptions
 from source_files.tables.read import read_tables
 from source_files.tables.table import ColumnType, Reason, SourceTable
@@ -145,7 +146,7 @@ def _code_key(where: str, stated: str, code_set: str) -> str:
 def _settings(where: str, key: str, stated: str) -> list[str]:
     match stated.casefold():
         case "":
-            return ["inpatient" if key.startswith("MS-DRG") else "outpatient"]
+            return [usual_setting(key)]
         case "both":
             return ["inpatient", "outpatient"]
         case "inpatient" | "outpatient" as setting:

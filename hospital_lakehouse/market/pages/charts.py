@@ -35,7 +35,7 @@ def rate_profile(rows: Iterable[Mapping[str, Any]]) -> str:
 
 def funnel_bars(steps: Sequence[Step]) -> str:
     """The rates that remain after each rule, and those that it took or added, if any."""
-    first, *rules = steps = [steps[0], *(step for step in steps[1:] if step.change)]
+    first, rules = steps[0], [step for step in steps[1:] if step.change]
     labels = [f"{first.remaining:,} {first.says}", *(f"{s.change:+,} {s.says}" for s in rules)]
     changes = [0, *(step.change for step in rules)]
     chart = _bars(
@@ -44,28 +44,14 @@ def funnel_bars(steps: Sequence[Step]) -> str:
         [BLUE, GREEN, RED],
     )
     added = [max(change, 0) for change in changes]
-    kept = [step.remaining - more for step, more in zip(steps, added, strict=True)]
+    kept = [step.remaining - more for step, more in zip([first, *rules], added, strict=True)]
     chart.add("kept", kept[::-1])
     chart.add("added", added[::-1])
     chart.add("left out", [max(-change, 0) for change in changes][::-1])
     return _image(chart)
 
 
-def _bars(
-    title: str, labels: Sequence[str], colours: Collection[str]
-) -> pygal.HorizontalStackedBar:
-    chart = pygal.HorizontalStackedBar(
-        **_look(len(labels), colours),
-        title=title,
-        value_formatter=lambda count: f"{count:,.10g}",
-        order_min=0,
-        no_data_text="No rates",
-    )
-    chart.x_labels = labels
-    return chart
-
-
-def _look(rows: int, colours: Collection[str]) -> dict[str, object]:
+def _bars(title: str, labels: Sequence[str], colours: Collection[str]) -> pygal.Graph:
     font = "DejaVu Sans, Helvetica, Arial, sans-serif"
     sizes = dict.fromkeys(("label_font_size", "major_label_font_size", "legend_font_size"), 11)
     style = Style(
@@ -80,21 +66,26 @@ def _look(rows: int, colours: Collection[str]) -> dict[str, object]:
         title_font_size=13,
         **sizes,
     )
-    return {
-        "style": style,
-        "width": WIDTH,
-        "height": 122 + ROW_HEIGHT * rows,
-        "explicit_size": True,
-        "margin": 14,
-        "margin_bottom": 26,
-        "max_scale": 6,
-        "min_scale": 2,
-        "truncate_label": LABEL_LENGTH,
-        "truncate_legend": -1,
-        "legend_at_bottom": True,
-        "legend_at_bottom_columns": len(colours),
-        "js": [],
-    }
+    return pygal.HorizontalStackedBar(
+        title=title,
+        x_labels=labels,
+        value_formatter=lambda count: f"{count:,.10g}",
+        order_min=0,
+        no_data_text="No rates",
+        style=style,
+        width=WIDTH,
+        height=122 + ROW_HEIGHT * len(labels),
+        explicit_size=True,
+        margin=14,
+        margin_bottom=26,
+        max_scale=6,
+        min_scale=2,
+        truncate_label=LABEL_LENGTH,
+        truncate_legend=-1,
+        legend_at_bottom=True,
+        legend_at_bottom_columns=len(colours),
+        js=[],
+    )
 
 
 def _image(chart: pygal.Graph) -> str:

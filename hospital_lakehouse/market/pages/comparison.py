@@ -25,7 +25,7 @@ from hospital_lakehouse.market.pages.text_tables import (
     price_notes,
     shortened,
 )
-from hospital_lakehouse.market.services.basket import usual_setting
+from hospital_lakehouse.market.services.common import usual_setting
 from hospital_lakehouse.market.tables.workspace import ResultRow
 
 _PERCENTILES = {"10th": "p10", "25th": "p25", "median": "median", "75th": "p75", "90th": "p90"}

@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 
 from hospital_lakehouse.market.answers.compare import Answer
-from hospital_lakehouse.market.answers.study import Study
+from hospital_lakehouse.market.answers.study import Study, file_scores
 from hospital_lakehouse.market.pages import comparison, study, text_tables
 from hospital_lakehouse.market.pages.text_tables import hospital_names
 from hospital_lakehouse.market.tables.workspace import ResultRow
@@ -26,8 +26,18 @@ def comparison_page(answer: Answer) -> str:
 
 
 def report_page(of: Study) -> str:
-    values = {"studied": study, "ticks": TICKS, "place": place}
-    return _render("report.html", report=Report.of(of), **values)
+    ranking, prices, scores = of.ranking(), of.prices(), file_scores(of.market)
+    dates = [score["effective_date"] for score in scores]
+    return _render(
+        "report.html",
+        study=of,
+        ranking=ranking,
+        prices=prices,
+        scores=scores,
+        strips=_strips(ranking, prices),
+        file_dates=sorted({min(dates), max(dates)}),
+        made_on=date.today(),
+    )
 
 
 def _render(template: str, **values: object) -> str:
@@ -38,7 +48,8 @@ def _render(template: str, **values: object) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals |= {"compared": comparison, "text_tables": text_tables}
+    environment.globals |= {"compared": comparison, "studied": study, "text_tables": text_tables}
+    environment.globals |= {"ticks": TICKS, "place": place}
     return environment.get_template(template).render(values)
 
 
@@ -52,39 +63,16 @@ class Strip:
     services: list[float]
 
 
-@dataclass(frozen=True)
-class Report:
-    """What the report shows, beyond the tables that it shares with the terminal."""
-
-    study: Study
-    made_on: date
-    ranking: list[ResultRow]
-    prices: list[ResultRow]
-    insurers: list[ResultRow]
-    cash: list[ResultRow]
-    scores: list[ResultRow]
-
-    @classmethod
-    def of(cls, study: Study) -> "Report":
-        rows = study.ranking(), study.prices(), study.insurers(), study.cash(), study.scores()
-        return cls(study, date.today(), *rows)
-
-    @property
-    def strips(self) -> list[Strip]:
-        places = defaultdict(list)
-        for price in self.prices:
-            places[price["publisher_id"]].append(place(price["median"] / price["market_median"]))
-        names = hospital_names(self.ranking)
-        return [
-            Strip(names[row["publisher_id"]], row, places[row["publisher_id"]])
-            for row in self.ranking
-            if row["price_index"] is not None
-        ]
-
-    @property
-    def file_dates(self) -> Sequence[date]:
-        dates = [score["effective_date"] for score in self.scores]
-        return sorted({min(dates), max(dates)})
+def _strips(ranking: Sequence[ResultRow], prices: Sequence[ResultRow]) -> list[Strip]:
+    places = defaultdict(list)
+    for price in prices:
+        places[price["publisher_id"]].append(place(price["median"] / price["market_median"]))
+    names = hospital_names(ranking)
+    return [
+        Strip(names[row["publisher_id"]], row, places[row["publisher_id"]])
+        for row in ranking
+        if row["price_index"] is not None
+    ]
 
 
 def place(ratio: float) -> float:

@@ -48,17 +48,5 @@ class Basket:
 
 
 def common_basket() -> Basket:
-    items = [
-        BasketItem(f"{service.code_type}:{service.code}", service.setting, 1, service.name)
-        for service in common_services()
-    ]
+    items = [BasketItem(each.code_key, each.setting, 1, each.name) for each in common_services()]
     return Basket("common services", items)
-
-
-def service_names() -> dict[str, str | None]:
-    """Our plain name for each common service, by the key of its code."""
-    return {item.code_key: item.name for item in common_basket().items}
-
-
-def usual_setting(code_key: str) -> str:
-    return "inpatient" if "DRG:" in code_key else "outpatient"

@@ -38,6 +38,10 @@ class Service(NamedTuple):
     shoppable: bool
     """One of the 70 services that CMS has every hospital list, under 45 CFR 180.60."""
 
+    @property
+    def code_key(self) -> str:
+        return f"{self.code_type}:{self.code}"
+
 
 @cache
 def common_services() -> list[Service]:
@@ -46,9 +50,18 @@ def common_services() -> list[Service]:
     services = []
     for key, (name, *synonyms) in listed["services"].items():
         code_type, _, code = key.partition(":")
-        setting = "inpatient" if code_type == "MS-DRG" else "outpatient"
+        setting = usual_setting(key)
         services.append(Service(name, code_type, code, setting, tuple(synonyms), key in shoppable))
     return services
+
+
+def service_names() -> dict[str, str]:
+    """Our plain name for each common service, by the key of its code."""
+    return {service.code_key: service.name for service in common_services()}
+
+
+def usual_setting(code_key: str) -> str:
+    return "inpatient" if "DRG:" in code_key else "outpatient"
 
 
 def match_services(words: str) -> list[Service]:

@@ -94,14 +94,15 @@ def _build(
         rows[name] += workspace.save(tables()[name], path, ROW_GROUP_ROWS)
         parts[name].append(path)
 
+    # Those with a row for each code are built a range of codes at a time, and the others at once.
+    by_code = [table.name for table in marts() if "code_key" in table.header["columns"]]
     basket = common_basket()
     workspace.use(stored.sources(workspace.paths, basket.codes) | {"basket": basket.sql})
     workspace.keep("current_file")
     workspace.keep(MAIN_MART)
     basket.keep_payer_pairs(workspace)
-    for table in marts():
-        if "code_key" not in table.header["columns"]:
-            save(table.name)
+    for name in sorted(parts.keys() - by_code):
+        save(name)
     ranges = stored.code_ranges(workspace)
     for done, codes in enumerate(ranges):
         progress(done, len(ranges))
@@ -109,9 +110,8 @@ def _build(
         workspace.use(stored.of_codes(workspace.paths, codes))
         save(MAIN_MART)
         workspace.use({MAIN_MART: f"FROM {parquet_sql(parts[MAIN_MART][-1:])}"})
-        for table in marts():
-            if "code_key" in table.header["columns"] and table.name != MAIN_MART:
-                save(table.name)
+        for name in sorted(set(by_code) - {MAIN_MART}):
+            save(name)
         totals.update(*workspace.records(f"SELECT {FUNNEL_TOTALS} FROM funnel_count"))
 
     counts = ("rates", "coded_rates", "keyed_rates")

@@ -59,13 +59,13 @@ def stored_prices(
 ) -> StoredPrices:
     """Store what is missing first. `progress` counts the runs whose prices are being stored."""
     lake = workspace.lake
-    stored, listing = _look(lake, rules)
+    stored, listing = _state(lake, rules)
     if not stored.runs or (
         listing.judged_files == stored.judged_files and not listing.missing(stored.runs)
     ):
         return stored
     with lake.cache_lock(packs.FOLDER):
-        stored, listing = _look(lake, rules)
+        stored, listing = _state(lake, rules)
         packs.add_packs(workspace, listing, stored.runs, rules, progress)
         if not lake.unsaved:
             packs.merge_packs(workspace, listing, {run.run_id for run in stored.runs})
@@ -78,10 +78,11 @@ def stored_prices(
 
 def current_inputs(lake: Lake, rules: PlanRules) -> str:
     """What `stored_prices` would give as its `inputs`, without storing anything."""
-    return _look(lake, rules)[0].inputs
+    return _state(lake, rules)[0].inputs
 
 
-def _look(lake: Lake, rules: PlanRules) -> tuple[StoredPrices, Listing]:
+def _state(lake: Lake, rules: PlanRules) -> tuple[StoredPrices, Listing]:
+    """What should be stored, and the listing of what is."""
     runs = list(current(registered_runs(lake.catalog)).values())
     listing, benchmark = packs.read_listing(lake, rules), current_rates(lake)
     run_ids = " ".join(sorted(run.run_id for run in runs))

@@ -2,9 +2,10 @@
 SELECT
     publisher_id, payer_name, plan_name,
     -- A wide CSV's header may spell `Region Health` as `Region_Health`.
-    concat(
-        regexp_replace(lower(payer_name), '[^\pL\pN+]', '', 'g'), ' ',
-        regexp_replace(lower(plan_name), '[^\pL\pN+]', '', 'g')) AS exact_key,
+    array_to_string([
+        regexp_replace(lower(name), '[^\pL\pN+]', '', 'g')
+        FOR name IN [payer_name, coalesce(plan_name, '')]
+    ], ' ') AS exact_key,
     bool_or(bool_or(is_new)) OVER same_plan AS in_new,
     in_new = bool_and(bool_and(is_new)) OVER same_plan AS in_one_file
 FROM (SELECT DISTINCT publisher_id, run_id, payer_name, plan_name FROM stg_payer_rate)
