@@ -9,8 +9,9 @@ import hashlib
 import re
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 import tomli
@@ -76,17 +77,32 @@ _PAYER_SIGNS = {
 
 
 class PlanRules:
-    """Our rules, with the user's on top."""
+    """Our rules, with the user's on top. Most commands need only their digest."""
 
     def __init__(
         self, payers: PayerAliases | None = None, plan_classes: ClassOverrides | None = None
     ) -> None:
-        payers, plan_classes = payers or {}, plan_classes or {}
         texts = [(_FOLDER / name).read_text("utf-8") for name in ("payers.toml", "signs.toml")]
-        our_payers, signs = map(tomli.loads, texts)
-        inputs = msgspec.json.encode([RULES_VERSION, our_payers, signs, payers, plan_classes])
-        self.digest = hashlib.sha256(inputs).hexdigest()
+        self._rules: list[Any] = [*map(tomli.loads, texts), payers or {}, plan_classes or {}]
+        self.digest = hashlib.sha256(msgspec.json.encode([RULES_VERSION, *self._rules])).hexdigest()
 
+    def classify(self, payer_name: str | None, plan_name: str | None) -> Plan:
+        return self._classifier.classify(payer_name, plan_name)
+
+    @cached_property
+    def _classifier(self) -> "_Classifier":
+        return _Classifier(*self._rules)
+
+
+class _Classifier:
+    def __init__(
+        self,
+        our_payers: dict[str, Any],
+        signs: dict[str, Any],
+        payers: PayerAliases,
+        plan_classes: ClassOverrides,
+    ) -> None:
+        signs = dict(signs)
         self._respellings = [(re.compile(old), new) for old, new in signs.pop("respellings")]
         self._names: dict[str, NameClues] = {}
         self._payers: dict[str, str] = {}

@@ -98,7 +98,7 @@ def test_no_phrase_is_listed_with_two_meanings():
     folder = files("hospital_lakehouse.market.plans")
     tables = [tomli.loads((folder / name).read_text()) for name in ("payers.toml", "signs.toml")]
     listed = Counter(
-        RULES._key(phrase)
+        RULES._classifier._key(phrase)
         for table in tables
         for name, lists in table.items()
         if name != "respellings"
