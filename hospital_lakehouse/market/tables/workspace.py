@@ -57,6 +57,8 @@ class Workspace:
     def clear(self) -> None:
         """Drop every table and source, so that the next job has all of the memory."""
         self.forget(*self._kept, *self._sources)
+        # A low limit evicts what DuckDB has cached of the files that were read.
+        self._execute("SET memory_limit = '32MB'")
         self._higher_limits = list(MEMORY_LIMITS[1:])
         self._execute(f"SET memory_limit = '{MEMORY_LIMITS[0]}'")
 
