@@ -1,18 +1,16 @@
 """`python -m benchmarks [SUITE ...]` runs the named suites, or all, and prints their figures."""
 
 import argparse
-import pkgutil
 import traceback
 from importlib import import_module
 
-import benchmarks
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.figures import print_figures
+from benchmarks.suites import suite_modules
 
 
 def main() -> int:
-    modules = pkgutil.iter_modules(benchmarks.__path__)
-    suites = [module.name for module in modules if not module.ispkg and module.name != "__main__"]
+    suites = suite_modules()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suite", nargs="*", help=f"any of: {', '.join(suites)}")
     chosen = parser.parse_args().suite or suites
@@ -25,7 +23,7 @@ def main() -> int:
         with Bench() as bench:
             figures[suite] = bench.figures
             try:
-                import_module(f"benchmarks.{suite}").run(bench)
+                import_module(suites[suite]).run(bench)
             except Exception:
                 traceback.print_exc()
                 broken.append(suite)

@@ -1,15 +1,14 @@
-import pkgutil
 import sys
 from importlib import import_module
 
 import pytest
 
-import benchmarks
-from benchmarks.commands import untimed
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.figures import Figure
 from benchmarks.harness.measuring import measure
 from benchmarks.harness.release import RELEASE, is_in_history
+from benchmarks.suites import suite_modules
+from benchmarks.suites.commands import untimed
 
 HOLD_IN_TWO_PROCESSES = """
 import os, time
@@ -63,6 +62,6 @@ def test_the_baseline_runs_the_release(tmp_path, monkeypatch):
 
 
 def test_every_suite_loads_and_every_command_and_job_is_timed(home):
-    for suite in pkgutil.iter_modules(benchmarks.__path__):
-        import_module(f"benchmarks.{suite.name}")
+    assert {"catalog", "raw_landing"} < suite_modules().keys()
+    assert all(import_module(module).run for module in suite_modules().values())
     assert untimed(home) == set()

@@ -21,6 +21,7 @@ from civiclake.settings.schema import VARIABLES
 from tests.ui import Up, free_port
 
 CACHE = CHECKOUT / ".bench"
+PROGRAMS = CHECKOUT / "benchmarks" / "programs"
 PEERS = CHECKOUT / "benchmarks" / "peers.lock"
 # The developer's own stores stay out of reach (empty means unset), and no peer reports home.
 _VARIABLES = dict.fromkeys(VARIABLES, "") | {"RUNTIME__DLTHUB_TELEMETRY": "false"}
@@ -39,9 +40,7 @@ class BenchHome:
 
     def program(self, name: str, *arguments: object) -> Measurement:
         """One of benchmarks/programs."""
-        return self.measure(
-            [sys.executable, Path(__file__).parents[1] / "programs" / name, *arguments]
-        )
+        return self.measure([sys.executable, PROGRAMS / name, *arguments])
 
     @property
     def variables(self) -> dict[str, str]:

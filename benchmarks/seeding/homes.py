@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import sys
 from dataclasses import dataclass
 
 import dagster as dg
@@ -10,8 +9,8 @@ import msgspec
 import psycopg
 
 from benchmarks.harness.bench import CACHE, CHECKOUT, Bench, BenchHome
-from benchmarks.raw_harvest import PROGRAMS, small_csv
 from benchmarks.seeding.copies import copy_run, price_file, publisher
+from benchmarks.seeding.resources import small_csv
 from civiclake.postgres.databases import dagster_database
 from civiclake.services.instance import open_instance
 from civiclake.services.processes import stop_everything
@@ -119,7 +118,7 @@ def _load_hospitals(home: SeededHome, publishers: list[str]) -> None:
     original, *others = publishers
     source = home.path / "prices.csv"
     source.write_bytes(price_file(original))
-    home.measure([sys.executable, PROGRAMS / "dagster_hospital.py", source, original])
+    home.program("dagster_hospital.py", source, original)
     copy_run(home.open(), original, others)
 
 

@@ -11,7 +11,7 @@ from itertools import product
 from math import isclose
 from pathlib import Path
 
-from benchmarks.harness.bench import CACHE, Bench, BenchHome, ReleaseHome
+from benchmarks.harness.bench import CACHE, PROGRAMS, Bench, BenchHome, ReleaseHome
 from benchmarks.harness.release import RELEASE
 from benchmarks.seeding.copies import copy_files, publisher
 from catalog_layout.writes import remove_table
@@ -34,7 +34,6 @@ REAL = (
 )
 LENIENT = ("--max-rejected", 0.05)
 REAL_EXTRA = "marthas-vineyard.tall.csv.gz"
-PROGRAMS = Path(__file__).parent / "programs"
 SCANS = {"codes": "DuckDB scan of the codes", "text": "DuckDB scan for the code's text"}
 
 

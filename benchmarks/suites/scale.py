@@ -22,9 +22,9 @@ from dagster._core.definitions.automation_tick_evaluation_context import (
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.harness.bench import Bench
-from benchmarks.raw_harvest import small_csv
 from benchmarks.seeding.copies import price_file, publisher
 from benchmarks.seeding.homes import EXTRA, LARGE, SMALL, SeededHome, seeded
+from benchmarks.seeding.resources import small_csv
 from civiclake.definitions import build_definitions, ignore_preview_warnings
 from civiclake.services.instance import open_instance
 from tests.ui import OFF_THE_NETWORK

@@ -7,7 +7,6 @@ With only two cores, that makes the figures err on the slow side.
 
 import json
 import statistics
-import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -19,10 +18,10 @@ import typer
 
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.measuring import Measurement
-from benchmarks.hospital_compare import forget_market
-from benchmarks.raw_harvest import PROGRAMS, small_csv
 from benchmarks.seeding.copies import price_file, publisher
 from benchmarks.seeding.homes import EXTRA, LARGE, SMALL, SeededHome, Size, seeded
+from benchmarks.seeding.resources import small_csv
+from benchmarks.suites.hospital.compare import forget_market
 from civiclake.catalog_contents import user_table
 from civiclake.cli.main import app
 from civiclake.definitions import build_definitions, ignore_preview_warnings
@@ -92,9 +91,7 @@ def job(
 ) -> Mapping[str, Timing]:
     def timing(home: SeededHome) -> Measurement:
         given(home)
-        return home.measure(
-            [sys.executable, PROGRAMS / "dagster_job.py", name, json.dumps(options)]
-        )
+        return home.program("dagster_job.py", name, json.dumps(options))
 
     return {name: timing}
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import openpyxl
 
-from benchmarks.harness.bench import CACHE, Bench
+from benchmarks.harness.bench import CACHE, PROGRAMS, Bench
 from benchmarks.harness.measuring import Measurement
 from benchmarks.harness.release import RELEASE
 from openarg_assets.database import connect
@@ -19,7 +19,6 @@ from openarg_assets.database import connect
 ROWS = 1_000_000
 SAMPLE_ROWS = 100_000
 PEAK_MB = 300
-PROGRAMS = Path(__file__).with_name("programs")
 TOOL = "make_portal_csv.py"
 
 

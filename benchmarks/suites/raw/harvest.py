@@ -1,24 +1,20 @@
 """Harvesting 1,000 small resources from a loopback portal, against a bare loop."""
 
 import json
-import random
 import statistics
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
-from benchmarks.harness.bench import Bench, BenchHome
+from benchmarks.harness.bench import PROGRAMS, Bench, BenchHome
 from benchmarks.harness.measuring import Measurement
 from benchmarks.harness.release import RELEASE
+from benchmarks.seeding.resources import ROWS, small_csv
 from openarg_assets.database import connect
 from openarg_assets.portals.portal import Portal
 from tests.openarg_assets.ckan_portal import CkanPortal
 
 RESOURCES = 1000
-ROWS = 50
-PROVINCES = ("Córdoba", "Salta", "Neuquén")
-PROGRAMS = Path(__file__).with_name("programs")
 
 
 def run(bench: Bench) -> None:
@@ -36,7 +32,7 @@ def run(bench: Bench) -> None:
 
     def first_harvest(harvest: Callable[[BenchHome], Measurement]) -> Measurement:
         homes.append(home := _ready_home(bench, site))
-        home.measure([sys.executable, PROGRAMS / "dagster_harvest.py"])  # Dagster's own tables
+        home.program("dagster_harvest.py")  # Dagster's own tables
         measured = harvest(home)
         assert _tables_and_rows(home) == (RESOURCES, RESOURCES * ROWS)
         return measured
@@ -83,7 +79,7 @@ def _by_command(home: BenchHome) -> Measurement:
 
 
 def _in_dagster(home: BenchHome) -> Measurement:
-    return home.measure([sys.executable, PROGRAMS / "dagster_harvest.py", "city"])
+    return home.program("dagster_harvest.py", "city")
 
 
 def _ready_home(bench: Bench, site: CkanPortal) -> BenchHome:
@@ -100,13 +96,3 @@ def _tables_and_rows(home: BenchHome) -> tuple[int, int]:
             "SELECT count(*) AS n, sum(row_count) FROM raw_table_versions"
         )
     return tables, rows
-
-
-def small_csv(seed: int) -> bytes:
-    chance = random.Random(seed)
-    lines = ["id,provincia,fecha,cantidad,monto,observaciones"] + [
-        f"{row},{chance.choice(PROVINCES)},2026-03-{chance.randint(1, 28):02},"
-        f"{chance.randint(1, 900)},{chance.uniform(1, 9999):.2f},lote {chance.randint(1, 99)}"
-        for row in range(1, ROWS + 1)
-    ]
-    return "\n".join(lines).encode() + b"\n"

@@ -1,0 +1,1 @@
+"""Loading hospital price files, and comparing their prices."""

@@ -1,0 +1,1 @@
+"""Landing files and harvesting portals."""
