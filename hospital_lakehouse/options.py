@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date
 from functools import cache
+
+import msgspec
 
 DEFAULT_MAX_REJECTED = 0.01
 BUFFER_MB_PER_THREAD = (96, 768)
@@ -15,8 +16,7 @@ BYTES_PER_THREAD = 200 << 20
 MAX_THREADS = 8
 
 
-@dataclass(frozen=True)
-class EngineSettings:
+class EngineSettings(msgspec.Struct, frozen=True):
     memory_limit: str | None = None
     """For DuckDB's buffers, which spill to scratch beyond it. It is no cap on the process."""
     threads: int | None = None
@@ -46,8 +46,7 @@ def machine_threads() -> int:
     return max(1, min(cores or quota, quota, memory // 2 // BYTES_PER_THREAD, MAX_THREADS))
 
 
-@dataclass(frozen=True)
-class LoadOptions:
+class LoadOptions(msgspec.Struct, frozen=True):
     as_of: date | None = None
     """The day against which freshness is judged. By default, the day the file arrived."""
     max_rejected: float = DEFAULT_MAX_REJECTED

@@ -1,7 +1,6 @@
 """The status of publishers: a row for each of them, or the full state of one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import date
 
 import msgspec
@@ -60,10 +59,9 @@ def _row(
     return row
 
 
-@dataclass
-class PublisherState:
+class PublisherState(msgspec.Struct):
     publisher_id: str
-    files: list[Run] = field(default_factory=list)
+    files: list[Run] = []
     """The run of each loaded file. The last is the current one."""
     offered: ArchivedFile | None = None
     refusal: Refusal | None = None

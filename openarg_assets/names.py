@@ -1,10 +1,11 @@
 """The names of identities, tables and views."""
 
 import re
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from hashlib import blake2b
+
+import msgspec
 
 from openarg_assets.errors import RawLayerError
 from source_files.decode import without_accents
@@ -44,8 +45,7 @@ def slugify(text: str) -> str:
     return f"t_{slug}" if slug[0].isdigit() else slug
 
 
-@dataclass(frozen=True)
-class Names:
+class Names(msgspec.Struct, frozen=True, dict=True):
     """The physical names of one identity. The registry keeps the slug, so they never change."""
 
     identity: str

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from itertools import islice
+
+import msgspec
 
 SAMPLE_BYTES = 1 << 18
 SEPARATORS = (";", "\t", ",", "|")
@@ -20,8 +21,7 @@ _QUOTED_BETWEEN_SPACES = re.compile(rb'"[^"\r\n]+"( "[^"\r\n]+")+[\r\n]')
 _DECIMAL_COMMA = re.compile(r"-?[\d.]*\d,\d+")
 
 
-@dataclass(frozen=True)
-class Separator:
+class Separator(msgspec.Struct, frozen=True):
     character: str
     skip_bytes: int = 0
     """The length of Excel's `sep=;` line, if the file opens with one. It is not a row."""

@@ -10,13 +10,14 @@ import struct
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from tempfile import NamedTemporaryFile
 from typing import Any, BinaryIO
 
+import msgspec
 from isal import igzip, isal_zlib
+from msgspec.structs import replace
 
 from source_files.digests import stream_sha256
 from source_files.errors import LimitError, SourceError
@@ -36,14 +37,12 @@ _BROKEN_STREAM: tuple[Any, ...] = (*BROKEN_ZIP, EOFError, isal_zlib.error, struc
 _CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
-@dataclass(frozen=True)
-class UnpackLimits:
+class UnpackLimits(msgspec.Struct, frozen=True):
     max_bytes: int = 64 << 30
     max_ratio: int = 1000
 
 
-@dataclass(frozen=True)
-class SourceFile:
+class SourceFile(msgspec.Struct, frozen=True, dict=True):
     """`SourceFile(path)` is a file on disk; `members()` gives those inside it."""
 
     path: Path

@@ -5,7 +5,8 @@ interrupted is finished by the next.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+import msgspec
 
 from catalog_layout.commits.inventory import CommitLog, CommitSummary, Inventory, orphaned_tables
 from catalog_layout.commits.markers import registration_lock, successor_key
@@ -17,14 +18,13 @@ from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table, breaking_changes
 
 
-@dataclass
-class RebuildPlan:
-    drop: list[Table] = field(default_factory=list)
-    declare: list[Table] = field(default_factory=list)
-    unregister: list[Partition] = field(default_factory=list)
-    register: list[CommitSummary] = field(default_factory=list)
+class RebuildPlan(msgspec.Struct):
+    drop: list[Table] = []
+    declare: list[Table] = []
+    unregister: list[Partition] = []
+    register: list[CommitSummary] = []
     """Each with those of its partitions that can be used, which are registered together."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = []
 
     def steps(self) -> Iterator[tuple[str, str]]:
         yield from (("drop table", str(table)) for table in self.drop)

@@ -5,11 +5,11 @@ rebuilt from them alone. In the file, the payload's fields stand beside the reco
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table
@@ -24,8 +24,7 @@ CommitStatus = Literal["prepared", "success", "withdrawn"]
 _DIGEST = "manifest_body_sha256"
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(msgspec.Struct, frozen=True, dict=True):
     body: dict[str, Any]
     """All that the digest covers: the payload and the partitions, but not the status."""
     status: CommitStatus = "success"

@@ -1,10 +1,10 @@
 """Asset check results that are computed from stored state, so any run or sensor can report them."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import dagster as dg
+import msgspec
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData as Target,
 )
@@ -15,11 +15,10 @@ from catalog_layout.defs.metadata import Metadata, listing, without_links
 WARN, ERROR = dg.AssetCheckSeverity.WARN, dg.AssetCheckSeverity.ERROR
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(msgspec.Struct, frozen=True):
     passed: bool
     description: str
-    metadata: Metadata = field(default_factory=dict)
+    metadata: Metadata = {}
     severity: dg.AssetCheckSeverity = WARN
 
     def result(self, check: dg.AssetCheckKey) -> dg.AssetCheckResult:
@@ -50,7 +49,8 @@ class Verdict:
 
     def _fields(self, check: dg.AssetCheckKey) -> dict[str, Any]:
         named = {"asset_key": check.asset_key, "check_name": check.name}
-        return {**vars(self), **named, "description": without_links(self.description)}
+        stated = msgspec.structs.asdict(self)
+        return stated | named | {"description": without_links(self.description)}
 
 
 JudgePartition = Callable[[str, Collection[dg.AssetCheckKey]], Mapping[dg.AssetCheckKey, Verdict]]

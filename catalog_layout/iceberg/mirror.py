@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+import msgspec
 
 from catalog_layout.commits.pins import PINS_FOLDER, Pins, pins_key, read_pins, saving
 from catalog_layout.errors import CatalogError
@@ -93,8 +94,7 @@ def _group_of_views(lake: Lake, schema: ViewSchema) -> TableGroup:
     )
 
 
-@dataclass(frozen=True)
-class Mirror:
+class Mirror(msgspec.Struct, frozen=True):
     lake: Lake
     groups: list[TableGroup]
     iceberg: IcebergCatalog

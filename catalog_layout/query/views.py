@@ -3,9 +3,9 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
+import msgspec
 from duckdb import DuckDBPyConnection
 
 from catalog_layout.backends.catalog import Catalog
@@ -22,8 +22,7 @@ _INTROSPECTION = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class ComputedView:
+class ComputedView(msgspec.Struct, frozen=True):
     """A query over files outside the catalog, which is asked for only when its rows are read."""
 
     columns: Sequence[Column]
@@ -33,8 +32,7 @@ class ComputedView:
     """The columns on which a query's filters are handed to `sql`."""
 
 
-@dataclass(frozen=True)
-class ViewSchema:
+class ViewSchema(msgspec.Struct, frozen=True):
     """Views that show chosen partitions of tables which share their partition keys.
 
     `choose` is asked once per query, so all views in a query show the same state. It may use the
@@ -44,7 +42,7 @@ class ViewSchema:
     name: str
     tables: Mapping[str, Table]
     choose: Callable[[Catalog, Filters], Iterable[Values]]
-    queries: Mapping[str, ComputedView] = field(default_factory=dict)
+    queries: Mapping[str, ComputedView] = {}
     if_incomplete: str = ""
     """What to do about a table that lacks some of the chosen partitions."""
 

@@ -6,11 +6,11 @@ is left out, and that no value changes on its way into its column.
 
 from collections import deque
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+from msgspec.structs import replace
 
 from catalog_layout.engine import cause, connect, literal
 from catalog_layout.errors import SchemaMismatchError

@@ -82,7 +82,7 @@ def print_note(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    """Print Structs, dataclasses, dicts and lists. A decimal is a number with all its digits."""
+    """Print Structs, dicts and lists. A decimal is a number with all its digits."""
     print(msgspec.json.format(_encode_json(value)).decode())
 
 

@@ -11,10 +11,11 @@ import stat
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from civiclake.errors import PostgresError
 
@@ -28,8 +29,7 @@ WAYS_OUT = (
 _WORKING_FOLDER = Path("/proc/self/cwd")
 
 
-@dataclass(frozen=True)
-class Launcher:
+class Launcher(msgspec.Struct, frozen=True):
     programs: Path
     prefix: Sequence[str] = ()
     account: pwd.struct_passwd | None = None

@@ -61,8 +61,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     iceberg: bool = False
     iceberg_keep_days: Annotated[float, msgspec.Meta(ge=0, le=36_500)] = 7
     max_rejected: Annotated[float, msgspec.Meta(ge=0, le=1)] = DEFAULT_MAX_REJECTED
-    memory_limit: str | None = EngineSettings.memory_limit
-    threads: Annotated[int, msgspec.Meta(ge=1)] | None = EngineSettings.threads
+    memory_limit: str | None = None
+    threads: Annotated[int, msgspec.Meta(ge=1)] | None = None
     hospitals: dict[PublisherId, Publisher] = {}
     payers: dict[str, list[str]] = {}
     plan_classes: dict[PlanClass, list[str | PlanName]] = {}

@@ -1,8 +1,8 @@
 """Check one model's contracts, and count its findings, in a single scan of its rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
+import msgspec
 from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.errors import BrokenInvariantError
@@ -13,8 +13,7 @@ from hospital_lakehouse.models.findings import LOCATIONS_KEPT, Inspection, findi
 ROWS_SHOWN = 10
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(msgspec.Struct, frozen=True):
     expected_rows: int
     broken: dict[Rule, int]
     """The publisher's rules that some rows break, and how many."""

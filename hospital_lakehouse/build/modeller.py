@@ -5,8 +5,8 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
+import msgspec
 from duckdb import DuckDBPyConnection
 
 from catalog_layout.engine import parquet_sql
@@ -20,12 +20,11 @@ from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.runs.manifest import ModelMetrics
 
 
-@dataclass
-class _Tally:
+class _Tally(msgspec.Struct):
     expected_rows: int = 0
     rejected_rows: int = 0
     seconds: float = 0
-    breaches: Counter[str] = field(default_factory=Counter)
+    breaches: Counter[str] = msgspec.field(default_factory=Counter)
 
 
 class Modeller:

@@ -6,10 +6,10 @@ Contracts and findings are grouped, since each check adds to the time of a run.
 import json
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import partial
 
 import dagster as dg
+import msgspec
 
 from catalog_layout.defs.checks import ERROR, Verdict
 from catalog_layout.defs.metadata import MAX_ROWS_SHOWN, Metadata, listing
@@ -38,8 +38,7 @@ class _NoCurrentRunError(Exception):
     """No file has loaded, or the current run's manifest is damaged."""
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(msgspec.Struct, frozen=True):
     """What a check may read."""
 
     state: PublisherState

@@ -4,10 +4,10 @@ A tick reads only the settings. A batch loads its new files itself, as the comma
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from math import ceil
 
 import dagster as dg
+from msgspec.structs import asdict
 from pydantic import Field
 
 from catalog_layout.defs.checks import ERROR, Verdict, partitioned_results

@@ -5,16 +5,16 @@ keep: the cell or row that breaks it goes to `rejected_row`. Any other is ours, 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 DECLARED_TYPES = "declared_types"
 COUNTS_RECONCILE = "counts_reconcile"
 ORDINALS_GAPLESS = "ordinals_gapless"
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(msgspec.Struct, frozen=True):
     contract: str
     says: str
     holds: str = ""

@@ -7,13 +7,13 @@ A query may select more columns than it declares; those serve later models and a
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, cached_property
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import tomli
 
 from catalog_layout.schema.tables import Column, Table
@@ -43,8 +43,7 @@ class Extent(StrEnum):
     SUMMARY = "summary"  # the findings and the counts, last
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+class Model(msgspec.Struct, frozen=True, eq=False, dict=True):
     name: str
     layer: str
     header: dict[str, Any]

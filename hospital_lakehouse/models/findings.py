@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -55,11 +54,10 @@ def finding_kinds() -> dict[str, FindingKind]:
     return msgspec.convert(tomli.loads(CATALOG.read_text("utf-8")), dict[str, FindingKind])
 
 
-@dataclass
-class _Seen:
+class _Seen(msgspec.Struct):
     occurrences: int = 0
-    places: list[Place] = field(default_factory=list)
-    details: list[str] = field(default_factory=list)
+    places: list[Place] = []
+    details: list[str] = []
 
 
 class Inspection:

@@ -6,13 +6,13 @@ blank, and have the same columns in every layout. Typing and checking are left t
 
 from binascii import hexlify
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
 from itertools import pairwise
 from mmap import mmap
 from typing import Protocol
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,8 +34,7 @@ Numbers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(msgspec.Struct, frozen=True):
     scope: Extent | None
     """None for work of the reader's own, which fills no table."""
     load: Callable[[DuckDBPyConnection], None]

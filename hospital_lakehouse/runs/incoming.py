@@ -8,12 +8,13 @@ The same price file in another gzip or zip is no new file.
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
@@ -39,8 +40,7 @@ class Placement(NamedTuple):
     """Why the order of arrival decides, and not the stated dates."""
 
 
-@dataclass(frozen=True)
-class IncomingFile:
+class IncomingFile(msgspec.Struct, frozen=True, dict=True):
     """A file that is being loaded, among the publisher's registered runs."""
 
     lake: Lake

@@ -139,7 +139,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return {name: metrics.rows for name, metrics in self.models.items()}
 
 
-class StoredManifest(Commit):
+class StoredManifest(Commit, frozen=True):
     """A run's commit record, whose payload is its manifest."""
 
     @classmethod

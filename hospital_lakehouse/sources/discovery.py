@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
+
+import msgspec
 
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.publishers import Publisher, is_web_url
@@ -29,15 +30,13 @@ _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _BARE_HOST = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?/")
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(msgspec.Struct, frozen=True):
     name: str
     url: str
     """As the site wrote it, made absolute. It may be empty, or no web address at all."""
 
 
-@dataclass(frozen=True)
-class Suggestion:
+class Suggestion(msgspec.Struct, frozen=True):
     publisher_id: str
     name: str
     url: str

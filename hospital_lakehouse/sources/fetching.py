@@ -3,9 +3,9 @@
 import re
 import threading
 from collections import defaultdict
-from dataclasses import replace
 
 import msgspec
+from msgspec.structs import replace
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import FILE_FAULTS, REFUSALS, HospitalError, UnreadableFileError

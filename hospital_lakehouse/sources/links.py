@@ -2,16 +2,16 @@
 
 import zlib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from urllib.parse import urlsplit
+
+import msgspec
 
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.publishers import Publisher
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(msgspec.Struct, frozen=True):
     publisher_id: str
     url: str
     site: str | None = None
@@ -32,8 +32,7 @@ class LinkStatus(StrEnum):
     LOAD_FAILED = "load_failed"
 
 
-@dataclass(frozen=True)
-class FetchResult:
+class FetchResult(msgspec.Struct, frozen=True):
     publisher_id: str
     url: str
     """The link that was asked, without its secrets."""

@@ -4,10 +4,12 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from multiprocessing.pool import ThreadPool
+
+import msgspec
+from msgspec.structs import replace
 
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
@@ -27,8 +29,7 @@ UNATTENDED = replace(ON_REQUEST, seconds_between_requests=1)
 HOSTS_AT_ONCE = 8
 
 
-@dataclass(frozen=True)
-class _Waiting:
+class _Waiting(msgspec.Struct, frozen=True):
     """A downloaded file that is yet to be loaded."""
 
     link: Link

@@ -1,8 +1,9 @@
 """Removing a resource, or a whole portal, with every version."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+import msgspec
 
 from openarg_assets.cleanup.sweeps import marts_reading, obstacle
 from openarg_assets.database import Database, explained, lock_resources, statement
@@ -15,15 +16,13 @@ from openarg_assets.marts.definitions import Mart, record, recorded_marts
 AUDIT_REASON = "raw_remove"
 
 
-@dataclass(frozen=True, slots=True)
-class RemovedTable:
+class RemovedTable(msgspec.Struct, frozen=True):
     identity: str
     table: str
     rows: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class RawRemoval:
+class RawRemoval(msgspec.Struct, frozen=True):
     target: str
     """A portal's id, or a resource's identity."""
     resources: list[str]

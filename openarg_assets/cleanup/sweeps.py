@@ -4,11 +4,11 @@ Each sweep is one query for candidates. What may then be dropped, and how, is de
 """
 
 import re
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal
 
-from msgspec.structs import asdict
+import msgspec
+from msgspec.structs import asdict, replace
 
 from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.database import Database, explained, lock_resources, statement
@@ -29,8 +29,7 @@ class Sweep(StrEnum):
     EMPTY = "cleanup_empty_raw_tables"
 
 
-@dataclass(frozen=True, slots=True)
-class SweptTable:
+class SweptTable(msgspec.Struct, frozen=True):
     """What a sweep did about one table, or would do."""
 
     sweep: Sweep
@@ -41,8 +40,7 @@ class SweptTable:
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class CleanupReport:
+class CleanupReport(msgspec.Struct, frozen=True):
     applied: bool
     tables: list[SweptTable]
     missing: list[str]

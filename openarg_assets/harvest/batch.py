@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, takewhile
 from queue import SimpleQueue
 from threading import Thread
+
+from msgspec.structs import replace
 
 from openarg_assets.database import connect
 from openarg_assets.harvest.due import DueResource, due_resources

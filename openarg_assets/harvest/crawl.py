@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import chain
 
 import msgspec
@@ -23,13 +22,12 @@ from source_files.errors import SourceError
 MAX_DESCRIPTION_LENGTH = 2000
 
 
-@dataclass
-class _Progress:
+class _Progress(msgspec.Struct):
     """What a crawl has read so far. `selected` and `skipped` go by listed id."""
 
-    resources: list[Resource] = field(default_factory=list)
-    selected: set[str] = field(default_factory=set)
-    skipped: dict[str, str] = field(default_factory=dict)
+    resources: list[Resource] = []
+    selected: set[str] = set()
+    skipped: dict[str, str] = {}
     complete: bool = False
     problem: str | None = None
 

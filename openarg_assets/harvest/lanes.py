@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+
+import msgspec
 
 from catalog_layout.storage.locks import scratch_folder
 from openarg_assets.database import Database, connect, explained, statement
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
     from source_files.download.downloader import Downloader
 
 
-@dataclass(frozen=True)
-class Lane:
+class Lane(msgspec.Struct, frozen=True):
     name: str
     workers: int
     memory_bytes: int
@@ -27,8 +27,7 @@ LIGHT = Lane("light", workers=4, memory_bytes=400 * MB)
 HEAVY = Lane("heavy", workers=1, memory_bytes=1536 * MB)
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(msgspec.Struct, frozen=True):
     """What a crawl or a batch works with, while it has a lane of its portal to itself."""
 
     harvest: Harvest
@@ -52,8 +51,7 @@ class Session:
             yield cls(harvest, lane, db, downloader, folder)
 
 
-@dataclass(frozen=True)
-class Backlog:
+class Backlog(msgspec.Struct, frozen=True):
     portal_id: str
     lane: Lane
     state: str

@@ -1,10 +1,10 @@
 """What civiclake.toml says of a portal's files: `[resources]` and `[size_caps]`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
 from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import fields
 
 from openarg_assets.errors import RawLayerError
 from openarg_assets.names import PORTAL_ID, matches_pattern
@@ -21,8 +21,7 @@ ResourcePattern = Annotated[
 ]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ResourceOptions(Dialect):
+class ResourceOptions(Dialect, frozen=True, kw_only=True):
     may_shrink: bool = False
     """It loses rows by design, so a download is not held for that."""
     skip: bool = False

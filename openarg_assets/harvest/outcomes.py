@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
+
+import msgspec
 
 from openarg_assets.errors import ErrorCategory
 from openarg_assets.harvest.options import ResourceTable, SizeCaps
@@ -15,26 +16,24 @@ from source_files.download.request import DownloadPolicy
 VisitStatus = Literal["failed", "held", "landed", "deferred", "skipped", "unchanged"]
 
 
-@dataclass(frozen=True)
-class Harvest:
+class Harvest(msgspec.Struct, frozen=True):
     """One portal, and all that is needed to harvest it."""
 
     portal_id: str
     portal: Portal
     postgres_url: str
     scratch: Path
-    caps: SizeCaps = field(default_factory=SizeCaps)
+    caps: SizeCaps = msgspec.field(default_factory=SizeCaps)
     use_raw_layer: bool = True
-    policy: DownloadPolicy = field(default_factory=DownloadPolicy)
-    resources: Mapping[str, ResourceTable] = field(default_factory=dict)
+    policy: DownloadPolicy = msgspec.field(default_factory=DownloadPolicy)
+    resources: Mapping[str, ResourceTable] = {}
 
     @property
     def url(self) -> str:
         return url_of(self.portal_id, self.portal)
 
 
-@dataclass(frozen=True)
-class Crawl:
+class Crawl(msgspec.Struct, frozen=True):
     """One reading of a catalogue."""
 
     kind: str
@@ -47,15 +46,14 @@ class Crawl:
     """Why the catalogue could not be read to its end."""
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(msgspec.Struct, frozen=True):
     """What one visit to a resource came to. A `deferred` one awaits the heavy lane."""
 
     identity: str
     title: str
     status: VisitStatus
-    tables: list[LandedTable] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
+    tables: list[LandedTable] = []
+    skipped: list[str] = []
     """Why each sheet or member that gave no table was left out."""
     category: ErrorCategory | None = None
     error: str | None = None

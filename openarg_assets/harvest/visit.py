@@ -4,7 +4,6 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,13 +72,12 @@ class Stopped(BaseException):
     """The harvest is ending, and the resource stays due."""
 
 
-@dataclass(frozen=True)
-class Visitor(Session):
+class Visitor(Session, frozen=True):
     """Visits a portal's resources. Each thread has a copy, with its own `db` and `unchanged`."""
 
-    stopping: threading.Event = field(default_factory=threading.Event)
-    needless_probes: Counter[str] = field(default_factory=Counter)
-    unchanged: list[dict[str, str | None]] = field(default_factory=list)
+    stopping: threading.Event = msgspec.field(default_factory=threading.Event)
+    needless_probes: Counter[str] = msgspec.field(default_factory=Counter)
+    unchanged: list[dict[str, str | None]] = msgspec.field(default_factory=list)
     """The resources that await `record_unchanged`."""
 
     def fetch(self, due: DueResource) -> Outcome | Fetched:

@@ -1,9 +1,9 @@
 """What must hold of a portal. Each check reads stored state, and lists the resources that fail."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgspec
 from psycopg.errors import UndefinedColumn, UndefinedTable
 from psycopg.sql import SQL, Identifier, Literal
 
@@ -14,8 +14,7 @@ from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, Hold
 ALWAYS_SCANNED = {"newest": 100, "small_rows": 100_000}
 
 
-@dataclass(frozen=True)
-class PortalCheck:
+class PortalCheck(msgspec.Struct, frozen=True):
     """Its query is in sql/<name>.sql."""
 
     name: str

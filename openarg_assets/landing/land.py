@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from catalog_layout.storage.versioned import json_digest
 from openarg_assets.database import Database, Deferred, explained, lock_resources, statement
@@ -45,20 +46,22 @@ def land(
         return live_views.show(db, source, landing, lander.before)
 
 
-@dataclass
 class Lander:
     """The steps of one file's landing, in a transaction that holds the lock of its resource."""
 
-    db: Database
-    arrival: Arrival
-    options: ReadOptions
-    before: ResourceState
-    use_raw_layer: bool = True
-
-    def __post_init__(self) -> None:
-        self.file_hash = self.arrival.sha256 or self.arrival.file.sha256()
+    def __init__(
+        self,
+        db: Database,
+        arrival: Arrival,
+        options: ReadOptions,
+        before: ResourceState,
+        use_raw_layer: bool = True,
+    ) -> None:
+        self.db, self.arrival, self.options = db, arrival, options
+        self.before, self.use_raw_layer = before, use_raw_layer
+        self.file_hash = arrival.sha256 or arrival.file.sha256()
         self.lineage = Lineage(
-            self.arrival.source_url, self.file_hash, COLLECTOR_VERSION, parser_version(self.options)
+            arrival.source_url, self.file_hash, COLLECTOR_VERSION, parser_version(options)
         )
         self.skipped: list[str] = []
 

@@ -1,9 +1,9 @@
 """The views in schema `live`, which follow the pointers in `catalog_resources`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
+from msgspec.structs import replace
 from psycopg.sql import SQL, Composed, Identifier
 
 from openarg_assets.database import Database, explained, lock_resources, statement

@@ -1,9 +1,10 @@
 """What a landing is given, and what it gives back."""
 
 import shlex
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
+
+import msgspec
 
 from openarg_assets.names import resource_identity
 from source_files.tables.table import PARSER_VERSION
@@ -22,16 +23,14 @@ LINEAGE_COLUMNS = (
 SURPLUS_COLUMN = "_surplus"
 
 
-@dataclass(frozen=True)
-class Lineage:
+class Lineage(msgspec.Struct, frozen=True):
     source_url: str
     source_file_hash: str
     collector_version: str
     parser_version: str = PARSER_VERSION
 
 
-@dataclass(frozen=True)
-class Arrival:
+class Arrival(msgspec.Struct, frozen=True, dict=True):
     """A resource's file, and where it came from."""
 
     portal: str
@@ -53,8 +52,7 @@ class Arrival:
         return resource_identity(self.portal, self.source_id)
 
 
-@dataclass(frozen=True, slots=True)
-class LandedTable:
+class LandedTable(msgspec.Struct, frozen=True):
     """A resource's table, or that of one of its sheets or members."""
 
     identity: str
@@ -64,15 +62,14 @@ class LandedTable:
     """None for a `cache_*` table, which has no history."""
     rows: int
     rows_set_aside: int = 0
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = []
     """What the readers did as a matter of routine."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str] = []
     """What they could not settle, and the user should look at."""
-    view_blocked_by: list[str] = field(default_factory=list)
+    view_blocked_by: list[str] = []
 
 
-@dataclass(frozen=True, slots=True)
-class Hold:
+class Hold(msgspec.Struct, frozen=True):
     """A download that is stored but not live, named by its first table."""
 
     identity: str
@@ -90,16 +87,15 @@ class Hold:
         return f"{self.reason}, so it is held. If it is right, run `{self.command}`"
 
 
-@dataclass(frozen=True, slots=True)
-class Landing:
+class Landing(msgspec.Struct, frozen=True):
     """The outcome of one landing."""
 
     status: Literal["landed", "unchanged", "held", "promoted"]
     tables: list[LandedTable]
     """The live tables or, if the file is held, those that it gave."""
-    retired: list[str] = field(default_factory=list)
+    retired: list[str] = []
     """Identities of the sheets or members that the file no longer has."""
-    skipped: list[str] = field(default_factory=list)
+    skipped: list[str] = []
     """The sheets and members that hold no table."""
     hold: Hold | None = None
     rolled_back: bool = False

@@ -1,11 +1,11 @@
 """A file's tables within Postgres's limits on names, on columns and on the size of a row."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, SURPLUS_COLUMN
 from openarg_assets.names import MAX_NAME_LENGTH

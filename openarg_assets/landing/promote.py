@@ -1,7 +1,8 @@
 """Making a held or older version live."""
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from openarg_assets.database import Database, explained, lock_resources, statement
 from openarg_assets.errors import RawLayerError

@@ -1,7 +1,6 @@
 """What a landing reads and writes in the registry, under the lock of its resource."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
@@ -40,13 +39,12 @@ class HeldFile(NamedTuple):
     landing: Landing
 
 
-@dataclass(slots=True)
-class ResourceState:
+class ResourceState(msgspec.Struct):
     """What the registry knows of one resource."""
 
-    pointers: dict[str, Any] = field(default_factory=dict)
+    pointers: dict[str, Any] = {}
     """Its rows of `catalog_resources`, by identity."""
-    rolled_back_from: list[str] = field(default_factory=list)
+    rolled_back_from: list[str] = []
     held: HeldFile | None = None
 
     @property
@@ -162,7 +160,7 @@ def register(
         [_storable(str(note)) for note in table.notes if note.severity is severity]
         for severity in (Severity.INFO, Severity.WARNING)
     )
-    values = vars(lineage) | {
+    values = msgspec.structs.asdict(lineage) | {
         "identity": names.identity,
         "source": arrival.identity,
         "portal": arrival.portal,

@@ -3,11 +3,12 @@
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import takewhile
 from pathlib import Path
 from zlib import crc32
+
+import msgspec
 
 from openarg_assets.database import Database, explained, statement
 from openarg_assets.marts.macros import ANY_PORTAL, Macro, macros_in, marts_in
@@ -23,8 +24,7 @@ EXPORT_BUCKET = "result-clean"
 _PORTALS_LINE = re.compile(r"(?:source[_ ])?portals?\s*[:=](.*)", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Mart:
+class Mart(msgspec.Struct, frozen=True):
     """One SQL file. A file that cannot be used has a `problem`, and fails only its own refresh."""
 
     mart_id: str

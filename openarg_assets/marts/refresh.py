@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal
 
@@ -23,14 +22,13 @@ from openarg_assets.marts.sources import SourceReport, match_tables, resolve
 BUILD_ATTEMPTS = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Refresh:
+class Refresh(msgspec.Struct, frozen=True):
     """The state of one mart after it was refreshed, or found to need no refresh."""
 
     mart_id: str
     status: Literal["built", "unchanged", "failed"]
     rows: int | None = None
-    sources: list[SourceReport] = field(default_factory=list)
+    sources: list[SourceReport] = []
     error: str | None = None
 
     @property
@@ -61,8 +59,7 @@ class Refresh:
         return notes
 
 
-@dataclass(frozen=True, slots=True)
-class DueMart:
+class DueMart(msgspec.Struct, frozen=True):
     """A mart with requests that no refresh has answered."""
 
     mart_id: str

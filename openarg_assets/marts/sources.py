@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
 
+import msgspec
+from msgspec.structs import replace
 from psycopg.sql import SQL, Composable, Identifier
 
 from openarg_assets.database import Database, statement
@@ -21,23 +22,22 @@ MAX_UNION_COLUMNS = 1600  # Postgres's limit for a table
 IDENTITY_COLUMN = "_resource_identity"
 
 
-@dataclass(slots=True)
-class SourceReport:
+class SourceReport(msgspec.Struct):
     """What one macro stood for."""
 
     macro: str
     tables: int = 0
-    left_out: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = {}
     """The reason, by identity."""
-    stale: dict[str, str] = field(default_factory=dict)
+    stale: dict[str, str] = {}
     """Tables that were used, but may be out of date: the reason, by identity."""
-    widened: dict[str, str] = field(default_factory=dict)
+    widened: dict[str, str] = {}
     """`bigint, text -> text`, by column."""
-    partial: dict[str, int] = field(default_factory=dict)
+    partial: dict[str, int] = {}
     """How many of the tables lack a column, and so give NULL."""
-    renamed: dict[str, str] = field(default_factory=dict)
+    renamed: dict[str, str] = {}
     """Columns that have other names in some of the tables: their header, and those names."""
-    namesakes: dict[str, str] = field(default_factory=dict)
+    namesakes: dict[str, str] = {}
     """By the name that a table has for it: a column that the union calls otherwise."""
 
     def about(self, columns: set[str]) -> "SourceReport":

@@ -3,12 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urljoin
+
+import msgspec
+from msgspec.structs import replace
 
 from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.formats import link_format
@@ -33,8 +35,7 @@ _PATHS: dict[PortalKind, str] = {
 _SITE_IS_DOWN = (Failure.CONNECTION, Failure.TLS, Failure.TIMEOUT, Failure.BAD_URL)
 
 
-@dataclass(frozen=True)
-class Catalogue:
+class Catalogue(msgspec.Struct, frozen=True):
     kind: PortalKind
     pages: Iterator[ResourcePage]
     """Each resource once, with an absolute link. Further pages are fetched as they are needed."""

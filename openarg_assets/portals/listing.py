@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
+
+import msgspec
 
 from openarg_assets.errors import RawLayerError
 from source_files.download.credentials import with_public_links, without_credentials
@@ -24,8 +25,7 @@ class PortalDownError(CatalogueError):
     """The catalogue is there, but out of order."""
 
 
-@dataclass(frozen=True, slots=True)
-class Dataset:
+class Dataset(msgspec.Struct, frozen=True):
     """A group of resources. `names` and `organizations` hold every spelling that a filter takes."""
 
     title: str
@@ -36,8 +36,7 @@ class Dataset:
     groups: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Resource:
+class Resource(msgspec.Struct, frozen=True):
     """A link to one file. `format` is the publisher's claim, which only the content can settle."""
 
     listed_id: str

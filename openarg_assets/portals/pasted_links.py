@@ -1,8 +1,9 @@
 """What a pasted link says: where its portal's root is, and which part of the portal is meant."""
 
 import re
-from dataclasses import dataclass
 from urllib.parse import unquote
+
+import msgspec
 
 # A portal's own pages, and its API, on CKAN, DKAN, Socrata, ArcGIS Hub and Opendatasoft.
 _CATALOGUE_PAGE = r"datasets?|organization|group|api"
@@ -17,8 +18,7 @@ _SOCRATA_DATASET = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class PortalPart:
+class PortalPart(msgspec.Struct, frozen=True):
     """The one dataset, organization or group whose page was named."""
 
     field: str

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from openarg_assets.portals.formats import NOT_TABLES, SERVICE, TABLES, link_format, stated_format
 from openarg_assets.portals.listing import Resource, ResourcePage

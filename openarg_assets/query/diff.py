@@ -3,10 +3,10 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
+import msgspec
 from psycopg.sql import SQL, Composable, Identifier
 
 from openarg_assets.database import Database, explained, statement
@@ -18,15 +18,13 @@ from openarg_assets.landing.relations import Relation, widest_type
 _POSTGRES_NAMES = {"timestamp": "timestamp without time zone"}
 
 
-@dataclass(frozen=True, slots=True)
-class RowChange:
+class RowChange(msgspec.Struct, frozen=True):
     change: Literal["added", "removed", "changed"]
     old: dict[str, Any] | None
     new: dict[str, Any] | None
 
 
-@dataclass(frozen=True, slots=True)
-class TableDiff:
+class TableDiff(msgspec.Struct, frozen=True):
     identity: str
     old_version: int
     new_version: int
@@ -37,7 +35,7 @@ class TableDiff:
     changed: int | None
     """None without a key: a row that changed is then one removed and one added."""
     unchanged: int
-    examples: list[RowChange] = field(default_factory=list)
+    examples: list[RowChange] = []
 
 
 def diff(

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
+import msgspec
 import psycopg
 from psycopg.rows import tuple_row
 from psycopg.types.json import set_json_loads
@@ -19,12 +19,11 @@ ROWS_PER_FETCH = 1000
 SEARCH_PATH = "SET search_path = public, mart, live, raw"
 
 
-@dataclass(frozen=True, slots=True)
-class QueryResult:
+class QueryResult(msgspec.Struct, frozen=True):
     """Rows, or else the `status` of a statement that gives none."""
 
-    columns: list[str] = field(default_factory=list)
-    rows: Iterator[tuple[Any, ...]] = field(default_factory=lambda: iter(()))
+    columns: list[str] = []
+    rows: Iterator[tuple[Any, ...]] = msgspec.field(default_factory=lambda: iter(()))
     status: str | None = None
 
 

@@ -1,13 +1,11 @@
 """What goes into a download and what comes out. Light to import: no HTTP library."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 
-@dataclass(frozen=True)
-class DownloadPolicy:
+class DownloadPolicy(msgspec.Struct, frozen=True):
     """How patient and how polite a downloader is."""
 
     attempts: int = 4
@@ -38,8 +36,7 @@ class Validators(msgspec.Struct, frozen=True):
     """When the bytes themselves last came, in seconds since 1970."""
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(msgspec.Struct, frozen=True):
     """A whole file on disk."""
 
     path: Path
@@ -48,8 +45,7 @@ class Download:
     validators: Validators
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(msgspec.Struct, frozen=True):
     """A small reply in memory. `url` is where it came from, after redirects."""
 
     url: str

@@ -1,11 +1,13 @@
 """How to read a file: what its user may state, what the calling program adds, and the limits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
+
+import msgspec
+from msgspec.structs import replace
 
 from source_files.tables.table import DateOrder, SourceColumn
 
@@ -25,8 +27,7 @@ MAX_CHILD_CPU_SECONDS = 900
 FieldType = Literal["string", "integer", "number", "boolean", "date", "datetime", "object"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Dialect:
+class Dialect(msgspec.Struct, frozen=True, kw_only=True):
     """What a user may state. The names are Frictionless's, where it has one.
 
     What is not stated is worked out from the file. A line is a line of text, or a sheet's row.
@@ -55,7 +56,7 @@ class Dialect:
     """Whether a table ends at each empty column, and wherever the header starts again."""
     field_names: tuple[str, ...] = ()
     """The names of the first columns."""
-    field_types: dict[str, FieldType] = field(default_factory=dict)
+    field_types: dict[str, FieldType] = {}
     """By a column's name, a pattern of names, or its header."""
     missing_values: tuple[str, ...] | None = None
     """Further spellings of NULL. If empty, marks such as `..` and `n/a` are kept."""
@@ -69,7 +70,7 @@ class Dialect:
     """A `strptime` pattern."""
     allow_partial: bool = False
     """Read an API's reply even if it is one page of more."""
-    parts: dict[str, "Dialect"] = field(default_factory=dict)
+    parts: dict[str, "Dialect"] = {}
     """What differs for the sheets or members whose names match a pattern."""
 
     def __post_init__(self) -> None:
@@ -78,7 +79,7 @@ class Dialect:
 
     def stated(self) -> dict[str, Any]:
         """The options that differ from the defaults."""
-        values = {option.name: getattr(self, option.name) for option in fields(Dialect)}
+        values = {name: getattr(self, name) for name in Dialect.__struct_fields__}
         return {name: value for name, value in values.items() if value != getattr(_UNSTATED, name)}
 
     def overridden_by(self, other: "Dialect") -> Self:
@@ -114,8 +115,7 @@ class Dialect:
 _UNSTATED = Dialect()
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions(Dialect):
+class ReadOptions(Dialect, frozen=True, kw_only=True):
     scratch: Path | None = None
     """An existing folder for temporary files. By default, the system's."""
     memory_bytes: int = 1536 << 20
@@ -123,7 +123,7 @@ class ReadOptions(Dialect):
     max_name_bytes: int = 255
     reserved_names: frozenset[str] = frozenset()
     """Names that no column may have."""
-    earlier: Mapping[str, Sequence[SourceColumn]] = field(default_factory=dict)
+    earlier: Mapping[str, Sequence[SourceColumn]] = {}
     """By part, the columns of the file's earlier version. They lend their names and types."""
     part: str = ""
     """The member, sheet or JSON key that is being read."""

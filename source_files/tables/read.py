@@ -3,10 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import cache
 from pkgutil import resolve_name
 from posixpath import splitext
+
+from msgspec.structs import replace
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import Format

@@ -1,9 +1,10 @@
 """What the readers give. Light to import: no parser is loaded from here."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
 from enum import Enum, StrEnum
 from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import msgspec
 
 from source_files.tables.notes import Note
 
@@ -32,8 +33,7 @@ class ColumnType(StrEnum):
 FIGURES = (ColumnType.BIGINT, ColumnType.NUMERIC)
 
 
-@dataclass(frozen=True)
-class SourceColumn:
+class SourceColumn(msgspec.Struct, frozen=True):
     name: str
     header: str
     type: ColumnType
@@ -78,8 +78,7 @@ class SetAside(NamedTuple):
     kind: Reason
 
 
-@dataclass(frozen=True)
-class SourceTable:
+class SourceTable(msgspec.Struct, frozen=True):
     part: str
     """The member, sheet or JSON key that holds the table; "" if it is the whole file."""
     columns: list[SourceColumn]

@@ -1,13 +1,13 @@
 """`civiclake hospital ingest`: load a file, a URL or a folder of files."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from catalog_layout.errors import counted
 from catalog_layout.lake import Lake

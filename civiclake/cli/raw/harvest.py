@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 import typer
+from msgspec.structs import asdict
 
 from civiclake.cli.output import (
     JsonOption,
@@ -94,7 +95,7 @@ def harvest(
     counts = tally(outcomes)
     counts["skipped"] += found.skipped
     if as_json:
-        print_json({"portal": portal_id, **vars(found), **counts, "resources": outcomes})
+        print_json({"portal": portal_id, **asdict(found), **counts, "resources": outcomes})
     else:
         _print_news(portal_id, outcomes)
         _print_summary(wanted, found, counts)

@@ -1,11 +1,11 @@
 """`civiclake raw land`, with its reading options, and `civiclake raw promote`."""
 
 import csv
-from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from msgspec.structs import replace
 
 from civiclake.cli.output import JsonOption, print_json, print_note, print_text, progress
 from civiclake.home import Home
@@ -121,7 +121,7 @@ def promote(
 
 
 def _stated(parameters: dict[str, Any]) -> dict[str, Any]:
-    given = {option.name: parameters.get(option.name) for option in fields(ResourceOptions)}
+    given = {name: parameters.get(name) for name in ResourceOptions.__struct_fields__}
     given["field_types"] = _types(given["field_types"] or [])
     given["missing_values"] = given["missing_values"] or None
     return {name: value for name, value in given.items() if value is not None}

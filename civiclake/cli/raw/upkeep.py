@@ -1,10 +1,10 @@
 """`civiclake raw marts`, `check`, `cleanup` and `remove`: looking after what has landed."""
 
-from dataclasses import asdict
 from typing import Annotated, Any
 
 import msgspec
 import typer
+from msgspec.structs import asdict
 
 from civiclake.cli.output import JsonOption, print_json, print_note, print_records, print_text
 from civiclake.errors import CiviclakeError

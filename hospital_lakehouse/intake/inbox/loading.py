@@ -8,10 +8,11 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from catalog_layout.lake import Lake
 from catalog_layout.storage.locks import file_lock
@@ -24,8 +25,7 @@ _WHY = ".why.txt"
 _NOT_ARCHIVED = ".not-archived"
 
 
-@dataclass(frozen=True)
-class TakenFile:
+class TakenFile(msgspec.Struct, frozen=True):
     """A file in a folder of its own under `_loading`. That folder is locked while this is used."""
 
     folder: Path

@@ -7,9 +7,10 @@ import sys
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+
+import msgspec
 
 from hospital_lakehouse.errors import HospitalError
 
@@ -38,11 +39,10 @@ def is_at_rest(path: Path) -> bool:
     return abs(time.time() - path.lstat().st_mtime) >= QUIET_SECONDS and not _has_writer(path)
 
 
-@dataclass
-class Watch:
+class Watch(msgspec.Struct):
     """What the last scan of the inbox saw, and where the next one starts."""
 
-    seen: dict[str, str] = field(default_factory=dict)
+    seen: dict[str, str] = {}
     """The signature of each file, by its path in the inbox."""
     turn: int = 0
 

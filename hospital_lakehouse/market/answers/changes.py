@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
+import msgspec
 from duckdb import DuckDBPyRelation
 
 from catalog_layout.engine import list_literal
@@ -28,8 +28,7 @@ PART_ROWS = 500_000
 _LARGEST_FIRST = "abs(ln(new_amount / old_amount)) DESC NULLS LAST, COLUMNS(*)"
 
 
-@dataclass(frozen=True)
-class PriceChanges:
+class PriceChanges(msgspec.Struct, frozen=True):
     old: Run
     new: Run
     _workspace: Workspace

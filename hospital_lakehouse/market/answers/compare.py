@@ -1,9 +1,10 @@
 """Compare the prices of a service: choose the files, find the code, filter, compute."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
+
+import msgspec
 
 from catalog_layout.engine import list_literal, literal
 from catalog_layout.lake import Lake
@@ -31,8 +32,7 @@ _SERVICE = "code_key, setting, billing_class, modifiers, drug_unit"
 _PRICE = f"{_SERVICE}, price_type, plan_class, publisher_id, hospital_name"
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(msgspec.Struct, frozen=True):
     queries: Sequence[str]
     """Each is a code, or words for a service."""
     scope: Scope = EVERYTHING
@@ -46,8 +46,7 @@ class Question:
             raise HospitalError(f"A search is limited to {MAX_WORDS} words.")
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(msgspec.Struct, frozen=True):
     query: str
     code_key: str
     name: str | None
@@ -58,17 +57,16 @@ class Comparison:
     funnel: list[Step]
     ambiguous: list[ResultRow]
     """Rows of `contract_price`, if the question asks for them."""
-    breakdown: list[ResultRow] = field(default_factory=list)
+    breakdown: list[ResultRow] = []
 
 
-@dataclass
-class Answer:
+class Answer(msgspec.Struct):
     question: Question
-    comparisons: list[Comparison] = field(default_factory=list)
+    comparisons: list[Comparison] = []
     """A query has more than one where a bare number is a code in several code sets."""
-    other_matches: list[ResultRow] = field(default_factory=list)
+    other_matches: list[ResultRow] = []
     """Further codes that the words fit."""
-    payer_names: list[str] = field(default_factory=list)
+    payer_names: list[str] = []
     """The published names that the payer filter took."""
 
     @property

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+
+import msgspec
 
 from catalog_layout.engine import list_literal, literal
 from catalog_layout.lake import Lake
@@ -20,8 +21,7 @@ _NAME_KEY = r"regexp_replace(lower(strip_accents({})), '\[\d+\]|[^\pL\pN]', '', 
 _RESPELLED = ("NDC", "ICD", "APR-DRG")
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(msgspec.Struct, frozen=True):
     payers: Sequence[str] = ()
     plan_class: str | None = None
     setting: str | None = None
@@ -44,15 +44,14 @@ def require_text(typed: str) -> None:
         raise HospitalError(f"{typed!r} is not a code, words or a payer's name.")
 
 
-@dataclass
-class ScopedMarket:
+class ScopedMarket(msgspec.Struct):
     """A workspace with only the hospitals in scope. Select codes, then compare their prices."""
 
     workspace: Workspace
     stored: StoredPrices
     rules: PlanRules
     scope: Scope
-    rates_left: dict[str, dict[str, int]] = field(default_factory=dict)
+    rates_left: dict[str, dict[str, int]] = {}
     """For each selected code, its rates as stated and after each filter of the scope."""
 
     def select(self, codes: str) -> None:

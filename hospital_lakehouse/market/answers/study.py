@@ -1,7 +1,9 @@
 """Questions about the market as a whole: its hospitals, insurers, cash prices, files and plans."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
 
 from catalog_layout.engine import list_literal, literal
 from catalog_layout.lake import Lake
@@ -17,8 +19,7 @@ from hospital_lakehouse.market.tables.workspace import ResultRow, open_workspace
 INSURERS_SHOWN = 6
 
 
-@dataclass(frozen=True)
-class Study:
+class Study(msgspec.Struct, frozen=True):
     """The prices of a basket's services within a scope. Each method gives rows of a view."""
 
     market: ScopedMarket

@@ -1,7 +1,8 @@
 """The stored benchmarks, and the rates that comparisons use. Light to import."""
 
 import hashlib
-from dataclasses import dataclass
+
+import msgspec
 
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import PathsSql, scan_sql
@@ -31,8 +32,7 @@ MEDICARE_RATE = Table(
 )
 
 
-@dataclass(frozen=True)
-class Rates:
+class Rates(msgspec.Struct, frozen=True):
     """The newest year of each schedule."""
 
     partitions: list[Partition]

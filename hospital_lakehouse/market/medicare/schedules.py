@@ -1,9 +1,11 @@
 """Find a fee schedule in a file: CMS's Addendum B or Table 5, or any codes and amounts."""
 
 import re
-from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.medicare.rates import INPATIENT_SCHEDULE, OUTPATIENT_SCHEDULE
@@ -39,8 +41,7 @@ class Rate(NamedTuple):
     per_unit: bool
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(msgspec.Struct, frozen=True):
     name: str
     year: int | None
     part: str

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
+
+import msgspec
 
 from catalog_layout.errors import counted
 from hospital_lakehouse.market.answers.compare import Answer, Breakdown, Comparison
@@ -75,8 +76,7 @@ _BESIDE = [
 ]
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(msgspec.Struct, frozen=True, dict=True):
     """The prices of one service. `lead` is the kind by which its hospitals are ranked."""
 
     context: Context

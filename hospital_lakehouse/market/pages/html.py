@@ -3,11 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 import jinja2
+import msgspec
 
 from hospital_lakehouse.market.answers.compare import Answer
 from hospital_lakehouse.market.answers.study import Study, file_scores
@@ -53,8 +53,7 @@ def _render(template: str, **values: object) -> str:
     return environment.get_template(template).render(values)
 
 
-@dataclass(frozen=True)
-class Strip:
+class Strip(msgspec.Struct, frozen=True):
     """One hospital in the chart. Places are percentages of its width."""
 
     name: str

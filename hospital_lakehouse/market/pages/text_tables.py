@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
+
+import msgspec
 
 from catalog_layout.errors import counted
 from hospital_lakehouse.market.tables.funnel import Step
@@ -31,8 +32,7 @@ class Figure(str):
     __slots__ = ()
 
 
-@dataclass(frozen=True)
-class TextTable:
+class TextTable(msgspec.Struct, frozen=True):
     columns: Sequence[str]
     rows: Sequence[Sequence[str | None]]
     footer: Sequence[Sequence[str | None]] = ()

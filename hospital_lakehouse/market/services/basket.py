@@ -1,7 +1,8 @@
 """A basket: the services that a study is about, each with its weight."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from catalog_layout.engine import list_literal
 from hospital_lakehouse.market.services.common import common_services
@@ -19,8 +20,7 @@ class BasketItem(NamedTuple):
     name: str | None
 
 
-@dataclass(frozen=True)
-class Basket:
+class Basket(msgspec.Struct, frozen=True):
     title: str
     items: list[BasketItem]
 

@@ -1,7 +1,6 @@
 """The marts: the market's views, stored as catalogued tables for outside engines."""
 
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -22,8 +21,7 @@ from hospital_lakehouse.runs.catalog import registered_runs
 ROW_GROUP_ROWS = 65_536
 
 
-@dataclass(frozen=True)
-class Market:
+class Market(msgspec.Struct, frozen=True):
     inputs: str
     """A digest of all that the marts were made from."""
     publishers: int

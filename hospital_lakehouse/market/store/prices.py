@@ -1,8 +1,10 @@
 """The stored prices of the current files, brought up to date for whoever reads them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import partial
+
+import msgspec
+from msgspec.structs import replace
 
 from catalog_layout.engine import list_literal
 from catalog_layout.lake import Lake
@@ -19,8 +21,7 @@ from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 RANGE_ROWS = 1_500_000
 
 
-@dataclass(frozen=True)
-class StoredPrices:
+class StoredPrices(msgspec.Struct, frozen=True):
     runs: Sequence[Run]
     benchmark: Rates
     inputs: str

@@ -13,11 +13,11 @@ Views, commands and marts all build their queries here.
 import hashlib
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import tomli
 
 from catalog_layout.query.scans import PathsSql, scan_sql
@@ -37,8 +37,7 @@ _INPUT = re.compile(r"\b(?:FROM|JOIN) (\w+)\b(?![.(])")
 _COMMENT = re.compile(r"(?m)^\s*--.*\n")
 
 
-@dataclass(frozen=True, eq=False)
-class MarketTable:
+class MarketTable(msgspec.Struct, frozen=True, eq=False, dict=True):
     name: str
     header_text: str
     sql: str

@@ -1,7 +1,8 @@
 """The funnel: how many rates each rule left out, from those stated to those behind a market."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 # The rules in the order in which they apply. Two of them add rates, and do not remove any.
 RULES = {
@@ -25,8 +26,7 @@ FUNNEL_TOTALS = "coalesce(sum(COLUMNS(* EXCLUDE (code_key))), 0) AS '\\0'"
 """What to select from `funnel_count`."""
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(msgspec.Struct, frozen=True):
     rule: str
     says: str
     change: int

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import dropwhile, islice
+
+import msgspec
 
 from hospital_lakehouse.errors import UnreadableFileError
 from hospital_lakehouse.models.findings import Inspection
@@ -58,22 +59,20 @@ _CODE_PARTS = (("code", ""), ("code_type", "|type"))
 NumberedCells = tuple[int, list[str]]
 
 
-@dataclass
-class PayerBlock:
+class PayerBlock(msgspec.Struct):
     """The columns of one payer and plan or, without names, the rate columns of a tall file."""
 
     names: list[str]
-    columns: dict[str, int] = field(default_factory=dict)
+    columns: dict[str, int] = {}
 
 
-@dataclass
-class HeaderRow:
+class HeaderRow(msgspec.Struct):
     row: int
     width: int
-    columns: dict[str, int] = field(default_factory=dict)
-    codes: dict[int, dict[str, int]] = field(default_factory=dict)
+    columns: dict[str, int] = {}
+    codes: dict[int, dict[str, int]] = {}
     """By the number in `code|1`: the columns of its `code` and its `code_type`."""
-    blocks: list[PayerBlock] = field(default_factory=list)
+    blocks: list[PayerBlock] = []
     usual_row_width: int = 0
     """The fewest cells in any of the first rows. Some programs end each row with a separator."""
 

@@ -1,8 +1,9 @@
 """The objects of CMS's JSON template, and the `stated_*` table that each one fills."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
+
+import msgspec
 
 
 class Kind(Enum):
@@ -15,14 +16,13 @@ class Kind(Enum):
     UNIT = auto()  # a number in template v3, and text in v2
 
 
-@dataclass(frozen=True, eq=False)
-class Shape:
+class Shape(msgspec.Struct, frozen=True, eq=False):
     fields: Mapping[str, Kind]
     table: str = ""
     """Without one, the object's fields are columns of its parent's table."""
     ordinal: str = ""
-    children: Mapping[str, "Shape"] = field(default_factory=dict)
-    columns: Mapping[str, str] = field(default_factory=dict)
+    children: Mapping[str, "Shape"] = {}
+    columns: Mapping[str, str] = {}
     """The column of each key that does not give its own name."""
     csv_only: tuple[str, ...] = ()
 

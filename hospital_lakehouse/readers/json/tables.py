@@ -7,7 +7,6 @@ C, whether anything is unusual, and only then looks at single values.
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, count
 from types import NoneType
 from typing import Any
@@ -48,13 +47,12 @@ def as_text(value: object) -> str | None:
     return json.dumps(value, ensure_ascii=False, default=bytes.decode)
 
 
-@dataclass
-class _Rows:
+class _Rows(msgspec.Struct):
     """The objects of one table, with their ordinals from the root down."""
 
     ordinals: dict[str, Numbers]
-    columns: dict[str, pa.Array] = field(default_factory=dict)
-    malformed: dict[int, str] = field(default_factory=dict)
+    columns: dict[str, pa.Array] = {}
+    malformed: dict[int, str] = {}
 
     def place(self, row: int) -> tuple[int, str]:
         numbers = [int(ordinal[row]) for ordinal in self.ordinals.values()]

@@ -3,13 +3,13 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice
 from math import prod
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from source_files.decode import declared_encoding, detect_encoding, open_utf8
 from source_files.errors import SourceError, UnsupportedFormatError

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import groupby, pairwise
+
+from msgspec.structs import replace
 
 from source_files.tables.arrays import blank_rows, size_of
 from source_files.tables.builder import TextBatch

@@ -1,8 +1,8 @@
 import inspect
-from dataclasses import fields
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import fields
 from pyarrow import parquet
 
 from civiclake.cli.raw.land import land as land_command

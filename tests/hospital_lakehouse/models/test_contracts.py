@@ -1,8 +1,8 @@
 """Every contract can fail: by a publisher's fault into `rejected_row`, or by ours to an error."""
 
-import dataclasses
 import json
 
+import msgspec
 import pytest
 
 from hospital_lakehouse.errors import BrokenInvariantError, TooManyRejectedError
@@ -100,7 +100,7 @@ def test_a_publishers_fault_is_set_aside(load, name):
 def test_a_fault_of_ours_fails_whatever_the_threshold(load, monkeypatch, name):
     model, contract = name.split(".")
     wrong = f"WITH model AS ({models()[model].sql}) {OUR_FAULTS[name]}"
-    monkeypatch.setitem(models(), model, dataclasses.replace(models()[model], sql=wrong))
+    monkeypatch.setitem(models(), model, msgspec.structs.replace(models()[model], sql=wrong))
     named = item(group(rate(), modifier_code=["50"]), odd_key=1)
     with pytest.raises(BrokenInvariantError) as broken:
         load(hospital(named, item(), modifier_information=[modifier("50")]), max_rejected=1)

@@ -2,8 +2,9 @@
 
 import json
 import os
-from dataclasses import replace
 from datetime import date, timedelta
+
+from msgspec.structs import replace
 
 from catalog_layout.lake import Lake
 from catalog_layout.reader import open_reader

@@ -1,9 +1,9 @@
 """Hospitals that move, restore, re-zip and sign their files, on a server on loopback."""
 
 import gzip
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from hospital_lakehouse.sources import fetching, polling
 from hospital_lakehouse.sources.discovery import Location, relisted

@@ -4,9 +4,9 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from openarg_assets.database import connect
 from openarg_assets.errors import DatabaseUnavailableError

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from openarg_assets.database import connect
 from openarg_assets.landing.land import land

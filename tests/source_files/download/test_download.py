@@ -4,9 +4,9 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from source_files.download.downloader import Downloader
 from source_files.download.errors import DownloadError, Failure

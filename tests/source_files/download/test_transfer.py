@@ -3,10 +3,10 @@
 import hashlib
 import logging
 import random
-from dataclasses import replace
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from source_files.download.downloader import Downloader
 from source_files.download.errors import DownloadError, Failure

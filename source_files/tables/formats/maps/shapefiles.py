@@ -7,11 +7,11 @@ import shutil
 import struct
 from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from source_files.decode import MIXED, decoded, detect_encoding, utf8_blocks
 from source_files.errors import SourceError, UnsupportedFormatError

@@ -11,10 +11,12 @@ import sys
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
+
+import msgspec
+from msgspec.structs import replace
 
 from source_files.identify import Format
 from source_files.unpack import SourceFile
@@ -38,19 +40,18 @@ _ODS_CELL = re.compile(rb"<table:(?:covered-)?table-cell\b([^>]*)>(?:<text:p>(0[
 _ODS_ODDITY = re.compile(rb"-spanned=|<text:p>0\d")
 
 
-@dataclass
-class SheetFormatting:
+class SheetFormatting(msgspec.Struct):
     """Rows and columns count from 0."""
 
-    code_formats: defaultdict[int, dict[int, str]] = field(
+    code_formats: defaultdict[int, dict[int, str]] = msgspec.field(
         default_factory=lambda: defaultdict(dict)
     )
     """By column and row, number formats such as `00000`."""
-    raised: dict[str, str] = field(default_factory=dict)
+    raised: dict[str, str] = {}
     """`Texas⁶` for `Texas6`."""
-    unsaved: dict[tuple[int, int], str] = field(default_factory=dict)
+    unsaved: dict[tuple[int, int], str] = {}
     """By position, the names of cells whose formula has no result."""
-    merges: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
+    merges: list[tuple[tuple[int, int], tuple[int, int]]] = []
 
 
 def is_xml(path: Path) -> bool:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from itertools import chain, count, groupby, islice, pairwise
 from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from source_files.errors import SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
