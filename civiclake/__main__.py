@@ -17,6 +17,9 @@ def main() -> None:
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, interrupt)
     try:
+        from civiclake.settings.process import tune_process
+
+        tune_process()
         from civiclake.cli.main import run
 
         run()

@@ -13,7 +13,6 @@ from typer.core import TyperGroup
 from civiclake.cli import top_level
 from civiclake.cli.output import print_note, print_text
 from civiclake.home import HOME_VARIABLE, Home
-from civiclake.settings.process import tune_process
 
 # Functions of `top_level.py`, and the modules that hold a Typer application each.
 COMMANDS = ("demo", "init", "status", "up", "down", "worker", "dagster", "sql")
@@ -69,8 +68,8 @@ def _root(
 
 def run(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. Bad input ends as one message; a fault of ours, as a traceback."""
-    if arguments is None:
-        _prepare_process()
+    if arguments is None and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         try:
             typer.main.get_command(app).main(arguments, prog_name="civiclake")
@@ -85,13 +84,6 @@ def run(arguments: Sequence[str] | None = None) -> None:
     except _refusals() as error:
         print_note(f"error: {error}")
         sys.exit(1)
-
-
-def _prepare_process() -> None:
-    """For a process that exists to run this command."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
-    tune_process()
 
 
 def _flush_output() -> None:

@@ -150,8 +150,9 @@ class Transfer:
                 self._progress(received, self._total)
 
     def _discard(self) -> None:
-        self._out.seek(0)
-        self._out.truncate()
+        if self.size:  # ext4 writes a truncated file to disk as it is closed, even an empty one
+            self._out.seek(0)
+            self._out.truncate()
         self.size, self.digest, self._ended_unconfirmed = 0, hashlib.sha256(), False
 
     def _cut_short(self, evidence: str) -> DownloadError:
