@@ -118,7 +118,9 @@ def _ticks(home: SeededHome) -> dict[str, Action]:
                 instance_ref=reference,
                 cursor=cursors.get(sensor.name),
                 definitions=definitions,
-                resources=definitions.resources,
+                resources={
+                    key: definitions.resources[key] for key in sensor.required_resource_keys
+                },
             ) as context:
                 cursors[sensor.name] = sensor.evaluate_tick(context).cursor
 
