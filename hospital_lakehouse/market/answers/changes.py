@@ -14,6 +14,7 @@ from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.tables.declarations import Sources, tables
 from hospital_lakehouse.market.tables.workspace import (
+    PLAN_LABEL,
     ResultRow,
     Workspace,
     model_sources,
@@ -93,6 +94,8 @@ def _compared(workspace: Workspace, rules: PlanRules, pairs: Sequence[tuple[Run,
         {"run_id": run.run_id, "is_new": run == new} for old, new in pairs for run in (old, new)
     ]
     files: Sources = {"compared_file": rows_sql(sides, {"run_id": "VARCHAR", "is_new": "BOOLEAN"})}
+    if not pairs:  # which spares opening DuckDB
+        return files | {"plan_label": rows_sql([], PLAN_LABEL)}
     workspace.read([run for pair in pairs for run in pair])
     workspace.use(files)
     workspace.keep("compared_plan")

@@ -26,6 +26,8 @@ MEMORY_LIMITS = ("640MB", "2GB", "8GB")
 # Each thread needs a share of that limit, so more of them would run out.
 MAX_THREADS = 4
 
+PLAN_LABEL = dict.fromkeys(("payer_name", "plan_name", "payer", "plan_class"), "VARCHAR")
+
 ResultRow = dict[str, Any]
 
 
@@ -142,8 +144,7 @@ class Workspace:
         rows = [
             row | rules.classify(row["payer_name"], row["plan_name"])._asdict() for row in names
         ]
-        columns = ("payer_name", "plan_name", "payer", "plan_class")
-        return rows_sql(rows, dict.fromkeys(columns, "VARCHAR"))
+        return rows_sql(rows, PLAN_LABEL)
 
     def _execute(self, statement: str) -> list[tuple[Any, ...]]:
         while self._higher_limits:
