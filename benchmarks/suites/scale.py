@@ -7,18 +7,21 @@ materializations and checks. A sample is verified before anything is timed. Seed
 """
 
 import logging
+import os
 import shutil
 import statistics
 import time
 import uuid
 from collections.abc import Callable
 from typing import Any
+from unittest.mock import patch
 
 import dagster as dg
 from dagster._core.definitions.asset_daemon_cursor import AssetDaemonCursor
 from dagster._core.definitions.automation_tick_evaluation_context import (
     AutomationTickEvaluationContext,
 )
+from dagster._core.instance.ref import InstanceRef
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.harness.bench import Bench
@@ -107,12 +110,13 @@ def _ticks(home: SeededHome) -> dict[str, Action]:
     """As in Dagster's code server: the graph is loaded, and each tick opens the instance anew."""
     ignore_preview_warnings()
     definitions = build_definitions(home.open())
-    with open_instance(home.open()) as instance:
-        reference = instance.get_ref()
+    open_instance(home.open()).dispose()  # which writes dagster.yaml
+    reference = InstanceRef.from_dir(str(home.open().dagster))
     graph = definitions.resolve_asset_graph()
     cursors: dict[str, Any] = {}
 
     def ticking(sensor: dg.SensorDefinition) -> Action:
+        @patch.dict(os.environ, home.variables)
         def tick() -> None:
             with dg.build_sensor_context(
                 instance_ref=reference,
@@ -124,6 +128,7 @@ def _ticks(home: SeededHome) -> dict[str, Action]:
             ) as context:
                 cursors[sensor.name] = sensor.evaluate_tick(context).cursor
 
+        @patch.dict(os.environ, home.variables)
         def evaluate_conditions() -> None:
             """As the daemon does. Dagster's helper for tests rereads the partitions many times."""
             cursor = cursors.get(sensor.name) or AssetDaemonCursor.empty()
