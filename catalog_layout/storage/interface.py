@@ -61,6 +61,11 @@ class Storage(ABC):
     def uri(self, key: str) -> str:
         """Where a user or an outside engine finds the key: a path, or an s3:// URL."""
 
+    def folders(self, folder: str) -> set[str]:
+        """The names of the folders that stand directly in this one. Some may be empty."""
+        paths = (file.key.removeprefix(f"{folder}/") for file in self.list(folder))
+        return {path.partition("/")[0] for path in paths if "/" in path}
+
     def size(self, key: str) -> int | None:
         """The file's length in bytes, or None where there is no such file."""
         try:

@@ -69,6 +69,9 @@ class LocalStorage(Storage):
                         status = entry.stat()
                         yield StoredFile(prefix + entry.name, status.st_size, status.st_mtime)
 
+    def folders(self, folder: str) -> set[str]:
+        return {entry.name for entry in _entries(self._path(folder)) if entry.is_dir()}
+
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
             Path(self._path(key)).unlink(missing_ok=True)

@@ -12,7 +12,6 @@ import msgspec
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
-from catalog_layout.storage.local import LocalStorage
 from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.errors import HospitalError, UnreadableFileError
 from hospital_lakehouse.intake.publishers import checked_publisher
@@ -115,11 +114,7 @@ def has_files(lake: Lake, publisher_id: str) -> bool:
 
 def similar_ids(lake: Lake, wanted: Iterable[str]) -> set[str]:
     """The publishers that have supplied a file, and have one of these ids in any case."""
-    if isinstance(lake.storage, LocalStorage):  # Looking into thousands of folders is slow.
-        names = {path.name for path in (lake.storage.root / _RECORDS).glob("*")}
-    else:
-        names = {file.key.split("/")[-2] for file in lake.storage.list(_RECORDS)}
-    folded = set(map(str.lower, wanted))
+    folded, names = set(map(str.lower, wanted)), lake.storage.folders(_RECORDS)
     return {name for name in names if name.lower() in folded and has_files(lake, name)}
 
 

@@ -24,6 +24,7 @@ def test_files_are_published_read_listed_and_deleted(any_lake):
     assert (storage.read("a/marker"), storage.read_range("a/marker", 3, 9)) == (b"first", b"st")
     storage.write("a/marker", b"")
     assert storage.size("a/marker") == 0
+    assert (storage.folders("a"), storage.folders("none")) == ({"k=%2F é"}, set())
     assert sorted(file[:2] for file in storage.list("a")) == [
         ("a/k=%2F é/file", 7),
         ("a/marker", 0),
