@@ -94,7 +94,8 @@ DRUG = Shape(
 ITEM = Shape(
     table="stated_item",
     ordinal="item_ordinal",
-    fields={"description": Kind.TEXT},
+    # CMS puts modifiers on a charge group. Some hospitals put them on the item.
+    fields={"description": Kind.TEXT, "modifier_code": Kind.MODIFIERS},
     children={"drug_information": DRUG, "code_information": CODE, "standard_charges": GROUP},
 )
 MODIFIER_PAYER = Shape(

@@ -28,7 +28,7 @@ from hospital_lakehouse.readers.batches import (
 )
 from hospital_lakehouse.readers.fillers import without_fillers
 from hospital_lakehouse.readers.json.scan import count_keys
-from hospital_lakehouse.readers.json.shapes import OFF_SCHEMA_KEYS, PATHS, Kind, Shape
+from hospital_lakehouse.readers.json.shapes import GROUP, ITEM, OFF_SCHEMA_KEYS, PATHS, Kind, Shape
 
 # A number with a fraction arrives as the bytes of its digits, which tells it from a string.
 DECODER = msgspec.json.Decoder(float_hook=str.encode)
@@ -79,12 +79,30 @@ class Flattener:
         self._found = {shape.table: root}
         self._keys_read = 0
         self._read(shape, elements, root)
+        if shape is ITEM:
+            self._move_modifiers_to_groups(root, first)
         # Decoding keeps the last of a repeated key, and would lose the others unseen.
         if self._keys_read != count_keys(array):
             for row, text in enumerate(EXACT_TEXTS.decode(array)[-len(elements) :]):
                 if key := _contradicted_key(bytes(text)):
                     root.malformed[row] = f"{key} appears twice in one object, with two values"
         return {name: rows.table() for name, rows in self._found.items()}
+
+    def _move_modifiers_to_groups(self, items: _Rows, first: int) -> None:
+        """An item's modifiers apply to each of its groups, ahead of the group's own."""
+        stated = items.columns.pop("modifier_code")
+        having = pc.indices_nonzero(pc.list_value_length(stated)).to_numpy()
+        if not len(having):
+            return
+        self._note("modifier_on_item", items, having, "")
+        groups = self._found[GROUP.table]
+        inherited = stated.take(groups.ordinals[ITEM.ordinal] - first).to_pylist()
+        own = (codes or [] for codes in groups.columns["modifier_codes"].to_pylist())
+        merged = [
+            [code for code in of_item or [] if code not in of_group] + of_group
+            for of_item, of_group in zip(inherited, own, strict=True)
+        ]
+        groups.columns["modifier_codes"] = pa.array(merged, stated.type)
 
     def _read(self, shape: Shape, objects: list[Any], rows: _Rows) -> None:
         if set(map(type, objects)) - {dict}:

@@ -171,3 +171,21 @@ def test_damaged_json_is_read_as_the_standard_library_reads_it_or_refused(tmp_pa
 @given(edits)
 def test_much_more_damaged_json(tmp_path_factory, edits):
     check_against_the_standard_library(tmp_path_factory.getbasetemp() / "damaged.json", edits)
+
+
+@pytest.mark.parametrize("key, stated", [("modifiers", "50"), ("modifier_code", ["50"])])
+def test_modifiers_on_an_item_apply_to_its_groups(load, key, stated):
+    groups = group(rate(1)), group(rate(2), modifiers="LT"), group(rate(3), modifier_code=["50"])
+    found = load.findings(hospital(item(group(rate(4))), item(*groups, **{key: stated})))
+    assert found["modifier_on_item"].locations == ["standard_charge_information[1]"]
+    assert load.sql(
+        "SELECT modifier_codes FROM hospital.stg_charge_group ORDER BY item_ordinal, group_ordinal"
+    ) == [([],), (["50"],), (["50", "LT"],), (["50"],)]
+
+
+def test_a_percentage_that_looks_like_a_fraction_is_reported_and_kept(load):
+    rates = (rate(None, plan=str(n), standard_charge_percentage=n) for n in (0.405, 40.5))
+    found = load.findings(hospital(item(group(*rates))))
+    assert found["percentage_looks_like_fraction"].occurrences == 1
+    least = "SELECT min(standard_charge_percentage)::DOUBLE FROM hospital.stg_payer_rate"
+    assert load.sql(least) == [(0.405,)]
