@@ -25,7 +25,7 @@ from hospital_lakehouse.market.plans.overrides import (
 from source_files.decode import without_accents
 
 PLAN_CLASSES: tuple[PlanClass, ...] = get_args(PlanClass)
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raise this when a change to the code below gives a plan another payer or class."""
 
 _FOLDER = Path(__file__).parent
@@ -37,6 +37,12 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 class Plan(NamedTuple):
     payer: str | None
     plan_class: PlanClass
+
+
+class LargeInsurer(NamedTuple):
+    payer: str
+    state: str | None
+    """None if it is large in every state."""
 
 
 class Strength(IntEnum):
@@ -60,18 +66,21 @@ class NameClues(NamedTuple):
     """What one payer name or plan name holds."""
 
     key: str
-    payers: list[str]
-    signs: list[Sign]
+    phrases: list[str]
+    payer_phrases: list[str]
+    is_all_known: bool
 
 
 # What a list of names in `payers.toml` says of the class.
 _PAYER_SIGNS = {
     "mixed": Sign(Strength.FILLER, "unknown"),
+    "public": Sign(Strength.FILLER, "exchange"),
     "commercial": Sign(Strength.USUAL, "commercial"),
     "doubt": Sign(Strength.DOUBT, "unknown"),
     "medicare": Sign(Strength.PRODUCT, "medicare"),
     "medicaid": Sign(Strength.PRODUCT, "medicaid"),
-    "exchange": Sign(Strength.STATED, "commercial"),
+    "individual": Sign(Strength.PRODUCT, "exchange"),
+    "exchange": Sign(Strength.STATED, "exchange"),
     "other": Sign(Strength.CARVE_OUT, "other"),
 }
 
@@ -82,12 +91,29 @@ class PlanRules:
     def __init__(
         self, payers: PayerAliases | None = None, plan_classes: ClassOverrides | None = None
     ) -> None:
-        texts = [(_FOLDER / name).read_text("utf-8") for name in ("payers.toml", "signs.toml")]
-        self._rules: list[Any] = [*map(tomli.loads, texts), payers or {}, plan_classes or {}]
+        names = ("payers.toml", "signs.toml", "states.toml")
+        self._ours = [tomli.loads((_FOLDER / name).read_text("utf-8")) for name in names]
+        self._rules: list[Any] = [*self._ours, payers or {}, plan_classes or {}]
         self.digest = hashlib.sha256(msgspec.json.encode([RULES_VERSION, *self._rules])).hexdigest()
 
-    def classify(self, payer_name: str | None, plan_name: str | None) -> Plan:
-        return self._classifier.classify(payer_name, plan_name)
+    def classify(
+        self, payer_name: str | None, plan_name: str | None, state: str | None = None
+    ) -> Plan:
+        """`state` is the hospital's, in two letters. Some names mean one plan only within it."""
+        return self._classifier.classify(payer_name, plan_name, (state or "").upper())
+
+    def payers_meant(self, name: str) -> list[str]:
+        """The payers that a user means by a name: a brand stands for its licensees too."""
+        payer = self.classify(name, None).payer
+        return [payer, *self._ours[0].get(payer, {}).get("yields_to", [])] if payer else []
+
+    def large_insurers(self) -> list[LargeInsurer]:
+        states = self._ours[2]
+        leaders = states["regional_leaders"].items()
+        return [
+            *(LargeInsurer(payer, None) for payer in states["large_insurers"]),
+            *(LargeInsurer(payer, state) for payer, where in leaders for state in where),
+        ]
 
     @cached_property
     def _classifier(self) -> "_Classifier":
@@ -99,6 +125,7 @@ class _Classifier:
         self,
         our_payers: dict[str, Any],
         signs: dict[str, Any],
+        states: dict[str, Any],
         payers: PayerAliases,
         plan_classes: ClassOverrides,
     ) -> None:
@@ -119,17 +146,36 @@ class _Classifier:
         self._users_payers = {
             self._key(name): payer for payer, names in payers.items() for name in (payer, *names)
         }
+        self._licensees = {
+            (state, self._key(name)): entry["payer"]
+            for entry in states["licensees"]
+            for state in entry["states"]
+            for name in entry["names"]
+        }
+        self._state_signs = {
+            (state, self._key(name)): _PAYER_SIGNS[kind]
+            for state, by_kind in states["classes"].items()
+            for kind, names in by_kind.items()
+            for name in names
+        }
         self._add_overrides(plan_classes)
 
-    def classify(self, payer_name: str | None, plan_name: str | None) -> Plan:
+    def classify(self, payer_name: str | None, plan_name: str | None, state: str) -> Plan:
         payer, plan = self._read(payer_name or ""), self._read(plan_name or "")
         alias_of = self._users_payers.get(payer.key)
         # The user's alias of an insurer sells what that insurer sells.
-        inherited = self._read(alias_of).signs if alias_of else []
+        inherited = self._read(alias_of).phrases if alias_of else []
+        # A plan named "Medicare" does not make an unknown insurer Medicare.
+        in_plan = [
+            phrase for phrase in plan.payer_phrases if payer.is_all_known or phrase in self._payers
+        ]
         return Plan(
-            alias_of or self._first_payer([*payer.payers, *plan.payers]),
+            alias_of or self._first_payer([*payer.payer_phrases, *in_plan], state),
             self._users_plans.get((payer.key, plan.key))
-            or _decide([*payer.signs, *inherited], plan.signs),
+            or _decide(
+                self._signs_of([*payer.phrases, *inherited], state),
+                self._signs_of(plan.phrases, state),
+            ),
         )
 
     def _add_payer(self, payer: str, entry: dict[str, list[str]]) -> None:
@@ -151,27 +197,39 @@ class _Classifier:
                 else:
                     self._signs[self._key(entry)] = Sign(Strength.USERS, plan_class)
 
-    def _first_payer(self, payers: list[str]) -> str | None:
-        if not payers:
+    def _first_payer(self, phrases: list[str], state: str) -> str | None:
+        if not phrases:
             return None
+        payers = [self._payers.get(phrase) or self._payers_if_alone[phrase] for phrase in phrases]
         licensee = self._yields_to.get(payers[0])
-        return licensee if licensee in payers else payers[0]
+        if licensee in payers:
+            return licensee
+        return self._licensees.get((state, phrases[0]), payers[0])
+
+    def _signs_of(self, phrases: list[str], state: str) -> list[Sign]:
+        signs = [(phrase, self._signs[phrase]) for phrase in phrases if phrase in self._signs]
+        return [
+            sign
+            if sign.strength == Strength.USERS
+            else self._state_signs.get((state, phrase), sign)
+            for phrase, sign in signs
+        ]
 
     def _read(self, text: str) -> NameClues:
         if text not in self._names:
             words = self._words(text)
             spans = list(self._phrases(words))
             phrases = ["".join(words[start:end]) for start, end in spans]
-            payers = [self._payers[phrase] for phrase in phrases if phrase in self._payers]
-            signs = [self._signs[phrase] for phrase in phrases if phrase in self._signs]
+            payers = [phrase for phrase in phrases if phrase in self._payers]
             known = {place for start, end in spans for place in range(start, end)}
-            if not payers and len(known) == len(words) and phrases[:1]:
-                # "United PPO" is UnitedHealthcare, and "United American" is not.
-                alone = self._payers_if_alone.get(phrases[0])
-                if alone:
-                    payers = [alone]
-                    signs += self._read(alone).signs if self._key(alone) != phrases[0] else []
-            self._names[text] = NameClues("".join(words), payers, signs)
+            is_all_known = len(known) == len(words)
+            # "United PPO" is UnitedHealthcare, and "United American" is not.
+            if phrases and not payers and is_all_known and phrases[0] in self._payers_if_alone:
+                payers = phrases[:1]
+                alone = self._payers_if_alone[phrases[0]]
+                if self._key(alone) != phrases[0]:
+                    phrases += self._read(alone).phrases
+            self._names[text] = NameClues("".join(words), phrases, payers, is_all_known)
         return self._names[text]
 
     def _phrases(self, words: list[str]) -> Iterator[tuple[int, int]]:
@@ -199,9 +257,15 @@ class _Classifier:
 def _decide(of_payer: list[Sign], of_plan: list[Sign]) -> PlanClass:
     signs = [*of_payer, *of_plan]
     strongest = max((sign.strength for sign in signs), default=Strength.FILLER)
-    if strongest == Strength.PRODUCT and any(sign.strength == strongest for sign in of_plan):
-        signs = of_plan  # A Medicaid insurer may sell a Medicare plan too.
-    classes = {sign.plan_class for sign in signs if sign.strength == strongest}
+    if strongest == Strength.FILLER:
+        return "unknown"
+    # A Medicaid insurer may sell a Medicare plan too, so the plan's product outweighs the payer's.
+    has_product = strongest == Strength.PRODUCT and strongest in (sign.strength for sign in of_plan)
+    deciding = of_plan if has_product else signs
+    classes = {sign.plan_class for sign in deciding if sign.strength == strongest}
+    is_exchange = any(sign.plan_class == "exchange" for sign in signs)
+    if is_exchange and "commercial" in classes and Sign(Strength.USERS, "commercial") not in signs:
+        classes = classes - {"commercial"} | {"exchange"}
     if strongest == Strength.STATED and classes == {"medicare", "medicaid"}:
         return "medicare"  # A dual plan, which Medicare pays first.
     return classes.pop() if len(classes) == 1 else "unknown"

@@ -5,7 +5,16 @@ from typing import Literal
 
 import msgspec
 
-PlanClass = Literal["commercial", "medicare", "medicaid", "other", "unknown"]
+PlanClass = Literal["commercial", "exchange", "medicare", "medicaid", "other", "unknown"]
+
+CLASS_LABELS: dict[PlanClass, str] = {
+    "commercial": "Employer",
+    "exchange": "Exchange",
+    "medicare": "Medicare Advantage",
+    "medicaid": "Medicaid",
+    "other": "Other",
+    "unknown": "Unknown",
+}
 
 
 class PlanName(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

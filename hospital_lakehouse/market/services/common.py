@@ -3,11 +3,22 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tomli
 
 from source_files.decode import without_accents
+
+SERVICE_LINES = {
+    "inpatient_surgery": "Inpatient surgery",
+    "inpatient_medical": "Inpatient medical",
+    "maternity": "Maternity",
+    "outpatient_surgery": "Outpatient surgery",
+    "imaging": "Imaging",
+    "lab": "Lab",
+    "emergency": "Emergency",
+    "other": "Other",
+}
 
 _IGNORED = {"a", "an", "and", "cost", "for", "in", "of", "on", "or", "price", "the", "to"}
 _SAME_AS = {
@@ -37,6 +48,9 @@ class Service(NamedTuple):
     synonyms: tuple[str, ...]
     shoppable: bool
     """One of the 70 services that CMS has every hospital list, under 45 CFR 180.60."""
+    line: str
+    in_basket: bool
+    """False for add-on codes, physicians' global fees and retired codes."""
 
     @property
     def code_key(self) -> str:
@@ -44,15 +58,46 @@ class Service(NamedTuple):
 
 
 @cache
+def _listed() -> dict[str, Any]:
+    return tomli.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+
+
+@cache
 def common_services() -> list[Service]:
-    listed = tomli.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-    shoppable = set(listed["shoppable"])
+    listed = _listed()
     services = []
-    for key, (name, *synonyms) in listed["services"].items():
-        code_type, _, code = key.partition(":")
-        setting = usual_setting(key)
-        services.append(Service(name, code_type, code, setting, tuple(synonyms), key in shoppable))
+    for line, entries in listed["services"].items():
+        for key, (name, *synonyms) in entries.items():
+            code_type, _, code = key.partition(":")
+            service = Service(
+                name,
+                code_type,
+                code,
+                usual_setting(key),
+                tuple(synonyms),
+                shoppable=key in listed["shoppable"],
+                line=line,
+                in_basket=key not in listed["not_in_basket"] and not successors(key),
+            )
+            services.append(service)
     return services
+
+
+def successors(code_key: str) -> list[str]:
+    """The keys of the codes that replaced a retired one."""
+    code_type = code_key.partition(":")[0]
+    retired = _listed()["retired"].values()
+    return [f"{code_type}:{code}" for codes in retired for code in codes.get(code_key, [])]
+
+
+def retirement_note(code_key: str) -> str | None:
+    for day, codes in _listed()["retired"].items():
+        if code_key in codes:
+            *others, last = codes[code_key]
+            replacements = f"{', '.join(others)} and {last}" if others else last
+            name = code_key.replace(":", " ")
+            return f"{name} was retired on {day}, and replaced by {replacements}."
+    return None
 
 
 def service_names() -> dict[str, str]:

@@ -32,10 +32,25 @@ RULES = PlanRules()
         ("UHC", "Medicare-Medicaid Plan", UNITED, "medicare"),
         ("UHC", "D-SNP", UNITED, "medicare"),
         ("Superior HealthPlan", "STAR+PLUS", "Centene", "medicaid"),
-        ("Superior HealthPlan", "Ambetter", "Centene", "commercial"),
+        ("Superior HealthPlan", "Ambetter", "Centene", "exchange"),
         ("Superior HealthPlan", "Allwell", "Centene", "medicare"),
         ("Cigna", "Lone Star PPO", "Cigna", "commercial"),
-        ("Molina", "Marketplace", "Molina", "commercial"),
+        ("Molina", "Marketplace", "Molina", "exchange"),
+        ("Molina", "Commercial", "Molina", "exchange"),
+        ("Oscar", "All Commercial Plans", "Oscar", "exchange"),
+        ("Oscar", "Medicare Advantage", "Oscar", "medicare"),
+        ("Cigna + Oscar", "Open Access", "Cigna", "commercial"),
+        ("Ambetter from Peach State", "", "Centene", "exchange"),
+        ("Blue Shield", "Covered California Other Commercial Plan", BLUE, "exchange"),
+        ("BCBS NC", "Blue Value Individual", BLUE, "exchange"),
+        ("BCBS NC", "Blue Value Group", BLUE, "commercial"),
+        ("Aetna", "Commercial Non-Exchange", "Aetna", "commercial"),
+        ("Aetna", "Commercial & Exchange", "Aetna", "commercial"),
+        ("Kaiser", "Dual Choice PPO", "Kaiser Permanente", "commercial"),
+        ("AHC Care First", "All Products", "Care1st", "medicaid"),
+        ("Invented Health", "Medicare|All Plans", None, "medicare"),
+        ("Invented Health", "Medicaid", None, "medicaid"),
+        ("Commercial", "United PPO", UNITED, "commercial"),
         ("Anthem", "Hoosier Healthwise", "Anthem", "medicaid"),
         ("Anthem VA", "PPO", "Anthem", "commercial"),
         ("BCBS of MA", "HMO Blue", BLUE, "commercial"),
@@ -70,6 +85,36 @@ def test_names_give_a_payer_and_a_class(payer_name, plan_name, payer, plan_class
 )
 def test_a_plan_that_may_be_public_is_not_guessed_to_be_commercial(payer_name, plan_name):
     assert RULES.classify(payer_name, plan_name).plan_class == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("payer_name", "plan_name", "state", "payer", "plan_class"),
+    [
+        ("Bcbs", "Ppo", "GA", "Anthem", "commercial"),
+        ("Bcbs", "Ppo", "FL", BLUE, "commercial"),
+        ("Highmark BCBS", "PPO", "OH", BLUE, "commercial"),
+        ("Blue Cross", "PPO", "CA", "Anthem", "commercial"),
+        ("Blue Shield", "PPO", "CA", BLUE, "commercial"),
+        ("BCBS", "Blue Care HMO", "FL", BLUE, "commercial"),
+        ("BCBS", "BlueCare", "TN", BLUE, "medicaid"),
+        ("BCBS", "Blue Advantage HMO", "TX", BLUE, "exchange"),
+        ("BCBS MA", "PPO", "MA", BLUE, "commercial"),
+    ],
+)
+def test_the_hospitals_state_settles_some_names(payer_name, plan_name, state, payer, plan_class):
+    assert RULES.classify(payer_name, plan_name, state) == (payer, plan_class)
+
+
+def test_a_brand_stands_for_its_licensees():
+    assert RULES.payers_meant("bcbs") == [BLUE, "Anthem"]
+    assert RULES.payers_meant("anthem") == ["Anthem"]
+    assert RULES.payers_meant("acme") == []
+
+
+def test_each_large_insurer_is_a_payer_that_the_rules_give():
+    payers = tomli.loads((files("hospital_lakehouse.market.plans") / "payers.toml").read_text())
+    assert {insurer.payer for insurer in RULES.large_insurers()} <= payers.keys()
+    assert ("Medica", "MN") in RULES.large_insurers()
 
 
 def test_a_users_alias_matches_a_whole_name_and_sells_what_its_payer_sells():
