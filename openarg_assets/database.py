@@ -11,6 +11,7 @@ import psycopg
 from psycopg.rows import namedtuple_row
 from psycopg.sql import Composed
 
+from catalog_layout.storage.keepalive import CLIENT_KEEPALIVE, SERVER_KEEPALIVE
 from openarg_assets.errors import DatabaseUnavailableError, ErrorCategory, RawLayerError
 from openarg_assets.migrations import VERSION_TABLE
 
@@ -19,7 +20,7 @@ Database = psycopg.Connection[Any]
 REGISTRY_REVISION = "0002"
 PIN_SETTINGS = (
     "set_config('search_path', 'public', false) AS path,"
-    " set_config('datestyle', 'ISO', false) AS dates"
+    f" set_config('datestyle', 'ISO', false) AS dates, {SERVER_KEEPALIVE}"
 )
 
 
@@ -27,7 +28,11 @@ def connect(url: str) -> Database:
     """Open an autocommit connection with named-tuple rows, creating the registry if need be."""
     with explained("cannot open the raw layer"):
         db = psycopg.connect(
-            url, autocommit=True, row_factory=namedtuple_row, client_encoding="utf8"
+            url,
+            autocommit=True,
+            row_factory=namedtuple_row,
+            client_encoding="utf8",
+            **CLIENT_KEEPALIVE,
         )
         # A statement that follows an advisory lock must see what the lock's last holder wrote.
         db.isolation_level = psycopg.IsolationLevel.READ_COMMITTED

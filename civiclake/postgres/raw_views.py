@@ -52,15 +52,17 @@ def _copied(
     from pyarrow.parquet import ParquetWriter
 
     from openarg_assets.database import connect
-    from openarg_assets.query.arrow import read_table, table_columns
+    from openarg_assets.landing.relations import Relation
+    from openarg_assets.query.arrow import read_table, snapshot
 
-    with connect(url) as db:
+    tables = {name: Relation(*name) for name in wanted}
+    with connect(url) as db, snapshot(db, tables.values()):
         for number, (name, named) in enumerate(wanted.items()):
-            if columns := table_columns(db, *name):
+            if columns := [column for column, _ in tables[name].columns(db)]:
                 needed = [each for each in columns if named is None or each.lower() in named]
                 path = scratch / f"{number}.parquet"
                 with (
-                    read_table(db, *name, needed or columns[:1]) as batches,
+                    read_table(db, tables[name], needed or columns[:1]) as batches,
                     path.open("wb") as file,
                     ParquetWriter(file, batches.schema) as writer,
                 ):

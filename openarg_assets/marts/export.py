@@ -11,9 +11,10 @@ from catalog_layout.lake import Lake
 from catalog_layout.schema.tables import Column, Table
 from catalog_layout.writes import write
 from openarg_assets.database import Database
+from openarg_assets.landing.relations import Relation
 from openarg_assets.marts.definitions import EXPORT_BUCKET, EXPORT_TRIBUTARY, Mart
 from openarg_assets.names import slugify
-from openarg_assets.query.arrow import read_table
+from openarg_assets.query.arrow import read_table, snapshot
 
 _CATALOG_TYPES = {
     pa.bool_(): "BOOLEAN",
@@ -39,7 +40,8 @@ def export(db: Database, lake: Lake, mart: Mart) -> None:
 
 def _dump(db: Database, mart: Mart, path: Path) -> tuple[Column, ...]:
     """Stream a mart into a Parquet file, and return the file's columns."""
-    with read_table(db, "mart", mart.mart_id) as batches:
+    table = Relation("mart", mart.mart_id)
+    with snapshot(db, [table]), read_table(db, table) as batches:
         names = _catalog_names(batches.schema.names)
         # The catalog's timestamps have no zone, so those that have one are written in UTC.
         types = [

@@ -8,6 +8,8 @@ import sqlalchemy
 from alembic import command, op
 from alembic.config import Config
 
+from catalog_layout.storage.keepalive import CLIENT_KEEPALIVE, SERVER_KEEPALIVE
+
 # Alembic keeps the running migration in module globals.
 _ONE_THREAD = threading.Lock()
 
@@ -18,12 +20,12 @@ def upgrade(url: str) -> None:
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     engine = sqlalchemy.create_engine(
         "postgresql+psycopg://",
-        creator=lambda: psycopg.connect(url, client_encoding="utf8"),
+        creator=lambda: psycopg.connect(url, client_encoding="utf8", **CLIENT_KEEPALIVE),
         poolclass=sqlalchemy.NullPool,
     )
     try:
         with _ONE_THREAD, engine.begin() as connection:
-            connection.exec_driver_sql("SET search_path = public")
+            connection.exec_driver_sql(f"SET search_path = public; SELECT {SERVER_KEEPALIVE}")
             connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('raw_layer'))")
             config.attributes["connection"] = connection
             command.upgrade(config, "head")

@@ -1,11 +1,12 @@
-"""Streaming a table or a query's result out of Postgres as Arrow batches, with no value altered."""
+"""Streaming a table or a query's result out of Postgres as Arrow batches, with its types."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 from psycopg import Copy
+from psycopg.errors import DeadlockDetected
 from psycopg.sql import SQL, Identifier
 from pyarrow import csv
 
@@ -17,6 +18,9 @@ from openarg_assets.query.user_sql import SEARCH_PATH, result_columns
 
 BATCH_BYTES = 8 << 20
 USUAL_SCALE = 10  # most numbers fit, so a column's type seldom changes with its values
+SPARE_DIGITS = 9  # a decimal with fewer to spare overflows in ordinary sums and products
+FLOAT_DIGITS = 17
+FLOAT_EXPONENT = 308
 
 # A type that is not here, or is not numeric, is read as its text.
 _TYPES = {
@@ -42,29 +46,40 @@ def table_names(db: Database, schema: str) -> list[str]:
         return [name for (name,) in db.execute(query, [schema])]
 
 
-def table_columns(db: Database, schema: str, name: str) -> list[str]:
-    """No columns means that there is no such table or view."""
-    with explained(f"cannot read {schema}.{name}"):
-        return [column for column, _ in Relation(schema, name).columns(db)]
+@contextmanager
+def snapshot(db: Database, tables: Iterable[Relation]) -> Iterator[None]:
+    """A transaction in which all of these tables and views stay as they were at one moment.
+
+    Postgres always reads a view's newest definition, whatever the transaction's snapshot. So the
+    views are locked first, and the snapshot is taken once no landing can move them.
+    """
+    with explained("cannot read the raw layer"):
+        found = db.execute(statement("query/lockable"), [[t.sql.as_string(db) for t in tables]])
+        names = ", ".join(row.name for row in found)
+        with db.transaction():
+            db.execute(
+                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;"
+                " SET LOCAL extra_float_digits = 3; SET LOCAL timezone = 'UTC'"
+            )
+            while names:
+                # A landing may be locking the same views in another order.
+                with suppress(DeadlockDetected), db.transaction():
+                    db.execute(f"LOCK {names} IN ACCESS SHARE MODE".encode())
+                    break
+            yield
 
 
 @contextmanager
 def read_table(
-    db: Database, schema: str, name: str, columns: Sequence[str] = ()
+    db: Database, table: Relation, columns: Sequence[str] = ()
 ) -> Iterator[pa.RecordBatchReader]:
-    """The given columns, or all. The connection is busy until the block ends."""
-    table = Relation(schema, name)
-    with explained(f"cannot read {table}"), db.transaction():
-        # The rows must be those whose digits were counted.
-        db.execute(
-            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;"
-            " SET LOCAL extra_float_digits = 3; SET LOCAL timezone = 'UTC'"
-        )
+    """The given columns, or all, within a `snapshot`. The connection is busy until the end."""
+    with explained(f"cannot read {table}"):
         types = {column: re.sub(r"\(.*\)", "", type_) for column, type_ in table.columns(db)}
         fields, values = [], []
         for column in columns or types:
             if types[column] == "numeric":
-                fields.append((column, _decimal_type(db, table, column)))
+                fields.append((column, _number_type(db, table, column)))
                 values.append(SQL("trim_scale({})").format(Identifier(column)))
             else:
                 fields.append((column, _TYPES.get(types[column], pa.string())))
@@ -89,7 +104,7 @@ def read_query(db: Database, text: str) -> Iterator[pa.RecordBatchReader]:
         numbered = f"({', '.join(f'c{n}' for n in range(len(names)))})" if names else ""
         db.execute(f"CREATE TABLE {_RESULT} {numbered} AS ".encode() + query, binary=True)
     try:
-        with read_table(db, *_RESULT) as stored:
+        with snapshot(db, [_RESULT]), read_table(db, _RESULT) as stored:
             layout = pa.schema(zip(names, stored.schema.types, strict=True))
             batches = (batch.rename_columns(names) for batch in stored)
             yield pa.RecordBatchReader.from_batches(layout, batches)
@@ -98,13 +113,21 @@ def read_query(db: Database, text: str) -> Iterator[pa.RecordBatchReader]:
             _RESULT.drop_table(db)
 
 
-def _decimal_type(db: Database, table: Relation, column: str) -> pa.DataType:
-    """A decimal type that holds every value of a column exactly, or else text."""
+def _number_type(db: Database, table: Relation, column: str) -> pa.DataType:
+    """A decimal type that holds every value of a column exactly, or else a float.
+
+    A column that a program wrote from floats, with a residue such as 5.55e-17, is a float too.
+    """
     query = SQL(statement("query/numeric_digits").decode())
-    (digits,) = db.execute(query.format(table=table.sql, column=Identifier(column)))
-    room = MAX_DECIMAL_PRECISION - digits.before_point
-    if not digits.all_finite or digits.after_point > room:
+    names = {"table": table.sql, "column": Identifier(column), "usual_scale": USUAL_SCALE}
+    (digits,) = db.execute(query.format(**names))
+    if digits.before_point > FLOAT_EXPONENT:
         return pa.string()
+    room = MAX_DECIMAL_PRECISION - digits.before_point
+    spare = room - digits.after_point
+    was_float = 0 < digits.longest_fraction <= FLOAT_DIGITS
+    if not digits.all_finite or spare < (SPARE_DIGITS if was_float else 0):
+        return pa.float64()
     return pa.decimal128(MAX_DECIMAL_PRECISION, max(digits.after_point, min(USUAL_SCALE, room)))
 
 

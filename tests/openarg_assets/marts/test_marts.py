@@ -207,9 +207,9 @@ def test_the_export_alters_no_value(layer, monkeypatch):
     )
     assert built.error is None
     assert layer.exported("text") == [("",), ("NULL",), ('\ufeff"a",\r\nb',), (None,)]
-    assert layer.exported("DISTINCT ano_2, ano_3, ano, n, f, b, d, t, j, list, nothing") == [
+    assert layer.exported("DISTINCT ano_2, ano_3, isnan(ano), n, f, b, d, t, j, list, nothing") == [
         (
-            *(Decimal("0." + "3" * 20), "1" + "0" * 40, "NaN", Decimal("1.5"), 0.1, True),
+            *(Decimal("0." + "3" * 20), 1e40, True, Decimal("1.5"), 0.1, True),
             *(date(2024, 2, 1), datetime(2024, 2, 1, 3), '{"a": 1}', "{1,2}", None),
         )
     ]
@@ -301,3 +301,11 @@ def test_a_name_in_another_script_is_refused_by_name(tmp_path):
     digits, *others = read_marts(tmp_path)
     assert (digits.mart_id, digits.problem) == ("t_2024", None)
     assert [mart.problem.split()[0] for mart in others] == ["売上.sql", "費用2024.sql"]
+
+
+def test_our_session_asks_for_keepalives_also_after_a_mart_has_reset_its_settings(layer):
+    layer.refresh("SELECT 1 AS one")
+    # On a Unix socket Postgres shows each value as 0, but it still says who set it.
+    query = "SELECT source FROM pg_settings WHERE starts_with(name, 'tcp_keepalives')"
+    assert layer.column(query) == ["session"] * 3
+    assert layer.db.info.get_parameters()["keepalives_idle"] == "60"
