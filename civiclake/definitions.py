@@ -7,6 +7,7 @@ from functools import partial
 import dagster as dg
 
 from catalog_layout.defs.purge import purge_definitions
+from catalog_layout.defs.replay import Subject, replay_definitions
 from civiclake.catalog_contents import iceberg_mirror, user_tables
 from civiclake.demo.seqauto.report import TRIBUTARY as SEQAUTO
 from civiclake.demo.seqauto.report import single_sample_report
@@ -34,6 +35,9 @@ def build_definitions(
         )
         mirror = partial(iceberg_mirror, home) if home.settings.iceberg else None
         has_report = home.is_demo and SEQAUTO in home.settings.tributaries
+        subjects: list[Subject] = [
+            # One line for each kind of stored state that Dagster shows.
+        ]
         graph = dg.Definitions.merge(
             pipelines,
             catalog.definitions(user_tables(home), home.warehouse, pipelines, mirror),
@@ -42,6 +46,7 @@ def build_definitions(
                 resources={**resources_of(home), **(resources or {})},
             ),
         )
+        graph = dg.Definitions.merge(graph, replay_definitions(subjects, graph))
         return dg.Definitions.merge(graph, purge_definitions(graph, home.settings.run_history_days))
 
 

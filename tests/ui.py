@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,10 +28,12 @@ def free_port():
 
 
 def eventually(condition, seconds=180):
+    """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.5)
+    return value
 
 
 @dataclass
@@ -60,25 +63,24 @@ class Up:
         return reply.json()["data"]
 
 
+@contextmanager
+def running_up(home, log, environment):
+    port = free_port()
+    command = [sys.executable, "-m", "civiclake", "up", "--port", str(port)]
+    options = {"stdout": subprocess.PIPE, "text": True, "env": environment}
+    with log.open("w") as errors, subprocess.Popen(command, stderr=errors, **options) as process:
+        try:
+            announced = process.stdout.readline()
+            assert announced.startswith("The UI is at "), log.read_text()
+            yield Up(process, port, announced.split()[-1], log)
+        finally:
+            stop_everything(home)
+
+
 @pytest.fixture
-def up(cli, home, tmp_path):
+def up(home, tmp_path):
     """`with up() as running:` runs `civiclake up` on `home`. Options are added to its variables."""
-
-    @contextmanager
-    def running(**variables):
-        port, log = free_port(), tmp_path / "up.log"
-        with (
-            log.open("w") as errors,
-            cli.start("up", "--port", port, stderr=errors, env=os.environ | variables) as process,
-        ):
-            try:
-                announced = process.stdout.readline()
-                assert announced.startswith("The UI is at "), log.read_text()
-                yield Up(process, port, announced.split()[-1], log)
-            finally:
-                stop_everything(home)
-
-    return running
+    return lambda **variables: running_up(home, tmp_path / "up.log", os.environ | variables)
 
 
 @pytest.fixture

@@ -1,18 +1,17 @@
 """Asset check results that are computed from stored state, so any run or sensor can report them."""
 
+import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import dagster as dg
 import msgspec
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData as Target,
-)
 
-from catalog_layout.defs.history import latest_materialization
+from catalog_layout.defs.history import failing_partitions, latest_materialization
 from catalog_layout.defs.metadata import Metadata, listing, without_links
 
 WARN, ERROR = dg.AssetCheckSeverity.WARN, dg.AssetCheckSeverity.ERROR
+MAX_NAMED = 10
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -29,11 +28,8 @@ class Verdict(msgspec.Struct, frozen=True):
         self, instance: dg.DagsterInstance, check: dg.AssetCheckKey, partition: str | None = None
     ) -> dg.AssetCheckEvaluation:
         """For any other step, or a sensor. The UI hides one that names no materialization."""
-        target = None
-        if last := latest_materialization(instance, check.asset_key, partition):
-            target = Target(
-                storage_id=last.storage_id, run_id=last.run_id, timestamp=last.timestamp
-            )
+        last = latest_materialization(instance, check.asset_key, partition)
+        target = _pointer_to(last) if last else None
         return dg.AssetCheckEvaluation(
             **self._fields(check), partition=partition, target_materialization_data=target
         )
@@ -53,6 +49,54 @@ class Verdict(msgspec.Struct, frozen=True):
         return stated | named | {"description": without_links(self.description)}
 
 
+def _pointer_to(materialization: dg.EventLogRecord) -> Any:
+    """Dagster does not export this argument's class, so it is read from its stored form."""
+    stored = {
+        "__class__": "AssetCheckEvaluationTargetMaterializationData",
+        "storage_id": materialization.storage_id,
+        "run_id": materialization.run_id,
+        "timestamp": materialization.timestamp,
+    }
+    return dg.deserialize_value(json.dumps(stored))
+
+
+class FailingPartitions:
+    """An asset's page shows a check's latest result, of whichever partition.
+
+    So a check that is listed as failed can open on a pass, which must then name those that fail.
+    """
+
+    def __init__(self, instance: dg.DagsterInstance) -> None:
+        self._instance = instance
+        self._failing: dict[dg.AssetCheckKey, set[str]] = {}
+
+    def noted(
+        self, verdicts: Mapping[dg.AssetCheckKey, Verdict], partition: str | None
+    ) -> Mapping[dg.AssetCheckKey, Verdict]:
+        """The verdicts, with texts that name their partition and the others that fail."""
+        if partition is None:
+            return verdicts
+        return {check: self._noted(check, each, partition) for check, each in verdicts.items()}
+
+    def _noted(self, check: dg.AssetCheckKey, verdict: Verdict, partition: str) -> Verdict:
+        if check not in self._failing:
+            self._failing[check] = failing_partitions(self._instance, check)
+        failing = self._failing[check]
+        failing.discard(partition)
+        if not verdict.passed:
+            failing.add(partition)
+        elif failing:
+            says = f"Fails for {_some_of(failing)}. Passes for {partition}: {verdict.description}"
+            return msgspec.structs.replace(verdict, description=says)
+        return verdict
+
+
+def _some_of(names: Collection[str]) -> str:
+    named = sorted(names)[:MAX_NAMED]
+    others = f" and {len(names) - len(named):,} more" if len(names) > len(named) else ""
+    return ", ".join(named) + others
+
+
 JudgePartition = Callable[[str, Collection[dg.AssetCheckKey]], Mapping[dg.AssetCheckKey, Verdict]]
 
 
@@ -64,7 +108,8 @@ def partitioned_results(
     """The selected checks of the run's partition. "Execute all" names none, and means each."""
     checks = context.selected_asset_check_keys
     if context.has_partition_key:
-        verdicts = judge(context.partition_key, checks)
+        name = context.partition_key
+        verdicts = FailingPartitions(context.instance).noted(judge(name, checks), name)
         yield from (verdict.result(check) for check, verdict in verdicts.items())
         return
     failures: dict[dg.AssetCheckKey, dict[str, Verdict]] = {check: {} for check in checks}
@@ -81,9 +126,10 @@ def partitioned_results(
 
 def _summary(failed: Mapping[str, Verdict], partitions: int) -> Verdict:
     records = [{"partition": name, "problem": each.description} for name, each in failed.items()]
+    named = f": {_some_of(failed)}" if failed else ""
     return Verdict(
         not failed,
-        f"{len(failed):,} of {partitions:,} partitions fail.",
+        f"{len(failed):,} of {partitions:,} partitions fail{named}.",
         listing("failures", records, see="open this check's Partitions tab"),
         ERROR if any(each.severity is ERROR for each in failed.values()) else WARN,
     )

@@ -3,7 +3,7 @@
 Dagster's own API cannot delete those, so that is SQL.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import dagster as dg
@@ -14,14 +14,36 @@ from dagster._core.storage.event_log.schema import AssetKeyTable as ASSETS
 from dagster._core.storage.event_log.schema import SqlEventLogStorageTable as EVENTS
 
 DATA_VERSION_TAG = "dagster/data_version"
+PARTITION_TAG = "dagster/partition"
 FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 
 
 def runs_under_way(
-    instance: dg.DagsterInstance, job_name: str | None = None, tags: Mapping[str, str] | None = None
+    instance: dg.DagsterInstance,
+    job_name: str | None = None,
+    tags: Mapping[str, str | Sequence[str]] | None = None,
 ) -> list[dg.DagsterRun]:
     statuses = [status for status in dg.DagsterRunStatus if status not in FINISHED]
     return list(instance.get_runs(dg.RunsFilter(job_name=job_name, tags=tags, statuses=statuses)))
+
+
+def add_partitions(
+    instance: dg.DagsterInstance, partitions: dg.DynamicPartitionsDefinition, names: Iterable[str]
+) -> Sequence[str]:
+    """Add those that are missing. Returns the partitions that there were before."""
+    known = instance.get_dynamic_partitions(str(partitions.name))
+    if new := sorted(set(names) - set(known)):
+        instance.add_dynamic_partitions(str(partitions.name), new)
+    return known
+
+
+def failing_partitions(instance: dg.DagsterInstance, check: dg.AssetCheckKey) -> set[str]:
+    latest = instance.event_log_storage.get_asset_check_partition_info([check])
+    return {
+        each.partition_key
+        for each in latest
+        if each.partition_key and each.is_current and each.latest_execution_status.name == "FAILED"
+    }
 
 
 def latest_materialization(
@@ -36,13 +58,32 @@ def unreported(
 ) -> Iterator[dg.AssetMaterialization]:
     """An event for an asset that the run did not select, unless Dagster has that data version."""
     assert result.asset_key and result.data_version
-    latest = latest_materialization(instance, result.asset_key, partition)
-    event = latest.asset_materialization if latest else None
-    tags = {DATA_VERSION_TAG: result.data_version.value}
-    if not (event and tags.items() <= (event.tags or {}).items()):
+    version = result.data_version.value
+    if _data_version(latest_materialization(instance, result.asset_key, partition)) != version:
+        tags = {**(result.tags or {}), DATA_VERSION_TAG: version}
         yield dg.AssetMaterialization(
             result.asset_key, metadata=result.metadata, partition=partition, tags=tags
         )
+
+
+def with_provenance(
+    instance: dg.DagsterInstance, event: dg.AssetMaterialization, spec: dg.AssetSpec
+) -> dg.AssetMaterialization:
+    """With the tags that a run would add. Without them, the UI calls the asset "Unsynced"."""
+    tags = {"dagster/code_version": spec.code_version or "replayed", **(event.tags or {})}
+    for dependency in spec.deps:
+        key, name = dependency.asset_key, dependency.asset_key.to_user_string()
+        latest = latest_materialization(instance, key, event.partition)
+        tags[f"dagster/input_data_version/{name}"] = _data_version(latest) or "INITIAL"
+        tags[f"dagster/input_event_pointer/{name}"] = str(latest.storage_id) if latest else "NULL"
+    return dg.AssetMaterialization(
+        event.asset_key, metadata=event.metadata, partition=event.partition, tags=tags
+    )
+
+
+def _data_version(record: dg.EventLogRecord | None) -> str | None:
+    event = record.asset_materialization if record else None
+    return (event.tags or {}).get(DATA_VERSION_TAG) if event else None
 
 
 def forget_partition(

@@ -57,7 +57,7 @@ def hurried():
     """Every schedule is due within two minutes, and again in case the daemon is slow to start."""
     times = (datetime.now(UTC) + timedelta(seconds=seconds) for seconds in (90, 570))
     cron = f"{','.join(str(time.minute) for time in times)} * * * *"
-    return {"HURRIED_CRON": cron, "PYTHONPATH": str(Path(__file__).with_name("hurried"))}
+    return {"HURRIED_CRON": cron, "PYTHONPATH": str(Path(__file__).parents[1] / "daemon/hurried")}
 
 
 def test_every_schedule_and_sensor_starts_a_run_and_a_backfill_of_all_ends_green(
@@ -69,6 +69,7 @@ def test_every_schedule_and_sensor_starts_a_run_and_a_backfill_of_all_ends_green
         graph = definitions.resolve_asset_graph()
         unseen = {("dagster/schedule_name", each.name) for each in definitions.schedules}
         unseen |= {("dagster/sensor_name", each.name) for each in definitions.sensors}
+        unseen.remove(("dagster/sensor_name", "replay_changes"))
 
         def runs_have_succeeded():
             runs = instance.get_runs()
