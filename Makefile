@@ -22,10 +22,10 @@ down: $(INSTALLED) ## Stop everything
 	@$(BIN)/civiclake down
 
 test: $(INSTALLED) ## Run the tests (set CIVICLAKE_CORPUS for those on real files)
-	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
 
 test-all: $(INSTALLED) ## Run the slow, exhaustive tests too
-	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal -m ''
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup -m ''
 
 test-celery: $(INSTALLED) ## Run the graph on Celery workers, and kill some (needs redis-server)
 	$(if $(shell command -v redis-server),,$(error Install redis-server: see CONTRIBUTING.md))
