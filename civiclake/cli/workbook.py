@@ -1,17 +1,16 @@
 """Rows as an Excel workbook, in which no value is altered and no text is a formula."""
 
 import math
-import tempfile
-from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime, time
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import xlsxwriter
+from rustpy_xlsxwriter import Format, write_worksheet
 
-from civiclake.cli.output import OutputRow, as_text
+from civiclake.cli.output import OutputRow, as_text, distinct
 from civiclake.errors import CiviclakeError
 
 MAX_ROWS = 1_048_575
@@ -19,7 +18,10 @@ MAX_COLUMNS = 16_384
 MAX_CHARACTERS = 32_767
 # Excel keeps 15 digits, and its calendar is wrong before this day. Other values go as text.
 NUMBER_LIMIT = 10**15
-FIRST_DAY = (1900, 3, 1)
+FIRST_DAY = datetime(1900, 3, 1)
+DAY_ZERO = datetime(1899, 12, 30)
+# Rows are converted a column at a time, so that a column of plain text costs almost nothing.
+CHUNK_ROWS = 2_000
 _TIME_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
 _OTHER_FILES = "Write .parquet or .csv, or ask for less."
 
@@ -27,53 +29,74 @@ _OTHER_FILES = "Write .parquet or .csv, or ask for less."
 def write_workbook(columns: Sequence[str], rows: Iterable[OutputRow], path: Path) -> None:
     if len(columns) > MAX_COLUMNS:
         raise CiviclakeError(f"A sheet holds {MAX_COLUMNS:,} columns. {_OTHER_FILES}")
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as spool:
-        options = {"constant_memory": True, "tmpdir": spool, "use_zip64": True}
-        book = xlsxwriter.Workbook(str(path), options)
-        sheet = book.add_worksheet()
-        formats = {kind: book.add_format({"num_format": f}) for kind, f in _TIME_FORMATS.items()}
-        sheet.freeze_panes(1, 0)
-        for index, name in enumerate(columns):
-            sheet.set_column(index, index, min(max(len(name) + 2, 19), 50))
-        for number, row in enumerate(chain([columns], rows)):
-            if number > MAX_ROWS:
-                raise CiviclakeError(f"A sheet holds {MAX_ROWS:,} rows. {_OTHER_FILES}")
-            for index, value in enumerate(row):
-                if value is not None and not _write_typed(sheet, number, index, value, formats):
-                    _write_text(sheet, number, index, as_text(value), columns[index])
-        try:
-            book.close()
-        except xlsxwriter.exceptions.FileCreateError as error:
-            raise error.args[0] from None
+    names, remaining = distinct(columns), iter(rows)
+    # The writer takes its header from the first row, so an empty result needs a blank one.
+    first = list(islice(remaining, CHUNK_ROWS)) or [[None] * len(names)]
+    # It also needs the formats in advance.
+    formats = {
+        name: Format().set_num_format(_TIME_FORMATS[kind])
+        for name, values in zip(names, zip(*first, strict=True), strict=True)
+        for kind in _TIME_FORMATS.keys() & map(type, values)
+    }
+    chunks = chain([first], iter(lambda: list(islice(remaining, CHUNK_ROWS)), []))
+    with path.open("wb") as file:
+        write_worksheet(
+            _records(names, chunks, set(formats)),
+            file,
+            freeze_row=1,
+            datetime_format=_TIME_FORMATS[datetime],
+            column_formats=formats,
+            column_widths=[min(max(len(name) + 2, 19), 50) for name in names],
+        )
 
 
-def _write_typed(sheet: Any, row: int, column: int, value: Any, formats: dict[Any, Any]) -> bool:
-    """False if Excel has no type that holds the value."""
-    if isinstance(value, datetime) and value.tzinfo:
-        value = value.astimezone(UTC).replace(tzinfo=None)
+def _records(
+    names: list[str], chunks: Iterable[list[OutputRow]], formatted: set[str]
+) -> Iterator[dict[str, Any]]:
+    written = 0
+    for chunk in chunks:
+        written += len(chunk)
+        if written > MAX_ROWS:
+            raise CiviclakeError(f"A sheet holds {MAX_ROWS:,} rows. {_OTHER_FILES}")
+        columns = zip(names, zip(*chunk, strict=True), strict=True)
+        cells = [_cells(name, values, name in formatted) for name, values in columns]
+        for row in zip(*cells, strict=True):
+            yield dict(zip(names, row, strict=True))
+
+
+def _cells(name: str, values: Sequence[Any], has_time_format: bool) -> Sequence[Any]:
+    texts: Iterable[str] = filter(None, values)
+    if not set(map(type, values)) <= {str, type(None)}:
+        values = [None if value is None else _cell(value, has_time_format) for value in values]
+        texts = (value for value in values if type(value) is str)
+    if (longest := max(map(len, texts), default=0)) > MAX_CHARACTERS:
+        raise CiviclakeError(
+            f"A row has {longest:,} characters in {name}, and a cell holds {MAX_CHARACTERS:,}. "
+            + _OTHER_FILES
+        )
+    return values
+
+
+def _cell(value: Any, has_time_format: bool) -> Any:
+    """A value that Excel has no type for becomes text."""
     match value:
         case bool():
-            sheet.write_boolean(row, column, value)
+            return value
+        case int() | Decimal() if -NUMBER_LIMIT < (number := float(value)) < NUMBER_LIMIT:
+            return number
         case float() if math.isfinite(value):
-            sheet.write_number(row, column, value)
-        case int() | Decimal() if math.isfinite(value) and -NUMBER_LIMIT < value < NUMBER_LIMIT:
-            sheet.write_number(row, column, float(value))
-        case date() if value.timetuple()[:3] >= FIRST_DAY:
-            sheet.write_datetime(row, column, value, formats[type(value)])
-        case time(tzinfo=None):
-            sheet.write_datetime(row, column, value, formats[time])
-        case _:
-            return False
-    return True
+            return value
+        case date() if (moment := _in_utc(value)) >= FIRST_DAY:
+            if has_time_format:
+                return (moment - DAY_ZERO) / timedelta(days=1)
+            # The writer formats a datetime by itself, but drops fractions of a second.
+            return as_text(moment) if moment.microsecond else moment
+        case time(tzinfo=None) if has_time_format:
+            return (datetime.combine(DAY_ZERO, value) - DAY_ZERO) / timedelta(days=1)
+    return as_text(value)
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str, name: str) -> None:
-    if len(text) > MAX_CHARACTERS:
-        raise CiviclakeError(
-            f"Row {row} has {len(text):,} characters in {name}, and a cell holds "
-            f"{MAX_CHARACTERS:,}. {_OTHER_FILES}"
-        )
-    if text.startswith("<r>"):  # XlsxWriter would take the whole for its own markup
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-    else:
-        sheet.write_string(row, column, text)
+def _in_utc(value: date) -> datetime:
+    if not isinstance(value, datetime):
+        return datetime.combine(value, time())
+    return value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
