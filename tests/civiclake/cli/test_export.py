@@ -57,9 +57,8 @@ def test_a_workbook_is_typed_and_alters_no_text(cli, tmp_path):
     book = CalamineWorkbook.from_path(tmp_path / "t.xlsx")
     cells = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert [cell for [cell] in cells] == ["=text", *TEXTS[:-1]]
-    assert {cell.data_type for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]} == {
-        "s"
-    }
+    column = openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]
+    assert {cell.data_type for cell in column if cell.value is not None} == {"s"}
 
     query = """SELECT 12.5, 7, true, DATE '2026-01-02', TIMESTAMPTZ '2026-01-02 03:04:05-03',
         20123456789012345678, DATE '1810-05-25', 'nan'::DOUBLE, [1], NULL"""
