@@ -1,7 +1,8 @@
 """What civiclake.toml says of a portal's files: `[resources]` and `[size_caps]`."""
 
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec.structs import fields
@@ -20,15 +21,23 @@ ResourcePattern = Annotated[
     ),
 ]
 
+_BY_DATASET_OR_TITLE = re.compile(
+    r"(?P<portal>[^:]*)(?:::dataset=(?P<dataset>.*?))?(?:::title=(?P<title>.*))?", re.DOTALL
+)
+
 
 class ResourceOptions(Dialect, frozen=True, kw_only=True):
     may_shrink: bool = False
     """It loses rows by design, so a download is not held for that."""
+    max_rows_lost: float = 0.5
+    """The share of its rows that a download may lose without being held."""
     skip: bool = False
     """Harvests leave it alone."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not 0 <= self.max_rows_lost <= 1:
+            raise ValueError(f"max_rows_lost must be from 0 to 1, not {self.max_rows_lost}")
         for dialect in (self, *self.parts.values()):
             checked_encoding(dialect.encoding or "utf-8")
 
@@ -53,26 +62,68 @@ _PartTable = _toml_table(Dialect, parts=dict[str, None])
 ResourceTable: Any = _toml_table(ResourceOptions, parts=dict[str, _PartTable])  # type: ignore[valid-type]
 
 
-def matching_patterns(identity: str, patterns: Iterable[str]) -> tuple[str, ...]:
-    """The one that spells out most of the identity comes last, and so wins a disagreement."""
-    matching = [pattern for pattern in patterns if matches_pattern(identity, pattern)]
-    matching.sort(key=lambda pattern: ("*" not in pattern, len(pattern.replace("*", ""))))
+class Resource(NamedTuple):
+    """What a pattern can select a resource by."""
+
+    identity: str
+    title: str = ""
+    dataset: tuple[str, ...] = ()
+    """Every name that its dataset goes by: id, slug and title."""
+
+
+def selects(pattern: str, resource: Resource) -> bool:
+    """A pattern is `portal::id`, or `portal::dataset=...::title=...` with either or both."""
+    found = _BY_DATASET_OR_TITLE.fullmatch(pattern)
+    if not found or "::" not in pattern:
+        return matches_pattern(resource.identity, pattern)
+    names = {"dataset": resource.dataset, "title": (resource.title,)}
+    return matches_pattern(resource.identity.partition("::")[0], found["portal"]) and all(
+        any(matches_pattern(name.casefold(), found[key].casefold()) for name in names[key] if name)
+        for key in names
+        if found[key] is not None
+    )
+
+
+def matching_patterns(resource: Resource | str, patterns: Iterable[str]) -> tuple[str, ...]:
+    """The most specific comes last, and so wins a disagreement.
+
+    That is the resource's own identity, then a pattern without `*`, then the longest.
+    """
+    wanted = Resource(resource) if isinstance(resource, str) else resource
+    matching = [pattern for pattern in patterns if selects(pattern, wanted)]
+    matching.sort(key=lambda p: (p == wanted.identity, "*" not in p, len(p.replace("*", ""))))
     return tuple(matching)
 
 
+def unmatched_patterns(
+    portal_id: str, patterns: Iterable[str], resources: Collection[Resource]
+) -> list[str]:
+    """The patterns that name this portal, and select none of its resources."""
+    own = (pattern for pattern in patterns if pattern.startswith(f"{portal_id}::"))
+    return [pattern for pattern in own if not any(selects(pattern, each) for each in resources)]
+
+
 def options_of(
-    identity: str, declared: Mapping[str, ResourceTable], portal: Portal, **given: Any
+    resource: Resource | str, declared: Mapping[str, ResourceTable], portal: Portal, **given: Any
 ) -> ResourceOptions:
     """The portal's options, then those of each pattern that matches, and last those `given`."""
-    tables = [msgspec.to_builtins(declared[each]) for each in matching_patterns(identity, declared)]
+    identity = resource if isinstance(resource, str) else resource.identity
+    tables = [msgspec.to_builtins(declared[each]) for each in matching_patterns(resource, declared)]
     stated: dict[str, Any] = {"encoding": portal.encoding, "date_order": portal.date_order}
     for table in (*tables, given):
-        for name, value in table.items():
-            stated[name] = stated.get(name, {}) | value if isinstance(value, dict) else value
+        stated = _merged(stated, table)
     try:
         return msgspec.convert(stated, ResourceOptions)
     except msgspec.ValidationError as error:
         raise RawLayerError(f"the reading options of {identity}: {error}") from None
+
+
+def _merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    """Tables such as `parts` and `columns` are merged key by key, at any depth."""
+    return earlier | {
+        key: _merged(earlier.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in later.items()
+    }
 
 
 MB = 2**20

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from source_files.tables.options import (
     MAX_CELLS_PER_BYTE,
     MAX_COLUMNS,
     SPARSENESS_APPLIES_ABOVE_CELLS,
+    Dialect,
     ReadOptions,
 )
 from source_files.tables.spool import Spool
@@ -46,6 +48,8 @@ class TableBuilder:
         """The columns with decimals that were stored as numbers, whose point is in no doubt."""
         self.nested: set[int] = set()
         """The columns that hold JSON."""
+        self.detected: dict[str, Any] = {}
+        """The reading options that were worked out from the file."""
         self._size = 0
         self._evidence: list[ColumnEvidence] = []
         self._batches: Spool[TextBatch] = Spool(options.scratch)
@@ -135,6 +139,7 @@ class TableBuilder:
         headers = [*stated, *(_without_nul(headers[index]) for index in kept[len(stated) :])]
         names, notes = column_names(headers, self.options)
         earlier = {c.name: c for c in self.options.earlier.get(self.options.part, ())}
+        earlier = earlier if self.options.keeps_types else {}
         texts = [
             TextColumn(
                 name,
@@ -160,7 +165,8 @@ class TableBuilder:
         batches = partial(_respelled, self._batches, dict(zip(kept, conversions, strict=True)))
         notes = [*self._notes_on_rows(), *self._notes, *notes]
         part = _without_nul(self.options.part)
-        return SourceTable(part, columns, self.row_count, notes, self._set_aside, batches)
+        dialect = Dialect(**self.options.stated() | self.detected)
+        return SourceTable(part, columns, self.row_count, notes, self._set_aside, batches, dialect)
 
     def _notes_on_rows(self) -> Iterator[Note]:
         for reason, row in self._first_set_aside.items():

@@ -1,11 +1,13 @@
 """What a reader has to say about a table, as data. The sentence is made last."""
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum, StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _LONGEST_VALUE = 200
+_COLUMNS_NAMED = 3
 _TEXT = "stays text: "
 
 
@@ -181,9 +183,29 @@ class NoteKind(Enum):
         self.sentence = sentence.removeprefix(_TEXT)
         self.without_advice = self.sentence.partition("; ")[0]
 
+    @property
+    def replaces_a_guess(self) -> bool:
+        """Whether release 0.2.0 changed the table here, where this one leaves it to the user."""
+        return self in (NoteKind.SPARSE_LABELS,)
+
     def of(self, *values: object, column: str = "", line: int | None = None) -> "Note":
         texts = (f"{value:,}" if isinstance(value, int) else str(value) for value in values)
         return Note(self, tuple(t.replace("\0", "")[:_LONGEST_VALUE] for t in texts), column, line)
+
+
+class Setting(NamedTuple):
+    """A reading option with its value. It prints as a line of TOML."""
+
+    path: tuple[str, ...]
+    value: Any
+
+    def __str__(self) -> str:
+        keys = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key) for key in self.path)
+        return f"{'.'.join(keys)} = {_toml(self.value)}"
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 class Note(NamedTuple):
@@ -191,6 +213,9 @@ class Note(NamedTuple):
     values: tuple[str, ...] = ()
     column: str = ""
     line: int | None = None
+    fix: tuple[Setting, ...] = ()
+    """What its advice says to set. Empty if only the user can know the value."""
+    other_columns: tuple[str, ...] = ()
 
     @property
     def severity(self) -> Severity:
@@ -200,20 +225,48 @@ class Note(NamedTuple):
     def setting(self) -> str:
         return self.kind.setting
 
-    def reason(self, spell_setting: Callable[[str], str] = str, *, advise: bool = True) -> str:
-        """`spell_setting` gives a reading option's name as the user would type it."""
-        names = {
-            "all": ", ".join(map(repr, self.values)),
-            self.setting: spell_setting(self.setting),
-        }
+    def fixed_by(self, **options: object) -> "Note":
+        return self._replace(fix=tuple(Setting((name,), to) for name, to in options.items()))
+
+    def reason(
+        self, spell_setting: Callable[[str], str] | None = None, *, advise: bool = True
+    ) -> str:
+        """`spell_setting` gives a reading option's name as a flag. Without it, advice is TOML."""
+        if spell_setting:
+            values = "".join(f" to {_toml(each.value)}" for each in self.fix[:1])
+            advice = spell_setting(self.setting) + values
+        else:
+            advice = " and ".join(map(str, self.fix)) or self.setting
+        names = {"all": ", ".join(map(repr, self.values)), self.setting: advice}
         template = self.kind.sentence if advise else self.kind.without_advice
         return template.format(*self.values, **names)
 
-    def sentence(self, spell_setting: Callable[[str], str] = str, *, advise: bool = True) -> str:
+    def sentence(
+        self, spell_setting: Callable[[str], str] | None = None, *, advise: bool = True
+    ) -> str:
         """The reason, after its place and what became of the column."""
         text = (_TEXT if self.kind.leaves_text else "") + self.reason(spell_setting, advise=advise)
         line = "" if self.line is None else f"line {self.line}: "
-        return f"{line}column {self.column} {text}" if self.column else line + text
+        others = ", ".join(self.other_columns[:_COLUMNS_NAMED])
+        if (more := len(self.other_columns) - _COLUMNS_NAMED) > 0:
+            others += f" and {more:,} more"
+        column = f"{self.column}, like {others}," if others else self.column
+        return f"{line}column {column} {text}" if column else line + text
 
     def __str__(self) -> str:
         return self.sentence()
+
+
+def one_for_each_cause(notes: Iterable[Note]) -> list[Note]:
+    """The warnings, with those of one kind on several columns joined into the first of them."""
+    alike: dict[object, list[Note]] = {}
+    for note in notes:
+        if note.severity is Severity.WARNING:
+            alike.setdefault(note.kind if note.column else note, []).append(note)
+    return [
+        first._replace(
+            fix=tuple(dict.fromkeys(each for note in (first, *others) for each in note.fix)),
+            other_columns=tuple(note.column for note in others),
+        )
+        for first, *others in alike.values()
+    ]

@@ -1,6 +1,6 @@
 """How to read a file: what its user may state, what the calling program adds, and the limits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, get_args
 import msgspec
 from msgspec.structs import replace
 
+from source_files.tables.notes import Setting
 from source_files.tables.table import DateOrder, SourceColumn
 
 # Each is far above what real files reach. docs/running/limits.md lists them.
@@ -27,6 +28,14 @@ MAX_CHILD_CPU_SECONDS = 900
 FieldType = Literal["string", "integer", "number", "boolean", "date", "datetime", "object"]
 
 
+class ColumnOptions(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a user may state of one column. The lists add to those of the whole table."""
+
+    name: str | None = None
+    missing_values: tuple[str, ...] = ()
+    zero_values: tuple[str, ...] = ()
+
+
 class Dialect(msgspec.Struct, frozen=True, kw_only=True):
     """What a user may state. The names are Frictionless's, where it has one.
 
@@ -42,16 +51,22 @@ class Dialect(msgspec.Struct, frozen=True, kw_only=True):
     """The lines of the header. Empty if there is none."""
     comment_rows: tuple[int, ...] = ()
     """Lines to set aside."""
+    comment_labels: tuple[str, ...] = ()
+    """Rows with one of these in their first cell are set aside."""
     comment_char: str | None = None
     """Rows that open with this text are set aside."""
     footer_rows: int = 0
     """How many of the last rows to set aside."""
+    next_table_row: int | None = None
+    """The line on which a further table starts."""
     keep_all_rows: bool = False
-    """Take every row under the header for a record, as it stands."""
+    """Detect nothing under the header: every row that these options leave is a record."""
     fill_down: tuple[str, ...] | None = None
     """The columns in which a blank cell means the label above it."""
     section_column: str | None = None
     """The name of a column to add, for the heading of each row's block."""
+    section_rows: tuple[int, ...] | None = None
+    """The lines of those headings."""
     side_by_side: bool | None = None
     """Whether a table ends at each empty column, and wherever the header starts again."""
     field_names: tuple[str, ...] = ()
@@ -60,6 +75,10 @@ class Dialect(msgspec.Struct, frozen=True, kw_only=True):
     """By a column's name, a pattern of names, or its header."""
     missing_values: tuple[str, ...] | None = None
     """Further spellings of NULL. If empty, marks such as `..` and `n/a` are kept."""
+    zero_values: tuple[str, ...] = ()
+    """Spellings of 0 in columns of numbers, such as a dash."""
+    columns: dict[str, ColumnOptions] = {}
+    """By a column's header, its name, or a pattern of names."""
     decimal_char: str | None = None
     group_char: str | None = None
     bare_number: bool = True
@@ -85,6 +104,12 @@ class Dialect(msgspec.Struct, frozen=True, kw_only=True):
     def overridden_by(self, other: "Dialect") -> Self:
         return replace(self, **other.stated())
 
+    def as_toml(self, part: str = "") -> str:
+        """Lines to put under a resource in civiclake.toml, for its table of that `part`."""
+        stated = msgspec.to_builtins(self.stated())
+        stated.pop("parts", None)
+        return "".join(f"{each}\n" for each in _settings(stated, ("parts", part) if part else ()))
+
     def _problem(self) -> str:
         marks = {name: getattr(self, name) for name in ("delimiter", "quote_char", "escape_char")}
         for name, mark in marks.items():
@@ -101,8 +126,11 @@ class Dialect(msgspec.Struct, frozen=True, kw_only=True):
             return f"group_char must be a point, comma, space or apostrophe: {self.group_char!r}"
         if self.group_char and self.group_char == self.decimal_char:
             return "decimal_char and group_char must differ"
-        if any(line < 1 for line in (*(self.header_rows or ()), *self.comment_rows)):
-            return "header_rows and comment_rows count lines from 1"
+        lines = (*(self.header_rows or ()), *self.comment_rows, *(self.section_rows or ()))
+        if min(lines, default=1) < 1 or (self.next_table_row or 1) < 1:
+            return "header_rows, comment_rows, section_rows and next_table_row count lines from 1"
+        if self.section_rows and not self.section_column:
+            return "section_rows needs section_column, the name of the column for the headings"
         if self.footer_rows < 0:
             return "footer_rows cannot be negative"
         if unknown := set(self.field_types.values()) - set(get_args(FieldType)):
@@ -125,6 +153,8 @@ class ReadOptions(Dialect, frozen=True, kw_only=True):
     """Names that no column may have."""
     earlier: Mapping[str, Sequence[SourceColumn]] = {}
     """By part, the columns of the file's earlier version. They lend their names and types."""
+    keeps_types: bool = True
+    """False if the earlier version was read with other options: it then lends only its names."""
     part: str = ""
     """The member, sheet or JSON key that is being read."""
 
@@ -137,6 +167,14 @@ class ReadOptions(Dialect, frozen=True, kw_only=True):
             if options.part == pattern or fnmatchcase(options.part, pattern):
                 options = options.overridden_by(dialect)
         return options
+
+
+def _settings(options: Mapping[str, Any], path: tuple[str, ...]) -> Iterator[Setting]:
+    for key, value in options.items():
+        if isinstance(value, dict):
+            yield from _settings(value, (*path, key))
+        else:
+            yield Setting((*path, key), value)
 
 
 def _names_a_year(pattern: str) -> bool:

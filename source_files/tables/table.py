@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 
-from source_files.tables.notes import Note
+from source_files.tables.notes import Note, one_for_each_cause
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from source_files.tables.options import Dialect
 
 # Raise it whenever the same bytes would give another table: unchanged files then land again.
 PARSER_VERSION = "2"
@@ -87,8 +89,17 @@ class SourceTable(msgspec.Struct, frozen=True):
     set_aside: Collection[SetAside]
     batches: Callable[[], Iterator[list["pa.StringArray"]]]
     """The values, an array per column, in SQL's spelling. "" stands for NULL."""
+    dialect: "Dialect"
+    """The options that were stated or detected. Setting them gives this table again."""
+    has_final_line_end: bool | None = None
+    """None unless the table comes from delimited text."""
     front_matter: Collection[SetAside] = ()
     """The rows of its workbook's cover, contents and notes. One table of a workbook has them."""
+
+    @property
+    def warnings(self) -> list[Note]:
+        """One for each cause, however many of the `notes` on columns it has given rise to."""
+        return one_for_each_cause(self.notes)
 
     def records(self) -> Iterator[dict[str, str]]:
         """Each row by column name. For small tables: `batches` is far quicker."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from msgspec.structs import replace
 
 from source_files.decode import detect_encoding, open_utf8
 from source_files.errors import LimitError
@@ -45,19 +46,29 @@ def read_delimited(file: SourceFile, options: ReadOptions) -> list[SourceTable]:
     encoding = detect_encoding(file, options.encoding)
     if encoding != "utf-8":
         builder.note(NoteKind.ENCODING.of(encoding))
+    ending = bytearray()
     with open_utf8(file, encoding) as stream:
         head = stream.read(SAMPLE_BYTES)
         separator = find_separator(head)
         marks = _punctuation(head, options.delimiter or separator.character, builder)
+        builder.detected = {"encoding": encoding, "delimiter": marks.separator}
+        builder.detected |= {"quote_char": marks.quote, "escape_char": marks.escape or None}
         has_more = len(head) == SAMPLE_BYTES
         rest = blocks_of(stream, BLOCK_BYTES) if has_more else ()
-        pieces = _pieces(chain([head[separator.skip_bytes :]], rest), file.name, marks)
+        blocks = _watching_end(chain([head[separator.skip_bytes :]], rest), ending)
+        pieces = _pieces(blocks, file.name, marks)
         first_line = 2 if separator.skip_bytes else 1
         items = _items(one_ahead(pieces) if has_more else pieces, first_line, marks, builder)
         table = read_grid(Grid(items, builder, separator=marks.separator))
     if len(table.columns) == 1 and not options.delimiter and (other := _other_separator(head)):
         table.notes.append(NoteKind.OTHER_DELIMITER.of(other))
-    return [table]
+    return [replace(table, has_final_line_end=ending in (b"\n", b"\r"))]
+
+
+def _watching_end(blocks: Iterator[bytes], last_byte: bytearray) -> Iterator[bytes]:
+    for block in blocks:
+        last_byte[:] = block[-2:].removesuffix(_DOS_END_OF_FILE)[-1:] or last_byte
+        yield block
 
 
 def _punctuation(head: bytes, separator: str, builder: TableBuilder) -> Punctuation:
