@@ -64,19 +64,25 @@ def land(
         Text, _reading("The header's lines; '' for none.", "N,N", callback=_lines)
     ] = None,
     comment_rows: Annotated[Text, _reading("Lines to set aside.", "N,N", callback=_lines)] = None,
+    comment_labels: Annotated[
+        Text, _reading("Set aside the rows with these first cells.", "TEXTS", callback=_names)
+    ] = None,
     comment_char: Annotated[Text, _reading("Set aside the rows that open with this.")] = None,
     footer_rows: Annotated[int | None, _reading("Set aside this many last rows.", "N")] = None,
+    next_table_row: Annotated[int | None, _reading("Where a further table starts.", "N")] = None,
     keep_all_rows: Annotated[Switch, _reading("Take no row for a note or a total.")] = None,
     fill_down: Annotated[
         Text, _reading("Where a blank means the label above.", "NAMES", callback=_names)
     ] = None,
     section_column: Annotated[Text, _reading("A column for each block's heading.", "NAME")] = None,
+    section_rows: Annotated[Text, _reading("The headings' lines.", "N,N", callback=_lines)] = None,
     side_by_side: Annotated[Switch, _reading("Land tables that are side by side apart.")] = None,
     field_names: Annotated[
         Text, _reading("Names for the first columns.", "NAMES", callback=_names)
     ] = None,
     field_types: Annotated[list[str] | None, _reading("May be repeated.", "NAME=TYPE")] = None,
     missing_values: Annotated[list[str] | None, _reading("Means NULL. May be repeated.")] = None,
+    zero_values: Annotated[Text, _reading("What means 0.", "TEXTS", callback=_names)] = None,
     decimal_char: Annotated[Text, _reading("The decimal mark.", "CHAR")] = None,
     group_char: Annotated[Text, _reading("The thousands mark.", "CHAR")] = None,
     bare_number: Annotated[Switch, _reading("If off, drop flags and units around numbers.")] = None,

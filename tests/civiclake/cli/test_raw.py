@@ -79,7 +79,7 @@ def test_options_for_the_layout_and_for_one_member(land, cli, home, tmp_path):
 
 
 def test_land_has_a_flag_for_every_reading_option():
-    names = {option.name for option in fields(Dialect)} - {"parts"}
+    names = {option.name for option in fields(Dialect)} - {"parts", "columns"}
     assert names <= inspect.signature(land_command).parameters.keys()
 
 
