@@ -71,6 +71,7 @@ class Home:
         (self.inbox / "hospital").mkdir(parents=True, exist_ok=True)
         self.marts.mkdir(exist_ok=True)
         with suppress(FileExistsError), self.settings_file.open("x") as file:
+            self.settings_file.chmod(0o600)  # It will hold whole links, with their secrets.
             file.write((Path(__file__).parent / "settings" / "new_settings.toml").read_text())
 
     @cached_property

@@ -16,6 +16,8 @@ from civiclake.errors import SettingsError
 from civiclake.settings.schema import check_settings, parse_toml, read_settings_text
 
 Changes = dict[str, dict[str, Any] | None]
+# The file holds whole links, with their secrets.
+OWNER_ONLY = 0o600
 _REMOVED = "removed by civiclake"
 
 
@@ -34,6 +36,7 @@ def save_entries(path: Path, section: str, entries: Mapping[str, object]) -> Non
         if changed:
             text, document = _with_entries(text, section, changed, path)
             check_settings(document, path)
+            path.touch(OWNER_ONLY)
             write_atomically(path, text)
 
 

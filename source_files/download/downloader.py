@@ -15,8 +15,10 @@ import tenacity
 from protego import Protego
 
 from source_files.download import replies, transport
+from source_files.download.credentials import without_credentials
 from source_files.download.errors import DownloadError, Failure
 from source_files.download.hosts import Host
+from source_files.download.paging import PagedApi, join_pages, paged_api
 from source_files.download.request import Download, DownloadPolicy, Page, Validators
 from source_files.download.transfer import ByteProgress, Transfer
 from source_files.download.transport import ALLOWED, GuardedTransport, port_of
@@ -98,6 +100,8 @@ class Downloader:
 
         `progress` is told the bytes so far and the total. A failure leaves no file.
         """
+        if api := paged_api(url):
+            return self._download_pages(api, url, destination, max_bytes, site or url, progress)
         check_room = partial(self._check_disk, url, destination.parent)
         with _removed_on_failure(url, destination), destination.open("w+b") as file:
             transfer = Transfer(url, file, max_bytes, known, progress, check_room)
@@ -130,6 +134,28 @@ class Downloader:
                 raise self._refusal(url, reply)
             return replies.stated_size(reply)
         return None
+
+    def _download_pages(
+        self,
+        api: PagedApi,
+        url: str,
+        destination: Path,
+        max_bytes: int,
+        site: str,
+        progress: ByteProgress | None,
+    ) -> Download:
+        """One page's validators say nothing of the others, so none are kept."""
+
+        def fetch(page_url: str) -> bytes:
+            self._check_disk(url, destination.parent, 0)
+            if progress:
+                progress(destination.stat().st_size, None)
+            return self.fetch(page_url, max_bytes=max_bytes, site=site).body
+
+        with _removed_on_failure(url, destination):
+            sha256 = join_pages(api, url, fetch, destination, max_bytes)
+        validators = Validators(without_credentials(url))
+        return Download(destination, sha256, destination.stat().st_size, validators)
 
     def _complete(self, transfer: Transfer, site: str, honour_robots: bool) -> None:
         self._awaiting_export(self._retrying, self._attempt, transfer, site, honour_robots)
@@ -170,7 +196,7 @@ class Downloader:
                     if not reply.next_request:
                         yield reply
                         return
-                    target = _web_url(reply.next_request.url)
+                    target = _redirected(target, _web_url(reply.next_request.url))
         raise DownloadError(url, Failure.HTTP_ERROR, f"more than {MAX_REDIRECTS} redirects")
 
     def _host(self, url: httpx.URL) -> Host:
@@ -246,6 +272,15 @@ def _web_url(url: httpx.URL) -> httpx.URL:
     if not 0 < port_of(url) < 2**16:
         raise httpx.InvalidURL("the port is out of range")
     return url
+
+
+def _redirected(source: httpx.URL, target: httpx.URL) -> httpx.URL:
+    """A password follows a redirect within its origin, or from HTTP to HTTPS on its host."""
+    before, after = ((url.scheme, port_of(url)) for url in (source, target))
+    is_same_origin = before == after or (before, after) == (("http", 80), ("https", 443))
+    if source.userinfo and not target.userinfo and source.host == target.host and is_same_origin:
+        return target.copy_with(userinfo=source.userinfo)
+    return target
 
 
 @contextmanager

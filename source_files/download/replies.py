@@ -11,6 +11,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 import httpcore
 import httpx
+import socksio
 
 from source_files.download.credentials import without_credentials
 from source_files.download.errors import DownloadError, Failure, TooLargeError
@@ -39,6 +40,9 @@ def status_error(url: str, reply: httpx.Response) -> DownloadError:
     status = reply.status_code
     other = Failure.SERVER_ERROR if reply.is_server_error else Failure.HTTP_ERROR
     cause = f"the server answered {status} {reply.reason_phrase}".rstrip()
+    if "x-amzn-waf-action" in reply.headers:
+        cause = "the site's firewall admits only browsers. Download the file in one, and load that"
+        return DownloadError(url, Failure.FORBIDDEN, cause)
     if status == httpx.codes.ACCEPTED:
         cause += ": it is still preparing the file. Ask again later"
     return DownloadError(url, STATUS_FAILURES.get(status, other), cause)
@@ -78,7 +82,9 @@ def conditions(url: str, target: httpx.URL, known: Validators | None) -> dict[st
 
     Some servers give all files one ETag, or keep it when the file changes.
     """
-    if not known or (known.link_checksum, known.url) != (_checksum(url), _file_address(target)):
+    if not known or known.link_checksum != _checksum(url):
+        return {}
+    if without_credentials(known.url) != _file_address(target):
         return {}
     # The spread keeps a portal's files from all falling due on one day.
     days = TRUSTED_DAYS[known.link_checksum % len(TRUSTED_DAYS)]
@@ -96,9 +102,10 @@ def range_validator(reply: httpx.Response) -> str | None:
 
 
 def is_same_version(first: httpx.Response, later: httpx.Response) -> bool:
+    """A reply that does not repeat the validator may be of any version."""
     repeated = [name for name in ("etag", "last-modified") if name in later.headers]
     return (
-        range_validator(first) is not None
+        range_validator(first) in [later.headers[name] for name in repeated]
         and _file_address(first.url) == _file_address(later.url)
         and all(first.headers.get(name) in (None, later.headers[name]) for name in repeated)
     )
@@ -143,7 +150,7 @@ def explained(url: str, how_to_trust: str) -> Iterator[None]:
     except httpcore.TimeoutException as error:
         cause = "the server did not answer in time, or sent too slowly"
         raise DownloadError(url, Failure.TIMEOUT, cause) from error
-    except (httpcore.NetworkError, httpcore.ProxyError) as error:
+    except (httpcore.NetworkError, httpcore.ProxyError, socksio.SOCKSError) as error:
         if error.args and isinstance(error.args[0], ssl.SSLCertVerificationError):
             cause = f"its TLS certificate is not trusted: {error.args[0].verify_message}"
             if error.args[0].verify_code in _UNKNOWN_AUTHORITY:

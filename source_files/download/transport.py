@@ -26,6 +26,7 @@ from source_files.errors import SourceError
 Endpoint = tuple[str, int]
 
 WEB_PORTS = (80, 443)
+PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 NAT64 = IPv6Network("64:ff9b::/96")
 # The request extension that holds the private endpoints which this request may reach.
 ALLOWED = "allowed_private_endpoints"
@@ -109,7 +110,11 @@ class GuardedTransport(httpx.BaseTransport):
         proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
         if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
             return None
-        return proxy if "://" in proxy else f"http://{proxy}"
+        proxy = proxy if "://" in proxy else f"http://{proxy}"
+        if (scheme := proxy.partition("://")[0].lower()) not in PROXY_SCHEMES:
+            supported = ", ".join(PROXY_SCHEMES)
+            raise httpcore.ProxyError(f"the proxy is of kind {scheme}. Use one of {supported}")
+        return proxy
 
     def _pool(
         self, scheme: str, proxy: str | None, allowed: frozenset[Endpoint]

@@ -153,3 +153,11 @@ def test_removing_an_entry_keeps_the_others_comments(home, text):
 )
 def test_what_postgres_takes_for_a_url_is_accepted(tmp_path, url):
     assert settings_from(tmp_path, "", CIVICLAKE_POSTGRES_URL=url).postgres_url == url
+
+
+@pytest.mark.parametrize(
+    "command", [("init",), ("hospital", "add", "elm", "http://127.0.0.1:9/elm.csv?sig=s3cret")]
+)
+def test_only_its_owner_can_read_a_new_settings_file(cli, home, command):
+    cli(*command)
+    assert home.settings_file.stat().st_mode & 0o077 == 0

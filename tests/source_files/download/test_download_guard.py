@@ -8,7 +8,8 @@ import pytest
 from source_files.download import transport
 from source_files.download.downloader import Downloader
 from source_files.download.errors import DownloadError, Failure
-from tests.web_server import WebServer, redirect_to
+from source_files.download.request import DownloadPolicy
+from tests.web_server import Handler, WebServer, redirect_to
 
 
 @pytest.fixture
@@ -103,6 +104,30 @@ def test_the_users_proxy_is_used_but_not_for_a_private_link(portal, intranet, mo
             assert downloader.fetch(portal.url + "/a").body == b"proxied"
             failure = failure_of(downloader, intranet.url + "/a", portal.url)
     assert (failure, len(proxy.log)) == (Failure.PRIVATE_ADDRESS, 1)
+
+
+class SocksProxy(Handler):
+    """Accepts a SOCKS 5 connection, and then answers in the place of its target."""
+
+    def handle(self):
+        for answer in b"\5\0", b"\5\0\0\1" + bytes(6):
+            self.request.recv(1024)
+            self.request.sendall(answer)
+        super().handle()
+
+
+def test_a_socks_proxy_is_used_and_an_unknown_kind_is_explained(portal, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    with WebServer() as proxy:
+        proxy.RequestHandlerClass = SocksProxy
+        proxy.serve("/a", b"proxied")
+        monkeypatch.setenv("http_proxy", proxy.url.replace("http", "socks5"))
+        with Downloader() as downloader:
+            assert downloader.fetch(portal.url + "/a").body == b"proxied"
+        monkeypatch.setenv("http_proxy", proxy.url.replace("http", "socks4"))
+        once = DownloadPolicy(attempts=1)
+        with Downloader(once) as downloader, pytest.raises(DownloadError, match="of kind socks4"):
+            downloader.fetch(portal.url + "/a")
 
 
 def test_a_self_signed_certificate_is_refused(downloader, tmp_path):

@@ -108,6 +108,32 @@ def test_a_file_that_changes_between_replies_is_not_spliced(content, heeds_if_ra
     assert content(changing) == OTHER
 
 
+def test_a_range_that_comes_without_a_validator_is_not_joined(content):
+    old, new = CarelessFile(BODY, [50_000]), CarelessFile(OTHER, validators={})
+
+    def changing(request):
+        del request.headers["If-Range"]
+        (new if old.bytes_sent else old)(request)
+
+    assert content(changing) == OTHER
+
+
+def test_a_firewalls_challenge_fails_at_once(server, content):
+    with pytest.raises(DownloadError, match="admits only browsers"):
+        content(lambda request: request.reply(202, headers={"x-amzn-waf-action": "challenge"}))
+    assert len(server.log) == 1
+
+
+def test_a_password_follows_a_redirect_only_within_its_origin(server, download):
+    def password(request):
+        request.reply(200, request.headers.get("Authorization", "none").encode())
+
+    for host, expected in ("127.0.0.1", b"Basic bWU6cHc="), ("localhost", b"none"):
+        target = server.serve("/b", password).replace("127.0.0.1", host)
+        url = server.serve("/a", redirect_to(target))
+        assert download(url.replace("//", "//me:pw@")).path.read_bytes() == expected
+
+
 def test_without_a_validator_a_broken_download_starts_again(server, content):
     assert content(CarelessFile(BODY, [50_000], validators={})) == BODY
     assert [exchange.status for exchange in server.log] == [200, 200]
