@@ -13,7 +13,7 @@ from openarg_assets.harvest.lanes import LIGHT, Session
 from openarg_assets.harvest.outcomes import Crawl, Harvest
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.catalogue import Catalogue, open_catalogue
-from openarg_assets.portals.listing import Resource, text
+from openarg_assets.portals.listing import Resource, text, with_link
 from openarg_assets.portals.portal import Portal
 from openarg_assets.portals.selection import is_wanted, reason_to_skip
 from source_files.download.credentials import REDACTED, without_credentials
@@ -28,8 +28,14 @@ class _Progress(msgspec.Struct):
     resources: list[Resource] = []
     selected: set[str] = set()
     skipped: dict[str, str] = {}
-    complete: bool = False
+    is_cut: bool = False
+    """The portal's `limit` left resources out."""
+    reached_end: bool = False
     problem: str | None = None
+
+    @property
+    def complete(self) -> bool:
+        return self.reached_end and not self.is_cut
 
 
 def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
@@ -46,7 +52,7 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
             _record_crawl(db, harvest, None, _Progress(problem=str(error)))
             raise
         known, landed = _known_listings(db, harvest.portal_id)
-        listed = _read(chain.from_iterable(catalogue.pages), harvest.portal, landed)
+        listed = _read(chain.from_iterable(catalogue.pages), harvest.portal, known, landed)
         with db.transaction():
             _record_resources(db, harvest.portal_id, listed, known, retry)
             _record_crawl(db, harvest, catalogue, listed)
@@ -69,6 +75,7 @@ def signed_links(session: Session) -> dict[str, str]:
     return {
         resource_identity(portal_id, source_id): resource.url
         for resource, source_id in zip(resources, found, strict=True)
+        if source_id
     }
 
 
@@ -85,27 +92,32 @@ def _known_listings(db: Database, portal_id: str) -> tuple[dict[str, Listed], se
     """The listings by source id, and the listed ids and links of those that have a live table."""
     known, landed = {}, set()
     for row in db.execute(statement("harvest/known_listings"), [portal_id]):
-        link = _stored_link(row.listed_url)  # Release 0.1.0 stored them whole.
+        link = row.listed_url
         known[row.source_id] = Listed(row.listed_id, link, row.dataset_title, row.title, row.format)
         if row.has_landed:
             landed |= {row.listed_id, link}
     return known, landed
 
 
-def _read(resources: Iterator[Resource], portal: Portal, landed: set[str]) -> _Progress:
+def _read(
+    resources: Iterator[Resource], portal: Portal, known: dict[str, Listed], landed: set[str]
+) -> _Progress:
     listed = _Progress()
     try:
         for resource in resources:
-            if is_wanted(resource, portal):
+            if not listed.is_cut and is_wanted(resource, portal):
                 reason = reason_to_skip(resource, portal)
                 if reason and not _has_live_table(resource, landed):
                     listed.skipped[resource.listed_id] = reason
                 elif len(listed.selected) == portal.limit:
-                    return listed
+                    listed.is_cut = True
+                    # Only the rest of the catalog can confirm that a file has merely been renamed.
+                    if None not in source_ids(list(map(_listing, listed.resources)), known, False):
+                        return listed
                 else:
                     listed.selected.add(resource.listed_id)
             listed.resources.append(resource)
-        listed.complete = True
+        listed.reached_end = True
     except (RawLayerError, SourceError) as error:
         listed.problem = str(error)
     return listed
@@ -140,6 +152,7 @@ def _record_resources(
     db: Database, portal_id: str, listed: _Progress, known: dict[str, Listed], retry: bool
 ) -> None:
     listings = [_listing(resource) for resource in listed.resources]
+    chosen = listed.selected | listed.skipped.keys()
     rows = [
         {
             **listing._asdict(),
@@ -150,11 +163,9 @@ def _record_resources(
             "skipped_because": listed.skipped.get(resource.listed_id),
         }
         for resource, listing, source_id in zip(
-            listed.resources, listings, source_ids(listings, known, listed.complete), strict=True
+            listed.resources, listings, source_ids(listings, known, listed.reached_end), strict=True
         )
-        if source_id in known
-        or resource.listed_id in listed.selected
-        or resource.listed_id in listed.skipped
+        if source_id and (source_id in known or resource.listed_id in chosen)
     ]
     db.execute(
         statement("harvest/record_listed"),
@@ -169,7 +180,8 @@ def _listing(resource: Resource) -> Listed:
     if title.lower() in ("", resource.format):
         title = dataset_title
     link = _stored_link(resource.url)
-    return Listed(resource.listed_id, link, dataset_title, title, resource.format)
+    other_ids = resource.whole_link_id, with_link(resource.listed_id, resource.url)
+    return Listed(resource.listed_id, link, dataset_title, title, resource.format, other_ids)
 
 
 def _stored_link(url: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 import msgspec
@@ -15,11 +15,17 @@ from msgspec.structs import replace
 from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.formats import link_format
 from openarg_assets.portals.listing import CatalogueError, PortalDownError, ResourcePage, with_link
-from openarg_assets.portals.pasted_links import PortalPart, roots_of, scope_of, without_query
+from openarg_assets.portals.pasted_links import (
+    PortalPart,
+    path_of,
+    roots_of,
+    scope_of,
+    without_query,
+)
 from openarg_assets.portals.portal import PortalKind
-from openarg_assets.portals.selection import is_within, with_better_formats
+from openarg_assets.portals.selection import with_better_formats, within
 from source_files.decode import detect_encoding, open_utf8
-from source_files.download.credentials import without_credentials
+from source_files.download.credentials import unsigned, without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.errors import TRANSIENT, DownloadError, Failure
 from source_files.identify import Format
@@ -33,6 +39,12 @@ _PATHS: dict[PortalKind, str] = {
     "dcat": dcat.DATA_JSON_PATH,
 }
 _SITE_IS_DOWN = (Failure.CONNECTION, Failure.TLS, Failure.TIMEOUT, Failure.BAD_URL)
+
+
+class _Location(NamedTuple):
+    kind: PortalKind
+    url: str
+    scope: PortalPart | None = None
 
 
 class Catalogue(msgspec.Struct, frozen=True):
@@ -55,8 +67,7 @@ def open_catalogue(
             return _parse_json(page)
 
     problems = []
-    for candidate, location in _locations(url, kind):
-        scope = None if location == url else scope_of(url)
+    for candidate, location, scope in _locations(url, kind):
         is_ckan = candidate == "ckan"
         pages = ckan.pages(get_json, location, scope) if is_ckan else dcat.pages(get_json, location)
         try:
@@ -70,9 +81,11 @@ def open_catalogue(
                 raise PortalDownError(url, f"{error}. {advice}") from None
             problems.append(str(error))
         else:
-            base = without_credentials(location).removesuffix(_PATHS[candidate].lstrip("/"))
+            base = unsigned(location).removesuffix(_PATHS[candidate].lstrip("/"))
             tidied = _tidied(chain([first], pages), base)
-            return Catalogue(candidate, _within(scope, tidied, url) if scope else tidied, scope)
+            return Catalogue(
+                candidate, _within(scope, tidied, url, base) if scope else tidied, scope
+            )
     raise CatalogueError(url, "\n  ".join(["found no catalogue", *problems]))
 
 
@@ -81,15 +94,22 @@ def _is_outage(error: Exception) -> bool:
     return is_transient or isinstance(error, PortalDownError)
 
 
-def _locations(url: str, kind: PortalKind | None) -> list[tuple[PortalKind, str]]:
+def _locations(url: str, kind: PortalKind | None) -> list[_Location]:
     path = without_query(url)
     if path.lower().endswith((".json", ".jsonld")):
-        return [("dcat", url)]
+        return [_Location("dcat", url)]
     if path.endswith(dcat.DKAN_PATH):
-        return [("dkan", url)]
+        return [_Location("dkan", url)]
     kinds = [each for each in _PATHS if kind in (None, each)]
-    usual = [(each, root + _PATHS[each]) for root in roots_of(url) for each in kinds]
-    return [*usual, ("dcat", url)] if "dcat" in kinds else usual
+    scope, roots = scope_of(url), roots_of(url)
+    found = [_Location(each, root + _PATHS[each], scope) for root in roots for each in kinds]
+    if "dcat" in kinds:
+        found.append(_Location("dcat", url))
+        # Some sites, such as CMS's, give a dataset's page a path with no telltale word.
+        page = path_of(url)
+        if (host := path.rstrip("/").removesuffix(page)) not in roots:
+            found.append(_Location("dcat", host + dcat.DATA_JSON_PATH, PortalPart("page", page)))
+    return found
 
 
 def _parse_json(page: SourceFile) -> Any:
@@ -124,13 +144,15 @@ def _tidied(pages: Iterator[ResourcePage], base: str) -> Iterator[ResourcePage]:
         yield with_better_formats(distinct)
 
 
-def _within(scope: PortalPart, pages: Iterator[ResourcePage], url: str) -> Iterator[ResourcePage]:
-    cut = filter(None, ([each for each in page if is_within(each, scope)] for page in pages))
+def _within(
+    scope: PortalPart, pages: Iterator[ResourcePage], url: str, root: str
+) -> Iterator[ResourcePage]:
+    cut = filter(None, (within(page, scope) for page in pages))
     if (first := next(cut, None)) is None:
         raise CatalogueError(
             url,
             f"the catalogue lists no file of {scope}. To choose by title, harvest "
-            f"{without_credentials(roots_of(url)[0])} with `datasets` (--dataset)",
+            f"{without_credentials(root.rstrip('/'))} with `datasets` (--dataset)",
         )
     return chain([first], cut)
 

@@ -13,6 +13,7 @@ from openarg_assets.portals.listing import (
     Resource,
     ResourcePage,
     digest,
+    id_text,
     objects,
     text,
     usable_id,
@@ -82,7 +83,7 @@ def resources_of(package: dict[str, Any]) -> Iterator[Resource]:
         if entry.get("state") != "deleted":
             url = whole_text(entry.get("url"))
             yield Resource(
-                listed_id=usable_id(text(entry.get("id")) or digest(url)),
+                listed_id=usable_id(id_text(entry.get("id")) or digest(url)),
                 url=url,
                 title=text(entry.get("name")),
                 format=stated_format(text(entry.get("format")) or text(entry.get("mimetype"))),

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from openarg_assets.errors import RawLayerError
-from source_files.download.credentials import with_public_links, without_credentials
+from source_files.download.credentials import unsigned, with_public_links, without_credentials
 
 MAX_ID_LENGTH = 200
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -34,6 +34,10 @@ class Dataset(msgspec.Struct, frozen=True):
     organizations: tuple[str, ...]
     keywords: tuple[str, ...]
     groups: tuple[str, ...] = ()
+    page: str = ""
+    """The path of its page on the portal."""
+    parent: str = ""
+    """The id of the ArcGIS map whose layer it is."""
 
 
 class Resource(msgspec.Struct, frozen=True):
@@ -46,14 +50,21 @@ class Resource(msgspec.Struct, frozen=True):
     dataset: Dataset
     better_format: str = ""
     """A format in which the dataset offers the same table, and that is to be preferred."""
+    whole_link_id: str = ""
+    """Its id if the secrets in its link count, since they may be all that sets it apart."""
 
 
 ResourcePage = list[Resource]
 
 
 def text(value: Any) -> str:
-    """A catalogue's field as text to store and show. A title or an id is often a signed link."""
+    """A catalogue's field as text to store and show. A title is often a signed link."""
     return with_public_links(whole_text(value))
+
+
+def id_text(value: Any) -> str:
+    """A field that identifies something. It keeps what looks random, since many ids do."""
+    return with_public_links(whole_text(value), unsigned)
 
 
 def whole_text(value: Any) -> str:

@@ -10,7 +10,7 @@ import msgspec
 from openarg_assets.errors import RawLayerError
 from openarg_assets.names import MAX_PORTAL_LENGTH, PORTAL_ID, check_portal, slugify
 from source_files.decode import checked_encoding
-from source_files.download.credentials import without_credentials
+from source_files.download.credentials import unsigned, without_credentials
 from source_files.download.request import DownloadPolicy, is_url
 from source_files.tables.table import DateOrder
 
@@ -129,7 +129,7 @@ def find_portal(
 
 
 def _site(url: str) -> str:
-    return without_credentials(url).partition("://")[2].lower().removeprefix("www.").rstrip("/")
+    return unsigned(url).partition("://")[2].lower().removeprefix("www.").rstrip("/")
 
 
 def _unused_id(url: str, taken: Mapping[str, str]) -> str:
@@ -137,7 +137,7 @@ def _unused_id(url: str, taken: Mapping[str, str]) -> str:
         host = urlsplit(url).hostname or ""
     except ValueError as error:
         raise RawLayerError(f"{without_credentials(url)}: not a usable URL: {error}") from error
-    for text in (host.removeprefix("www."), _site(url)):
+    for text in (host.removeprefix("www."), _site(without_credentials(url))):
         if (candidate := slugify(text)[:MAX_PORTAL_LENGTH]) not in taken:
             return candidate
     raise RawLayerError(f"the id {candidate} belongs to another portal: choose one with --id")

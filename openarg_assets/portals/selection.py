@@ -7,14 +7,18 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from openarg_assets.portals.formats import NOT_TABLES, SERVICE, TABLES, link_format, stated_format
-from openarg_assets.portals.listing import Resource, ResourcePage
+from openarg_assets.portals.listing import Dataset, Resource, ResourcePage
 from openarg_assets.portals.pasted_links import SOCRATA_ID, PortalPart
 from openarg_assets.portals.portal import Portal
 from source_files.decode import without_accents
-from source_files.download.credentials import without_credentials
+from source_files.download.credentials import unsigned
 
 _SOCRATA_EXPORT = re.compile(
     rf"/(?:views|geospatial|resource)/({SOCRATA_ID})(?:/(?:rows|export|query))?(?:\.\w+)?(?:\?|$)"
+)
+# These say how Opendatasoft writes an export, and not what is in it.
+_LAYOUT_PARAMETER = re.compile(
+    r"(?<=[?&])(use_labels\w*|delimiter|csv_separator|with_bom|timezone|epsg)=[^&]*"
 )
 _ARCGIS_EXPORTS = ("shapefile", "excel", "geopackage", "filegdb", "fgdb", "featurecollection")
 _FORMAT_WORDS = {*TABLES, *_ARCGIS_EXPORTS}
@@ -30,8 +34,17 @@ def is_wanted(resource: Resource, portal: Portal) -> bool:
     )
 
 
-def is_within(resource: Resource, scope: PortalPart) -> bool:
-    dataset = resource.dataset
+def within(page: ResourcePage, scope: PortalPart) -> ResourcePage:
+    """The resources of the part that a link names. A map's layers belong to it."""
+    named = {each.dataset for each in page if _is_within(each.dataset, scope)}
+    ids = {dataset.names[0] for dataset in named} - {""}
+    return [each for each in page if each.dataset in named or each.dataset.parent in ids]
+
+
+def _is_within(dataset: Dataset, scope: PortalPart) -> bool:
+    if scope.field == "page":  # One of a dataset's own pages, or a topic's page above them.
+        shorter, longer = sorted((f"{dataset.page}/", f"{scope.name}/"), key=len)
+        return bool(dataset.page) and longer.startswith(shorter)
     names = {
         "dataset": dataset.names,
         "organization": dataset.organizations,
@@ -79,7 +92,7 @@ def _without_format(url: str) -> tuple[str, ...]:
     """The same for `/parks.csv` and `/parks.kml`, and for `/csv?layers=0` and `/kml?layers=0`."""
     if export := _SOCRATA_EXPORT.search(url):
         return (export[1],)
-    words = re.findall(r"[^./?&=]+", without_credentials(url).partition("://")[2])
+    words = re.findall(r"[^./?&=]+", _LAYOUT_PARAMETER.sub("", unsigned(url)).partition("://")[2])
     return tuple(word for word in words if word.lower() not in _FORMAT_WORDS)
 
 

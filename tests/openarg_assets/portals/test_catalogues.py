@@ -57,7 +57,7 @@ def test_recorded_ckan_pages(corpus, name, count, datasets, resources):
 
 
 def test_recorded_data_json(corpus):
-    datasets = dcat.parse_catalogue(
+    datasets, _ = dcat.parse_catalogue(
         json.loads((corpus / "portal/datos_gob_ar_2017_data.json").read_bytes()), ""
     )
     found = [resource for dataset in datasets for resource in dcat.resources_of(dataset)]
@@ -193,7 +193,7 @@ def test_an_identity_passes_only_to_a_sole_heir():
     known = {"old": old}
     assert source_ids([renumbered], known, complete=False) == ["old"]
     assert source_ids([moved], known, complete=True) == ["old"]
-    assert source_ids([moved], known, complete=False) == ["new"]
+    assert source_ids([moved], known, complete=False) == [None]
     assert source_ids([moved], {"old": renumbered}, complete=False) == ["old"]
     assert source_ids([old, renumbered], known, complete=True) == ["old", "new"]
     twin = moved._replace(listed_id="twin", url="/c.csv")

@@ -9,70 +9,17 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from openarg_assets.database import connect
-from openarg_assets.harvest.batch import land_due
-from openarg_assets.harvest.crawl import crawl
-from openarg_assets.harvest.lanes import LIGHT
-from openarg_assets.harvest.outcomes import Harvest
 from openarg_assets.portals import ckan
-from openarg_assets.portals.catalogue import open_catalogue
 from openarg_assets.portals.listing import CatalogueError
-from openarg_assets.portals.portal import Portal
-from source_files.download.downloader import Downloader
 from tests.archives import zipped
-from tests.openarg_assets.ckan_portal import CSV, QUICK, CkanPortal
+from tests.openarg_assets.ckan_portal import CSV, CkanPortal
+from tests.openarg_assets.portals.data_json import (
+    dataset,
+    named_file,
+    names_by_identity,
+    serve_data_json,
+)
 from tests.web_server import CarelessFile
-
-
-@pytest.fixture
-def site():
-    with CkanPortal() as site:
-        yield site
-
-
-@pytest.fixture
-def db(postgres_url):
-    with connect(postgres_url) as db:
-        yield db
-
-
-@pytest.fixture
-def harvest(site, postgres_url, tmp_path):
-    def harvest(path="", **settings):
-        portal = Portal(url=site.url + path, **settings)
-        city = Harvest("city", portal, postgres_url, tmp_path / "scratch", policy=QUICK)
-        crawl(city)
-        return sorted(outcome.status for outcome in land_due(city, LIGHT))
-
-    return harvest
-
-
-@pytest.fixture
-def listed(site, tmp_path):
-    def listed(path=""):
-        with Downloader(QUICK) as downloader:
-            catalogue = open_catalogue(downloader, site.url + path, None, tmp_path)
-            return [resource.dataset.title for page in catalogue.pages for resource in page]
-
-    return listed
-
-
-def serve_data_json(site, *datasets):
-    site.routes.pop(ckan.SEARCH_PATH, None)
-    site.serve("/data.json", json.dumps({"dataset": datasets}).encode())
-
-
-def dataset(title, identifier, *distributions, **fields):
-    return {"title": title, "identifier": identifier, "distribution": distributions, **fields}
-
-
-def named_file(site, name, **fields):
-    return {"downloadURL": site.serve(f"/{name}.csv", f"name,n\n{name},1\n".encode()), **fields}
-
-
-def names_by_identity(db):
-    views = db.execute("SELECT resource_identity, view_name FROM catalog_resources").fetchall()
-    return {key: db.execute(f"SELECT name FROM live.{view}").fetchone()[0] for key, view in views}
 
 
 def statuses(db):
