@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -23,7 +23,8 @@ DEFAULT_HOME = "lake"
 DEMO_FOLDER = "demo"
 DEMO_MARKER = ".demo"
 POSTGRES_MARKER = ".has-postgres"
-FORMAT_VERSION = 1
+FORMAT_MARKER = ".format-version"
+FORMAT_VERSION = 2
 
 
 class Home:
@@ -91,16 +92,23 @@ class Home:
         return PlanRules(self.settings.payers, self.settings.plan_classes)
 
     def lake(self) -> "Lake":
+        """The lake, which is first migrated if an earlier release wrote it."""
         from catalog_layout.lake import Lake
+        from civiclake.migration.upgrade import migrated
 
+        if self._format_version() != str(FORMAT_VERSION):
+            with suppress(OSError):  # An earlier release then refuses the home, and does no harm.
+                write_atomically(self.path / FORMAT_MARKER, f"{FORMAT_VERSION}\n")
         files = self.settings.files
-        return Lake(
-            files if "://" in files else self.path / Path(files).expanduser(),
-            self._catalog_address(),
-            self.scratch,
+        open_lake = partial(
+            Lake,
+            files=files if "://" in files else self.path / Path(files).expanduser(),
+            catalog=self._catalog_address(),
+            scratch=self.scratch,
             lock_url=self.postgres_url() if self.settings.postgres_url else None,
             memory_limit=self.settings.memory_limit,
         )
+        return migrated(open_lake)
 
     def harvest(self, portal_id: str, portal: "Portal") -> "Harvest":
         from openarg_assets.harvest.outcomes import Harvest
@@ -169,15 +177,16 @@ class Home:
                 return address
 
     def _check_format(self) -> None:
-        marker = self.path / ".format-version"
-        if not marker.exists():
-            if self.path.is_file():
-                raise CiviclakeError(f"{self.path} is a file. Set {HOME_VARIABLE} to a folder.")
-            self.path.mkdir(parents=True, exist_ok=True)
-            write_atomically(marker, f"{FORMAT_VERSION}\n")
-        found = marker.read_text(errors="replace").strip()
-        if found != str(FORMAT_VERSION):
+        if self.path.is_file():
+            raise CiviclakeError(f"{self.path} is a file. Set {HOME_VARIABLE} to a folder.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        found = self._format_version()
+        if not found.isdecimal() or int(found) > FORMAT_VERSION:
             raise CiviclakeError(
                 f"the home {self.path} has format version {found!r}, and this release reads "
                 f"version {FORMAT_VERSION}. Upgrade civiclake."
             )
+
+    def _format_version(self) -> str:
+        marker = self.path / FORMAT_MARKER
+        return marker.read_text(errors="replace").strip() if marker.exists() else "0"

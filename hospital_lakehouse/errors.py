@@ -25,6 +25,10 @@ class DamagedRunError(HospitalError):
     """A manifest, a Parquet file or an archived source is not what was recorded."""
 
 
+class DamagedRecordError(HospitalError):
+    """A publisher's record cannot be read."""
+
+
 class ContractError(HospitalError):
     """Rows broke a contract, so nothing was published. `rows` shows some of them."""
 

@@ -49,11 +49,13 @@ def machine_threads() -> int:
 class LoadOptions(msgspec.Struct, frozen=True):
     as_of: date | None = None
     """The day against which freshness is judged. By default, the day the file arrived."""
-    max_rejected: float = DEFAULT_MAX_REJECTED
+    max_rejected: float | None = None
     """The share of the file's rates, or of its charge groups, that may lose their price.
 
-    At 0, nothing may be set aside or repaired.
+    At 0, nothing may be set aside or repaired. It is set only if the user states it for this load.
     """
+    default_max_rejected: float = DEFAULT_MAX_REJECTED
+    """From the settings. A file that was once loaded with a larger share is allowed that share."""
     replaces: bool = False
     """The file becomes current, whatever its hospital and its date."""
     restores: bool = False
@@ -66,3 +68,8 @@ class LoadOptions(msgspec.Struct, frozen=True):
     engine: EngineSettings = EngineSettings()
     on_progress: Callable[[float], None] | None = None
     """Called with the share of the build that is done."""
+
+    def rejection_limit(self, accepted_share: float = 0) -> float:
+        if self.max_rejected is not None:
+            return self.max_rejected
+        return max(self.default_max_rejected, accepted_share)

@@ -17,7 +17,7 @@ from catalog_layout.schema.partitions import Partition
 from civiclake.demo import SAMPLES
 from civiclake.home import Home
 from civiclake.postgres.databases import dagster_database
-from hospital_lakehouse.intake.archive import FOLDER
+from hospital_lakehouse.intake.record import record_key
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.catalog import registered_runs
@@ -54,8 +54,8 @@ def copy_files(home: Home, original: str, others: Sequence[str]) -> None:
 
 
 def _files_of(manifest: Manifest, root: Path) -> dict[str, bytes]:
-    admission = f"{FOLDER}/admissions/{manifest.run.publisher_id}/{manifest.source.sha256}.json"
-    files = {key: (root / key).read_bytes() for key in (admission, manifest.source.path)}
+    record = record_key(manifest.run.publisher_id)
+    files = {key: (root / key).read_bytes() for key in (record, manifest.source.path)}
     for artifact in manifest.artifacts.values():
         plain, table = io.BytesIO(), pq.ParquetFile(root / artifact.path).read()
         pq.write_table(table, plain, compression="none", write_statistics=False, store_schema=False)

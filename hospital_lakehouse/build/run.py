@@ -55,7 +55,7 @@ def build_run(
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)
         modeller.run(connection, Extent.FILE)
-        content = file.sha256() if file.container else archived.source_file_id
+        content = file.sha256() if file.container else run.content_sha256
         run = replace(run, rates=modeller.rows("stg_payer_rate"), content_sha256=content)
         findings = summary.inspect_whole_file(connection, envelope, run, inspection)
         summary.describe_file(connection, run, archived, envelope, encoding, modeller, rejections)
@@ -95,6 +95,11 @@ def _new_run(incoming: IncomingFile, envelope: Envelope) -> Run:
         built_at=datetime.now(UTC),
         locations=envelope.locations,
         hospital_name=envelope.hospital_name,
+        addresses=envelope.addresses,
+        npis=envelope.npis,
+        state=envelope.state,
+        rates=0,
+        content_sha256=archived.source_file_id,
         **incoming.placement(envelope)._asdict(),
     )
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from hospital_lakehouse.build.modeller import Modeller
-from hospital_lakehouse.intake.archive import ArchivedFile
+from hospital_lakehouse.intake.record import ArchivedFile
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.models.findings import LOCATIONS_KEPT, Finding, Inspection, finding_kinds
 from hospital_lakehouse.readers.envelope import Envelope

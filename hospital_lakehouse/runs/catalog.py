@@ -26,14 +26,16 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     built_at: datetime
     effective_date: date
     series: int
-    """Rises when a file becomes current against the order of the dates."""
+    """Goes up when a file is made current although its date is not the latest."""
     locations: list[str]
-    # The first release did not record these.
-    date_doubt: str | None = None
-    hospital_name: str | None = None
-    rates: int | None = None
-    content_sha256: str | None = None
+    hospital_name: str | None
+    addresses: list[str]
+    npis: list[str]
+    state: str | None
+    rates: int
+    content_sha256: str
     """Of the price file, unpacked."""
+    date_doubt: str | None = None
 
     @property
     def values(self) -> Values:

@@ -5,7 +5,7 @@ from datetime import date
 from functools import cache
 
 from catalog_layout.storage.versioned import json_digest
-from hospital_lakehouse.intake.archive import ArchivedFile
+from hospital_lakehouse.intake.record import ArchivedFile
 from hospital_lakehouse.models.declarations import Model, macros, models
 from hospital_lakehouse.models.findings import finding_kinds
 from hospital_lakehouse.options import LoadOptions

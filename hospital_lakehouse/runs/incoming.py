@@ -19,13 +19,13 @@ import msgspec
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, OtherHospitalError
-from hospital_lakehouse.intake.archive import ArchivedFile, find_archived
-from hospital_lakehouse.models.declarations import canonical_key, models
+from hospital_lakehouse.intake.record import ArchivedFile, PublisherRecord
+from hospital_lakehouse.models.declarations import canonical_key
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.runs import identity
-from hospital_lakehouse.runs.attempts import removed_files
-from hospital_lakehouse.runs.catalog import Run, history, registered_runs
+from hospital_lakehouse.runs.catalog import Run, history
+from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.verification import read_manifest
 from source_files.identify import HEAD_BYTES, Format, identify_head
 
@@ -47,6 +47,12 @@ class IncomingFile(msgspec.Struct, frozen=True, dict=True):
     runs: Sequence[Run]
     archived: ArchivedFile
     options: LoadOptions
+
+    @property
+    def is_repeat(self) -> bool:
+        """Whether the file was loaded before, and this load leaves it where it is."""
+        is_loaded = self._latest_build is not None
+        return is_loaded and not self.options.restores and not self._must_displace_current
 
     def reusable_run(self) -> Run | None:
         """The run with this fingerprint, encoding and `as_of`, if there is one.
@@ -88,6 +94,18 @@ class IncomingFile(msgspec.Struct, frozen=True, dict=True):
             return Placement(self._history[-1].series + 1, effective_date, doubt)
         return self._against_current(envelope, effective_date, doubt)
 
+    def check(self, manifest: Manifest) -> None:
+        """Raise if the run may not be published, or may not be reused under these options."""
+        limit = self.options.rejection_limit(self._accepted_share())
+        manifest.rejections.require_within(limit, self.archived.name)
+
+    def _accepted_share(self) -> float:
+        """The share of rejected rows with which the file was last loaded."""
+        with suppress(DamagedRunError):
+            if self._latest_build:
+                return read_manifest(self.lake, self._latest_build).manifest.rejections.share
+        return 0
+
     def _against_current(self, envelope: Envelope, day: date, doubt: str | None) -> Placement:
         """The dates decide, unless they contradict the order of arrival and one is in doubt."""
         current = self._history[-1]
@@ -126,6 +144,8 @@ class IncomingFile(msgspec.Struct, frozen=True, dict=True):
             layout="",
             generation=0,
             location_names=run.locations,
+            addresses=run.addresses,
+            npis=run.npis,
             last_updated_text=run.effective_date.isoformat(),
         )
 
@@ -197,32 +217,18 @@ def _described(envelope: Envelope) -> str:
     return f"{first!r} and {len(others)} other locations" if others else repr(first)
 
 
-def first_copy(lake: Lake, archived: ArchivedFile) -> ArchivedFile:
+def first_copy(
+    lake: Lake, record: PublisherRecord, runs: Sequence[Run], archived: ArchivedFile
+) -> ArchivedFile:
     """The loaded or removed file that unpacks to the same bytes, or else this one."""
-    publisher_id = archived.publisher_id
-    loaded = history(registered_runs(lake.catalog, [publisher_id]))
-    if any(run.source_file_id == archived.source_file_id for run in loaded):
-        return archived
-    known = {content: digest for digest, content in removed_files(lake, publisher_id).items()}
-    known |= {content_sha256(lake, run): run.source_file_id for run in loaded}
-    if known:
+    digest = archived.source_file_id
+    if all(run.source_file_id != digest for run in runs):
+        known = {file.removed: key for key, file in record.files.items() if file.removed}
+        known |= {run.content_sha256: run.source_file_id for run in history(runs)}
         with suppress(*REFUSALS, MissingFileError):  # The build will say what is wrong with it.
-            if digest := known.get(_archived_content_sha256(lake, archived)):
-                return find_archived(lake, publisher_id, digest)
-    return archived
-
-
-def content_sha256(lake: Lake, run: Run) -> str:
-    """The digest of a run's price file, unpacked."""
-    if run.content_sha256:
-        return run.content_sha256
-    import pyarrow.parquet as pq  # The first release kept it in hospital_file alone.
-
-    [key] = run.partition(models()["hospital_file"]).file_keys
-    with lake.scratch() as scratch, suppress(MissingFileError, OSError, ValueError):
-        [row] = pq.ParquetFile(lake.storage.local_path(key, scratch)).read().to_pylist()
-        return row["unpacked_sha256"] or run.source_file_id
-    return run.source_file_id
+            if known:
+                digest = known.get(_archived_content_sha256(lake, archived), digest)
+    return record.supplied(digest).archived  # This fails if the publisher was removed meanwhile.
 
 
 def unpacked_sha256(path: Path, name: str) -> str:

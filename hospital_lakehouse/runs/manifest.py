@@ -1,7 +1,6 @@
 """A run's manifest: all that is needed to verify the run, and to restore it to the catalog."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
@@ -10,11 +9,10 @@ import msgspec
 from catalog_layout.commits.record import Commit
 from catalog_layout.errors import counted
 from catalog_layout.schema.partitions import Partition
-from catalog_layout.schema.tables import Table
 from catalog_layout.storage.versioned import require_known_format
 from hospital_lakehouse.errors import TooManyRejectedError
-from hospital_lakehouse.intake.archive import ArchivedFile
-from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, models
+from hospital_lakehouse.intake.record import ArchivedFile
+from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.models.findings import Finding
 from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.runs.catalog import Run
@@ -159,19 +157,7 @@ class StoredManifest(Commit, frozen=True):
     @cached_property
     def partitions(self) -> list[Partition]:
         """The last, of `hospital_file`, carries the run, so the catalog alone can list runs."""
-        *others, last = super().partitions if "partitions" in self.body else self._of_artifacts()
+        *others, last = super().partitions
         run = msgspec.json.encode(self.body["run"]).decode()
         parameters = {"run": run, "manifest_digest": self.digest}
         return [*others, msgspec.structs.replace(last, parameters=parameters)]
-
-    def _of_artifacts(self) -> Iterator[Partition]:
-        """The first release's manifests list only their files, in the order of registration."""
-        values = tuple(self.body["run"][key.name] for key in PARTITION_KEYS)
-        for name, artifact in self.body["artifacts"].items():
-            location, _, file_name = artifact["path"].rpartition("/")
-            tributary, bucket, *_ = location.split("/")
-            if name in models():
-                table = models()[name].table
-            else:
-                table = Table(tributary, bucket, name, (SOURCE_FILE_ID,), PARTITION_KEYS)
-            yield Partition(table, values, location, (file_name,))

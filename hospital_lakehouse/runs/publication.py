@@ -5,7 +5,7 @@ publisher's lock.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import convert
@@ -14,13 +14,15 @@ from catalog_layout.commits.record import CommitStatus
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.runs.catalog import MANIFESTS, Run
+from hospital_lakehouse.runs.catalog import MANIFESTS, Run, registered_runs
 from hospital_lakehouse.runs.manifest import Manifest, StoredManifest
 
 
-def publisher_lock(lake: Lake, publisher_id: str) -> AbstractContextManager[None]:
-    """Writers of one publisher take turns. Those of different publishers run side by side."""
-    return lake.lock(f"hospital/{publisher_id}")
+def settled_runs(lake: Lake, publisher_id: str) -> list[Run]:
+    """The publisher's runs, once what a killed writer left has been cleared away."""
+    runs = registered_runs(lake.catalog, [publisher_id])
+    sweep_uncommitted(lake, publisher_id, runs)
+    return runs
 
 
 def publish(lake: Lake, manifest: Manifest, files: Mapping[str, Path]) -> None:

@@ -11,12 +11,18 @@ from typing import Literal
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, HospitalError
-from hospital_lakehouse.intake import archive
-from hospital_lakehouse.intake.archive import ArchivedFile
-from hospital_lakehouse.runs import attempts, outbox
+from hospital_lakehouse.intake.record import (
+    ArchivedFile,
+    Offer,
+    PublisherRecord,
+    archive_key,
+    changing_record,
+    save_record,
+)
+from hospital_lakehouse.runs import outbox
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
-from hospital_lakehouse.runs.incoming import content_sha256, first_copy, unpacked_sha256
-from hospital_lakehouse.runs.publication import publisher_lock, remove_run, unregistered_runs
+from hospital_lakehouse.runs.incoming import first_copy, unpacked_sha256
+from hospital_lakehouse.runs.publication import remove_run, unregistered_runs
 from hospital_lakehouse.runs.retention import Removal, record_removal
 from source_files.digests import read_sha256
 
@@ -28,12 +34,12 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
 
     `file` is a file's name, the start of its digest or of a run's id, or the path of a copy.
     """
-    with publisher_lock(lake, publisher_id):
-        files = archive.archived_files(lake, publisher_id)
-        runs = registered_runs(lake.catalog, [publisher_id])
-        runs += [run for run, _ in unregistered_runs(lake, publisher_id, runs)]
+    with changing_record(lake, publisher_id) as record:
+        registered = registered_runs(lake.catalog, [publisher_id])
+        runs = registered + [run for run, _ in unregistered_runs(lake, publisher_id, registered)]
+        files = [each.archived for each in record.files.values()]
         if file is not None:
-            files = [_chosen(lake, publisher_id, file, files, runs)]
+            files = [_chosen(lake, record, runs, file)]
             runs = [run for run in runs if run.source_file_id == files[0].source_file_id]
         # What readers see goes last, so that no older file shows in the meantime.
         runs.sort(key=lambda run: (run.recency, run.built_at))
@@ -41,11 +47,15 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
         if not apply:
             return list(plan)
         for removal, made_at in plan.items():
-            record_removal(lake, removal, made_at)
+            # A file that is marked and has no run is in the audit from an earlier try.
+            if removal.run_id or not record.files[removal.source_file_id].removed:
+                record_removal(lake, removal, made_at)
+        _mark_removed(record, files, runs, [run for run in registered if run not in runs])
+        save_record(lake, record)
+        for run in runs:
+            remove_run(lake, run)
         if file is None:
-            _remove_publisher(lake, publisher_id, runs)
-        else:
-            _remove_file(lake, files[0], runs)
+            record.files, record.urls = {}, {}
     outbox.notify(lake, publisher_id)
     return list(plan)
 
@@ -62,7 +72,7 @@ def _plan(
             run_id=run_id,
             source_file_id=subject.source_file_id,
             file=names.get(subject.source_file_id),
-            archive_key=archive.archive_key(subject.source_file_id),
+            archive_key=archive_key(subject.source_file_id),
             decided_at=datetime.now(UTC),
             status=status,
         )
@@ -73,42 +83,37 @@ def _plan(
     return plan | {removal(each, None): each.admitted_at for each in unloaded}
 
 
-def _remove_publisher(lake: Lake, publisher_id: str, runs: list[Run]) -> None:
-    for run in runs:
-        remove_run(lake, run)
-    attempts.forget_attempts(lake, publisher_id)
-    archive.forget_publisher(lake, publisher_id)
+def _mark_removed(
+    record: PublisherRecord, files: list[ArchivedFile], runs: list[Run], remaining: list[Run]
+) -> None:
+    """From now on, no schedule or retry loads these files. The user still can."""
+    contents = {run.source_file_id: run.content_sha256 for run in runs}
+    for digest in (each.source_file_id for each in files):
+        file = record.files[digest]
+        file.removed, file.refusal = contents.get(digest) or file.removed or digest, None
+    if not record.refusal:
+        shown = current(remaining).get(record.publisher_id)
+        record.offer, record.refused = Offer(shown.source_file_id) if shown else None, None
+    elif record.refused:
+        record.offer = record.offer if record.offered not in files else Offer(record.refused)
 
 
-def _remove_file(lake: Lake, archived: ArchivedFile, runs: list[Run]) -> None:
-    publisher_id = archived.publisher_id
-    attempts.withdraw(lake, archived, content_sha256(lake, runs[-1]) if runs else None)
-    for run in runs:
-        remove_run(lake, run)
-    remaining = current(registered_runs(lake.catalog, [publisher_id])).get(publisher_id)
-    if remaining and not attempts.standing_refusal(lake, publisher_id):
-        # Or a retry would go back to some earlier file that was refused.
-        shown = archive.find_archived(lake, publisher_id, remaining.source_file_id)
-        attempts.record_attempt(lake, attempts.Attempt(shown))
-
-
-def _chosen(
-    lake: Lake, publisher_id: str, file: str, files: list[ArchivedFile], runs: list[Run]
-) -> ArchivedFile:
+def _chosen(lake: Lake, record: PublisherRecord, runs: list[Run], file: str) -> ArchivedFile:
     """The one file that the user means. A digest or a copy counts before a name."""
+    files = [each.archived for each in record.files.values()]
     # Each id by which a file may be given, and that file's digest.
     digests = {each.source_file_id: each.source_file_id for each in files}
     digests |= {run.run_id: run.source_file_id for run in runs}
     prefixes = [file] if len(file) >= SHORTEST_DIGEST else []
     if Path(file).is_file():
-        digests |= {content_sha256(lake, run): run.source_file_id for run in runs}
+        digests |= {run.content_sha256: run.source_file_id for run in runs}
         prefixes = [read_sha256(Path(file))]
         with suppress(*REFUSALS):  # A file that cannot be read may still be in the archive.
             prefixes.append(unpacked_sha256(Path(file), file))
     meant = {digest for key, digest in digests.items() if key.startswith(tuple(prefixes))}
     named = [each for each in files if each.source_file_id in meant]
     named = named or [each for each in files if each.name == file]
-    found = list(dict.fromkeys(first_copy(lake, each) for each in named))
+    found = list(dict.fromkeys(first_copy(lake, record, runs, each) for each in named))
     if len(found) == 1:
         return found[0]
     listed = "".join(
@@ -116,6 +121,6 @@ def _chosen(
         for each in found or files
     )
     raise HospitalError(
-        f"{publisher_id} has {'several files called' if found else 'no file'} {file}."
+        f"{record.publisher_id} has {'several files called' if found else 'no file'} {file}."
         + (listed and f" Give --file one of these digests:{listed}")
     )

@@ -12,11 +12,11 @@ from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import read_record
 from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.intake.record import publisher_lock
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs.catalog import Run, history, registered_runs
 from hospital_lakehouse.runs.publication import (
     manifest_keys,
-    publisher_lock,
     remove_run,
     sweep_uncommitted,
 )
@@ -68,11 +68,6 @@ def clean_up(lake: Lake, soak: timedelta = SOAK, *, apply: bool) -> list[Removal
 
 def record_removal(lake: Lake, removal: Removal, made_at: datetime) -> None:
     """Call it first, so that nothing goes unrecorded. A second try writes the same key."""
-    if removal.run_id is None and any(
-        earlier.source_file_id == removal.source_file_id and earlier.decided_at > made_at
-        for earlier in audit_records(lake, removal.publisher_id)
-    ):
-        return  # The file has no run because an earlier try removed it, and recorded that.
     name = f"{removal.run_id or removal.source_file_id}-{made_at:%Y%m%dT%H%M%S%f}.json"
     key = f"{AUDIT_FOLDER}/{removal.publisher_id}/{name}"
     lake.storage.write(key, msgspec.json.encode(removal))

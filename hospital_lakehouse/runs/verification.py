@@ -1,8 +1,8 @@
 """Prove that a registered run is, to the byte, what was published."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -10,53 +10,29 @@ from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.local import LocalStorage
 from hospital_lakehouse.errors import DamagedRunError
-from hospital_lakehouse.intake.archive import ArchivedFile, find_lookalike
-from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs import identity
-from hospital_lakehouse.runs.catalog import Run, manifest_key, registered_digests
-from hospital_lakehouse.runs.manifest import Artifact, Manifest, StoredManifest
+from hospital_lakehouse.intake.record import ArchivedFile
+from hospital_lakehouse.runs.catalog import Run, registered_digests
+from hospital_lakehouse.runs.manifest import Artifact, StoredManifest
 from source_files.digests import sha256_of, stream_sha256
 
 HASHING_THREADS = 2
 MISSING = "is missing"
 CHANGED = "does not match its SHA-256"
 
-Verified = Callable[[], Collection[Artifact]]
-"""Waits for a verification that is under way, and gives the files that passed."""
 
-
-def verify(lake: Lake, run: Run, verified: Collection[Artifact] = ()) -> StoredManifest:
-    """Check the manifest, the archived source and every Parquet file not yet `verified`."""
+def verify(lake: Lake, run: Run) -> StoredManifest:
+    """Check the manifest, the archived source and every Parquet file."""
     stored = read_manifest(lake, run)
     manifest = stored.manifest
-    for artifact, problem in _problems(lake, manifest, verified).items():
-        if problem and artifact == manifest.source:
+    files = [manifest.source, *manifest.artifacts.values()]
+    with ThreadPoolExecutor(HASHING_THREADS) as pool:
+        problems = list(pool.map(partial(_problem_with, lake), files))
+    for file, problem in zip(files, problems, strict=True):
+        if problem and file == manifest.source:
             raise _damaged_source(lake, manifest.archived, problem)
         if problem:
-            raise _damaged(lake, run, artifact.path, problem)
+            raise _damaged(lake, run, file.path, problem)
     return stored
-
-
-@contextmanager
-def verifying_likely_run(
-    lake: Lake, path: Path, publisher_id: str, options: LoadOptions
-) -> Iterator[Verified]:
-    """A file of a size seen before is likely a repeat: verify that run while the file is hashed.
-
-    This takes no lock, so it reports no damage. It only spares `verify` the files that are sound.
-    """
-    lookalike = find_lookalike(lake, path, publisher_id)
-
-    def sound_files() -> set[Artifact]:
-        if lookalike:
-            key = manifest_key(publisher_id, identity.run_id(lookalike, options))
-            with suppress(MissingFileError, ValueError):
-                problems = _problems(lake, StoredManifest.read(lake.storage, key).manifest)
-                return {artifact for artifact, problem in problems.items() if not problem}
-        return set()
-
-    with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(sound_files).result
 
 
 def read_manifest(lake: Lake, run: Run) -> StoredManifest:
@@ -101,15 +77,6 @@ def verified_source(lake: Lake, archived: ArchivedFile, scratch: Path) -> Iterat
         finally:
             if digest.result() != archived.source_file_id:
                 raise _damaged_source(lake, archived, CHANGED)
-
-
-def _problems(
-    lake: Lake, manifest: Manifest, skipped: Collection[Artifact] = ()
-) -> dict[Artifact, str | None]:
-    files = [manifest.source, *manifest.artifacts.values()]
-    files = [file for file in files if file not in skipped]
-    with ThreadPoolExecutor(HASHING_THREADS) as pool:
-        return dict(zip(files, pool.map(partial(_problem_with, lake), files), strict=True))
 
 
 def _problem_with(lake: Lake, artifact: Artifact) -> str | None:

@@ -4,27 +4,29 @@ import re
 import threading
 from collections import defaultdict
 
-import msgspec
 from msgspec.structs import replace
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.errors import FILE_FAULTS, REFUSALS, HospitalError, UnreadableFileError
+from hospital_lakehouse.errors import REFUSALS, HospitalError, UnreadableFileError
 from hospital_lakehouse.ingest import LoadResult, load
-from hospital_lakehouse.intake.archive import (
-    ArchivedFile,
-    admit_snapshot,
-    find_archived,
-    is_archived,
-)
+from hospital_lakehouse.intake.archive import admit_snapshot, is_archived
 from hospital_lakehouse.intake.publishers import is_web_url
+from hospital_lakehouse.intake.record import (
+    ArchivedFile,
+    Copy,
+    PublisherRecord,
+    UrlState,
+    changing_record,
+    read_record,
+    url_key,
+)
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
-from hospital_lakehouse.runs.attempts import Refusal, standing_refusal
+from hospital_lakehouse.runs import outbox
 from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.runs.incoming import first_copy
 from hospital_lakehouse.sources.discovery import Location, index_url, read_index, relisted
 from hospital_lakehouse.sources.links import Link
-from hospital_lakehouse.sources.url_state import Copy, UrlState, changing_state
 from source_files.download.credentials import REDACTED, without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.errors import DownloadError, Failure
@@ -77,9 +79,10 @@ def fetch(
     if not is_web_url(link.url):
         raise HospitalError("The source is not a well-formed http:// or https:// address.")
     publisher_id = link.publisher_id
-    with changing_state(lake, publisher_id, link.url) as state, lake.scratch() as scratch:
-        copy = state.copy
-        has_copy = copy and not repair and is_archived(lake, publisher_id, copy.source_file_id)
+    with changing_record(lake, publisher_id) as record, lake.scratch() as scratch:
+        state = record.urls[url_key(link.url)] = record.url_state(link.url)
+        copy, before = state.copy, replace(state)
+        has_copy = copy and not repair and is_archived(lake, record, copy.source_file_id)
         try:
             url = _listed_url(link, state, indexes) if indexes and link.site else link.url
             state.url = without_credentials(url)
@@ -93,49 +96,36 @@ def fetch(
                 progress=progress,
             )
             if download:
-                state.copy = _archive(lake, publisher_id, download, state, repair)
+                state.copy = _archive(lake, record, download, state, repair)
+            state.failure = None
         except REFUSALS as error:
             state.failure = f"{error}{_advice(error, publisher_id)}"
             raise HospitalError(state.failure) from None
-        state.failure = None
+        finally:
+            if state != before:
+                outbox.notify(lake, publisher_id)
     assert state.copy, "only a conditional request is answered with no file"
-    return find_archived(lake, publisher_id, state.copy.source_file_id)
+    return record.files[state.copy.source_file_id].archived
 
 
 def load_fetched(
     lake: Lake, link: Link, archived: ArchivedFile, options: LoadOptions
 ) -> LoadResult:
     """Load what `fetch` gave. If the URL has gone back to an earlier file, that becomes current."""
-    with changing_state(lake, link.publisher_id, link.url) as state:
-        copy = _copy_of(state, archived)
-        if copy and (copy.has_returned or not _has_run(lake, archived)):
-            copy.loads_begun, copy.refusal = copy.loads_begun + 1, None
-    try:
-        result = load(lake, archived, replace(options, restores=bool(copy and copy.has_returned)))
-    except FILE_FAULTS:
-        _record_outcome(lake, link, archived, standing_refusal(lake, link.publisher_id))
-        raise
-    _record_outcome(lake, link, archived, None)
+    copy = _copy_of(read_record(lake, link.publisher_id).url_state(link.url), archived)
+    has_returned = bool(copy and copy.has_returned)
+    result = load(lake, archived, replace(options, restores=has_returned))
+    if has_returned:
+        with changing_record(lake, link.publisher_id) as record:
+            if copy := _copy_of(record.url_state(link.url), archived):
+                copy.has_returned = False
     return result
-
-
-def _record_outcome(
-    lake: Lake, link: Link, archived: ArchivedFile, refusal: Refusal | None
-) -> None:
-    with changing_state(lake, link.publisher_id, link.url) as state:
-        if copy := _copy_of(state, archived):
-            copy.refusal, copy.has_returned = refusal, copy.has_returned and refusal is not None
 
 
 def _copy_of(state: UrlState, archived: ArchivedFile) -> Copy | None:
     """None if another process has meanwhile fetched another file."""
     is_same = state.copy and state.copy.source_file_id == archived.source_file_id
     return state.copy if is_same else None
-
-
-def _has_run(lake: Lake, archived: ArchivedFile) -> bool:
-    runs = registered_runs(lake.catalog, [archived.publisher_id])
-    return any(run.source_file_id == archived.source_file_id for run in runs)
 
 
 def _listed_url(link: Link, state: UrlState, indexes: SiteIndexes) -> str:
@@ -172,17 +162,19 @@ def _advice(error: Exception, publisher_id: str) -> str:
 
 
 def _archive(
-    lake: Lake, publisher_id: str, download: Download, state: UrlState, repair: bool
+    lake: Lake, record: PublisherRecord, download: Download, state: UrlState, repair: bool
 ) -> Copy:
     _require_file(download, state.url)
     admitted = admit_snapshot(
-        lake, download.path, download.sha256, publisher_id, state.url, repair=repair
+        lake, record, download.path, download.sha256, state.url, repair=repair
     )
-    archived = first_copy(lake, admitted)
+    runs = registered_runs(lake.catalog, [record.publisher_id])
+    archived = first_copy(lake, record, runs, admitted)
     if same := _copy_of(state, archived):
-        return msgspec.structs.replace(same, validators=download.validators)
-    has_returned = state.copy is not None and _has_run(lake, archived)
-    return Copy(archived.source_file_id, download.validators, has_returned)
+        return replace(same, validators=download.validators)
+    record.files[archived.source_file_id].refusal = None  # If the URL returns to it, try again.
+    has_run = any(run.source_file_id == archived.source_file_id for run in runs)
+    return Copy(archived.source_file_id, download.validators, state.copy is not None and has_run)
 
 
 def _require_file(download: Download, name: str) -> None:

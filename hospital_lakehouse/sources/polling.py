@@ -14,13 +14,12 @@ from msgspec.structs import replace
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS
-from hospital_lakehouse.intake.archive import ArchivedFile
+from hospital_lakehouse.intake.record import ArchivedFile, UrlState, read_record
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs.attempts import was_removed
 from hospital_lakehouse.runs.catalog import history, registered_runs
+from hospital_lakehouse.runs.offers import terms_of
 from hospital_lakehouse.sources.fetching import ON_REQUEST, SiteIndexes, fetch, load_fetched
 from hospital_lakehouse.sources.links import FetchResult, Link, LinkStatus
-from hospital_lakehouse.sources.url_state import UrlState, read_state
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.request import DownloadPolicy
@@ -35,7 +34,7 @@ class _Waiting(msgspec.Struct, frozen=True):
     link: Link
     archived: ArchivedFile
     options: LoadOptions
-    loads_begun: int
+    unfinished_loads: int
 
 
 def poll(
@@ -58,7 +57,7 @@ def poll(
             else:
                 waiting.append(answer)
     # A file whose load has crashed before goes last, so that it holds up no other.
-    for file in sorted(waiting, key=lambda file: file.loads_begun):
+    for file in sorted(waiting, key=lambda file: file.unfinished_loads):
         yield _load(lake, file)
 
 
@@ -80,23 +79,25 @@ def _ask(
     try:
         archived = fetch(lake, downloader, link, indexes=indexes)
         options = options_of(link.publisher_id)
-        copy = read_state(lake, link.publisher_id, link.url).copy
-        if not (copy and copy.has_returned) and _was_loaded_or_removed(lake, archived, options):
+        record = read_record(lake, link.publisher_id)
+        copy, file = record.url_state(link.url).copy, record.supplied(archived.source_file_id)
+        has_returned = copy and copy.has_returned
+        if not has_returned and (file.removed or _was_loaded(lake, archived, options)):
             return _result(lake, link, LinkStatus.UNCHANGED)
     except Exception as error:
         return _result(lake, link, LinkStatus.DOWNLOAD_FAILED, _problem(link, error))
-    if copy and copy.refusal and copy.refusal.would_repeat(archived, options):
-        return _result(lake, link, LinkStatus.LOAD_FAILED, copy.refusal.message)
-    return _Waiting(link, archived, options, copy.loads_begun if copy else 0)
+    if file.refusal and file.refusal.terms == terms_of(archived, options):
+        return _result(lake, link, LinkStatus.LOAD_FAILED, file.refusal.message)
+    return _Waiting(link, archived, options, file.unfinished_loads)
 
 
-def _was_loaded_or_removed(lake: Lake, archived: ArchivedFile, options: LoadOptions) -> bool:
+def _was_loaded(lake: Lake, archived: ArchivedFile, options: LoadOptions) -> bool:
     """The catalog decides this, and not the server: a 304 may follow a load that crashed."""
     return any(
         run.source_file_id == archived.source_file_id
         and options.encoding in (None, run.stated_encoding)
         for run in history(registered_runs(lake.catalog, [archived.publisher_id]))
-    ) or was_removed(lake, archived.publisher_id, archived.source_file_id)
+    )
 
 
 def _load(lake: Lake, file: _Waiting) -> FetchResult:
@@ -109,8 +110,10 @@ def _load(lake: Lake, file: _Waiting) -> FetchResult:
 
 def _result(lake: Lake, link: Link, status: LinkStatus, problem: str = "") -> FetchResult:
     state = UrlState(without_credentials(link.url))
-    with suppress(CatalogError, OSError):  # The problem may be that the lake cannot be read.
-        state = read_state(lake, link.publisher_id, link.url)
+    with suppress(
+        *REFUSALS, CatalogError, OSError
+    ):  # The problem may be that the lake cannot be read.
+        state = read_record(lake, link.publisher_id).url_state(link.url)
     return FetchResult(link.publisher_id, state.url, status, problem, state.index_failure or "")
 
 

@@ -27,8 +27,8 @@ from civiclake.home import Home
 from hospital_lakehouse import ingest as pipeline
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.ingest import LoadResult
-from hospital_lakehouse.intake.archive import has_files, require_distinct_ids
 from hospital_lakehouse.intake.publishers import Publisher, price_files_in
+from hospital_lakehouse.intake.record import read_record, require_distinct_ids
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs.manifest import Manifest
 
@@ -91,7 +91,7 @@ def ingest(
 
 def _load(home: Home, lake: Lake, source: str, publisher_id: str, **stated: object) -> LoadResult:
     options = home.settings.load_options(publisher_id, **stated)
-    if not has_files(lake, publisher_id):
+    if not read_record(lake, publisher_id).files:
         require_distinct_ids([publisher_id], home.settings.hospitals)
     if "://" in source:
         load = _download(home, lake, source, publisher_id, options.repair)

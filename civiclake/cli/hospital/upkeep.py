@@ -21,9 +21,9 @@ from civiclake.cli.output import (
 from civiclake.home import Home
 from hospital_lakehouse import ingest
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError
+from hospital_lakehouse.intake.record import publisher_lock
 from hospital_lakehouse.runs import removal, retention, verification
 from hospital_lakehouse.runs.catalog import Run, registered_runs
-from hospital_lakehouse.runs.publication import publisher_lock
 
 _RUN_COLUMNS = ("publisher_id", "period", "run_id", "status")
 

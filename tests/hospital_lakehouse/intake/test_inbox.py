@@ -8,10 +8,10 @@ import pytest
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
-from hospital_lakehouse.intake.archive import archived_files
 from hospital_lakehouse.intake.inbox import watch
 from hospital_lakehouse.intake.inbox.loading import archive_all, idle_files, take
 from hospital_lakehouse.intake.inbox.watch import Watch, wait_for_file
+from hospital_lakehouse.intake.record import read_record
 from tests.hospital_lakehouse.defs.samples import NEWER, age, drop, files_in
 
 
@@ -124,7 +124,7 @@ def test_a_file_that_changed_after_it_was_archived_is_kept_and_archived_again(la
     age(taken.path)
     taken.release()
     archive_all(lake, inbox)
-    assert taken.source_file_id == archived_files(lake, "alder")[1].source_file_id
+    assert taken.source_file_id == list(read_record(lake, "alder").files)[1]
     taken.release()
     assert files_in(inbox) == []
 
@@ -181,6 +181,6 @@ def test_a_killed_taker_loses_nothing(lake, inbox, tmp_path, step):
     for file in after_two_looks(inbox):
         take_and_archive(lake, inbox, file)
     archive_all(lake, inbox)
-    [taken], [archived] = idle_files(inbox), archived_files(lake, "alder")
+    [taken], archived = idle_files(inbox), read_record(lake, "alder").offered
     assert taken.source_file_id == archived.source_file_id
     assert lake.storage.read(archived.archive_key) == NEWER.read_bytes()

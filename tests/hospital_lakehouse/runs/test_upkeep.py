@@ -8,7 +8,7 @@ import pytest
 from catalog_layout.lake import Lake
 from catalog_layout.reader import open_reader
 from civiclake.home import Home
-from hospital_lakehouse.intake.archive import similar_ids
+from hospital_lakehouse.intake.record import similar_ids
 from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.views import view_schemas
 from tests.hospital_lakehouse.sources.examples import (

@@ -163,8 +163,6 @@ def test_a_file_that_was_removed_is_not_fetched_back(cli, folder, server):
 def test_an_id_that_differs_only_in_case_is_not_recorded(cli, folder):
     load(folder, JANUARY)
     assert "elm" in cli("hospital", "add", "Elm", "https://a.example/", exit_code=1).stderr
-    (folder / "files/hospital/input-raw/admissions/oak").mkdir()  # as a crash may leave it
-    cli("hospital", "add", "Oak", "https://a.example/")
 
 
 def test_a_signature_is_sent_but_kept_only_in_the_settings(cli, folder, server):

@@ -111,7 +111,7 @@ def test_a_source_that_changes_while_it_is_read_is_not_archived(folder, monkeypa
 
 @pytest.mark.parametrize(
     ("pattern", "field"),
-    [("manifests/elm/*", "schema_version"), ("input-raw/admissions/elm/*", "format")],
+    [("manifests/elm/*", "schema_version"), ("publishers/elm.json", "format")],
 )
 def test_a_newer_format_is_refused_and_left_alone(folder, pattern, field):
     load(folder, JANUARY)

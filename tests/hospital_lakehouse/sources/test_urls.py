@@ -37,9 +37,9 @@ def test_a_url_is_linked_into_the_archive_and_asked_conditionally(cli, folder, s
     downloaded = []
     real = fetching.admit_snapshot
 
-    def note_inode(lake, path, *arguments, **options):
+    def note_inode(lake, record, path, *arguments, **options):
         downloaded.append(path.stat().st_ino)
-        return real(lake, path, *arguments, **options)
+        return real(lake, record, path, *arguments, **options)
 
     monkeypatch.setattr(fetching, "admit_snapshot", note_inode)
     command = ("hospital", "ingest", server.serve("/elm", JANUARY), "--publisher", "elm", "--json")
@@ -142,11 +142,11 @@ def test_a_load_that_was_killed_is_not_forgotten(nursery, tmp_path, server, step
 def test_a_file_whose_load_broke_goes_last_and_stops_no_other(folder, server, monkeypatch):
     order = []
 
-    def broken(_lake, archived, _options):
-        order.append(archived.publisher_id)
+    def broken(incoming):
+        order.append(incoming.archived.publisher_id)
         raise RuntimeError
 
-    monkeypatch.setattr(fetching, "load", broken)
+    monkeypatch.setattr(ingest, "_load", broken)
     links = [Link(name, server.serve(f"/{name}", JANUARY)) for name in ("ash", "elm", "oak")]
     poll(folder, links[0])
     assert poll(folder, *links) == ["load_failed"] * 3

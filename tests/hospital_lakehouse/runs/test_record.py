@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from hospital_lakehouse.errors import TooManyRejectedError
 from hospital_lakehouse.ingest import DEFAULTS, rebuild, refresh
 from hospital_lakehouse.intake.inbox import loading
-from hospital_lakehouse.runs.attempts import standing_refusal, was_removed
-from hospital_lakehouse.runs.incoming import first_copy
+from hospital_lakehouse.intake.record import read_record, record_stamps
 from hospital_lakehouse.runs.removal import remove
 from hospital_lakehouse.status import overview, publishers
 from tests.hospital_lakehouse.price_files import as_json, group, hospital, item, rate
@@ -36,6 +35,37 @@ def test_a_refusal_stands_through_a_rebuild_until_a_later_file_loads(load):
     load(priced(3, month=3))
     [row] = overview(load.lake, {})
     assert (row.hospital_name, row.rates, row.problem) == ("Linden Hospital", 1, None)
+
+
+def test_loading_an_old_file_again_leaves_a_newer_refusal_and_writes_nothing(load):
+    load(priced(1))
+    message = load.refusal(priced(2, "soon", month=2))
+    before = record_stamps(load.lake)
+    assert load(priced(1)).reused
+    assert (problems(load), record_stamps(load.lake)) == ([message], before)
+    assert refresh(load.lake, "linden", LENIENT)[-1].is_current
+    assert (load.sql(CURRENT), problems(load)) == ([(2,)], [None])
+
+
+def test_an_accepted_share_stays_accepted_unless_another_is_stated(load):
+    load(priced(1, "soon"), max_rejected=0.5)
+    assert load(priced(1, "soon")).reused
+    assert not load(priced(1, "soon"), as_of=None).reused
+    assert "limit of 0.01" in load.refusal(priced(1, "soon"), max_rejected=0.01)
+    refresh(load.lake, "linden")
+    assert problems(load) == [None]
+    assert "limit of 0.01" in load.refusal(priced(2, "soon", month=2))
+
+
+def test_the_advice_on_a_damaged_record_works(cli, home, loaded):
+    (record := home.path / "files/hospital/publishers/elm.json").write_text("{")
+    ingest = ("hospital", "ingest", loaded, "--publisher", "elm", "--json")
+    assert f"{record} is damaged" in cli(*ingest, exit_code=1).stderr
+    record.unlink()
+    cli("hospital", "rebuild", "elm")
+    with home.lake() as lake:
+        assert len(read_record(lake, "elm").files) == 2
+    assert cli(*ingest).json["reused"]
 
 
 def test_a_retry_takes_the_last_file_offered_under_the_new_threshold(load):
@@ -70,7 +100,7 @@ def test_removing_a_refused_file_ends_its_refusal_and_no_retry_takes_it(load):
     load(priced(1))
     load.refusal(priced(2, "soon", month=2))
     [removal] = remove(load.lake, "linden", str(load.path), apply=True)
-    assert (removal.run_id, standing_refusal(load.lake, "linden")) == (None, None)
+    assert (removal.run_id, read_record(load.lake, "linden").refusal) == (None, None)
     assert [outcome.reused for outcome in refresh(load.lake, "linden", LENIENT)] == [True]
 
 
@@ -78,11 +108,11 @@ def test_a_removed_file_is_known_however_it_is_packed_and_the_user_can_load_it_a
     packed = gzip.compress(as_json(priced(1)), mtime=1)
     archived = load(packed).manifest.archived
     remove(load.lake, "linden", archived.source_file_id[:8], apply=True)
-    assert was_removed(load.lake, "linden", archived.source_file_id)
+    assert read_record(load.lake, "linden").files[archived.source_file_id].removed
     assert refresh(load.lake, "linden") == []
     again = load(priced(1)).manifest.archived
-    assert again == first_copy(load.lake, again) == archived
-    assert not was_removed(load.lake, "linden", archived.source_file_id)
+    assert again == archived
+    assert not read_record(load.lake, "linden").files[archived.source_file_id].removed
 
 
 @pytest.mark.parametrize("repack", [bytes, gzip.compress])
