@@ -7,14 +7,17 @@ import msgspec
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import DamagedRunError, HospitalError
-from hospital_lakehouse.intake.archive import ArchivedFile
 from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
-from hospital_lakehouse.runs import attempts
-from hospital_lakehouse.runs.attempts import Refusal
+from hospital_lakehouse.intake.record import (
+    ArchivedFile,
+    Refusal,
+    UrlState,
+    read_record,
+    record_stamps,
+)
 from hospital_lakehouse.runs.catalog import Run, current, history, registered_runs
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.runs.verification import read_manifest
-from hospital_lakehouse.sources.url_state import UrlState, read_state
 
 
 class PublisherRow(msgspec.Struct):
@@ -32,15 +35,18 @@ class PublisherRow(msgspec.Struct):
 def publishers(lake: Lake) -> set[str]:
     """Those that have a run, or were offered a file."""
     loaded = {run.publisher_id for run in registered_runs(lake.catalog)}
-    return loaded | attempts.attempted_publishers(lake)
+    return loaded | {name for name in record_stamps(lake) if read_record(lake, name).offer}
 
 
 def overview(lake: Lake, recorded: Mapping[str, Publisher]) -> list[PublisherRow]:
     """Each publisher in the lake or the settings. It reads no manifest, since there may be many."""
-    runs, refusals = current(registered_runs(lake.catalog)), attempts.standing_refusals(lake)
-    urls = {name: read_state(lake, name, each.url) for name, each in recorded.items() if each.url}
-    names = sorted({*runs, *attempts.attempted_publishers(lake), *recorded})
-    return [_row(name, runs.get(name), refusals.get(name), urls.get(name)) for name in names]
+    runs, rows = current(registered_runs(lake.catalog)), []
+    for name in sorted({*runs, *record_stamps(lake), *recorded}):
+        record, url = read_record(lake, name), recorded.get(name, Publisher()).url
+        if record.offer or name in runs or name in recorded:
+            state = record.url_state(url) if url else None
+            rows.append(_row(name, runs.get(name), record.refusal, state))
+    return rows
 
 
 def _row(
@@ -74,9 +80,8 @@ def publisher_state(lake: Lake, publisher_id: str) -> PublisherState:
     state = PublisherState(publisher_id)
     try:
         state.files = history(registered_runs(lake.catalog, [checked_publisher(publisher_id)]))
-        state.refusal = attempts.standing_refusal(lake, publisher_id)
-        if attempt := attempts.last_attempt(lake, publisher_id):
-            state.offered = attempt.archived
+        record = read_record(lake, publisher_id)
+        state.refusal, state.offered = record.refusal, record.offered
         if state.files:
             state.manifest = read_manifest(lake, state.files[-1]).manifest
     except DamagedRunError as error:

@@ -50,7 +50,7 @@ LAYERS = {
     ],
     "civiclake": [
         "errors",
-        "postgres settings",
+        "migration postgres settings",
         "home",
         "catalog_contents",
         "connection demo resources",

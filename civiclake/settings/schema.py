@@ -76,8 +76,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def load_options(self, publisher_id: str, **stated: Any) -> LoadOptions:
         """For hospital files. What is `stated`, and not None, overrides `[hospitals.<id>]`."""
         own = self.hospitals.get(publisher_id, Publisher())
+        max_rejected = self.max_rejected if own.max_rejected is None else own.max_rejected
         settings: dict[str, Any] = {
-            "max_rejected": self.max_rejected if own.max_rejected is None else own.max_rejected,
+            "default_max_rejected": max_rejected,
             "encoding": own.encoding,
             "engine": EngineSettings(self.memory_limit, self.threads),
         }

@@ -17,8 +17,8 @@ from catalog_layout.defs.resources import LakeResource
 from catalog_layout.lake import Lake
 from hospital_lakehouse.defs.keys import DOWNLOAD, PUBLISHERS, SOURCES, URL, add_publishers
 from hospital_lakehouse.defs.resources import HospitalResource
+from hospital_lakehouse.intake.record import read_record
 from hospital_lakehouse.sources.links import LinkStatus, batch_of, links_of
-from hospital_lakehouse.sources.url_state import read_state
 from source_files.download.credentials import without_credentials
 
 BATCH_TAG = "civiclake/fetch_batch"
@@ -47,7 +47,7 @@ def read_download(
     if url is None:
         says = "No URL is recorded: this publisher's files come by the inbox or the command line."
         return _downloaded("none", {"url": says}), Verdict(True, says, severity=ERROR)
-    state = read_state(lake, publisher_id, url)
+    state = read_record(lake, publisher_id).url_state(url)
     metadata: Metadata = {"url": without_credentials(state.url)}
     if state.failure:
         says = f"The URL of {publisher_id} gave no price file. {state.failure}"

@@ -29,10 +29,10 @@ from hospital_lakehouse.intake.archive import ArchivedFile, find_archived
 from hospital_lakehouse.intake.inbox.loading import take
 from hospital_lakehouse.intake.inbox.watch import wait_for_file
 from hospital_lakehouse.intake.publishers import checked_publisher
+from hospital_lakehouse.intake.record import read_record
 from hospital_lakehouse.models.declarations import Model, models
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs import outbox
-from hospital_lakehouse.runs.attempts import last_attempt
 from hospital_lakehouse.runs.identity import transformation_fingerprint
 from hospital_lakehouse.runs.manifest import Manifest
 from hospital_lakehouse.sources.links import LinkStatus, links_of
@@ -227,8 +227,8 @@ def _load(
         load(lake, find_archived(lake, publisher_id, config.source_file_id), options)
     elif file := wait_for_file(inbox, publisher_id):
         _load_from_inbox(lake, inbox, file, options)
-    elif config.stated and (attempt := last_attempt(lake, publisher_id)):
-        load(lake, attempt.archived, options)
+    elif config.stated and (offered := read_record(lake, publisher_id).offered):
+        load(lake, offered, options)
     elif not refresh(lake, publisher_id, options):
         raise HospitalError(checks.no_file_yet(publisher_id))
 

@@ -109,8 +109,8 @@ def test_writers_side_by_side_lose_nothing(home):
 
 
 def test_a_newer_home_is_refused(home):
-    (home.path / ".format-version").write_text("2\n")
-    with pytest.raises(CiviclakeError, match=r"format version '2'.*Upgrade"):
+    (home.path / ".format-version").write_text("3\n")
+    with pytest.raises(CiviclakeError, match=r"format version '3'.*Upgrade"):
         Home(home.path)
 
 
@@ -121,7 +121,7 @@ def test_no_variable_reaches_the_demo(home):
 
 
 def test_the_demo_does_not_take_over_a_users_folder(home):
-    Home(home.path / "demo")
+    Home(home.path / "demo").lay_out()
     with pytest.raises(CiviclakeError, match="holds other files"):
         home.demo()
 

@@ -19,8 +19,8 @@ from civiclake.cli.output import (
 )
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
-from hospital_lakehouse.intake.archive import require_distinct_ids, similar_ids
 from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
+from hospital_lakehouse.intake.record import require_distinct_ids, similar_ids
 from source_files.download.credentials import without_credentials
 
 Publishers = Annotated[
