@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
 import dagster as dg
 
@@ -16,6 +17,9 @@ from civiclake.postgres.databases import keep_connections
 from civiclake.resources import resources_of
 from civiclake.settings.console import print_refusals_briefly
 from civiclake.settings.process import tune_process
+
+# dagster.yaml names it too.
+DEVELOPMENT_HOME = Path(".dev-lake")
 
 
 def build_definitions(
@@ -67,7 +71,18 @@ def one_process_executor(context: dg.InitExecutorContext) -> dg.Executor:
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    return _served(Home.from_environment())
+
+
+@dg.definitions
+def development_defs() -> dg.Definitions:
+    """For `dagster dev`, which has no token, so it must not open the user's own home."""
+    return _served(Home(DEVELOPMENT_HOME))
+
+
+def _served(home: Home) -> dg.Definitions:
     tune_process()
     print_refusals_briefly()
     ignore_preview_warnings()
-    return dg.Definitions.merge(build_definitions(), dg.Definitions(executor=one_process_executor))
+    executor = dg.Definitions(executor=one_process_executor)
+    return dg.Definitions.merge(build_definitions(home), executor)

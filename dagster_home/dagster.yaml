@@ -1,10 +1,13 @@
 # civiclake's Dagster instance. To change it for one home, use the [dagster] table of civiclake.toml.
 
-# dagster-postgres, on the Postgres of the home that CIVICLAKE_HOME names.
+# dagster-postgres, on the Postgres of a home. `dagster dev` has no token, so it gets a home of its
+# own. civiclake's copy of this file has no `config`, and so opens the home of CIVICLAKE_HOME.
 storage:
   custom:
     module: civiclake.services.storage
     class: HomeStorage
+    config:
+      home: .dev-lake
 
 concurrency:
   runs:

@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from civiclake.services.guard import secret_prefix
 from civiclake.services.processes import stop_everything
 
 PATIENCE_MS = 240_000
@@ -97,11 +98,12 @@ def browser():
 
 @pytest.fixture
 def open_ui(browser, tmp_path):
-    """`open_ui(running)` gives a page that is signed in, and takes paths such as `/runs`."""
+    """`open_ui(running)` gives a signed-in page, which takes relative paths such as `runs`."""
     pages = []
 
     def signed_in(running):
-        page = browser.new_page(base_url=running.site, viewport={"width": 1500, "height": 950})
+        base = f"{running.site}{secret_prefix(running.token)}/"
+        page = browser.new_page(base_url=base, viewport={"width": 1500, "height": 950})
         page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda ask: ask.abort())
         page.set_default_timeout(PATIENCE_MS)
         page.goto(running.link.replace("/?", "/server_info?"))

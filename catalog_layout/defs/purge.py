@@ -1,21 +1,20 @@
 """The nightly purge of Dagster's run history."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
-import sqlalchemy as sa
 from pydantic import Field
 
-from catalog_layout.defs.history import CHECKS, EVENTS, FINISHED
+from catalog_layout.defs.history import FINISHED
 
 PURGE_JOB = "purge_run_history"
-RUNS_AT_ONCE = 500
+AT_ONCE = 500
 _JOB_OF_ANY_ASSETS = "__ASSET_JOB"
+
+IsOurs = Callable[[dg.DagsterRun], bool]
 
 
 def purge_definitions(ours: dg.Definitions, keep_days: float | None) -> dg.Definitions:
@@ -42,11 +41,14 @@ def purge_definitions(ours: dg.Definitions, keep_days: float | None) -> dg.Defin
             return bool(selected) and selected <= assets
 
         before = datetime.now(UTC) - timedelta(days=config.days)
-        context.add_output_metadata({"purged": purge_runs(context.instance, before, is_ours)})
+        instance = context.instance
+        old = instance.get_run_ids(dg.RunsFilter(statuses=FINISHED, updated_before=before))
+        unneeded = sorted(set(old) - _runs_with_latest_state(instance, assets))
+        context.add_output_metadata({"purged": _purge_runs(instance, unneeded, is_ours)})
 
     @dg.job(name=PURGE_JOB)
     def job() -> None:
-        """Delete civiclake's old runs, but those that hold a partition's latest state."""
+        """Delete civiclake's old runs, except those with a partition's latest materialization."""
         purge_old_runs()
 
     @dg.schedule(
@@ -63,38 +65,25 @@ def purge_definitions(ours: dg.Definitions, keep_days: float | None) -> dg.Defin
     return dg.Definitions(jobs=[job], schedules=[purge_run_history_daily])
 
 
-def purge_runs(
-    instance: dg.DagsterInstance, before: datetime, is_ours: Callable[[dg.DagsterRun], bool]
-) -> int:
-    """Delete runs that ended before a time, with their check results and their captured output."""
-    storage: Any = instance.event_log_storage
-    old = instance.get_run_ids(dg.RunsFilter(statuses=FINISHED, updated_before=before))
-    needed, purged = _runs_with_latest_state(storage), 0
-    unneeded = (run_id for run_id in old if run_id not in needed)
-    while some := list(islice(unneeded, RUNS_AT_ONCE)):
-        ids = [run.run_id for run in instance.get_runs(dg.RunsFilter(run_ids=some)) if is_ours(run)]
-        with storage.index_connection() as db:  # `delete_run` leaves these.
-            db.execute(CHECKS.delete().where(CHECKS.c.run_id.in_(ids)))
-        for run_id in ids:
-            shutil.rmtree(Path(instance.storage_directory(), run_id), ignore_errors=True)
-            instance.delete_run(run_id)
-        purged += len(ids)
+def _purge_runs(instance: dg.DagsterInstance, run_ids: Sequence[str], is_ours: IsOurs) -> int:
+    """Delete runs with their captured output. Dagster keeps their check results."""
+    purged = 0
+    for start in range(0, len(run_ids), AT_ONCE):
+        runs = instance.get_runs(dg.RunsFilter(run_ids=run_ids[start : start + AT_ONCE]))
+        for run in filter(is_ours, runs):
+            shutil.rmtree(Path(instance.storage_directory(), run.run_id), ignore_errors=True)
+            instance.delete_run(run.run_id)
+            purged += 1
     return purged
 
 
-def _runs_with_latest_state(storage: Any) -> set[str]:
-    """Those that hold some partition's latest materialization, attempt or check result."""
-    last_events = (
-        sa.select(sa.func.max(EVENTS.c.id))
-        .where(EVENTS.c.asset_key.is_not(None))
-        .group_by(EVENTS.c.asset_key, EVENTS.c.partition, EVENTS.c.dagster_event_type)
-    )
-    last_checks = sa.select(sa.func.max(CHECKS.c.id)).group_by(
-        CHECKS.c.asset_key, CHECKS.c.check_name, CHECKS.c.partition
-    )
-    holders = sa.union(
-        sa.select(EVENTS.c.run_id).where(EVENTS.c.id.in_(last_events)),
-        sa.select(CHECKS.c.run_id).where(CHECKS.c.id.in_(last_checks)),
-    )
-    with storage.index_connection() as db:
-        return set(db.execute(holders).scalars())
+def _runs_with_latest_state(instance: dg.DagsterInstance, assets: set[dg.AssetKey]) -> set[str]:
+    """Those that hold some partition's latest materialization."""
+    latest: dict[tuple[dg.AssetKey, str | None], str] = {}
+    for asset in assets:
+        cursor, has_more = None, True
+        while has_more:
+            records, cursor, has_more = instance.fetch_materializations(asset, AT_ONCE, cursor)
+            for record in records:  # newest first
+                latest.setdefault((asset, record.partition_key), record.run_id)
+    return set(latest.values())

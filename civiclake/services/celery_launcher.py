@@ -10,13 +10,14 @@ import dagster as dg
 from celery.exceptions import WorkerLostError
 from dagster_celery.defaults import task_default_queue
 from dagster_celery.launcher import CeleryRunLauncher
-from dagster_celery.tags import DAGSTER_CELERY_TASK_ID_TAG
+from dagster_celery.tags import DAGSTER_CELERY_QUEUE_TAG, DAGSTER_CELERY_TASK_ID_TAG
 
 from civiclake.home import Home
 from civiclake.services.instance import open_instance
 
 # A worker that stays silent for this long is taken for dead. A needless retry is harmless.
 SILENCE_SECONDS = 10
+WAITED_TAG = "no_worker_until_you_start"
 
 
 class WatchfulCeleryRunLauncher(CeleryRunLauncher):
@@ -40,6 +41,20 @@ class WatchfulCeleryRunLauncher(CeleryRunLauncher):
             if is_lost and run.run_id in self._instance.get_run_ids(starting):
                 self._instance.report_run_failed(run, "Its worker failed before the run started.")
 
+    def flag_untaken_queues(self) -> None:
+        """Say on each waiting run that no worker takes its queue, as with large portal files."""
+        starting = self._instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTING]))
+        if not (waiting := [run for run in starting if WAITED_TAG not in run.tags]):
+            return
+        workers = self.celery.control.inspect(timeout=SILENCE_SECONDS / 2).active_queues() or {}
+        taken = {queue["name"] for queues in workers.values() for queue in queues}
+        for run in waiting:
+            if (queue := run.tags.get(DAGSTER_CELERY_QUEUE_TAG, task_default_queue)) not in taken:
+                command = f"civiclake worker --queue {queue}"
+                says = f"No worker takes the queue {queue}, so this run waits. Start `{command}`."
+                self._instance.report_engine_event(says, run)
+                self._instance.add_run_tags(run.run_id, {WAITED_TAG: command})
+
     def _task_state(self, run: dg.DagsterRun) -> str:
         """Celery's state for the run's task, which is first marked failed if its worker is gone."""
         task = self.celery.AsyncResult(run.tags[DAGSTER_CELERY_TASK_ID_TAG])
@@ -60,7 +75,9 @@ def watching_starts(home: Home) -> Iterator[None]:
     def watch() -> None:
         while not ended.wait(instance.run_monitoring_poll_interval_seconds):
             try:
-                cast(WatchfulCeleryRunLauncher, instance.run_launcher).fail_lost_starts()
+                launcher = cast(WatchfulCeleryRunLauncher, instance.run_launcher)
+                launcher.fail_lost_starts()
+                launcher.flag_untaken_queues()
             except Exception as error:  # Redis or Postgres is away, and may come back.
                 logging.getLogger(__name__).warning("The workers cannot be checked: %s", error)
 

@@ -10,56 +10,62 @@ import os
 import signal
 import socket
 import sys
+import tempfile
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from multiprocessing.connection import wait
-from multiprocessing.synchronize import Event
 from pathlib import Path
 
 import dagster as dg
+import httpx
 import yaml
-from dagster._core.workspace.context import WorkspaceProcessContext
-from dagster._core.workspace.load_target import WorkspaceFileTarget
-from dagster._grpc import server_watcher
-from dagster._utils.log import configure_loggers
 
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
-from civiclake.services.code_server import LOCATION, serve_code
 from civiclake.services.instance import open_instance
 from civiclake.services.processes import socket_folder
+from civiclake.services.programs import ATTRIBUTE, LOCATION, MODULE, run_program
 from civiclake.settings.process import tune_process
 
-# How often the webserver and the daemon ask whether the graph has changed.
-GRAPH_POLL_SECONDS = 4
+WATCH_SECONDS = 1
+_QUIET = ("--log-level", "error")
 # Dagster puts this tag on the runs that it starts on this machine.
 _LOCAL_RUN_TAG = ".dagster/grpc_info"
+_RELOAD = """
+mutation ($name: String!) { reloadRepositoryLocation(repositoryLocationName: $name) { __typename } }
+"""
 
 
 def deploy(home: Home, listener: socket.socket, ready_pipe: int) -> None:
     """Return when one of the three has ended."""
     with open_instance(home) as instance:
         _fail_abandoned_runs(instance)
-    configure_loggers(log_level="ERROR")
     folder = socket_folder(home)
     code_socket, workspace = folder / "code", folder / "workspace.yaml"
     location = {"socket": str(code_socket), "location_name": LOCATION}
     workspace.write_text(yaml.safe_dump({"load_from": [{"grpc_server": location}]}))
 
-    forking = multiprocessing.get_context("fork")
-    loaded = forking.Event()
-    programs = [
-        lambda: serve_code(home, code_socket, loaded.set),
-        lambda: _serve_ui(home, workspace, loaded, listener, ready_pipe),
-        lambda: _run_daemon(workspace, loaded),
-    ]
-    server_watcher.WATCH_INTERVAL = GRAPH_POLL_SECONDS
+    loaded = _edit_times(home)
     gc.freeze()  # or each would copy the shared memory, by searching it for garbage
-    processes = [forking.Process(target=_until_stopped, args=[each]) for each in programs]
-    for process in processes:
-        process.start()
+    code_server = _start(lambda: _serve_code(code_socket))
+    while code_server.is_alive() and not code_socket.exists():
+        time.sleep(0.05)
+    processes = [
+        code_server,
+        _start(lambda: _serve_ui(home, workspace, listener, ready_pipe)),
+        _start(lambda: run_program("dagster-daemon", "run", "-w", str(workspace), *_QUIET)),
+    ]
     with _watching_workers(home):
-        wait([process.sentinel for process in processes])
+        while not wait([process.sentinel for process in processes], WATCH_SECONDS):
+            if (edited := _edit_times(home)) != loaded and _reload_graph(home, listener):
+                loaded = edited
+
+
+def _start(program: Callable[[], None]) -> multiprocessing.process.BaseProcess:
+    process = multiprocessing.get_context("fork").Process(target=_until_stopped, args=[program])
+    process.start()
+    return process
 
 
 def _fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
@@ -76,35 +82,49 @@ def _until_stopped(program: Callable[[], None]) -> None:
         program()
 
 
-def _serve_ui(
-    home: Home, workspace: Path, loaded: Event, listener: socket.socket, ready_pipe: int
-) -> None:
+def _serve_code(path: Path) -> None:
+    # It starts a second server, whose socket is a temporary file. That must be private too.
+    tempfile.tempdir = str(path.parent)
+    graph = ["-m", MODULE, "-a", ATTRIBUTE, "--location-name", LOCATION]
+    run_program("dagster", "code-server", "start", "--socket", str(path), *graph, *_QUIET)
+
+
+def _serve_ui(home: Home, workspace: Path, listener: socket.socket, ready_pipe: int) -> None:
     import uvicorn
-    from dagster_webserver.app import create_app_from_workspace_process_context
 
-    from civiclake.services.guard import Guard
+    from civiclake.services.ui import guarded_ui
 
-    with dg.DagsterInstance.get() as instance:
-        loaded.wait()
-        target = WorkspaceFileTarget(paths=[str(workspace)])
-        with WorkspaceProcessContext(instance, target, version=dg.__version__) as context:
-            configuration = uvicorn.Config(
-                Guard(create_app_from_workspace_process_context(context), home.ui_token()),
-                lifespan="off",
-                log_level="error",
-                proxy_headers=False,
-                timeout_graceful_shutdown=2,
-            )
-            configuration.load()
-            os.write(ready_pipe, b".")
-            uvicorn.Server(configuration).run([listener])
+    with guarded_ui(home, workspace) as app:
+        configuration = uvicorn.Config(
+            app, lifespan="off", log_level="error", proxy_headers=False, timeout_graceful_shutdown=2
+        )
+        configuration.load()
+        os.write(ready_pipe, b".")
+        uvicorn.Server(configuration).run([listener])
 
 
-def _run_daemon(workspace: Path, loaded: Event) -> None:
-    from dagster._daemon.cli import run_command
+def _edit_times(home: Home) -> dict[str, int]:
+    """Of the files that shape the graph."""
+    times = {}
+    for path in [home.settings_file, *home.marts.glob("*")]:
+        with suppress(FileNotFoundError):
+            times[path.name] = path.stat().st_mtime_ns
+    return times
 
-    loaded.wait()
-    run_command(["--workspace", str(workspace), "--log-level", "error"])
+
+def _reload_graph(home: Home, listener: socket.socket) -> bool:
+    """As the UI's Reload button does. Runs that are under way go on."""
+    host, port = listener.getsockname()
+    try:
+        return httpx.post(
+            f"http://{host}:{port}/graphql",
+            json={"query": _RELOAD, "variables": {"name": LOCATION}},
+            headers={"Authorization": f"Bearer {home.ui_token()}"},
+            timeout=300,
+            trust_env=False,
+        ).is_success
+    except httpx.TransportError:
+        return False
 
 
 def _watching_workers(home: Home) -> AbstractContextManager[None]:

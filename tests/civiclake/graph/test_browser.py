@@ -19,7 +19,7 @@ def see(page, text):
 
 def open_check(page, asset, partition):
     """The asset's first check, on one partition."""
-    page.goto(f"/assets/{asset}?view=checks")
+    page.goto(f"assets/{asset}?view=checks")
     see(page, "Execution history")
     page.get_by_role("tab", name="Partitions").last.click()
     see(page, "Select a partition")
@@ -56,18 +56,18 @@ def test_a_refused_file_is_found_and_loaded_from_the_ui(postgres_url, home, cli,
             see(page, f"prices.csv, row 8: {reason}")
 
             eventually(lambda: check_of("hospital/overview", "no_hospital_has_a_problem", None))
-            page.goto("/assets/hospital/overview")
+            page.goto("assets/hospital/overview")
             see(page, "alder")
             see(page, "prices.csv, row 8")
 
             eventually(lambda: check_of("openarg/raw_tables", "is_fresh", "town"))
-            page.goto("/assets/openarg/raw_tables?view=checks")
+            page.goto("assets/openarg/raw_tables?view=checks")
             page.get_by_role("button", name="Execute all").click()
             see(page, "Launched")
             eventually(lambda: launched_by_hand() == ["SUCCESS"])
 
             cli("hospital", "add", "dogwood", "--max-rejected", "0.05")
-            page.goto("/assets/hospital/source_file?view=partitions&partition=dogwood")
+            page.goto("assets/hospital/source_file?view=partitions&partition=dogwood")
             see(page, "source_file_id")
             page.get_by_role("button", name="Materialize").first.click()
             # Any warning of a missing upstream would stand before this button, or beside it.

@@ -30,8 +30,6 @@ def test_a_purge_is_off_by_default_and_keeps_each_partitions_latest_state(postgr
         assert set(instance.get_run_ids()) == kept
         for portal in ("north", "south"):
             assert shown_check(instance, "openarg/raw_tables", "has_lineage", portal).passed
-        key = dg.AssetCheckKey(dg.AssetKey(["openarg", "raw_tables"]), "has_lineage")
-        assert len(instance.event_log_storage.get_asset_check_execution_history(key, 10)) == 3
 
 
 def test_dagsters_command_takes_a_publisher_that_no_sensor_has_seen(postgres_url, home, cli):

@@ -132,6 +132,8 @@ def test_workers_do_the_work_and_a_killed_ones_run_is_retried(machines, cli, tmp
     light = machines.worker("light")
     eventually(lambda: statuses(instance, "harvest_portal") == ["FAILURE", "SUCCESS"])
     eventually(lambda: statuses(instance, "land_heavy_files") == ["STARTING"])
+    unserved = dg.RunsFilter(tags={"no_worker_until_you_start": "civiclake worker --queue heavy"})
+    eventually(lambda: instance.get_runs_count(unserved))
 
     # Another dies with a hospital's files on S3, and their commit to the catalog still to come.
     with psycopg.connect(daemon.postgres_url(), autocommit=True) as db, daemon.lake() as lake:

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from civiclake.services.guard import secret_prefix
 from civiclake.services.processes import socket_folder
 from tests.web_server import WebServer
 
@@ -65,12 +66,22 @@ def test_in_a_browser_only_the_uis_own_pages_are_obeyed(up, home, browser, open_
 
         page = open_ui(running)
         assert running.token not in page.url
-        target, sockets = running.site + LAUNCH_PATH, f"ws://127.0.0.1:{running.port}/graphql"
+        # The other page is told the secret path, to show that the guard does not rest on it alone.
+        prefix = secret_prefix(running.token)
+        inside = running.site + prefix
+        target, sockets = inside + LAUNCH_PATH, f"ws://127.0.0.1:{running.port}{prefix}/graphql"
         html = f"""<form method=post action="{target}"><button>post</button></form>
-            <a href="{target}">get</a> <a href="{running.site}/server_info">visit</a>"""
-        elsewhere = other.serve(
-            "/", lambda asked: asked.reply(200, html.encode(), {"Content-Type": "text/html"})
-        )
+            <a href="{target}">get</a> <a href="{inside}/server_info">visit</a>"""
+        received = []
+
+        def other_page(asked):
+            received.append(str(asked.headers))
+            asked.reply(200, html.encode(), {"Content-Type": "text/html"})
+
+        elsewhere = other.serve("/", other_page)
+        page.evaluate("url => { location = url }", elsewhere)
+        page.wait_for_url(elsewhere)
+        assert received and "Cookie" not in received[0] and prefix not in received[0]
 
         def status_after(action):
             page.goto(elsewhere)
@@ -88,7 +99,7 @@ def test_in_a_browser_only_the_uis_own_pages_are_obeyed(up, home, browser, open_
         assert page.evaluate(OPEN_SOCKET, sockets) == "refused"
         assert launches(running) == 0
 
-        page.goto("/server_info")
+        page.goto("server_info")
         assert page.evaluate(OPEN_SOCKET, sockets) == "open"
         page.evaluate(f"asked => ({fetch})(asked).then(() => 1)", [target, "GET"])
         assert launches(running) == 0
@@ -100,7 +111,9 @@ def test_in_a_browser_only_the_uis_own_pages_are_obeyed(up, home, browser, open_
             stranger.route(lambda url: not url.startswith(far), lambda asked: asked.abort())
             stranger.goto(f"{far}/runs?token={running.token}")
             expect(stranger.get_by_text("retain_raw_versions").first).to_be_visible()
-            assert stranger.evaluate(OPEN_SOCKET, f"ws://localhost:{port}/graphql") == "open"
+            assert (
+                stranger.evaluate(OPEN_SOCKET, f"ws://localhost:{port}{prefix}/graphql") == "open"
+            )
 
 
 def test_a_program_needs_the_token_and_finds_no_other_way_in(up, home, cli):
@@ -111,7 +124,10 @@ def test_a_program_needs_the_token_and_finds_no_other_way_in(up, home, cli):
         bearer = {"Authorization": f"Bearer {status['ui_token']}"}
 
         for path in ("/", "/server_info", LAUNCH_PATH, "/?token=", "/?token=ñ", "/logs/x"):
-            assert client.get(path).status_code == 401
+            refused = client.get(path)
+            assert refused.status_code == 401
+            assert secret_prefix(running.token) not in f"{refused.headers} {refused.text}"
+        assert client.get("/server_info", headers=bearer).json()["dagster_version"]
         assert client.post(LAUNCH_PATH, headers={"Authorization": "Bearer no"}).status_code == 401
         assert client.post("/report_asset_materialization/x").status_code == 401
         for header in ({"Host": "lake.example"}, {"Host": "localhost.example"}, {"Origin": "null"}):

@@ -13,6 +13,7 @@ import pytest
 from dagster import DagsterEventType
 
 from civiclake.errors import SettingsError
+from civiclake.home import Home
 from civiclake.services.instance import open_instance
 from hospital_lakehouse.defs.keys import PUBLISHERS
 from tests.hospital_lakehouse.defs.samples import drop
@@ -129,18 +130,22 @@ def test_what_a_killed_up_leaves_is_cleared(up, cli, home):
 
 
 @pytest.mark.exhaustive
-def test_plain_dagster_dev_loads_the_graph_on_the_homes_postgres(home, tmp_path):
+def test_plain_dagster_dev_has_a_home_of_its_own(home, tmp_path):
     for name in ("workspace.yaml", "dagster.yaml"):
         shutil.copy(CHECKOUT / name, tmp_path)
-    port = free_port()
+    port, own = free_port(), Home(tmp_path / ".dev-lake")
+    home.settings_file.write_text("not even TOML")
+    before = [file.name for file in home.path.iterdir()]
     command = [sys.executable, "-m", "dagster", "dev", "--port", str(port)]
     with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as process:
         try:
             eventually(lambda: "openarg/raw_tables" in asset_keys(port))
-            assert home.embedded_postgres.is_running()
+            assert own.embedded_postgres.is_running()
+            assert [file.name for file in home.path.iterdir()] == before
         finally:
             # As a background job it inherits an ignored SIGINT, and then ignores SIGTERM too.
             os.killpg(process.pid, signal.SIGKILL)
+            own.embedded_postgres.stop()
 
 
 def test_dagsters_own_commands_need_no_module_and_share_the_history(cli, home, postgres_url):
