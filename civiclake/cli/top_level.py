@@ -148,7 +148,7 @@ def worker(
 
 def dagster(context: typer.Context) -> None:
     """Run one of Dagster's own commands on this home's graph and history."""
-    from civiclake.services.instance import run_dagster_command
+    from civiclake.services.programs import run_dagster_command
 
     run_dagster_command(Home.from_environment(), context.args, print_text)
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import psycopg
@@ -50,10 +49,6 @@ def keep_connections(instance: "DagsterInstance") -> None:
     instance.optimize_for_webserver(
         statement_timeout=0, pool_recycle=CONNECTION_SECONDS, max_overflow=-1
     )
-    # It also asks which tables and columns it has, before most events: a tenth of a short run.
-    events: Any = instance.event_log_storage
-    for question in ("has_table", "has_asset_key_col"):
-        setattr(events, question, cache(getattr(events, question)))
 
 
 @contextmanager
