@@ -17,6 +17,10 @@ class OtherHospitalError(HospitalError):
     """The file is about another hospital than the publisher's current file."""
 
 
+class HeldFileError(HospitalError):
+    """The file has lost most of the current file's rates, so it waits for the user to accept it."""
+
+
 class OutOfMemoryError(HospitalError):
     """The build needs more than its memory limit, in a step that cannot spill to disk."""
 
@@ -57,5 +61,5 @@ class BrokenInvariantError(ContractError):
 
 REFUSALS = (HospitalError, SourceError)
 """What goes wrong with one file, and says nothing about the next."""
-FILE_FAULTS = (UnreadableFileError, ContractError, OtherHospitalError, SourceError)
+FILE_FAULTS = (UnreadableFileError, ContractError, OtherHospitalError, HeldFileError, SourceError)
 """The file's own faults. Any other refusal, such as for a full disk, is worth another try."""

@@ -105,7 +105,8 @@ def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
     results, refusals = [], []
     with changing_record(lake, publisher_id) as record:
         for run in history(settled_runs(lake, publisher_id)):
-            as_loaded = replace(options, as_of=run.as_of, encoding=run.stated_encoding, repair=True)
+            encoding = options.encoding or run.stated_encoding
+            as_loaded = replace(options, as_of=run.as_of, encoding=encoding, repair=True)
             try:
                 if run.source_file_id not in record.files:  # The record was lost.
                     archived = read_manifest(lake, run).manifest.archived

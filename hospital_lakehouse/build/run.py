@@ -1,13 +1,14 @@
 """Build one run in scratch: read, model, check, describe. Nothing is published here."""
 
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from catalog_layout.errors import MissingFileError
 from hospital_lakehouse.build import summary
 from hospital_lakehouse.build.engine import connect, open_engine
 from hospital_lakehouse.build.modeller import Modeller
@@ -57,6 +58,8 @@ def build_run(
         modeller.run(connection, Extent.FILE)
         content = file.sha256() if file.container else run.content_sha256
         run = replace(run, rates=modeller.rows("stg_payer_rate"), content_sha256=content)
+        if reader.unended_row and (earlier := _raw_files_before(run, incoming, scratch)):
+            summary.inspect_unended_row(connection, reader.unended_row, earlier, inspection)
         findings = summary.inspect_whole_file(connection, envelope, run, inspection)
         summary.describe_file(connection, run, archived, envelope, encoding, modeller, rejections)
         modeller.run(connection, Extent.SUMMARY)
@@ -113,6 +116,15 @@ def _model_files(
         name: open_files.enter_context(closing(ModelFile(model, scratch, constants, size)))
         for name, model in models().items()
     }
+
+
+def _raw_files_before(run: Run, incoming: IncomingFile, scratch: Path) -> list[Path]:
+    """The raw models of the publisher's previous file, if it has one and they are in place."""
+    with suppress(MissingFileError):
+        if before := incoming.run_before(run):
+            raw = (before.partition(model) for model in models().values() if model.layer == "raw")
+            return [incoming.lake.storage.local_path(each.file_keys[0], scratch) for each in raw]
+    return []
 
 
 def _artifact(run: Run, model: str, path: Path) -> Artifact:

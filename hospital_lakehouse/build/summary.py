@@ -1,11 +1,15 @@
 """Sum up a file once its rows are written: its rejections, its findings and `hospital_file`."""
 
+from contextlib import suppress
 from operator import itemgetter
+from pathlib import Path
 
+import duckdb
 import msgspec
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from catalog_layout.engine import parquet_sql
 from hospital_lakehouse.build.modeller import Modeller
 from hospital_lakehouse.intake.record import ArchivedFile
 from hospital_lakehouse.models.declarations import models
@@ -13,6 +17,8 @@ from hospital_lakehouse.models.findings import LOCATIONS_KEPT, Finding, Inspecti
 from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.runs.catalog import Run
 from hospital_lakehouse.runs.manifest import Fault, Rejections, Repair
+
+SHOWN_CHARACTERS = 30
 
 _FAULTS = f"""
 SELECT model, contract, count(*),
@@ -53,6 +59,25 @@ def count_rejections(
         ],
         examples=[fault for _, fault in sorted(examples, key=itemgetter(0))],
     )
+
+
+def inspect_unended_row(
+    connection: DuckDBPyConnection,
+    row: tuple[int, str],
+    earlier_raw_files: list[Path],
+    inspection: Inspection,
+) -> None:
+    """A cut in the last cell turns 18000 into 180, and only the file before can show that."""
+    (number, text), earlier = row, ""
+    with suppress(duckdb.InvalidInputException):  # A damaged run vouches for nothing.
+        rows = connection.sql(f"FROM {parquet_sql(earlier_raw_files)}")
+        [(last,)] = rows.max("source_position").fetchall()
+        [(earlier,)] = rows.filter(f"source_position = {last}").max("raw_text").fetchall()
+    if text != earlier:
+        ends = (
+            f"it ends in {text[-SHOWN_CHARACTERS:]!r}, and that in {earlier[-SHOWN_CHARACTERS:]!r}"
+        )
+        inspection.note("last_row_may_be_cut", [(number, f"row {number}")], detail=ends)
 
 
 def inspect_whole_file(

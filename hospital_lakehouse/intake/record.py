@@ -20,6 +20,7 @@ from hospital_lakehouse.errors import (
     BrokenInvariantError,
     ContractError,
     DamagedRecordError,
+    HeldFileError,
     HospitalError,
 )
 from hospital_lakehouse.intake.publishers import checked_publisher
@@ -28,6 +29,7 @@ from source_files.download.request import Validators
 
 FOLDER = "hospital/publishers"
 RECORD_FORMAT = 1
+SHORTEST_DIGEST = 8
 
 
 class ArchivedFile(msgspec.Struct, frozen=True):
@@ -52,6 +54,8 @@ class Refusal(msgspec.Struct, frozen=True):
     """Some offending rows. Each names its `model` and `contract`."""
     terms: str = ""
     """The options that were tried, if the file is at fault and would fail under them again."""
+    is_held: bool = False
+    """The file is sound, but has lost over half the rates."""
 
     @classmethod
     def of(cls, error: Exception, terms: str = "") -> Self:
@@ -60,7 +64,7 @@ class Refusal(msgspec.Struct, frozen=True):
             broken = {"model": error.model, "contract": error.contract}
             rows = [broken | {"row": row} for row in rows or [{}]]
         as_text = [{name: str(cell) for name, cell in row.items()} for row in rows]
-        return cls(str(error), as_text, terms)
+        return cls(str(error), as_text, terms, isinstance(error, HeldFileError))
 
 
 class SuppliedFile(msgspec.Struct, omit_defaults=True):
@@ -205,6 +209,11 @@ def require_distinct_ids(wanted: Iterable[str], known: Collection[str]) -> None:
                 f"{publisher_id} differs from the publisher {taken} only in case. Use {taken}, or "
                 "another id."
             )
+
+
+def digests_starting(text: str, digests: Iterable[str]) -> list[str]:
+    """Users may shorten a digest, though not so far that a file's name could pass for one."""
+    return [each for each in digests if len(text) >= SHORTEST_DIGEST and each.startswith(text)]
 
 
 def record_key(publisher_id: str) -> str:

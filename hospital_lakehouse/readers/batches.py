@@ -45,6 +45,8 @@ class LayoutReader(Protocol):
     envelope: Envelope
     places: dict[str, str]
     """For the name of a row's own ordinal, SQL that says where the row stands in the file."""
+    unended_row: tuple[int, str] | None
+    """After the stages, the number and text of a CSV file's last row if it has no line end."""
 
     def stages(self) -> Iterator[Iterable[Batch]]:
         """Each stage's batches are done before the next stage is asked for.

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from catalog_layout.errors import MissingFileError
+from catalog_layout.errors import MissingFileError, counted
 from catalog_layout.lake import Lake
-from hospital_lakehouse.errors import REFUSALS, DamagedRunError, OtherHospitalError
+from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HeldFileError, OtherHospitalError
 from hospital_lakehouse.intake.record import ArchivedFile, PublisherRecord
 from hospital_lakehouse.models.declarations import canonical_key
 from hospital_lakehouse.options import LoadOptions
@@ -98,6 +98,26 @@ class IncomingFile(msgspec.Struct, frozen=True, dict=True):
         """Raise if the run may not be published, or may not be reused under these options."""
         limit = self.options.rejection_limit(self._accepted_share())
         manifest.rejections.require_within(limit, self.archived.name)
+        run, before = manifest.run, self.run_before(manifest.run)
+        takes_its_place = before is not None and before is self._history[-1]
+        if (
+            before
+            and takes_its_place
+            and run.rates < before.rates / 2
+            and not self.options.replaces
+        ):
+            raise HeldFileError(
+                f"{self.archived.name} is held, because it may be cut off or incomplete: it has "
+                f"{counted(run.rates, 'rate')}, and the current file of {run.publisher_id} has "
+                f"{before.rates:,}. The file of {before.effective_date} stays current. If the new "
+                f"one is right, accept it: civiclake hospital ingest {run.source_file_id[:12]} "
+                f"--publisher {run.publisher_id} --replace (`replace` in Dagster's run config)"
+            )
+
+    def run_before(self, run: Run) -> Run | None:
+        """The run of the publisher's file that comes just before this one."""
+        others = (each for each in self._history if each.source_file_id != run.source_file_id)
+        return next((each for each in reversed(list(others)) if each.recency < run.recency), None)
 
     def _accepted_share(self) -> float:
         """The share of rejected rows with which the file was last loaded."""

@@ -28,19 +28,20 @@ from hospital_lakehouse import ingest as pipeline
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.ingest import LoadResult
 from hospital_lakehouse.intake.publishers import Publisher, price_files_in
-from hospital_lakehouse.intake.record import read_record, require_distinct_ids
+from hospital_lakehouse.intake.record import digests_starting, read_record, require_distinct_ids
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.runs.manifest import Manifest
 
 # The findings that `ingest` prints as warnings.
-URGENT_FINDINGS = ("no_payer_rates", "date_in_doubt")
+URGENT_FINDINGS = ("no_payer_rates", "date_in_doubt", "last_row_may_be_cut")
 
 
 def ingest(
     source: Annotated[
         str,
         typer.Argument(
-            help="The path or URL of a JSON or CSV price file (plain, gzip or zip), or a folder."
+            help="The path or URL of a JSON or CSV price file (plain, gzip or zip), a folder, or "
+            "the digest of a held file."
         ),
     ],
     publisher: Annotated[
@@ -58,7 +59,10 @@ def ingest(
     ] = None,
     max_rejected: MaxRejected = None,
     replaces: Annotated[
-        bool, typer.Option("--replace", help="Make it current, whatever its hospital and date.")
+        bool,
+        typer.Option(
+            "--replace", help="Make it current, whatever its hospital, date and number of rates."
+        ),
     ] = False,
     encoding: Encoding = None,
     repair: Annotated[
@@ -91,10 +95,12 @@ def ingest(
 
 def _load(home: Home, lake: Lake, source: str, publisher_id: str, **stated: object) -> LoadResult:
     options = home.settings.load_options(publisher_id, **stated)
-    if not read_record(lake, publisher_id).files:
+    if not (supplied := read_record(lake, publisher_id).files):
         require_distinct_ids([publisher_id], home.settings.hospitals)
     if "://" in source:
         load = _download(home, lake, source, publisher_id, options.repair)
+    elif not Path(source).exists() and (digests := digests_starting(source, supplied)):
+        load = partial(pipeline.load, lake, supplied[digests[0]].archived)
     else:
         load = partial(pipeline.ingest, lake, Path(source), publisher_id)
     with progress(f"Loading {publisher_id}") as report:

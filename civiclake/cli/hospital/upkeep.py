@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
-from civiclake.cli.hospital.sources import MaxRejected, Publishers, fail_on
+from civiclake.cli.hospital.sources import Encoding, MaxRejected, Publishers, fail_on
 from civiclake.cli.output import (
     JsonOption,
     not_nan,
@@ -42,14 +42,19 @@ def verify(publishers: Publishers = None, as_json: JsonOption = False) -> None:
 
 
 def rebuild(
-    publishers: Publishers = None, max_rejected: MaxRejected = None, as_json: JsonOption = False
+    publishers: Publishers = None,
+    max_rejected: MaxRejected = None,
+    encoding: Encoding = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Verify every loaded file's run, and build it again from the archive if need be."""
     home = Home.from_environment()
     records, problems = [], {}
     with home.lake() as lake:
         for publisher_id in _in_turn(lake, publishers, "Rebuilding"):
-            options = home.settings.load_options(publisher_id, max_rejected=max_rejected)
+            options = home.settings.load_options(
+                publisher_id, max_rejected=max_rejected, encoding=encoding or None
+            )
             try:
                 for result in ingest.rebuild(lake, publisher_id, options):
                     status = "verified" if result.reused else "rebuilt"

@@ -65,6 +65,7 @@ class CsvReader:
         self._index = ItemIndex(scratch, self._header.width, len(self._header.blocks))
         self._text = StoredText(file, encoding, scratch)
         self._connect = connect
+        self.unended_row: tuple[int, str] | None = None
         self._row_count = 0
         self._modifier_rows: list[Entries] = []
 
@@ -99,7 +100,9 @@ class CsvReader:
             skipped = int(np.searchsorted(numbers, self._header.row, side="right"))
             if not len(texts := texts[skipped:]):
                 continue
-            self._parser.require_whole(texts[-1].as_py(), numbers[-1], self._header.used_width)
+            if not (last := texts[-1].as_py()).endswith((b"\n", b"\r")):
+                self._parser.require_all_cells(last, numbers[-1], self._header.used_width)
+                self.unended_row = int(numbers[-1]), last.decode()
             entries = np.zeros(len(texts), ENTRY)
             entries["position"], entries["start"] = numbers[skipped:], starts[skipped:]
             entries["length"] = pc.binary_length(texts)

@@ -54,9 +54,8 @@ class RowParser:
             raise self._cut_off(number, "a quoted cell is never closed")
         yield self._without_blank_rows(number, start, rest, np.array([0, len(rest)]))
 
-    def require_whole(self, text: bytes, number: int, width: int) -> None:
-        """A row without a line end is the file's last, and must have all of its cells."""
-        if not text.endswith((b"\n", b"\r")) and (found := len(self.cells(text))) < width:
+    def require_all_cells(self, text: bytes, number: int, width: int) -> None:
+        if (found := len(self.cells(text))) < width:
             raise self._cut_off(number, f"it has {found} of {width} cells")
 
     def _without_blank_rows(

@@ -31,6 +31,7 @@ MODIFIERS_KEY = "modifier_information"
 
 class JsonReader:
     def __init__(self, file: SourceFile, encoding: str, inspection: Inspection) -> None:
+        self.unended_row: tuple[int, str] | None = None
         self._name = file.name
         self._inspection = inspection
         self._outline = Outline(file, encoding)

@@ -128,3 +128,14 @@ def test_fetch_rebuild_and_clean_up_on_s3_and_glue(cli, server, upgrade, monkeyp
         assert statuses(removal) == ["removed"]
         assert statuses(cli("hospital", "verify", "--json")) == ["verified"]
         cli("catalog", "check")
+
+
+def test_a_rebuild_takes_the_encoding_from_the_settings_or_its_option(cli, folder):
+    load(folder, price_file(1, name="Peña").decode().encode("cp850"), encoding="cp1252")
+    name = "SELECT hospital_name FROM hospital.hospital_file"
+    cli("hospital", "rebuild", "--encoding", "iso8859-15")
+    assert statuses(cli("hospital", "rebuild", "--json")) == ["verified"]
+    assert query(folder, name) == [("Pe€a",)]
+    cli("hospital", "add", "elm", "--encoding", "cp850")
+    cli("hospital", "rebuild")
+    assert query(folder, name) == [("Peña",)]
