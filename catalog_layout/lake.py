@@ -14,10 +14,11 @@ from catalog_layout.backends.catalog import Catalog
 from catalog_layout.errors import CatalogError, LostCatalogError
 from catalog_layout.storage.interface import S3_SCHEME, Storage
 from catalog_layout.storage.local import LocalStorage
-from catalog_layout.storage.locks import file_lock, postgres_lock, scratch_folder
+from catalog_layout.storage.locks import file_lock, postgres_lock, scratch_folder, wait_for_owners
 
 GLUE = "glue"
-_COMMIT_RECORD = re.compile(r"/_commit-[0-9]+\.json$|^[^/]+/manifests/")
+WAIT_FOR_QUERIES_SECONDS = 30
+_COMMIT_RECORD = re.compile(r"/_commit[^/]*\.json$|^[^/]+/manifests/")
 
 
 class Lake:
@@ -25,7 +26,7 @@ class Lake:
 
     def __init__(
         self,
-        files: Path | str,
+        files: Path | str | Storage,
         catalog: Path | str,
         scratch: Path,
         lock_url: str | None = None,
@@ -33,7 +34,7 @@ class Lake:
     ) -> None:
         """
         Args:
-            files: a folder, or `s3://bucket/prefix`.
+            files: a folder, `s3://bucket/prefix`, or a storage.
             catalog: the path of a SQLite file, a `postgresql://` URL, or `"glue"`.
             scratch: a folder on this machine.
             lock_url: a Postgres database that holds the locks. A Postgres catalog holds its own.
@@ -58,6 +59,8 @@ class Lake:
 
     @cached_property
     def storage(self) -> Storage:
+        if isinstance(self._files, Storage):
+            return self._files
         if isinstance(self._files, str) and self._files.startswith(S3_SCHEME):
             from catalog_layout.storage.s3 import S3Storage
 
@@ -111,6 +114,26 @@ class Lake:
         folder = self._scratch / "locks"
         folder.mkdir(parents=True, exist_ok=True)
         return file_lock(folder / hashlib.sha256(name.encode()).hexdigest()[:32])
+
+    @contextmanager
+    def write_lock(self, name: str) -> Iterator[None]:
+        """Like `lock`, but it also excludes the machines that share nothing but S3."""
+        with ExitStack() as stack:
+            stack.enter_context(self.lock(name))
+            if not self._lock_url and str(self._files).startswith(S3_SCHEME):
+                from catalog_layout.storage.lease import lease
+
+                stack.enter_context(lease(self.storage, name, self._scratch / "locks"))
+            yield
+
+    def reading(self) -> AbstractContextManager[Any]:
+        """Hold this from before a query reads the catalog, and a removal will wait for it."""
+        folder = self._scratch / "queries"
+        return scratch_folder(folder) if _is_writable(folder) else nullcontext()
+
+    def wait_for_queries(self) -> bool:
+        """Wait for those that are running on this machine now. False if one takes too long."""
+        return wait_for_owners(self._scratch / "queries", WAIT_FOR_QUERIES_SECONDS)
 
     def close(self) -> None:
         self.unsaved = None

@@ -72,10 +72,11 @@ class Reader:
         statement = _QUALIFIED_TABLES if SHOW_TABLES.fullmatch(sql) else sql
         relations = Relations(self._lake, self._additions)
         try:
-            self.forget_views()
-            used = relations.used_by(self.connection, statement, parameters or ())
-            self._defined = relations.define(self.connection, used, self._paths_sql)
-            yield statement
+            with self._lake.reading():
+                self.forget_views()
+                used = relations.used_by(self.connection, statement, parameters or ())
+                self._defined = relations.define(self.connection, used, self._paths_sql)
+                yield statement
         except duckdb.Error as error:
             raise QueryError(_explained(error, relations)) from error
 

@@ -1,19 +1,27 @@
-"""Writing and dropping partitions: Parquet into the lake, a commit marker, then the catalog."""
+"""Writing and dropping partitions. Readers see all that one call does, or none of it."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 from duckdb import DuckDBPyConnection, InvalidInputException
 
 from catalog_layout.commits.conversion import Converted, Data, convert
 from catalog_layout.commits.inventory import CommitLog, Inventory
-from catalog_layout.commits.markers import History, Written, conflict, markers_by_folder, version_of
+from catalog_layout.commits.journal import erase, open_journal
+from catalog_layout.commits.record import Commit, Written
+from catalog_layout.commits.versions import (
+    conflict,
+    next_version,
+    record_key,
+    record_keys,
+    record_replacing,
+)
 from catalog_layout.engine import connect, parquet_sql
 from catalog_layout.errors import (
     DeclarationError,
     MissingFileError,
-    PartitionConflictError,
     UnknownPartitionError,
 )
 from catalog_layout.lake import Lake
@@ -23,7 +31,6 @@ from catalog_layout.schema.partitions import (
     Partition,
     Value,
     Values,
-    partition_location,
     partition_values,
     value_texts,
 )
@@ -56,8 +63,6 @@ def write_partitions(
 ) -> list[Written]:
     """Write rows, which can be queried as soon as this returns.
 
-    A row that does not fit, or a partition that has other rows, is found before any is written.
-
     Args:
         data: a DataFrame, an Arrow table or batch reader, or the path of a Parquet file.
         partition: values for partition keys. The rows supply those that it leaves out.
@@ -76,12 +81,24 @@ def write_partitions(
         )
         if not redeclare:
             lake.catalog.declare([table])
-        if len(files) > 1 and not replace:
-            by_values = {file.values: file for file in files}
-            for current in lake.catalog.get(table, by_values):
-                if not _same_rows(lake, connection, by_values[current.values], current):
-                    raise conflict(current)
-        return [_write_file(lake, connection, file, replace, redeclare) for file in files]
+        with open_journal(lake, table.location) as journal:
+            registered = {p.values: p for p in lake.catalog.get(table, (f.values for f in files))}
+            written = [
+                _outcome(lake, connection, file, registered.get(file.values), replace, redeclare)
+                for file in files
+            ]
+            changed = [
+                (file.path, each.partition)
+                for file, each in zip(files, written, strict=True)
+                if each.status != "unchanged"
+            ]
+            records = {
+                record_key(table, new.values): record_replacing(lake.storage, new)
+                for _, new in changed
+            }
+            uploads = [(path, new.file_keys[0]) for path, new in changed]
+            journal.commit(records, uploads, redeclare=redeclare)
+    return written
 
 
 class Files(NamedTuple):
@@ -90,6 +107,8 @@ class Files(NamedTuple):
     table: Table
     values: Values
     paths: Sequence[Path]
+    parameters: Mapping[str, str] = {}
+    """What the catalog keeps with the partition."""
 
 
 def commit_files(
@@ -97,14 +116,34 @@ def commit_files(
 ) -> None:
     """Replace several partitions in one commit, for a pipeline that declares its own tables.
 
-    The marker goes beside the last part, which must be the same partition each time. Partitions
-    that the previous commit had and this one lacks are dropped. The caller holds a lock.
+    The record goes beside the last part, which must be the same partition each time. Partitions
+    that the previous commit had and this one lacks are dropped.
     """
-    last = parts[-1]
-    history = History(lake, last.table, last.values, redeclare=True)
-    history.register_latest()
-    if not _commit(lake, history, parts, payload):
-        raise PartitionConflictError(f"Another machine wrote {last.table} meanwhile. Try again.")
+    commit_each(lake, [parts], payload)
+
+
+def commit_each(
+    lake: Lake, groups: Sequence[Sequence[Files]], payload: Mapping[str, Any] | None = None
+) -> None:
+    """`commit_files` for each group, in one change. Their last parts are all of one table."""
+    if not groups:
+        return
+    with open_journal(lake, groups[0][-1].table.location) as journal:
+        records: dict[str, Commit] = {}
+        uploads: list[tuple[Path, str]] = []
+        for parts in groups:
+            partitions = []
+            for table, values, paths, parameters in parts:
+                new = next_version(lake.storage, table, values, (path.name for path in paths))
+                partitions.append(msgspec.structs.replace(new, parameters=dict(parameters)))
+                uploads += zip(paths, new.file_keys, strict=True)
+            records[record_key(parts[-1].table, parts[-1].values)] = Commit.of(partitions, payload)
+        journal.commit(records, uploads, redeclare=True)
+
+
+def latest_commit(lake: Lake, table: Table, values: Values = ()) -> Commit | None:
+    """The record of the last `commit_files` whose last part was this partition."""
+    return Commit.find(lake.storage, record_key(table, values))
 
 
 class DropPlan(NamedTuple):
@@ -117,8 +156,9 @@ def plan_drop(lake: Lake, table: Table, named: Mapping[str, Value] | None = None
     """The partitions that have these values for some of their keys or, without any, the table."""
     wanted = value_texts(table, named or {})
     found = Inventory(lake, CommitLog([table]))
-    # A write or a drop that was killed may have left a commit that is not registered.
-    known = {p.identity: p for p in found.retired} | found.committed | found.registered
+    # A write or a drop that was killed may have left files that are not registered.
+    unregistered = {p.identity: p for p in found.other_versions if not p.adopted} | found.committed
+    known = {key: p for key, p in (unregistered | found.registered).items() if key[0] == str(table)}
     chosen = [p for _, p in sorted(known.items()) if wanted.items() <= p.named_values.items()]
     if wanted and not chosen:
         pairs = ", ".join(f"{key}={value!r}" for key, value in wanted.items())
@@ -127,64 +167,56 @@ def plan_drop(lake: Lake, table: Table, named: Mapping[str, Value] | None = None
 
 
 def apply_drop(lake: Lake, plan: DropPlan) -> None:
-    """Each drop is a commit, so it outlasts a rebuild. Files that another tool wrote stay."""
-    for partition in plan.partitions:
-        History(lake, partition.table, partition.values).drop()
-    if plan.is_whole_table:
-        lake.catalog.drop(plan.table)
-        files = list(lake.storage.list(plan.table.location))
-        markers = (m.key for folder in markers_by_folder(files).values() for m in folder.values())
-        lake.storage.delete([*markers, *(file.key for file in files if version_of(file.key))])
+    """Their earlier versions are deleted too. Files that another tool wrote stay."""
+    table = plan.table
+    with open_journal(lake, table.location) as journal:
+        records = {record_key(p.table, p.values): [p] for p in plan.partitions}
+        if plan.is_whole_table:
+            records = {key: [] for key in record_keys(lake.storage.list(table.location))} | records
+        journal.remove(records)
+    erase(lake, table.location)
+    # The table goes last, so that a drop that was killed can be asked for again.
+    with open_journal(lake, table.location):
+        if plan.is_whole_table and not lake.catalog.count(table):
+            lake.catalog.drop(table)
 
 
 def remove_table(lake: Lake, table: Table) -> None:
-    """Drop a table and delete its files. Markers go first, so that none outlives its files."""
-    lake.catalog.drop(table)
-    keys = sorted(file.key for file in lake.storage.list(table.location))
-    lake.storage.delete(sorted(keys, key=lambda key: not key.endswith(".json")))
+    apply_drop(lake, plan_drop(lake, table))
 
 
-def _write_file(
-    lake: Lake, connection: DuckDBPyConnection, file: Converted, replace: bool, redeclare: bool
+def erase_replaced(lake: Lake, table: Table) -> None:
+    """Delete the table's earlier versions now, as they hold rows that were removed."""
+    erase(lake, table.location)
+
+
+def _outcome(
+    lake: Lake,
+    connection: DuckDBPyConnection,
+    file: Converted,
+    current: Partition | None,
+    replace: bool,
+    redeclare: bool,
 ) -> Written:
+    """What writing the file will do. Raises if it may not be written."""
     table = file.table
-    history = History(lake, table, file.values, redeclare=redeclare)
-    while True:
-        current = history.register_latest()
-        has_new_columns = current and redeclare and current.table != table
-        if current and not has_new_columns and _same_rows(lake, connection, file, current):
-            history.sweep()
-            return Written("unchanged", current.under(table), file.rows)
-        if current and not replace:
+    if current:
+        commit = latest_commit(lake, table, file.values)
+        was = commit.partitions[-1].table if commit else table
+        has_other_columns = was != table if redeclare else unreadable_columns(was, table)
+        is_same = not has_other_columns and _same_rows(lake, connection, file, current)
+        if is_same and commit:  # Without one, writing the rows again mends the record.
+            return Written("unchanged", current, file.rows)
+        if not is_same and not replace:
             raise conflict(current)
-        if new := _commit(lake, history, [Files(table, file.values, [file.path])]):
-            return Written("replaced" if current else "written", new, file.rows)
-
-
-def _commit(
-    lake: Lake, history: History, parts: Sequence[Files], payload: Mapping[str, Any] | None = None
-) -> Partition | None:
-    """Gives the last part's new partition, or None if another writer committed first."""
-    partitions: list[Partition] = []
-    uploads: list[tuple[Path, str]] = []
-    for table, values, paths in parts:
-        location = history.next_location(partition_location(table, values))
-        partitions.append(Partition(table, values, location, tuple(path.name for path in paths)))
-        uploads += zip(paths, partitions[-1].file_keys, strict=True)
-    lake.storage.publish(uploads)
-    if not history.commit(*partitions, payload=payload):
-        lake.storage.delete(key for _, key in uploads)
-        return None
-    history.sweep()
-    return partitions[-1]
+    new = next_version(lake.storage, table, file.values, [file.path.name])
+    return Written("replaced" if current else "written", new, file.rows)
 
 
 def _same_rows(
     lake: Lake, connection: DuckDBPyConnection, file: Converted, current: Partition
 ) -> bool:
     """Compared row by row: the bytes depend on row order, and on the library that wrote them."""
-    if unreadable_columns(current.table, file.table):
-        return False
     try:
         old = scan_sql(file.table, [current], paths_for(lake, connection))
         new = f"FROM {parquet_sql([file.path])}"

@@ -3,16 +3,19 @@
 The market and the mirror are imported where they are needed, so that other commands start quickly.
 """
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING
 
 from catalog_layout.commits.inventory import CommitLog, committed_tables
-from catalog_layout.commits.pins import has_mirror
+from catalog_layout.commits.keeping import has_mirror
+from catalog_layout.commits.removals import recorded_removal, unfinished_removals
 from catalog_layout.errors import CatalogError, DeclarationError
 from catalog_layout.lake import Lake
 from catalog_layout.schema.declarations import declared_tables
+from catalog_layout.schema.names import CATALOGED_BUCKETS
 from catalog_layout.schema.tables import Table, find_among
 from civiclake.errors import SettingsError
 from civiclake.home import Home
@@ -23,12 +26,13 @@ if TYPE_CHECKING:
     from catalog_layout.query.views import Additions
 
 MARTS_TRIBUTARY = "openarg"
+_OWN_TRIBUTARIES = {HOSPITAL_TRIBUTARY, MARTS_TRIBUTARY}
 
 
 def user_tables(home: Home) -> list[Table]:
     tributaries = home.settings.tributaries
     try:
-        if taken := {HOSPITAL_TRIBUTARY, MARTS_TRIBUTARY} & tributaries.keys():
+        if taken := _OWN_TRIBUTARIES & tributaries.keys():
             raise DeclarationError(
                 f"Tributary {min(taken)} is civiclake's own. Choose another name."
             )
@@ -42,12 +46,15 @@ def user_table(home: Home, name: str) -> Table:
 
 
 def droppable_table(home: Home, lake: Lake, name: str) -> Table:
-    """A user's table, also one that is no longer declared, and even no longer catalogued."""
+    """A user's table or a mart's export, even if it is no longer declared or catalogued."""
     left_behind = committed_tables(lake, name) if name.count("/") == 2 else ()
     table = find_among([*lake.catalog.tables(), *user_tables(home), *left_behind], name, "The lake")
-    if table.tributary in (HOSPITAL_TRIBUTARY, MARTS_TRIBUTARY):
+    if table.tributary == HOSPITAL_TRIBUTARY:
+        raise DeclarationError(f"{table} is civiclake's own. Use `civiclake hospital remove`.")
+    definition = home.marts / f"{table.folder}.sql"
+    if table.tributary == MARTS_TRIBUTARY and definition.exists():
         raise DeclarationError(
-            f"{table} is civiclake's own. Use `hospital remove`, or delete the mart's definition."
+            f"{table} is a mart's export, and would be written again. Delete {definition} first."
         )
     return table
 
@@ -59,14 +66,23 @@ def additions(home: Home) -> "Additions":
 
 
 def commit_logs(home: Home, lake: Lake) -> list[CommitLog]:
-    from hospital_lakehouse.market.medicare.rates import MEDICARE_RATE
-    from hospital_lakehouse.market.tables.declarations import MAIN_MART, tables
+    """The hospitals' runs, the other tables that the pipelines have written, and the user's."""
     from hospital_lakehouse.runs.views import commit_log
 
-    market = tables()[MAIN_MART].mart.location
-    folders = (market, MEDICARE_RATE.location, MARTS_TRIBUTARY)
-    marts = (CommitLog(committed_tables(lake, folder)) for folder in folders)
-    return [commit_log(), *marts, CommitLog(user_tables(home))]
+    runs = commit_log()
+    buckets = [f"{t}/{bucket}" for t in _OWN_TRIBUTARIES for bucket in CATALOGED_BUCKETS]
+    folders = {f"{bucket}/{name}" for bucket in buckets for name in lake.storage.folders(bucket)}
+    of_runs = {table.location for table in runs.tables}
+    # A table whose last partition was removed has no commit record left to declare it.
+    own = (table for table in lake.catalog.tables() if table.tributary in _OWN_TRIBUTARIES)
+    written = {
+        str(table): table
+        for table in own
+        if table.location not in of_runs and not lake.catalog.count(table)
+    }
+    for folder in sorted(folders - of_runs):
+        written |= {str(table): table for table in committed_tables(lake, folder)}
+    return [runs, CommitLog(list(written.values())), CommitLog(user_tables(home))]
 
 
 def iceberg_mirror(home: Home, lake: Lake) -> AbstractContextManager["Mirror"]:
@@ -91,14 +107,26 @@ def refresh_warehouse(home: Home, lake: Lake) -> None:
         export_warehouse(lake, additions(home), home.warehouse)
 
 
-def follow_removal(home: Home, lake: Lake, *, erasing: str | None = None) -> None:
-    """Take what was just removed out of warehouse.duckdb and the Iceberg mirror too."""
-    refresh_warehouse(home, lake)
-    if has_mirror(lake.storage):
+def is_unfinished(lake: Lake, command: str) -> bool:
+    """Whether that removal was interrupted, and so must go on even if it finds nothing left."""
+    return command in unfinished_removals(lake)
+
+
+@contextmanager
+def removing(home: Home, lake: Lake, command: str) -> Iterator[None]:
+    """Record a removal first, and end it by updating warehouse.duckdb and the Iceberg mirror.
+
+    `command` is what the user types to run it again, without `civiclake` and `--apply`.
+    """
+    with recorded_removal(lake, command):
+        yield
+        refresh_warehouse(home, lake)
+        if not has_mirror(lake.storage):
+            return
         with iceberg_mirror(home, lake) as mirror:
-            failures = [each for each in mirror.refresh(erasing=erasing) if each.problem]
-        if failures:
-            raise CatalogError(
-                f"It is removed, but the Iceberg table {failures[0].table} is behind: "
-                f"{failures[0].problem}. Run `civiclake catalog iceberg` again."
-            )
+            outcomes = mirror.refresh(after_removal=True)
+    if failures := [each for each in outcomes if each.problem]:
+        raise CatalogError(
+            f"It is removed, but the Iceberg table {failures[0].table} is behind: "
+            f"{failures[0].problem}. Run `civiclake catalog iceberg` again."
+        )

@@ -17,6 +17,8 @@ class Catalog(ABC):
     is_lost = False
     """It was created for a lake that had commits, and has not been rebuilt since."""
 
+    has_transactions = True
+
     @abstractmethod
     def tables(self) -> list[Table]:
         """Every table of ours, in order of name."""
@@ -33,16 +35,18 @@ class Catalog(ABC):
         """Forget a table and its partitions. No file is touched."""
 
     @abstractmethod
-    def register(self, partitions: Sequence[Partition], *, redeclare: bool = False) -> None:
-        """Declare the partitions' tables and register them, all or none.
+    def register(
+        self,
+        partitions: Sequence[Partition],
+        *,
+        redeclare: bool = False,
+        removing: Sequence[Partition] = (),
+    ) -> None:
+        """Declare the partitions' tables, register them and forget `removing`, all or none.
 
-        Each takes the place of any that has its values: commit records decide which writer wins.
-        Glue has no transactions: there they are registered in order, the last one last.
+        Each takes the place of any that has its values. Glue has no transactions: there it is
+        done in order, and the last partition is registered after all the others.
         """
-
-    @abstractmethod
-    def unregister(self, partitions: Sequence[Partition]) -> None:
-        """Forget partitions, all or none; on Glue, in order. No file is touched."""
 
     @abstractmethod
     def get(self, table: Table, values: Iterable[Values]) -> list[Partition]:
@@ -54,6 +58,9 @@ class Catalog(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def unregister(self, partitions: Sequence[Partition]) -> None:
+        self.register([], removing=partitions)
 
     def count(self, table: Table) -> int:
         return len(self.partitions(table))

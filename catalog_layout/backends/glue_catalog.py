@@ -25,6 +25,8 @@ _explained = aws.explained("Glue")
 
 
 class GlueCatalog(Catalog):
+    has_transactions = False
+
     def __init__(self, root: str) -> None:
         """`root` is the URL of the lake's files."""
         if not root.startswith(S3_SCHEME):
@@ -66,7 +68,13 @@ class GlueCatalog(Catalog):
                 self._glue.delete_database(Name=table.database)
 
     @_explained
-    def register(self, partitions: Sequence[Partition], *, redeclare: bool = False) -> None:
+    def register(
+        self,
+        partitions: Sequence[Partition],
+        *,
+        redeclare: bool = False,
+        removing: Sequence[Partition] = (),
+    ) -> None:
         for partition in partitions:
             partition.require_within_limits()
         partitioned = (partition.table for partition in partitions if partition.values)
@@ -76,10 +84,7 @@ class GlueCatalog(Catalog):
                 self._partitions_of(table).put(group)
             else:
                 self._put_table(table, redeclare, content=group)
-
-    @_explained
-    def unregister(self, partitions: Sequence[Partition]) -> None:
-        for table, group in _by_table(partitions):
+        for table, group in _by_table(removing):
             if not (stored := self._our_table(table.database, table.name)):
                 continue
             if table.partition_keys:

@@ -60,7 +60,7 @@ class GlueFormat:
             location = f"{table.location}/empty"
         return {
             "Name": table.name,
-            "Description": _one_line(table.description, MAX_DESCRIPTION_LENGTH),
+            "Description": one_line(table.description, MAX_DESCRIPTION_LENGTH),
             "TableType": "EXTERNAL_TABLE",
             "StorageDescriptor": self._descriptor(table, location),
             "PartitionKeys": [_column_input(key) for key in table.partition_keys],
@@ -135,7 +135,7 @@ def _partition_parameters(partition: Partition) -> dict[str, str]:
 
 
 def _column_input(column: Column) -> GlueObject:
-    comment = _one_line(column.description, MAX_COMMENT_LENGTH)
+    comment = one_line(column.description, MAX_COMMENT_LENGTH)
     return {"Name": column.name, "Type": glue_type(column.type), "Comment": comment}
 
 
@@ -148,5 +148,5 @@ def _columns(stored_columns: list[GlueObject]) -> tuple[Column, ...]:
     return tuple(columns)
 
 
-def _one_line(text: str, length: int) -> str:
+def one_line(text: str, length: int) -> str:
     return " ".join(text.split())[:length].rstrip()

@@ -85,19 +85,21 @@ class SqlCatalog(Catalog):
             connection.execute(PARTITIONS.delete().where(_under(_path(table, ()))))
             connection.execute(TABLES.delete().where(TABLES.c.name == str(table)))
 
-    def register(self, partitions: Sequence[Partition], *, redeclare: bool = False) -> None:
+    def register(
+        self,
+        partitions: Sequence[Partition],
+        *,
+        redeclare: bool = False,
+        removing: Sequence[Partition] = (),
+    ) -> None:
         for partition in partitions:
             partition.require_within_limits()
         entries = {_path(p.table, p.values): _encoded(p) for p in partitions}
         with self._transaction(writing=True) as connection:
             _declare(connection, dict.fromkeys(p.table for p in partitions), redeclare)
-            _delete(connection, entries)
+            _delete(connection, [*entries, *(_path(p.table, p.values) for p in removing)])
             if rows := [{"path": path, "entry": entry} for path, entry in entries.items()]:
                 connection.execute(PARTITIONS.insert(), rows)
-
-    def unregister(self, partitions: Sequence[Partition]) -> None:
-        with self._transaction(writing=True) as connection:
-            _delete(connection, (_path(p.table, p.values) for p in partitions))
 
     def get(self, table: Table, values: Iterable[Values]) -> list[Partition]:
         paths = {_path(table, each) for each in values}

@@ -1,25 +1,21 @@
 """Comparing the catalog with the declarations and the files. Nothing is changed."""
 
-import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from catalog_layout.commits.footers import schema_problems
 from catalog_layout.commits.inventory import CommitLog, Inventory, orphaned_tables
-from catalog_layout.commits.markers import version_of
+from catalog_layout.commits.journal import folder_of, folder_of_entry, is_abandoned
+from catalog_layout.commits.removals import unfinished_removals
 from catalog_layout.errors import counted
 from catalog_layout.lake import Lake
 from catalog_layout.schema.fitting import unreadable_columns
-from catalog_layout.schema.names import NAMED_TABLES_FOLDER
+from catalog_layout.schema.names import CATALOGED_BUCKETS
+from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table, breaking_changes
 from catalog_layout.storage.interface import is_hidden
-
-# An uncommitted version younger than this is taken for a write that is still under way.
-WRITE_UNDER_WAY_SECONDS = 60 * 60
-# Raw buckets hold whatever arrived, so only a table that is declared there is looked at.
-_CATALOGUED_BUCKETS = ("input-clean", "result-clean", NAMED_TABLES_FOLDER)
 
 
 class Mismatch(StrEnum):
@@ -28,6 +24,7 @@ class Mismatch(StrEnum):
     SCHEMA_DRIFT = "schema drift"
     ORPHANED_TABLE = "orphaned table"
     DAMAGED_RECORD = "damaged commit record"
+    UNFINISHED = "unfinished change"
 
 
 class Problem(NamedTuple):
@@ -38,6 +35,20 @@ class Problem(NamedTuple):
 
 def check(lake: Lake, logs: Sequence[CommitLog]) -> list[Problem]:
     """Check a whole lake, given all of its commit logs."""
+    return _confirmed(lambda: _problems_of_lake(lake, logs))
+
+
+def check_table(lake: Lake, table: Table) -> list[Problem]:
+    return _confirmed(lambda: list(_problems(lake, Inventory(lake, CommitLog([table])))))
+
+
+def _confirmed(find: Callable[[], list[Problem]]) -> list[Problem]:
+    """A write beside the check can look like a problem, but not like the same one twice."""
+    first = set(find())
+    return [problem for problem in find() if problem in first] if first else []
+
+
+def _problems_of_lake(lake: Lake, logs: Sequence[CommitLog]) -> list[Problem]:
     orphans = orphaned_tables(lake, logs)
     problems: list[Problem] = []
     known_folders = {table.location for table in orphans}
@@ -46,18 +57,25 @@ def check(lake: Lake, logs: Sequence[CommitLog]) -> list[Problem]:
         problems += _problems(lake, found)
         known_folders.update(table.location for table in log.tables)
         # A commit may name a table that has since gone, such as a model that was removed.
-        named = (*found.retired, *found.committed.values())
-        known_folders.update(_table_folder(partition.location) for partition in named)
+        named = (*found.other_versions, *found.committed.values())
+        known_folders.update(folder_of(partition.location) for partition in named)
     for name in map(str, orphans):
         problems.append(Problem(Mismatch.ORPHANED_TABLE, name, "catalogued, but not declared"))
+    for command in unfinished_removals(lake):
+        detail = f"a removal has not ended. To finish it: civiclake {command} --apply"
+        problems.append(Problem(Mismatch.UNFINISHED, "", detail))
     return [*problems, *_undeclared_folders(lake, known_folders)]
 
 
-def check_table(lake: Lake, table: Table) -> list[Problem]:
-    return list(_problems(lake, Inventory(lake, CommitLog([table]))))
-
-
 def _problems(lake: Lake, found: Inventory) -> Iterator[Problem]:
+    for key, change in found.entries.items():
+        if is_abandoned(lake, key):
+            table = str([*change.removed, *change.added][-1].table)
+            detail = (
+                f"a write or drop in {folder_of_entry(key)} was interrupted. Run it again, or "
+                "`civiclake catalog rebuild --apply`"
+            )
+            yield Problem(Mismatch.UNFINISHED, table, detail)
     for detail in found.damaged:
         yield Problem(Mismatch.DAMAGED_RECORD, "", detail)
     for name, catalogued in found.catalogued.items():
@@ -87,17 +105,11 @@ def _registered_files(lake: Lake, found: Inventory) -> Iterator[Problem]:
 
 
 def _unregistered_files(found: Inventory) -> Iterator[Problem]:
-    known = {key for p in (*found.registered.values(), *found.retired) for key in p.file_keys}
-    committed = {key for partition in found.committed.values() for key in partition.file_keys}
-    recently = time.time() - WRITE_UNDER_WAY_SECONDS
-    strays = [
-        key
-        for key, file in found.files.items()
-        if key not in known
-        and (key in committed or not version_of(key) or file.modified < recently)
-    ]
+    # A journal entry also names what is in force, which counts only if it is registered.
+    known = _file_keys(found.other_versions) - _file_keys(found.committed.values())
+    strays = found.files.keys() - known - _file_keys(found.registered.values())
     for name, table in found.declared.items():
-        own = (key for key in strays if _table_folder(key) == table.location)
+        own = (key for key in strays if folder_of(key) == table.location)
         visible = (key for key in own if not is_hidden(key.removeprefix(table.location)))
         for folder, count in sorted(Counter(key.rpartition("/")[0] for key in visible).items()):
             detail = f"{folder} holds {counted(count, 'unregistered file')}"
@@ -106,9 +118,9 @@ def _unregistered_files(found: Inventory) -> Iterator[Problem]:
 
 def _undeclared_folders(lake: Lake, locations: set[str]) -> Iterator[Problem]:
     folders = {
-        _table_folder(file.key)
+        folder_of(file.key)
         for tributary in {location.partition("/")[0] for location in locations}
-        for bucket in _CATALOGUED_BUCKETS
+        for bucket in CATALOGED_BUCKETS
         for file in lake.storage.list(f"{tributary}/{bucket}")
         if not is_hidden(file.key)
     }
@@ -116,5 +128,5 @@ def _undeclared_folders(lake: Lake, locations: set[str]) -> Iterator[Problem]:
         yield Problem(Mismatch.FILES_WITHOUT_PARTITION, "", f"no table is declared for {folder}")
 
 
-def _table_folder(key: str) -> str:
-    return "/".join(key.split("/")[:3])
+def _file_keys(partitions: Iterable[Partition]) -> set[str]:
+    return {key for partition in partitions for key in partition.file_keys}

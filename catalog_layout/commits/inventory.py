@@ -1,16 +1,15 @@
 """What the catalog holds, beside what the lake's commit records say that it should."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from catalog_layout.commits.markers import markers_by_folder
+from catalog_layout.commits.journal import entry_keys, read_entry
 from catalog_layout.commits.record import Commit
+from catalog_layout.commits.versions import record_keys
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table
-from catalog_layout.storage.interface import Storage
 
 
 class CommitLog(NamedTuple):
@@ -21,14 +20,9 @@ class CommitLog(NamedTuple):
     """A folder that holds nothing but their records."""
     kind: type[Commit] = Commit
 
-    def records(self, storage: Storage) -> Iterator[tuple[str, bool]]:
-        """Each record's key, and whether a later one replaces it."""
-        if self.folder:
-            yield from sorted((file.key, False) for file in storage.list(self.folder))
-            return
-        for table in self.tables:
-            for markers in markers_by_folder(storage.list(table.location)).values():
-                yield from ((each.key, number < max(markers)) for number, each in markers.items())
+    @property
+    def folders(self) -> list[str]:
+        return [self.folder] if self.folder else [table.location for table in self.tables]
 
 
 class CommitSummary(NamedTuple):
@@ -42,7 +36,7 @@ class CommitSummary(NamedTuple):
 class Inventory:
     """A commit log's tables, in the catalog and in storage.
 
-    It looks in the reverse of a writer's order, so that a write under way seems to lack nothing.
+    It looks in an order in which a write under way seems to lack nothing.
     """
 
     def __init__(self, lake: Lake, log: CommitLog) -> None:
@@ -53,35 +47,35 @@ class Inventory:
         partitions = (p for table in self.catalogued.values() for p in catalog.partitions(table))
         self.registered = {partition.identity: partition for partition in partitions}
 
+        keys = (key for folder in log.folders for key in entry_keys(lake, folder))
+        self.entries = {key: change for key in keys if (change := read_entry(lake, key))}
+        self.other_versions = [p for c in self.entries.values() for p in (*c.added, *c.removed)]
+        """Partitions whose files may be there although they are not in force."""
+
         self.in_force: list[CommitSummary] = []
-        self.retired: list[Partition] = []
-        """Those that were replaced or withdrawn, and whose files may still be there."""
         self.damaged: list[str] = []
-        for key, is_replaced in log.records(storage):
+        listed = [file for folder in log.folders for file in storage.list(folder)]
+        for key in sorted(file.key for file in listed) if log.folder else record_keys(listed):
             try:
                 commit = log.kind.read(storage, key)
-            except MissingFileError:  # Clean-up has removed it since the listing.
+            except MissingFileError:  # It has been removed since the listing.
                 continue
             except ValueError as error:
                 self.damaged.append(f"{storage.uri(key)} is damaged: {error}")
                 continue
-            if is_replaced or not commit.partitions or commit.status == "withdrawn":
-                self.retired += commit.partitions
-            else:
-                self.in_force.append(CommitSummary(key, commit.digest, commit.partitions))
+            self.in_force.append(CommitSummary(key, commit.digest, commit.partitions))
+            self.other_versions += commit.superseded
         self.committed = {p.identity: p for each in self.in_force for p in each.partitions}
 
         self.files = {file.key: file for t in log.tables for file in storage.list(t.location)}
 
 
 def committed_tables(lake: Lake, folder: str) -> list[Table]:
-    """The tables under a folder, as their latest markers declare them."""
-    tables: dict[str, Table] = {}
-    for markers in markers_by_folder(lake.storage.list(folder)).values():
-        with suppress(MissingFileError, ValueError):
-            latest = Commit.read(lake.storage, markers[max(markers)].key)
-            tables |= {str(partition.table): partition.table for partition in latest.partitions}
-    return list(tables.values())
+    """The tables under a folder, as their latest commit records declare them."""
+    files = {file.key: file for file in lake.storage.list(folder)}
+    keys = sorted(record_keys(files.values()), key=lambda key: files[key].modified)
+    commits = filter(None, (Commit.find(lake.storage, key) for key in keys))
+    return list({str(p.table): p.table for c in commits for p in c.partitions}.values())
 
 
 def orphaned_tables(lake: Lake, logs: Sequence[CommitLog]) -> list[Table]:

@@ -1,17 +1,17 @@
-"""Recreating the catalog from declarations and commit records. No file is touched.
+"""Recreating the catalog from declarations and commit records. No data is touched.
 
 Only the differences are applied, so queries keep working throughout, and a rebuild that was
 interrupted is finished by the next.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import msgspec
 
 from catalog_layout.commits.inventory import CommitLog, CommitSummary, Inventory, orphaned_tables
-from catalog_layout.commits.markers import registration_lock, successor_key
+from catalog_layout.commits.journal import folder_of, open_journal
 from catalog_layout.commits.record import Commit
-from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.schema.fitting import unreadable_columns
 from catalog_layout.schema.partitions import Partition
@@ -49,23 +49,17 @@ def apply_rebuild(lake: Lake, plan: RebuildPlan) -> None:
         lake.catalog.drop(table)
     lake.catalog.unregister(plan.unregister)
     lake.catalog.declare(plan.declare, redeclare=True)
-    for commit in plan.register:
-        with registration_lock(lake, commit.partitions[-1].table):
-            if _still_stands(lake, commit):
-                lake.catalog.register(commit.partitions)
+    for folder, commits in groupby(plan.register, lambda commit: folder_of(commit.key)):
+        with open_journal(lake, folder):
+            standing = (commit for commit in commits if _still_stands(lake, commit))
+            lake.catalog.register([p for commit in standing for p in commit.partitions])
     lake.catalog.mark_restored()
 
 
 def _still_stands(lake: Lake, planned: CommitSummary) -> bool:
     """A writer may have replaced or removed the commit since the plan was made."""
-    successor = successor_key(planned.key)
-    if successor and lake.storage.size(successor) is not None:
-        return False
-    try:
-        commit = Commit.read(lake.storage, planned.key)
-    except MissingFileError:
-        return False
-    return commit.digest == planned.digest and commit.status != "withdrawn"
+    commit = Commit.find(lake.storage, planned.key)
+    return commit is not None and commit.digest == planned.digest
 
 
 def _plan_table(catalogued: Table | None, table: Table, plan: RebuildPlan) -> None:
@@ -90,11 +84,13 @@ def _plan_partitions(found: Inventory, plan: RebuildPlan) -> None:
         ]
         if registered != wanted:
             plan.register.append(commit._replace(partitions=wanted))
+    changes = (change for change in found.entries.values() if any(change.records.values()))
+    under_way = {partition.identity for change in changes for partition in change.added}
     if found.damaged:  # It may have named any of the surplus partitions.
         plan.notes += (f"{problem}. What it registered is kept." for problem in found.damaged)
     else:
         # The partition that makes a commit visible is registered last, so it goes first.
-        plan.unregister += reversed(surplus.values())
+        plan.unregister += (p for p in reversed(surplus.values()) if p.identity not in under_way)
 
 
 def _usable_partitions(

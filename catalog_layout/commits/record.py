@@ -5,12 +5,14 @@ rebuilt from them alone. In the file, the payload's fields stand beside the reco
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 from msgspec.structs import replace
 
+from catalog_layout.errors import MissingFileError, counted
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Table
 from catalog_layout.storage.interface import Storage
@@ -18,8 +20,7 @@ from catalog_layout.storage.versioned import json_digest, require_known_format
 
 COMMIT_FORMAT = 2
 
-CommitStatus = Literal["prepared", "success", "withdrawn"]
-"""A `prepared` commit may still lack files. A `withdrawn` one is being removed."""
+CommitStatus = Literal["prepared", "success"]
 
 _DIGEST = "manifest_body_sha256"
 
@@ -30,14 +31,9 @@ class Commit(msgspec.Struct, frozen=True, dict=True):
     status: CommitStatus = "success"
 
     @classmethod
-    def of(
-        cls,
-        partitions: Sequence[Partition],
-        payload: Mapping[str, Any] | None = None,
-        status: CommitStatus = "success",
-    ) -> Self:
+    def of(cls, partitions: Sequence[Partition], payload: Mapping[str, Any] | None = None) -> Self:
         body = {**(payload or {}), "format": COMMIT_FORMAT, "partitions": list(partitions)}
-        return cls(msgspec.to_builtins(body), status)
+        return cls(msgspec.to_builtins(body))
 
     @classmethod
     def read(cls, storage: Storage, key: str) -> Self:
@@ -45,11 +41,16 @@ class Commit(msgspec.Struct, frozen=True, dict=True):
         return cls.decode(storage.read(key), storage.uri(key))
 
     @classmethod
+    def find(cls, storage: Storage, key: str) -> Self | None:
+        """None if it is missing or damaged."""
+        with suppress(MissingFileError, ValueError):
+            return cls.read(storage, key)
+        return None
+
+    @classmethod
     def decode(cls, content: bytes, name: str) -> Self:
         require_known_format(content, COMMIT_FORMAT, name)
         body = msgspec.json.decode(content)
-        if "partition" in body:  # A marker of format 1 had one partition, and no digest.
-            return cls.of([msgspec.convert(body["partition"], Partition)])
         digest = body.pop(_DIGEST, None)
         commit = cls(body, msgspec.convert(body.pop("status", None), CommitStatus))
         if digest != commit.digest:
@@ -69,11 +70,12 @@ class Commit(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def partitions(self) -> list[Partition]:
         """In the order of registration. The last one makes the commit visible."""
-        listed = [
-            {**fields, "table": _decode_table(msgspec.json.encode(fields["table"]))}
-            for fields in self.body["partitions"]
-        ]
-        return msgspec.convert(listed, list[Partition])
+        return _decode_partitions(self.body["partitions"])
+
+    @property
+    def superseded(self) -> list[Partition]:
+        """Another tool's files that this commit has replaced. They stay where they are."""
+        return _decode_partitions(self.body.get("superseded", ()))
 
     @property
     def file_keys(self) -> list[str]:
@@ -81,6 +83,23 @@ class Commit(msgspec.Struct, frozen=True, dict=True):
 
     def with_status(self, status: CommitStatus) -> Self:
         return replace(self, status=status)
+
+
+class Written(NamedTuple):
+    status: Literal["written", "replaced", "unchanged"]
+    partition: Partition
+    rows: int
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.partition}, {counted(self.rows, 'row')}"
+
+
+def _decode_partitions(listed: Sequence[dict[str, Any]]) -> list[Partition]:
+    with_tables = [
+        {**fields, "table": _decode_table(msgspec.json.encode(fields["table"]))}
+        for fields in listed
+    ]
+    return msgspec.convert(with_tables, list[Partition])
 
 
 @lru_cache(maxsize=256)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
-from catalog_layout.commits.adoption import FINISHED_FOLDER, adopt_finished
+from catalog_layout.adoption import FINISHED_FOLDER, adopt_finished
 from catalog_layout.commits.check import Mismatch, Problem, check_table
 from catalog_layout.defs.checks import ERROR, Verdict
 from catalog_layout.defs.metadata import listing, table_metadata
@@ -17,7 +17,7 @@ from catalog_layout.schema.tables import Table
 _CHECKS = {
     "files_are_registered": (
         "Every file in the table's folder belongs to a registered partition.",
-        {Mismatch.FILES_WITHOUT_PARTITION, Mismatch.DAMAGED_RECORD},
+        {Mismatch.FILES_WITHOUT_PARTITION, Mismatch.DAMAGED_RECORD, Mismatch.UNFINISHED},
     ),
     "partitions_have_files": (
         "Every registered partition still has its files.",

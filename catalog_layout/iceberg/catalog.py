@@ -12,13 +12,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from catalog_layout.commits.pins import MIRROR_FOLDER
+from catalog_layout.commits.keeping import MIRROR_FOLDER
 from catalog_layout.errors import CatalogError, MissingFileError
 from catalog_layout.schema.tables import Column
 from catalog_layout.storage.interface import Storage
 
 try:
-    from pyiceberg.catalog import load_catalog
+    from pyiceberg.catalog import CatalogType, load_catalog
     from pyiceberg.exceptions import NoSuchTableError
     from pyiceberg.io import PY_IO_IMPL, FileIO, InputFile, OutputFile
     from pyiceberg.schema import Schema
@@ -40,14 +40,18 @@ _PROPERTIES = {
 }
 
 
-class _OutsideLakeError(CatalogError):
+class _OutsideMirrorError(CatalogError):
     def __init__(self, location: str) -> None:
-        super().__init__(f"its metadata, {location}, is not in this lake")
+        super().__init__(f"{location} is not in this lake's mirror.")
         self.location = location
 
 
 class _ForeignTableError(CatalogError):
-    """The Iceberg catalog has a table of that name which is not this lake's."""
+    def __init__(self, name: str, location: str) -> None:
+        super().__init__(
+            f"The Iceberg catalog already has a table {name}, at {location}, which is not this "
+            "lake's. It was left alone: drop it there, or use another catalog."
+        )
 
 
 @contextmanager
@@ -73,23 +77,20 @@ class IcebergCatalog:
         self._catalog = load_catalog(CATALOG_NAME, **properties)
         self._may_be_shared = bool(configured)
         self._storage = storage
+        self._io = LakeFileIO(properties)
+        self.is_glue = str(properties.get("type")).lower() == CatalogType.GLUE.value
+
+    def names(self) -> set[str]:
+        """The tables that have metadata in the lake."""
+        folders = self._storage.folders
+        namespaces = folders(MIRROR_FOLDER)
+        return {f"{each}.{name}" for each in namespaces for name in folders(folder_of(each))}
 
     def load(self, name: str) -> IcebergTable | None:
         """None if there is no such table, or only one of ours that cannot be used any more."""
-        try:
-            iceberg = self._catalog.load_table(name)
-            if snapshot := iceberg.current_snapshot():
-                iceberg.io.new_input(snapshot.manifest_list).open().close()
-        except (NoSuchTableError, MissingFileError):
-            return None
-        except _OutsideLakeError as error:
-            if not self._may_be_shared and f"/{folder_of(name)}/" in error.location:
-                return None  # The home has moved.
-            raise _ForeignTableError(
-                f"The Iceberg catalog already has a table {name}, and {error}. It was left alone: "
-                "drop it there, or use another catalog."
-            ) from error
-        return iceberg
+        with suppress(NoSuchTableError, MissingFileError):
+            return self._load(name)
+        return None
 
     def load_or_create(self, name: str, keys: Sequence[Column]) -> IcebergTable:
         """The table, made anew if it is missing, damaged or partitioned otherwise."""
@@ -100,13 +101,31 @@ class IcebergCatalog:
         self._catalog.create_namespace_if_not_exists(name.partition(".")[0])
         # A catalog would number the columns itself, so they come with the first snapshot.
         location = self._storage.uri(folder_of(name))
-        return self._catalog.create_table(name, Schema(), location, properties=_PROPERTIES)
+        iceberg = self._catalog.create_table(name, Schema(), location, properties=_PROPERTIES)
+        iceberg.io = self._io
+        return iceberg
 
     def drop(self, name: str) -> None:
         with explained(), suppress(NoSuchTableError, _ForeignTableError):
-            self.load(name)  # Another lake's table stops the block here.
+            with suppress(MissingFileError):
+                self._load(name)  # The block ends here unless the table is there, and is ours.
             self._catalog.drop_table(name)
         self._storage.delete([file.key for file in self._storage.list(folder_of(name))])
+
+    def _load(self, name: str) -> IcebergTable:
+        """A table is ours if it is at our location. Raises MissingFileError if it is damaged."""
+        try:
+            iceberg = self._catalog.load_table(name)
+        except _OutsideMirrorError as error:
+            if not self._may_be_shared and f"/{folder_of(name)}/" in error.location:
+                raise MissingFileError("The home has moved.") from error
+            raise _ForeignTableError(name, error.location) from error
+        if iceberg.location().rstrip("/") != self._storage.uri(folder_of(name)):
+            raise _ForeignTableError(name, iceberg.location())
+        iceberg.io = self._io  # A REST catalog may have named another.
+        if snapshot := iceberg.current_snapshot():
+            iceberg.io.new_input(snapshot.manifest_list).open().close()
+        return iceberg
 
     def close(self) -> None:
         self._catalog.close()
@@ -115,6 +134,10 @@ class IcebergCatalog:
 def folder_of(name: str) -> str:
     """Where the lake keeps a table's metadata."""
     return f"{MIRROR_FOLDER}/{name.replace('.', '/')}"
+
+
+def key_at(storage: Storage, location: str) -> str:
+    return location.removeprefix(f"{storage.uri('').rstrip('/')}/")
 
 
 class LakeFileIO(FileIO):
@@ -132,10 +155,9 @@ class LakeFileIO(FileIO):
 class _LakeFile(InputFile, OutputFile):
     def __init__(self, storage: Storage, location: str) -> None:
         super().__init__(location)
-        root = f"{storage.uri('').rstrip('/')}/"
-        if not location.startswith(root):
-            raise _OutsideLakeError(location)
-        self.storage, self.key = storage, location.removeprefix(root)
+        if not location.startswith(f"{storage.uri(MIRROR_FOLDER)}/"):
+            raise _OutsideMirrorError(location)
+        self.storage, self.key = storage, key_at(storage, location)
 
     def __len__(self) -> int:
         return self.storage.stat(self.key).size

@@ -13,6 +13,7 @@ from pyiceberg.transforms import IdentityTransform
 from pyiceberg.typedef import Record
 from pyiceberg.utils.datetime import date_to_days
 
+from catalog_layout.backends.glue_format import MAX_COMMENT_LENGTH, one_line
 from catalog_layout.commits.footers import file_columns, read_footer
 from catalog_layout.errors import SchemaMismatchError
 from catalog_layout.schema.column_types import INTEGER_BITS, decimal_digits
@@ -23,9 +24,6 @@ from catalog_layout.storage.interface import Storage
 
 FORMAT_VERSION: Final = 2
 PARALLEL_FOOTERS = 8
-
-PartitionKey = tuple[str | int, ...]
-"""The values of one of the Iceberg table's partitions, as its manifests hold them."""
 
 _TYPES: dict[str, types.IcebergType] = {
     "VARCHAR": types.StringType(),
@@ -40,13 +38,13 @@ _TYPES: dict[str, types.IcebergType] = {
 }
 
 
-def iceberg_fields(table: Table) -> tuple[types.NestedField, ...]:
-    return tuple(
-        types.NestedField(
-            field_id(c.name), c.name, _type(c.name, c.type), doc=c.description or None
-        )
-        for c in table.all_columns
-    )
+def iceberg_fields(table: Table, *, for_glue: bool) -> tuple[types.NestedField, ...]:
+    def field(column: Column) -> types.NestedField:
+        name, text = column.name, column.description
+        doc = one_line(text, MAX_COMMENT_LENGTH) if for_glue else text
+        return types.NestedField(field_id(name), name, _type(name, column.type), doc=doc or None)
+
+    return tuple(map(field, table.all_columns))
 
 
 def partition_fields(keys: Sequence[Column]) -> tuple[PartitionField, ...]:
@@ -56,7 +54,7 @@ def partition_fields(keys: Sequence[Column]) -> tuple[PartitionField, ...]:
     )
 
 
-def partition_key(keys: Sequence[Column], values: Values) -> PartitionKey:
+def _partition_record(keys: Sequence[Column], values: Values) -> Record:
     """`keys` are the leading ones of a table's partition keys."""
 
     def typed(key: Column, value: str) -> str | int:
@@ -64,11 +62,7 @@ def partition_key(keys: Sequence[Column], values: Values) -> PartitionKey:
             return date_to_days(date.fromisoformat(value))
         return int(value) if key.type in INTEGER_BITS else value
 
-    return tuple(map(typed, keys, values))
-
-
-def key_of(file: DataFile) -> PartitionKey:
-    return tuple(file.partition[position] for position in range(len(file.partition)))
+    return Record(*map(typed, keys, values))
 
 
 def describe_files(
@@ -91,7 +85,7 @@ def describe_files(
             content=DataFileContent.DATA,
             file_path=storage.uri(key),
             file_format=FileFormat.PARQUET,
-            partition=Record(*partition_key(keys, partition.values)),
+            partition=_partition_record(keys, partition.values),
             record_count=footer.num_rows,
             file_size_in_bytes=file.size,
         )
@@ -135,5 +129,7 @@ def _storage_class(type_name: str) -> str:
         return "list of a fixed size"
     if element in INTEGER_BITS:
         return "integer"
+    if element == "TIMESTAMP_NS":
+        return "nanoseconds"
     digits = decimal_digits(element)
     return f"decimal with scale {digits.after_point}" if digits else "other"

@@ -3,23 +3,32 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 
-from catalog_layout.commits.pins import PINS_FOLDER, Pins, pins_key, read_pins, saving
+from catalog_layout.commits.journal import settled_partitions
+from catalog_layout.commits.keeping import PINS_KEY, Pins, read_pins
 from catalog_layout.errors import CatalogError
 from catalog_layout.iceberg.catalog import IcebergCatalog, explained, folder_of
-from catalog_layout.iceberg.format import describe_files, iceberg_fields, partition_key
-from catalog_layout.iceberg.snapshots import TableUpdate
+from catalog_layout.iceberg.format import describe_files, iceberg_fields
+from catalog_layout.iceberg.snapshots import Slots, TableUpdate, slots_of
 from catalog_layout.lake import Lake
 from catalog_layout.query.views import Additions, Relations, ViewSchema
 from catalog_layout.schema.names import DATABASE_SUFFIX
 from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Column, Table
+
+if TYPE_CHECKING:
+    from pyiceberg.manifest import DataFile
+
+# How long after its snapshots would have expired a mirror that nobody refreshes is given up.
+ABANDONED_AFTER = timedelta(days=7)
+# A snapshot shows the catalog as it was at most this long before the snapshot's own time.
+LONGEST_REFRESH = timedelta(hours=6)
 
 
 class TableGroup(NamedTuple):
@@ -31,14 +40,6 @@ class TableGroup(NamedTuple):
     """The leading partition keys, by which the Iceberg tables are partitioned."""
     shown: Callable[[], list[Partition]]
     """Finds the partitions of the last table."""
-
-    @property
-    def namespace(self) -> str:
-        return next(iter(self.tables)).partition(".")[0]
-
-    @property
-    def pins_key(self) -> str:
-        return pins_key([*self.tables.values()][-1])
 
 
 class Refreshed(NamedTuple):
@@ -81,7 +82,7 @@ def _groups(lake: Lake, additions: Additions) -> Iterator[TableGroup]:
         if table.location not in in_views:
             namespace = table.database.removesuffix(DATABASE_SUFFIX)
             name = table.folder if namespace in relations.schemas else table.name
-            shown = partial(lake.catalog.partitions, table)
+            shown = partial(settled_partitions, lake, table)
             yield TableGroup({f"{namespace}.{name}": table}, table.partition_keys, shown)
 
 
@@ -100,22 +101,32 @@ class Mirror(msgspec.Struct, frozen=True):
     iceberg: IcebergCatalog
     retention: timedelta
 
-    def refresh(self, *, full: bool = False, erasing: str | None = None) -> list[Refreshed]:
+    def refresh(self, *, full: bool = False, after_removal: bool = False) -> list[Refreshed]:
         """Give each table that changed one snapshot. A table that fails stops no other.
 
         Args:
             full: list every file anew, and not only those of the partitions that changed.
-            erasing: a namespace whose tables are to keep no earlier snapshot.
+            after_removal: look through all earlier snapshots for files that have been deleted.
         """
-        storage = self.lake.storage
+        storage, began = self.lake.storage, datetime.now(UTC)
+        earlier, since = read_pins(storage).since, {}
         outcomes = []
         for group in self.groups:
-            retention = timedelta() if group.namespace == erasing else self.retention
-            outcomes += self._refresh_group(group, retention, full)
-        followed = {group.pins_key for group in self.groups}
-        for key in sorted({file.key for file in storage.list(PINS_FOLDER)} - followed):
-            outcomes += map(self._drop, read_pins(storage, key).tables)
-            storage.delete([key])
+            slots = slots_of(group.shown())
+            for name, table in group.tables.items():
+                try:
+                    with explained():
+                        outcome, oldest = self._refresh(name, group, slots, full, after_removal)
+                    since[table.location] = oldest or began
+                except CatalogError as error:
+                    outcome = Refreshed(name, "failed", problem=str(error))
+                    since[table.location] = earlier.get(table.location, began)
+                outcomes.append(outcome)
+        for name in sorted(self.iceberg.names() - {outcome.table for outcome in outcomes}):
+            self.iceberg.drop(name)
+            outcomes.append(Refreshed(name, "dropped"))
+        pins = Pins(since, until=began + self.retention + ABANDONED_AFTER)
+        storage.write(PINS_KEY, msgspec.json.encode(pins))
         return outcomes
 
     def check(self) -> list[Difference]:
@@ -134,62 +145,41 @@ class Mirror(msgspec.Struct, frozen=True):
                 differences += (Difference(name, detail) for detail in details)
         return differences
 
-    def _refresh_group(
-        self, group: TableGroup, retention: timedelta, full: bool
-    ) -> list[Refreshed]:
-        """Pins are written before the snapshots that need them, and let go after those expire."""
-        storage = self.lake.storage
-        pins = read_pins(storage, group.pins_key)
-        outcomes = [self._drop(name) for name in pins.tables if name not in group.tables]
-        with saving(pins, storage, group.pins_key):
-            pins.update(group.shown(), storage)
-            pins.tables = list(group.tables)
-        oldest_kept = pins.generation
-        for name in group.tables:
-            try:
-                with explained():
-                    outcome, oldest = self._refresh_table(name, group, pins, retention, full)
-            except CatalogError as error:
-                outcome, oldest = Refreshed(name, "failed", problem=str(error)), 0
-            outcomes.append(outcome)
-            oldest_kept = min(oldest_kept, oldest)
-        with saving(pins, storage, group.pins_key):
-            pins.release(oldest_kept)
-        return outcomes
-
-    def _refresh_table(
-        self, name: str, group: TableGroup, pins: Pins, retention: timedelta, full: bool
-    ) -> tuple[Refreshed, int]:
-        """Also gives the generation of the oldest snapshot that the table keeps."""
+    def _refresh(
+        self, name: str, group: TableGroup, slots: Slots, full: bool, after_removal: bool
+    ) -> tuple[Refreshed, datetime | None]:
+        """Also gives the earliest time that the table shows, if it keeps earlier snapshots."""
         lake, table = self.lake, group.tables[name]
-        change = TableUpdate(self.iceberg.load_or_create(name, group.keys), table, group.keys, pins)
-        status: Literal["created", "updated", "unchanged"] = "unchanged"
-        shown = None if full else change.shown_generation
-        if shown is None or shown < pins.generation:
-            status = "updated" if change.snapshots else "created"
-            changed, replaced = list(pins.by_location.values()), None
-            if shown is not None:
-                changed = [pin for pin in changed if max(pin.since, pin.until) > shown]
-                replaced = {partition_key(group.keys, pin.values) for pin in changed}
-            partitions = lake.catalog.get(table, (pin.values for pin in changed if not pin.until))
-            change.add_snapshot(describe_files(lake.storage, group.keys, partitions), replaced)
-        change.expire(retention)
-        change.commit(lake.storage, folder_of(name))
-        summary = change.snapshots[-1].summary
-        assert summary
-        oldest = change.generation_of(change.snapshots[0]) or 0
-        return Refreshed(name, status, int(summary["total-records"] or 0)), oldest
 
-    def _drop(self, name: str) -> Refreshed:
-        self.iceberg.drop(name)
-        return Refreshed(name, "dropped")
+        def describe(slot: Sequence[Partition]) -> list["DataFile"]:
+            is_own = slot[0].table.location == table.location
+            found = slot if is_own else lake.catalog.get(table, (each.values for each in slot))
+            return describe_files(lake.storage, group.keys, found)
+
+        iceberg = self.iceberg.load_or_create(name, group.keys)
+        fields = iceberg_fields(table, for_glue=self.iceberg.is_glue)
+        change = TableUpdate(lake.storage, iceberg, fields, group.keys)
+        status: Literal["created", "updated", "unchanged"] = "unchanged"
+        if full or not change.shows(slots):
+            status = "updated" if change.snapshots else "created"
+            change.add_snapshot(slots, describe, full=full)
+        change.expire(self.retention, verify_all=after_removal)
+        change.commit(folder_of(name))
+        *earlier, current = change.snapshots
+        assert current.summary
+        outcome = Refreshed(name, status, int(current.summary["total-records"] or 0))
+        if not earlier:
+            return outcome, None
+        made_at = datetime.fromtimestamp(earlier[0].timestamp_ms / 1000, UTC)
+        return outcome, made_at - LONGEST_REFRESH
 
     def _compare(self, name: str, table: Table, paths: Counter[str]) -> Iterator[str]:
         iceberg = self.iceberg.load(name)
         if not iceberg or not (snapshot := iceberg.current_snapshot()):
             yield "is not in the mirror"
             return
-        if list(map(str, iceberg.schema().fields)) != list(map(str, iceberg_fields(table))):
+        fields = iceberg_fields(table, for_glue=self.iceberg.is_glue)
+        if list(map(str, iceberg.schema().fields)) != list(map(str, fields)):
             yield "has other columns than the catalog"
         entries = (
             e for m in snapshot.manifests(iceberg.io) for e in m.fetch_manifest_entry(iceberg.io)

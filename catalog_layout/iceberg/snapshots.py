@@ -1,8 +1,8 @@
 """One Iceberg table of the mirror: its schema, its next snapshot, and the expiry of old ones.
 
-Files are spread over manifests by a hash of their partition. A snapshot writes only the manifests
-that hold a changed partition, and shares the others with its parent. So its cost does not grow
-with the table, and manifests never pile up, as they would with one for each load.
+Partitions are spread over manifests by a hash, and each manifest is named for a digest of what it
+lists. A snapshot shares with its parent the manifests whose digest has not changed, so it reads
+few files however large the table is.
 """
 
 # PyIceberg's models take their fields by name, and mypy knows only their hyphenated aliases.
@@ -13,7 +13,7 @@ import re
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from itertools import pairwise
 
@@ -31,58 +31,77 @@ from pyiceberg.table import update
 from pyiceberg.table.name_mapping import create_mapping_from_schema
 from pyiceberg.table.refs import MAIN_BRANCH, SnapshotRefType
 from pyiceberg.table.snapshots import Operation, Snapshot, Summary
+from pyiceberg.types import NestedField
 
-from catalog_layout.commits.pins import Pins
-from catalog_layout.iceberg.format import (
-    FORMAT_VERSION,
-    PartitionKey,
-    iceberg_fields,
-    key_of,
-    partition_fields,
-)
-from catalog_layout.schema.tables import Column, Table
+from catalog_layout.errors import CatalogError
+from catalog_layout.iceberg.catalog import key_at
+from catalog_layout.iceberg.format import FORMAT_VERSION, partition_fields
+from catalog_layout.schema.partitions import Partition
+from catalog_layout.schema.tables import Column
 from catalog_layout.storage.interface import Storage
+from catalog_layout.storage.versioned import json_digest
 
-FILES_PER_MANIFEST = 64
+PARTITIONS_PER_MANIFEST = 32
 
-_GENERATION = "civiclake.generation"
-_MANIFEST = re.compile(r".*/[0-9]+-manifest-([0-9]+)-of-([0-9]+)-\w+\.avro")
-_OWN_FILE = re.compile(r".*/([0-9]+)-(manifest|list)-[^/]+\.avro")
+_CONTENTS = "civiclake.contents"
+_OWN_FILE = re.compile(r".*/([0-9]+)-(?:manifest|list)-([^/-]+)[^/]*\.avro")
+
+Slots = Mapping[str, Sequence[Partition]]
+"""The partitions that share a manifest, by a digest of their files."""
+
+
+def slots_of(partitions: Sequence[Partition]) -> Slots:
+    # A power of two, because changing the number rewrites every manifest.
+    count = 1 << (max(len(partitions) - 1, 0) // PARTITIONS_PER_MANIFEST).bit_length()
+    slots: dict[int, list[Partition]] = defaultdict(list)
+    for partition in partitions:
+        slots[zlib.crc32(repr(partition.values).encode()) % count].append(partition)
+    return {
+        json_digest([(p.location, p.files, p.parameters) for p in slot]): slot
+        for slot in slots.values()
+    }
 
 
 class TableUpdate:
     """Changes to one table, which `commit` makes in one step."""
 
     def __init__(
-        self, iceberg: IcebergTable, table: Table, keys: Sequence[Column], pins: Pins
+        self,
+        storage: Storage,
+        iceberg: IcebergTable,
+        fields: Sequence[NestedField],
+        keys: Sequence[Column],
     ) -> None:
+        self._storage = storage
         self._iceberg = iceberg
-        self._pins = pins
         self._updates: list[update.TableUpdate] = []
         self._parent = iceberg.current_snapshot()
         self._parent_id = self._parent.snapshot_id if self._parent else None
         self.snapshots = sorted(iceberg.snapshots(), key=lambda each: each.sequence_number or 0)
         """Oldest first, as they will be after the commit."""
-        self.shown_generation = self.generation_of(self._parent)
-        """The current snapshot's generation, or None if all files must be listed anew."""
-        self._schema = self._declare_columns(table)
+        self._schema = self._declare_columns(fields)
         self._spec = self._declare_partitions(keys)
 
-    def generation_of(self, snapshot: Snapshot | None) -> int | None:
-        """None for a snapshot that another program made, or an earlier mirror."""
-        stated = snapshot.summary[_GENERATION] if snapshot and snapshot.summary else None
-        epoch, _, generation = (stated or "").partition("/")
-        return int(generation) if epoch == self._pins.epoch else None
+    def shows(self, slots: Slots) -> bool:
+        summary = self._parent.summary if self._parent else None
+        return bool(summary and summary[_CONTENTS] == self._digest(slots))
 
     def add_snapshot(
-        self, files: Sequence[DataFile], replaced: Collection[PartitionKey] | None
+        self, slots: Slots, describe: Callable[[Sequence[Partition]], list[DataFile]], *, full: bool
     ) -> None:
-        """Put these files in the place of those partitions or, with None, of everything."""
+        """With `full`, no manifest is shared with the parent."""
         metadata = self._iceberg.metadata
         snapshot_id, number = metadata.new_snapshot_id(), metadata.next_sequence_number()
-        parent = None if replaced is None else self._parent
-        inherited = parent.manifests(self._iceberg.io) if parent else []
-        manifests = self._manifests(inherited, files, replaced or (), snapshot_id, number)
+        inherited = self._parent.manifests(self._iceberg.io) if self._parent and not full else []
+        named = {own[2]: m for m in inherited if (own := _OWN_FILE.fullmatch(m.manifest_path))}
+        manifests, files = [], []
+        for contents, partitions in slots.items():
+            if (digest := self._digest([contents])) in named:
+                manifests.append(named[digest])
+            elif listed := describe(partitions):
+                name = f"{number}-manifest-{digest}"
+                manifests.append(self._write_manifest(name, listed, snapshot_id))
+                files += listed
         listing = self._new_file(f"{number}-list")
         output = self._iceberg.io.new_output(listing)
         with write_manifest_list(
@@ -97,7 +116,7 @@ class TableUpdate:
             **dict.fromkeys(
                 ("total-delete-files", "total-position-deletes", "total-equality-deletes"), 0
             ),
-            _GENERATION: f"{self._pins.epoch}/{self._pins.generation}",
+            _CONTENTS: self._digest(slots),
         }
         operation = Operation.OVERWRITE if self._parent else Operation.APPEND
         snapshot = Snapshot(
@@ -116,24 +135,29 @@ class TableUpdate:
             ),
         ]
 
-    def expire(self, retention: timedelta) -> None:
-        """Keep each snapshot that was current within the retention period, if it is still whole."""
+    def expire(self, retention: timedelta, *, verify_all: bool) -> None:
+        """Keep each snapshot that was current within the retention period, if it is still whole.
+
+        Without `verify_all`, only the snapshot that has just been replaced is checked for that.
+        """
         replaced_before = (time.time() - retention.total_seconds()) * 1000
         expired = 0
         for position, (snapshot, successor) in enumerate(pairwise(self.snapshots), 1):
-            generation = self.generation_of(snapshot)
-            is_whole = generation is not None and generation >= self._pins.first_whole_generation
-            if successor.timestamp_ms <= replaced_before or not is_whole:
+            is_checked = verify_all or snapshot.snapshot_id == self._parent_id
+            if successor.timestamp_ms <= replaced_before or (
+                is_checked and self._has_lost_files(snapshot, successor)
+            ):
                 expired = position
         if expired:
             ids = [snapshot.snapshot_id for snapshot in self.snapshots[:expired]]
             self._updates.append(update.RemoveSnapshotsUpdate(snapshot_ids=ids))
             del self.snapshots[:expired]
 
-    def commit(self, storage: Storage, folder: str) -> None:
+    def commit(self, folder: str) -> None:
         """Then delete the metadata in the table's `folder` that nothing names any more."""
         if not self._updates:
             return
+        storage = self._storage
         unchanged = update.AssertRefSnapshotId(ref=MAIN_BRANCH, snapshot_id=self._parent_id)
         done = self._iceberg.catalog.commit_table(self._iceberg, (unchanged,), tuple(self._updates))
         oldest = self.snapshots[0]
@@ -152,15 +176,30 @@ class TableUpdate:
 
         storage.delete([file.key for file in storage.list(folder) if is_unused(file.key)])
 
-    def _declare_columns(self, table: Table) -> Schema:
-        current, fields = self._iceberg.schema(), iceberg_fields(table)
+    def _has_lost_files(self, snapshot: Snapshot, successor: Snapshot) -> bool:
+        """Whether a file that the successor may not have was removed, or overwritten in place."""
+        io, storage = self._iceberg.io, self._storage
+        try:
+            own = set(snapshot.manifests(io)) - set(successor.manifests(io))
+            files = [entry.data_file for each in own for entry in each.fetch_manifest_entry(io)]
+            return any(
+                storage.size(key_at(storage, file.file_path)) != file.file_size_in_bytes
+                for file in files
+            )
+        except CatalogError:  # Its own metadata is lost, or names something outside the lake.
+            return True
+
+    def _digest(self, contents: Iterable[str]) -> str:
+        """The types count too, as each file must be seen to fit a new one."""
+        types = [f"{field.name} {field.field_type}" for field in self._schema.fields]
+        return json_digest([types, sorted(contents)])[:24]
+
+    def _declare_columns(self, fields: Sequence[NestedField]) -> Schema:
+        current = self._iceberg.schema()
         if list(map(str, current.fields)) == list(map(str, fields)):
             return current
-        types = {field.name: field.field_type for field in current.fields}
-        if any(types.get(field.name, field.field_type) != field.field_type for field in fields):
-            self.shown_generation = None  # Each file must be seen to fit the new type.
         schema = Schema(*fields, schema_id=max(self._iceberg.schemas()) + 1)
-        # Files of the first release, and those of other tools, have no field ids.
+        # Not every file has field ids.
         mapping = create_mapping_from_schema(schema).model_dump_json()
         self._updates += [
             update.AddSchemaUpdate(schema=schema),
@@ -180,61 +219,19 @@ class TableUpdate:
         ]
         return spec
 
-    def _manifests(
-        self,
-        inherited: Sequence[ManifestFile],
-        files: Sequence[DataFile],
-        replaced: Collection[PartitionKey],
-        snapshot_id: int,
-        number: int,
-    ) -> list[ManifestFile]:
-        """A manifest is shared with the parent unless its slot, or the slots' count, changed."""
-        slots = {manifest: _slot_and_count(manifest) for manifest in inherited}
-        old_count = max((count for _, count in slots.values()), default=0)
-        count = _manifest_count(sum(map(_file_count, inherited)) + len(files), old_count)
-        changed = {_slot(key, count) for key in replaced}
-        shared = [m for m, (slot, of) in slots.items() if of == count and slot not in changed]
-        kept: dict[int, list[ManifestEntry]] = defaultdict(list)
-        for manifest in {*inherited} - {*shared}:
-            for entry in manifest.fetch_manifest_entry(self._iceberg.io):
-                if (key := key_of(entry.data_file)) not in replaced:
-                    kept[_slot(key, count)].append(entry)
-        added: dict[int, list[DataFile]] = defaultdict(list)
-        for file in files:
-            added[_slot(key_of(file), count)].append(file)
-        written = []
-        for slot in sorted({*kept, *added}):
-            output = self._iceberg.io.new_output(
-                self._new_file(f"{number}-manifest-{slot}-of-{count}")
-            )
-            with write_manifest(
-                FORMAT_VERSION, self._spec, self._schema, output, snapshot_id, "null"
-            ) as writer:
-                for entry in kept[slot]:
-                    writer.existing(entry)
-                for file in added[slot]:
-                    writer.add(ManifestEntry.from_args(data_file=file))
-            written.append(writer.to_manifest_file())
-        return [*written, *shared]
+    def _write_manifest(
+        self, name: str, files: Sequence[DataFile], snapshot_id: int
+    ) -> ManifestFile:
+        output = self._iceberg.io.new_output(self._new_file(name))
+        with write_manifest(
+            FORMAT_VERSION, self._spec, self._schema, output, snapshot_id, "null"
+        ) as writer:
+            for file in files:
+                writer.add(ManifestEntry.from_args(data_file=file))
+        return writer.to_manifest_file()
 
     def _new_file(self, name: str) -> str:
         return f"{self._iceberg.location()}/metadata/{name}-{os.urandom(6).hex()}.avro"
-
-
-def _manifest_count(files: int, old: int) -> int:
-    """A power of two. Changing it rewrites every manifest, so `old` stays while it is near."""
-    ideal = 1 << (max(files - 1, 0) // FILES_PER_MANIFEST).bit_length()
-    return old if ideal / 2 <= old <= ideal * 2 else ideal
-
-
-def _slot(key: PartitionKey, count: int) -> int:
-    return zlib.crc32("\0".join(map(str, key)).encode()) % count
-
-
-def _slot_and_count(manifest: ManifestFile) -> tuple[int, int]:
-    match = _MANIFEST.fullmatch(manifest.manifest_path)
-    assert match
-    return int(match[1]), int(match[2])
 
 
 def _file_count(manifest: ManifestFile) -> int:

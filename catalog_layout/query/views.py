@@ -9,6 +9,7 @@ import msgspec
 from duckdb import DuckDBPyConnection
 
 from catalog_layout.backends.catalog import Catalog
+from catalog_layout.commits.journal import settled_partitions
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import PathsSql, empty_scan, scan_sql
 from catalog_layout.query.uses import Name, Parameters, Use, parse, uses
@@ -137,7 +138,7 @@ class Relations:
                 values = [each for each in chosen[name.schema] if allows(filters, table, each)]
                 yield name, self._get_or_warn(name, table, values)
             else:
-                yield name, self._catalog.partitions(table, filters)
+                yield name, settled_partitions(self._lake, table, filters)
 
     def _get_or_warn(self, name: Name, table: Table, values: list[Values]) -> list[Partition]:
         partitions = self._catalog.get(table, values)

@@ -7,6 +7,8 @@ from catalog_layout.errors import DeclarationError
 BUCKETS = ("input-raw", "input-clean", "result-raw", "result-clean")
 # Tables that are added by name have no bucket. Their files stand beside the buckets, here.
 NAMED_TABLES_FOLDER = "named"
+# Raw buckets hold whatever arrived, so only a table that is declared there is looked at.
+CATALOGED_BUCKETS = ("input-clean", "result-clean", NAMED_TABLES_FOLDER)
 DATABASE_SUFFIX = "_catalog"
 MAX_NAME_LENGTH = 255
 

@@ -1,7 +1,7 @@
 """The lake's files, behind one interface. Keys are `/`-separated and relative to its root."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -60,6 +60,10 @@ class Storage(ABC):
     @abstractmethod
     def uri(self, key: str) -> str:
         """Where a user or an outside engine finds the key: a path, or an s3:// URL."""
+
+    def write_all(self, contents: Mapping[str, bytes]) -> None:
+        for key, content in contents.items():
+            self.write(key, content)
 
     def folders(self, folder: str) -> set[str]:
         """The names of the folders that stand directly in this one. Some may be empty."""

@@ -62,7 +62,8 @@ class LocalStorage(Storage):
         while prefixes:
             prefix = prefixes.pop()
             for entry in _entries(f"{self.root}/{prefix}"):
-                if entry.is_dir(follow_symlinks=False):
+                # A volume of its own has lost+found, which only root may read.
+                if entry.is_dir(follow_symlinks=False) and prefix + entry.name != "lost+found":
                     prefixes.append(f"{prefix}{entry.name}/")
                 elif entry.is_file():
                     with suppress(FileNotFoundError):
@@ -74,7 +75,10 @@ class LocalStorage(Storage):
 
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
-            Path(self._path(key)).unlink(missing_ok=True)
+            try:
+                Path(self._path(key)).unlink(missing_ok=True)
+            except OSError as error:
+                raise CatalogError(f"{self.uri(key)} was not deleted: {error.strerror}") from error
             with suppress(OSError):  # Stops at the first folder that still holds something.
                 for folder in Path(key).parents[:-1]:
                     (self.root / folder).rmdir()
@@ -129,8 +133,10 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
     """A lake has a folder for each partition, and `os.walk` would look each one up twice."""
     try:
         return list(os.scandir(folder))
-    except OSError:
+    except (FileNotFoundError, NotADirectoryError):
         return []
+    except OSError as error:
+        raise CatalogError(f"The folder {folder} cannot be read: {error.strerror}") from error
 
 
 def write_atomically(path: Path, text: str) -> None:

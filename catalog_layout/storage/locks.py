@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -71,3 +72,12 @@ def scratch_folder(root: Path) -> Iterator[Path]:
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         abandoned.close()
         yield folder
+
+
+def wait_for_owners(root: Path, seconds: float) -> bool:
+    """Wait until the working folders that are there now are given up. False if time runs out."""
+    deadline = time.monotonic() + seconds
+    folders = list(root.glob(f"{_SCRATCH_PREFIX}*"))
+    while (folders := list(filter(is_locked, folders))) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return not folders

@@ -1,7 +1,7 @@
 """A lake in an S3 bucket."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +29,10 @@ class S3Storage(Storage):
     def write(self, key: str, content: bytes) -> None:
         with aws.explained(self.uri(key)):
             self._s3.put_object(**self._object(key), Body=content)
+
+    def write_all(self, contents: Mapping[str, bytes]) -> None:
+        with ThreadPoolExecutor(PARALLEL_FILES) as pool:
+            list(pool.map(self.write, contents, contents.values()))
 
     def create(self, key: str, content: bytes) -> bool:
         for _ in range(aws.MAX_ATTEMPTS):

@@ -1,18 +1,19 @@
 """`civiclake catalog ...`. Each command imports its own machinery, to start quickly."""
 
+import shlex
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from catalog_layout.errors import CatalogError, counted
+from catalog_layout.errors import CatalogError, UnknownPartitionError, UnknownTableError, counted
 from civiclake.cli.output import JsonOption, print_json, print_note, print_records, print_text
 from civiclake.home import Home
 from source_files.tables.table import DateOrder
 
 if TYPE_CHECKING:
-    from catalog_layout.commits.markers import Written
+    from catalog_layout.commits.record import Written
 
 app = typer.Typer(help="Declared tables and their partitions.")
 
@@ -157,17 +158,16 @@ def register(
 
     Without --partition, the table's whole folder is searched.
     """
-    from catalog_layout.commits.adoption import foreign_folders, try_to_adopt
+    from catalog_layout.adoption import adopt_all
     from civiclake.catalog_contents import user_table
 
     home = Home.from_environment()
     table = user_table(home, name)
     with home.lake() as lake:
-        folders = foreign_folders(lake.storage, table, _named_values(partition))
-        outcomes = [
-            try_to_adopt(lake, table, folder, replace=replace, missing_as_null=missing_as_null)
-            for folder in folders
-        ]
+        named = _named_values(partition)
+        outcomes = list(
+            adopt_all(lake, table, named, replace=replace, missing_as_null=missing_as_null)
+        )
         nothing = f"No files of another tool are in {lake.storage.uri(table.location)}."
     adopted = [_record(each) for each in outcomes if not isinstance(each, CatalogError)]
     if adopted or as_json or not outcomes:
@@ -188,14 +188,26 @@ def drop(
     Their files are deleted, unless another tool wrote them.
     """
     from catalog_layout.writes import apply_drop, plan_drop
-    from civiclake.catalog_contents import droppable_table, follow_removal, user_tables
+    from civiclake.catalog_contents import droppable_table, is_unfinished, removing, user_tables
 
     home = Home.from_environment()
+    named = _named_values(partition)
+    options = (word for key in sorted(named) for word in ("-p", f"{key}={named[key]}"))
+    command = shlex.join(["catalog", "drop", name, *options])
     with home.lake() as lake:
-        plan = plan_drop(lake, droppable_table(home, lake, name), _named_values(partition))
+        try:
+            plan = plan_drop(lake, droppable_table(home, lake, name), named)
+        except (UnknownTableError, UnknownPartitionError):
+            if not (apply and is_unfinished(lake, command)):
+                raise
+            with removing(home, lake, command):
+                print_note("note: finishing a drop that was interrupted.")
+            if as_json:
+                print_json({"applied": True, "table": name, "whole": not named, "partitions": []})
+            return
         if apply:
-            apply_drop(lake, plan)
-            follow_removal(home, lake)
+            with removing(home, lake, command):
+                apply_drop(lake, plan)
     records = [
         {
             "partition": p.named_values,
@@ -239,11 +251,15 @@ def check(as_json: JsonOption = False) -> None:
 @app.command()
 def rebuild(apply: ApplyOption = False, as_json: JsonOption = False) -> None:
     """Recreate the catalog from the declarations and the commit records. No data is touched."""
+    from catalog_layout.commits.journal import finish_all
     from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
     from civiclake.catalog_contents import commit_logs
 
     home = Home.from_environment()
     with home.lake() as lake:
+        lake.accepts_lost_catalog = True
+        if apply:
+            finish_all(lake)
         plan = plan_rebuild(lake, commit_logs(home, lake))
         steps = [{"action": action, "target": target} for action, target in plan.steps()]
         if not as_json:

@@ -2,19 +2,22 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
 import botocore.client
+import pyarrow as pa
 import sqlalchemy as sa
 
 from catalog_layout.commits.inventory import CommitLog
+from catalog_layout.commits.journal import finish_all
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
-from catalog_layout.errors import PartitionConflictError
+from catalog_layout.errors import PartitionConflictError, UnknownPartitionError
 from catalog_layout.lake import Lake
-from catalog_layout.writes import apply_drop, plan_drop
+from catalog_layout.writes import apply_drop, plan_drop, remove_table, write_partitions
 from tests.catalog_layout.examples import COUNTS, DAILY, entry, write_counts
 from tests.processes import Nursery, before_each_call
 
@@ -64,7 +67,12 @@ def increment(lake, _):
 
 
 def write_new(lake):
-    write_counts(lake, "s", 3, 4, replace=True)
+    write_partitions(lake, COUNTS, pa.table({"n": [3, 4], "sample": ["s", "t"]}), replace=True)
+
+
+def write_shared_from_own_machine(lake, number):
+    with Lake(lake._files, lake._catalog, lake._scratch / str(number)) as own:
+        return write_shared(own, number)
 
 
 def register_run(lake):
@@ -72,10 +80,16 @@ def register_run(lake):
 
 
 def drop_partition(lake):
-    apply_drop(lake, plan_drop(lake, COUNTS, {"sample": "s"}))
+    with suppress(UnknownPartitionError):
+        apply_drop(lake, plan_drop(lake, COUNTS, {"sample": "s"}))
+
+
+def drop_table(lake):
+    remove_table(lake, COUNTS)
 
 
 def rebuild(lake):
+    finish_all(lake)
     apply_rebuild(lake, plan_rebuild(lake, [CommitLog([COUNTS])]))
 
 
@@ -105,7 +119,7 @@ def _watch_persistence(take_step):
         if statement.lstrip().startswith(("INSERT", "UPDATE", "DELETE", "CREATE")):
             take_step()
 
-    for name in ("link", "replace", "fsync"):
+    for name in ("link", "replace", "unlink"):
         before_each_call(os, name, lambda *_: take_step())
     before_each_call(botocore.client.BaseClient, "_make_api_call", before_aws_call)
     sa.event.listen(sa.Engine, "before_cursor_execute", before_statement)

@@ -1,6 +1,7 @@
 """Tables and short cuts that the catalog's tests share."""
 
 import io
+from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -42,6 +43,17 @@ def put_parquet(lake, key, rows):
 def rows_of(lake, table):
     with open_reader(lake) as reader:
         return reader.query(f"FROM {table} ORDER BY ALL").fetchall()
+
+
+def let_time_pass(monkeypatch, **duration):
+    """For the deletion of replaced files."""
+
+    class Later(datetime):
+        @classmethod
+        def now(cls, tz=UTC):
+            return datetime.now(tz) + timedelta(**duration)
+
+    monkeypatch.setattr("catalog_layout.commits.journal.datetime", Later)
 
 
 def files_of(lake, folder="lab"):

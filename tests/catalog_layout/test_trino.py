@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.harness.release import release_variables, unpack_release
-from catalog_layout.commits.adoption import adopt
+from catalog_layout.adoption import adopt
 from catalog_layout.writes import write
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs.catalog import registered_runs

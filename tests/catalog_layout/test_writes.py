@@ -1,4 +1,4 @@
-import os
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from catalog_layout.commits.adoption import adopt, adopt_finished, foreign_folders, values_of
+from catalog_layout.adoption import adopt, adopt_all, adopt_finished, values_of
 from catalog_layout.errors import NewerFormatError, PartitionConflictError, SchemaMismatchError
 from catalog_layout.reader import open_reader
 from catalog_layout.schema.partitions import partition_location
@@ -18,6 +18,7 @@ from tests.catalog_layout.examples import (
     DAILY,
     TOTALS,
     files_of,
+    let_time_pass,
     numbers,
     put_parquet,
     rows_of,
@@ -120,15 +121,30 @@ def test_any_value_is_one_folder_that_reads_back(value):
     assert values_of(COUNTS, location) == (value,)
 
 
-def test_a_replaced_version_outlives_running_queries_by_a_day(lake):
+def test_a_replaced_version_outlives_running_queries_by_a_day(lake, monkeypatch):
     old = write_counts(lake, "s", 1).partition
     write_counts(lake, "s", 2, replace=True)
+    let_time_pass(monkeypatch, hours=23)
+    write_counts(lake, "s", 2)
     assert old.file_keys[0] in files_of(lake)
-    for key in files_of(lake):
-        os.utime(lake.storage.uri(key), (0, 0))
+    let_time_pass(monkeypatch, hours=25)
     write_counts(lake, "s", 2)
     assert len(files_of(lake)) == 2
     assert rows_of(lake, COUNTS) == [(2, "s")]
+
+
+def test_a_drop_deletes_no_file_until_the_running_queries_have_ended(lake):
+    write_counts(lake, "s", 1)
+    with ThreadPoolExecutor(1) as pool, open_reader(lake) as reader:
+        with reader.result(f"FROM {COUNTS}") as result:
+            dropping = pool.submit(remove_table, lake, COUNTS)
+            while lake.catalog.count(COUNTS):
+                assert not dropping.done()
+            with pytest.raises(TimeoutError):
+                dropping.result(0.2)
+            assert result.fetchall() == [(1, "s")]
+        dropping.result()
+    assert files_of(lake, "") == {}
 
 
 @pytest.mark.parametrize("damage", [b"", b"not parquet at all", None])
@@ -138,9 +154,9 @@ def test_replacing_mends_a_damaged_file(lake, damage):
     assert write_counts(lake, "s", 1, replace=True).status == "replaced"
 
 
-def test_a_newer_marker_is_refused(lake):
+def test_a_newer_record_is_refused(lake):
     write_counts(lake, "s", 1)
-    lake.storage.write(f"{COUNTS.location}/sample=s/_commit-000001.json", b'{"format": 3}')
+    lake.storage.write(f"{COUNTS.location}/sample=s/_commit.json", b'{"format": 3}')
     with pytest.raises(NewerFormatError):
         write_counts(lake, "s", 1)
 
@@ -153,14 +169,26 @@ def test_files_of_another_tool_are_adopted_in_place(any_lake):
     any_lake.storage.write(f"{folder}/_SUCCESS", b"")
     before = files_of(any_lake)
     values = {"sample": "00 ñ/7", "day": date(2026, 1, 2)}
-    assert foreign_folders(any_lake.storage, DAILY) == [folder]
-    assert [adopt(any_lake, DAILY, folder).status for _ in "12"] == ["written", "unchanged"]
+    assert [each.status for _ in "12" for each in adopt_all(any_lake, DAILY)] == [
+        "written",
+        "unchanged",
+    ]
     write(any_lake, DAILY, numbers(3), values | {"sample": "z"})
     assert [row[:2] for row in rows_of(any_lake, DAILY)] == [(1, "00 ñ/7"), (2, "00 ñ/7"), (3, "z")]
     write(any_lake, DAILY, numbers(4), values, replace=True)
     assert adopt(any_lake, DAILY, folder).status == "unchanged"
     assert [row[0] for row in rows_of(any_lake, DAILY)] == [3, 4]
     assert before.items() <= files_of(any_lake).items()
+
+
+@pytest.mark.parametrize("named", [None, {"sample": "a b"}])
+def test_two_folders_of_one_partition_are_both_refused(lake, named):
+    for value in ("a b", "a%20b"):
+        put_parquet(lake, f"{COUNTS.location}/sample={value}/x", numbers(1))
+    lake.storage.write(f"_finished/{COUNTS.location}/sample=a b/_SUCCESS", b"")
+    outcomes = [*adopt_all(lake, COUNTS, named, replace=True), *adopt_finished(lake, COUNTS)]
+    assert ["both stand for" in str(each) for each in outcomes] == [True] * 3
+    assert lake.catalog.count(COUNTS) == 0
 
 
 @pytest.mark.parametrize("name", ["file_index", "filename", "file_row_number"])

@@ -1,19 +1,15 @@
 """`catalog check` and `catalog rebuild`."""
 
-from unittest import mock
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from catalog_layout.commits import markers
-from catalog_layout.commits.adoption import adopt
+from catalog_layout.adoption import adopt
 from catalog_layout.commits.check import Mismatch, check
 from catalog_layout.commits.inventory import CommitLog, committed_tables
-from catalog_layout.commits.markers import History
 from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
 from catalog_layout.commits.record import Commit
-from catalog_layout.writes import Files, commit_files, write
+from catalog_layout.writes import Files, commit_files, erase_replaced, latest_commit, write
 from tests.catalog_layout.examples import (
     COUNTS,
     DAILY,
@@ -67,7 +63,6 @@ def test_rebuild_restores_the_latest_commits_and_nothing_else(any_lake):
     write(any_lake, TOTALS, numbers(9))
     put_parquet(any_lake, f"{COUNTS.location}/sample=b/x", numbers(3))
     adopt(any_lake, COUNTS, f"{COUNTS.location}/sample=b")
-    put_parquet(any_lake, f"{COUNTS.location}/sample=a/v000003-00000000/uncommitted", numbers(4))
     before = files_of(any_lake)
     for table in (COUNTS, TOTALS):
         any_lake.catalog.drop(table)
@@ -119,7 +114,7 @@ def test_a_stale_plan_does_not_undo_a_later_write(lake):
     assert rows_of(lake, COUNTS) == [(2, "s")]
 
 
-def test_redeclared_tables_are_restored_from_their_markers(lake):
+def test_redeclared_tables_are_restored_from_their_records(lake):
     write(lake, TOTALS, numbers(1))
     renamed = with_columns(TOTALS, m="bigint")
     write(lake, renamed, pa.table({"m": [2]}), replace=True, redeclare=True)
@@ -139,21 +134,22 @@ def test_a_commit_of_several_tables_is_replaced_swept_and_restored_as_one(any_la
     commit_files(
         any_lake, [parts[0], files(COUNTS, "c", n=4), files(TOTALS, n=5)], {"inputs": "next"}
     )
-    assert History(any_lake, TOTALS, ()).commits()[-1].body["inputs"] == "next"
+    assert latest_commit(any_lake, TOTALS).body["inputs"] == "next"
     for _ in ("as written", "as restored"):
         assert rows_of(any_lake, COUNTS) + rows_of(any_lake, TOTALS) == [(1, "a"), (4, "c"), (5,)]
         assert check(any_lake, [CommitLog(committed_tables(any_lake, "lab"))]) == []
         any_lake.catalog.drop(COUNTS)
         rebuild(any_lake, [CommitLog(committed_tables(any_lake, "lab"))])
-    with mock.patch.object(markers, "KEEP_REPLACED_SECONDS", -60):
-        History(any_lake, TOTALS, ()).sweep()
+    erase_replaced(any_lake, TOTALS)
     names = sorted(key.rpartition("/")[2] for key in files_of(any_lake))
-    assert names == ["_commit-000002.json", "part-1.parquet", "part-4.parquet", "part-5.parquet"]
+    assert names == ["_commit.json", "part-1.parquet", "part-4.parquet", "part-5.parquet"]
 
 
 def test_a_damaged_record_is_reported_and_its_partition_stays(lake):
     write_counts(lake, "s", 1)
-    lake.storage.write(f"{COUNTS.location}/sample=s/_commit-000001.json", b"{")
+    lake.storage.write(f"{COUNTS.location}/sample=s/_commit.json", b"{")
     assert [problem.kind for problem in check(lake, LOGS)] == [Mismatch.DAMAGED_RECORD]
     assert "is damaged" in rebuild(lake).notes[0]
     assert rows_of(lake, COUNTS) == [(1, "s")]
+    write_counts(lake, "s", 1)
+    assert check(lake, LOGS) == []

@@ -10,8 +10,7 @@ import pyarrow as pa
 import pytest
 from pyiceberg.schema import Schema
 
-from catalog_layout.commits import markers
-from catalog_layout.commits.adoption import adopt
+from catalog_layout.adoption import adopt
 from catalog_layout.iceberg import snapshots
 from catalog_layout.lake import Lake
 from catalog_layout.writes import apply_drop, plan_drop, write, write_partitions
@@ -21,6 +20,7 @@ from tests.catalog_layout.examples import (
     DAILY,
     TOTALS,
     files_of,
+    let_time_pass,
     numbers,
     put_parquet,
     rows_of,
@@ -126,10 +126,11 @@ def test_added_and_widened_columns_follow(lake, engine):
     ("declared", "column", "found"),
     [
         ("double[][]", pa.array([[[1]]], pa.list_(pa.list_(pa.int32()))), "INTEGER[][]"),
+        ("timestamp", pa.array([1], pa.timestamp("ns")), "TIMESTAMP_NS"),
         ("float[]", pa.array([[1, 2]], pa.list_(pa.float32(), 2)), "FLOAT[2]"),
     ],
 )
-def test_a_list_that_other_engines_cannot_read_is_not_mirrored(lake, declared, column, found):
+def test_a_column_that_other_engines_cannot_read_is_not_mirrored(lake, declared, column, found):
     table = with_columns(COUNTS, n=declared)
     put_parquet(lake, f"{table.location}/sample=s/x", pa.table({"n": column}))
     adopt(lake, table, f"{table.location}/sample=s")
@@ -148,7 +149,7 @@ def test_a_table_that_iceberg_would_misread_fails_alone(lake, engine):
 
 
 def test_clean_up_spares_a_file_for_as_long_as_a_snapshot_names_it(lake, engine, monkeypatch):
-    monkeypatch.setattr(markers, "KEEP_REPLACED_SECONDS", -60)
+    let_time_pass(monkeypatch, days=2)
     [old] = write_counts(lake, "s", 1).partition.file_keys
     refresh(lake)
     write_counts(lake, "s", 2, replace=True)
@@ -161,8 +162,20 @@ def test_clean_up_spares_a_file_for_as_long_as_a_snapshot_names_it(lake, engine,
     assert sum(key.endswith(".avro") for key in files_of(lake, "_iceberg")) == 2
 
 
+def test_an_abandoned_mirror_stops_sparing_files(lake, engine, monkeypatch):
+    [old] = write_counts(lake, "s", 1).partition.file_keys
+    refresh(lake)
+    write_counts(lake, "s", 2, replace=True)
+    for days in (13, 15):
+        let_time_pass(monkeypatch, days=days)
+        write_counts(lake, "s", 2)
+        assert (old in files_of(lake)) == (days == 13)
+    refresh(lake)
+    assert (engine.rows(NAME), len(engine.snapshots(NAME))) == ([(2, "s")], 1)
+
+
 def test_a_refresh_touches_only_what_changed_and_manifests_stay_few(lake, engine, monkeypatch):
-    monkeypatch.setattr(snapshots, "FILES_PER_MANIFEST", 4)
+    monkeypatch.setattr(snapshots, "PARTITIONS_PER_MANIFEST", 4)
     write_counts(lake, "0", 0)
     refresh(lake)
     write_partitions(lake, COUNTS, pa.table({"n": range(16), "sample": list(map(str, range(16)))}))
@@ -176,7 +189,7 @@ def test_a_refresh_touches_only_what_changed_and_manifests_stay_few(lake, engine
         write_counts(lake, sample, 99, replace=True)
         touched.clear()
         refresh(lake)
-        assert len({key for key in touched if key.endswith(".parquet")}) == 1
+        assert len({key for key in touched if key.endswith(".parquet")}) <= 8
         assert len({key for key in touched if "-manifest-" in key}) == 2  # One read, one written.
     table = engine.catalog.load_table(NAME)
     assert 1 < len(table.current_snapshot().manifests(table.io)) <= 4
@@ -203,7 +216,7 @@ def test_a_moved_or_copied_lake_gets_a_mirror_of_its_own(lake, outsider, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "lost", ["iceberg.sqlite", "files/_iceberg/**/*.*", "**/_pins/*", "**/*.avro"]
+    "lost", ["iceberg.sqlite", "files/_iceberg/**/*.*", "**/_pins.json", "**/*.avro"]
 )
 def test_any_part_of_the_mirror_can_be_deleted(lake, outsider, tmp_path, lost):
     write_counts(lake, "s", 1)

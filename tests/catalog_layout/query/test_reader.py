@@ -9,7 +9,7 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
-from catalog_layout.commits.adoption import adopt
+from catalog_layout.adoption import adopt
 from catalog_layout.errors import QueryError
 from catalog_layout.lake import Lake
 from catalog_layout.query.views import ViewSchema

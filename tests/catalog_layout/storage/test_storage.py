@@ -45,12 +45,26 @@ def test_a_key_cannot_leave_the_lake(any_lake):
 
 def test_files_and_folders_are_synced_before_the_commit_names_them(lake, monkeypatch):
     synced, at_commit = set(), []
-    fsync, create = os.fsync, lake.storage.create
+    fsync, register = os.fsync, lake.catalog.register
     monkeypatch.setattr(os, "fsync", lambda file: (synced.add(os.fstat(file).st_ino), fsync(file)))
-    lake.storage.create = lambda *marker: (at_commit.extend(synced), create(*marker))[1]
+    lake.catalog.register = lambda *new, **how: (at_commit.extend(synced), register(*new, **how))
     file = lake.storage.root / write_counts(lake, "s", 1).partition.file_keys[0]
     path = [file, *(folder for folder in file.parents if folder.is_relative_to(lake.storage.root))]
     assert {step.stat().st_ino for step in path} <= set(at_commit)
+
+
+def test_a_folder_that_cannot_be_read_is_not_taken_for_empty(lake, monkeypatch):
+    def scandir(folder, real=os.scandir):  # Permissions would not stop root.
+        if folder.endswith(("closed/", "lost+found/")):
+            raise PermissionError(13, "Permission denied")
+        return real(folder)
+
+    lake.storage.write("lost+found/file", b"")
+    lake.storage.write("a/closed/file", b"")
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(CatalogError, match="a/closed/ cannot be read: Permission denied"):
+        list(lake.storage.list(""))
+    assert list(lake.storage.list("absent")) == []
 
 
 def test_only_abandoned_scratch_is_swept(lake):

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from catalog_layout.commits.adoption import adopt_finished
+from catalog_layout.adoption import adopt_finished
 from catalog_layout.commits.inventory import CommitLog
 from civiclake.catalog_contents import user_table
 from tests.catalog_layout.examples import files_of, numbers, put_parquet

@@ -2,14 +2,16 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from urllib.parse import unquote
 
 import duckdb
 
 from catalog_layout.commits.conversion import key_value
 from catalog_layout.commits.footers import schema_problems
-from catalog_layout.commits.markers import History, Written, conflict, version_of
-from catalog_layout.commits.record import Commit
+from catalog_layout.commits.journal import open_journal
+from catalog_layout.commits.record import Commit, Written
+from catalog_layout.commits.versions import conflict, record_key, record_replacing, version_of
 from catalog_layout.engine import cause, connect
 from catalog_layout.errors import CatalogError, PartitionConflictError, SchemaMismatchError
 from catalog_layout.lake import Lake
@@ -18,15 +20,19 @@ from catalog_layout.schema.partitions import (
     Partition,
     Value,
     Values,
+    describe,
     partition_location,
     partition_values,
 )
 from catalog_layout.schema.tables import Table
-from catalog_layout.storage.interface import Storage, StoredFile, data_files, is_hidden
+from catalog_layout.storage.interface import Storage, data_files, is_hidden
 
 # A tool says that it has finished a partition with any file in `_finished/<its folder>`.
 FINISHED_FOLDER = "_finished"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+_Folders = dict[Values | None, list[str]]
+"""By their partition's values. Those whose names do not fit the table are under None."""
 
 
 def adopt(
@@ -37,16 +43,16 @@ def adopt(
     files = data_files(folder, lake.storage.list(folder))
     if not files:
         raise SchemaMismatchError(f"{lake.storage.uri(folder)} holds no files to register.")
-    contents = _contents(lake.storage, [f"{folder}/{name}" for name in files])
+    contents = contents_of(lake.storage, [f"{folder}/{name}" for name in files])
     found = Partition(table, values, folder, files, contents, adopted=True)
     lake.catalog.declare([table])
-    history = History(lake, table, values)
-    while True:
-        current = history.register_latest()
-        commits = history.marked() if current else []
-        if replace:  # Only then are files that a later commit replaced brought back.
-            commits = commits[-1:]
-        was_adopted = any(_is_commit_of(lake.storage, found, *each) for each in commits)
+    with open_journal(lake, table.location) as journal:
+        key = record_key(table, values)
+        current = next(iter(lake.catalog.get(table, [values])), None)
+        commit = Commit.find(lake.storage, key) if current else None
+        # Only `replace` brings back files that a later commit replaced.
+        known = [*commit.partitions, *(() if replace else commit.superseded)] if commit else []
+        was_adopted = found in (partition.under(table) for partition in known)
         rows = _checked_rows(lake, found, missing_as_null or was_adopted)
         if was_adopted:
             return Written("unchanged", found, rows)
@@ -57,24 +63,21 @@ def adopt(
                 f"The files of {found} have been overwritten since they were registered, and "
                 "queries read the new rows. To accept them, use `catalog register --replace`."
             )
-        if history.commit(found):
-            return Written("replaced" if current else "written", found, rows)
+        journal.commit({key: record_replacing(lake.storage, found)})
+    return Written("replaced" if current else "written", found, rows)
 
 
-def foreign_folders(
-    storage: Storage, table: Table, partition: Mapping[str, Value] | None = None
-) -> list[str]:
-    """The folders, of a table or one partition, that hold files which `write` did not put there."""
+def adopt_all(
+    lake: Lake, table: Table, partition: Mapping[str, Value] | None = None, **options: bool
+) -> Iterator[Written | CatalogError]:
+    """Adopt the folders of a table, or of one partition. The options are `adopt`'s."""
+    present = _foreign_folders(lake.storage, table)
+    chosen = present
     if partition:
         wanted = partition_values(table, partition)
-        usual = partition_location(table, wanted)
-        if data_files(usual, storage.list(usual)):
-            return [usual]
-        spelled_otherwise = [f for f in foreign_folders(storage, table) if _holds(table, f, wanted)]
-        return spelled_otherwise or [usual]
-    paths = (file.key.removeprefix(f"{table.location}/") for file in storage.list(table.location))
-    keys = (f"{table.location}/{path}" for path in paths if not is_hidden(path))
-    return sorted({key.rpartition("/")[0] for key in keys if not version_of(key)})
+        chosen = {wanted: present.get(wanted) or [partition_location(table, wanted)]}
+    for folder in sorted(folder for folders in chosen.values() for folder in folders):
+        yield _try_to_adopt(lake, table, folder, present, **options)
 
 
 def values_of(table: Table, folder: str) -> Values:
@@ -90,22 +93,45 @@ def values_of(table: Table, folder: str) -> Values:
 
 def adopt_finished(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
     """Adopt each partition announced in `_finished/`, and delete the announcement."""
-    for flag in sorted(lake.storage.list(f"{FINISHED_FOLDER}/{table.location}")):
+    flags = sorted(lake.storage.list(f"{FINISHED_FOLDER}/{table.location}"))
+    present = _foreign_folders(lake.storage, table) if flags else {}
+    for flag in flags:
         folder = flag.key.removeprefix(f"{FINISHED_FOLDER}/").rpartition("/")[0]
-        outcome = try_to_adopt(lake, table, folder)
+        outcome = _try_to_adopt(lake, table, folder, present)
         lake.storage.delete([flag.key])
         yield outcome
 
 
-def try_to_adopt(lake: Lake, table: Table, folder: str, **options: bool) -> Written | CatalogError:
+def _try_to_adopt(
+    lake: Lake, table: Table, folder: str, present: _Folders, **options: bool
+) -> Written | CatalogError:
     """A refusal is returned, so that it stops no other folder."""
     try:
+        values = values_of(table, folder)
+        if others := [other for other in present.get(values, ()) if other != folder]:
+            raise PartitionConflictError(
+                f"{folder} and {others[0]} both stand for {describe(table, values)}, and a "
+                "partition has one folder. Move their files into one of them."
+            )
         return adopt(lake, table, folder, **options)
     except (SchemaMismatchError, PartitionConflictError) as refusal:
         return refusal
 
 
-def _contents(storage: Storage, keys: Iterable[str]) -> dict[str, str]:
+def _foreign_folders(storage: Storage, table: Table) -> _Folders:
+    """The folders that hold files which `write` did not put there."""
+    paths = (file.key.removeprefix(f"{table.location}/") for file in storage.list(table.location))
+    keys = (f"{table.location}/{path}" for path in paths if not is_hidden(path))
+    found: _Folders = {}
+    for folder in sorted({key.rpartition("/")[0] for key in keys if not version_of(key)}):
+        values = None
+        with suppress(SchemaMismatchError):
+            values = values_of(table, folder)
+        found.setdefault(values, []).append(folder)
+    return found
+
+
+def contents_of(storage: Storage, keys: Iterable[str]) -> dict[str, str]:
     """A digest and a size, which show if the files are later overwritten."""
     digest, size = hashlib.sha256(), 0
     for key in keys:
@@ -114,22 +140,6 @@ def _contents(storage: Storage, keys: Iterable[str]) -> dict[str, str]:
                 digest.update(block)
                 size += len(block)
     return {"sha256": digest.hexdigest(), "bytes": str(size)}
-
-
-def _is_commit_of(storage: Storage, found: Partition, marker: StoredFile, commit: Commit) -> bool:
-    if commit.file_keys != found.file_keys:
-        return False
-    if recorded := commit.partitions[-1].parameters:
-        return recorded == found.parameters
-    # A marker of format 1 did not record the contents.
-    return all(storage.stat(key).modified <= marker.modified for key in found.file_keys)
-
-
-def _holds(table: Table, folder: str, values: Values) -> bool:
-    try:
-        return values_of(table, folder) == values
-    except SchemaMismatchError:
-        return False
 
 
 def _checked_rows(lake: Lake, partition: Partition, missing_as_null: bool) -> int:
