@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import polars
     import pyarrow
 
-    from catalog_layout.commits.markers import Written
+    from catalog_layout.commits.record import Written
     from hospital_lakehouse.market.answers.scope import Scope
 
 NOTHING_IS_KEPT = (

@@ -23,9 +23,10 @@ LAYERS = {
         "engine schema storage",
         "backends",
         "lake",
+        "commits",
         "query",
-        "commits reader",
-        "iceberg writes",
+        "reader",
+        "adoption iceberg writes",
         "defs",
     ],
     "hospital_lakehouse": [

@@ -79,7 +79,7 @@ def _copy(
         content = written[artifact["path"]]
         artifact.update(size_bytes=len(content), sha256=hashlib.sha256(content).hexdigest())
         body["models"][name]["size_bytes"] = len(content)
-    stored = StoredManifest.prepared(msgspec.convert(body, Manifest)).with_status("success")
+    stored = StoredManifest.holding(msgspec.convert(body, Manifest))
     run = stored.manifest.run
     written[run.manifest_key] = stored.encode()
     for key, content in written.items():

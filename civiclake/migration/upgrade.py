@@ -15,7 +15,7 @@ from catalog_layout.storage.versioned import require_known_format
 FORMAT = 2
 """Releases 0.1.0 and 0.2.0 stored no version."""
 FORMAT_KEY = "_format.json"
-STEPS = ("manifests", "publisher_records", "leftovers")
+STEPS = ("manifests", "publisher_records", "commit_records", "leftovers")
 """The modules of this package whose `migrate(lake)` is run, in order."""
 
 

@@ -141,9 +141,9 @@ class StoredManifest(Commit, frozen=True):
     """A run's commit record, whose payload is its manifest."""
 
     @classmethod
-    def prepared(cls, manifest: Manifest) -> Self:
+    def holding(cls, manifest: Manifest) -> Self:
         partitions = [manifest.run.partition(model) for model in models().values()]
-        return cls.of(partitions, msgspec.to_builtins(manifest), "prepared")
+        return cls.of(partitions, msgspec.to_builtins(manifest))
 
     @classmethod
     def decode(cls, content: bytes, name: str) -> Self:

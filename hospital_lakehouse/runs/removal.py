@@ -22,7 +22,7 @@ from hospital_lakehouse.intake.record import (
 from hospital_lakehouse.runs import outbox
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 from hospital_lakehouse.runs.incoming import first_copy, unpacked_sha256
-from hospital_lakehouse.runs.publication import remove_run, unregistered_runs
+from hospital_lakehouse.runs.publication import remove_runs, settled_runs, unregistered_runs
 from hospital_lakehouse.runs.retention import Removal, record_removal
 from source_files.digests import read_sha256
 
@@ -35,13 +35,16 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
     `file` is a file's name, the start of its digest or of a run's id, or the path of a copy.
     """
     with changing_record(lake, publisher_id) as record:
-        registered = registered_runs(lake.catalog, [publisher_id])
-        runs = registered + [run for run, _ in unregistered_runs(lake, publisher_id, registered)]
+        registered = (
+            settled_runs(lake, publisher_id)
+            if apply
+            else registered_runs(lake.catalog, [publisher_id])
+        )
+        runs = [*registered, *unregistered_runs(lake, publisher_id, registered)]
         files = [each.archived for each in record.files.values()]
         if file is not None:
             files = [_chosen(lake, record, runs, file)]
             runs = [run for run in runs if run.source_file_id == files[0].source_file_id]
-        # What readers see goes last, so that no older file shows in the meantime.
         runs.sort(key=lambda run: (run.recency, run.built_at))
         plan = _plan(files, runs, "removed" if apply else "due")
         if not apply:
@@ -52,8 +55,7 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
                 record_removal(lake, removal, made_at)
         _mark_removed(record, files, runs, [run for run in registered if run not in runs])
         save_record(lake, record)
-        for run in runs:
-            remove_run(lake, run)
+        remove_runs(lake, publisher_id, runs)
         if file is None:
             record.files, record.urls = {}, {}
     outbox.notify(lake, publisher_id)

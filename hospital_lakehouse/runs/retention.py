@@ -7,7 +7,8 @@ from typing import Literal
 
 import msgspec
 
-from catalog_layout.commits.pins import pinned_locations
+from catalog_layout.commits.journal import finish_all
+from catalog_layout.commits.keeping import KEEP, kept_until
 from catalog_layout.errors import CatalogError
 from catalog_layout.lake import Lake
 from catalog_layout.storage.versioned import read_record
@@ -15,15 +16,11 @@ from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.record import publisher_lock
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs.catalog import Run, history, registered_runs
-from hospital_lakehouse.runs.publication import (
-    manifest_keys,
-    remove_run,
-    sweep_uncommitted,
-)
+from hospital_lakehouse.runs.publication import remove_run, settled_runs
 from hospital_lakehouse.runs.verification import verify
 
 # No new query reads a replaced run, and one that began earlier has this long to finish.
-SOAK = timedelta(days=7)
+SOAK = KEEP
 MAX_SOAK_DAYS = 36_500
 AUDIT_FOLDER = "hospital/audit"
 AUDIT_FORMAT = 1
@@ -59,9 +56,8 @@ def clean_up(lake: Lake, soak: timedelta = SOAK, *, apply: bool) -> list[Removal
         if removal.status == "due":
             with_due_runs.add(removal.publisher_id)
     if apply:
-        unregistered = manifest_keys(lake) - {run.manifest_key for run in runs}
-        with_leftovers = {key.split("/")[-2] for key in unregistered}
-        for publisher_id in sorted(with_due_runs | with_leftovers):
+        finish_all(lake)
+        for publisher_id in sorted(with_due_runs):
             by_publisher[publisher_id] = _clean_publisher(lake, publisher_id, soak)
     return [removal for found in by_publisher.values() for removal in found]
 
@@ -90,12 +86,11 @@ def _replaced(lake: Lake, runs: list[Run], soak: timedelta) -> Iterator[tuple[Ru
     """Each replaced run, the build that replaced it, and whether it is due."""
     now = datetime.now(UTC)
     hospital_file = models()["hospital_file"]
-    in_snapshots = pinned_locations(lake.storage, hospital_file.table)
     shown = {(run.publisher_id, run.source_file_id): run for run in history(runs)}
     for run in runs:
         successor = shown[run.publisher_id, run.source_file_id]
         if successor is not run:
-            is_needed = run.partition(hospital_file).location in in_snapshots
+            until = kept_until(lake, hospital_file.table, successor.built_at, soak)
             removal = Removal(
                 publisher_id=run.publisher_id,
                 run_id=run.run_id,
@@ -104,7 +99,7 @@ def _replaced(lake: Lake, runs: list[Run], soak: timedelta) -> Iterator[tuple[Ru
                 replaced_by=successor.run_id,
                 replaced_at=successor.built_at,
                 decided_at=now,
-                status="due" if now - successor.built_at >= soak and not is_needed else "soaking",
+                status="due" if until <= now else "soaking",
             )
             yield run, successor, removal
 
@@ -112,8 +107,7 @@ def _replaced(lake: Lake, runs: list[Run], soak: timedelta) -> Iterator[tuple[Ru
 def _clean_publisher(lake: Lake, publisher_id: str, soak: timedelta) -> list[Removal]:
     """Look again under the lock: a load may have brought a replaced run back since."""
     with publisher_lock(lake, publisher_id):
-        runs = registered_runs(lake.catalog, [publisher_id])
-        sweep_uncommitted(lake, publisher_id, runs)
+        runs = settled_runs(lake, publisher_id)
         return [
             _remove(lake, run, successor, removal) if removal.status == "due" else removal
             for run, successor, removal in _replaced(lake, runs, soak)

@@ -84,14 +84,23 @@ def remove(
     as_json: JsonOption = False,
 ) -> None:
     """Remove a benchmark. A dry run, unless --apply."""
-    from civiclake.catalog_contents import follow_removal
+    from catalog_layout.errors import UnknownPartitionError
+    from civiclake.catalog_contents import is_unfinished, removing
     from hospital_lakehouse.market.medicare.benchmarks import remove_benchmarks
 
     home = Home.from_environment()
+    command = f"hospital benchmark remove {schedule}" + (f" --year {year}" if year else "")
     with home.lake() as lake:
-        years = remove_benchmarks(lake, schedule, year, apply=apply)
+        try:
+            years = remove_benchmarks(lake, schedule, year)
+        except UnknownPartitionError:
+            if not is_unfinished(lake, command):
+                raise
+            years = []
         if apply:
-            follow_removal(home, lake)
+            with removing(home, lake, command):
+                if years:
+                    remove_benchmarks(lake, schedule, year, apply=True)
     status = "removed" if apply else "due"
     records = [{"schedule": schedule, "year": each, "status": status} for each in years]
     print_records(records, ["schedule", "year", "status"], as_json, "Nothing to remove.")

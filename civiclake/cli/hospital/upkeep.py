@@ -1,5 +1,6 @@
 """`civiclake hospital verify`, `rebuild`, `cleanup` and `remove`: looking after stored runs."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated
@@ -109,7 +110,7 @@ def remove(
     as_json: JsonOption = False,
 ) -> None:
     """Remove a publisher, or one of its files. Archives stay. A dry run, unless --apply."""
-    from civiclake.catalog_contents import follow_removal
+    from civiclake.catalog_contents import is_unfinished, removing
     from hospital_lakehouse.market.store.marts import forget_removed
 
     home = Home.from_environment()
@@ -117,12 +118,14 @@ def remove(
     if has_entry and apply:  # first, or a fetch might load it again
         home.save_entries("hospitals", {publisher: None})
     with home.lake() as lake:
-        removals = removal.remove(lake, publisher, file, apply=apply)
-        if not removals and not has_entry:
+        command = shlex.join(["hospital", "remove", publisher, *(["--file", file] if file else [])])
+        removals = removal.remove(lake, publisher, file, apply=False)
+        if not removals and not has_entry and not is_unfinished(lake, command):
             raise HospitalError(f"There is no publisher {publisher}.")
         if apply:
-            forget_removed(lake, home.plan_rules())
-            follow_removal(home, lake, erasing="hospital")
+            with removing(home, lake, command):
+                removals = removal.remove(lake, publisher, file, apply=True)
+                forget_removed(lake, home.plan_rules())
     shown = ["publisher_id", "file", "source_file_id", "run_id", "status"]
     print_records(list(map(asdict, removals)), shown, as_json, f"{publisher} has no files.")
     if has_entry:

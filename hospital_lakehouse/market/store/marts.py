@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from catalog_layout.commits.markers import History
+from catalog_layout.commits.journal import finish
 from catalog_layout.engine import parquet_sql
 from catalog_layout.lake import Lake
-from catalog_layout.writes import Files, commit_files
+from catalog_layout.writes import Files, commit_files, erase_replaced, latest_commit
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.services.basket import common_basket
 from hospital_lakehouse.market.store.packs import OnProgress, forget_runs_but
@@ -34,10 +34,8 @@ def refresh(
 ) -> tuple[Market, bool]:
     """Bring the marts up to date, in one step for their readers. Says whether it rebuilt them."""
     with lake.lock(str(tables()[MAIN_MART].mart)):
-        history = _history(lake)
-        history.register_latest()
-        if market := _up_to_date(lake, rules, history):
-            history.sweep()
+        finish(lake, tables()[MAIN_MART].mart.location)
+        if market := built_market(lake, rules):
             return market, False
         with open_workspace(lake) as workspace:
             stored = stored_prices(workspace, rules, progress)
@@ -52,25 +50,18 @@ def refresh(
 def forget_removed(lake: Lake, rules: PlanRules) -> None:
     """Take the runs that were removed out of the stored prices, and out of any marts."""
     forget_runs_but(lake, {run.run_id for run in registered_runs(lake.catalog)})
-    if _history(lake).commits():
+    if latest_commit(lake, tables()[MAIN_MART].mart):
         refresh(lake, rules)
+        erase_replaced(lake, tables()[MAIN_MART].mart)
 
 
 def built_market(lake: Lake, rules: PlanRules) -> Market | None:
     """What the marts hold, unless they are missing or behind."""
-    return _up_to_date(lake, rules, _history(lake))
-
-
-def _history(lake: Lake) -> History:
-    return History(lake, tables()[MAIN_MART].mart, (), redeclare=True)
-
-
-def _up_to_date(lake: Lake, rules: PlanRules, history: History) -> Market | None:
-    commits = history.commits()
-    recorded = commits[-1].body.get("market") if commits else None
-    if not recorded or recorded["inputs"] != _inputs(current_inputs(lake, rules)):
+    commit = latest_commit(lake, tables()[MAIN_MART].mart)
+    recorded = commit.body.get("market") if commit else None
+    if not commit or not recorded or recorded["inputs"] != _inputs(current_inputs(lake, rules)):
         return None
-    is_whole = all(map(lake.storage.size, commits[-1].file_keys))
+    is_whole = all(map(lake.storage.size, commit.file_keys))
     return msgspec.convert(recorded, Market) if is_whole else None
 
 

@@ -156,7 +156,7 @@ def test_all_that_a_commit_names_is_synced_before_it(folder, monkeypatch):
 
     def register(*arguments, **options):
         root = folder / "files"
-        for file in filter(Path.is_file, (root / "hospital").rglob("*")):
+        for file in filter(Path.is_file, root.glob("[!.]*/**/*")):
             assert durable[file.stat().st_ino] == content(file)
             for path in itertools.takewhile(root.__ne__, [file, *file.parents]):
                 assert durable[path.parent.stat().st_ino][path.name] == path.stat().st_ino
@@ -166,7 +166,7 @@ def test_all_that_a_commit_names_is_synced_before_it(folder, monkeypatch):
     monkeypatch.setattr(os, "fsync", sync)
     monkeypatch.setattr(SqlCatalog, "register", register)
     manifest = load(folder, JANUARY).manifest
-    named = [manifest.run.manifest_key, manifest.source.path]
+    named = ["_commits/hospital/manifests/elm/prepared.json", manifest.source.path]
     named += [artifact.path for artifact in manifest.artifacts.values()]
     assert {folder / "files" / key for key in named} <= set(checked)
 
