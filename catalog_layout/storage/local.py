@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -146,18 +146,29 @@ def write_atomically(path: Path, text: str) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a file that takes the place of `path` whole, or not at all. Link and mode are kept."""
+    """Gives a file that takes the place of `path` whole, or not at all. Link and mode are kept.
+
+    It has no name until it is complete, so a process that is killed leaves nothing behind.
+    """
     path = path.resolve()
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        temporary.touch(exist_ok=False)
+    named = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}")
+    with ExitStack() as stack:
+        stack.callback(named.unlink, missing_ok=True)
+        try:
+            unnamed = os.open(path.parent, os.O_TMPFILE | os.O_RDWR, 0o666)
+        except (AttributeError, OSError):  # Only Linux has such files, and not on every disk.
+            named.touch(exist_ok=False)
+            draft = named
+        else:
+            stack.callback(os.close, unnamed)
+            draft = Path(f"/proc/self/fd/{unnamed}")
         with suppress(FileNotFoundError):
-            shutil.copymode(path, temporary)
-        yield temporary
-        sync(temporary)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+            shutil.copymode(path, draft)
+        yield draft
+        sync(draft)
+        if draft != named:  # Python follows the link only if it is given some descriptor.
+            os.link(draft, named, src_dir_fd=unnamed)
+        named.replace(path)
     sync(path.parent)
 
 

@@ -1,20 +1,28 @@
-"""Results in bulk: a DuckDB result printed by DuckDB itself, and the files of `--output`."""
+"""Results in bulk: the files of `--output`, and a DuckDB result printed by DuckDB itself."""
 
 import io
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from duckdb import DuckDBPyRelation
 
 from catalog_layout.engine import identifier, literal
 from catalog_layout.storage.local import replacing
-from civiclake.cli.output import FORMULA, SIGNED_NUMBER, OutputRow, RowFormat, distinct, print_rows
+from civiclake.cli.row_formats import (
+    FORMULA,
+    SIGNED_NUMBER,
+    OutputRow,
+    RowFormat,
+    distinct,
+    encode_json,
+    write_rows,
+)
 
 if TYPE_CHECKING:
     import pyarrow
@@ -23,31 +31,41 @@ CHUNK_BYTES = 1 << 20
 _INTEGERS = [
     sign + name for sign in ("", "u") for name in ("tinyint", "smallint", "integer", "bigint")
 ]
-# DuckDB spells these as `print_rows` does. Any other type sends a result through Python.
+# DuckDB spells these as `write_rows` does. Any other type sends a result through Python.
 _PLAIN_TYPES = {*_INTEGERS, "hugeint", "varchar", "boolean", "date", "decimal", "double"}
 
 
 def print_result(result: DuckDBPyRelation, form: RowFormat, output: Path | None = None) -> None:
     """As `print_rows`, but several times as fast."""
-    if output and output.suffix.lower() == ".parquet":
+    if not output:
+        _write_result(result, form, sys.stdout)
+    elif output.suffix.lower() == ".csv":
+        with _text_file(output) as file:
+            _write_result(result, _as_csv(form), file)
+    elif output.suffix.lower() == ".parquet":
         _save_parquet(result, output)
-    elif output and output.suffix.lower() == ".csv":
-        with _printing_to(output):
-            print_result(result, RowFormat.CSV)
-    elif output or form is RowFormat.TABLE or sys.stdout.isatty() or not _is_plain(result):
-        print_rows(result.columns, result.iter_rows(), form, output)
-    elif form is RowFormat.CSV:
-        _print_csv(result)
     else:
-        _print_json(result)
+        save_rows(result.columns, result.iter_rows(), form, output)
 
 
-def save_rows(columns: Sequence[str], rows: Iterable[OutputRow], output: Path) -> None:
+def print_json_with(fields: Mapping[str, object], key: str, result: DuckDBPyRelation) -> None:
+    """One object: the fields, and under `key` the result's rows, however many they are."""
+    print("{")
+    for name, value in fields.items():
+        print(f"{encode_json(name).decode()}: {encode_json(value).decode()},")
+    print(f"{encode_json(key).decode()}: ", end="")
+    _write_result(result, RowFormat.JSON, sys.stdout)
+    print("}")
+
+
+def save_rows(
+    columns: Sequence[str], rows: Iterable[OutputRow], form: RowFormat, output: Path
+) -> None:
     """For Parquet, the types come from the values, so all rows are held in memory."""
     match output.suffix.lower():
         case ".csv":
-            with _printing_to(output):
-                print_rows(columns, rows, RowFormat.CSV)
+            with _text_file(output) as file:
+                write_rows(columns, rows, _as_csv(form), file)
         case ".xlsx":
             from civiclake.cli.workbook import write_workbook
 
@@ -78,13 +96,22 @@ def save_batches(batches: "pyarrow.RecordBatchReader", output: Path) -> None:
 
 
 @contextmanager
-def _printing_to(output: Path) -> Iterator[None]:
-    with (
-        replacing(output) as temporary,
-        temporary.open("w", encoding="utf-8", newline="") as file,
-        redirect_stdout(file),
-    ):
-        yield
+def _text_file(output: Path) -> Iterator[TextIO]:
+    with replacing(output) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        yield file
+
+
+def _as_csv(form: RowFormat) -> RowFormat:
+    return form if form is RowFormat.PLAIN_CSV else RowFormat.CSV
+
+
+def _write_result(result: DuckDBPyRelation, form: RowFormat, stream: TextIO) -> None:
+    if form is RowFormat.TABLE or stream.isatty() or not _is_plain(result):
+        write_rows(result.columns, result.iter_rows(), form, stream)
+    elif form is RowFormat.JSON:
+        _write_json(result, stream)
+    else:
+        _write_csv(result, form, stream)
 
 
 def _save_parquet(result: DuckDBPyRelation, output: Path) -> None:
@@ -101,18 +128,18 @@ def _save_parquet(result: DuckDBPyRelation, output: Path) -> None:
         _selected(result, named).write_parquet(str(temporary), use_tmp_file=False)
 
 
-def _print_csv(result: DuckDBPyRelation) -> None:
-    cells = [_csv_cell(column, kind) for column, kind in _columns(result)]
+def _write_csv(result: DuckDBPyRelation, form: RowFormat, stream: TextIO) -> None:
+    cells = [
+        _without_formula(column) if kind == "varchar" and form is RowFormat.CSV else column
+        for column, kind in _columns(result)
+    ]
     if len(cells) == 1:  # an empty line would not be read as a row
         cells = [f"coalesce(({cells[0]})::VARCHAR, '')"]
-    with redirect_stdout(io.StringIO()) as header:
-        print_rows(result.columns, [], RowFormat.CSV)
-    _print_lines(_selected(result, cells), lambda lines: header.getvalue().encode() + lines)
+    write_rows(result.columns, [], form, header := io.StringIO())
+    _write_lines(_selected(result, cells), stream, lambda lines: header.getvalue().encode() + lines)
 
 
-def _csv_cell(column: str, kind: str) -> str:
-    if kind != "varchar":
-        return column
+def _without_formula(column: str) -> str:
     # Most text starts with a letter or a digit, and is spared the patterns.
     is_formula = (
         f"CASE WHEN {column} >= 'A' AND {column} < chr(127) OR {column} >= '0' AND {column} < '=' "
@@ -122,7 +149,7 @@ def _csv_cell(column: str, kind: str) -> str:
     return f"CASE WHEN {is_formula} THEN '''' || {column} ELSE {column} END"
 
 
-def _print_json(result: DuckDBPyRelation) -> None:
+def _write_json(result: DuckDBPyRelation, stream: TextIO) -> None:
     # JSON has no NaN or infinity, so they become strings.
     cells = [
         f"if(isfinite({column}), to_json({column}), to_json(to_json({column})::VARCHAR))"
@@ -135,23 +162,23 @@ def _print_json(result: DuckDBPyRelation) -> None:
     )
     # Each object is written after a comma, and the first one's becomes the opening bracket.
     objects = _selected(result, [f"',' || json_object({', '.join(pairs)})"])
-    _print_lines(objects, lambda lines: b"[" + lines[1:], sep="\x01", quotechar="")
-    sys.stdout.buffer.write(b"]\n")
+    _write_lines(objects, stream, lambda lines: b"[" + lines[1:], sep="\x01", quotechar="")
+    stream.buffer.write(b"]\n")
 
 
-def _print_lines(
-    result: DuckDBPyRelation, opened: Callable[[bytes], bytes], **csv_options: Any
+def _write_lines(
+    result: DuckDBPyRelation, stream: TextIO, opened: Callable[[bytes], bytes], **csv_options: Any
 ) -> None:
     """DuckDB writes to a pipe. `opened` gives the first chunk with what goes before it."""
     reading, writing = os.pipe()
-    sys.stdout.flush()
+    stream.flush()
 
     def forward() -> bytes:
         """A chunk is held back, so that a query that fails early has printed nothing."""
         with os.fdopen(reading, "rb") as pipe:
             held = opened(pipe.read(CHUNK_BYTES))
             while chunk := pipe.read(CHUNK_BYTES):
-                sys.stdout.buffer.write(held)
+                stream.buffer.write(held)
                 held = chunk
             return held
 
@@ -162,7 +189,7 @@ def _print_lines(
         finally:
             os.close(writing)
             last = forwarding.result()
-    sys.stdout.buffer.write(last)
+    stream.buffer.write(last)
 
 
 def _selected(result: DuckDBPyRelation, cells: Iterable[str]) -> DuckDBPyRelation:

@@ -3,8 +3,11 @@
 import csv
 import io
 import json
+import time
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
 import openpyxl
@@ -22,13 +25,20 @@ EXACT = "1234567890123456789012345678.0123456789"
 FAILS_LATE = "SELECT if(range < 200000, range, error('broken')) AS n FROM range(300000)"
 
 
+def sizes_of_open_files(pid, folder):
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            if link.readlink().parent == folder:
+                yield link.stat().st_size
+
+
 def parsed(text, form):
     if form is RowFormat.JSON:
         return json.loads(text, parse_float=Decimal)
     return list(csv.reader(io.StringIO(text, newline="")))
 
 
-@pytest.mark.parametrize("form", [RowFormat.CSV, RowFormat.JSON])
+@pytest.mark.parametrize("form", [RowFormat.CSV, RowFormat.PLAIN_CSV, RowFormat.JSON])
 @pytest.mark.parametrize(
     "query",
     [
@@ -79,6 +89,24 @@ def test_parquet_and_csv_keep_every_digit(cli, tmp_path):
     ]
     cli("sql", query, "--output", tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text() == f'a,a,"t"""\n{EXACT},9007199254740993,\'=x\n'
+
+
+@pytest.mark.parametrize("other", ["1", "[1]"], ids=["by DuckDB", "by Python"])
+def test_plain_csv_leaves_text_unchanged(cli, tmp_path, other):
+    query = f"SELECT '+54 11' AS \"=a\", {other} AS b"
+    cli("sql", query, "--format", "plain-csv", "--output", tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == f"=a,b\n+54 11,{other}\n"
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_killed_writer_leaves_no_file(cli, tmp_path, name):
+    (folder := tmp_path / "out").mkdir()
+    with cli.start("sql", "FROM range(1000000000000)", "--output", folder / name) as process:
+        while not any(size for size in sizes_of_open_files(process.pid, folder)):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.kill()
+    assert list(folder.iterdir()) == []
 
 
 def test_an_answers_rows_become_typed_parquet(tmp_path):

@@ -7,7 +7,8 @@ from decimal import Decimal
 
 import pytest
 
-from civiclake.cli.output import SIZING_ROWS, RowFormat, print_note, print_rows, progress
+from civiclake.cli.output import print_note, print_rows, progress
+from civiclake.cli.row_formats import SIZING_ROWS, RowFormat
 
 
 @pytest.fixture
