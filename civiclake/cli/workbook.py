@@ -10,7 +10,7 @@ from typing import Any
 
 from rustpy_xlsxwriter import Format, write_worksheet
 
-from civiclake.cli.output import OutputRow, as_text, distinct
+from civiclake.cli.row_formats import OutputRow, as_text, distinct
 from civiclake.errors import CiviclakeError
 
 MAX_ROWS = 1_048_575
