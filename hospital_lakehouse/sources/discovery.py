@@ -93,7 +93,8 @@ def suggest(
     locations: list[Location], site: str, recorded: Mapping[str, Publisher]
 ) -> list[Suggestion]:
     """A location that was added before keeps its id. No other takes an id that is in use."""
-    by_name = {p.name: key for key, p in recorded.items() if p.site == _without_user(site)}
+    of_site = {key: p for key, p in recorded.items() if p.site == _without_user(site)}
+    by_name = {p.location or p.name: key for key, p in of_site.items()}
     named = {by_name.get(location.name) for location in locations}
     by_url = {p.url: key for key, p in recorded.items() if key not in named}
     listed = {location.url for location in locations}
@@ -118,7 +119,7 @@ def chosen(suggested: list[Suggestion], site: str, only: list[str] | None) -> di
     if unknown := sorted(set(only or ()) - usable.keys()):
         raise HospitalError(f"{without_credentials(site)} offers no file for {', '.join(unknown)}.")
     return {
-        key: Publisher(name=each.name, url=each.url, site=_without_user(site))
+        key: Publisher(location=each.name, url=each.url, site=_without_user(site))
         for key, each in usable.items()
         if (key in only if only else not each.shares_file_with)
     }

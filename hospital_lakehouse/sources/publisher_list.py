@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
+from hospital_lakehouse.market.directory.ccns import as_ccn, hospital_of
 from source_files.decode import detect_encoding, open_utf8
 from source_files.identify import Format
 from source_files.separator import SAMPLE_BYTES, find_separator
@@ -22,6 +23,7 @@ HEADINGS = {
     "id": ("publisherid", "id", "publisher", "hospitalid"),
     "url": ("mrfurl", "url", "fileurl", "link"),
     "name": ("name", "hospitalname", "locationname", "hospital"),
+    "ccn": ("ccn", "facilityid"),
     "encoding": ("encoding",),
     "max_rejected": ("maxrejected",),
 }
@@ -62,6 +64,14 @@ def read_publishers(path: Path) -> PublisherList:
     return PublisherList(publishers, lines_without_url)
 
 
+def stated_ccns(text: str) -> str:
+    """One or more CCNs, as a publisher records them. A unit's stands for its hospital's."""
+    ccns = [as_ccn(each) for each in re.split(r"[,; ]+", text.strip())]
+    if None in ccns:
+        raise ValueError(f"a CCN has six digits or letters, as in 050454, not {text[:40]!r}")
+    return ",".join(dict.fromkeys(hospital_of(ccn) for ccn in ccns if ccn))
+
+
 def _rows(path: Path) -> Iterator[NumberedRow]:
     """The rows that hold anything, trimmed, each with its line number."""
     file = SourceFile(path, str(path))
@@ -93,8 +103,8 @@ def _find_header(path: Path, rows: Iterator[NumberedRow]) -> tuple[list[str], di
         if {"id", "url"} <= columns.keys():
             return cells, columns
     raise HospitalError(
-        f"{path} has no header with the columns id and url. It may also have name, encoding and "
-        "max_rejected."
+        f"{path} has no header with the columns id and url. It may also have name, ccn, encoding "
+        "and max_rejected."
     )
 
 
@@ -107,7 +117,11 @@ def _publisher(stated: dict[str, str]) -> tuple[str, Publisher]:
     share = _share(stated["max_rejected"]) if "max_rejected" in stated else None
     name = " ".join(stated.get("name", "").split()) or None
     return checked_publisher(stated["id"]), Publisher(
-        name=name, url=stated["url"], encoding=stated.get("encoding"), max_rejected=share
+        name=name,
+        ccn=stated_ccns(stated["ccn"]) if "ccn" in stated else None,
+        url=stated["url"],
+        encoding=stated.get("encoding"),
+        max_rejected=share,
     )
 
 

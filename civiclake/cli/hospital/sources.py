@@ -7,8 +7,9 @@ from typing import Annotated
 
 import msgspec
 import typer
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from catalog_layout.lake import Lake
 from civiclake.cli.output import (
     JsonOption,
     not_nan,
@@ -21,6 +22,7 @@ from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from hospital_lakehouse.intake.publishers import Publisher, checked_publisher
 from hospital_lakehouse.intake.record import require_distinct_ids, similar_ids
+from hospital_lakehouse.sources.links import FetchResult, links_of
 from source_files.download.credentials import without_credentials
 
 Publishers = Annotated[
@@ -43,7 +45,11 @@ def add(
         str, typer.Argument(metavar="ID|LIST.csv", help="An id, or a CSV with columns id and url.")
     ],
     url: Annotated[str | None, typer.Argument(help="Where its price file is published.")] = None,
-    name: Annotated[str | None, typer.Option(help="The hospital's name.")] = None,
+    name: Annotated[str | None, typer.Option(help="What answers call the hospital.")] = None,
+    ccn: Annotated[
+        list[str] | None,
+        typer.Option(help="Its CMS Certification Number, whatever its file says. Repeatable."),
+    ] = None,
     encoding: Encoding = None,
     max_rejected: MaxRejected = None,
     ignore_robots: Annotated[
@@ -53,11 +59,12 @@ def add(
     as_json: JsonOption = False,
 ) -> None:
     """Record a publisher in civiclake.toml, or change one, or import a CSV of publishers."""
-    from hospital_lakehouse.sources.publisher_list import read_publishers
+    from hospital_lakehouse.sources.publisher_list import read_publishers, stated_ccns
 
     try:
         stated = Publisher(
             name=name,
+            ccn=stated_ccns(",".join(ccn)) if ccn else None,
             url=url,
             encoding=encoding,
             max_rejected=max_rejected,
@@ -76,9 +83,11 @@ def add(
         raise CiviclakeError(f"{publisher} is no file. To add a publisher, give its URL too.")
     else:
         publishers = {checked_publisher(publisher): stated}
-    records = _record(Home.from_environment(), publishers)
+    home = Home.from_environment()
+    records = record_publishers(home, publishers)
+    _warn_of_unknown_ccns(home, publishers)
     print_records(records, ["publisher_id", "status", "url"], as_json, "")
-    if not as_json:
+    if not as_json and any(each.url for each in publishers.values()):
         print_text("`civiclake hospital fetch` loads new files now, and `civiclake up` daily.")
 
 
@@ -102,7 +111,7 @@ def discover(
         locations = discovery.read_index(downloader, url)
     suggested = discovery.suggest(locations, url, home.settings.hospitals)
     chosen = discovery.chosen(suggested, url, only) if add_all or only else {}
-    recorded = _record(home, chosen) if chosen else []
+    recorded = record_publishers(home, chosen) if chosen else []
     statuses = {record["publisher_id"]: record["status"] for record in recorded}
     records = [
         _shown(asdict(each)) | {"status": statuses.get(each.publisher_id), "note": each.note}
@@ -116,7 +125,6 @@ def discover(
 
 def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
     """Ask each publisher's URL whether it has changed, and load the files that are new."""
-    from hospital_lakehouse.sources.links import links_of
     from hospital_lakehouse.sources.polling import poll
 
     home = Home.from_environment()
@@ -126,6 +134,7 @@ def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
         for result in poll(lake, links, home.settings.load_options):
             results.append(result)
             report(len(results), len(links))
+        results = _with_identity_warnings(lake, home.settings.hospitals, results)
     results.sort(key=lambda result: result.publisher_id)
     if_none = "No publisher has a URL yet. See `civiclake hospital add` and `discover`."
     print_records(list(map(asdict, results)), ["publisher_id", "status"], as_json, if_none)
@@ -157,7 +166,7 @@ def fail_on(problems: Mapping[str, str]) -> None:
         raise typer.Exit(1)
 
 
-def _record(home: Home, stated: Mapping[str, Publisher]) -> list[dict[str, object]]:
+def record_publishers(home: Home, stated: Mapping[str, Publisher]) -> list[dict[str, object]]:
     before = home.settings.hospitals
     if added := [key for key in stated if key not in before]:
         with home.lake() as lake:
@@ -171,6 +180,30 @@ def _record(home: Home, stated: Mapping[str, Publisher]) -> list[dict[str, objec
             **_shown(msgspec.to_builtins(each)),
         }
         for key, each in after.items()
+    ]
+
+
+def _warn_of_unknown_ccns(home: Home, publishers: Mapping[str, Publisher]) -> None:
+    if stated := [ccn for each in publishers.values() if each.ccn for ccn in each.ccn.split(",")]:
+        from hospital_lakehouse.market.directory.hospitals import read_directory
+
+        with home.lake() as lake:
+            known = read_directory(lake).hospitals
+        if unknown := known and [ccn for ccn in stated if ccn not in known]:
+            print_note(f"warning: the directory has no hospital {', '.join(unknown)}.")
+
+
+def _with_identity_warnings(
+    lake: Lake, publishers: Mapping[str, Publisher], results: list[FetchResult]
+) -> list[FetchResult]:
+    from hospital_lakehouse.market.directory.identity import unconfirmed
+
+    notes = unconfirmed(
+        lake, {each.publisher_id: publishers[each.publisher_id] for each in results}
+    )
+    return [
+        replace(each, warning=f"{each.warning} {notes.get(each.publisher_id, '')}".strip())
+        for each in results
     ]
 
 

@@ -1,65 +1,88 @@
-"""The stored benchmarks, and the rates that comparisons use. Light to import."""
+"""The national rates that comparisons use. Light to import."""
 
-import hashlib
+from pathlib import Path
 
 import msgspec
 
+from catalog_layout.engine import connect
 from catalog_layout.lake import Lake
-from catalog_layout.query.scans import PathsSql, scan_sql
+from catalog_layout.query.scans import PathsSql, paths_for
 from catalog_layout.schema.partitions import Partition
-from catalog_layout.schema.tables import Column, Table
-from hospital_lakehouse.models.declarations import TRIBUTARY
-
-OUTPATIENT_SCHEDULE, INPATIENT_SCHEDULE = "opps", "ipps"
-
-MEDICARE_RATE = Table(
-    TRIBUTARY,
-    "result-clean",
-    "medicare_rate",
-    (
-        Column("code_key", "VARCHAR", "The code set and the code, as in `CPT:70551`."),
-        Column("setting", "VARCHAR", "`inpatient` or `outpatient`."),
-        Column("amount", "DECIMAL(18,4)", "The national rate in dollars, before any adjustment."),
-        Column("per_unit", "BOOLEAN", "Paid by the dose or the unit, as drugs and blood are."),
-        Column("source", "VARCHAR", "The file that it was read from."),
-        Column("base_rate", "DECIMAL(18,4)", "What an MS-DRG's weight was multiplied by."),
-    ),
-    (
-        Column("schedule", "VARCHAR", "`opps`, `ipps`, or the name of a user's own table."),
-        Column("year", "INTEGER", "The calendar year for `opps`, and the fiscal year for `ipps`."),
-    ),
-    "One row per code and setting of each benchmark that was added.",
+from hospital_lakehouse.market.medicare.tables import (
+    BASE_RATES,
+    IMPACT,
+    INPATIENT,
+    LAB,
+    MEDICARE_BASE_RATE,
+    MEDICARE_FACTOR,
+    MEDICARE_RATE,
+    MEDICARE_TABLES,
+    OUTPATIENT,
 )
+from hospital_lakehouse.market.reference.tables import (
+    name_of,
+    newest,
+    query_over,
+    version_of,
+    year_of,
+)
+
+TITLES = {
+    OUTPATIENT: "OPPS Addendum B",
+    INPATIENT: "IPPS Table 5",
+    BASE_RATES: "IPPS Tables 1A to 1E",
+    IMPACT: "the IPPS Impact File",
+    LAB: "the lab fee schedule",
+}
 
 
 class Rates(msgspec.Struct, frozen=True):
-    """The newest year of each schedule."""
+    """The editions of Medicare's tables that are in use."""
 
     partitions: list[Partition]
 
     @property
     def version(self) -> str:
-        """A file is named for its rows, so this changes whenever a rate does."""
-        files = sorted((partition.values, partition.files) for partition in self.partitions)
-        return hashlib.sha256(repr(files).encode()).hexdigest()
+        return version_of(self.partitions)
+
+    @property
+    def years(self) -> dict[str, int]:
+        return {name_of(partition): year_of(partition) for partition in self.partitions}
+
+    @property
+    def years_note(self) -> str:
+        years = self.years
+        named = [f"{title} for {years[name]}" for name, title in TITLES.items() if name in years]
+        named += (f"your table {name} for {years[name]}" for name in years if name not in TITLES)
+        listed = " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
+        return listed and f"Medicare's rates are from {listed}."
 
     def sql(self, paths_sql: PathsSql) -> str:
-        """One row per code and setting. The user's own tables take precedence over CMS's.
+        """The relation `medicare_price`."""
+        return self.query(Path(__file__).with_name("medicare_price.sql").read_text(), paths_sql)
 
-        A rate per unit is left out: hospitals price the same code by the vial or the pack.
-        """
-        return f"""
-            SELECT code_key, setting, amount AS medicare_amount, year AS medicare_year
-            FROM ({scan_sql(MEDICARE_RATE, self.partitions, paths_sql)})
-            WHERE NOT per_unit
-            QUALIFY 1 = row_number() OVER (
-                PARTITION BY code_key, setting
-                ORDER BY schedule IN ('{OUTPATIENT_SCHEDULE}', '{INPATIENT_SCHEDULE}'),
-                    year DESC, schedule)
-        """
+    def query(self, sql: str, paths_sql: PathsSql) -> str:
+        return query_over(MEDICARE_TABLES, self.partitions, paths_sql, sql)
 
 
 def current_rates(lake: Lake) -> Rates:
-    by_schedule_and_year = lake.catalog.partitions(MEDICARE_RATE)
-    newest = {partition.values[0]: partition for partition in by_schedule_and_year}
-    return Rates(list(newest.values()))
+    """The newest year of each table. Base rates are those of Table 5's year, if it has them."""
+    schedules = newest(lake, MEDICARE_RATE)
+    weights_year = Rates(schedules).years.get(INPATIENT)
+    base_rates = sorted(
+        lake.catalog.partitions(MEDICARE_BASE_RATE),
+        key=lambda partition: (year_of(partition) == weights_year, year_of(partition)),
+    )
+    return Rates([*schedules, *base_rates[-1:], *newest(lake, MEDICARE_FACTOR)])
+
+
+def schedule_summaries(lake: Lake) -> dict[tuple[str, int], dict[str, object]]:
+    """By schedule and year: its rates, those of them that are per unit, and its base rate."""
+    sql = (
+        "SELECT schedule, year, {'rates': count(*), 'per_unit': count(*) FILTER (per_unit), "
+        "'base_rate': any_value(base_rate)} FROM medicare_rate GROUP BY schedule, year"
+    )
+    with connect(None) as connection:
+        stored = Rates(lake.catalog.partitions(MEDICARE_RATE))
+        rows = connection.execute(stored.query(sql, paths_for(lake, connection))).fetchall()
+    return {(schedule, year): summary for schedule, year, summary in rows}

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from hospital_lakehouse.defs.medicare import MEDICARE
+from hospital_lakehouse.defs.reference import DIRECTORY, MEDICARE
 from tests.hospital_lakehouse.defs.samples import drop
 from tests.hospital_lakehouse.market.examples import mri
 from tests.hospital_lakehouse.price_files import as_json
@@ -21,16 +21,10 @@ def passes(lake):
 
 
 def test_the_marts_follow_a_benchmark_added_on_the_command_line(alone, cli):
-    assert alone.run_sensor("medicare_benchmarks") == []
     alone.ingest(drop(alone.home.path, "prices.json", as_json(mri(500))), "mercy")
-    alone.run_sensor("hospital_outside_loads")
-    assert [len(alone.run_sensor("medicare_benchmarks")) for _ in range(2)] == [1, 0]
-    alone.run_sensor("hospital_market")
-    assert (passes(alone), alone.sql(PERCENT)) == ([True, True], [(None,)])
-
     rates = drop(alone.home.path, "rates.csv", b"code,amount\n70551,250\n")
     cli("hospital", "benchmark", "add", rates, "--year", THIS_YEAR - 2)
-    alone.run_sensor("medicare_benchmarks")
+    alone.run_sensor("replay_changes")
     alone.run_sensor("hospital_market")
     assert (passes(alone), alone.sql(PERCENT)) == ([True, False], [(200,)])
 
@@ -47,3 +41,10 @@ def test_a_run_adds_a_benchmark_and_a_lost_file_fails_a_check(alone):
     file.unlink()
     alone.materialize(dg.AssetSelection.checks_for_assets(MEDICARE))
     assert passes(alone) == [False, True]
+
+
+def test_a_run_adds_to_the_directory(alone):
+    sites = drop(alone.home.path, "sites.csv", b"ccn,site\n360001,linden.example\n")
+    config = {"ops": {"hospital__directory": {"config": {"source": str(sites)}}}}
+    alone.materialize([DIRECTORY], run_config=config)
+    assert alone.check("directory", "directory_recent").description == f"In use: sites {THIS_YEAR}."

@@ -1,0 +1,1 @@
+"""Which hospitals there are, where they are, and which of them each price file covers."""

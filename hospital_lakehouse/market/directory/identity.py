@@ -1,0 +1,161 @@
+"""Each publisher's hospital: its CCN, and the name and place that answers show."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from catalog_layout.engine import literal
+from catalog_layout.lake import Lake
+from hospital_lakehouse.intake.publishers import Publisher
+from hospital_lakehouse.market.directory.addresses import parse_addresses
+from hospital_lakehouse.market.directory.hospitals import Directory, read_directory
+from hospital_lakehouse.market.directory.matching import Header, match
+from hospital_lakehouse.market.directory.names import display_name, specialties
+from hospital_lakehouse.runs.catalog import Run, current, registered_runs
+
+_OUTPOST = re.compile(r"\b(ER|ED|emergency|urgent|clinic|outpatient|imaging)\b", re.IGNORECASE)
+_COLUMNS = {
+    **dict.fromkeys(("publisher_id", "ccn"), "VARCHAR"),
+    "ccns": "VARCHAR[]",
+    **dict.fromkeys(("display_name", "city", "state", "label", "matched_by", "note"), "VARCHAR"),
+    **dict.fromkeys(("hospital_type", "ownership"), "VARCHAR"),
+    "stars": "INTEGER",
+}
+
+
+class Identity(msgspec.Struct, frozen=True):
+    publisher_id: str
+    ccns: tuple[str, ...]
+    """The hospitals that the file covers, the main one first. Empty if they are not known."""
+    display_name: str
+    city: str | None = None
+    state: str | None = None
+    matched_by: str | None = None
+    note: str | None = None
+    """Why it has no CCN, or that it is not the hospital that it was recorded as."""
+    hospital_type: str | None = None
+    ownership: str | None = None
+    stars: int | None = None
+    zip_codes: tuple[str, ...] = ()
+    """Of the addresses in its file."""
+
+    @property
+    def ccn(self) -> str | None:
+        return self.ccns[0] if self.ccns else None
+
+    @property
+    def label(self) -> str:
+        place = ", ".join(filter(None, [self.city, self.state]))
+        return f"{self.display_name} ({place})" if place else self.display_name
+
+
+def identify(
+    lake: Lake,
+    runs: Iterable[Run],
+    publishers: Mapping[str, Publisher],
+    directory: Directory | None = None,
+) -> dict[str, Identity]:
+    """`runs` has the current run of each publisher that is wanted."""
+    directory = directory or read_directory(lake)
+    by_id = {run.publisher_id: run for run in runs}
+    stated = {key: publishers.get(key) or Publisher() for key in by_id}
+    found = {key: _identify(run, stated[key], directory) for key, run in by_id.items()}
+    # Several files of one hospital, such as its campuses', are told apart by their own locations.
+    repeated = {
+        label for label, count in Counter(i.label for i in found.values()).items() if count > 1
+    }
+    for key, identity in found.items():
+        if identity.label in repeated and not stated[key].name:
+            found[key] = replace(identity, display_name=_from_file(by_id[key]).display_name)
+    return found
+
+
+def unconfirmed(lake: Lake, publishers: Mapping[str, Publisher]) -> dict[str, str]:
+    """A sentence for each publisher whose file is not of the hospital that it was recorded as."""
+    expected = {key: p.listed_ccn for key, p in publishers.items() if p.listed_ccn and not p.ccn}
+    if not expected:
+        return {}
+    runs = current(registered_runs(lake.catalog, list(expected))).values()
+    return {
+        key: f"{identity.note} It does not count as that hospital, unless you run "
+        f"`civiclake hospital add {key} --ccn {expected[key]}`."
+        for key, identity in identify(lake, runs, publishers).items()
+        if expected[key] not in identity.ccns
+    }
+
+
+def identity_sql(identities: Iterable[Identity]) -> str:
+    """The relation `hospital_identity`: one row per publisher."""
+    rows = [asdict(each) | {"ccn": each.ccn, "label": each.label} for each in identities]
+    content, shape = (literal(msgspec.json.encode(each).decode()) for each in (rows, [_COLUMNS]))
+    return f"SELECT unnest(from_json({content}, {shape}), max_depth := 2)"
+
+
+def counted_instead(
+    identities: Iterable[Identity], facility_services: Mapping[str, int]
+) -> dict[str, str]:
+    """The publishers to leave out, each with the one whose file counts for its hospital.
+
+    Of a hospital's files, the one with the most facility services counts.
+    """
+    known = [each for each in identities if each.ccns]
+    known.sort(key=lambda each: (-facility_services.get(each.publisher_id, 0), each.publisher_id))
+    counted: dict[str, str] = {}
+    for identity in known:
+        for ccn in identity.ccns:
+            counted.setdefault(ccn, identity.publisher_id)
+    kept = set(counted.values())
+    return {i.publisher_id: counted[i.ccns[0]] for i in known if i.publisher_id not in kept}
+
+
+def _identify(run: Run, stated: Publisher, directory: Directory) -> Identity:
+    identity, names = _from_file(run), [*run.locations, *filter(None, [run.hospital_name])]
+    if stated.ccn:
+        identity = replace(identity, ccns=tuple(stated.ccn.split(",")), matched_by="user")
+    else:
+        header = Header(names, parse_addresses(run.addresses), run.npis, run.state)
+        hospitals, matched_by, note = match(header, directory)
+        ccns = tuple(hospital.ccn for hospital in hospitals)
+        if stated.listed_ccn and stated.listed_ccn not in ccns:
+            expected = directory.hospitals.get(stated.listed_ccn, stated.listed_ccn)
+            shown = f"shows {hospitals[0]}." if hospitals else f"does not confirm that. {note}"
+            note = f"It was recorded as {expected}, but its header {shown}"
+        identity = replace(identity, ccns=ccns, matched_by=matched_by, note=note)
+    if hospital := directory.hospitals.get(identity.ccn or ""):
+        # An enrollment may have only the legal name, which is often a holding company's.
+        name = display_name(hospital.name.upper(), names) if hospital.is_listed else None
+        identity = replace(
+            identity,
+            display_name=name or identity.display_name,
+            city=hospital.city or identity.city,
+            state=hospital.state or identity.state,
+            hospital_type=hospital.hospital_type,
+            ownership=hospital.ownership,
+            stars=hospital.stars,
+        )
+    return replace(identity, display_name=stated.name or identity.display_name)
+
+
+def _from_file(run: Run) -> Identity:
+    """By the main location. The first may be a freestanding emergency room, or a rehab unit."""
+
+    def is_outpost(name: str) -> tuple[bool, bool]:
+        is_legal_name = name.casefold() == (run.hospital_name or "").casefold()
+        return not is_legal_name, bool(_OUTPOST.search(name) or specialties(name))
+
+    name = min(run.locations, key=is_outpost, default=run.publisher_id)
+    is_paired = len(run.addresses) == len(run.locations) > 0
+    own = [run.addresses[run.locations.index(name)]] if is_paired else []
+    addresses = parse_addresses([*own, *run.addresses])
+    city, state = addresses[0].place() if addresses else (None, None)
+    return Identity(
+        run.publisher_id,
+        (),
+        display_name(name, run.locations) if run.locations else name,
+        city,
+        state or run.state,
+        zip_codes=tuple(dict.fromkeys(each.zip_code for each in addresses if each.zip_code)),
+    )

@@ -1,0 +1,179 @@
+"""Add reference tables to a lake: recognize each file, read them all, and then store them."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+from catalog_layout.commits.conversion import convert
+from catalog_layout.engine import connect
+from catalog_layout.lake import Lake
+from catalog_layout.writes import Files, commit_files
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.market.reference.editions import Edition, editions
+from hospital_lakehouse.market.reference.found import Found
+from hospital_lakehouse.market.reference.kinds import Contents, Family, Row
+from hospital_lakehouse.market.reference.sources import Recognized, recognize
+from source_files.tables.options import ReadOptions
+
+Status = Literal["added", "replaced", "unchanged"]
+
+# What CMS calls the later revisions of a rule, earliest first. Anything else is the final rule.
+_PROPOSED = r"proposed|nprm"
+_CORRECTIONS = (r"correction|correcting|cn|ca", r"interim final|ifc")
+
+
+class Stated(NamedTuple):
+    """What a user may say about the files."""
+
+    year: int | None = None
+    name: str | None = None
+    part: str | None = None
+    encoding: str | None = None
+    base_rate: Decimal | None = None
+    """For a table of weights."""
+
+
+_NOTHING = Stated()
+
+
+class Added(NamedTuple):
+    editions: list[tuple[Status, Edition]]
+    warnings: list[str]
+
+
+class _Read(NamedTuple):
+    origin: Recognized
+    contents: Contents
+
+
+def add_reference(
+    lake: Lake, family: Family, sources: Sequence[str | Path], stated: Stated = _NOTHING
+) -> Added:
+    """Each table replaces any of the same name and year. If one is refused, none is added."""
+    warnings: list[str] = []
+    with lake.scratch() as scratch:
+        options = ReadOptions(
+            scratch=scratch, encoding=stated.encoding, missing_values=(".", "-", "N/A", "#N/A")
+        )
+        tables = [
+            table
+            for source in sources
+            for table in recognize(family, str(source), options, stated.part, warnings)
+        ]
+        chosen = {
+            key: _choose(rivals, warnings) for key, rivals in _read(family, tables, stated).items()
+        }
+        rows = {key: list(read.contents.rows.values()) for key, read in chosen.items()}
+        if stated.base_rate:
+            _price_weights([row for each in rows.values() for row in each], stated.base_rate)
+        statuses = {
+            key: _store(lake, chosen[key].origin, key, rows[key], scratch) for key in chosen
+        }
+    stored = {(each.name, each.year): each for each in editions(lake, family)}
+    return Added([(status, stored[key]) for key, status in statuses.items()], warnings)
+
+
+def _read(
+    family: Family, tables: list[Recognized], stated: Stated
+) -> dict[tuple[str, int], list[_Read]]:
+    """By name and year. Among several kinds, what is stated yields to what a file says itself."""
+    is_one_kind = len({table.kind.name for table in tables}) == 1
+    read = defaultdict(list)
+    for table in tables:
+        kind, found = table.kind, table.found
+        contents = kind.read(found)
+        if not contents.rows:
+            raise found.refusal("has a header, but no row that can be used")
+        name = contents.name or kind.name
+        if stated.name and (is_one_kind or not kind.page):
+            name = stated.name
+        rivals = [k for k in family.kinds if k.name == name] or [family.kind_of(kind.table, name)]
+        if rivals[0].table != kind.table or (
+            name != kind.name and rivals[0].page and not kind.page
+        ):
+            raise found.refusal(f"cannot be added as {name}, which is {rivals[0].title}")
+        year = (stated.year if is_one_kind else None) or found.year or stated.year
+        if year is None and family.needs_year:
+            raise found.refusal("does not say which year it is for. Give --year")
+        read[name, year or datetime.now(UTC).year].append(_Read(table, contents))
+    return read
+
+
+def _choose(rivals: list[_Read], warnings: list[str]) -> _Read:
+    """CMS ships a table as text and as a workbook, and at times with its correction."""
+    best = max(rivals, key=lambda read: (_revision(read.origin.found), len(read.contents.rows)))
+    found = best.origin.found
+    for other in rivals:
+        if _is_within(other.contents, best.contents):
+            continue
+        other_found = other.origin.found
+        if _revision(other_found) == _revision(found):
+            raise HospitalError(
+                f"{found.where} and {other_found.where} are for the same year, but differ. Add "
+                "one of them alone, or choose a sheet or member with --part."
+            )
+        warnings.append(f"{other_found.where}: was left out in favor of {found.where}.")
+    warnings += (f"{found.where}: {warning}" for warning in best.contents.warnings)
+    return best
+
+
+def _revision(found: Found) -> int:
+    # A zip's name may speak of both the rule and its correction, so only a member's counts.
+    name = f"{found.title} {'' if found.file.member else found.file_name}"
+
+    def says(words: str) -> bool:
+        return bool(re.search(rf"(?<![a-z])({words})(?![a-z])", name, re.IGNORECASE))
+
+    later = [number for number, words in enumerate(_CORRECTIONS, 1) if says(words)]
+    return max(later, default=-1 if says(_PROPOSED) else 0)
+
+
+def _is_within(part: Contents, whole: Contents) -> bool:
+    return all(key in whole.rows and _agree(row, whole.rows[key]) for key, row in part.rows.items())
+
+
+def _agree(one: Row, other: Row) -> bool:
+    """To the cent: a sheet may keep digits that its text rounds away."""
+    return all(
+        a == b or _are_close(a, b) for a, b in zip(one.values(), other.values(), strict=True)
+    )
+
+
+def _are_close(a: object, b: object) -> bool:
+    are_numbers = isinstance(a, Decimal | float) and isinstance(b, Decimal | float)
+    return are_numbers and abs(Decimal(str(a)) - Decimal(str(b))) <= Decimal("0.01")
+
+
+def _price_weights(rows: list[Row], base_rate: Decimal) -> None:
+    weighted = [row for row in rows if row.get("weight")]
+    if not weighted:
+        raise HospitalError("A table with dollars takes no --base-rate. It is for Table 5.")
+    for row in weighted:
+        row |= {"amount": round(row["weight"] * base_rate, 4), "base_rate": base_rate}
+
+
+def _store(
+    lake: Lake, origin: Recognized, key: tuple[str, int], rows: list[Row], scratch: Path
+) -> Status:
+    table, folder = origin.kind.table, Path(mkdtemp(dir=scratch))
+    keys = dict(zip(table.key_names, map(str, key), strict=True))
+    added = {"source": origin.source, "added_at": datetime.now(UTC).replace(tzinfo=None)}
+    data = pa.Table.from_pylist([row | added for row in rows])
+    with connect(folder) as connection:
+        [converted] = convert(connection, table, keys, data, folder, missing_as_null=True)
+    digest = hashlib.sha256(repr(sorted(map(repr, rows))).encode()).hexdigest()
+    path = converted.path.rename(folder / f"{digest[:16]}.parquet")
+    with lake.lock(table.name):
+        old = next(iter(lake.catalog.get(table, [converted.values])), None)
+        if old and old.files == (path.name,) and lake.storage.size(old.file_keys[0]):
+            return "unchanged"
+        commit_files(lake, [Files(table, converted.values, [path])])
+    return "replaced" if old else "added"

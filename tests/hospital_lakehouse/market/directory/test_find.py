@@ -1,0 +1,95 @@
+import pytest
+
+from hospital_lakehouse.market.directory.nearby import Area, near
+from tests.hospital_lakehouse.market.directory.lists import write_directory
+from tests.hospital_lakehouse.market.examples import mri
+from tests.hospital_lakehouse.price_files import as_json
+
+
+def price_file(dollars, name, address, npi):
+    header = {"location_name": [name], "hospital_address": [address], "type_2_npi": [npi]}
+    return mri(dollars, hospital_name=name, **header)
+
+
+LINDEN = price_file(500, "Linden", "1 Linden Way, Columbus, OH 43210", "1000000001")
+MARY = price_file(700, "St. Mary's", "200 N 4th St, Columbus, OH 43215", "1000000002")
+LAKE = price_file(900, "Lake", "9 Lake Ave, Cleveland, OH 44195", "1000000004")
+
+
+@pytest.fixture
+def find(cli, tmp_path):
+    cli("hospital", "directory", "add", write_directory(tmp_path / "files"))
+
+    def run(*options, field="status"):
+        return {row["ccn"]: row[field] for row in cli("hospital", "find", *options, "--json").json}
+
+    return run
+
+
+def test_hospitals_are_found_by_nearest_campus_words_and_state(find):
+    miles = find("--near", "43210", "--miles", 30, field="miles")
+    assert list(miles) == ["360001", "362001", "360002", "361301"]
+    assert miles["360001"] == 0 and 20 < miles["361301"] < 26
+    assert find("--near", "44903", "--miles", 5, field="miles") == {"360004": 0}
+    assert list(find("saint", "marys")) == list(find("st. mary", "columbus")) == ["360002"]
+    assert list(find("linden", "--state", "ct")) == list(find("70001")) == ["070001"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--near", "00000"], "not a known five-digit ZIP code"),
+        (["--near", "Columbus"], "not a known five-digit ZIP code"),
+        (["--miles", "5"], "--miles needs --near"),
+        (["--add"], "say which hospitals"),
+        (["--state", "Ohio"], "two letters"),
+    ],
+)
+def test_a_search_in_doubt_is_refused(cli, find, options, cause):
+    assert cause in cli("hospital", "find", *options, exit_code=1).stderr
+
+
+def test_nearby_publishers_are_known_from_their_files_without_a_directory(home, cli, load):
+    load(LINDEN, "linden")
+    load(LAKE, "lake")
+    with home.lake() as lake:
+        found = near(lake, Area("43215"), {})
+    assert (list(found.miles), found.note) == (["linden"], "")
+    assert "no directory" in cli("hospital", "find", "linden", exit_code=1).stderr
+
+
+def test_a_later_list_of_sites_corrects_an_earlier_one(cli, find, tmp_path):
+    (tmp_path / "all.csv").write_text("ccn,site\n360001,a.example\n360002,b.example\n1,c.example\n")
+    (tmp_path / "fixes.csv").write_text("CCN;Website\n360002;http://new.example/\n")
+    assert "not used: 1." in cli("hospital", "directory", "add", tmp_path / "all.csv").stderr
+    cli("hospital", "directory", "add", tmp_path / "fixes.csv")
+    sites = find("columbus", field="site")
+    assert (sites["360001"], sites["360002"]) == ("https://a.example", "http://new.example/")
+
+
+def test_from_a_place_to_a_market(home, cli, find, server, tmp_path):
+    # One system's site lists them all, and its link for Elm County leads to Lake's file.
+    files = {"Saint Mary Rehab": LAKE, "Saint Mary": MARY, "Linden": LINDEN, "Elm County": LAKE}
+    index = "".join(
+        f"location-name: {name}\nmrf-url: {server.serve(f'/{n}.json', as_json(file))}\n"
+        for n, (name, file) in enumerate(files.items())
+    )
+    site = server.serve("/cms-hpt.txt", index.encode()).removesuffix("cms-hpt.txt")
+    ccns = ("360001", "360002", "361301", "362001")
+    (tmp_path / "sites.csv").write_text("ccn,site\n" + "".join(f"{c},{site}\n" for c in ccns))
+    cli("hospital", "directory", "add", tmp_path / "sites.csv")
+
+    area = ("--near", "43210", "--miles", 30)
+    ids = {"360001": "linden", "360002": "saint-mary", "361301": "elm-county", "362001": None}
+    assert find(*area, "--add", field="publisher_id") == ids
+    assert find(*area, "--add", field="publisher_id") == ids
+    assert set(find(*area).values()) == {"recorded", "missing"}
+
+    warnings = cli("hospital", "fetch").stderr
+    assert "elm-county: It was recorded as Elm County Hospital" in warnings
+    assert "its header shows Lake Hospital" in warnings and "linden" not in warnings
+    assert [ccn for ccn, status in find(*area).items() if status == "loaded"] == list(ccns[:2])
+    with home.lake() as lake:
+        found = near(lake, Area("43210", 30), home.settings.hospitals)
+    assert list(found.miles) == ["linden", "saint-mary"]
+    assert "not loaded: Oak Specialty Hospital; Elm County Hospital." in found.note
