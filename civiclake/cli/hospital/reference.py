@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from civiclake.cli.output import print_json, print_note, print_records, print_text
+from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 
 if TYPE_CHECKING:
@@ -87,14 +88,25 @@ def print_editions(
 def remove_and_print(
     family: "Family", name_field: str, name: str, year: int | None, apply: bool, as_json: bool
 ) -> None:
-    from civiclake.catalog_contents import follow_removal
-    from hospital_lakehouse.market.reference.editions import remove_editions
+    from catalog_layout.writes import apply_drop
+    from civiclake.catalog_contents import is_unfinished, removing
+    from hospital_lakehouse.market.reference.editions import plan_removal
+    from hospital_lakehouse.market.reference.tables import year_of
 
     home = Home.from_environment()
+    command = f"hospital {family.command} remove {name}" + (f" --year {year}" if year else "")
     with home.lake() as lake:
-        years = remove_editions(lake, family, name, year, apply=apply)
+        plans = plan_removal(lake, family, name, year)
+        if not (plans or is_unfinished(lake, command)):
+            raise CiviclakeError(
+                f"there is no table {name}{f' for {year}' if year else ''}. "
+                f"See `civiclake hospital {family.command} list`."
+            )
         if apply:
-            follow_removal(home, lake)
+            with removing(home, lake, command):
+                for plan in plans:
+                    apply_drop(lake, plan)
+    years = [year_of(partition) for plan in plans for partition in plan.partitions]
     status = "removed" if apply else "due"
     records = [{name_field: name, "year": each, "status": status} for each in years]
     print_records(records, [name_field, "year", "status"], as_json, "Nothing to remove.")

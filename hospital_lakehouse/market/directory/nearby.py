@@ -19,7 +19,6 @@ from hospital_lakehouse.readers.envelope import STATES
 from hospital_lakehouse.runs.catalog import current, registered_runs
 
 DEFAULT_MILES = 25
-MAX_NAMED = 5
 
 Status = Literal["loaded", "recorded", "missing"]
 _UNCLAIMED: tuple[Status, None, None] = ("missing", None, None)
@@ -67,13 +66,12 @@ class Nearby(NamedTuple):
     def note(self) -> str:
         if not (count := len(self.not_loaded)):
             return ""
-        names = "; ".join(each.name for each in self.not_loaded[:MAX_NAMED])
-        more = f"; and {count - MAX_NAMED:,} more" if count > MAX_NAMED else ""
+        names = "; ".join(each.name for each in self.not_loaded)
         subject = (
             f"{count:,} hospitals {self.area} are" if count > 1 else f"1 hospital {self.area} is"
         )
         command = f"civiclake hospital find --near {self.area.zip_code} --miles {self.area.miles:g}"
-        return f"{subject} not loaded: {names}{more}. See `{command}`."
+        return f"{subject} not loaded: {names}. See `{command}`."
 
 
 class Coverage:

@@ -171,9 +171,8 @@ def _store(
         [converted] = convert(connection, table, keys, data, folder, missing_as_null=True)
     digest = hashlib.sha256(repr(sorted(map(repr, rows))).encode()).hexdigest()
     path = converted.path.rename(folder / f"{digest[:16]}.parquet")
-    with lake.lock(table.name):
-        old = next(iter(lake.catalog.get(table, [converted.values])), None)
-        if old and old.files == (path.name,) and lake.storage.size(old.file_keys[0]):
-            return "unchanged"
-        commit_files(lake, [Files(table, converted.values, [path])])
+    old = next(iter(lake.catalog.get(table, [converted.values])), None)
+    if old and old.files == (path.name,) and lake.storage.size(old.file_keys[0]):
+        return "unchanged"
+    commit_files(lake, [Files(table, converted.values, [path])])
     return "replaced" if old else "added"

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from catalog_layout.engine import connect
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import paths_for, scan_sql
-from catalog_layout.writes import apply_drop, plan_drop
-from hospital_lakehouse.errors import HospitalError
+from catalog_layout.writes import DropPlan
 from hospital_lakehouse.market.reference.kinds import Family, Kind
 from hospital_lakehouse.market.reference.tables import name_of, year_of
 
@@ -49,18 +48,11 @@ def missing(family: Family, loaded: list[Edition]) -> list[Kind]:
     return [kind for kind in family.kinds if kind.name not in names]
 
 
-def remove_editions(
-    lake: Lake, family: Family, name: str, year: int | None = None, *, apply: bool = False
-) -> list[int]:
-    """The years that are removed or, without `apply`, would be."""
-    stored = [p for table in family.tables for p in lake.catalog.partitions(table)]
-    table = next((p.table for p in stored if name_of(p) == name), None)
-    if table is None:
-        names = ", ".join(sorted(set(map(name_of, stored)))) or "none"
-        raise HospitalError(f"No table has been added as {name!r}. Those that have: {names}.")
-    named = dict(zip(table.key_names, [name, str(year)] if year else [name], strict=False))
-    with lake.lock(table.name):
-        plan = plan_drop(lake, table, named)
-        if apply:
-            apply_drop(lake, plan)
-    return [year_of(partition) for partition in plan.partitions]
+def plan_removal(lake: Lake, family: Family, name: str, year: int | None) -> list[DropPlan]:
+    """The editions under a name, or only that year's. Empty if there are none."""
+    plans = []
+    for table in family.tables:
+        stored = lake.catalog.partitions(table)
+        if chosen := [p for p in stored if name_of(p) == name and year in (None, year_of(p))]:
+            plans.append(DropPlan(table, chosen, False))
+    return plans
