@@ -94,23 +94,6 @@ def identity_sql(identities: Iterable[Identity]) -> str:
     return f"SELECT unnest(from_json({content}, {shape}), max_depth := 2)"
 
 
-def counted_instead(
-    identities: Iterable[Identity], facility_services: Mapping[str, int]
-) -> dict[str, str]:
-    """The publishers to leave out, each with the one whose file counts for its hospital.
-
-    Of a hospital's files, the one with the most facility services counts.
-    """
-    known = [each for each in identities if each.ccns]
-    known.sort(key=lambda each: (-facility_services.get(each.publisher_id, 0), each.publisher_id))
-    counted: dict[str, str] = {}
-    for identity in known:
-        for ccn in identity.ccns:
-            counted.setdefault(ccn, identity.publisher_id)
-    kept = set(counted.values())
-    return {i.publisher_id: counted[i.ccns[0]] for i in known if i.publisher_id not in kept}
-
-
 def _identify(run: Run, stated: Publisher, directory: Directory) -> Identity:
     identity, names = _from_file(run), [*run.locations, *filter(None, [run.hospital_name])]
     if stated.ccn:

@@ -4,7 +4,6 @@ import pytest
 from civiclake.home import Home
 from hospital_lakehouse.market.directory.addresses import parse_addresses
 from hospital_lakehouse.market.directory.hospitals import read_directory
-from hospital_lakehouse.market.directory.identity import Identity, counted_instead
 from hospital_lakehouse.market.directory.kinds import DIRECTORY
 from hospital_lakehouse.market.directory.matching import Header, match
 from hospital_lakehouse.market.directory.names import display_name
@@ -98,15 +97,6 @@ def test_a_name_in_capitals_gets_normal_capitalization(name):
 
 def test_a_name_keeps_the_capitals_of_the_hospitals_own_file():
     assert display_name("ZENCARE ABO CENTER", ["ZenCare ABO East"]) == "ZenCare ABO Center"
-
-
-def test_of_a_hospitals_files_the_one_with_most_facility_services_counts():
-    ccns = {"kent": "1", "old-kent": "1", "doctors": "12", "both": "13", "unknown": ""}
-    identities = [Identity(key, tuple(each), key) for key, each in ccns.items()]
-    services = {"kent": 900, "old-kent": 800, "doctors": 37, "both": 500}
-    assert counted_instead(identities, services) == {"old-kent": "kent"}
-    identities.append(Identity("sussex", ("2",), "sussex"))
-    assert counted_instead(identities, services | {"sussex": 50})["doctors"] == "kent"
 
 
 def test_the_views_follow_the_file_the_directory_and_then_the_user(cli, load, tmp_path):
