@@ -62,7 +62,8 @@ def droppable_table(home: Home, lake: Lake, name: str) -> Table:
 def additions(home: Home) -> "Additions":
     from hospital_lakehouse.market.views import schemas_with_market
 
-    return [*schemas_with_market(cache(home.plan_rules)), *user_tables(home)]
+    schemas = schemas_with_market(cache(home.plan_rules), lambda: home.settings.hospitals)
+    return [*schemas, *user_tables(home)]
 
 
 def commit_logs(home: Home, lake: Lake) -> list[CommitLog]:

@@ -32,6 +32,7 @@ def build_definitions(
         # Most definitions are made as their modules are imported, which is when Dagster warns.
         from catalog_layout.defs import definitions as catalog
         from hospital_lakehouse.defs import definitions as hospitals
+        from hospital_lakehouse.defs.reference import REFERENCE_STATE
         from openarg_assets.defs import definitions as portals
 
         pipelines = dg.Definitions.merge(
@@ -41,6 +42,7 @@ def build_definitions(
         has_report = home.is_demo and SEQAUTO in home.settings.tributaries
         subjects: list[Subject] = [
             # One line for each kind of stored state that Dagster shows.
+            REFERENCE_STATE,
         ]
         graph = dg.Definitions.merge(
             pipelines,

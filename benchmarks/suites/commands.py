@@ -218,7 +218,6 @@ IN_LARGE = {
     **command("hospital changes", given=_two_files),
     **command("hospital benchmark add", given=_fee_schedule),
     **command("hospital benchmark list"),
-    **job("show_medicare_benchmarks"),
     **command("hospital benchmark remove", "own", "--apply"),
     **command("hospital cleanup", "--apply"),
     **command("hospital discover", given=_site_index),

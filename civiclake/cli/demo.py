@@ -23,7 +23,8 @@ from civiclake.services.instance import open_instance
 from civiclake.services.runner import Runner
 from hospital_lakehouse.defs.keys import LOAD_JOB, LOAD_OP
 from hospital_lakehouse.intake.inbox.loading import loading_folders
-from hospital_lakehouse.market.medicare.benchmarks import add_benchmark
+from hospital_lakehouse.market.medicare.kinds import MEDICARE
+from hospital_lakehouse.market.reference.adding import Stated, add_reference
 
 FLAWED = "dogwood-valley"
 
@@ -167,7 +168,7 @@ def _report(demo: Demo, sample_id: str, selection: dg.AssetSelection) -> None:
 def _ranking(demo: Demo) -> None:
     """A ranking of the four hospitals, one comparison, and a report to send."""
     with demo.home.lake() as lake:
-        add_benchmark(lake, str(MEDICARE_RATES), year=2026)
+        add_reference(lake, MEDICARE, [MEDICARE_RATES], Stated(year=2026))
     _say("Invented Medicare rates are added. The loads have ended, so the market is refreshed.")
     demo.run_sensor("hospital_market")
     demo.show("hospital", "rank")

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from hospital_lakehouse.defs import downloads, loads, market, medicare, sensors, upkeep
+from hospital_lakehouse.defs import downloads, loads, market, reference, sensors, upkeep
 
 
 def definitions(plan_rules_digest: str) -> dg.Definitions:
@@ -11,7 +11,7 @@ def definitions(plan_rules_digest: str) -> dg.Definitions:
         assets=[
             downloads.publisher_url,
             sensors.inbox_folder,
-            medicare.medicare_rate,
+            *(asset.definition() for asset in reference.ASSETS.values()),
             loads.hospital_models,
             upkeep.hospital_overview,
             market.market_marts(plan_rules_digest),
@@ -20,15 +20,13 @@ def definitions(plan_rules_digest: str) -> dg.Definitions:
             downloads.download_succeeded,
             sensors.no_stray_files,
             upkeep.no_hospital_has_a_problem,
-            medicare.benchmarks_intact,
-            medicare.benchmarks_recent,
+            *(asset.checks() for asset in reference.ASSETS.values()),
             *market.CHECKS,
         ],
         jobs=[
             downloads.fetch_hospital_files,
             loads.load_job,
             upkeep.refresh_overview,
-            medicare.show_benchmarks,
             market.refresh_market,
             upkeep.remove_replaced_hospital_runs,
         ],
@@ -36,7 +34,6 @@ def definitions(plan_rules_digest: str) -> dg.Definitions:
         sensors=[
             sensors.hospital_inbox,
             sensors.hospital_outside_loads,
-            medicare.medicare_benchmarks,
             market.hospital_market,
         ],
     )

@@ -12,7 +12,7 @@ from catalog_layout.defs.checks import Verdict
 from catalog_layout.defs.metadata import Metadata, listing, picture, table_metadata
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
 from hospital_lakehouse.defs.keys import MARTS, REGISTRATION, model_key
-from hospital_lakehouse.defs.medicare import MEDICARE
+from hospital_lakehouse.defs.reference import MEDICARE
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.market.tables.declarations import (
     MAIN_MART,

@@ -15,6 +15,7 @@ MAX_ID_LENGTH = 100
 _ID = rf"^[A-Za-z0-9][A-Za-z0-9_.-]{{0,{MAX_ID_LENGTH - 1}}}\Z"
 # A file may list thousands of publishers, and this is many times faster than parsing each URL.
 _PLAIN_WEB_URL = re.compile(r"https?://[\w.-]+(:\d{1,4})?([/?].*)?", re.IGNORECASE)
+_CCNS = re.compile(r"[0-9A-Z]{6}(,[0-9A-Z]{6})*")
 ENDINGS = (".csv", ".json", ".gz", ".zip")
 # CMS has a file named `<ein>_<hospital-name>_standardcharges.<csv or json>`.
 _AFTER_THE_NAME = re.compile(r"([_ -]standard[_ -]?charges)?(\.(csv|json|gz|zip))*$", re.IGNORECASE)
@@ -24,6 +25,11 @@ PublisherId = Annotated[str, msgspec.Meta(pattern=_ID)]
 
 class Publisher(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str | None = None
+    """What answers call the hospital."""
+    ccn: str | None = None
+    """The hospital's CCN, or several with commas between, whatever its file's header says."""
+    listed_ccn: str | None = None
+    """The hospital on whose website the file was found. The file's header must confirm it."""
     url: str | None = None
     """Where the schedule asks for the file."""
     site: str | None = None
@@ -31,6 +37,8 @@ class Publisher(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
     Of all private addresses, the link may reach only that site's.
     """
+    location: str | None = None
+    """The location's name on that site."""
     ignore_robots: bool | None = None
     encoding: str | None = None
     max_rejected: float | None = None
@@ -39,6 +47,9 @@ class Publisher(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
         for key, url in (("url", self.url), ("site", self.site)):
             if url is not None and not _PLAIN_WEB_URL.fullmatch(url):
                 _require_storable(key, url)
+        for ccns in (self.ccn, self.listed_ccn):
+            if ccns is not None and not _CCNS.fullmatch(ccns):
+                raise ValueError(f"a CCN has six digits or capitals, as in 050454, not {ccns!r}")
         if self.max_rejected is not None and not 0 <= self.max_rejected <= 1:
             raise ValueError(f"max_rejected is a share from 0 to 1, not {self.max_rejected:g}")
         checked_encoding(self.encoding or "utf-8")

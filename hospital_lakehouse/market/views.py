@@ -8,6 +8,7 @@ from catalog_layout.query.scans import PathsSql
 from catalog_layout.query.views import ComputedView, ViewSchema
 from catalog_layout.schema.partitions import Filters
 from hospital_lakehouse.market.answers.changes import change_sources
+from hospital_lakehouse.market.directory.views import Publishers, directory_views
 from hospital_lakehouse.market.plans.classify import PlanRules
 from hospital_lakehouse.market.services.basket import common_basket
 from hospital_lakehouse.market.store.prices import stored_prices
@@ -20,8 +21,11 @@ Rules = Callable[[], PlanRules]
 """Called only by a query that reads the market."""
 
 
-def schemas_with_market(rules: Rules = PlanRules) -> list[ViewSchema]:
-    return view_schemas({table.name: _view(table, rules) for table in views()})
+def schemas_with_market(
+    rules: Rules = PlanRules, publishers: Publishers = dict
+) -> list[ViewSchema]:
+    market = {table.name: _view(table, rules) for table in views()}
+    return view_schemas(market | directory_views(publishers))
 
 
 def _view(table: MarketTable, rules: Rules) -> ComputedView:

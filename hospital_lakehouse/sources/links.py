@@ -44,7 +44,7 @@ class FetchResult(msgspec.Struct, frozen=True):
 def links_of(recorded: Mapping[str, Publisher], only: Collection[str] | None = None) -> list[Link]:
     """The links of the named publishers, each of which must have one, or else of all."""
     links = {
-        key: Link(key, each.url, each.site, each.name, bool(each.ignore_robots))
+        key: Link(key, each.url, each.site, each.location or each.name, bool(each.ignore_robots))
         for key, each in recorded.items()
         if each.url
     }

@@ -5,7 +5,7 @@ from collections import Counter
 import msgspec
 import typer
 
-from civiclake.cli.hospital import benchmark, study
+from civiclake.cli.hospital import benchmark, directory, study
 from civiclake.cli.hospital.answers import changes, compare, market, payers
 from civiclake.cli.hospital.loading import ingest
 from civiclake.cli.hospital.sources import Publishers, add, discover, fetch, list_publishers
@@ -60,6 +60,8 @@ _ANSWERS = (compare, *study.COMMANDS, changes, market, payers)
 for command in (*_LOADING, *_ANSWERS, add, discover, fetch, rebuild, cleanup, remove):
     app.command()(command)
 app.command("list")(list_publishers)
+app.command()(directory.find)
+app.add_typer(directory.app, name="directory", no_args_is_help=True)
 app.add_typer(benchmark.app, name="benchmark", no_args_is_help=True)
 
 

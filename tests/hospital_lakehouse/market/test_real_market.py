@@ -11,7 +11,8 @@ from catalog_layout.lake import Lake
 from catalog_layout.storage.locks import file_lock
 from hospital_lakehouse.ingest import ingest
 from hospital_lakehouse.market.answers.study import rank
-from hospital_lakehouse.market.medicare.benchmarks import add_benchmark
+from hospital_lakehouse.market.medicare.kinds import MEDICARE
+from hospital_lakehouse.market.reference.adding import add_reference
 from hospital_lakehouse.market.services.basket import common_basket
 from hospital_lakehouse.market.store import marts, prices
 from tests.hospital_lakehouse.market.examples import MART, RULES, MarketLoader, ask, negotiated
@@ -47,7 +48,7 @@ def real(corpus, tmp_path_factory):
                 whole = (corpus / "hospital" / f"{name}.gz" for name in WHOLE)
                 for path in (*whole, *(corpus / "market").glob("*.gz")):
                     ingest(lake, path, path.name.partition(".")[0])
-                add_benchmark(lake, str(corpus / "medicare" / "2025-addendum-b.txt"))
+                add_reference(lake, MEDICARE, [corpus / "medicare" / "2025-addendum-b.txt"])
                 with pytest.MonkeyPatch.context() as patch:
                     patch.setattr(prices, "RANGE_ROWS", 200_000)  # As in a large lake.
                     marts.refresh(lake, RULES)

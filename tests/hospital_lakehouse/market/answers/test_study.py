@@ -7,7 +7,8 @@ from decimal import Decimal
 import pytest
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.market.medicare.benchmarks import add_benchmark
+from hospital_lakehouse.market.medicare.kinds import MEDICARE
+from hospital_lakehouse.market.reference.adding import Stated, add_reference
 from tests.hospital_lakehouse.market.examples import MarketLoader, figures, lines, priced
 from tests.hospital_lakehouse.market.pages.test_output import MARKUP, Page
 from tests.hospital_lakehouse.price_files import group, hospital, item, rate
@@ -80,7 +81,7 @@ def test_the_worked_example(cli, load, study, tmp_path):
     assert "Cedar Hospital CPT:70551 Brain MRI without contrast 400 1,000" in lines(study("cash"))
 
     (tmp_path / "rates.csv").write_text("code,amount\n70551,250\n45378,1000\n")
-    add_benchmark(load.lake, str(tmp_path / "rates.csv"), year=2026)
+    add_reference(load.lake, MEDICARE, [tmp_path / "rates.csv"], Stated(year=2026))
     assert load.sql(
         "SELECT percent_of_medicare, medicare_year FROM hospital.price_comparison "
         "WHERE code_key = 'CPT:70551' AND plan_class = 'commercial' ORDER BY publisher_id"
@@ -171,7 +172,7 @@ def test_a_benchmark_catches_a_lone_hospitals_token_price(load, tmp_path):
     )
     assert load.sql(reasons) == [(None,)] * 3
     (tmp_path / "rates.csv").write_text("code,amount\n27447,12866.82\n")
-    add_benchmark(load.lake, str(tmp_path / "rates.csv"), year=2025)
+    add_reference(load.lake, MEDICARE, [tmp_path / "rates.csv"], Stated(year=2025))
     assert load.sql(reasons) == [("far_below_medicare",), (None,), (None,)]
 
 
