@@ -41,6 +41,7 @@ class Engine:
         self._threads = settings.threads or 1
         self._scratch = scratch
         self._peak_buffer_bytes = 0
+        self._share_done = 0.0
 
     def run_batches(
         self,
@@ -61,8 +62,9 @@ class Engine:
                 running.add(pool.submit(self._run_batch, batch, model))
                 # The gaps that batches leave in the C heap would add up over a large file.
                 pa.system_memory_pool().release_unused()
-                if on_progress and batch.share_done:
-                    on_progress(batch.share_done)
+                self._share_done = max(self._share_done, batch.share_done)
+                if on_progress:
+                    on_progress(self._share_done)
             for task in running:
                 task.result()
         self.connection.execute(f"SET threads = {self._threads}")

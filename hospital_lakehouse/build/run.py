@@ -16,7 +16,7 @@ from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Extent, models
 from hospital_lakehouse.models.findings import Inspection
-from hospital_lakehouse.options import EngineSettings
+from hospital_lakehouse.options import USUAL_PACKING_RATIO, EngineSettings
 from hospital_lakehouse.readers.envelope import Envelope
 from hospital_lakehouse.readers.price_file import encoding_of, find_price_file, reader_for
 from hospital_lakehouse.runs import identity
@@ -25,8 +25,6 @@ from hospital_lakehouse.runs.incoming import IncomingFile
 from hospital_lakehouse.runs.manifest import Artifact, Manifest
 from source_files.digests import sha256_of
 from source_files.unpack import SourceFile
-
-USUAL_PACKING_RATIO = 15
 
 
 def build_run(
@@ -51,7 +49,7 @@ def build_run(
         modeller = Modeller(files, reader.places, inspection)
         create_rejection_table(connection)
 
-        for stage in reader.stages():
+        for stage in reader.stages(settings.batch_scale):
             engine.run_batches(stage, modeller.run, options.on_progress)
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)

@@ -1,24 +1,19 @@
 """Publishers' ids, and their entries in civiclake.toml. Every command imports this module."""
 
 import re
-from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
 import msgspec
 
 from hospital_lakehouse.errors import HospitalError
-from hospital_lakehouse.intake.inbox.watch import files_under
-from source_files.decode import checked_encoding, without_accents
+from source_files.decode import checked_encoding
 
 MAX_ID_LENGTH = 100
 _ID = rf"^[A-Za-z0-9][A-Za-z0-9_.-]{{0,{MAX_ID_LENGTH - 1}}}\Z"
 # A file may list thousands of publishers, and this is many times faster than parsing each URL.
 _PLAIN_WEB_URL = re.compile(r"https?://[\w.-]+(:\d{1,4})?([/?].*)?", re.IGNORECASE)
 _CCNS = re.compile(r"[0-9A-Z]{6}(,[0-9A-Z]{6})*")
-ENDINGS = (".csv", ".json", ".gz", ".zip")
-# CMS has a file named `<ein>_<hospital-name>_standardcharges.<csv or json>`.
-_AFTER_THE_NAME = re.compile(r"([_ -]standard[_ -]?charges)?(\.(csv|json|gz|zip))*$", re.IGNORECASE)
 
 PublisherId = Annotated[str, msgspec.Meta(pattern=_ID)]
 
@@ -69,19 +64,6 @@ def checked_publisher(publisher_id: str) -> str:
             "digits, hyphens, underscores and dots, starting with a letter or a digit."
         )
     return publisher_id
-
-
-def price_files_in(folder: Path, publisher_id: str | None = None) -> dict[Path, str]:
-    """Each file's publisher is the one given, or else named after its subfolder, or itself."""
-    paths = sorted(path for path in files_under(folder) if path.name.lower().endswith(ENDINGS))
-    if not paths:
-        raise HospitalError(f"{folder} holds no file whose name ends in {', '.join(ENDINGS)}.")
-    return {path: publisher_id or _as_id(path.relative_to(folder).parts[0]) for path in paths}
-
-
-def _as_id(name: str) -> str:
-    plain = without_accents(_AFTER_THE_NAME.sub("", name))
-    return re.sub(r"[^A-Za-z0-9_.-]+", "-", plain).strip("-_.")[:MAX_ID_LENGTH] or name
 
 
 def is_web_url(url: str) -> bool:

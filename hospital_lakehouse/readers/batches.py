@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from hospital_lakehouse.models.declarations import Extent
 from hospital_lakehouse.readers.envelope import Envelope
 
-# Larger batches spend less on planning queries; these keep the whole process under 500 MB.
+# The smallest batches, which keep the whole process under 500 MB.
 JSON_BATCH_RATES = 128_000
 JSON_BATCH_BYTES = 18 << 20
 # A CSV batch is full when its shares of these two add up to one.
@@ -48,10 +48,11 @@ class LayoutReader(Protocol):
     unended_row: tuple[int, str] | None
     """After the stages, the number and text of a CSV file's last row if it has no line end."""
 
-    def stages(self) -> Iterator[Iterable[Batch]]:
+    def stages(self, scale: int) -> Iterator[Iterable[Batch]]:
         """Each stage's batches are done before the next stage is asked for.
 
         Every scope gets a batch. The modifiers get exactly one, in a stage before any items.
+        A batch of items has `scale` times the smallest size.
         """
 
 

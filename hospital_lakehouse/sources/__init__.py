@@ -1,1 +1,1 @@
-"""Where price files come from: publishers, their URLs, and the sites that list them."""
+"""Loading many files at once: those in a folder, and those at the publishers' URLs."""

@@ -3,10 +3,11 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from multiprocessing.pool import ThreadPool
+from queue import SimpleQueue
 
 import msgspec
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from hospital_lakehouse.runs.catalog import history, registered_runs
 from hospital_lakehouse.runs.offers import terms_of
 from hospital_lakehouse.sources.fetching import ON_REQUEST, SiteIndexes, fetch, load_fetched
 from hospital_lakehouse.sources.links import FetchResult, Link, LinkStatus
+from hospital_lakehouse.sources.load_pool import LoadPool
 from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
 from source_files.download.request import DownloadPolicy
@@ -44,21 +46,36 @@ def poll(
     policy: DownloadPolicy = UNATTENDED,
 ) -> Iterator[FetchResult]:
     """One result for each link, as it ends. No publisher's failure stops another."""
-    waiting = []
-    _ = lake.storage, lake.catalog  # opened once, before the threads share them
-    # This pool's threads do not keep the process alive, so Ctrl-C ends a long download at once.
-    with Downloader(policy) as downloader, ThreadPool(HOSTS_AT_ONCE) as pool:
-        ask = partial(_ask, lake, downloader, SiteIndexes(downloader), options_of)
+    if not (links := list(links)):
+        return
+    suspects: list[_Waiting] = []
+    answers: SimpleQueue[FetchResult | _Waiting | Future[FetchResult]] = SimpleQueue()
+
+    def ask_host(host_links: list[Link]) -> None:
+        for link in host_links:
+            answers.put(_ask(lake, downloader, indexes, options_of, link))
+
+    # The hosts' threads do not keep the process alive, so Ctrl-C ends a long download at once.
+    with (
+        LoadPool(lake, options_of(links[0].publisher_id).engine, len(links)) as loads,
+        Downloader(policy) as downloader,
+        ThreadPool(HOSTS_AT_ONCE) as hosts,
+    ):
+        indexes, unsettled = SiteIndexes(downloader), len(links)
         # A host is asked by one thread, so the others never queue for its pace.
-        hosts = pool.imap_unordered(lambda host_links: list(map(ask, host_links)), _by_host(links))
-        for answer in chain.from_iterable(hosts):
-            if isinstance(answer, FetchResult):
-                yield answer
+        hosts.map_async(ask_host, _by_host(links), chunksize=1)
+        while unsettled > len(suspects):
+            answer = answers.get()
+            if not isinstance(answer, _Waiting):
+                unsettled -= 1
+                yield answer if isinstance(answer, FetchResult) else answer.result()
+            elif answer.unfinished_loads:
+                suspects.append(answer)
             else:
-                waiting.append(answer)
-    # A file whose load has crashed before goes last, so that it holds up no other.
-    for file in sorted(waiting, key=lambda file: file.unfinished_loads):
-        yield _load(lake, file)
+                loads.submit(_load, lake, loads, answer).add_done_callback(answers.put)
+        # A file whose load has crashed before goes last and alone, so that it harms no other.
+        for file in sorted(suspects, key=lambda file: file.unfinished_loads):
+            yield _load(lake, loads, file)
 
 
 def _by_host(links: Iterable[Link]) -> list[list[Link]]:
@@ -84,10 +101,10 @@ def _ask(
         has_returned = copy and copy.has_returned
         if not has_returned and (file.removed or _was_loaded(lake, archived, options)):
             return _result(lake, link, LinkStatus.UNCHANGED)
+        if file.refusal and file.refusal.terms == terms_of(archived, options):
+            return _result(lake, link, LinkStatus.LOAD_FAILED, file.refusal.message)
     except Exception as error:
         return _result(lake, link, LinkStatus.DOWNLOAD_FAILED, _problem(link, error))
-    if file.refusal and file.refusal.terms == terms_of(archived, options):
-        return _result(lake, link, LinkStatus.LOAD_FAILED, file.refusal.message)
     return _Waiting(link, archived, options, file.unfinished_loads)
 
 
@@ -100,9 +117,9 @@ def _was_loaded(lake: Lake, archived: ArchivedFile, options: LoadOptions) -> boo
     )
 
 
-def _load(lake: Lake, file: _Waiting) -> FetchResult:
+def _load(lake: Lake, loads: LoadPool, file: _Waiting) -> FetchResult:
     try:
-        load_fetched(lake, file.link, file.archived, file.options)
+        loads.load(partial(load_fetched, lake, file.link, file.archived), file.options)
     except Exception as error:
         return _result(lake, file.link, LinkStatus.LOAD_FAILED, _problem(file.link, error))
     return _result(lake, file.link, LinkStatus.LOADED)
@@ -110,9 +127,7 @@ def _load(lake: Lake, file: _Waiting) -> FetchResult:
 
 def _result(lake: Lake, link: Link, status: LinkStatus, problem: str = "") -> FetchResult:
     state = UrlState(without_credentials(link.url))
-    with suppress(
-        *REFUSALS, CatalogError, OSError
-    ):  # The problem may be that the lake cannot be read.
+    with suppress(Exception):  # The problem may be that the lake cannot be read.
         state = read_record(lake, link.publisher_id).url_state(link.url)
     return FetchResult(link.publisher_id, state.url, status, problem, state.index_failure or "")
 

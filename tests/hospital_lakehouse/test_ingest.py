@@ -3,6 +3,7 @@
 import gzip
 
 import pytest
+from msgspec.structs import astuple
 
 from hospital_lakehouse import options
 from hospital_lakehouse.build.engine import open_engine
@@ -96,6 +97,12 @@ def test_builds_side_by_side_share_the_threads(tmp_path):
 
 def test_threads_and_their_memory_follow_the_machine(monkeypatch):
     assert 1 <= options.machine_threads() <= options.MAX_THREADS
-    monkeypatch.setattr(options, "machine_threads", lambda: 6)
-    assert options.EngineSettings().attempts()[0] == options.EngineSettings("576MB", 6)
-    assert options.EngineSettings("1GB", 3).attempts() == [options.EngineSettings("1GB", 3)]
+
+    def attempts(*stated, memory=0):
+        monkeypatch.setattr(options, "_machine", lambda: (6, memory))
+        return list(map(astuple, options.EngineSettings(*stated).attempts()))
+
+    assert attempts(memory=1 << 29) == [("192MB", 2, 1), ("1536MB", 2, 1)]
+    assert attempts(memory=1 << 35) == [("1728MB", 6, 3), ("4608MB", 6, 1)]
+    assert attempts("100MB", 3) == [("100MB", 3, 1)]
+    assert attempts("600MB", 3) == [("600MB", 3, 2), ("600MB", 3, 1)]

@@ -25,12 +25,12 @@ from civiclake.cli.output import (
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from hospital_lakehouse import ingest as pipeline
-from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.ingest import LoadResult
-from hospital_lakehouse.intake.publishers import Publisher, price_files_in
+from hospital_lakehouse.intake.publishers import Publisher
 from hospital_lakehouse.intake.record import digests_starting, read_record, require_distinct_ids
-from hospital_lakehouse.options import LoadOptions
+from hospital_lakehouse.options import EngineSettings, LoadOptions
 from hospital_lakehouse.runs.manifest import Manifest
+from hospital_lakehouse.sources.folder import FolderFile, load_folder, price_files_in
 
 # The findings that `ingest` prints as warnings.
 URGENT_FINDINGS = ("no_payer_rates", "date_in_doubt", "last_row_may_be_cut")
@@ -72,31 +72,34 @@ def ingest(
 ) -> None:
     """Build the 13 models from a price file, or verify and reuse the run that has them."""
     home = Home.from_environment()
-    with home.lake() as lake:
-        load = partial(
-            _load,
-            home,
-            lake,
+
+    def options_of(publisher_id: str) -> LoadOptions:
+        if not read_record(lake, publisher_id).files:
+            require_distinct_ids([publisher_id], home.settings.hospitals)
+        return home.settings.load_options(
+            publisher_id,
             as_of=as_of and as_of.date(),
             max_rejected=max_rejected,
             replaces=replaces,
             encoding=encoding or None,
             repair=repair,
         )
+
+    with home.lake() as lake:
         if source and Path(source).is_dir():
-            _load_folder(lake, price_files_in(Path(source), publisher), load, as_json)
+            _load_folder(home, lake, price_files_in(Path(source), publisher), options_of, as_json)
         elif publisher is None:
             raise CiviclakeError("give your id for this hospital: --publisher ID")
         elif as_json:
-            print_json(_record(lake, load(source, publisher)))
+            print_json(_record(lake, _load(home, lake, source, publisher, options_of(publisher))))
         else:
-            _print_result(lake, load(source, publisher))
+            _print_result(lake, _load(home, lake, source, publisher, options_of(publisher)))
 
 
-def _load(home: Home, lake: Lake, source: str, publisher_id: str, **stated: object) -> LoadResult:
-    options = home.settings.load_options(publisher_id, **stated)
-    if not (supplied := read_record(lake, publisher_id).files):
-        require_distinct_ids([publisher_id], home.settings.hospitals)
+def _load(
+    home: Home, lake: Lake, source: str, publisher_id: str, options: LoadOptions
+) -> LoadResult:
+    supplied = read_record(lake, publisher_id).files
     if "://" in source:
         load = _download(home, lake, source, publisher_id, options.repair)
     elif not Path(source).exists() and (digests := digests_starting(source, supplied)):
@@ -108,26 +111,37 @@ def _load(home: Home, lake: Lake, source: str, publisher_id: str, **stated: obje
 
 
 def _load_folder(
-    lake: Lake, files: dict[Path, str], load: Callable[[str, str], LoadResult], as_json: bool
+    home: Home,
+    lake: Lake,
+    files: list[FolderFile],
+    options_of: Callable[[str], LoadOptions],
+    as_json: bool,
 ) -> None:
-    """A file that is refused does not stop the others."""
-    records, problems = [], []
-    for path, publisher_id in files.items():
-        try:
-            result = load(str(path), publisher_id)
-        except REFUSALS as error:
-            problems.append(_with_path(path, str(error)))
-            continue
-        for warning in _warnings(result):
-            print_note(f"warning: {path}: {warning}")
-        status = "reused" if result.reused else "built"
-        summary = {"file": str(path), "rates": result.manifest.run.rates, "status": status}
-        records.append(summary | _record(lake, result))
+    engine = EngineSettings(home.settings.memory_limit, home.settings.threads)
+    all_work = sum(file.work for file in files) or 1
+    with progress("Loading") as report:
+
+        def show_progress() -> None:
+            done = sum(bool(file.result or file.refusal) for file in files)
+            share = sum(file.work * file.share_done for file in files) / all_work
+            report(int(share * 100), 100, f"{done:,} of {counted(len(files), 'file')} done")
+
+        load_folder(lake, files, options_of, engine, show_progress)
+    records = []
+    for file in files:
+        if result := file.result:
+            for warning in _warnings(result):
+                print_note(f"warning: {file.path}: {warning}")
+            status = "reused" if result.reused else "built"
+            summary = {"file": str(file.path), "rates": result.manifest.run.rates, "status": status}
+            records.append(summary | _record(lake, result))
+        if file.note:
+            print_note(f"note: {file.path}: {file.note}")
     shown = ["publisher_id", "hospital_name", "period", "rates", "status"]
     print_records(records, shown, as_json, "No file was loaded.")
-    for problem in problems:
-        print_note(f"error: {problem}")
-    if problems:
+    for file in (refused := [file for file in files if file.refusal]):
+        print_note(f"error: {_with_path(file.path, file.refusal)}")
+    if refused:
         raise typer.Exit(1)
 
 

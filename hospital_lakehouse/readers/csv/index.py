@@ -103,11 +103,11 @@ class ItemIndex:
             f"COPY ({_IN_ITEM_ORDER}) TO {literal(str(self._sorted))} {_PARQUET_OPTIONS}"
         )
 
-    def batches(self) -> Iterator[Entries]:
+    def batches(self, scale: int) -> Iterator[Entries]:
         """Whole items, numbered in the order of their first rows, as are their groups."""
         held, last_item = np.empty(0, ENTRY), -1
         total = fsum(self._part_sizes)
-        batch_size = total / max(1, ceil(total - _SMALL_REST))
+        batch_size = total / max(1, ceil(total / scale - _SMALL_REST))
         for chunk in pq.ParquetFile(self._sorted, pre_buffer=False).iter_batches(use_threads=False):
             entries = _entries_at(chunk)
             opens_item = chunk["item_start"].to_numpy() == entries["position"]
@@ -129,9 +129,9 @@ class ItemIndex:
         part = (sizes - 1) * ceil(sizes[-1] / piece_bytes) // sizes[-1]
         return np.split(entries, np.flatnonzero(np.diff(part)) + 1)
 
-    def is_oversized(self, entries: Entries) -> bool:
+    def is_oversized(self, entries: Entries, scale: int) -> bool:
         """Whether one item has made its batch much larger than the others."""
-        return self._batches_filled(entries)[-1] > _OVERSIZED
+        return self._batches_filled(entries)[-1] > _OVERSIZED * scale
 
     def _item_that_reaches(self, size: float, entries: Entries) -> int:
         return entries["item"][np.searchsorted(self._batches_filled(entries)[:-1], size)]

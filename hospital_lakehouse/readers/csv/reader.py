@@ -69,7 +69,7 @@ class CsvReader:
         self._row_count = 0
         self._modifier_rows: list[Entries] = []
 
-    def stages(self) -> Iterator[Iterable[Batch]]:
+    def stages(self, scale: int) -> Iterator[Iterable[Batch]]:
         yield self._index_rows()
         modifiers = np.sort(np.concatenate([np.empty(0, ENTRY), *self._modifier_rows]))
         if self._row_count == len(modifiers):
@@ -80,7 +80,7 @@ class CsvReader:
         # The raw rows wait for nothing, so they fill the time when a worker would be idle.
         raw_batches = map(partial(self._raw_batch, Extent.ITEM_TEXT), self._index.in_file_order())
         yield self._while_sorting(chain(self._modifier_batches(modifiers), islice(raw_batches, 1)))
-        yield chain(self._item_batches(), raw_batches)
+        yield chain(self._item_batches(scale), raw_batches)
 
     def _blocks(self, size: int) -> Iterator[bytes]:
         with open_utf8(self._file, self._encoding) as stream:
@@ -144,17 +144,18 @@ class CsvReader:
         with self._connect() as connection:
             self._index.sort(connection)
 
-    def _item_batches(self) -> Iterator[Batch]:
+    def _item_batches(self, scale: int) -> Iterator[Batch]:
         done = 0
-        for entries in self._index.batches():
+        for entries in self._index.batches(scale):
             done += len(entries)
-            yield Batch(Extent.ITEMS, partial(self._load_items, entries), done / self._row_count)
+            load = partial(self._load_items, entries, self._index.is_oversized(entries, scale))
+            yield Batch(Extent.ITEMS, load, done / self._row_count)
 
-    def _load_items(self, entries: Entries, cursor: DuckDBPyConnection) -> None:
+    def _load_items(self, entries: Entries, is_oversized: bool, cursor: DuckDBPyConnection) -> None:
         tables = ItemTables(self._header.is_wide)
         pieces = self._index.pieces(entries)
         rates = (tables.add(self._cells(piece), piece) for piece in pieces)
-        if self._index.is_oversized(entries):
+        if is_oversized:
             # A table of DuckDB's can spill to disk, and one of Arrow's cannot.
             register({"piece": next(rates)}, cursor)
             cursor.execute("CREATE TEMP TABLE stated_rate AS FROM piece")

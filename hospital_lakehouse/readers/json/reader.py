@@ -49,7 +49,7 @@ class JsonReader:
         }
         self._flattener = Flattener(inspection, self.envelope.generation)
 
-    def stages(self) -> Iterator[Iterable[Batch]]:
+    def stages(self, scale: int) -> Iterator[Iterable[Batch]]:
         tables = self._flattener.tables(
             MODIFIER, DECODER.decode(self._modifiers), self._modifiers, first=0
         )
@@ -60,18 +60,19 @@ class JsonReader:
         ]
         # The raw texts wait for nothing, so they fill the time when a worker would be idle.
         raw_batches = self._raw_batches()
-        yield chain(islice(raw_batches, 4), self._item_batches(), raw_batches)
+        yield chain(islice(raw_batches, 4), self._item_batches(scale), raw_batches)
 
-    def _item_batches(self) -> Iterator[Batch]:
+    def _item_batches(self, scale: int) -> Iterator[Batch]:
         count = rates = 0
-        size = JSON_BATCH_BYTES * 2 // 3  # A short first batch sets the workers going sooner.
+        most_rates, most_bytes = JSON_BATCH_RATES * scale, JSON_BATCH_BYTES * scale
+        size = most_bytes - JSON_BATCH_BYTES // 3  # A short first batch starts the workers sooner.
         runs: list[dict[str, pa.Table]] = []
         for items, array, share_done in self._outline.runs(DECODER):
             runs.append(self._flattener.tables(ITEM, items, array, first=count))
             count += len(items)
             rates += len(runs[-1][RATE.table])
             size += len(array)
-            if rates >= JSON_BATCH_RATES or size >= JSON_BATCH_BYTES:
+            if rates >= most_rates or size >= most_bytes:
                 yield _joined(runs, share_done)
                 runs, rates, size = [], 0, 0
         if not count:
