@@ -25,7 +25,7 @@ def migrated(open_lake: Callable[..., Lake]) -> Lake:
     if _is_current(lake):
         return lake
     try:
-        with lake, lake.lock("migration"):
+        with lake, lake.write_lock("migration"):
             if not _is_current(lake):  # Another process may have had the lock first.
                 _migrate(lake)
     except (CatalogError, OSError) as error:

@@ -139,9 +139,11 @@ class PublisherRecord(msgspec.Struct):
         return self.urls.get(url_key(url)) or UrlState(without_credentials(url))
 
 
-def publisher_lock(lake: Lake, publisher_id: str) -> AbstractContextManager[None]:
+def publisher_lock(
+    lake: Lake, publisher_id: str, *, writing: bool = True
+) -> AbstractContextManager[None]:
     """Writers of one publisher take turns. Those of different publishers run side by side."""
-    return lake.lock(f"hospital/{publisher_id}")
+    return (lake.write_lock if writing else lake.lock)(f"hospital/{publisher_id}")
 
 
 def read_record(lake: Lake, publisher_id: str) -> PublisherRecord:

@@ -39,6 +39,7 @@ class Removal(msgspec.Struct, frozen=True, kw_only=True):
     transformation_fingerprint: str | None = None
     replaced_by: str | None = None
     replaced_at: datetime | None = None
+    kept_until: datetime | None = None
     decided_at: datetime
     status: Literal["soaking", "due", "removed", "kept"]
     problem: str = ""
@@ -98,6 +99,7 @@ def _replaced(lake: Lake, runs: list[Run], soak: timedelta) -> Iterator[tuple[Ru
                 transformation_fingerprint=run.transformation_fingerprint,
                 replaced_by=successor.run_id,
                 replaced_at=successor.built_at,
+                kept_until=until,
                 decided_at=now,
                 status="due" if until <= now else "soaking",
             )

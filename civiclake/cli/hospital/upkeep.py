@@ -35,7 +35,7 @@ def verify(publishers: Publishers = None, as_json: JsonOption = False) -> None:
     with Home.from_environment().lake() as lake:
         for publisher_id in _in_turn(lake, publishers, "Verifying"):
             # Without the lock, a run that is being repaired or removed would look damaged.
-            with publisher_lock(lake, publisher_id):
+            with publisher_lock(lake, publisher_id, writing=False):
                 records += (_verified(lake, run) for run in runs_of(lake, [publisher_id]))
     print_records(records, _RUN_COLUMNS, as_json, "No runs yet.")
     if problems := [record["problem"] for record in records if record["problem"]]:
@@ -74,7 +74,7 @@ def cleanup(
             min=0,
             max=retention.MAX_SOAK_DAYS,
             callback=not_nan,
-            help="How long a replaced run stays, for running queries.",
+            help="Days to keep a replaced run, in case a query is still reading it.",
         ),
     ] = retention.SOAK.days,
     apply: Annotated[bool, typer.Option("--apply", help="Really remove the runs.")] = False,
@@ -88,11 +88,11 @@ def cleanup(
             removals = retention.audit_records(lake)
         else:
             removals = retention.clean_up(lake, timedelta(days=soak_days), apply=apply)
-            if any(each.status == "removed" for each in removals):
+            if apply:  # Even with nothing left to remove: an earlier try may have ended here.
                 from civiclake.catalog_contents import refresh_warehouse  # It loads DuckDB.
 
                 refresh_warehouse(home, lake)
-    shown = ["publisher_id", "run_id", "status", "decided_at" if audit else "replaced_at"]
+    shown = ["publisher_id", "run_id", "status", "decided_at" if audit else "kept_until"]
     if_none = "No run has been removed." if audit else "No run has been replaced."
     print_records(list(map(asdict, removals)), shown, as_json, if_none)
     if not as_json and any(each.status == "due" for each in removals):
