@@ -39,6 +39,7 @@ class Home:
         self.scratch = self.path / "scratch"
         self.dagster = self.path / "dagster"
         self.warehouse = self.path / "warehouse.duckdb"
+        self.report = self.path / "exports" / "report.html"
         self._check_format()
         self.is_demo = (self.path / DEMO_MARKER).exists()
         # Variables may name production's stores, which sample data must never reach.

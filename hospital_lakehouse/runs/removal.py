@@ -1,13 +1,16 @@
-"""Take a publisher, or one of its files, out of the lake. The archived sources stay.
+"""Take a publisher, or one of its files, out of the lake.
 
-Each step can be repeated, and what names the files goes last, so the same command finishes a
-removal that was interrupted.
+Each step can be repeated, and the audit names all that is removed before anything goes, so the same
+command finishes a removal that was interrupted.
 """
 
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
 
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, HospitalError
@@ -17,16 +20,25 @@ from hospital_lakehouse.intake.record import (
     PublisherRecord,
     archive_key,
     changing_record,
+    digests_starting,
+    read_record,
+    record_stamps,
     save_record,
 )
 from hospital_lakehouse.runs import outbox
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 from hospital_lakehouse.runs.incoming import first_copy, unpacked_sha256
 from hospital_lakehouse.runs.publication import remove_runs, settled_runs, unregistered_runs
-from hospital_lakehouse.runs.retention import Removal, record_removal
+from hospital_lakehouse.runs.retention import Removal, audit_records, record_removal
 from source_files.digests import read_sha256
 
-SHORTEST_DIGEST = 8
+
+class Source(msgspec.Struct):
+    """The archived copy of a file that is removed."""
+
+    source_file_id: str
+    shared_with: list[str] = []
+    """Other publishers that supplied the same bytes, for whom it must stay."""
 
 
 def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: bool) -> list[Removal]:
@@ -34,21 +46,13 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
 
     `file` is a file's name, the start of its digest or of a run's id, or the path of a copy.
     """
+    if not apply:
+        registered = registered_runs(lake.catalog, [publisher_id])
+        return list(_plan(*_find(lake, read_record(lake, publisher_id), registered, file), "due"))
     with changing_record(lake, publisher_id) as record:
-        registered = (
-            settled_runs(lake, publisher_id)
-            if apply
-            else registered_runs(lake.catalog, [publisher_id])
-        )
-        runs = [*registered, *unregistered_runs(lake, publisher_id, registered)]
-        files = [each.archived for each in record.files.values()]
-        if file is not None:
-            files = [_chosen(lake, record, runs, file)]
-            runs = [run for run in runs if run.source_file_id == files[0].source_file_id]
-        runs.sort(key=lambda run: (run.recency, run.built_at))
-        plan = _plan(files, runs, "removed" if apply else "due")
-        if not apply:
-            return list(plan)
+        registered = settled_runs(lake, publisher_id)
+        files, runs = _find(lake, record, registered, file)
+        plan = _plan(files, runs, "removed")
         for removal, made_at in plan.items():
             # A file that is marked and has no run is in the audit from an earlier try.
             if removal.run_id or not record.files[removal.source_file_id].removed:
@@ -60,6 +64,45 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
             record.files, record.urls = {}, {}
     outbox.notify(lake, publisher_id)
     return list(plan)
+
+
+def archived_sources(lake: Lake, publisher_id: str, file: str | None = None) -> list[Source]:
+    """What the archive holds of the file in any packing, or of all the publisher's files.
+
+    It includes those of a publisher that has been removed.
+    """
+    record, runs = read_record(lake, publisher_id), registered_runs(lake.catalog, [publisher_id])
+    if file is None:
+        audited = (each.source_file_id for each in audit_records(lake, publisher_id))
+        digests = {*record.files, *audited}
+    else:
+        chosen = _chosen(lake, record, runs, file)
+        files = record.files.items()
+        digests = {key for key, f in files if first_copy(lake, record, runs, f.archived) == chosen}
+    present = (digest for digest in sorted(digests) if lake.storage.size(archive_key(digest)))
+    sources = {digest: Source(digest) for digest in present}
+    for other in sorted(record_stamps(lake).keys() - {publisher_id}) if sources else ():
+        for digest, supplied in read_record(lake, other).files.items():
+            if digest in sources and not supplied.removed:
+                sources[digest].shared_with.append(other)
+    return list(sources.values())
+
+
+def delete_sources(lake: Lake, sources: list[Source]) -> None:
+    unshared = (each for each in sources if not each.shared_with)
+    lake.storage.delete(archive_key(each.source_file_id) for each in unshared)
+
+
+def _find(
+    lake: Lake, record: PublisherRecord, registered: list[Run], file: str | None
+) -> tuple[list[ArchivedFile], list[Run]]:
+    """The files that are to go, and their runs."""
+    runs = [*registered, *unregistered_runs(lake, record.publisher_id, registered)]
+    runs.sort(key=lambda run: (run.recency, run.built_at))
+    if file is None:
+        return [each.archived for each in record.files.values()], runs
+    chosen = _chosen(lake, record, runs, file)
+    return [chosen], [run for run in runs if run.source_file_id == chosen.source_file_id]
 
 
 def _plan(
@@ -93,11 +136,14 @@ def _mark_removed(
     for digest in (each.source_file_id for each in files):
         file = record.files[digest]
         file.removed, file.refusal = contents.get(digest) or file.removed or digest, None
-    if not record.refusal:
-        shown = current(remaining).get(record.publisher_id)
-        record.offer, record.refused = Offer(shown.source_file_id) if shown else None, None
-    elif record.refused:
-        record.offer = record.offer if record.offered not in files else Offer(record.refused)
+    # With another file current, one that was held or taken for another hospital's may now load.
+    for file in record.files.values():
+        file.refusal = file.refusal and replace(file.refusal, terms="")
+    shown = current(remaining).get(record.publisher_id)
+    record.refused = record.refused if record.refusal else None
+    to_retry = record.refused or (shown and shown.source_file_id)
+    if not record.offer or record.offer.source_file_id != to_retry:
+        record.offer = Offer(to_retry) if to_retry else None
 
 
 def _chosen(lake: Lake, record: PublisherRecord, runs: list[Run], file: str) -> ArchivedFile:
@@ -105,14 +151,16 @@ def _chosen(lake: Lake, record: PublisherRecord, runs: list[Run], file: str) -> 
     files = [each.archived for each in record.files.values()]
     # Each id by which a file may be given, and that file's digest.
     digests = {each.source_file_id: each.source_file_id for each in files}
+    audited = audit_records(lake, record.publisher_id)
+    digests |= {each.run_id: each.source_file_id for each in audited if each.run_id}
     digests |= {run.run_id: run.source_file_id for run in runs}
-    prefixes = [file] if len(file) >= SHORTEST_DIGEST else []
+    prefixes = [file]
     if Path(file).is_file():
         digests |= {run.content_sha256: run.source_file_id for run in runs}
         prefixes = [read_sha256(Path(file))]
         with suppress(*REFUSALS):  # A file that cannot be read may still be in the archive.
             prefixes.append(unpacked_sha256(Path(file), file))
-    meant = {digest for key, digest in digests.items() if key.startswith(tuple(prefixes))}
+    meant = {digests[key] for prefix in prefixes for key in digests_starting(prefix, digests)}
     named = [each for each in files if each.source_file_id in meant]
     named = named or [each for each in files if each.name == file]
     found = list(dict.fromkeys(first_copy(lake, record, runs, each) for each in named))

@@ -82,7 +82,10 @@ def fetch(
     with changing_record(lake, publisher_id) as record, lake.scratch() as scratch:
         state = record.urls[url_key(link.url)] = record.url_state(link.url)
         copy, before = state.copy, replace(state)
-        has_copy = copy and not repair and is_archived(lake, record, copy.source_file_id)
+        # The user may have deleted a removed file's source, and a schedule must not bring it back.
+        unwanted = {key for key, file in record.files.items() if file.removed and indexes}
+        digest = copy.source_file_id if copy and not repair else ""
+        has_copy = digest in unwanted or is_archived(lake, record, digest)
         try:
             url = _listed_url(link, state, indexes) if indexes and link.site else link.url
             state.url = without_credentials(url)
@@ -95,7 +98,9 @@ def fetch(
                 honour_robots=bool(indexes) and not link.ignore_robots,
                 progress=progress,
             )
-            if download:
+            if download and download.sha256 in unwanted:
+                state.copy = Copy(download.sha256, download.validators)
+            elif download:
                 state.copy = _archive(lake, record, download, state, repair)
             state.failure = None
         except REFUSALS as error:

@@ -22,7 +22,7 @@ from civiclake.cli.output import (
 from civiclake.home import Home
 from hospital_lakehouse import ingest
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError
-from hospital_lakehouse.intake.record import publisher_lock
+from hospital_lakehouse.intake.record import archive_key, publisher_lock
 from hospital_lakehouse.runs import removal, retention, verification
 from hospital_lakehouse.runs.catalog import Run, registered_runs
 
@@ -106,32 +106,66 @@ def remove(
         str | None,
         typer.Option(help="Only this file: its name, a path to it, or its digest or run id."),
     ] = None,
+    delete_source: Annotated[
+        bool, typer.Option("--delete-source", help="Delete the archived source files too.")
+    ] = False,
     apply: Annotated[bool, typer.Option("--apply", help="Really remove it.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Remove a publisher, or one of its files. Archives stay. A dry run, unless --apply."""
+    """Remove a publisher or one of its files, and what was derived. A dry run, unless --apply."""
     from civiclake.catalog_contents import is_unfinished, removing
     from hospital_lakehouse.market.store.marts import forget_removed
 
     home = Home.from_environment()
     has_entry = file is None and publisher in home.settings.hospitals
-    if has_entry and apply:  # first, or a fetch might load it again
-        home.save_entries("hospitals", {publisher: None})
+    words = ["hospital", "remove", publisher, *(["--file", file] if file else [])]
+    command = shlex.join([*words, *(["--delete-source"] if delete_source else [])])
     with home.lake() as lake:
-        command = shlex.join(["hospital", "remove", publisher, *(["--file", file] if file else [])])
         removals = removal.remove(lake, publisher, file, apply=False)
-        if not removals and not has_entry and not is_unfinished(lake, command):
+        sources = removal.archived_sources(lake, publisher, file)
+        has_work = removals or has_entry or (delete_source and sources)
+        if not has_work and not is_unfinished(lake, command):
             raise HospitalError(f"There is no publisher {publisher}.")
+        derived = _derived(home, lake)
         if apply:
             with removing(home, lake, command):
+                if has_entry:  # first, or a fetch might load it again
+                    home.save_entries("hospitals", {publisher: None})
                 removals = removal.remove(lake, publisher, file, apply=True)
+                if delete_source:
+                    removal.delete_sources(lake, sources)
+                home.report.unlink(missing_ok=True)
                 forget_removed(lake, home.plan_rules())
     shown = ["publisher_id", "file", "source_file_id", "run_id", "status"]
     print_records(list(map(asdict, removals)), shown, as_json, f"{publisher} has no files.")
+    was = "was" if apply else "would be"
     if has_entry:
-        print_note(f"note: its entry in civiclake.toml {'went' if apply else 'would go'} too.")
+        print_note(f"note: its entry in civiclake.toml {was} removed too.")
+    if derived:
+        print_note(f"note: its data {was} taken out of what is derived from it: {derived}.")
+    for source in sources:
+        fate = f"{was} deleted" if delete_source else "stays. To delete it, add --delete-source"
+        if source.shared_with:
+            fate = f"stays, because {', '.join(source.shared_with)} supplied the same file"
+        path = lake.storage.uri(archive_key(source.source_file_id))
+        print_note(f"note: the archived source {path} {fate}.")
     if not as_json and not apply:
         print_text("This was a dry run. Add --apply to remove these.")
+
+
+def _derived(home: Home, lake: Lake) -> str:
+    """The places, besides the runs, that hold hospitals' data."""
+    from catalog_layout.commits.keeping import has_mirror
+    from hospital_lakehouse.models.declarations import TRIBUTARY, models
+
+    places = [
+        table.name
+        for table in lake.catalog.tables()
+        if table.tributary == TRIBUTARY and table.folder not in models()
+        if table.folder.startswith(("mart_", "market_"))
+    ]
+    places += [path.name for path in (home.warehouse, home.report) if path.exists()]
+    return ", ".join([*places, *(["the Iceberg mirror"] if has_mirror(lake.storage) else [])])
 
 
 def runs_of(lake: Lake, publishers: list[str] | None) -> list[Run]:

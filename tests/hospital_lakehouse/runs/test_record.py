@@ -2,6 +2,7 @@
 
 import gzip
 
+import duckdb
 import pytest
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from hospital_lakehouse.errors import TooManyRejectedError
 from hospital_lakehouse.ingest import DEFAULTS, rebuild, refresh
 from hospital_lakehouse.intake.inbox import loading
 from hospital_lakehouse.intake.record import read_record, record_stamps
+from hospital_lakehouse.market.store import marts
 from hospital_lakehouse.runs.removal import remove
 from hospital_lakehouse.status import overview, publishers
 from tests.hospital_lakehouse.price_files import as_json, group, hospital, item, rate
@@ -167,3 +169,64 @@ def test_removing_a_publisher_frees_its_id_and_spares_a_shared_source(cli, home,
     assert "no publisher elm" in cli("hospital", "remove", "elm", exit_code=1).stderr
     cli("hospital", "ingest", loaded, "--publisher", "ELM")
     assert prices(cli) == {"ash": 1, "ELM": 2}
+
+
+def sources(home):
+    return len(list(home.path.glob("files/hospital/input-raw/sources/*/*")))
+
+
+def test_a_removal_names_what_was_derived_and_can_delete_the_sources(cli, home, loaded):
+    cli("hospital", "market")
+    cli("catalog", "export")
+    notes = cli("hospital", "remove", "elm", "--apply").stderr
+    assert "result_clean_mart_price_comparison" in notes and "warehouse.duckdb" in notes
+    assert "stays. To delete it, add --delete-source" in notes
+    assert "would be deleted" in cli("hospital", "remove", "elm", "--delete-source").stderr
+    assert sources(home) == 2
+    notes = cli("hospital", "remove", "elm", "--delete-source", "--apply").stderr
+    assert "because ash supplied the same file" in notes
+    assert sources(home) == 1
+    cli("hospital", "verify")
+
+
+def test_a_deleted_source_goes_in_every_packing_and_is_not_fetched_back(cli, home, server):
+    content = as_json(priced(1))
+    cli("hospital", "add", "elm", url := server.serve("/elm", gzip.compress(content)))
+    cli("hospital", "fetch")
+    server.serve("/elm", content)
+    cli("hospital", "fetch")
+    server.serve("/elm", gzip.compress(content, mtime=0))
+    cli("hospital", "fetch")
+    assert sources(home) == 3
+    cli("hospital", "remove", "elm", "--file", url, "--delete-source", "--apply")
+    assert sources(home) == 0
+    assert "unchanged" in cli("hospital", "fetch").stdout
+    assert (sources(home), prices(cli)) == (0, {})
+    cli("hospital", "ingest", url, "--publisher", "elm")
+    assert prices(cli) == {"elm": 1}
+
+
+@pytest.mark.parametrize("is_one_file", [False, True])
+def test_an_interrupted_removal_is_finished_by_the_same_command(
+    cli, home, loaded, monkeypatch, is_one_file
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def in_the_mart():
+        query = "SELECT publisher_id FROM hospital_catalog.result_clean_mart_price_comparison"
+        with duckdb.connect(home.warehouse, read_only=True) as warehouse:
+            return {name for (name,) in warehouse.sql(query).fetchall()}
+
+    cli("hospital", "market")
+    cli("catalog", "export")
+    [run] = cli("hospital", "verify", "ash", "--json").json
+    command = ["hospital", "remove", "ash", *(["--file", run["run_id"]] * is_one_file)]
+    with monkeypatch.context() as patched:
+        patched.setattr(marts, "forget_removed", interrupt)
+        assert cli(*command, "--apply", exit_code=None).exit_code
+    assert in_the_mart() == {"ash", "elm"}
+    assert " ".join(command) in cli("catalog", "check", "--json", exit_code=1).stdout
+    cli(*command, "--apply")
+    assert in_the_mart() == {"elm"}
+    cli("catalog", "check")
