@@ -1,9 +1,10 @@
-"""The last release, taken from git's history: a baseline for speed, and a writer of old homes."""
+"""Earlier releases, taken from git's history: baselines for speed, and writers of old homes."""
 
 import subprocess
 from pathlib import Path
 
-RELEASE = "c2a316a"
+RELEASES = {"0.1.0": "c2a316a", "0.2.0": "1d1e341"}
+RELEASE = RELEASES["0.1.0"]
 CHECKOUT = Path(__file__).parents[2]
 
 
@@ -13,10 +14,10 @@ def is_in_history() -> bool:
     return not subprocess.run(asking, shell=True, cwd=CHECKOUT, capture_output=True).returncode
 
 
-def unpack_release(folder: Path) -> Path:
+def unpack_release(folder: Path, commit: str = RELEASE) -> Path:
     """Write the release's source into `folder`. It runs on the libraries installed today."""
     folder.mkdir(parents=True, exist_ok=True)
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=CHECKOUT)
+    archive = subprocess.check_output(["git", "archive", commit], cwd=CHECKOUT)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return folder
 

@@ -1,4 +1,4 @@
-"""A home as the last release wrote it."""
+"""Homes as earlier releases wrote them."""
 
 import fcntl
 import json
@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,32 +17,42 @@ from tests.openarg_assets.ckan_portal import CSV, CkanPortal
 WELLS = CSV + b"Este,8\n"
 
 
-@pytest.fixture(scope="session")
-def written_by_release(tmp_path_factory):
-    """Written once, and shared by all of pytest-xdist's workers."""
+def made_once(tmp_path_factory, name, make):
+    """A folder that `make` fills, and that all of pytest-xdist's workers share."""
     if not is_in_history():
         pytest.skip(f"release {RELEASE} is not in this checkout's history")
     base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "release"
-    with folder.with_suffix(".lock").open("w") as lock:
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with folder.with_name(f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "seen.json").exists():
-            write_home(folder)
+            make(folder)
     return folder
+
+
+def written_by(commit, tmp_path_factory):
+    return made_once(tmp_path_factory, commit, partial(write_home, commit))
+
+
+def copy_home(written, home):
+    """Make `home` a copy of the release's, and give what the release read from it."""
+    shutil.copytree(written / "home", home.path, dirs_exist_ok=True)
+    return json.loads((written / "seen.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def written_by_release(tmp_path_factory):
+    return written_by(RELEASE, tmp_path_factory)
 
 
 @pytest.fixture
 def release_home(written_by_release, home):
-    """Makes `home` a copy of the release's, and gives what the release read from it.
-
-    See write_home.py for what it holds. Its portal, `city`, no longer answers.
-    """
-    shutil.copytree(written_by_release / "home", home.path, dirs_exist_ok=True)
-    return json.loads((written_by_release / "seen.json").read_text())
+    """Release 0.1.0's. See write_home.py for what it holds. Its portal no longer answers."""
+    return copy_home(written_by_release, home)
 
 
-def write_home(folder):
-    variables = release_variables(unpack_release(folder / "source"))
+def write_home(commit, folder):
+    variables = release_variables(unpack_release(folder / "source", commit))
     with CkanPortal() as site:
         first_sent = ("GET", "/files/wells", 200)
         site.publish("wells", lambda asked: asked.file(WELLS if first_sent in site.log else CSV))

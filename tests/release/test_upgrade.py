@@ -1,18 +1,25 @@
-"""What the last release stored opens whole, and can be worked on."""
+"""What an earlier release stored opens whole, and can be worked on."""
 
 import json
 import re
 
 import dagster as dg
+import pytest
 
+from benchmarks.harness.release import RELEASES
 from civiclake.services.instance import open_instance
 from civiclake.services.runner import Runner
 from tests.openarg_assets.ckan_portal import CkanPortal
-from tests.release.fixtures import WELLS
+from tests.release.fixtures import WELLS, copy_home, written_by
 
 PUBLISHERS = ["alder-creek", "birch-harbor", "cedar-plains", "dogwood-valley"]
 # The market is worked out from the runs, by today's rules.
 DERIVED = re.compile(r"(price_comparison|contract_price|rate_change|\.payer)$")
+
+
+@pytest.fixture(params=RELEASES)
+def release_home(request, tmp_path_factory, home):
+    return copy_home(written_by(RELEASES[request.param], tmp_path_factory), home)
 
 
 def rows(cli, *command):

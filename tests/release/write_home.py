@@ -1,4 +1,4 @@
-"""Run by the last release: fill the home, and print what the release then reads from it.
+"""Run by an earlier release: fill the home, and print what the release then reads from it.
 
 The imports and commands here are the release's. They do not follow today's code.
 """
@@ -9,12 +9,16 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from civiclake.dagster_instance import open_instance
-from civiclake.runner import Runner
-
 import civiclake
 from civiclake.cli.main import run
 from civiclake.home import Home
+
+if Path(civiclake.__file__).with_name("runner.py").exists():  # 0.1.0
+    from civiclake.dagster_instance import open_instance
+    from civiclake.runner import Runner
+else:
+    from civiclake.services.instance import open_instance
+    from civiclake.services.runner import Runner
 
 SAMPLES = Path(civiclake.__file__).with_name("demo") / "hospitals"
 SETTINGS = """
