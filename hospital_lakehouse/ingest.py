@@ -46,7 +46,8 @@ def load(lake: Lake, archived: ArchivedFile, options: LoadOptions = DEFAULTS) ->
     """Load a file that is in the archive, and record that it was offered and how that ended."""
     with changing_record(lake, archived.publisher_id) as record:
         runs = settled_runs(lake, archived.publisher_id)
-        incoming = IncomingFile(lake, runs, first_copy(lake, record, runs, archived), options)
+        archived = first_copy(lake, record, runs, archived, to_load=True)
+        incoming = IncomingFile(lake, runs, archived, options)
         with recorded_offer(record, incoming):
             return _load(incoming)
 

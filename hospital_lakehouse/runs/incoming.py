@@ -19,6 +19,7 @@ import msgspec
 from catalog_layout.errors import MissingFileError, counted
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HeldFileError, OtherHospitalError
+from hospital_lakehouse.intake.archive import is_archived
 from hospital_lakehouse.intake.record import ArchivedFile, PublisherRecord
 from hospital_lakehouse.models.declarations import canonical_key
 from hospital_lakehouse.options import LoadOptions
@@ -238,12 +239,24 @@ def _described(envelope: Envelope) -> str:
 
 
 def first_copy(
-    lake: Lake, record: PublisherRecord, runs: Sequence[Run], archived: ArchivedFile
+    lake: Lake,
+    record: PublisherRecord,
+    runs: Sequence[Run],
+    archived: ArchivedFile,
+    *,
+    to_load: bool = False,
 ) -> ArchivedFile:
-    """The loaded or removed file that unpacks to the same bytes, or else this one."""
+    """The loaded or removed file that unpacks to the same bytes, or else this one.
+
+    With `to_load`, a removed file counts only if its source is still in the archive.
+    """
     digest = archived.source_file_id
     if all(run.source_file_id != digest for run in runs):
-        known = {file.removed: key for key, file in record.files.items() if file.removed}
+        known = {
+            file.removed: key
+            for key, file in record.files.items()
+            if file.removed and (not to_load or is_archived(lake, record, key))
+        }
         known |= {run.content_sha256: run.source_file_id for run in history(runs)}
         with suppress(*REFUSALS, MissingFileError):  # The build will say what is wrong with it.
             if known:

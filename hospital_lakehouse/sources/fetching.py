@@ -98,10 +98,11 @@ def fetch(
                 honour_robots=bool(indexes) and not link.ignore_robots,
                 progress=progress,
             )
-            if download and download.sha256 in unwanted:
-                state.copy = Copy(download.sha256, download.validators)
-            elif download:
-                state.copy = _archive(lake, record, download, state, repair)
+            if download:
+                _require_file(download, state.url)
+                if (digest := download.sha256) not in unwanted:
+                    admit_snapshot(lake, record, download.path, digest, state.url, repair=repair)
+                state.copy = _copy(lake, record, state, download, is_typed=not indexes)
             state.failure = None
         except REFUSALS as error:
             state.failure = f"{error}{_advice(error, publisher_id)}"
@@ -166,15 +167,13 @@ def _advice(error: Exception, publisher_id: str) -> str:
     return ""
 
 
-def _archive(
-    lake: Lake, record: PublisherRecord, download: Download, state: UrlState, repair: bool
+def _copy(
+    lake: Lake, record: PublisherRecord, state: UrlState, download: Download, *, is_typed: bool
 ) -> Copy:
-    _require_file(download, state.url)
-    admitted = admit_snapshot(
-        lake, record, download.path, download.sha256, state.url, repair=repair
-    )
+    """What the URL now stands for: the admitted download, or the same file in another packing."""
     runs = registered_runs(lake.catalog, [record.publisher_id])
-    archived = first_copy(lake, record, runs, admitted)
+    admitted = record.files[download.sha256].archived
+    archived = first_copy(lake, record, runs, admitted, to_load=is_typed)
     if same := _copy_of(state, archived):
         return replace(same, validators=download.validators)
     record.files[archived.source_file_id].refusal = None  # If the URL returns to it, try again.
