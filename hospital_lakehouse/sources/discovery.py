@@ -119,10 +119,14 @@ def chosen(suggested: list[Suggestion], site: str, only: list[str] | None) -> di
     if unknown := sorted(set(only or ()) - usable.keys()):
         raise HospitalError(f"{without_credentials(site)} offers no file for {', '.join(unknown)}.")
     return {
-        key: Publisher(location=each.name, url=each.url, site=_without_user(site))
+        key: publisher_of(each, site)
         for key, each in usable.items()
         if (key in only if only else not each.shares_file_with)
     }
+
+
+def publisher_of(suggested: Suggestion, site: str) -> Publisher:
+    return Publisher(location=suggested.name, url=suggested.url, site=_without_user(site))
 
 
 def relisted(locations: list[Location], name: str | None, last_url: str) -> Location | None:

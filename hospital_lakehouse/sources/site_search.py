@@ -1,6 +1,7 @@
 """Look on hospitals' websites for their price files, and make publishers of what is found."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from source_files.download.credentials import without_credentials
 from source_files.download.downloader import Downloader
 
 SITES_AT_ONCE = 8
-LEAST_LIKENESS = 0.5
+LEAST_LIKENESS = 0.4
 
 
 class SiteSearch(NamedTuple):
@@ -76,33 +77,43 @@ def _publisher(
     hospital: Listed, site: str, locations: list[Location], recorded: Mapping[str, Publisher]
 ) -> tuple[str, Publisher]:
     offered = [each for each in discovery.suggest(locations, site, recorded) if not each.problem]
-    ranked = sorted(offered, key=lambda each: -_likeness(hospital, each))
-    rivals = [each for each in ranked if each.url != ranked[0].url]
-    best, runner_up = (_likeness(hospital, each[0]) if each else 0 for each in (ranked, rivals))
-    if not ranked or (rivals and (best < LEAST_LIKENESS or best == runner_up)):
+    brand, taken = _words_in_most(offered), {each.url: key for key, each in recorded.items()}
+    # Two hospitals may have one name, so of equal files the one that is still free comes first.
+    best = max(
+        offered, key=lambda each: (_likeness(hospital, each, brand), each.url not in taken), default=None
+    )
+    has_choice = len({each.url for each in offered}) > 1
+    if not best or (has_choice and _likeness(hospital, best, brand) < LEAST_LIKENESS):
         command = f"civiclake hospital discover {without_credentials(site)}"
         raise HospitalError(f"None of its site's files is plainly its own. See `{command}`.")
-    key = ranked[0].publisher_id
-    if earlier := next((k for k, each in recorded.items() if each.url == ranked[0].url), None):
-        if recorded[earlier].listed_ccn or recorded[earlier].ccn:
-            raise HospitalError(f"Its site lists the file that is recorded as {earlier}.")
-        return earlier, replace(recorded[earlier], listed_ccn=hospital.ccn)
-    return key, replace(discovery.chosen(offered, site, [key])[key], listed_ccn=hospital.ccn)
+    key = taken.get(best.url, best.publisher_id)
+    publisher = recorded.get(key, Publisher()).updated(discovery.publisher_of(best, site))
+    if best.url in taken and (publisher.listed_ccn or publisher.ccn):
+        raise HospitalError(f"Its site lists the file that is recorded as {key}.")
+    return key, replace(publisher, listed_ccn=hospital.ccn)
 
 
-def _likeness(hospital: Listed, location: Suggestion) -> float:
-    """By the words that they share. CMS has a file named for the legal name, so that counts too."""
-    own = distinctive_words(hospital.name)
-    with_city = own | distinctive_words(hospital.city or "")
+def _words_in_most(locations: list[Suggestion]) -> set[str]:
+    counts = Counter(word for each in locations for word in distinctive_words(each.name))
+    return {word for word, count in counts.items() if count > max(1, len(locations) / 2)}
+
+
+def _likeness(hospital: Listed, location: Suggestion, brand: set[str]) -> float:
+    """From 0 to 1, by the words that they share. A system's brand is in all of its names.
+
+    CMS has a file named for the hospital's legal name, which may be the one in the directory.
+    """
+    own, city = distinctive_words(hospital.name), distinctive_words(hospital.city or "")
+    telling = (own - brand) or own
+
+    def share(name: str) -> float:
+        words = distinctive_words(name)
+        found = len(telling & words) / max(len(telling), 1)
+        unexplained = len(words - own - city - brand) / max(len(words - brand), 1)
+        return found * (1 - unexplained / 2) + 0.01 * len(city & words)
+
     file_name = unquote(urlsplit(location.url).path.rpartition("/")[2])
     legal_name = re.sub(r"^[\d_-]+|standard.?charges.*", "", file_name, flags=re.IGNORECASE)
-    by_name, by_file = (
-        (len(own & words) / max(len(own), 1)) * (0.5 + 0.5 * len(with_city & words) / len(words))
-        if words
-        else 0.0
-        for words in map(distinctive_words, (location.name, legal_name))
-    )
-    is_of_kind = specialties(location.name) <= specialties(
-        f"{hospital.name} {hospital.hospital_type}"
-    )
-    return (max(by_name, by_file) + by_name / 100) * (1 if is_of_kind else 0.5)
+    own_specialties = specialties(f"{hospital.name} {hospital.hospital_type}")
+    likeness = max(share(location.name), 0.9 * share(legal_name))
+    return likeness if specialties(location.name) <= own_specialties else likeness / 3

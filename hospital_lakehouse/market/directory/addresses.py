@@ -9,13 +9,16 @@ from hospital_lakehouse.market.directory.names import normal_case, words_of
 from hospital_lakehouse.market.directory.zip_codes import locate
 from hospital_lakehouse.readers.envelope import STATES
 
-_STATE = STATES.replace(" ", "|")
-# A state's code shows where one address ends and another starts, and that 2557 is a ZIP code.
-_AFTER_STATE = re.compile(
-    rf"\b({_STATE})\b[ ,.]*(\d{{4,5}})(?:[- ]?\d{{4}})?(?!\d)(?=\s*(?:[,.]|$|US|\d))", re.I
+_STATE = STATES.replace(" FM", "").replace(" ", "|")  # In an address, FM is a Texas farm road.
+# Between two addresses is a separator, or else a ZIP code and then a house number.
+_BETWEEN = re.compile(r"[|;]|(?:(?<=[ ,]\d{5})|(?<=\d{5}-\d{4}))[,\s]+(?=\d+ [A-Za-z])")
+# Four digits are a ZIP code that has lost its zero only after a state's code.
+_ENDING = re.compile(
+    rf"(?:\b(?P<state>{_STATE})\b[ ,.]{{0,4}}(?P<zip>\d{{4,5}})?|(?<=[ ,])(?P<bare>\d{{5}}))"
+    r"(?:[- ]{0,3}\d{4})?[ ,.]{0,4}(?:USA?|United States)?\.?$",
+    re.IGNORECASE,
 )
-_LAST_ZIP = re.compile(r"(?<=[ ,])(\d{5})(?:[- ]?\d{4})?[ ,.]*(?:USA?|United States)?\.?$", re.I)
-_LAST_STATE = re.compile(rf"[ ,]({_STATE})[ ,.]*$")
+_HOUSE_NUMBER = re.compile(r"([nsew]?\d+)[a-z]?")
 _CITY = re.compile(r"[^\W\d_][^\d,]*")
 
 _NUMBERS = words_of("one two three four five six seven eight nine ten")
@@ -55,19 +58,18 @@ class Address(NamedTuple):
 
 def parse_addresses(texts: list[str]) -> list[Address]:
     """One text may hold several addresses."""
-    addresses = []
-    for text in (part.strip() for each in texts for part in re.split(r"[|;]", each)):
-        start = 0
-        for end in _AFTER_STATE.finditer(text):
-            street = text[start : end.start()].strip(" ,.")
-            addresses.append(Address(street, end[1].upper(), end[2].zfill(5)))
-            start = end.end()
-        if text and not start:
-            zip_code, state = _LAST_ZIP.search(text), _LAST_STATE.search(text)
-            last = zip_code or state
-            street = text[: last.start() if last else None].strip(" ,.")
-            addresses.append(Address(street, state and state[1], zip_code and zip_code[1]))
-    return list(dict.fromkeys(addresses))
+    parts = (" ".join(part.split()) for text in texts for part in _BETWEEN.split(text))
+    return list(dict.fromkeys(_parse(part) for part in parts if part))
+
+
+def _parse(text: str) -> Address:
+    ending = _ENDING.search(text)
+    # `Ct` and `Ne` may end a street, so a state without a ZIP code must follow a comma.
+    if not ending or not (ending["zip"] or ending["bare"] or "," in text[: ending.start()]):
+        return Address(text, None, None)
+    state, zip_code = ending["state"], ending["zip"] or ending["bare"]
+    street = text[: ending.start()].strip(" ,.")
+    return Address(street, state and state.upper(), zip_code and zip_code.zfill(5))
 
 
 def five_digits(zip_code: str) -> str | None:
@@ -83,25 +85,29 @@ def mentions(text: str, city: str) -> bool:
 @cache
 def street_keys(street: str) -> frozenset[tuple[str, str]]:
     """The house number with each word of the street's name. Two spellings share at least one."""
-    keys: set[tuple[str, str]] = set()
+    keys = {("box", number) for number in re.findall(r"\bbox\W*(\d+)", street, re.IGNORECASE)}
     for part in re.split(r"[,/]", street):
         words = words_of(part)
         for at, (before, word) in enumerate(pairwise(["", *words]), 1):
-            number = _IN_DIGITS[word] if word in _NUMBERS else word
-            if re.fullmatch(r"[nsew]?\d+[a-z]?", number) and before not in _BEFORE_OTHER_NUMBERS:
-                keys.update((number, name) for name in _street_name(words[at:]))
+            number = _HOUSE_NUMBER.fullmatch(_IN_DIGITS[word] if word in _NUMBERS else word)
+            if number and before not in _BEFORE_OTHER_NUMBERS:
+                keys.update((number[1], name) for name in _street_name(words[at : at + 4]))
                 break
     return frozenset(keys)
 
 
 def _street_name(words: list[str]) -> list[str]:
-    """Up to the type of street. Where there is nothing else, as in `North Ave`, the direction."""
+    """The words up to the type of street. `North` and `State` count only as in `State Street`.
+
+    The first two also count as one, since `La Grange` may be `LaGrange`.
+    """
     name: list[str] = []
-    for word in words[:4]:
+    fallback = []
+    for word, following in pairwise([*words, ""]):
         if word in _STREET_TYPES and name:
             break
         if word not in _FILLERS:
             name.append(_IN_DIGITS.get(word) or re.sub(r"(?<=\d)(st|nd|rd|th)$", "", word))
-    directions = [word[0] for word in words[:1] if word in _DIRECTIONS]
-    is_named_for_direction = directions and words[1:2] and words[1] in _STREET_TYPES
-    return name + directions if is_named_for_direction else name
+        elif following in _STREET_TYPES and not name:
+            fallback.append(word[0] if word in _DIRECTIONS else word)
+    return [*name, "".join(name[:2]), *fallback] if name else fallback

@@ -3,6 +3,8 @@ WITH enrolled AS (
     -- A unit's row stands in for its hospital only if the hospital has no row of its own.
     SELECT DISTINCT ON (ccn) *
     FROM hospital_enrollment ANTI JOIN hospital_information USING (ccn)
+    -- Transplant and dialysis programs enroll too, under numbers that are not a hospital's.
+    WHERE hospital_type IS NOT NULL
     ORDER BY ccn, enrolled_ccn <> ccn, NOT is_campus, enrollment_id DESC
 ),
 hospital AS (

@@ -128,11 +128,9 @@ def read_directory(lake: Lake) -> Directory:
             connection.execute(sql).fetchall()
             for sql in (directory_sql(partitions, paths), *queries)
         )
+    by_ccn = {row[0]: Hospital._make(row) for row in hospitals}
     ccns_by_npi = defaultdict(list)
     for npi, ccn in npis:
-        ccns_by_npi[npi].append(ccn)
-    return Directory(
-        {row[0]: Hospital._make(row) for row in hospitals},
-        [Place(*row) for row in places],
-        ccns_by_npi,
-    )
+        if ccn in by_ccn:
+            ccns_by_npi[npi].append(ccn)
+    return Directory(by_ccn, [Place(*row) for row in places if row[0] in by_ccn], ccns_by_npi)

@@ -115,12 +115,13 @@ def _by_address(
     header: Header, directory: Directory, buildings: list[list[Place]]
 ) -> list[Hospital]:
     """Other locations count only if no address is a hospital's main one."""
-    main = [places for places in buildings if any(place.is_main for place in places)]
-    candidates = (
-        [each for each in _occupants(places, directory) if _is_of_kind(header, each)]
-        for places in main or buildings
-    )
-    found = _unique(filter(None, (_occupant(header, there) for there in candidates)))
+    fitting = [
+        [place for place in places if _is_of_kind(header, directory.hospitals[place.ccn])]
+        for places in buildings
+    ]
+    main = [places for places in fitting if any(place.is_main for place in places)]
+    occupants = (_occupant(header, _occupants(places, directory)) for places in main or fitting)
+    found = _unique(filter(None, occupants))
     if len(found) < 2:
         return found
     named = [each for each in found if _is_named(header, each)]
@@ -167,8 +168,9 @@ def _occupant(header: Header, there: list[Hospital]) -> Hospital | None:
     """Of the hospitals in one building, the one that the file's names fit better than the rest."""
     wanted = specialties(header.names[0]) if header.names else set()
 
-    def fit(hospital: Hospital) -> tuple[bool, float]:
-        return _specialties_of(hospital) == wanted, _likeness(header, hospital)
+    def fit(hospital: Hospital) -> tuple[bool, bool, float]:
+        likeness = _likeness(header, hospital)
+        return likeness == 1, _specialties_of(hospital) == wanted, likeness
 
     ranked = sorted(there, key=fit, reverse=True)
     is_tied = len(ranked) > 1 and fit(ranked[0]) == fit(ranked[1])
@@ -182,7 +184,7 @@ def _is_of_kind(header: Header, hospital: Hospital) -> bool:
     """
     own, stated = _specialties_of(hospital), [specialties(name) for name in header.names]
     if own:
-        return any(own & each for each in stated) or _likeness(header, hospital) >= 0.5
+        return any(own & each for each in stated) or _likeness(header, hospital) > 0.5
     return not (stated and all(stated[:-1] or stated))
 
 

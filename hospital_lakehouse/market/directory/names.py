@@ -14,9 +14,9 @@ from source_files.decode import without_accents
 # Words that the rules below would get wrong. One without a vowel is taken for initials.
 _IRREGULAR = """
     ACH ACMH AFB AHMC AHN AHS AMC AMG ARH BCA BSA CAH CAMC CHI CHRISTUS DBA EAMC ECU ER HCA HIMA IHS
-    II III IU LAC LIJ LSU MUSC NE NY NYC NYU OHSU OSF OU PAM PIH SE SUNY UAB UAMS UC UCF UCH UCI
-    UCLA UCSD UCSF UF UH UHHS UHS UK UM UMC UMD UNC UNM UPHS UPMC UPR US USA USC USD USMD UT UTMB
-    UVA UW VA VAMC VCU WCA WVU
+    II III IU LAC LIJ LSU MUSC NE NY NYC NYU OHSU OSF OU PAM PIH PO SE SUNY UAB UAMS UC UCF UCH
+    UCI UCLA UCSD UCSF UF UH UHHS UHS UK UM UMC UMD UNC UNM UPHS UPMC UPR US USA USC USD USMD UT
+    UTMB UVA UW VA VAMC VCU WCA WVU
     AdventHealth AllianceHealth AnMed AtlantiCare BayCare BronxCare CalvertHealth CentraCare DeKalb
     EvergreenHealth FirstHealth HonorHealth LaGrange LincolnHealth MaineGeneral MaineHealth
     MarinHealth MedStar MemorialCare MercyOne MetroHealth MultiCare MyMichigan OhioHealth
@@ -37,8 +37,8 @@ _IN_MANY_NAMES = """
 _COMMON_WORDS = {*_SMALL_WORDS, *_IN_MANY_NAMES.split()}
 _SPECIALTIES = {
     REHABILITATION: re.compile(r"rehab|encompass", re.IGNORECASE),
-    LONG_TERM: re.compile(r"long.term|ltac|specialty|kindred|continu\w+ ?care", re.IGNORECASE),
-    PSYCHIATRIC: re.compile(r"psych|behavio", re.IGNORECASE),
+    LONG_TERM: re.compile(r"long.term|ltac|specialty|kindred|(continu\w+|extended|restorative) ?care", re.IGNORECASE),
+    PSYCHIATRIC: re.compile(r"psych|behavio|mental", re.IGNORECASE),
     CHILDRENS: re.compile(r"child|pediatric", re.IGNORECASE),
 }
 
