@@ -80,7 +80,9 @@ def _publisher(
     brand, taken = _words_in_most(offered), {each.url: key for key, each in recorded.items()}
     # Two hospitals may have one name, so of equal files the one that is still free comes first.
     best = max(
-        offered, key=lambda each: (_likeness(hospital, each, brand), each.url not in taken), default=None
+        offered,
+        key=lambda each: (_likeness(hospital, each, brand), each.url not in taken),
+        default=None,
     )
     has_choice = len({each.url for each in offered}) > 1
     if not best or (has_choice and _likeness(hospital, best, brand) < LEAST_LIKENESS):

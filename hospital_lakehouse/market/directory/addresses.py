@@ -74,7 +74,7 @@ def _parse(text: str) -> Address:
 
 def five_digits(zip_code: str) -> str | None:
     """Of a ZIP code or ZIP+4 in a table, which may have lost its leading zeros."""
-    digits = re.sub(r"[^0-9]", "", zip_code.removesuffix(".0"))
+    digits = re.sub(r"[^0-9]", "", zip_code)
     return digits.zfill(5 if len(digits) <= 5 else 9)[:5] if 3 <= len(digits) <= 9 else None
 
 

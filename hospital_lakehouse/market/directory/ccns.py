@@ -34,7 +34,7 @@ _CCN = re.compile(r"[0-9A-Z][0-9][0-9A-Z]{2}[0-9][0-9A-Z]")
 
 def as_ccn(text: str) -> str | None:
     """With the zero that a spreadsheet drops, and without a hyphen."""
-    plain = text.upper().removesuffix(".0").replace("-", "").strip()
+    plain = text.upper().replace("-", "").strip()
     ccn = plain.zfill(6) if len(plain) == 5 else plain
     return ccn if _CCN.fullmatch(ccn) else None
 

@@ -31,6 +31,7 @@ _HEADINGS = {
     "location_text": ("location_other_type_text",),
     "site": (r"(hospital_)?(web_?)?site(_url)?|home_?page(_url)?|domain", r"url|web"),
 }
+_NPI = re.compile(r"[0-9]{10}")
 _OUTPATIENT_LOCATION = re.compile(r"outpatient|\bopt\b|clinic|physician|office", re.IGNORECASE)
 
 Cells = dict[str, str]
@@ -59,28 +60,30 @@ def read_enrollments(found: Found) -> Contents:
         # CMS's files of nursing homes and hospices have the same headings.
         is_hospital = not cells["type"] or "hospital" in cells["type"].lower()
         # A campus may have a suffix, as in 220083A or 22007401.
-        if not (is_hospital and (enrolled := as_ccn(cells["ccn"][:6]))):
+        enrolled = as_ccn(cells["ccn"][:6])
+        if not (is_hospital and enrolled and _NPI.fullmatch(cells["npi"])):
             return None
         ccn = hospital_of(enrolled)
         return {
             "enrollment_id": cells["enrollment"],
             "ccn": ccn,
             "enrolled_ccn": cells["ccn"].zfill(6),
-            "npi": cells["npi"] or None,
+            "npi": cells["npi"],
             "name": display_name(cells["trade_name"] or cells["name"]) or None,
             "hospital_type": type_by_number(ccn),
             "is_campus": _is_campus(cells),
             **_address(cells),
         }
 
-    return _read(found, read, "are not of a hospital with a CCN")
+    return _read(found, read, "are not of a hospital with a CCN and a ten-digit NPI")
 
 
 def read_additional_npis(found: Found) -> Contents:
     def read(cells: Cells) -> Row | None:
-        return {"enrollment_id": cells["enrollment"], "npi": cells["npi"]} if cells["npi"] else None
+        row = {"enrollment_id": cells["enrollment"], "npi": cells["npi"]}
+        return row if _NPI.fullmatch(cells["npi"]) else None
 
-    return _read(found, read, "have no NPI")
+    return _read(found, read, "have no ten-digit NPI")
 
 
 def read_additional_addresses(found: Found) -> Contents:
@@ -113,7 +116,8 @@ def _read(
     rows: dict[Hashable, Row] = {}
     faulty, repeated = [], []
     for stated in found.rows():
-        cells = {field: stated[column] for field, column in columns.items()}
+        # A data frame with a blank in a column of whole numbers writes the others as 4.0.
+        cells = {field: stated[column].removesuffix(".0") for field, column in columns.items()}
         label = cells["ccn"] or cells["enrollment"] or "(blank)"
         if not (row := read(cells)):
             faulty.append(label)

@@ -1,6 +1,7 @@
 """Hospitals' names: how to capitalize them, and which of their words tell them apart."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from hospital_lakehouse.market.directory.ccns import (
@@ -37,7 +38,9 @@ _IN_MANY_NAMES = """
 _COMMON_WORDS = {*_SMALL_WORDS, *_IN_MANY_NAMES.split()}
 _SPECIALTIES = {
     REHABILITATION: re.compile(r"rehab|encompass", re.IGNORECASE),
-    LONG_TERM: re.compile(r"long.term|ltac|specialty|kindred|(continu\w+|extended|restorative) ?care", re.IGNORECASE),
+    LONG_TERM: re.compile(
+        r"long.term|ltac|specialty|kindred|(continu\w+|extended|restorative) ?care", re.IGNORECASE
+    ),
     PSYCHIATRIC: re.compile(r"psych|behavio|mental", re.IGNORECASE),
     CHILDRENS: re.compile(r"child|pediatric", re.IGNORECASE),
 }
@@ -68,7 +71,7 @@ def normal_case(text: str, spelled_in: Iterable[str] = ()) -> str:
             return word
         return f"Mc{word[2:].capitalize()}" if word.startswith("MC") else word.capitalize()
 
-    return _WORD.sub(spell, " ".join(text.split()))
+    return _WORD.sub(spell, " ".join(unicodedata.normalize("NFC", text).split()))
 
 
 def display_name(name: str, spelled_in: Iterable[str] = ()) -> str:

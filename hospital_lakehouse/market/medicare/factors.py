@@ -53,6 +53,8 @@ def read_tables_1(found: Found) -> Contents:
     # The two tables divide the same amount in different shares, which catches a misread cell.
     if abs(high[0] + high[1] - low[0] - low[1]) > 1:
         raise found.refusal(f"Table 1A adds up to {sum(high):,}, but Table 1B to {sum(low):,}")
+    if high[0] < high[1]:
+        raise found.refusal("Table 1A does not start with its labor amount, which is the larger")
     names = ("labor_1a", "nonlabor_1a", "labor_1b", "nonlabor_1b", "capital")
     return Contents({"national": dict(zip(names, high + low + capital, strict=True))})
 

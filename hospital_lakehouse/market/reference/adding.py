@@ -91,15 +91,17 @@ def _read(
         kind, found = table.kind, table.found
         contents = kind.read(found)
         if not contents.rows:
-            raise found.refusal("has a header, but no row that can be used")
+            why = "".join(f", as {warning.rstrip('.')}" for warning in contents.warnings[-1:])
+            raise found.refusal(f"has no row that can be used{why[:300]}")
         name = contents.name or kind.name
-        if stated.name and (is_one_kind or not kind.page):
+        # Only a table that users have files of their own in is read under several names.
+        is_shared = not family.kind_of(kind.table, "").page
+        if stated.name and is_shared and (is_one_kind or not kind.page):
             name = stated.name
-        rivals = [k for k in family.kinds if k.name == name] or [family.kind_of(kind.table, name)]
-        if rivals[0].table != kind.table or (
-            name != kind.name and rivals[0].page and not kind.page
+        if other := next(
+            (k for k in family.kinds if k.name == name and k.table != kind.table), None
         ):
-            raise found.refusal(f"cannot be added as {name}, which is {rivals[0].title}")
+            raise found.refusal(f"cannot be added as {name}, which is {other.title}")
         year = (stated.year if is_one_kind else None) or found.year or stated.year
         if year is None and family.needs_year:
             raise found.refusal("does not say which year it is for. Give --year")
