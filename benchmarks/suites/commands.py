@@ -36,6 +36,8 @@ TIMED_ELSEWHERE = {
     BATCH_JOB,
     *("status", "sql", "hospital ingest", "raw land", "raw harvest", "catalog write"),
     *("load_hospital_file", "harvest_portal", "catalog iceberg"),
+    *("hospital find", "hospital directory add", "hospital directory list"),
+    "hospital directory remove",
     "worker",  # It has no end to time. `make test-celery` runs it.
 }
 TABLE = "lab/input-clean/counts"
