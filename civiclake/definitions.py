@@ -43,6 +43,7 @@ def build_definitions(
         subjects: list[Subject] = [
             # One line for each kind of stored state that Dagster shows.
             REFERENCE_STATE,
+            hospitals.PUBLISHER_STATE,
         ]
         graph = dg.Definitions.merge(
             pipelines,

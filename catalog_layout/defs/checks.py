@@ -91,6 +91,16 @@ class FailingPartitions:
         return verdict
 
 
+def report_verdicts(
+    context: dg.OpExecutionContext | dg.AssetExecutionContext,
+    verdicts: Mapping[dg.AssetCheckKey, Verdict],
+    partition: str | None,
+) -> None:
+    """From a step that does not declare these checks, or will not reach them."""
+    for check, verdict in FailingPartitions(context.instance).noted(verdicts, partition).items():
+        verdict.report(context, check, partition)
+
+
 def _some_of(names: Collection[str]) -> str:
     named = sorted(names)[:MAX_NAMED]
     others = f" and {len(names) - len(named):,} more" if len(names) > len(named) else ""

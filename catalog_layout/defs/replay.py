@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import dagster as dg
 import msgspec
 
-from catalog_layout.defs.checks import FailingPartitions, Verdict
+from catalog_layout.defs.checks import FailingPartitions, Verdict, report_verdicts
 from catalog_layout.defs.history import (
     PARTITION_TAG,
     add_partitions,
@@ -66,9 +66,7 @@ def fail_with(
 
     The step must not have materialized anything, or Dagster would count its partition as a success.
     """
-    partition = context.partition_key if context.has_partition_key else None
-    for check, verdict in FailingPartitions(context.instance).noted(verdicts, partition).items():
-        verdict.report(context, check, partition)
+    report_verdicts(context, verdicts, context.partition_key if context.has_partition_key else None)
     raise dg.Failure(message, allow_retries=False)
 
 

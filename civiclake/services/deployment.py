@@ -23,6 +23,7 @@ import yaml
 
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
+from civiclake.migration.dagster_cursor import clear_market_cursor
 from civiclake.services.instance import open_instance
 from civiclake.services.processes import socket_folder
 from civiclake.services.programs import ATTRIBUTE, LOCATION, MODULE, run_program
@@ -41,6 +42,7 @@ def deploy(home: Home, listener: socket.socket, ready_pipe: int) -> None:
     """Return when one of the three has ended."""
     with open_instance(home) as instance:
         _fail_abandoned_runs(instance)
+        clear_market_cursor(instance)
     folder = socket_folder(home)
     code_socket, workspace = folder / "code", folder / "workspace.yaml"
     location = {"socket": str(code_socket), "location_name": LOCATION}

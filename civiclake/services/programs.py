@@ -67,11 +67,11 @@ def _graph_options(home: Home, command: tuple[str, ...]) -> dict[str, str]:
 def _add_partitions(home: Home, instance: dg.DagsterInstance) -> None:
     """A command may name a publisher or a portal that was added while no sensor ran."""
     from hospital_lakehouse.defs.keys import PUBLISHERS
-    from hospital_lakehouse.status import publishers
+    from hospital_lakehouse.status import revisions
     from openarg_assets.database import connect
     from openarg_assets.defs.keys import PORTALS
     from openarg_assets.query.browse import portal_revisions
 
     with home.lake() as lake, connect(home.postgres_url()) as db:
-        add_partitions(instance, PUBLISHERS, {*home.settings.hospitals, *publishers(lake)})
+        add_partitions(instance, PUBLISHERS, revisions(lake, home.settings.hospitals))
         add_partitions(instance, PORTALS, {*home.settings.portals, *portal_revisions(db)})

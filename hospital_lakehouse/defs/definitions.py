@@ -2,7 +2,14 @@
 
 import dagster as dg
 
-from hospital_lakehouse.defs import downloads, loads, market, reference, sensors, upkeep
+from catalog_layout.defs.replay import Subject
+from hospital_lakehouse.defs import downloads, inbox, loads, market, overview, reference, upkeep
+from hospital_lakehouse.defs.keys import PUBLISHERS
+from hospital_lakehouse.defs.shown import publisher_revisions, stored_state
+
+PUBLISHER_STATE = Subject(
+    "publishers", publisher_revisions, stored_state, PUBLISHERS, [overview.refresh_overview]
+)
 
 
 def definitions(plan_rules_digest: str) -> dg.Definitions:
@@ -10,30 +17,28 @@ def definitions(plan_rules_digest: str) -> dg.Definitions:
     return dg.Definitions(
         assets=[
             downloads.publisher_url,
-            sensors.inbox_folder,
+            inbox.inbox_folder,
             *(asset.definition() for asset in reference.ASSETS.values()),
             loads.hospital_models,
-            upkeep.hospital_overview,
+            overview.hospital_overview,
             market.market_marts(plan_rules_digest),
         ],
         asset_checks=[
             downloads.download_succeeded,
-            sensors.no_stray_files,
-            upkeep.no_hospital_has_a_problem,
+            inbox.no_stray_files,
             *(asset.checks() for asset in reference.ASSETS.values()),
             *market.CHECKS,
         ],
         jobs=[
             downloads.fetch_hospital_files,
             loads.load_job,
-            upkeep.refresh_overview,
+            overview.refresh_overview,
             market.refresh_market,
             upkeep.remove_replaced_hospital_runs,
         ],
         schedules=[downloads.fetch_hospital_files_daily, upkeep.daily_removal],
         sensors=[
-            sensors.hospital_inbox,
-            sensors.hospital_outside_loads,
+            inbox.hospital_inbox,
             market.hospital_market,
         ],
     )

@@ -1,25 +1,27 @@
-"""Publishers' URLs: what is stored of each, and a schedule that asks them all in batches.
+"""Publishers' URLs: their assets, and a schedule that asks them all in batches.
 
-A tick reads only the settings. A batch loads its new files itself, as the command line does.
+A tick reads only the settings. A batch loads its new files itself, as the command line does,
+and the replay then shows each publisher's result.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from math import ceil
 
 import dagster as dg
+from dagster_duckdb import DuckDBResource
 from msgspec.structs import asdict
 from pydantic import Field
 
-from catalog_layout.defs.checks import ERROR, Verdict, partitioned_results
-from catalog_layout.defs.history import runs_under_way, unreported
+from catalog_layout.defs.checks import partitioned_results
+from catalog_layout.defs.history import runs_under_way
 from catalog_layout.defs.metadata import Metadata, listing
 from catalog_layout.defs.resources import LakeResource
-from catalog_layout.lake import Lake
-from hospital_lakehouse.defs.keys import DOWNLOAD, PUBLISHERS, SOURCES, URL, add_publishers
+from hospital_lakehouse.defs.checks import check_specs, verdicts
+from hospital_lakehouse.defs.keys import DOWNLOAD, PUBLISHERS, SOURCES, URL
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.intake.record import read_record
+from hospital_lakehouse.defs.shown import publisher_state
 from hospital_lakehouse.sources.links import LinkStatus, batch_of, links_of
-from source_files.download.credentials import without_credentials
 
 BATCH_TAG = "civiclake/fetch_batch"
 DOWNLOAD_SUCCEEDED = dg.AssetCheckKey(URL, "download_succeeded")
@@ -40,59 +42,23 @@ download = dg.AssetSpec(
 )
 
 
-def read_download(
-    lake: Lake, publisher_id: str, url: str | None
-) -> tuple[dg.MaterializeResult | None, Verdict]:
-    """The materialization of `download`, if any, and its check's result, from stored state."""
-    if url is None:
-        says = "No URL is recorded: this publisher's files come by the inbox or the command line."
-        return _downloaded("none", {"url": says}), Verdict(True, says, severity=ERROR)
-    state = read_record(lake, publisher_id).url_state(url)
-    metadata: Metadata = {"url": without_credentials(state.url)}
-    if state.failure:
-        says = f"The URL of {publisher_id} gave no price file. {state.failure}"
-        return None, Verdict(False, says, metadata, ERROR)
-    if not (copy := state.copy):
-        says = f"The URL of {publisher_id} has not been asked yet. Materialize hospital/download."
-        return None, Verdict(False, says, metadata)
-    metadata["source_file_id"] = copy.source_file_id
-    verdict = Verdict(True, "The URL gave its file.", metadata, ERROR)
-    if state.index_failure:
-        verdict = Verdict(False, state.index_failure, metadata)
-    return _downloaded(copy.source_file_id, metadata), verdict
-
-
-def _downloaded(version: str, metadata: Metadata) -> dg.MaterializeResult:
-    version = version[:32]  # A tag's value is short.
-    return dg.MaterializeResult(
-        asset_key=DOWNLOAD, metadata=metadata, data_version=dg.DataVersion(version)
-    )
-
-
 @dg.multi_asset_check(
-    specs=[
-        dg.AssetCheckSpec(
-            DOWNLOAD_SUCCEEDED.name,
-            asset=URL,
-            additional_deps=[DOWNLOAD],
-            partitions_def=PUBLISHERS,
-            description="When it was last asked, the URL gave a price file or said that it has "
-            "not changed. While this fails, the publisher's last good run stays current.",
-        )
-    ],
-    can_subset=True,
+    specs=[spec for spec in check_specs() if spec.key == DOWNLOAD_SUCCEEDED], can_subset=True
 )
 def download_succeeded(
-    context: dg.AssetCheckExecutionContext, lake: LakeResource, hospitals: HospitalResource
+    context: dg.AssetCheckExecutionContext,
+    lake: LakeResource,
+    duckdb: DuckDBResource,
+    hospitals: HospitalResource,
 ) -> Iterator[dg.AssetCheckResult]:
-    urls = hospitals.urls()
     with lake.open() as opened:
-
-        def judge(publisher_id: str, _: object) -> dict[dg.AssetCheckKey, Verdict]:
-            _, verdict = read_download(opened, publisher_id, urls.get(publisher_id))
-            return {DOWNLOAD_SUCCEEDED: verdict}
-
-        yield from partitioned_results(context.op_execution_context, PUBLISHERS, judge)
+        yield from partitioned_results(
+            context.op_execution_context,
+            PUBLISHERS,
+            lambda name, selected: verdicts(
+                publisher_state(opened, hospitals, name), partial(lake.reader, duckdb), selected
+            ),
+        )
 
 
 class BatchConfig(dg.Config):
@@ -111,23 +77,11 @@ def fetch_batch(
 ) -> None:
     from hospital_lakehouse.sources.polling import poll
 
-    instance = context.instance
-    links = {
-        link.publisher_id: link
-        for link in links_of(hospitals.publishers)
-        if batch_of(link, config.batches) == config.batch
-    }
-    add_publishers(instance, list(links))
-    notable = []
+    every_link = links_of(hospitals.publishers)
+    links = [link for link in every_link if batch_of(link, config.batches) == config.batch]
     with lake.open() as opened:
-        for result in poll(opened, links.values(), hospitals.load_options):
-            name = result.publisher_id
-            fetched, verdict = read_download(opened, name, links[name].url)
-            for event in unreported(instance, fetched, name) if fetched else ():
-                context.log_event(event)
-            verdict.report(context, DOWNLOAD_SUCCEEDED, name)
-            if result.status is not LinkStatus.UNCHANGED:
-                notable.append(result)
+        results = poll(opened, links, hospitals.load_options)
+        notable = [result for result in results if result.status is not LinkStatus.UNCHANGED]
     notable.sort(key=lambda result: (result.status is LinkStatus.LOADED, result.publisher_id))
     failed = [result for result in notable if result.status is not LinkStatus.LOADED]
     metadata: Metadata = {"asked": len(links), "failed": len(failed)}

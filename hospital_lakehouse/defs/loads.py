@@ -1,11 +1,9 @@
 """The assets of a load, derived from the models' declarations, and the one step that makes them.
 
 The step fetches and loads what a run selects for its publisher, and then reports what is stored.
-`source_file` shows the file that was last offered. The others show the publisher's current run,
-as `hospital.*` does.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -14,35 +12,30 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
-from catalog_layout.defs.checks import Verdict, partitioned_results
-from catalog_layout.defs.history import unreported
-from catalog_layout.defs.metadata import Metadata, listing, picture, table_metadata
+from catalog_layout.defs.checks import partitioned_results, report_verdicts
+from catalog_layout.defs.history import unreported, with_provenance
+from catalog_layout.defs.metadata import table_metadata
+from catalog_layout.defs.replay import fail_with
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
-from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
+from hospital_lakehouse.checks import PublisherState, no_file_yet
 from hospital_lakehouse.defs import checks, downloads, keys
 from hospital_lakehouse.defs.keys import DOWNLOAD, PUBLISHERS, REGISTRATION, SOURCE_FILE, model_key
 from hospital_lakehouse.defs.resources import HospitalResource
+from hospital_lakehouse.defs.shown import VERSION_LENGTH, materializations, publisher_state
 from hospital_lakehouse.errors import REFUSALS, HospitalError
 from hospital_lakehouse.ingest import load, refresh
-from hospital_lakehouse.intake.archive import ArchivedFile, find_archived
+from hospital_lakehouse.intake.archive import find_archived
 from hospital_lakehouse.intake.inbox.loading import take
 from hospital_lakehouse.intake.inbox.watch import wait_for_file
 from hospital_lakehouse.intake.publishers import checked_publisher
 from hospital_lakehouse.intake.record import read_record
 from hospital_lakehouse.models.declarations import Model, models
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs import outbox
 from hospital_lakehouse.runs.identity import transformation_fingerprint
-from hospital_lakehouse.runs.manifest import Manifest
-from hospital_lakehouse.sources.links import LinkStatus, links_of
-from hospital_lakehouse.status import PublisherState, publisher_state
+from hospital_lakehouse.sources.links import links_of
 
-PROFILE = "mart_file_rate_profile"
-VERSION_LENGTH = 12
 _MEDALS = {"raw": "bronze", "mart": "gold"}
-REPORT_ONLY_TAG = "civiclake/notice"
-"""A run with this tag reports what was done elsewhere, and fetches and loads nothing."""
 
 
 def _asset_specs() -> list[dg.AssetSpec]:
@@ -139,7 +132,6 @@ class LoadConfig(dg.Config):
             max_rejected=self.max_rejected,
             replaces=self.replace,
             encoding=self.encoding or None,
-            notify_dagster=False,
         )
 
     def run_config(self) -> dict[str, object]:
@@ -152,7 +144,7 @@ class LoadConfig(dg.Config):
         spec.replace_attributes(partitions_def=PUBLISHERS, skippable=True)
         for spec in (downloads.download, *_LOADED.values())
     ],
-    check_specs=checks.check_specs(),
+    check_specs=[spec for spec in checks.check_specs() if spec.asset_key != keys.URL],
     can_subset=True,
 )
 def hospital_models(
@@ -161,25 +153,28 @@ def hospital_models(
     lake: LakeResource,
     duckdb: DuckDBResource,
     hospitals: HospitalResource,
-) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult | dg.AssetCheckEvaluation]:
-    """Bring a publisher up to date, and report its state even if that fails."""
+) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+    """Bring a publisher up to date, and report its state."""
+    open_reader = partial(lake.reader, duckdb)
     with lake.open() as opened:
-        failures = []
         if context.selected_asset_keys:
-            if REPORT_ONLY_TAG not in context.run.tags:
-                failures = _update(context, opened, config, hospitals)
-            yield from _report_assets(context, opened, hospitals)
+            failures = _update(context, opened, config, hospitals)
+            state = publisher_state(opened, hospitals, context.partition_key)
+            if failures:
+                says = checks.with_run_config("\n".join(dict.fromkeys(failures)))
+                fail_with(context, says, checks.verdicts(state, open_reader))
+            yield from _report_assets(context, state)
+            # The URL's check belongs to another step, which the run may not have selected.
+            asked = checks.verdicts(state, open_reader, [downloads.DOWNLOAD_SUCCEEDED])
+            report_verdicts(context, asked, context.partition_key)
 
-        def judge(
-            publisher_id: str, selected: Collection[dg.AssetCheckKey]
-        ) -> dict[dg.AssetCheckKey, Verdict]:
-            state = publisher_state(opened, publisher_id)
-            evidence = checks.Evidence(state, opened, partial(lake.reader, duckdb))
-            return checks.verdicts(evidence, selected)
-
-        yield from partitioned_results(context.op_execution_context, PUBLISHERS, judge)
-    if failures:
-        raise dg.Failure("\n".join(failures), allow_retries=False)
+        yield from partitioned_results(
+            context.op_execution_context,
+            PUBLISHERS,
+            lambda name, selected: checks.verdicts(
+                publisher_state(opened, hospitals, name), open_reader, selected
+            ),
+        )
 
 
 load_job = dg.define_asset_job(
@@ -194,8 +189,6 @@ def _update(
 ) -> list[str]:
     """Returns what went wrong. A URL that is down does not keep a waiting file from loading."""
     publisher_id, selected = context.partition_key, context.selected_asset_keys
-    # The models are published together, so a run of some has the sensor report the others.
-    before = None if selected >= _LOADED.keys() else publisher_state(lake, publisher_id)
     failures = []
     try:
         options = config.load_options(hospitals, publisher_id)
@@ -205,8 +198,6 @@ def _update(
             _load(lake, hospitals.inbox, publisher_id, config, options)
     except REFUSALS as error:
         failures.append(str(error))
-    if before and (failures or publisher_state(lake, publisher_id) != before):
-        outbox.notify(lake, publisher_id)
     return failures
 
 
@@ -217,7 +208,7 @@ def _fetch(
 
     links = [link for link in links_of(hospitals.publishers) if link.publisher_id == publisher_id]
     results = poll(lake, links, lambda _: options)
-    return [result.problem for result in results if result.status is LinkStatus.DOWNLOAD_FAILED]
+    return [result.problem for result in results if result.problem]
 
 
 def _load(
@@ -230,7 +221,7 @@ def _load(
     elif config.stated and (offered := read_record(lake, publisher_id).offered):
         load(lake, offered, options)
     elif not refresh(lake, publisher_id, options):
-        raise HospitalError(checks.no_file_yet(publisher_id))
+        raise HospitalError(no_file_yet(publisher_id))
 
 
 def _load_from_inbox(lake: Lake, inbox: Path, file: Path, options: LoadOptions) -> None:
@@ -246,96 +237,13 @@ def _load_from_inbox(lake: Lake, inbox: Path, file: Path, options: LoadOptions) 
 
 
 def _report_assets(
-    context: dg.AssetExecutionContext, lake: Lake, hospitals: HospitalResource
-) -> Iterator[dg.MaterializeResult | dg.AssetCheckEvaluation]:
-    publisher_id, selected = context.partition_key, context.selected_asset_keys
-    url = hospitals.urls().get(publisher_id)
-    fetched, verdict = downloads.read_download(lake, publisher_id, url)
-    if fetched and DOWNLOAD in selected:
-        yield fetched
-    elif fetched:
-        # Without this, Dagster would warn for ever that the file's upstream is missing.
-        for event in unreported(context.instance, fetched, publisher_id):
-            context.log_event(event)
-    yield verdict.evaluation(context.instance, downloads.DOWNLOAD_SUCCEEDED, publisher_id)
-    for result in _materializations(lake, publisher_state(lake, publisher_id)):
-        if result.asset_key in selected:
+    context: dg.AssetExecutionContext, state: PublisherState
+) -> Iterator[dg.MaterializeResult]:
+    """The models are published together, so a run of some also shows what the others now hold."""
+    for result in materializations(state):
+        if result.asset_key in context.selected_asset_keys:
             yield result
-
-
-def _materializations(lake: Lake, state: PublisherState) -> Iterator[dg.MaterializeResult]:
-    if state.offered:
-        yield _source(lake, state.offered)
-    if not (manifest := state.manifest):
-        return
-    # A run of an earlier release may lack one of today's models, or have one that is gone.
-    described = {
-        model_key(name): _describe_model(lake, manifest, name)
-        for name in models()
-        if name in manifest.models
-    }
-    described[REGISTRATION] = _describe_run(lake, manifest)
-    # Dagster would record today's code version, and so hide that the run is outdated.
-    built_by = {"dagster/code_version": manifest.run.transformation_fingerprint[:VERSION_LENGTH]}
-    version = dg.DataVersion(manifest.run.run_id)
-    for key, metadata in described.items():
-        yield dg.MaterializeResult(
-            asset_key=key, metadata=metadata, data_version=version, tags=built_by
-        )
-
-
-def _source(lake: Lake, archived: ArchivedFile) -> dg.MaterializeResult:
-    return dg.MaterializeResult(
-        asset_key=SOURCE_FILE,
-        data_version=dg.DataVersion(archived.source_file_id),
-        metadata={
-            "file": archived.name,
-            "size_bytes": archived.size_bytes,
-            "source_file_id": archived.source_file_id,
-            "admitted_at": dg.MetadataValue.timestamp(archived.admitted_at),
-            "archive": dg.MetadataValue.path(lake.storage.uri(archived.archive_key)),
-        },
-    )
-
-
-def _describe_model(lake: Lake, manifest: Manifest, name: str) -> Metadata:
-    metrics = manifest.models[name]
-    return {
-        "dagster/partition_row_count": metrics.rows,
-        "rows_set_aside": metrics.rejected_rows,
-        "size_bytes": metrics.size_bytes,
-        "build_seconds": metrics.seconds,
-        "file": manifest.archived.name,
-        "period": manifest.run.period,
-        "path": dg.MetadataValue.path(lake.storage.uri(manifest.artifacts[name].path)),
-        **(_profile_chart(lake, manifest) if name == PROFILE else {}),
-    }
-
-
-def _profile_chart(lake: Lake, manifest: Manifest) -> Metadata:
-    import pyarrow.parquet as pq
-
-    from hospital_lakehouse.market.pages.charts import rate_profile
-
-    try:
-        with lake.storage.open(manifest.artifacts[PROFILE].path) as file:
-            rows = pq.ParquetFile(file).read().to_pylist()
-    except (MissingFileError, ValueError):
-        return {}  # The check run_is_intact reports the damage.
-    return {"rate profile": picture("Stated rates by methodology", rate_profile(rows))}
-
-
-def _describe_run(lake: Lake, manifest: Manifest) -> Metadata:
-    run = manifest.run
-    tables = [{"table": f"hospital.{name}", "rows": rows} for name, rows in manifest.rows.items()]
-    return {
-        "hospital": manifest.envelope.hospital_name,
-        "file": manifest.archived.name,
-        "layout": manifest.envelope.layout,
-        "file_version": run.file_version,
-        "period": run.period,
-        "run_id": run.run_id,
-        "built_at": dg.MetadataValue.timestamp(run.built_at),
-        "manifest": dg.MetadataValue.path(lake.storage.uri(run.manifest_key)),
-        **listing("partitions", tables, see="civiclake catalog list"),
-    }
+        else:
+            for event in unreported(context.instance, result, state.publisher_id):
+                spec = _LOADED.get(event.asset_key, downloads.download)
+                context.log_event(with_provenance(context.instance, event, spec))

@@ -35,6 +35,3 @@ class HospitalResource(dg.ConfigurableResource):
 
     @abstractmethod
     def plan_rules(self) -> PlanRules: ...
-
-    def urls(self) -> dict[str, str]:
-        return {name: each.url for name, each in self.publishers.items() if each.url}

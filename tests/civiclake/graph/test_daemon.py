@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 from civiclake.definitions import build_definitions
 from civiclake.services.instance import open_instance
@@ -60,6 +61,7 @@ def hurried():
     return {"HURRIED_CRON": cron, "PYTHONPATH": str(Path(__file__).parents[1] / "daemon/hurried")}
 
 
+@pytest.mark.exhaustive
 def test_every_schedule_and_sensor_starts_a_run_and_a_backfill_of_all_ends_green(
     home, cli, postgres_url, up
 ):
@@ -69,7 +71,6 @@ def test_every_schedule_and_sensor_starts_a_run_and_a_backfill_of_all_ends_green
         graph = definitions.resolve_asset_graph()
         unseen = {("dagster/schedule_name", each.name) for each in definitions.schedules}
         unseen |= {("dagster/sensor_name", each.name) for each in definitions.sensors}
-        unseen.remove(("dagster/sensor_name", "replay_changes"))
 
         def runs_have_succeeded():
             runs = instance.get_runs()

@@ -6,8 +6,11 @@ from itertools import count
 import dagster as dg
 import pytest
 
+from catalog_layout.defs.history import latest_materialization
 from civiclake.services.instance import open_instance
 from civiclake.testing import LakeUnderTest
+from hospital_lakehouse.defs.checks import check_specs
+from hospital_lakehouse.defs.keys import REGISTRATION, model_key
 from tests.asset_checks import shown_check
 from tests.hospital_lakehouse.defs.samples import drop
 from tests.hospital_lakehouse.sources.examples import JANUARY, JUNE, price_file
@@ -44,11 +47,12 @@ class History:
 
 
 class HospitalHistory(History):
-    SENSOR = "hospital_outside_loads"
+    SENSOR = "replay_changes"
 
     def start(self):
         self.cli("hospital", "add", "elm", self.site.serve("/elm", JANUARY))
         self.cli("hospital", "fetch")
+        self.lake.run_sensor(self.SENSOR)
 
     def any_file(self):
         return PRICE_FILES[self.random.choice(list(PRICE_FILES))]
@@ -71,27 +75,36 @@ class HospitalHistory(History):
         self.fetch()
 
     def fetch(self):
-        self.random.choice(
+        run = self.random.choice(
             [
-                lambda: self.cli("hospital", "fetch", exit_code=None),
+                lambda: None,
                 lambda: self.lake.run_job("fetch_hospital_files", expect_failure=True),
                 lambda: self.materialize("hospital/download"),
             ]
         )()
+        # Nothing has changed since, so the command meets what the run met.
+        has_succeeded = self.cli("hospital", "fetch", exit_code=None).exit_code == 0
+        assert run is None or run.success == has_succeeded
 
     def backfill(self):
-        self.materialize(dg.AssetSelection.assets(["hospital", "catalog_registration"]).upstream())
+        run = self.materialize(dg.AssetSelection.assets(REGISTRATION).upstream())
+        assert run.success == self.passes_on_the_command_line("file_accepted", "download_succeeded")
 
     def materialize_a_model(self):
-        self.materialize("hospital/stg_charge_item")
+        run = self.materialize("hospital/stg_charge_item")
+        assert run.success == self.passes_on_the_command_line("file_accepted")
+
+    def passes_on_the_command_line(self, *checks):
+        return self.on_the_command_line()["failing"].isdisjoint(checks)
 
     def remove_the_current_file(self):
         for (digest,) in self.lake.sql("SELECT source_file_id FROM hospital.hospital_file"):
             self.cli("hospital", "remove", "elm", "--file", digest, "--apply")
 
     def materialize(self, selection):
-        self.lake.run_sensor(self.SENSOR)
-        self.lake.materialize(selection, partition_key="elm", expect_failure=True)
+        run = self.lake.materialize(selection, partition_key="elm", expect_failure=True)
+        assert run.success or not run.get_asset_materialization_events()
+        return run
 
     ACTIONS = (
         *(ingest, ingest, drop_in_inbox, publish, outage),
@@ -99,30 +112,20 @@ class HospitalHistory(History):
     )
 
     def in_dagster(self):
-        instance, rates = self.lake.instance, dg.AssetKey(["hospital", "stg_payer_rate"])
-        checks = [
-            shown_check(instance, "hospital/publisher_url", "download_succeeded", "elm"),
-            shown_check(instance, "hospital/source_file", "file_accepted", "elm"),
-        ]
-        latest = instance.get_latest_materialization_event(rates)
-        metadata = latest.asset_materialization.metadata if latest else {}
-        problems = [each.description.replace("\u200b", "") for each in checks if not each.passed]
+        checks = [spec.key for spec in check_specs()]
+        shown = {
+            key: self.passes(key.asset_key.to_user_string(), key.name, "elm") for key in checks
+        }
+        assert None not in shown.values(), shown
+        rates = latest_materialization(self.lake.instance, model_key("stg_payer_rate"), "elm")
         return {
-            "rates": metadata["dagster/partition_row_count"].value if latest else None,
-            "has_data": self.passes("hospital/catalog_registration", "run_is_intact", "elm"),
-            "problems": [
-                text.rpartition("price file. ")[2] for text in problems if "no file yet" not in text
-            ],
+            "rates": rates.asset_materialization.metadata["dagster/partition_row_count"].value,
+            "failing": {key.name for key, passed in shown.items() if not passed},
         }
 
     def on_the_command_line(self):
         [row] = self.cli("hospital", "list", "--json").json
-        problems = (row["problem"] or "").splitlines()
-        return {
-            "rates": row["rates"],
-            "has_data": row["rates"] is not None,
-            "problems": [text.rpartition("price file. ")[2] for text in problems],
-        }
+        return {"rates": row["rates"] or 0, "failing": set(row["failing_checks"])}
 
 
 class PortalHistory(History):

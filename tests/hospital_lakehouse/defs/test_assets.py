@@ -9,7 +9,6 @@ from hospital_lakehouse.defs.loads import hospital_models
 from hospital_lakehouse.errors import REFUSALS
 from hospital_lakehouse.intake.archive import admit
 from hospital_lakehouse.models.declarations import models
-from hospital_lakehouse.runs import outbox
 from tests.asset_checks import execute_all, rows_of
 from tests.hospital_lakehouse.defs.samples import NEWER, OLDER, ONE_BAD_RATE, OTHER, drop, files_in
 
@@ -58,8 +57,6 @@ def test_with_no_config_a_run_takes_the_inbox_and_later_repairs_from_the_archive
     [rates] = hospitals.materializations("stg_payer_rate", "plain")
     assert hospitals.sql(RATES) == [(rates[ROWS],)] == [(27,)]
     assert files_in(hospitals.inbox) == []
-    with hospitals.home.lake() as lake:
-        assert not outbox.pending(lake)
 
     (hospitals.home.path / rates["path"]).write_bytes(b"damaged")
     hospitals.load("plain", assets=["stg_payer_rate"])
@@ -79,7 +76,7 @@ def test_a_subset_publishes_every_model_and_says_so_once(alone):
     drop(hospitals.inbox, "subset/prices.json")
     for _ in range(2):
         hospitals.load("subset", assets=["mart_segmented_dollar_rate"])
-        hospitals.run_sensor("hospital_outside_loads")
+        hospitals.run_sensor("replay_changes")
     assert [found[ROWS] for found in hospitals.materializations("stg_payer_rate", "subset")] == [27]
 
 
@@ -100,8 +97,9 @@ def test_a_run_with_nothing_to_load_says_why(hospitals, publisher, config, messa
 
 
 def test_a_publisher_with_no_data_passes_no_check_of_its_data(hospitals):
-    checks = hospitals.load("nothing", expect_failure=True).get_asset_check_evaluations()
-    assert [check.check_name for check in checks if check.passed] == ["download_succeeded"]
+    assert not hospitals.load("nothing", expect_failure=True).get_asset_materialization_events()
+    for key in hospital_models.check_keys:
+        assert not hospitals.check(key.asset_key.path[-1], key.name, "nothing").passed
 
 
 def test_a_refusal_stands_through_a_backfill_until_the_settings_let_the_file_load(hospitals):
@@ -130,11 +128,11 @@ def test_a_retry_takes_the_file_that_was_offered_last(hospitals):
 def test_execute_all_reads_every_publisher_and_loads_nothing(alone):
     alone.ingest(NEWER, "whole")
     alone.ingest(OTHER, "torn")
-    alone.run_sensor("hospital_outside_loads")
+    alone.run_sensor("replay_changes")
     waiting = drop(alone.inbox, "whole/older.csv", OLDER)
     Path(alone.materializations("stg_payer_rate", "torn")[0]["path"]).unlink()
     *_, summary = execute_all(alone, "hospital/catalog_registration").get_asset_check_evaluations()
-    assert summary.description == "1 of 2 partitions fail."
+    assert summary.description == "1 of 2 partitions fail: torn."
     assert alone.check("catalog_registration", "run_is_intact", "whole").passed
     assert "is missing" in alone.check("catalog_registration", "run_is_intact", "torn").description
     assert waiting.exists()

@@ -30,8 +30,9 @@ def tick(runner, name="fetch_hospital_files_daily"):
         return definitions.resolve_schedule_def(name).evaluate_tick(context).run_requests
 
 
-def checks(result):
-    return {each.partition: each.passed for each in result.get_asset_check_evaluations()}
+def passes(runner, publisher="elm"):
+    url = "hospital/publisher_url"
+    return shown_check(runner.instance, url, "download_succeeded", publisher).passed
 
 
 def test_a_failed_download_is_a_failed_check_on_that_publisher_alone(runner, home, server):
@@ -41,41 +42,39 @@ def test_a_failed_download_is_a_failed_check_on_that_publisher_alone(runner, hom
         ash = {"url": other.serve("/ash", price_file(5, -1)), "max_rejected": 0.5}
         home.save_entries("hospitals", {"elm": {"url": f"{server.url}/gone"}, "ash": ash})
         [request] = tick(runner)
-        result = runner.run_job("fetch_hospital_files", run_config=request.run_config)
-    assert checks(result) == {"elm": False, "ash": True}
+        runner.run_job("fetch_hospital_files", run_config=request.run_config)
+    runner.run_sensor("replay_changes")
+    assert (passes(runner, "elm"), passes(runner, "ash")) == (False, True)
     assert runner.instance.get_materialized_partitions(DOWNLOAD) == {"ash"}
     assert dollars(home.path) == [5, 100]
 
     home.save_entries("hospitals", {"ash": {"max_rejected": 0.5}})
     server.serve("/gone", JANUARY)
-    assert checks(runner.run_job("fetch_hospital_files")) == {"elm": True}
+    runner.run_job("fetch_hospital_files")
+    runner.run_sensor("replay_changes")
+    assert passes(runner, "elm")
 
 
 def test_the_check_follows_a_url_whichever_run_asks_it(runner, home, server):
-    def passes():
-        return shown_check(
-            runner.instance, "hospital/publisher_url", "download_succeeded", "elm"
-        ).passed
-
     home.save_entries("hospitals", {"elm": {"url": server.serve("/elm", JANUARY)}})
     add_publishers(runner.instance, ["elm"])
     execute_all(runner, "hospital/publisher_url")
-    assert not passes(), "it has never been asked"
+    assert not passes(runner), "it has never been asked"
     everything = dg.AssetSelection.assets(REGISTRATION).upstream()
     runner.materialize(everything, partition_key="elm")
-    assert (passes(), dollars(home.path)) == (True, [100])
+    assert (passes(runner), dollars(home.path)) == (True, [100])
 
     server.routes.clear()
     assert not runner.materialize(everything, partition_key="elm", expect_failure=True).success
-    assert not passes()
+    assert not passes(runner)
     assert shown_check(runner.instance, "hospital/stg_payer_rate", "contracts", "elm").passed
     assert not runner.run_job("fetch_hospital_files", expect_failure=True).success
     runner.run_job("load_hospital_file", partition_key="elm")
-    assert not passes()
+    assert not passes(runner)
 
     server.serve("/elm", JANUARY)
     runner.materialize([DOWNLOAD], partition_key="elm")
-    assert passes()
+    assert passes(runner)
 
 
 def test_six_thousand_publishers_are_a_few_runs_and_a_busy_batch_is_left_alone(runner, home):
@@ -94,6 +93,7 @@ def test_the_scheduled_removal_waits_out_the_soak(runner, home):
     [request] = tick(runner, "remove_replaced_hospital_runs_daily")
     runner.run_job("remove_replaced_hospital_runs", run_config=request.run_config)
     assert len(runs(home.path)) == 2
-    at_once = {"ops": {"remove_replaced_runs": {"config": {"soak_days": 0}}}}
+    at_once = request.run_config
+    at_once["ops"]["remove_replaced_runs"]["config"]["soak_days"] = 0
     runner.run_job("remove_replaced_hospital_runs", run_config=at_once)
     assert [run.as_of for run in runs(home.path)] == [OTHER_DAY]

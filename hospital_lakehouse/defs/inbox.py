@@ -1,35 +1,25 @@
-"""Loading what is dropped in the inbox, and following what is done outside Dagster."""
+"""Loading what is dropped in the inbox."""
 
 import json
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from threading import Thread
-from typing import Any
 
 import dagster as dg
 import msgspec
 
 from catalog_layout.defs.checks import Verdict
-from catalog_layout.defs.history import forget_partition, latest_materialization
 from catalog_layout.defs.metadata import listing
 from catalog_layout.defs.resources import LakeResource
-from catalog_layout.lake import Lake
 from hospital_lakehouse.defs import keys
-from hospital_lakehouse.defs.keys import LOAD_JOB, PUBLISHERS, add_publishers
-from hospital_lakehouse.defs.loads import REPORT_ONLY_TAG, LoadConfig, hospital_models, load_job
-from hospital_lakehouse.defs.market import hospital_market, refresh_market
+from hospital_lakehouse.defs.keys import add_publishers
+from hospital_lakehouse.defs.loads import LoadConfig, load_job
 from hospital_lakehouse.defs.resources import HospitalResource
-from hospital_lakehouse.defs.upkeep import refresh_overview
 from hospital_lakehouse.intake.inbox import loading
 from hospital_lakehouse.intake.inbox.loading import loading_folders
 from hospital_lakehouse.intake.inbox.watch import REFUSED, Watch
-from hospital_lakehouse.runs import outbox
-from hospital_lakehouse.runs.catalog import registered_runs
-from hospital_lakehouse.status import publisher_state, publishers
 
-REPORTS_IN_FLIGHT = 20
 # Dagster ends a tick after 60 s.
 ARCHIVING_SECONDS = 15
 NO_STRAYS = dg.AssetCheckKey(keys.INBOX, "no_stray_files")
@@ -96,49 +86,6 @@ def hospital_inbox(
     )
 
 
-@dg.sensor(
-    jobs=[load_job, refresh_overview, refresh_market],
-    minimum_interval_seconds=10,
-    default_status=dg.DefaultSensorStatus.RUNNING,
-    description="Gives each publisher a partition, and reports what the command line and the "
-    "downloads have loaded, refused or removed.",
-)
-def hospital_outside_loads(
-    context: dg.SensorEvaluationContext, lake: LakeResource, hospitals: HospitalResource
-) -> dg.SensorResult:
-    instance, recorded = context.instance, _digest(hospitals.publishers)
-    summaries = set()
-    if context.cursor is None:
-        _clear_former_market_cursor(instance)
-    with lake.open() as opened:
-        if recorded != context.cursor:
-            summaries |= _follow_settings(instance, opened, hospitals)
-        messages = dict(_unreported_messages(instance, opened))
-        runs = registered_runs(opened.catalog, messages.keys()) if messages else []
-        for name in messages.keys() - {run.publisher_id for run in runs}:
-            is_known = name in hospitals.publishers or publisher_state(opened, name).offered
-            summaries |= _forget(instance, name, keep_partition=bool(is_known))
-            if not is_known:
-                opened.storage.delete([messages.pop(name)])
-    add_publishers(instance, list(messages))
-    requests = [_report_request(name, message) for name, message in messages.items()]
-    requests += [dg.RunRequest(job_name=name) for name in sorted(summaries)]
-    return dg.SensorResult(requests, None if requests else "Nothing new to report.", recorded)
-
-
-def _report_request(publisher_id: str, message: str) -> dg.RunRequest:
-    tags = {REPORT_ONLY_TAG: message, "dagster/priority": "-1"}
-    return dg.RunRequest(message, tags=tags, job_name=LOAD_JOB, partition_key=publisher_id)
-
-
-def _clear_former_market_cursor(instance: dg.DagsterInstance) -> None:
-    """Release 0.1 kept JSON there, on which an automation condition's every tick would fail."""
-    for sensor in instance.all_instigator_state():
-        data: Any = sensor.instigator_data
-        if sensor.name == hospital_market.name and data and (data.cursor or "").startswith("{"):
-            instance.update_instigator_state(sensor.with_data(data._replace(cursor=None)))
-
-
 def _judge_strays(strays: list[loading.RefusedFile]) -> Verdict:
     if not strays:
         return Verdict(True, "Every file was in a publisher's folder.")
@@ -173,47 +120,6 @@ def _follow_loads(instance: dg.DagsterInstance, inbox: Path) -> Iterator[dg.RunR
             taken.refuse(_why_it_failed(instance, run))
 
 
-def _follow_settings(
-    instance: dg.DagsterInstance, lake: Lake, hospitals: HospitalResource
-) -> set[str]:
-    """Add and delete partitions. Returns the jobs that must run because of it."""
-    stored, recorded = publishers(lake), set(hospitals.publishers)
-    partitions = set(instance.get_dynamic_partitions(str(PUBLISHERS.name)))
-    add_publishers(instance, sorted((stored | recorded) - partitions))
-    jobs = {refresh_overview.name} if recorded - stored - partitions else set()
-    inbox = hospitals.inbox
-    for name in partitions - stored - recorded:
-        folders = (parent / name for parent in (inbox, *loading_folders(inbox)))
-        if not any(file for folder in folders for file in folder.glob("*")):
-            jobs |= _forget(instance, name, keep_partition=False)
-    return jobs
-
-
-def _forget(instance: dg.DagsterInstance, publisher_id: str, *, keep_partition: bool) -> set[str]:
-    """Clear what Dagster shows of a publisher that has no data. Returns the jobs that must run.
-
-    Automation conditions answer only to materializations, and such a publisher has none.
-    """
-    had_data = latest_materialization(instance, keys.REGISTRATION, publisher_id)
-    if had_data or not keep_partition:
-        forget_partition(instance, [keys.URL, *hospital_models.keys], publisher_id)
-    if not keep_partition:
-        instance.delete_dynamic_partition(str(PUBLISHERS.name), publisher_id)
-    return {refresh_overview.name, *([refresh_market.name] if had_data else [])}
-
-
-def _unreported_messages(instance: dg.DagsterInstance, lake: Lake) -> Iterator[tuple[str, str]]:
-    """Each publisher's newest message, unless its run is under way. Reported ones are deleted."""
-    for publisher_id, messages in islice(outbox.pending(lake).items(), REPORTS_IN_FLIGHT):
-        if run := _latest_run(instance, messages[0]):
-            if not _has_ended(run):
-                continue
-            lake.storage.delete([messages.pop(0)])
-        if messages:
-            lake.storage.delete(messages[:-1])
-            yield publisher_id, messages[-1]
-
-
 def _latest_run(instance: dg.DagsterInstance, run_key: str) -> dg.DagsterRun | None:
     """A retry keeps its run's key."""
     runs = instance.get_runs(dg.RunsFilter(tags={"dagster/run_key": run_key}), limit=1)
@@ -225,7 +131,15 @@ def _has_ended(run: dg.DagsterRun) -> bool:
 
 
 def _why_it_failed(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
+    if run.status is dg.DagsterRunStatus.CANCELED:
+        return (
+            f"The file was not loaded, because Dagster run {run.run_id} was canceled. No fault was "
+            "found in it. To load it, put it in the inbox again."
+        )
     failures = instance.all_logs(run.run_id, dg.DagsterEventType.STEP_FAILURE)
     errors = (entry.get_dagster_event().step_failure_data.error for entry in failures)
     messages = [error.message.partition(": ")[2].strip() for error in errors if error]
-    return "\n".join([*messages, f"Dagster run {run.run_id} ended as {run.status.value}."])
+    if not messages:  # Its process died.
+        ends = instance.all_logs(run.run_id, dg.DagsterEventType.RUN_FAILURE)
+        messages = [entry.get_dagster_event().message or "" for entry in ends]
+    return "\n".join([*messages, f"Dagster run {run.run_id} failed."])
