@@ -40,8 +40,8 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_collection_modifyitems(items):
-    """The daemon's test takes minutes. Started late, it would keep the other workers idle."""
-    items.sort(key=lambda item: item.path.name != "test_daemon.py")
+    """The daemon's tests take minutes. Started late, they would keep the other workers idle."""
+    items.sort(key=lambda item: item.path.parent.name != "daemon")
 
 
 @pytest.fixture(scope="session")

@@ -37,6 +37,7 @@ LAYERS = {
         "build market",
         "ingest",
         "sources",
+        "checks",
         "status",
         "defs",
     ],

@@ -148,14 +148,17 @@ def fetch(publishers: Publishers = None, as_json: JsonOption = False) -> None:
 
 
 def list_publishers(as_json: JsonOption = False) -> None:
-    """List the publishers, each with its current file, and any problem with its files or URL."""
+    """List the publishers, each with its current file, and the checks that it fails."""
     from hospital_lakehouse.status import overview
 
     home = Home.from_environment()
     with home.lake() as lake:
         rows = overview(lake, home.settings.hospitals)
-    shown = ["publisher_id", "period", "url", "problem"]
-    print_records(list(map(msgspec.structs.asdict, rows)), shown, as_json, "No publishers yet.")
+    shown = ["publisher_id", "period", "url", "failing_checks", "problem"]
+    records = list(map(msgspec.structs.asdict, rows))
+    if not as_json:
+        records = [each | {"failing_checks": ", ".join(each["failing_checks"])} for each in records]
+    print_records(records, shown, as_json, "No publishers yet.")
 
 
 def fail_on(problems: Mapping[str, str]) -> None:

@@ -22,7 +22,7 @@ def test_a_burst_of_loads_refreshes_the_market_once(alone):
     assert hospitals.run_sensor("hospital_market") == []
     for number in (1, 2, 3):
         ingest(hospitals, f"burst-{number}", mri(100 * number, hospital_name=f"Burst {number}"))
-    hospitals.run_sensor("hospital_outside_loads")
+    hospitals.run_sensor("replay_changes")
     assert [len(hospitals.run_sensor("hospital_market")) for _ in range(2)] == [1, 0]
     event = hospitals.instance.get_latest_materialization_event(MARKET)
     assert "3 rates are behind" in drawing(event.asset_materialization.metadata["funnel"].value)

@@ -12,7 +12,7 @@ from hospital_lakehouse.intake.inbox import loading
 from hospital_lakehouse.intake.record import read_record, record_stamps
 from hospital_lakehouse.market.store import marts
 from hospital_lakehouse.runs.removal import remove
-from hospital_lakehouse.status import overview, publishers
+from hospital_lakehouse.status import overview, revisions
 from tests.hospital_lakehouse.price_files import as_json, group, hospital, item, rate
 
 CURRENT = "SELECT dollar_amount FROM hospital.mart_segmented_dollar_rate"
@@ -24,7 +24,10 @@ def priced(*dollars, month=1):
 
 
 def problems(load):
-    return [row.problem for row in overview(load.lake, {})]
+    return [
+        row.problem.splitlines()[0] if row.severity == "error" else None
+        for row in overview(load.lake, {})
+    ]
 
 
 def test_a_refusal_stands_through_a_rebuild_until_a_later_file_loads(load):
@@ -36,7 +39,7 @@ def test_a_refusal_stands_through_a_rebuild_until_a_later_file_loads(load):
     assert problems(load) == [message]
     load(priced(3, month=3))
     [row] = overview(load.lake, {})
-    assert (row.hospital_name, row.rates, row.problem) == ("Linden Hospital", 1, None)
+    assert (row.hospital_name, row.rates, problems(load)) == ("Linden Hospital", 1, [None])
 
 
 def test_loading_an_old_file_again_leaves_a_newer_refusal_and_writes_nothing(load):
@@ -73,7 +76,7 @@ def test_the_advice_on_a_damaged_record_works(cli, home, loaded):
 def test_a_retry_takes_the_last_file_offered_under_the_new_threshold(load):
     for dollars in (1, 2, 1):
         load.refusal(priced(dollars, "soon"))
-    assert publishers(load.lake) == {"linden"}
+    assert set(revisions(load.lake, {})) == {"linden"}
     [outcome] = refresh(load.lake, "linden", LENIENT)
     assert (load.sql(CURRENT), problems(load)) == ([(1,)], [None])
     assert [each.manifest for each in refresh(load.lake, "linden")] == [outcome.manifest]
