@@ -16,6 +16,7 @@ from hospital_lakehouse.market.directory.addresses import Address, street_keys
 from hospital_lakehouse.market.directory.tables import DIRECTORY_TABLES, directory_partitions
 from hospital_lakehouse.market.reference.tables import query_over
 
+_HOSPITALS = Path(__file__).with_name("directory.sql").read_text()
 _PLACE = "address, city, state, zip_code"
 _PLACES = f"""
     SELECT ccn, {_PLACE}, is_campus FROM hospital_enrollment
@@ -114,20 +115,19 @@ class Directory(msgspec.Struct, dict=True):
 
 
 def directory_sql(partitions: list[Partition], paths_sql: PathsSql) -> str:
-    sql = Path(__file__).with_name("directory.sql").read_text()
-    return query_over(DIRECTORY_TABLES, partitions, paths_sql, sql)
+    return query_over(DIRECTORY_TABLES, partitions, paths_sql, _HOSPITALS)
 
 
 def read_directory(lake: Lake) -> Directory:
-    if not (partitions := directory_partitions(lake)):
-        return Directory()
-    with connect(None, threads=1) as connection:
-        paths = paths_for(lake, connection)
-        queries = [query_over(DIRECTORY_TABLES, partitions, paths, sql) for sql in (_PLACES, _NPIS)]
-        hospitals, places, npis = (
-            connection.execute(sql).fetchall()
-            for sql in (directory_sql(partitions, paths), *queries)
-        )
+    with lake.reading():
+        if not (partitions := directory_partitions(lake)):
+            return Directory()
+        with connect(None, threads=1) as connection:
+            paths = paths_for(lake, connection)
+            hospitals, places, npis = (
+                connection.execute(query_over(DIRECTORY_TABLES, partitions, paths, sql)).fetchall()
+                for sql in (_HOSPITALS, _PLACES, _NPIS)
+            )
     by_ccn = {row[0]: Hospital._make(row) for row in hospitals}
     ccns_by_npi = defaultdict(list)
     for npi, ccn in npis:

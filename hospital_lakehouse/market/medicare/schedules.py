@@ -28,9 +28,9 @@ _PAID_PER_UNIT = {"G", "H", "H1", "K", "K1", "R", "S1", "U"}
 
 def is_addendum_b(found: Found) -> bool:
     # Addendum C and others in the same zip repeat some codes under the same headings.
-    is_other = re.search(r"addendum[\W_]*(?!b\b)[a-z]{1,2}\d?\b", found.title, re.IGNORECASE)
+    letters = re.findall(r"addendum[\W_]*(?:a and )?([a-z]{1,2})(?![a-z])", found.title.lower())
     has_columns = found.column(*_CODE) and found.column(_STATUS) and found.column("payment_rate")
-    return bool(has_columns and not is_other)
+    return bool(has_columns) and (not letters or "b" in letters)
 
 
 def is_table_5(found: Found) -> bool:

@@ -18,7 +18,6 @@ from catalog_layout.lake import Lake
 from catalog_layout.writes import Files, commit_files
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.reference.editions import Edition, editions
-from hospital_lakehouse.market.reference.found import Found
 from hospital_lakehouse.market.reference.kinds import Contents, Family, Row
 from hospital_lakehouse.market.reference.sources import Recognized, recognize
 from source_files.tables.options import ReadOptions
@@ -111,23 +110,26 @@ def _read(
 
 def _choose(rivals: list[_Read], warnings: list[str]) -> _Read:
     """CMS ships a table as text and as a workbook, and at times with its correction."""
-    best = max(rivals, key=lambda read: (_revision(read.origin.found), len(read.contents.rows)))
+    best = max(rivals, key=lambda read: (_revision(read.origin), len(read.contents.rows)))
     found = best.origin.found
     for other in rivals:
         if _is_within(other.contents, best.contents):
             continue
-        other_found = other.origin.found
-        if _revision(other_found) == _revision(found):
+        where = other.origin.found.where
+        if _revision(other.origin) == _revision(best.origin):
             raise HospitalError(
-                f"{found.where} and {other_found.where} are for the same year, but differ. Add "
-                "one of them alone, or choose a sheet or member with --part."
+                f"{found.where} and {where} are for the same year, but differ. Add one of them "
+                "alone, or choose a sheet or member with --part."
             )
-        warnings.append(f"{other_found.where}: was left out in favor of {found.where}.")
+        warnings.append(f"{where}: was left out in favor of {found.where}.")
     warnings += (f"{found.where}: {warning}" for warning in best.contents.warnings)
     return best
 
 
-def _revision(found: Found) -> int:
+def _revision(table: Recognized) -> int:
+    found = table.found
+    if not table.kind.page:
+        return 0
     # A zip's name may speak of both the rule and its correction, so only a member's counts.
     name = f"{found.title} {'' if found.file.member else found.file_name}"
 

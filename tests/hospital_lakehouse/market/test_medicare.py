@@ -1,7 +1,10 @@
+import csv
+import re
 import zipfile
 from decimal import Decimal
 
 import pytest
+import xlsxwriter
 
 from catalog_layout.engine import connect
 from catalog_layout.query.scans import paths_for
@@ -216,6 +219,31 @@ def test_a_folder_gives_each_hospital_its_own_rates_by_the_correction(home, cli,
     assert {ccn for ccn, _ in rates} == {"020001", "360001"}
     with home.lake() as lake:
         assert "Addendum B for 2025, IPPS Table 5 for 2026" in current_rates(lake).years_note
+
+
+def test_workbooks_give_the_same_rates_as_text(home, cli, add, tmp_path):
+    add(TABLE_5)
+    add(TABLES_1)
+    add(impact := IMPACT.format(rule="Correction Notice", index=1.5))
+    from_text = own_rates(home, "020001")
+    for name in ("base-rates", "impact"):
+        cli("hospital", "benchmark", "remove", name, "--apply")
+    sheets = {
+        "Variables": [["Provider Number", "The CCN"], ["TCHOP", "The teaching factor"]],
+        "FY 2026 FR": csv.reader(IMPACT.format(rule="Final Rule", index=1.4).splitlines()),
+        "FY 2026 CN": csv.reader(impact.splitlines()),
+        "Tables": csv.reader(TABLES_1.splitlines(), delimiter="\t"),
+    }
+    with xlsxwriter.Workbook(path := tmp_path / "cms.xlsx", {"strings_to_numbers": True}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for line, row in enumerate(rows):
+                if row[0].startswith("TABLE"):
+                    sheet.merge_range(line, 0, line, 3, row[0])
+                else:
+                    sheet.write_row(line, 0, [re.sub("[$,]", "", cell).strip() for cell in row])
+    cli("hospital", "benchmark", "add", path)
+    assert own_rates(home, "020001") == from_text != {}
 
 
 def test_a_hospital_without_its_own_rates_gets_the_reason(home, add):
