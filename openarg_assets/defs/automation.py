@@ -1,16 +1,19 @@
 """The jobs that keep portals fresh, and what starts them."""
 
-import json
-from collections.abc import Iterator, Mapping
-from zlib import crc32
-
 import dagster as dg
 
-from catalog_layout.defs.history import forget_partition, runs_under_way
-from openarg_assets.defs.checks import checked_revisions, portal_checks
-from openarg_assets.defs.keys import CATALOGUE, HEAVY_TABLES, OVERVIEW, PORTALS, RAW_TABLES
+from catalog_layout.defs.history import PARTITION_TAG, add_partitions
+from openarg_assets.defs.assets import portal_checks
+from openarg_assets.defs.keys import (
+    BATCH_JOB,
+    CATALOGUE,
+    HEAVY_TABLES,
+    OVERVIEW,
+    PORTALS,
+    RAW_TABLES,
+)
 from openarg_assets.defs.resources import RawLayerResource
-from openarg_assets.harvest.lanes import HEAVY, LIGHT, Backlog, Lane, backlogs
+from openarg_assets.harvest.lanes import HEAVY, Backlog, backlogs
 from openarg_assets.query.browse import portal_revisions
 
 _NO_PORTAL = "No portal yet: add one under [portals], or with `civiclake raw harvest`."
@@ -19,10 +22,10 @@ _CHECKS = dg.AssetSelection.checks(portal_checks)
 harvest_job = dg.define_asset_job(
     "harvest_portal",
     dg.AssetSelection.assets(CATALOGUE, RAW_TABLES),
-    description="Read a portal's catalogue, and land the first batch of its resources.",
+    description="Read a portal's catalog, and land the first batch of its resources.",
 )
 batch_job = dg.define_asset_job(
-    "land_portal_batch",
+    BATCH_JOB,
     dg.AssetSelection.assets(RAW_TABLES) | _CHECKS,
     description="Land the next batch of a portal's due resources, and check the portal.",
 )
@@ -36,6 +39,12 @@ overview_job = dg.define_asset_job(
     "refresh_portal_overview", [OVERVIEW], description="List the portals as they are now."
 )
 JOBS = (harvest_job, batch_job, heavy_job, overview_job)
+_ASSETS_LANDED = {
+    harvest_job.name: {RAW_TABLES},
+    batch_job.name: {RAW_TABLES},
+    heavy_job.name: {HEAVY_TABLES},
+}
+_RUNS_CONSIDERED = 50
 
 
 @dg.schedule(
@@ -48,71 +57,60 @@ def harvest_portals_daily(
     context: dg.ScheduleEvaluationContext, raw_layer: RawLayerResource
 ) -> list[dg.RunRequest] | dg.SkipReason:
     with raw_layer.connect() as db:
-        portals = sorted({*raw_layer.portal_ids(), *portal_revisions(db)})
+        portals = list(portal_revisions(db, raw_layer.portal_ids()))
     if not portals:
         return dg.SkipReason(_NO_PORTAL)
-    context.instance.add_dynamic_partitions(str(PORTALS.name), portals)
+    add_partitions(context.instance, PORTALS, portals)
     return [dg.RunRequest(run_key=portal, partition_key=portal) for portal in portals]
 
 
 @dg.sensor(
-    jobs=[batch_job, heavy_job, overview_job],
+    jobs=[batch_job, heavy_job],
     minimum_interval_seconds=30,
     default_status=dg.DefaultSensorStatus.RUNNING,
-    description="Gives each portal a partition, lands what is due (later batches, large files, "
-    "leftovers), and checks a portal again when the command line or a clean-up has changed it.",
+    description="Lands what a harvest has left: later batches, large files, and the rest of one "
+    "that crashed. A harvest that you terminate stays stopped until the next one.",
 )
 def portal_backlog(
     context: dg.SensorEvaluationContext, raw_layer: RawLayerResource
 ) -> dg.SensorResult:
     instance, harvested = context.instance, raw_layer.portal_ids()
     with raw_layer.connect() as db:
-        revisions = portal_revisions(db)
         waiting = [backlog for backlog in backlogs(db) if backlog.portal_id in harvested]
-    portals = {*harvested, *revisions}
-    partitions = set(instance.get_dynamic_partitions(str(PORTALS.name)))
-    new, gone = sorted(portals - partitions), sorted(partitions - portals)
-    for portal in gone:
-        forget_partition(instance, [CATALOGUE, RAW_TABLES, HEAVY_TABLES], portal)
-        instance.delete_dynamic_partition(str(PORTALS.name), portal)
-
-    # The cursor is the last state of the portals in which every check had been run or requested.
-    state, with_backlog = json.dumps(revisions), {each.portal_id for each in waiting}
-    if state != context.cursor:
-        waiting += _unchecked(instance, revisions, unless=with_backlog)
-    busy = _lanes_with_runs(instance) if waiting else set()
-    requests = [
-        dg.RunRequest(
-            run_key=f"{backlog.portal_id}:{backlog.lane.name}:{backlog.state}",
-            job_name=(heavy_job if backlog.lane is HEAVY else batch_job).name,
-            partition_key=backlog.portal_id,
+    requests, reasons = [], {}
+    for backlog in waiting:
+        portal = backlog.portal_id
+        if reason := _reason_to_wait(instance, backlog):
+            reasons[portal] = f"{portal}: {reason}."
+            continue
+        add_partitions(instance, PORTALS, [portal])
+        requests.append(
+            dg.RunRequest(
+                run_key=f"{portal}:{backlog.lane.name}:{backlog.state}",
+                job_name=(heavy_job if backlog.lane is HEAVY else batch_job).name,
+                partition_key=portal,
+            )
         )
-        for backlog in waiting
-        if (backlog.portal_id, backlog.lane) not in busy
-    ]
-    if gone:
-        requests.append(dg.RunRequest(job_name=overview_job.name))
-    why_none = "Nothing is due." if portals else _NO_PORTAL
-    return dg.SensorResult(
-        requests,
-        None if requests else why_none,
-        cursor=context.cursor if with_backlog or busy else state,
-        dynamic_partitions_requests=[PORTALS.build_add_request(new)] if new else [],
-    )
+    why_none = " ".join(reasons.values()) or ("Nothing is due." if harvested else _NO_PORTAL)
+    return dg.SensorResult(requests, None if requests else why_none)
 
 
-def _unchecked(
-    instance: dg.DagsterInstance, revisions: Mapping[str, str], unless: set[str]
-) -> Iterator[Backlog]:
-    """A portal that has changed since its checks gets a batch, in which nothing need be due."""
-    for portal, checked in checked_revisions(instance, revisions.keys() - unless).items():
-        if checked != revisions[portal]:
-            yield Backlog(portal, LIGHT, f"{crc32((checked + revisions[portal]).encode()):x}")
-
-
-def _lanes_with_runs(instance: dg.DagsterInstance) -> set[tuple[str | None, Lane]]:
-    return {
-        (run.tags.get("dagster/partition"), lane)
-        for job, lane in ((harvest_job, LIGHT), (batch_job, LIGHT), (heavy_job, HEAVY))
-        for run in runs_under_way(instance, job.name)
-    }
+def _reason_to_wait(instance: dg.DagsterInstance, backlog: Backlog) -> str:
+    of_portal = dg.RunsFilter(tags={PARTITION_TAG: backlog.portal_id})
+    is_resumed = False
+    for record in instance.get_run_records(of_portal, limit=_RUNS_CONSIDERED):  # newest first
+        run = record.dagster_run
+        # A publisher may have the same partition key as a portal.
+        landing = _ASSETS_LANDED.get(run.job_name, run.asset_selection or set())
+        if not landing & {RAW_TABLES, HEAVY_TABLES}:
+            continue
+        if (
+            not run.is_finished
+            and (HEAVY_TABLES if backlog.lane is HEAVY else RAW_TABLES) in landing
+        ):
+            return "a run is landing its files"
+        was_stopped = run.status is dg.DagsterRunStatus.CANCELED and not is_resumed
+        if was_stopped and (record.end_time or 0) > backlog.requested_at.timestamp():
+            return "its harvest was terminated, so the rest waits for the next one"
+        is_resumed |= "dagster/sensor_name" not in run.tags
+    return ""

@@ -11,7 +11,10 @@ from openarg_assets.errors import RawLayerError
 from openarg_assets.marts.definitions import read_marts
 
 _SCHEDULES = {
-    Sweep.RETENTION: ("0 3 * * 0", "Drop versions beyond the newest few, once they have soaked."),
+    Sweep.RETENTION: (
+        "0 3 * * 0",
+        "Drop versions beyond the newest few, once soak_days have passed.",
+    ),
     Sweep.ORPHANS: ("0 */6 * * *", "Drop the tables of resources that their portal has let go."),
     Sweep.EMPTY: ("0 4 * * 0", "Drop large superseded tables that hold no rows."),
 }

@@ -14,6 +14,8 @@ RAW_TABLES = dg.AssetKey(["openarg", "raw_tables"])
 HEAVY_TABLES = dg.AssetKey(["openarg", "heavy_tables"])
 OVERVIEW = dg.AssetKey(["openarg", "overview"])
 
+BATCH_JOB = "land_portal_batch"
+
 
 def mart_key(mart_id: str) -> dg.AssetKey:
     return dg.AssetKey(["openarg", "mart", mart_id])

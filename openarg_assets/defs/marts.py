@@ -1,34 +1,34 @@
 """An asset and a check for each mart file, and the sensor that refreshes marts that are due."""
 
-import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from zlib import crc32
 
 import dagster as dg
 
 from catalog_layout.defs.checks import ERROR, Verdict
-from catalog_layout.defs.history import runs_under_way, unreported
+from catalog_layout.defs.history import DATA_VERSION_TAG, latest_materialization, runs_under_way
 from catalog_layout.defs.metadata import listing
+from catalog_layout.defs.replay import Resources, StoredState, Subject, fail_with
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
 from openarg_assets.database import Database
 from openarg_assets.defs.keys import HEAVY_TABLES, MARTS, RAW_TABLES, mart_key
+from openarg_assets.defs.portal_state import PAGE_TAG
 from openarg_assets.defs.resources import RawLayerResource
 from openarg_assets.errors import RawLayerError
 from openarg_assets.landing.relations import Relation
 from openarg_assets.marts.definitions import Mart, forget_others, read_marts, record
 from openarg_assets.marts.macros import ANY_PORTAL
 from openarg_assets.marts.refresh import DueMart, Refresh, due_marts, mart_state, refresh
-from openarg_assets.query.browse import mart_states, portal_revisions
+from openarg_assets.query.browse import content_digest, mart_states, portal_revisions
 
 # A mart waits for its portals' harvests and the marts that it reads, but no longer than this.
 LONGEST_WAIT = timedelta(hours=1)
 MART_TAG = "civiclake/mart"
 REFRESH_JOB, NEW_MART_JOB = "refresh_marts", "refresh_new_mart"
 _LIST_ALL = "civiclake raw marts"
-
-AssetEvent = dg.AssetMaterialization | dg.AssetCheckEvaluation
 
 
 def mart_definitions(folder: Path) -> dg.Definitions:
@@ -45,6 +45,10 @@ def mart_definitions(folder: Path) -> dg.Definitions:
         jobs=jobs,
         sensors=[_mart_sensor(folder, jobs, loaded)],
     )
+
+
+def mart_subject(folder: Path) -> Subject:
+    return Subject("marts", partial(_revisions, folder), partial(_stored_state, folder))
 
 
 def _mart_asset(folder: Path, mart: Mart, loaded: Collection[str]) -> dg.AssetsDefinition:
@@ -80,8 +84,9 @@ def _mart_asset(folder: Path, mart: Mart, loaded: Collection[str]) -> dg.AssetsD
 def _mart_check(folder: Path, mart_id: str) -> dg.AssetChecksDefinition:
     @dg.asset_check(
         asset=mart_key(mart_id),
-        description="Fails if the mart's file cannot be used, or its last refresh failed. Warns "
-        "if it has no rows, or a table that its macros name is left out or stale.",
+        description="Fails if the mart's file cannot be used, or if its last refresh, or that of "
+        "a mart that it reads, failed. Warns if it has no rows, or a table that its macros name is "
+        "left out or stale.",
     )
     def sources_are_complete(raw_layer: RawLayerResource) -> dg.AssetCheckResult:
         with raw_layer.connect() as db:
@@ -97,9 +102,6 @@ def _new_mart_job(folder: Path) -> dg.JobDefinition:
     ) -> None:
         mart = _reread(folder, context.run.tags.get(MART_TAG, ""))
         _refresh(context, mart, raw_layer, lake)
-        with raw_layer.connect() as db:
-            for event in _report(context.instance, db, mart):
-                context.log_event(event)  # type: ignore[arg-type]
 
     @dg.job(name=NEW_MART_JOB)
     def refresh_new_mart() -> None:
@@ -115,28 +117,18 @@ def _mart_sensor(folder: Path, jobs: list, loaded: Collection[str]) -> dg.Sensor
         minimum_interval_seconds=30,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Refreshes a mart once its file has changed or its portals have landed new "
-        "tables, and checks it again when it or its sources were changed elsewhere.",
+        "tables.",
     )
     def mart_sensor(
         context: dg.SensorEvaluationContext, raw_layer: RawLayerResource
     ) -> dg.SensorResult:
         instance, marts = context.instance, read_marts(folder)
-        reported = json.loads(context.cursor or "{}")
         with raw_layer.connect() as db:
             forget_others(db, marts)
             record(db, marts)
             ready = [due for due in due_marts(db) if _is_ready(instance, due)]
-            revisions = _revisions(db, marts)
-            for mart in marts:
-                revision = revisions.get(mart.mart_id)
-                if revision is not None and revision != reported.get(mart.mart_id):
-                    # One by one, as an evaluation must name the materialization before it.
-                    for event in _report(instance, db, mart):
-                        instance.report_runless_asset_event(event)
         requests = [_request(due, is_asset=due.mart_id in loaded) for due in ready]
-        return dg.SensorResult(
-            requests, None if requests else "No mart is due.", json.dumps(revisions)
-        )
+        return dg.SensorResult(requests, None if requests else "No mart is due.")
 
     return mart_sensor
 
@@ -157,18 +149,54 @@ def _request(due: DueMart, *, is_asset: bool) -> dg.RunRequest:
     )
 
 
-def _revisions(db: Database, marts: list[Mart]) -> dict[str, int]:
-    """For each mart that was built or failed, a number that changes with what its check reads."""
+def _revisions(folder: Path, resources: Resources) -> dict[str, str]:
+    """For each mart that was built or has failed, a text that changes with what its check reads."""
+    marts = {mart.mart_id: mart for mart in read_marts(folder)}
     if not marts:
         return {}
-    portals, revisions = portal_revisions(db), {}
-    states = {state["mart_id"]: state for state in mart_states(db) if state["status"] != "pending"}
-    for mart in marts:
-        if state := states.get(mart.mart_id):
-            sources = sorted(portals) if ANY_PORTAL in mart.portals else mart.portals
-            facts = (state["refreshed_at"], state["error"], list(map(portals.get, sources)))
-            revisions[mart.mart_id] = crc32(ascii(facts).encode())
-    return revisions
+    with resources.raw_layer.connect() as db:
+        portals, states = portal_revisions(db), mart_states(db)
+    return {
+        mart.mart_id: ascii([state, [portals[each] for each in _portals_of(mart, portals)]])
+        for state in states
+        if (mart := marts.get(state["mart_id"])) and state["status"] != "pending"
+    }
+
+
+def _stored_state(folder: Path, resources: Resources, mart_id: str) -> StoredState:
+    mart = _reread(folder, mart_id)
+    with resources.raw_layer.connect() as db:
+        state = mart_state(db, mart)
+        # A mart that is due gets no event, so that Dagster goes on showing it as unsynced.
+        is_current = not state.error and all(due.mart_id != mart_id for due in due_marts(db))
+        pages = []
+        if is_current:
+            inputs = _inputs_tag(db, mart, lambda _, portal: content_digest(db, portal))
+            pages.append(_materialization(db, state, inputs))
+    return StoredState(pages, {_check_key(mart_id): _verdict(state)})
+
+
+def _portals_of(mart: Mart, known: Collection[str]) -> list[str]:
+    return [portal for portal in known if {portal, ANY_PORTAL} & set(mart.portals)]
+
+
+def _inputs_tag(
+    db: Database, mart: Mart, version_of: Callable[[dg.AssetKey, str], str | None]
+) -> dict[str, str]:
+    """A digest of the data versions of the mart's portals.
+
+    A run can build a mart before Dagster has heard of the landing that made it due, and Dagster
+    then calls the mart unsynced. The run's tag differs from the replay's, which reports it again.
+    """
+    portals = _portals_of(mart, portal_revisions(db))
+    versions = [version_of(key, portal) for portal in portals for key in (RAW_TABLES, HEAVY_TABLES)]
+    return {PAGE_TAG: f"{crc32(ascii(versions).encode()):08x}"}
+
+
+def _shown_version(instance: dg.DagsterInstance, asset: dg.AssetKey, portal: str) -> str | None:
+    record = latest_materialization(instance, asset, portal)
+    event = record and record.asset_materialization
+    return (event.tags or {}).get(DATA_VERSION_TAG) if event else None
 
 
 def _reread(folder: Path, mart_id: str) -> Mart:
@@ -182,30 +210,23 @@ def _refresh(
 ) -> dg.MaterializeResult:
     try:
         with raw_layer.connect() as db, lake.open() as opened:
+            inputs = _inputs_tag(db, mart, partial(_shown_version, context.instance))
             built = refresh(db, opened, mart, force=True)
-            if not built.error:
-                return _materialization(db, built)
+            if built.error:
+                fail_with(context, built.error, {_check_key(mart.mart_id): _verdict(built)})
+            return _materialization(db, built, inputs)
     except RawLayerError as error:
         raise dg.Failure(str(error)) from None
-    # The run will not reach the check.
-    _verdict(built).report(context, _check_key(mart.mart_id))
-    raise dg.Failure(built.error, allow_retries=False)
 
 
-def _report(instance: dg.DagsterInstance, db: Database, mart: Mart) -> Iterator[AssetEvent]:
-    state = mart_state(db, mart)
-    if not state.error:
-        yield from unreported(instance, _materialization(db, state))
-    yield _verdict(state).evaluation(instance, _check_key(mart.mart_id))
-
-
-def _materialization(db: Database, built: Refresh) -> dg.MaterializeResult:
+def _materialization(db: Database, built: Refresh, tags: dict[str, str]) -> dg.MaterializeResult:
     [built_at] = (row["refreshed_at"] for row in mart_states(db) if row["mart_id"] == built.mart_id)
     columns = dict(Relation("mart", built.mart_id).columns(db))
     sources = [{"macro": source.macro, "tables": source.tables} for source in built.sources]
     return dg.MaterializeResult(
         asset_key=mart_key(built.mart_id),
         data_version=dg.DataVersion(str(built_at.timestamp())),
+        tags=tags,
         metadata={
             "dagster/row_count": built.rows,
             "dagster/column_schema": dg.TableSchema.from_name_type_dict(columns),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -54,6 +55,7 @@ class Session(msgspec.Struct, frozen=True):
 class Backlog(msgspec.Struct, frozen=True):
     portal_id: str
     lane: Lane
+    requested_at: datetime
     state: str
     """Changes whenever a harvest has got any further, or has been asked for again."""
 
@@ -69,4 +71,7 @@ def backlogs(db: Database) -> list[Backlog]:
     """The lanes in which resources are due and no harvest is at work."""
     with explained("cannot look for due resources"):
         rows = db.execute(statement("harvest/backlogs")).fetchall()
-    return [Backlog(row.portal, HEAVY if row.heavy else LIGHT, row.state) for row in rows]
+    return [
+        Backlog(row.portal, HEAVY if row.heavy else LIGHT, row.requested_at, row.state)
+        for row in rows
+    ]

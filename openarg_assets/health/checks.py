@@ -66,8 +66,10 @@ CHECKS = (
 
 
 def check_portal_tables(
-    db: Database, portal: str, checks: Sequence[PortalCheck] = CHECKS
+    db: Database, portal: str, checks: Sequence[PortalCheck] = CHECKS, *, is_declared: bool = True
 ) -> dict[PortalCheck, list[Offence]]:
+    """What each check finds. Those on the catalog are left out unless the portal is declared."""
+    checks = [check for check in checks if is_declared or not check.needs_catalogue]
     with explained(f"cannot check {portal}"):
         found = {check: _query(db, portal, check) for check in checks}
         if LINEAGE in checks or ROWS in checks:

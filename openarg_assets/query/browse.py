@@ -1,6 +1,7 @@
 """Looking around the raw layer: portals, resources, versions, search and the marts."""
 
 import unicodedata
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
@@ -37,7 +38,7 @@ def resources(
 ) -> list[dict[str, Any]]:
     """How each resource stands, worst first, with its error, its hold or its readers' warnings."""
     found = _records(db, "resources", {"portal": portal, "status": status})
-    shown = ("identity", "title", "status")
+    shown = ("identity", "dataset", "title", "status")
     return [{**{name: each[name] for name in shown}, "detail": _detail(each)} for each in found]
 
 
@@ -65,13 +66,27 @@ def _records(db: Database, query: str, parameters: dict[str, Any]) -> list[dict[
         return cursor.execute(statement(f"query/{query}"), parameters).fetchall()
 
 
-def portal_counts(db: Database, portal: str | None = None) -> list[PortalCounts]:
-    """Of one portal, or of each that has been crawled or landed by hand."""
-    with explained("cannot count the portals' resources"):
-        rows = db.execute(statement("query/portal_counts"), {"portal": portal})
-    return [PortalCounts(*row) for row in rows]
+def portal_tables(db: Database, portal: str) -> list[dict[str, Any]]:
+    return _records(db, "portal_tables", {"portal": portal})
 
 
-def portal_revisions(db: Database) -> dict[str, str]:
-    """For each portal, a text that changes whenever civiclake changes what its checks read."""
-    return {row["portal"]: row["revision"] for row in _records(db, "portal_revisions", {})}
+def counts_of(db: Database, portal: str) -> PortalCounts:
+    with explained(f"cannot count the resources of {portal}"):
+        [row] = db.execute(statement("query/portal_counts"), {"portal": portal})
+    return PortalCounts(portal, *row)
+
+
+def content_digest(db: Database, portal: str) -> str:
+    """A text that changes whenever one of the portal's live tables does, and only then."""
+    with explained(f"cannot list the tables of {portal}"):
+        [(digest,)] = db.execute(statement("query/content_digest"), [portal])
+    return digest
+
+
+def portal_revisions(db: Database, declared: Collection[str] = ()) -> dict[str, str]:
+    """For each portal, a text that changes whenever civiclake changes what its checks read.
+
+    The portals are those that are `declared`, and those that have resources.
+    """
+    rows = _records(db, "portal_revisions", {"declared": list(declared)})
+    return {row["portal"]: row["revision"] for row in rows}

@@ -1,6 +1,6 @@
 WITH waiting AS MATERIALIZED (
     SELECT
-        portal, heavy,
+        portal, heavy, max(requested_at) AS requested_at,
         concat_ws(':', extract(epoch FROM max(requested_at)), count(*), sum(attempt_count)) AS state
     FROM cached_datasets
     WHERE due

@@ -1,6 +1,6 @@
 -- Sensors ask at every tick, so only one large table is read. A landing shows in its checked_at, and
 -- `raw promote` in its table_name or in the holds.
-SELECT portal, string_agg(mark, ' ' ORDER BY mark) AS revision
+SELECT portal, coalesce(string_agg(mark, ' ' ORDER BY mark), '') AS revision
 FROM (
     SELECT portal, true AS is_known, concat_ws(
         ' ', count(*), count(error_category), max(greatest(checked_at, failed_at)),
@@ -10,7 +10,11 @@ FROM (
 
     UNION ALL
 
-    SELECT portal, true, max(crawl_id)::text FROM crawls GROUP BY portal
+    SELECT unnest(%(declared)s::text[]), true, NULL
+
+    UNION ALL
+
+    SELECT portal, false, max(crawl_id)::text FROM crawls GROUP BY portal
 
     UNION ALL
 

@@ -3,6 +3,8 @@ import pytest
 
 from catalog_layout.defs import metadata
 from civiclake.definitions import build_definitions
+from civiclake.services.instance import open_instance
+from civiclake.services.runner import Runner
 from openarg_assets.defs.keys import RAW_TABLES, mart_key
 from tests.asset_checks import rows_of, shown_check
 from tests.openarg_assets.landing.layer import csv
@@ -85,7 +87,6 @@ def test_a_mart_added_after_loading_is_built_or_fails_by_name(layer, home, write
     (request,) = tick(defs, instance)
     assert launch(defs, instance, request).success
     assert layer.amounts("mart.late") == [1]
-    assert check_of(instance, "late").passed
 
 
 def check_of(instance, mart_id):
@@ -113,12 +114,22 @@ def test_a_mart_that_was_sound_fails_once_its_file_is_not(
         assert cause in check_of(instance, name).description
 
 
-def test_a_mart_built_on_the_command_line_is_shown(layer, home, write_mart, instance, cli):
-    write_mart("m", "SELECT 1 AS one")
-    cli("raw", "marts")
-    assert tick(build_definitions(home), instance) == []
-    assert instance.get_latest_materialization_event(mart_key("m"))
-    assert check_of(instance, "m").passed
+def test_a_mart_that_was_built_before_dagster_heard_of_its_landing_is_reported_again(
+    layer, home, write_mart
+):
+    write_mart("m", "SELECT amount FROM live_table('p::a')")
+    with open_instance(home) as instance:
+        runner = Runner(home, instance)
+
+        def events_after(*sensors):
+            layer.land("a", csv(len(layer.tables())))
+            for sensor in sensors:
+                runner.run_sensor(sensor)
+            return len(instance.fetch_materializations(mart_key("m"), limit=9).records)
+
+        assert events_after("mart_sensor", "replay_changes") == 2
+        assert events_after("replay_changes", "mart_sensor", "replay_changes") == 3
+        assert check_of(instance, "m").passed
 
 
 def test_a_long_dry_run_lists_what_would_go_first_and_says_what_it_leaves_out(

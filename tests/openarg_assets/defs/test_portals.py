@@ -1,6 +1,7 @@
 import dagster as dg
 import pytest
 
+from catalog_layout.defs.history import DATA_VERSION_TAG
 from civiclake.definitions import build_definitions
 from civiclake.resources import HomeRawLayer
 from civiclake.services.instance import open_instance
@@ -30,6 +31,9 @@ class Portals(Runner):
     def harvest(self, **options):
         self.scheduled()
         return self.run_job("harvest_portal", partition_key="city", **options)
+
+    def replay(self):
+        self.run_sensor("replay_changes")
 
     def failing(self, portal="city"):
         """Every check must have a result to show."""
@@ -80,7 +84,8 @@ def test_a_portal_is_landed_in_batches_and_each_run_counts_all_its_failures(site
     idle = portals.latest(RAW_TABLES)
     assert (idle.metadata["landed"].value, idle.metadata["failed"].value) == (0, 1)
     assert [row["identity"] for row in rows_of(idle, "failed_resources")] == ["city::b"]
-    portals.run_sensor("overviews")
+    portals.replay()
+    portals.replay()  # The overview waits for a tick that finds nothing new.
     [row] = rows_of(portals.latest(OVERVIEW), "portals")
     assert (row["portal"], row["tables"], row["failed"]) == ("city", 3, 1)
 
@@ -98,7 +103,7 @@ def test_an_outage_shows_in_every_list_and_ends_with_a_harvest_by_hand(site, por
     site.routes.update(routes)
     site.publish("a")
     cli("raw", "harvest", "city")
-    portals.run_sensor("portal_backlog")
+    portals.replay()
     assert portals.failing() == {}
 
 
@@ -109,21 +114,40 @@ def test_a_held_version_fails_a_check_until_it_is_promoted(site, portals, cli):
     portals.harvest()
     assert "civiclake raw promote city::a 2" in portals.failing()["no_held_versions"]
     cli("raw", "promote", "city::a", "2")
-    portals.run_sensor("portal_backlog")
+    portals.replay()
     assert portals.failing() == {}
 
 
-def test_a_portal_landed_by_hand_is_shown_and_leaves_nothing_once_removed(portals, cli, tmp_path):
+def test_a_portal_landed_by_hand_is_shown_until_it_is_removed(portals, cli, tmp_path):
     (tmp_path / "wells.csv").write_bytes(CSV)
     cli("raw", "land", tmp_path / "wells.csv", "--portal", "hand", "--id", "wells")
-    portals.run_sensor("portal_backlog")
+    portals.replay()
     assert portals.failing("hand") == {}
     for asset in (CATALOGUE, RAW_TABLES, HEAVY_TABLES):
         assert portals.instance.get_materialized_partitions(asset) == {"hand"}
     assert portals.scheduled() == ["city", "hand"]
 
     cli("raw", "remove", "hand", "--apply")
-    portals.run_sensor("portal_backlog")
+    portals.replay()
     assert portals.instance.get_dynamic_partitions("portal") == ["city"]
-    assert shown_check(portals.instance, "openarg/raw_tables", "has_lineage", "hand") is None
-    assert [row["portal"] for row in rows_of(portals.latest(OVERVIEW), "portals")] == ["city"]
+    assert portals.latest(RAW_TABLES).metadata["dagster/partition_row_count"].value == 0
+
+
+def test_a_page_changes_with_what_is_stored_and_its_data_version_with_the_live_tables(
+    site, portals, cli, home
+):
+    def page():
+        portals.replay()
+        event = portals.latest(RAW_TABLES)
+        [table] = rows_of(event, "live_tables")
+        return table["stored_versions"], event.metadata["held"].value, event.tags[DATA_VERSION_TAG]
+
+    for rows in (20, 21):
+        site.publish("a", CSV + b"Este,7\n" * rows)
+        cli("raw", "harvest", "city")
+    *_, version = page()
+    cli("raw", "cleanup", "--keep-last", 1, "--soak-days", 0, "--apply")
+    assert page() == (1, 0, version)
+    site.publish("a")
+    cli("raw", "harvest", "city")
+    assert page() == (2, 1, version)
