@@ -17,7 +17,7 @@ from openarg_assets.migrations import VERSION_TABLE
 
 Database = psycopg.Connection[Any]
 
-REGISTRY_REVISION = "0002"
+REGISTRY_REVISION = "0003"
 PIN_SETTINGS = (
     "set_config('search_path', 'public', false) AS path,"
     f" set_config('datestyle', 'ISO', false) AS dates, {SERVER_KEEPALIVE}"

@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from openarg_assets.cleanup.sweeps import marts_reading, obstacle
+from openarg_assets.cleanup.sweeps import obstacle
 from openarg_assets.database import Database, explained, lock_resources, statement
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.lanes import HEAVY, LIGHT, occupy
 from openarg_assets.landing import registry
 from openarg_assets.landing.relations import Relation, between_readers
-from openarg_assets.marts.definitions import Mart, record, recorded_marts
+from openarg_assets.marts.definitions import Mart, record
 
 AUDIT_REASON = "raw_remove"
 
@@ -46,8 +46,7 @@ def plan_removal(db: Database, target: str, marts: list[Mart]) -> RawRemoval:
         resources = _resources(db, target)
         sources = [resource.resource_identity for resource in resources]
         tables = _droppable_tables(db, sources)
-        recorded = recorded_marts(db)
-    readers = {name for row in tables for name in marts_reading(recorded, row, by_identity=True)}
+        readers = [row.mart_id for row in db.execute(statement("cleanup/marts_holding"), [target])]
     return RawRemoval(
         target,
         sources,

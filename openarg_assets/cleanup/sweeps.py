@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.database import Database, explained, lock_resources, statement
 from openarg_assets.errors import BusyError
+from openarg_assets.harvest.patterns import known_resources
 from openarg_assets.landing import live_views
 from openarg_assets.landing.relations import ONE_TRY, Relation, between_readers
 from openarg_assets.marts.definitions import Mart, record, recorded_marts
@@ -115,10 +116,10 @@ def _candidates(
 
 def _reason_to_keep(db: Database, sweep: Sweep, candidate: Any) -> str:
     if candidate.soaks_until:
-        return f"it soaks until {candidate.soaks_until:%Y-%m-%d %H:%M %Z}"
+        return f"kept until {candidate.soaks_until:%Y-%m-%d %H:%M %Z}, in case you want it back"
     table, view = Relation.of(candidate), Relation("live", candidate.view_name)
     takes_view = sweep is Sweep.ORPHANS
-    if marts := marts_reading(recorded_marts(db), candidate, by_identity=takes_view):
+    if marts := _marts_reading(db, candidate, by_identity=takes_view):
         return f"mart {', '.join(marts)} reads it"
     return obstacle(db, table, view if takes_view else None)
 
@@ -138,15 +139,16 @@ def obstacle(db: Database, table: Relation, view: Relation | None) -> str:
     return f"{', '.join(dependants)} depends on it" if dependants else ""
 
 
-def marts_reading(marts: list[Mart], candidate: Any, *, by_identity: bool) -> list[str]:
+def _marts_reading(db: Database, candidate: Any, *, by_identity: bool) -> list[str]:
     """The marts that name this very table or, if asked, any version of it."""
     names = {candidate.table_name, *([candidate.view_name] if by_identity else [])}
-    identities = [candidate.resource_identity, candidate.source_identity] if by_identity else []
+    identity = candidate.resource_identity
+    resources = known_resources(db, identity=candidate.source_identity) if by_identity else []
     return [
         mart.mart_id
-        for mart in marts
+        for mart in recorded_marts(db)
         if names.intersection(re.findall(r"\w+", mart.sql.lower()))
-        or any(macro.matches(identity) for identity in identities for macro in mart.macros)
+        or any(macro.matches(identity, each) for each in resources for macro in mart.macros)
     ]
 
 

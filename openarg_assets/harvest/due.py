@@ -6,7 +6,7 @@ from openarg_assets.database import statement
 from openarg_assets.errors import ErrorCategory
 from openarg_assets.harvest.crawl import signed_links
 from openarg_assets.harvest.lanes import HEAVY, Session
-from openarg_assets.harvest.options import ResourceOptions, matching_patterns, options_of
+from openarg_assets.harvest.options import Resource, ResourceOptions, matching_patterns, options_of
 from openarg_assets.harvest.outcomes import Outcome
 from openarg_assets.landing.land import parser_version
 from openarg_assets.landing.registry import Edition, ResourceState, resource_states
@@ -38,7 +38,7 @@ class DueResource(NamedTuple):
     unfinished_reads: int
     rules: Rules
     earlier: Outcome | None
-    """What came of the bytes last downloaded, if reading them again would change nothing."""
+    """The last result, if the parser and options are unchanged."""
 
 
 def due_resources(session: Session, limit: int | None) -> list[DueResource]:
@@ -51,8 +51,9 @@ def due_resources(session: Session, limit: int | None) -> list[DueResource]:
     shared_rules: dict[tuple[str, ...], Rules] = {}
     found = []
     for row in rows:
-        if (patterns := matching_patterns(row.identity, harvest.resources)) not in shared_rules:
-            shared_rules[patterns] = _rules_of(session, row.identity)
+        resource = Resource(row.identity, row.title, tuple(row.dataset))
+        if (patterns := matching_patterns(resource, harvest.resources)) not in shared_rules:
+            shared_rules[patterns] = _rules_of(session, resource)
         rules = shared_rules[patterns]
         earlier = _earlier_outcome(row, states.get(row.identity), rules, harvest.use_raw_layer)
         stored = {name: getattr(row, name) for name in row._fields if name in DueResource._fields}
@@ -61,12 +62,14 @@ def due_resources(session: Session, limit: int | None) -> list[DueResource]:
     return found
 
 
-def _rules_of(session: Session, identity: str) -> Rules:
+def _rules_of(session: Session, resource: Resource) -> Rules:
     harvest, memory = session.harvest, session.lane.memory_bytes
-    options = options_of(identity, harvest.resources, harvest.portal)
+    options = options_of(resource, harvest.resources, harvest.portal)
     reading = ReadOptions(**options.stated(), scratch=session.folder, memory_bytes=memory)
     parser = parser_version(options)
-    return Rules(options, reading, parser, digest(f"{parser} {harvest.caps} {options.may_shrink}"))
+    return Rules(
+        options, reading, parser, digest(f"{parser} {harvest.caps} {options.share_allowed_lost}")
+    )
 
 
 def _earlier_outcome(
@@ -83,6 +86,6 @@ def _earlier_outcome(
         Edition(row.content_hash, rules.parser_version),
         use_raw_layer=use_raw_layer,
         is_download=True,
-        may_shrink=rules.options.may_shrink,
+        max_rows_lost=rules.options.share_allowed_lost,
     )
     return Outcome.of(row.identity, row.title, landing) if landing else None

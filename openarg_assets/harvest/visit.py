@@ -177,7 +177,7 @@ class Visitor(Session, frozen=True):
             sha256=download.sha256,
             title=due.title,
             is_download=True,
-            may_shrink=due.rules.options.may_shrink,
+            max_rows_lost=due.rules.options.share_allowed_lost,
         )
 
     def _land_alone(self, fetched: Fetched) -> Landing:

@@ -10,9 +10,9 @@ from catalog_layout.storage.versioned import json_digest
 from openarg_assets.database import Database, Deferred, explained, lock_resources, statement
 from openarg_assets.errors import ErrorCategory, RawLayerError
 from openarg_assets.landing import live_views, registry
-from openarg_assets.landing.audit import TableShape, audit
+from openarg_assets.landing.audit import TableShape, audit, column_changes
 from openarg_assets.landing.cache_tables import overwrite_cache_table
-from openarg_assets.landing.outcomes import Arrival, LandedTable, Landing, Lineage
+from openarg_assets.landing.outcomes import UPGRADE_WARNING, Arrival, LandedTable, Landing, Lineage
 from openarg_assets.landing.registry import Edition, ResourceState, Stored
 from openarg_assets.landing.relations import Relation
 from openarg_assets.names import Names, resource_identity
@@ -70,12 +70,12 @@ class Lander:
             Edition(file_hash, self.lineage.parser_version),
             use_raw_layer=self.use_raw_layer,
             is_download=self.arrival.is_download,
-            may_shrink=self.arrival.may_shrink,
+            max_rows_lost=self.arrival.max_rows_lost,
         )
 
     def land(self) -> Landing:
         stored = [self._store(table) for table in self.read()]
-        shapes = {table.identity: TableShape(table.rows, columns) for table, columns in stored}
+        shapes = {table.identity: shape for table, shape in stored}
         if reason := self.reason_to_hold(shapes):
             landing = self._hold([table for table, _ in stored], reason)
         else:
@@ -83,11 +83,7 @@ class Lander:
         return replace(landing, skipped=self.skipped)
 
     def read(self) -> Iterator[SourceTable]:
-        # The readers load Arrow, which an unchanged file never needs.
-        from openarg_assets.landing.postgres_limits import read_for_postgres
-
-        earlier = self.before.columns_by_part
-        return read_for_postgres(self.arrival.file, self.options, earlier, self.skipped)
+        return read_after(self.before, self.arrival.file, self.options, self.skipped)
 
     def names_of(self, table: SourceTable) -> tuple[Names, int]:
         """A table's names, and the number of its next version."""
@@ -107,11 +103,52 @@ class Lander:
         live_hashes = {pointer.source_file_hash for pointer in self.before.live}
         if not self.arrival.is_download or self.file_hash in live_hashes:
             return None
-        return audit(self.before.shapes, shapes, may_shrink=self.arrival.may_shrink)
+        dialects = (self.options, *self.options.parts.values())
+        asks_for_text = any("string" in dialect.field_types.values() for dialect in dialects)
+        return audit(
+            self.before.shapes,
+            shapes,
+            self.arrival.max_rows_lost,
+            may_become_text=asks_for_text and not _has_same_options(self.before, self.options),
+        )
+
+    def register(
+        self,
+        db: Database | Deferred,
+        names: Names,
+        target: Relation,
+        version: int | None,
+        table: SourceTable,
+    ) -> Stored:
+        warnings = [(note.kind.name.lower(), str(note)) for note in table.warnings]
+        if (live := self.before.pointers.get(names.identity)) and live.table_name:
+            warnings += self._differences(live, table)
+        registry.keep_set_aside(self.db, names.identity, target, table)
+        return registry.register(
+            db, self.arrival, names, target, version, table, self.lineage, warnings
+        )
 
     def make_live(self, db: Database | Deferred, stored: list[Stored]) -> Landing:
         edition = Edition.of(self.lineage)
         return registry.make_live(db, self.arrival.identity, self.before, stored, edition)
+
+    def _differences(self, live: Any, table: SourceTable) -> Iterator[tuple[str, str]]:
+        """The warnings that only the live version can give rise to, each after its kind."""
+        if live.has_final_line_end and table.has_final_line_end is False:
+            yield (
+                "line_end_lost",
+                "the file has lost its final line end, so its last row may be cut",
+            )
+        if not _has_same_options(self.before, self.options):
+            return
+        if live.upgrade_warning:
+            yield UPGRADE_WARNING, live.upgrade_warning
+        elif live.source_file_hash == self.file_hash:
+            changes = column_changes(registry.columns_of(live), table.columns)
+            if live.row_count != table.row_count:
+                changes.insert(0, f"it has {table.row_count:,} rows, not {live.row_count:,}")
+            if changes:
+                yield UPGRADE_WARNING, f"the same file now reads differently: {', '.join(changes)}"
 
     def _store(self, table: SourceTable) -> Stored:
         from openarg_assets.landing.bulk_copy import load_table
@@ -120,13 +157,12 @@ class Lander:
         names, next_version = self.names_of(table)
         if self.use_raw_layer:
             version, target = next_version, Relation("raw", names.raw_table(next_version))
-            rows = load_table(db, target.schema, target.name, table, lineage)
+            load_table(db, target.schema, target.name, table, lineage)
         else:
             version, target = None, Relation("public", names.cache_table)
-            rows = load_table(db, target.schema, names.incoming_cache_table, table, lineage)
+            load_table(db, target.schema, names.incoming_cache_table, table, lineage)
             overwrite_cache_table(db, names)
-        registry.keep_set_aside(db, names.identity, target, table)
-        return registry.register(db, self.arrival, names, target, version, table, rows, lineage)
+        return self.register(db, names, target, version, table)
 
     def _hold(self, tables: list[LandedTable], reason: str) -> Landing:
         if not self.use_raw_layer:  # There is no version to hold, so the overwriting is undone.
@@ -136,6 +172,23 @@ class Lander:
                 ErrorCategory.FAILED_AUDIT,
             )
         return Landing("held", tables, hold=registry.hold(self.db, self.arrival, tables, reason))
+
+
+def read_after(
+    before: ResourceState, file: SourceFile, options: ReadOptions, skipped: list[str]
+) -> Iterator[SourceTable]:
+    """Read a resource's next file. Its columns keep their types only while the options do."""
+    # The readers load Arrow, which an unchanged file never needs.
+    from openarg_assets.landing.postgres_limits import read_for_postgres
+
+    keeps_types = _has_same_options(before, options)
+    options = replace(options, earlier=before.columns_by_part, keeps_types=keeps_types)
+    return read_for_postgres(file, options, skipped)
+
+
+def _has_same_options(before: ResourceState, options: Dialect) -> bool:
+    stated = Edition("", parser_version(options)).options
+    return all(Edition.of(pointer).options == stated for pointer in before.live)
 
 
 def parser_version(options: Dialect) -> str:

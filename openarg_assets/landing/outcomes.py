@@ -21,6 +21,8 @@ LINEAGE_COLUMNS = (
     "_ingested_at",
 )
 SURPLUS_COLUMN = "_surplus"
+UPGRADE_WARNING = "upgrade"
+"""The kind of the warning that this release reads a file differently from an earlier one."""
 
 
 class Lineage(msgspec.Struct, frozen=True):
@@ -45,7 +47,8 @@ class Arrival(msgspec.Struct, frozen=True, dict=True):
     """No crawl vouches for such a resource, so clean-up never takes its live version."""
     is_download: bool = False
     """Nobody has looked at a download, so it is audited before it goes live."""
-    may_shrink: bool = False
+    max_rows_lost: float = 0.5
+    """The share of the live rows that a download may lack without being held."""
 
     @cached_property
     def identity(self) -> str:
@@ -66,6 +69,8 @@ class LandedTable(msgspec.Struct, frozen=True):
     """What the readers did as a matter of routine."""
     warnings: list[str] = []
     """What they could not settle, and the user should look at."""
+    warning_kinds: list[str] = []
+    """The cause of each of the `warnings`, for a table that has just been read."""
     view_blocked_by: list[str] = []
 
 

@@ -1,6 +1,6 @@
 """A file's tables within Postgres's limits on names, on columns and on the size of a row."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -34,15 +34,9 @@ _FIXED_BYTES = {
 
 
 def read_for_postgres(
-    file: SourceFile,
-    options: ReadOptions,
-    earlier: Mapping[str, Sequence[SourceColumn]],
-    skipped: list[str],
+    file: SourceFile, options: ReadOptions, skipped: list[str]
 ) -> Iterator[SourceTable]:
-    """The `earlier` columns of each part lend their names and types."""
-    options = replace(
-        options, earlier=earlier, max_name_bytes=MAX_NAME_LENGTH, reserved_names=_RESERVED_NAMES
-    )
+    options = replace(options, max_name_bytes=MAX_NAME_LENGTH, reserved_names=_RESERVED_NAMES)
     return map(_with_surplus, read_tables(file, options, skipped))
 
 

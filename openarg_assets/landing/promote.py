@@ -23,7 +23,7 @@ def promote(db: Database, identity: str, version: int) -> Landing:
         tables = registry.tables_of_file(db, source, _table_named(db, identity, version), version)
         _require_whole(db, before, tables)
         edition = Edition.of(tables[0])
-        stored = [(registry.as_landed(table), registry.columns_of(table)) for table in tables]
+        stored = [(registry.as_landed(table), registry.shape_of(table)) for table in tables]
         landing = replace(
             registry.make_live(db, source, before, stored, edition), status="promoted"
         )

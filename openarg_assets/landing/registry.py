@@ -14,7 +14,7 @@ from openarg_assets.names import OWNER_MARK, Names
 from source_files.tables.notes import Severity
 from source_files.tables.table import SourceColumn, SourceTable
 
-Stored = tuple[LandedTable, list[SourceColumn]]
+Stored = tuple[LandedTable, TableShape]
 
 
 class Edition(NamedTuple):
@@ -28,14 +28,18 @@ class Edition(NamedTuple):
         return cls(record.source_file_hash, record.parser_version)
 
     @property
+    def options(self) -> str:
+        return self.parser_version.partition("+")[2]
+
+    @property
     def rollback_key(self) -> str:
         """A rollback outlasts an upgrade of the parser, but not a change of reading options."""
-        return f"{self.file_hash}+{self.parser_version.partition('+')[2]}"
+        return f"{self.file_hash}+{self.options}"
 
 
 class HeldFile(NamedTuple):
     edition: Edition
-    may_shrink: bool
+    max_rows_lost: float
     landing: Landing
 
 
@@ -54,7 +58,7 @@ class ResourceState(msgspec.Struct):
     @property
     def shapes(self) -> dict[str, TableShape]:
         return {
-            pointer.resource_identity: TableShape(pointer.row_count, columns_of(pointer))
+            pointer.resource_identity: shape_of(pointer)
             for pointer in self.live
             if pointer.table_exists
         }
@@ -67,7 +71,7 @@ class ResourceState(msgspec.Struct):
         }
 
     def earlier_landing(
-        self, edition: Edition, *, use_raw_layer: bool, is_download: bool, may_shrink: bool
+        self, edition: Edition, *, use_raw_layer: bool, is_download: bool, max_rows_lost: float
     ) -> Landing | None:
         """What became of this file, if it has landed and has no need to land again."""
         live, schema = self.live, "raw" if use_raw_layer else "public"
@@ -79,7 +83,8 @@ class ResourceState(msgspec.Struct):
         if is_download and edition.rollback_key in self.rolled_back_from:
             return Landing("unchanged", tables, rolled_back=True)
         held = self.held
-        if is_download and held and (held.edition, held.may_shrink) == (edition, may_shrink):
+        is_same = held and (held.edition, held.max_rows_lost) == (edition, max_rows_lost)
+        if is_download and held and is_same:
             return held.landing
         return None
 
@@ -105,7 +110,7 @@ def _held_file(db: Database, source: str) -> HeldFile | None:
         return None
     hold = Hold.of(held.resource_identity, held.version, held.held_because)
     tables = [as_landed(row) for row in tables_of_file(db, source, hold.identity, hold.version)]
-    return HeldFile(Edition.of(held), held.may_shrink, Landing("held", tables, hold=hold))
+    return HeldFile(Edition.of(held), held.max_rows_lost, Landing("held", tables, hold=hold))
 
 
 def tables_of_file(db: Database, source: str, identity: str, version: int) -> list[Any]:
@@ -130,6 +135,10 @@ def columns_of(row: Any) -> list[SourceColumn]:
     return msgspec.json.decode(row.columns, type=list[SourceColumn])
 
 
+def shape_of(row: Any) -> TableShape:
+    return TableShape(row.row_count, columns_of(row), row.has_final_line_end)
+
+
 def owner_of(db: Database, identity: str) -> str | None:
     query = "SELECT source_identity FROM catalog_resources WHERE resource_identity = %s"
     row = db.execute(query, [identity], prepare=True).fetchone()
@@ -151,15 +160,16 @@ def register(
     target: Relation,
     version: int | None,
     table: SourceTable,
-    rows: int,
     lineage: Lineage,
+    warnings: list[tuple[str, str]],
 ) -> Stored:
-    """Record `target`, which is then made live or held. A cache table has no `version`."""
-    set_aside = len(table.set_aside)
-    notes, warnings = (
-        [_storable(str(note)) for note in table.notes if note.severity is severity]
-        for severity in (Severity.INFO, Severity.WARNING)
-    )
+    """Record `target`, which is then made live or held. A cache table has no `version`.
+
+    Each of the `warnings` is a kind and a text.
+    """
+    rows, set_aside = table.row_count, len(table.set_aside)
+    notes = [_storable(str(note)) for note in table.notes if note.severity is Severity.INFO]
+    kinds, texts = [kind for kind, _ in warnings], [_storable(text) for _, text in warnings]
     values = msgspec.structs.asdict(lineage) | {
         "identity": names.identity,
         "source": arrival.identity,
@@ -169,19 +179,21 @@ def register(
         "table": target.name,
         "version": version,
         "rows": rows,
-        "rows_read": table.row_count + set_aside,
+        "rows_read": rows + set_aside,
         "set_aside": set_aside,
         "columns": _json(table.columns),
         "notes": _json(notes),
-        "warnings": _json(warnings),
+        "warnings": _json(texts),
+        "dialect": _json(table.dialect.stated()),
+        "has_final_line_end": table.has_final_line_end,
     }
     db.execute(SQL("COMMENT ON TABLE {} IS {}").format(target.sql, OWNER_MARK + names.identity))
     db.execute(statement("landing/register_table"), values, prepare=True)
     view = f"live.{names.view}"
     landed = LandedTable(
-        names.identity, str(target), view, version, rows, set_aside, notes, warnings
+        names.identity, str(target), view, version, rows, set_aside, notes, texts, kinds
     )
-    return landed, table.columns
+    return landed, TableShape.of(table)
 
 
 def make_live(
@@ -193,7 +205,7 @@ def make_live(
 ) -> Landing:
     """Point a resource at the tables of one file, and retire any other that it has."""
     retired = {pointer.resource_identity for pointer in before.live}
-    for table, columns in tables:
+    for table, (_, columns, has_final_line_end) in tables:
         target = Relation.parse(table.table)
         was_live = table.identity in retired
         old_columns = columns_of(before.pointers[table.identity]) if was_live else []
@@ -206,6 +218,7 @@ def make_live(
             "version": table.version,
             "rows": table.rows,
             "columns": _json(columns),
+            "has_final_line_end": has_final_line_end,
             "changes": ", ".join(column_changes(old_columns, columns)) if old_columns else "",
             "source_file_hash": edition.file_hash,
             "parser_version": edition.parser_version,
@@ -221,7 +234,7 @@ def hold(db: Database, arrival: Arrival, tables: list[LandedTable], reason: str)
     first = Hold.of(tables[0].identity, tables[0].version or 0, reason)
     values = msgspec.to_builtins(first) | {
         "source": arrival.identity,
-        "may_shrink": arrival.may_shrink,
+        "max_rows_lost": arrival.max_rows_lost,
         "tables": [Relation.parse(table.table).name for table in tables],
     }
     db.execute(statement("landing/hold"), values)

@@ -1,6 +1,7 @@
 """The landings of several small files, in one transaction.
 
 Such a landing is mostly the cost of taking turns with Postgres, which a group pays only once.
+That halves the time of a harvest that does not have to wait for the network.
 """
 
 import threading
@@ -62,7 +63,7 @@ def _plain_table(lander: Lander) -> SourceTable | None:
         [table] = lander.read()
     except Exception:
         return None
-    shapes = {identity: TableShape(table.row_count, table.columns)}
+    shapes = {identity: TableShape.of(table)}
     if table.part or lander.skipped or lander.reason_to_hold(shapes):
         return None
     return table if not pointers or _view_can_follow(pointers[identity], table) else None
@@ -79,16 +80,15 @@ def _view_can_follow(pointer: Any, table: SourceTable) -> bool:
 def _write(writes: Deferred, lander: Lander, table: SourceTable) -> Landing:
     from openarg_assets.landing.bulk_copy import load_table, whole_table  # This loads Arrow.
 
-    db, arrival, lineage, rows = lander.db, lander.arrival, lander.lineage, table.row_count
+    db, arrival, lineage = lander.db, lander.arrival, lander.lineage
     names, version = lander.names_of(table)
     target = Relation("raw", names.raw_table(version))
-    if rows <= MAX_INSERTED_ROWS:
+    if table.row_count <= MAX_INSERTED_ROWS:
         writes.execute(whole_table(db, target.schema, target.name, table, lineage))
     else:
         load_table(db, target.schema, target.name, table, lineage)
-    registry.keep_set_aside(db, names.identity, target, table)
     writes.execute(live_views.definition(Relation("live", names.view), target))
-    stored = registry.register(writes, arrival, names, target, version, table, rows, lineage)
+    stored = lander.register(writes, names, target, version, table)
     landing = lander.make_live(writes, [stored])
     registry.mark_ready(writes, arrival, landing)
     return landing

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
+from openarg_assets.harvest.options import Resource, is_by_dataset_or_title, selects
 from openarg_assets.names import matches_pattern
 
 ANY_PORTAL = "*"
@@ -47,13 +48,17 @@ class Macro(msgspec.Struct, frozen=True):
         literal = re.sub(r"[\\%_]", r"\\\g<0>", self.argument)
         return literal.replace("*", "%") if self.is_pattern else literal
 
-    def matches(self, identity: str) -> bool:
-        """Whether `like` would match."""
-        return (
-            matches_pattern(identity, self.argument)
-            if self.is_pattern
-            else identity == self.argument
-        )
+    @property
+    def is_by_dataset_or_title(self) -> bool:
+        return is_by_dataset_or_title(self.argument)
+
+    def matches(self, identity: str, resource: Resource) -> bool:
+        """Whether it names the table `identity`, of this resource."""
+        if self.is_by_dataset_or_title:
+            return selects(self.argument, resource)
+        if self.is_pattern:
+            return matches_pattern(identity, self.argument)
+        return self.argument in (identity, resource.identity)
 
 
 def macros_in(sql: str) -> Iterator[Macro]:

@@ -18,6 +18,7 @@ from openarg_assets.marts.confinement import MART_ROWS, USERS_VIEW, confine, mar
 from openarg_assets.marts.definitions import Mart, record
 from openarg_assets.marts.macros import expand
 from openarg_assets.marts.sources import SourceReport, match_tables, resolve
+from openarg_assets.names import OWNER_MARK
 
 BUILD_ATTEMPTS = 3
 
@@ -95,12 +96,14 @@ def mart_state(db: Database, mart: Mart) -> Refresh:
 
 def refresh(db: Database, lake: Lake, mart: Mart, *, force: bool = False) -> Refresh:
     """Rebuild `mart` if it is due. A failure is recorded and returned, and keeps the last table."""
-    with explained(f"mart {mart.mart_id}"), _refresh_lock(db, mart):
+    with explained(f"mart {mart.mart_id}"), refresh_lock(db, mart.mart_id):
         record(db, [mart])
         state = db.execute(statement("marts/mart_state"), {"mart_id": mart.mart_id}).fetchone()
         try:
             if mart.problem or state is None:
                 raise MartError(mart.error)
+            if state.failed_source:
+                raise MartError(f"mart {mart.mart_id}: {_reads_failed(state.failed_source)}")
             if state.status == "built" and state.is_built and not (state.requests or force):
                 sources = msgspec.convert(state.report, list[SourceReport])
                 return Refresh(mart.mart_id, "unchanged", state.row_count, sources)
@@ -134,15 +137,20 @@ def _build(db: Database, mart: Mart, *, is_ours: bool) -> Refresh:
     sources = {view: resolve(db, macro, view) for macro, view in views.items()}
     role = mart_role(db)
     with db.transaction():
-        for view, (query, _) in sources.items():
-            db.execute(SQL("CREATE TEMP VIEW {} AS {}").format(view.sql, query))
+        for view, source in sources.items():
+            db.execute(SQL("CREATE TEMP VIEW {} AS {}").format(view.sql, source.query))
         confine(db, expand(mart.sql, lambda macro: str(views[macro])), role)
-        reports = [report.about(_columns_read(db, view)) for view, (_, report) in sources.items()]
+        reports = [each.report.about(_columns_read(db, view)) for view, each in sources.items()]
         rows = _swap_in(db, table)
-        report = msgspec.json.encode(reports).decode()
-        db.execute(
-            statement("marts/mart_built"), {"mart_id": mart.mart_id, "rows": rows, "report": report}
-        )
+        values = {
+            "mart_id": mart.mart_id,
+            "rows": rows,
+            "report": msgspec.json.encode(reports).decode(),
+            "query": str(USERS_VIEW),
+            "identities": [name for source in sources.values() for name in source.identities],
+            "owner_mark": OWNER_MARK,
+        }
+        db.execute(statement("marts/mart_built"), values)
         db.execute("DISCARD TEMP")
     db.execute(SQL("VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) {}").format(table.sql))
     return Refresh(mart.mart_id, "built", rows, reports)
@@ -197,14 +205,18 @@ def _export(db: Database, lake: Lake, mart: Mart) -> None:
 
 
 def _record_result(db: Database, mart: Mart, error: str | None, answered: list[int]) -> None:
-    parameters = {"mart_id": mart.mart_id, "error": error, "answered": answered}
-    db.execute(statement("marts/conclude_mart"), parameters)
+    values = {"mart_id": mart.mart_id, "error": error, "answered": answered}
+    db.execute(statement("marts/conclude_mart"), values | {"cause": _reads_failed(mart.mart_id)})
+
+
+def _reads_failed(mart_id: str) -> str:
+    return f"it depends on mart.{mart_id}, whose last refresh failed, so it is out of date"
 
 
 @contextmanager
-def _refresh_lock(db: Database, mart: Mart) -> Iterator[None]:
+def refresh_lock(db: Database, mart_id: str) -> Iterator[None]:
     """Let one session at a time refresh a mart, and leave no temporary table behind."""
-    key = [f"refresh_mart:{mart.mart_id}"]
+    key = [f"refresh_mart:{mart_id}"]
     db.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", key)
     try:
         yield

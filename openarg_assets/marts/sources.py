@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -11,15 +12,16 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from openarg_assets.database import Database, statement
 from openarg_assets.errors import MartError
+from openarg_assets.harvest.options import selects
+from openarg_assets.harvest.patterns import known_resources
 from openarg_assets.landing.relations import Relation, widest_type
 from openarg_assets.marts.macros import Macro
-from openarg_assets.marts.union import TableColumn, union_columns
+from openarg_assets.marts.union import IDENTITY_COLUMN, TITLE_COLUMN, TableColumn, union_columns
 
 # A transaction holds a lock on each table and index that it reads, and a stock Postgres has about
 # 6,400 for all its sessions. So a larger union is gathered over several transactions.
 TABLES_PER_TRANSACTION = 100
 MAX_UNION_COLUMNS = 1600  # Postgres's limit for a table
-IDENTITY_COLUMN = "_resource_identity"
 
 
 class SourceReport(msgspec.Struct):
@@ -55,61 +57,79 @@ class SourceReport(msgspec.Struct):
         )
 
 
-def resolve(db: Database, macro: Macro, view: Relation) -> tuple[Composable, SourceReport]:
-    """The query of the `view` that stands for `macro`. A large union is first copied whole."""
+class Source(NamedTuple):
+    """The query that stands for a macro, and the tables that it reads."""
+
+    query: Composable
+    identities: list[str]
+    report: SourceReport
+
+
+def resolve(db: Database, macro: Macro, view: Relation) -> Source:
+    """What the `view` of `macro` is to show. A large union is first copied whole."""
     tables, report = match_tables(db, macro)
     _check_count(macro, tables, report)
-    if not macro.is_pattern:
-        (table,) = tables.values()
-        return SQL("SELECT * FROM {}").format(table.sql), report
+    if macro.is_pattern:
+        query = _union(db, tables, report, Relation("pg_temp", f"{view.name}_rows"))
+    else:
+        (match,) = tables.values()
+        query = SQL("SELECT * FROM {}").format(Relation.of(match).sql)
+    return Source(query, list(tables), report)
+
+
+def _union(
+    db: Database, tables: dict[str, Any], report: SourceReport, spill: Relation
+) -> Composable:
     unions = _in_batches(_aligned_selects(db, tables, report))
     if len(tables) <= TABLES_PER_TRANSACTION:
-        return next(unions), report
-    spill = Relation("pg_temp", f"{view.name}_rows")
+        return next(unions)
     db.execute(SQL("CREATE TABLE {} AS {}").format(spill.sql, next(unions)))
     for union in unions:
         db.execute(SQL("INSERT INTO {} {}").format(spill.sql, union))
     db.execute(SQL("ANALYZE {}").format(spill.sql))
-    return SQL("SELECT * FROM {}").format(spill.sql), report
+    return SQL("SELECT * FROM {}").format(spill.sql)
 
 
-def match_tables(db: Database, macro: Macro) -> tuple[dict[str, Relation], SourceReport]:
+def match_tables(db: Database, macro: Macro) -> tuple[dict[str, Any], SourceReport]:
     """The live tables that a macro names, by identity, and which are left out or stale."""
     report = SourceReport(str(macro))
-    # `live_table` also takes the id of a workbook or an archive, while that holds one table.
-    resource = None if macro.is_pattern else macro.argument
-    tables = {}
-    for match in db.execute(
-        statement("marts/macro_matches"), {"like": macro.like, "resource": resource}
-    ):
+    if macro.is_by_dataset_or_title:
+        known = known_resources(db, portal=macro.portal)
+        resources = [each.identity for each in known if selects(macro.argument, each)]
+    else:
+        # `live_table` also takes the id of a workbook or an archive, while that holds one table.
+        resources = [] if macro.is_pattern else [macro.argument]
+    tables, values = {}, {"like": macro.like, "resources": resources}
+    for match in db.execute(statement("marts/macro_matches"), values):
         if match.left_out_because:
             report.left_out[match.identity] = match.left_out_because
             continue
-        tables[match.identity] = Relation.of(match)
+        tables[match.identity] = match
         if match.stale_because:
             report.stale[match.identity] = match.stale_because
     report.tables = len(tables)
     return tables, report
 
 
-def _check_count(macro: Macro, tables: dict[str, Relation], report: SourceReport) -> None:
+def _check_count(macro: Macro, tables: dict[str, Any], report: SourceReport) -> None:
     if not tables:
         reasons = [f"{identity}: {why}" for identity, why in report.left_out.items()]
-        advice = _some(reasons) or "`civiclake raw versions` lists the identities"
+        advice = _some(reasons) or "`civiclake raw resources` lists the ids, datasets and titles"
         raise MartError(f"{macro} matches no live table ({advice})")
     if len(tables) > 1 and not macro.is_pattern:
+        pattern = macro.argument if macro.is_by_dataset_or_title else f"{macro.argument}::*"
         raise MartError(
             f"{macro} matches {len(tables)} tables ({_some(tables)}):"
-            f" name one, or use {Macro(macro.argument + '::*', is_pattern=True)}"
+            f" name one, or use {Macro(pattern, is_pattern=True)}"
         )
 
 
 def _aligned_selects(
-    db: Database, tables: dict[str, Relation], report: SourceReport
+    db: Database, tables: dict[str, Any], report: SourceReport
 ) -> Iterator[Composable]:
     """One SELECT for each table, all with the same columns and types."""
-    columns = union_columns(db, tables)
-    if len(columns) >= MAX_UNION_COLUMNS:
+    columns = union_columns(db, {name: Relation.of(match) for name, match in tables.items()})
+    if len([*columns, IDENTITY_COLUMN, TITLE_COLUMN]) > MAX_UNION_COLUMNS:
         raise MartError(
             f"the {len(tables)} tables of {report.macro} have {len(columns)} different columns, and"
             f" Postgres allows {MAX_UNION_COLUMNS}: narrow the pattern to tables of one kind"
@@ -122,10 +142,13 @@ def _aligned_selects(
         source = Identifier(column.name).as_string(db) if column else "NULL"
         return f"{source}::{types[name]} AS {Identifier(name).as_string(db)}"
 
-    select = SQL("SELECT {}, {}::text AS {} FROM {}")
-    for identity, table in tables.items():
+    select = SQL(
+        f"SELECT {{}}, {{}}::text AS {IDENTITY_COLUMN}, {{}}::text AS {TITLE_COLUMN} FROM {{}}"
+    )
+    for identity, match in tables.items():
+        table = Relation.of(match)
         values = ", ".join(value(name, found.get(table)) for name, found in columns.items())
-        yield select.format(SQL(values), identity, Identifier(IDENTITY_COLUMN), table.sql)
+        yield select.format(SQL(values), identity, match.title, table.sql)
 
 
 def _report_differences(

@@ -4,6 +4,7 @@ A name alone does not tell. `Cases` and `Cases (%)` both want the name `cases`, 
 got it depends on the table's other headers, and on the release that first landed it.
 """
 
+import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -15,6 +16,11 @@ from openarg_assets.names import MAX_NAME_LENGTH
 from source_files.tables.column_names import HeaderKey, column_names, full_name, headings_of
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import SourceColumn
+
+IDENTITY_COLUMN = "_resource_identity"
+TITLE_COLUMN = "_resource_title"
+# Between two digits a gap has a meaning: `Age 1-4` is not `Age 14`.
+_GAP_BETWEEN_WORDS = re.compile(r"(?<!\d)_|_(?!\d)")
 
 
 class TableColumn(NamedTuple):
@@ -60,13 +66,14 @@ def _union_names(tables: list[dict[str, HeaderKey]]) -> dict[HeaderKey, str]:
     for name, heading in (column for table in tables for column in table.items()):
         names[standard[heading]].add(name)
         headings_by_name[name].add(standard[heading])
+    ours = {*LINEAGE_COLUMNS, SURPLUS_COLUMN, IDENTITY_COLUMN, TITLE_COLUMN}
     chosen = {
         heading: min(found)
         for heading, found in names.items()
-        if len(found) == 1 and len(headings_by_name[min(found)]) == 1
+        if len(found) == 1 and len(headings_by_name[min(found)]) == 1 and not found & ours
     }
     disputed = sorted(names.keys() - chosen.keys())
-    taken = frozenset([*chosen.values(), *LINEAGE_COLUMNS, SURPLUS_COLUMN])
+    taken = frozenset([*chosen.values(), *ours])
     options = ReadOptions(max_name_bytes=MAX_NAME_LENGTH, reserved_names=taken)
     derived, _ = column_names([heading.in_words for heading in disputed], options)
     chosen.update(zip(disputed, derived, strict=True))
@@ -74,18 +81,25 @@ def _union_names(tables: list[dict[str, HeaderKey]]) -> dict[HeaderKey, str]:
 
 
 def _standard_spellings(tables: list[dict[str, HeaderKey]]) -> dict[HeaderKey, HeaderKey]:
-    """One heading for all that differ only in case, accents or punctuation.
+    """One heading for all that differ only in case, accents, punctuation or spaces.
 
     Those that a table has side by side are different columns, however alike they are.
     """
-    distinct = {heading for table in tables for heading in table.values()}
-    keys = {heading: (full_name(heading.in_words), heading.number) for heading in distinct}
-    side_by_side = set()
-    for table in tables:
-        counts = Counter(keys[heading] for heading in table.values())
-        side_by_side |= {key for key, count in counts.items() if count > 1}
-    first: dict[tuple[str, int], HeaderKey] = {}
-    return {
-        heading: heading if key in side_by_side else first.setdefault(key, heading)
-        for heading, key in sorted(keys.items())
-    }
+    names = {key: full_name(key.in_words) for table in tables for key in table.values()}
+    # The spelling with the most words comes first, and names the column.
+    ordered = sorted(names, key=lambda heading: (-names[heading].count("_"), heading))
+    standard = {heading: heading for heading in ordered}
+    for spellings in (
+        names,
+        {key: _GAP_BETWEEN_WORDS.sub("", name) for key, name in names.items()},
+    ):
+        keys = {heading: (spellings[heading], heading.number) for heading in ordered}
+        side_by_side = set()
+        for table in tables:
+            counts = Counter(keys[heading] for heading in table.values())
+            side_by_side |= {key for key, count in counts.items() if count > 1}
+        first: dict[tuple[str, int], HeaderKey] = {}
+        for heading, key in keys.items():
+            if key not in side_by_side:
+                standard[heading] = first.setdefault(key, heading)
+    return standard

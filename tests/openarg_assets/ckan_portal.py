@@ -1,6 +1,7 @@
-"""A CKAN portal on loopback, with one dataset for each resource."""
+"""A CKAN portal on loopback, with one dataset for each resource, unless `datasets` names one."""
 
 import json
+from collections import defaultdict
 from urllib.parse import parse_qs, urlsplit
 
 from openarg_assets.portals.ckan import SEARCH_PATH
@@ -14,7 +15,7 @@ CSV = b"barrio,pozos\nNorte,3\nSur,5\n"
 class CkanPortal(WebServer):
     def __init__(self, **options):
         super().__init__(**options)
-        self.resources, self.max_rows = {}, 1000
+        self.resources, self.datasets, self.max_rows = {}, {}, 1000
         self.serve(SEARCH_PATH, self.search)
 
     def publish(self, name, content=CSV, /, **fields):
@@ -24,11 +25,14 @@ class CkanPortal(WebServer):
     def search(self, request):
         query = parse_qs(urlsplit(request.path).query)
         start, rows = int(query["start"][0]), min(int(query["rows"][0]), self.max_rows)
+        grouped = defaultdict(list)
+        for name, resource in sorted(self.resources.items()):
+            grouped[self.datasets.get(name, name)].append(resource)
         packages = [
-            {"id": name, "name": name, "title": f"Dataset {name}", "resources": [resource]}
-            for name, resource in sorted(self.resources.items())[start : start + rows]
+            {"id": name, "name": name, "title": f"Dataset {name}", "resources": resources}
+            for name, resources in [*grouped.items()][start : start + rows]
         ]
-        result = {"count": len(self.resources), "results": packages}
+        result = {"count": len(grouped), "results": packages}
         request.reply(200, json.dumps({"success": True, "result": result}).encode())
 
     def bodies_sent(self):

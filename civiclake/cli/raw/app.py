@@ -44,7 +44,8 @@ def resources(
     """List the resources, worst first, each with its error or warnings."""
     with connect(Home.from_environment().postgres_url()) as db:
         found = browse.resources(db, portal, status)
-    print_records(found, ("identity", "status", "title", "detail"), as_json, "No resource matches.")
+    shown = ("identity", "status", "dataset", "title", "detail")
+    print_records(found, shown, as_json, "No resource matches.")
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """`civiclake raw harvest` and `civiclake raw portals`."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,20 +19,26 @@ from civiclake.cli.output import (
 )
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
+from openarg_assets.database import connect
 from openarg_assets.harvest.outcomes import (
     Crawl,
     Harvest,
     Outcome,
+    TableOutcome,
     table_outcomes,
     tally,
     worst_first,
 )
+from openarg_assets.harvest.patterns import idle_patterns
+from openarg_assets.landing.outcomes import UPGRADE_WARNING
 from openarg_assets.portals.pasted_links import roots_of, scope_of
 from openarg_assets.portals.portal import KNOWN_PORTALS, Portal, PortalKind, find_portal, url_of
 from source_files.download.credentials import without_credentials
 from source_files.tables.table import DateOrder
 
-MAX_LINES_SHOWN = 40
+MAX_LANDED_SHOWN = 40
+MAX_FAILURES_SHOWN = 10  # of each category
+EXAMPLES_OF_A_CAUSE = 3
 
 
 def _repeatable(name: str, meaning: str) -> Any:
@@ -54,7 +61,7 @@ def harvest(
     limit: Annotated[int | None, typer.Option(min=1, help="Only this many resources.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Drop recorded filters.")] = False,
     kind: Annotated[
-        PortalKind | None, typer.Option(help="The catalogue, if there are several.")
+        PortalKind | None, typer.Option(help="The catalog, if there are several.")
     ] = None,
     encoding: Annotated[str | None, typer.Option(help="The encoding of text files.")] = None,
     date_order: Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2026.")] = None,
@@ -87,7 +94,7 @@ def harvest(
         portal = _amended(portal, {"certificate_authorities": kept})
 
     wanted = home.harvest(portal_id, portal)
-    with progress(f"Reading the catalogue of {portal_id}"):
+    with progress(f"Reading the catalog of {portal_id}"):
         found = crawl(wanted, retry=retry)
     home.save_entries("portals", {portal_id: portal})
     outcomes = _land(wanted)
@@ -99,8 +106,11 @@ def harvest(
     else:
         _print_news(portal_id, outcomes)
         _print_summary(wanted, found, counts)
+    with connect(wanted.postgres_url) as db:
+        for warning in idle_patterns(db, portal_id, wanted.resources, home.settings.portals):
+            print_note(f"warning: {warning}")
     if found.problem:
-        raise CiviclakeError(f"the catalogue broke off: {found.problem}")
+        raise CiviclakeError(f"the catalog broke off: {found.problem}")
     if outcomes and all(outcome.status == "failed" for outcome in outcomes):
         raise CiviclakeError(f"every resource of {portal_id} failed")
 
@@ -148,19 +158,51 @@ def _land(harvest: Harvest) -> list[Outcome]:
 
 
 def _print_news(portal_id: str, outcomes: list[Outcome]) -> None:
+    """Everything that is held, a few failures of each kind, and the first tables that landed."""
     news = [outcome for outcome in outcomes if outcome.status not in ("unchanged", "skipped")]
-    if lines := table_outcomes(news, with_warnings=False):
-        rows = [
+    groups: dict[tuple[str, str | None], list[TableOutcome]] = defaultdict(list)
+    for outcome in news:
+        groups[outcome.status, outcome.category] += table_outcomes([outcome], with_warnings=False)
+    rows, left_out = [], []
+    for (status, category), lines in groups.items():
+        limit = {"landed": MAX_LANDED_SHOWN, "failed": MAX_FAILURES_SHOWN}.get(status, len(lines))
+        rows += [
             (line.outcome, line.title, line.rows, "; ".join(filter(None, (line.view, line.detail))))
-            for line in lines[:MAX_LINES_SHOWN]
+            for line in lines[:limit]
         ]
+        if len(lines) > limit:
+            what = f"resources failed with {category}" if category else "tables landed"
+            command = (
+                f"resources {portal_id} --status failed"
+                if category
+                else f"versions {portal_id} --live"
+            )
+            left_out.append(f"{len(lines):,} {what}. `civiclake raw {command}` lists them.\n")
+    if rows:
         print_rows(("outcome", "title", "rows", "view or error"), rows)
-        _end_list(len(lines), "--json")
-    tables = [table for outcome in news for table in outcome.tables]
-    if warnings := [f"  {t.identity}: {warning}" for t in tables for warning in t.warnings]:
-        heading = 'Warnings. Options go under [resources."portal::id"] in civiclake.toml.'
-        print_text("\n".join([heading, *warnings[:MAX_LINES_SHOWN]]))
-        _end_list(len(warnings), f"`civiclake raw resources {portal_id}`")
+        print_text("".join(left_out))
+    _print_warnings(portal_id, news)
+
+
+def _print_warnings(portal_id: str, outcomes: list[Outcome]) -> None:
+    """Each cause once, with a few of its tables, and every table that an upgrade has changed."""
+    causes: dict[str, dict[str, str]] = defaultdict(dict)
+    for table in (table for outcome in outcomes for table in outcome.tables):
+        for kind, warning in zip(table.warning_kinds, table.warnings, strict=False):
+            causes[kind].setdefault(table.identity, f"  {table.identity}: {warning}")
+    if changed := causes.pop(UPGRADE_WARNING, None):
+        print_text(
+            "\n".join(["This release reads these tables differently:", *changed.values(), ""])
+        )
+    if causes:
+        print_text('Warnings. Options go under [resources."portal::id"] in civiclake.toml.')
+    for tables in sorted(causes.values(), key=len, reverse=True):
+        examples = [*tables.values()]
+        if len(tables) > EXAMPLES_OF_A_CAUSE:
+            examples[1:] = [f"    The same cause affects {len(tables):,} tables in all."]
+        print_text("\n".join(examples))
+    if causes:
+        print_text(f"`civiclake raw resources {portal_id}` lists each table's warnings.\n")
 
 
 def _print_summary(harvest: Harvest, found: Crawl, counts: dict[str, int]) -> None:
@@ -171,11 +213,6 @@ def _print_summary(harvest: Harvest, found: Crawl, counts: dict[str, int]) -> No
         print_note(f"Only {scope}, as the link says. The whole portal is {root}")
     if harvest.portal.filters:
         print_note(f"Filters: {_filters_text(harvest.portal)}. --all takes the whole portal.")
-
-
-def _end_list(length: int, whole_list: str) -> None:
-    more = length - MAX_LINES_SHOWN
-    print_text(f"... and {more:,} more; {whole_list} lists all.\n" if more > 0 else "")
 
 
 def _filters_text(portal: Portal) -> str:

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from civiclake.cli.output import JsonOption, print_json, print_note, print_text, progress
 from civiclake.home import Home
 from openarg_assets.database import connect
-from openarg_assets.harvest.options import ResourceOptions, options_of
+from openarg_assets.harvest.options import Resource, ResourceOptions, options_of
+from openarg_assets.harvest.patterns import idle_patterns, known_resources
 from openarg_assets.landing.outcomes import Arrival, Landing
+from openarg_assets.landing.registry import ResourceState, resource_state
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.portal import Portal
 from source_files.tables.options import ReadOptions
@@ -50,10 +52,17 @@ Switch = bool | None
 def land(
     context: typer.Context,
     source: Annotated[str, typer.Argument(help="A path or a URL.")],
-    portal: Annotated[str, typer.Option(help="The portal's id, or any name for the source.")],
-    source_id: Annotated[str, typer.Option("--id", help="The resource's id in that portal.")],
+    portal: Annotated[str, typer.Option(help="The portal's id, or any name for the source.")] = "",
+    source_id: Annotated[str, typer.Option("--id", help="The resource's id in that portal.")] = "",
     title: Annotated[str, typer.Option(help="Names the tables when they first land.")] = "",
-    may_shrink: Annotated[Switch, typer.Option(help="Hold no download for losing rows.")] = None,
+    preview: Annotated[
+        bool, typer.Option("--preview", help="Show how the file is read, and land nothing.")
+    ] = False,
+    max_rows_lost: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Hold a download that loses more rows. [default: 0.5]"),
+    ] = None,
+    may_shrink: Annotated[Switch, typer.Option(help="The same as --max-rows-lost 1.")] = None,
     encoding: Annotated[Text, _reading("The encoding of text files.")] = None,
     delimiter: Annotated[
         Text, _reading(r"What separates cells. \t is a tab.", "CHAR", callback=_character)
@@ -93,21 +102,43 @@ def land(
 ) -> None:
     """Land one file as a new version of a resource, unless it is unchanged.
 
-    A download that looks broken is held. The options add to those in civiclake.toml.
+    A download that looks broken is held. The options add to those in civiclake.toml. --portal and
+    --id are required, except with --preview.
     """
+    from civiclake.cli.raw.preview import print_preview
     from openarg_assets.landing import land as landing
 
+    is_named = bool(portal and source_id)
+    if not (is_named or preview):
+        raise typer.BadParameter("give both, or use --preview.", param_hint="--portal and --id")
+    portal, source_id = portal or "PORTAL", source_id or "ID"
     home = Home.from_environment()
     settings, identity = home.settings, resource_identity(portal, source_id)
+    resource, before = Resource(identity), ResourceState()
+    if is_named and (settings.postgres_url or home.embedded_postgres.data.exists()):
+        with connect(home.postgres_url()) as db:
+            [resource] = known_resources(db, identity=identity) or [resource]
+            before = resource_state(db, identity) if preview else before
+    resource = resource._replace(title=title or resource.title)
     declared = settings.portals.get(portal, Portal())
-    options = options_of(identity, settings.resources, declared, **_stated(context.params))
+    options = options_of(resource, settings.resources, declared, **_stated(context.params))
     with home.lake().scratch() as scratch:
         arrival = _fetch(home, source, portal, source_id, scratch)
-        arrival = replace(arrival, title=title, by_hand=True, may_shrink=options.may_shrink)
         reading = ReadOptions(**options.stated(), scratch=scratch)
+        if preview:
+            skipped: list[str] = []
+            tables = landing.read_after(before, arrival.file, reading, skipped)
+            print_preview(identity, tables, skipped, as_json)
+            return
+        arrival = replace(
+            arrival, title=title, by_hand=True, max_rows_lost=options.share_allowed_lost
+        )
         with connect(home.postgres_url()) as db:
             outcome = landing.land(db, arrival, reading, use_raw_layer=settings.use_raw_layer)
+            idle = idle_patterns(db, portal, settings.resources, settings.portals)
     _report(outcome, as_json)
+    for warning in idle:
+        print_note(f"warning: {warning}")
 
 
 def promote(
@@ -129,6 +160,8 @@ def promote(
 def _stated(parameters: dict[str, Any]) -> dict[str, Any]:
     given = {name: parameters.get(name) for name in ResourceOptions.__struct_fields__}
     given["field_types"] = _types(given["field_types"] or [])
+    if given["max_rows_lost"] is not None:  # It overrides may_shrink in the settings.
+        given["may_shrink"] = bool(given["may_shrink"])
     given["missing_values"] = given["missing_values"] or None
     return {name: value for name, value in given.items() if value is not None}
 

@@ -59,24 +59,23 @@ def check(
     portal: Annotated[str, typer.Argument(help="The portal's id.")], as_json: JsonOption = False
 ) -> None:
     """Run the checks that Dagster shows for a portal, and list all that they find."""
-    from openarg_assets.health.checks import CHECKS, check_portal_tables
+    from openarg_assets.health.checks import check_portal_tables
 
     home = Home.from_environment()
     is_declared = portal in home.settings.portals
     with connect(home.postgres_url()) as db:
-        if not (is_declared or browse.portal_counts(db, portal)):
+        if not (is_declared or browse.counts_of(db, portal).resources):
             raise CiviclakeError(f"There is no {portal}. `civiclake raw portals` lists them.")
-        checks = [each for each in CHECKS if is_declared or not each.needs_catalogue]
-        found = check_portal_tables(db, portal, checks)
+        found = check_portal_tables(db, portal, is_declared=is_declared)
     records = [
         {"severity": "warning" if each.is_warning else "error", "check": each.name}
         | offence._asdict()
-        for each in sorted(checks, key=lambda each: each.is_warning)
+        for each in sorted(found, key=lambda each: each.is_warning)
         for offence in found[each]
     ]
     shown = ("severity", "check", "identity", "problem")
-    print_records(records, shown, as_json, f"{portal} passes all {len(checks)} checks.")
-    if any(found[each] for each in checks if not each.is_warning):
+    print_records(records, shown, as_json, f"{portal} passes all {len(found)} checks.")
+    if any(found[each] for each in found if not each.is_warning):
         raise typer.Exit(1)
 
 

@@ -1,7 +1,7 @@
 SELECT
     resource_identity AS identity, source_id, title, listed_url AS url, format, validators,
     content_hash, unpacked_hash, table_name IS NOT NULL AS has_landed,
-    status, error_category, error_message, refused_under,
+    dataset_names || dataset_title AS dataset, status, error_category, error_message, refused_under,
     CASE WHEN status = 'landing' THEN reads_begun ELSE 0 END AS unfinished_reads
 FROM cached_datasets
 WHERE portal = %(portal)s AND due AND heavy = %(heavy)s

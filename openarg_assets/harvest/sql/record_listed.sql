@@ -2,7 +2,8 @@
 WITH listed AS (
     SELECT * FROM json_to_recordset(%(rows)s::json) AS listed (
         resource_identity text, source_id text, listed_id text, url text, title text, format text,
-        dataset_title text, description text, selected boolean, skipped_because text
+        dataset_title text, dataset_names text[], description text, selected boolean,
+        skipped_because text
     )
 ),
 unfinished AS (
@@ -10,11 +11,11 @@ unfinished AS (
 )
 INSERT INTO cached_datasets AS known (
     resource_identity, portal, source_id, listed_id, listed_url, source_url, title, format,
-    dataset_title, description, status, error_message, requested_at
+    dataset_title, dataset_names, description, status, error_message, requested_at
 )
 SELECT
     resource_identity, %(portal)s, source_id, listed_id, url, url, title, format,
-    dataset_title, description,
+    dataset_title, dataset_names, description,
     CASE WHEN skipped_because IS NULL THEN 'pending' ELSE 'skipped' END,
     skipped_because,
     CASE WHEN selected THEN now() END
@@ -25,6 +26,7 @@ ON CONFLICT (resource_identity) DO UPDATE SET
     title = excluded.title,
     format = excluded.format,
     dataset_title = excluded.dataset_title,
+    dataset_names = excluded.dataset_names,
     description = excluded.description,
     last_seen_at = now(),
     -- The crawl decides what is skipped, but for a file that was skipped for its content.

@@ -3,7 +3,8 @@ WITH held AS (
     UPDATE raw_table_versions SET held_because = %(reason)s, superseded_at = created_at
     WHERE schema_name = 'raw' AND table_name = ANY (%(tables)s)
 )
-INSERT INTO holds VALUES (%(source)s, %(identity)s, %(version)s, %(may_shrink)s)
+INSERT INTO holds (source_identity, resource_identity, version, max_rows_lost)
+VALUES (%(source)s, %(identity)s, %(version)s, %(max_rows_lost)s)
 ON CONFLICT (source_identity) DO UPDATE
 SET resource_identity = excluded.resource_identity, version = excluded.version,
-    may_shrink = excluded.may_shrink
+    max_rows_lost = excluded.max_rows_lost

@@ -21,5 +21,6 @@ WITH superseded AS (
 UPDATE catalog_resources
 SET schema_name = %(schema)s, table_name = %(table)s, row_count = %(rows)s,
     columns = %(columns)s::jsonb, source_file_hash = %(source_file_hash)s,
-    parser_version = %(parser_version)s, updated_at = now()
+    parser_version = %(parser_version)s, has_final_line_end = %(has_final_line_end)s::boolean,
+    upgrade_warning = NULL, updated_at = now()
 WHERE resource_identity = %(identity)s

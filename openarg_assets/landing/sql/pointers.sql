@@ -3,6 +3,7 @@ SELECT
     pointer.source_identity, pointer.resource_identity, slug, view_name, last_version,
     pointer.schema_name, pointer.table_name, pointer.row_count, pointer.source_file_hash,
     pointer.parser_version, pointer.columns::text, view_blocked_by,
+    pointer.has_final_line_end, upgrade_warning,
     live.version, live.warnings,
     coalesce(
         live.rows_set_aside,

@@ -7,6 +7,7 @@ SELECT
     pointer.resource_identity AS identity,
     pointer.schema_name,
     pointer.table_name,
+    coalesce(nullif(resource.title, ''), resource.source_id) AS title,
     CASE
         WHEN pointer.table_name IS NULL THEN 'it is no longer published'
         WHEN to_regclass(pointer.schema_name || '.' || pointer.table_name) IS NULL
@@ -23,17 +24,20 @@ SELECT
 FROM catalog_resources AS pointer
 LEFT JOIN cached_datasets AS resource ON resource.resource_identity = pointer.source_identity
 LEFT JOIN last_crawl ON last_crawl.portal = pointer.portal
-WHERE (pointer.resource_identity LIKE %(like)s OR pointer.source_identity = %(resource)s)
+WHERE (pointer.resource_identity LIKE %(like)s OR pointer.source_identity = ANY (%(resources)s::text[]))
     AND pointer.schema_name IS NOT NULL
 
 UNION ALL
 
 SELECT
-    resource_identity, NULL, NULL,
+    resource_identity, NULL, NULL, NULL,
     'it has not landed (' || coalesce(error_category, status) || ')', NULL
 FROM cached_datasets AS resource
 -- The second form is how a pattern names the sheets or members of this resource.
-WHERE (resource_identity LIKE %(like)s OR resource_identity || '::' LIKE %(like)s)
+WHERE (
+        resource_identity LIKE %(like)s OR resource_identity || '::' LIKE %(like)s
+        OR resource_identity = ANY (%(resources)s::text[])
+    )
     AND status <> 'skipped'
     AND NOT EXISTS (
         SELECT FROM catalog_resources

@@ -2,12 +2,13 @@
 WITH tables AS (
     SELECT
         resource_identity, version, schema_name, table_name, row_count, rows_set_aside, size_bytes,
-        created_at, superseded_at, source_url, source_file_hash, notes, warnings, held_because
+        created_at, superseded_at, source_url, source_file_hash, notes, warnings, held_because,
+        dialect
     FROM raw_table_versions
     UNION ALL
     SELECT
         resource_identity, NULL, schema_name, table_name, row_count, NULL, NULL,
-        updated_at, NULL, NULL, source_file_hash, '[]', '[]', NULL
+        updated_at, NULL, NULL, source_file_hash, '[]', '[]', NULL, NULL
     FROM catalog_resources
     WHERE schema_name <> 'raw' AND table_name IS NOT NULL
 )
@@ -20,7 +21,7 @@ SELECT
     CASE WHEN is_live THEN view_blocked_by END AS view_blocked_by,
     tables.row_count AS rows,
     rows_set_aside, size_bytes, created_at, superseded_at, source_url, tables.source_file_hash,
-    notes, warnings, held_because
+    notes, warnings, held_because, dialect
 FROM tables
 JOIN catalog_resources AS pointer USING (resource_identity),
     LATERAL (SELECT pointer.table_name IS NOT DISTINCT FROM tables.table_name) AS state (is_live)

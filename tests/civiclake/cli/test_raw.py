@@ -1,4 +1,6 @@
 import inspect
+import re
+import tomllib
 from decimal import Decimal
 
 import pytest
@@ -76,6 +78,37 @@ def test_options_for_the_layout_and_for_one_member(land, cli, home, tmp_path):
     for status in ("landed", "unchanged"):
         landed = cli("raw", "land", archive, "--portal=p", "--id=z", "--json").json
         assert (landed["status"], [table["rows"] for table in landed["tables"]]) == (status, [2, 1])
+
+
+def test_a_preview_lands_nothing_and_its_toml_gives_the_same_table(land, cli, home, tmp_path):
+    content = "Wells by ward\n\nward;depth\nNorth;1,5\nSouth;2,25\n"
+    shown = land(content, "--preview").stdout
+    toml, _, rest = shown.partition("\n\n")
+    options = tomllib.loads(toml)["resources"]["p::a"]
+    assert options["delimiter"] == ";"
+    assert re.search(r"text +numeric\n *North +1.5\n", rest)
+    assert cli("raw", "versions", "--json").json == []
+
+    [unnamed] = cli("raw", "land", tmp_path / "file.csv", "--preview", "--json").json["tables"]
+    assert unnamed["first_rows"][1] == {"ward": "South", "depth": "2.25"}
+    land(content)
+    home.settings_file.write_text(toml)
+    land(content)
+    assert [each["dialect"] for each in cli("raw", "versions", "--json").json] == [options] * 2
+    [diff] = cli("raw", "diff", "p::a", "--json").json
+    assert (diff["columns"], diff["unchanged"]) == ([], 2)
+    assert "--portal" in cli("raw", "land", tmp_path / "file.csv", exit_code=2).stderr
+
+
+def test_a_column_keeps_its_type_only_while_the_options_stay_the_same(land, cli):
+    def type_after(content, *options):
+        [table] = land(content, *options, "--json").json["tables"]
+        query = f"SELECT pg_typeof(amount)::text AS type FROM {table['view']}"
+        return cli("raw", "sql", query, "--json").json[0]["type"]
+
+    assert type_after(csv("007", 12, 13)) == "text"
+    assert type_after(csv(11, 12, 13)) == "text"
+    assert type_after(csv(11, 12, 13), "--footer-rows", 1) == "bigint"
 
 
 def test_land_has_a_flag_for_every_reading_option():
@@ -193,7 +226,7 @@ def test_marts_builds_each_file_and_fails_if_one_does(land, cli, home):
 def test_cleanup_is_a_dry_run_unless_applied(land, cli, home):
     for amount in (1, 2):
         land(csv(amount))
-    assert "soaks until" in cli("raw", "cleanup", "--keep-last", 1, "--apply").stdout
+    assert "kept until" in cli("raw", "cleanup", "--keep-last", 1, "--apply").stdout
     home.settings_file.write_text("[cleanup]\nsoak_days = 0\n")
     assert "dry run" in cli("raw", "cleanup", "--keep-last", 1).stdout
     (verdict,) = cli("raw", "cleanup", "--keep-last", 1, "--apply", "--json").json["tables"]

@@ -37,7 +37,7 @@ def test_retention_keeps_the_last_three_and_audits_each_drop(layer):
 
 def test_a_superseded_version_soaks_for_seven_days(layer):
     tables = versions(layer, 2, days_old=6)
-    assert "soaks until" in outcomes(layer.clean(keep_last=1))[tables[0]]
+    assert "kept until" in outcomes(layer.clean(keep_last=1))[tables[0]]
     assert layer.tables() == tables
 
 

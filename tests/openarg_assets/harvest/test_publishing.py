@@ -5,7 +5,8 @@ import shlex
 import pytest
 
 from openarg_assets.health.checks import HELD, check_portal_tables
-from openarg_assets.query.browse import portal_counts, portal_revisions
+from openarg_assets.marts.definitions import Mart
+from openarg_assets.query.browse import counts_of, portal_revisions
 from tests.archives import zipped
 from tests.openarg_assets.ckan_portal import CkanPortal
 from tests.openarg_assets.landing.layer import csv
@@ -52,7 +53,10 @@ def city(layer, cli):
         (b"name,amount\n", "has no rows where the live version has 430", 0),
         (OUTAGE, "shares no column with the live version", 1),
         (FEW, "has shrunk to 22 rows where the live version has 430", 22),
+        (GOOD[:-502], "looks cut off: it has 389 rows where the live version has 430", 389),
+        (GOOD.replace(b",5\n", b",REDACTED\n"), "has text in amount (was bigint)", 430),
     ],
+    ids=["empty", "outage", "shrunk", "cut", "text"],
 )
 def test_a_broken_download_is_held_until_it_is_promoted(city, cli, broken, why, rows):
     city.harvest(a=GOOD)
@@ -65,7 +69,7 @@ def test_a_broken_download_is_held_until_it_is_promoted(city, cli, broken, why, 
     assert why in report.stdout and "civiclake raw promote city::a 2" in report.stdout
     assert (city.site.bodies_sent(), city.live_rows()) == ([], [430])
     assert city.layer.refresh(mart).status == "unchanged"
-    assert portal_counts(city.layer.db)[0].held == 1
+    assert counts_of(city.layer.db, "city").held == 1
 
     [problem] = city.held()
     assert why in problem
@@ -83,6 +87,46 @@ def test_the_real_outage_never_replaces_a_table(city, corpus):
     city.harvest(a=GOOD)
     assert city.harvest(a=(corpus / "awkward/outage.csv").read_bytes())["a"] in ("held", "failed")
     assert city.live_rows() == [430]
+
+
+@pytest.mark.parametrize("broken", ["v2-cut", "v3-one-word"])
+def test_the_broken_spending_files_are_held(city, corpus, broken):
+    first, second = (corpus / f"layouts/spending-{name}.csv" for name in ("v1", broken))
+    city.harvest(a=first.read_bytes(), zipped=zipped({"2021.csv": first.read_bytes()}))
+    found = city.harvest(a=second.read_bytes(), zipped=zipped({"2022.csv": second.read_bytes()}))
+    assert (found, city.live_rows()) == ({"a": "held", "zipped": "held"}, [100, 100])
+
+
+def test_a_missing_line_end_alone_holds_nothing(city):
+    shorter = csv(*range(400)).encode()
+    city.harvest(never=GOOD[:-1], same=GOOD)
+    assert set(city.harvest(never=shorter[:-1], same=GOOD[:-2]).values()) == {"landed"}
+    warnings = [each["tables"][0]["warnings"] for each in city.resources.values()]
+    assert warnings == [[], ["the file has lost its final line end, so its last row may be cut"]]
+
+
+def test_a_date_that_became_text_is_held_until_an_option_settles_it(city, home):
+    days = [f"2026-01-{day:02}" for day in range(1, 29)]
+    city.harvest(**dict.fromkeys("abc", csv(*days).encode()))
+    broken = dict.fromkeys("abc", csv(*days, "pending").encode())
+    assert set(city.harvest(**broken).values()) == {"held"}
+    options = {
+        "city::a": {"missing_values": ["pending"]},
+        "city::b": {"field_types": {"amount": "string"}},
+        "city::c": {"decimal_char": ","},
+    }
+    home.save_entries("resources", options)
+    assert city.harvest() == {"a": "landed", "b": "landed", "c": "held"}
+
+
+def test_the_share_of_rows_that_may_be_lost_is_a_setting(city, home):
+    city.harvest(**dict.fromkeys("ab", csv(*range(100)).encode()))
+    home.save_entries("resources", {"*": {"max_rows_lost": 0.29}})
+    found = city.harvest(a=csv(*range(71)).encode(), b=csv(*range(70)).encode())
+    assert found == {"a": "landed", "b": "held"}
+    assert "allows a loss of 29%" in city.held()[0]
+    home.save_entries("resources", {"city::b": {"max_rows_lost": 0.3}})
+    assert city.harvest() == {"a": "unchanged", "b": "landed"}
 
 
 def test_a_hold_ends_when_the_source_recovers_and_pushes_no_good_version_out(city):
@@ -187,7 +231,7 @@ def test_a_removed_resource_stays_away_until_its_setting_is_deleted(city, cli, h
         ("raw_remove", 431),
     ]
     assert (city.harvest(), city.live_rows()) == ({"a": "skipped", "b": "unchanged"}, [22])
-    assert cli("raw", "marts").stdout == "built: mart.m, 22 rows\n"
+    assert cli("raw", "marts").stdout.endswith("mart.m, 22 rows\n")
     assert not any(check_portal_tables(city.layer.db, "city").values())
 
     home.save_entries("resources", {"city::a": None})
@@ -252,3 +296,44 @@ def test_warnings_stand_apart_in_the_summary_and_stay_listed(city, cli):
     assert city.resources["doubt"]["tables"][0]["version"] == 1
     listed = cli("raw", "resources", "city", "--json").json
     assert ["date_order" in each["detail"] for each in listed] == [False, True]
+
+
+def test_a_harvest_gives_each_cause_once_and_names_idle_patterns(city, cli, home):
+    for number in range(60):
+        city.site.publish(f"d{number}", b"from,to\n01/02/2024,02/03/2024\n03/04/2025,04/05/2025\n")
+    city.site.publish("total", (csv(1, 2, 3) + "Total,7\n").encode())
+    patterns = ["city::d1*", "city::D1", "city::d1::Sheet", "cty::*", "*::title=Budget", "caba::x"]
+    home.save_entries("resources", {pattern: {"max_rows_lost": 0.1} for pattern in patterns})
+    home.save_entries("portals", {"caba": {"limit": 1}})
+    report = cli("raw", "harvest", city.site.url, "--id", "city")
+    assert report.stdout.count("date_order") == 1 and "affects 60 tables" in report.stdout
+    assert "city::total: " in report.stdout and " more" not in report.stdout
+    idle = [line.split('"')[1] for line in report.stderr.splitlines() if "matches no" in line]
+    assert sorted(idle) == sorted(patterns[1:5])
+    assert '[resources."city::d1".parts."Sheet"]' in report.stderr
+
+
+def test_a_datasets_yearly_files_are_selected_and_united(city, home):
+    files = {
+        "7f3a": ("2021", b"Net Amount;Payee\n1.200;A\n"),
+        "c09e": ("2022", b"NetAmount;Payee\n3.400;B\n"),
+    }
+    for name, (year, content) in files.items():
+        city.site.publish(name, content, name=f"Payments {year}")
+        city.site.datasets[name] = "spending"
+    city.site.publish("other", b"Net Amount;Payee\n5,5;C\n", name="Payments 2023")
+    home.save_entries("resources", {"city::dataset=spending": {"decimal_char": ","}})
+    city.harvest()
+    for pattern in ("city::dataset=spending", "*::dataset=DATASET spend*::title=Payments*"):
+        sql = f"SELECT _resource_title, net_amount FROM live_tables_by_pattern('{pattern}')"
+        assert city.layer.refresh(sql).error is None
+        assert city.layer.rows("TABLE mart.m ORDER BY 1") == [
+            ("Payments 2021", 1200),
+            ("Payments 2022", 3400),
+        ]
+    one = "SELECT payee AS amount FROM live_table('city::dataset=spending::title=*2022')"
+    city.layer.refresh(one)
+    assert city.layer.amounts("mart.m") == ["B"]
+    city.layer.miss(portal="city")
+    swept = city.layer.clean(marts=[Mart("m", one)]).tables
+    assert [each.identity for each in swept if each.action == "kept"] == ["city::c09e"]

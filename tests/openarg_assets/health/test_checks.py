@@ -58,13 +58,13 @@ def test_each_kind_of_damage_fails_its_own_check(site, db):
 def test_drift_blocked_views_and_failures_are_named(site, db, cli):
     [stem] = db.execute("SELECT view_name FROM catalog_resources").fetchone()
     db.execute(f"CREATE VIEW mine AS SELECT barrio FROM live.{stem}")
-    site.publish("a", b"zona,pozos\n" + b"Norte,tres\n" * 20)
+    site.publish("a", b"zona,pozos\n" + b"Norte,3.5\n" * 20)
     site.publish("b", lambda request: request.reply(404))
     cli("raw", "harvest", "city")
     found = failing(db)
     assert found.keys() == {"no_schema_drift", "live_views_follow", "no_failed_resources"}
     assert found["no_schema_drift"] == (
-        "v3: barrio was dropped, pozos went from bigint to text, zona was added"
+        "v3: barrio was dropped, pozos went from bigint to numeric, zona was added"
     )
     assert "mine" in found["live_views_follow"]
     assert "404" in found["no_failed_resources"]

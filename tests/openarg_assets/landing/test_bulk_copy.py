@@ -32,7 +32,7 @@ def db(connection):
 def land(db, tmp_path):
     def land(content):
         (path := tmp_path / "download").write_bytes(content.encode())
-        (table,) = read_for_postgres(SourceFile(path), ReadOptions(), {}, [])
+        (table,) = read_for_postgres(SourceFile(path), ReadOptions(), [])
         assert load_table(db, "public", "t", table, LINEAGE) == table.row_count
         rows = db.execute("SELECT * FROM t ORDER BY _ingest_row_id").fetchall()
         return [row[: -len(LINEAGE_COLUMNS)] for row in rows]

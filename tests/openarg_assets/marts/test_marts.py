@@ -309,3 +309,16 @@ def test_our_session_asks_for_keepalives_also_after_a_mart_has_reset_its_setting
     query = "SELECT source FROM pg_settings WHERE starts_with(name, 'tcp_keepalives')"
     assert layer.column(query) == ["session"] * 3
     assert layer.db.info.get_parameters()["keepalives_idle"] == "60"
+
+
+def test_a_failure_reaches_every_mart_that_reads_the_failed_one_until_it_is_fixed(layer):
+    chain = {"a": "SELECT 1 AS amount", "b": "TABLE mart.a", "c": "TABLE mart.b"}
+    for name, sql in chain.items():
+        layer.refresh(sql, name)
+    layer.refresh("SELECT nope", "a")
+    assert "depends on mart.a" in mart_state(layer.db, Mart("c", chain["c"])).error
+    assert [layer.refresh(chain[name], name).status for name in "bc"] == ["failed"] * 2
+    assert layer.amounts("mart.c") == [1]
+    chain["a"] = "SELECT 2 AS amount"
+    assert [layer.refresh(sql, name).status for name, sql in chain.items()] == ["built"] * 3
+    assert layer.amounts("mart.c") == [2]

@@ -67,3 +67,9 @@ def test_a_stated_name_unites_columns_whatever_their_headers(layer):
     layer.land("a", "Barrio,Casos\nNorte,1\n")
     layer.land("b", "Zona,Casos (#)\nSur,2\n", options=ReadOptions(field_names=("barrio", "casos")))
     assert united(layer, "barrio, casos") == [("Norte", 1), ("Sur", 2)]
+
+
+def test_spaces_do_not_tell_headers_apart_but_a_gap_between_digits_does(layer):
+    layer.land("a", "Payee,NETAMOUNT,Age 1-4\nA,1,2\n")
+    layer.land("b", "Payee,Net Amount,Age 14\nB,3,4\n")
+    assert united(layer, "net_amount, age_1_4, age_14") == [(1, 2, None), (3, None, 4)]
