@@ -17,19 +17,29 @@ _CHECK = dg.AssetCheckKey(OVERVIEW, "no_portal_has_a_problem")
 _MAX_NAMED = 10
 
 
-@dg.asset(
-    key=OVERVIEW,
-    deps=[RAW_TABLES, HEAVY_TABLES],
-    group_name=keys.MARTS,
-    kinds={"gold"},
+@dg.multi_asset(
+    specs=[
+        dg.AssetSpec(
+            OVERVIEW,
+            deps=[RAW_TABLES, HEAVY_TABLES],
+            group_name=keys.MARTS,
+            kinds={"gold"},
+            description="One row per portal, those with problems first: its failing checks, "
+            "tables and rows.",
+            skippable=True,
+        )
+    ],
     check_specs=[
         dg.AssetCheckSpec(
             _CHECK.name, asset=OVERVIEW, description="Every portal passes all of its checks."
         )
     ],
+    can_subset=True,
 )
-def portal_overview(raw_layer: RawLayerResource) -> Iterator[Any]:
-    """One row per portal, those with problems first: its failing checks, tables and rows."""
+def portal_overview(
+    context: dg.AssetExecutionContext, raw_layer: RawLayerResource
+) -> Iterator[Any]:
+    """The list and its check are one step, so that the portals are checked only once."""
     records: list[dict[str, Any]] = []
     failures = {}
     with raw_layer.connect() as db:
@@ -49,8 +59,11 @@ def portal_overview(raw_layer: RawLayerResource) -> Iterator[Any]:
         name: sum(record[name] for record in records) for name in ("tables", "failed", "held")
     }
     portals = listing("portals", records, "civiclake raw portals")
-    yield dg.MaterializeResult(metadata={"with_problems": len(failures), **totals, **portals})
-    yield _verdict(failures, len(records)).result(_CHECK)
+    if context.selected_asset_keys:
+        metadata = {"with_problems": len(failures), **totals, **portals}
+        yield dg.MaterializeResult(asset_key=OVERVIEW, metadata=metadata)
+    if context.selected_asset_check_keys:
+        yield _verdict(failures, len(records)).result(_CHECK)
 
 
 def _verdict(failures: dict[str, list[Verdict]], portals: int) -> Verdict:
