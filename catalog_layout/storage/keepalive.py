@@ -17,3 +17,9 @@ SERVER_KEEPALIVE = ", ".join(
     for name, value in CLIENT_KEEPALIVE.items()
 )
 """A SELECT list. Connection poolers refuse these settings as options of the connection."""
+
+
+def keep_alive(connection: Any) -> None:
+    """Ask the server for its half, on a new psycopg connection."""
+    connection.execute(f"SELECT {SERVER_KEEPALIVE}")
+    connection.commit()
