@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 from catalog_layout.lake import Lake
 from catalog_layout.schema.tables import Column, Table
-from catalog_layout.writes import write
+from catalog_layout.writes import erase_replaced, remove_table, write
 from openarg_assets.database import Database
 from openarg_assets.landing.relations import Relation
 from openarg_assets.marts.definitions import EXPORT_BUCKET, EXPORT_TRIBUTARY, Mart
@@ -36,6 +36,19 @@ def export(db: Database, lake: Lake, mart: Mart) -> None:
         columns = _dump(db, mart, rows)
         table = Table(EXPORT_TRIBUTARY, EXPORT_BUCKET, mart.mart_id, columns, (), mart.description)
         write(lake, table, rows, replace=True, redeclare=True)
+
+
+def drop_export(lake: Lake, mart_id: str) -> None:
+    remove_table(lake, _export_of(mart_id))
+
+
+def erase_earlier_exports(lake: Lake, mart_id: str) -> None:
+    erase_replaced(lake, _export_of(mart_id))
+
+
+def _export_of(mart_id: str) -> Table:
+    """For a removal, which needs only its name, and may find it already out of the catalog."""
+    return Table(EXPORT_TRIBUTARY, EXPORT_BUCKET, mart_id, (Column("unknown", "VARCHAR"),), ())
 
 
 def _dump(db: Database, mart: Mart, path: Path) -> tuple[Column, ...]:

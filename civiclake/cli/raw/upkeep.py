@@ -1,5 +1,6 @@
 """`civiclake raw marts`, `check`, `cleanup` and `remove`: looking after what has landed."""
 
+import shlex
 from typing import Annotated, Any
 
 import msgspec
@@ -113,34 +114,39 @@ def cleanup(
 
 
 def remove(
-    target: Annotated[str, typer.Argument(metavar="PORTAL[::ID]", help="What to remove.")],
+    target: Annotated[
+        str, typer.Argument(metavar="PORTAL[::ID]", help="What to remove. Or a mart, as mart.NAME.")
+    ],
     apply: Annotated[bool, typer.Option("--apply", help="Really remove it.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Drop every version of a resource or portal, and stop harvesting it.
+    """Drop every version of a resource or portal, take its rows out of marts, and stop harvesting.
 
-    A dry run, unless --apply.
+    A dry run, unless --apply. If it is interrupted, run it again to finish.
     """
+    from civiclake.catalog_contents import is_unfinished, removing
     from openarg_assets.cleanup import removal
     from openarg_assets.marts.definitions import read_marts
 
-    home = Home.from_environment()
-    with connect(home.postgres_url()) as db:
-        plan = removal.plan_removal(db, target, read_marts(home.marts))
+    home, command = Home.from_environment(), f"raw remove {shlex.quote(target)}"
+    defined, emptied = read_marts(home.marts), []
+    with connect(home.postgres_url()) as db, home.lake() as lake:
+        plan = removal.plan_removal(db, target, defined)
         is_declared = target in home.settings.portals
-        if not (plan.resources or is_declared):
+        if not (plan.exists or is_declared or is_unfinished(lake, command)):
             raise CiviclakeError(f"There is no {target}. `civiclake raw resources` lists them all.")
         must_skip = plan.harvested and not plan.is_portal
         if apply:
-            # The settings go first, so that no harvest brings back what a crash left half removed.
-            if is_declared:
-                home.save_entries("portals", {target: None})
-            elif must_skip:
-                stated = msgspec.to_builtins(home.settings.resources.get(target, {}))
-                home.save_entries("resources", {target: stated | {"skip": True}})
-            removal.remove(db, plan)
+            with removing(home, lake, command):
+                # The settings go first, so that no harvest brings back what a crash left.
+                if is_declared:
+                    home.save_entries("portals", {target: None})
+                elif must_skip:
+                    stated = msgspec.to_builtins(home.settings.resources.get(target, {}))
+                    home.save_entries("resources", {target: stated | {"skip": True}})
+                emptied = removal.remove(db, lake, plan, defined)
     if as_json:
-        print_json({"applied": apply, **asdict(plan)})
+        print_json({"applied": apply, **asdict(plan), "emptied_marts": emptied})
         return
     tables = [asdict(table) for table in plan.tables]
     print_records(tables, ("table", "rows", "identity"), False, f"{target} has no tables.")
@@ -150,7 +156,13 @@ def remove(
         print_text(f"That includes [portals.{target}] in civiclake.toml.")
     elif must_skip:
         print_text("That includes setting skip = true for it under [resources] in civiclake.toml.")
-    if plan.marts:
-        print_text(f"These marts keep its rows until they are rebuilt: {', '.join(plan.marts)}.")
+    for mart_id in plan.marts:
+        if not apply:
+            result = "and its export would be rebuilt without these rows, or else emptied"
+        elif mart_id in emptied:
+            result = "cannot be built now, so it was emptied and its export was dropped"
+        else:
+            result = "and its export were rebuilt without these rows"
+        print_text(f"mart.{mart_id} {result}.")
     if not apply:
         print_text("This was a dry run. Add --apply to remove it.")

@@ -226,6 +226,7 @@ def test_a_removed_resource_stays_away_until_its_setting_is_deleted(city, cli, h
     assert city.live_rows() == [431, 22]
 
     assert cli("raw", "remove", "city::a", "--apply", "--json").json == planned | {"applied": True}
+    assert len(city.layer.amounts("mart.m")) == 22
     assert city.layer.rows("SELECT reason, row_count FROM cache_drop_audit ORDER BY 2") == [
         ("raw_remove", 430),
         ("raw_remove", 431),

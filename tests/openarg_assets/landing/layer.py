@@ -72,8 +72,8 @@ class Layer:
         sweeps = [sweep] if sweep else list(Sweep)
         return clean_up(self.db, sweeps, CleanupPolicy(**policy), list(marts), apply=apply)
 
-    def remove(self, target):
-        remove(self.db, plan_removal(self.db, target, []))
+    def remove(self, target, *marts):
+        return remove(self.db, self.lake, plan_removal(self.db, target, [*marts]), [*marts])
 
     def miss(self, days_ago=(35, 20, 1), complete=True, filtered=False, portal="p"):
         """Crawls of the portal that listed none of its resources."""

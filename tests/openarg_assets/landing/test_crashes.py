@@ -168,13 +168,15 @@ def test_a_removal(layer, each_kill):
     def prepare(step):
         for name, amount in itertools.product("ab", (1, 2)):
             layer.land(name, csv(amount), portal=f"p{step}")
+        layer.refresh(f"SELECT amount FROM live_table('p{step}::a')")
         return methodcaller("remove", f"p{step}")
 
     for _, action in each_kill(prepare):
         layer.assert_consistent()
         assert len(layer.tables()) in (0, 2, 4)
         action(layer)
-        assert layer.tables() == []
+        assert layer.tables() == layer.amounts("mart.m") == layer.lake.catalog.tables() == []
+        assert not [*layer.folder.glob("lake/**/*.parquet")]
         assert layer.rows("SELECT count(*) FROM cache_drop_audit") == layer.rows(
             "SELECT sum(last_version) FROM catalog_resources"
         )
