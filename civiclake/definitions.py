@@ -44,6 +44,7 @@ def build_definitions(
             # One line for each kind of stored state that Dagster shows.
             REFERENCE_STATE,
             hospitals.PUBLISHER_STATE,
+            *portals.subjects(home.marts),
         ]
         graph = dg.Definitions.merge(
             pipelines,

@@ -13,6 +13,7 @@ from catalog_layout.backends.catalog import FORMAT_VERSION, Catalog
 from catalog_layout.errors import CatalogError, NewerFormatError
 from catalog_layout.schema.partitions import Filters, Partition, Values, allows, folder_name
 from catalog_layout.schema.tables import Table, require_compatible
+from catalog_layout.storage.keepalive import CLIENT_KEEPALIVE, keep_alive
 
 PATHS_PER_STATEMENT = 500
 # With more combinations of leading values than this, the table's whole range is read instead.
@@ -64,7 +65,10 @@ class SqlCatalog(Catalog):
             url = sa.make_url(place).set(drivername="postgresql+psycopg")
             self._label = f"The catalog in Postgres database {url.database!r}"
             in_schema = {"schema_translate_map": {None: POSTGRES_SCHEMA}}
-            self._engine = sa.create_engine(url, pool_pre_ping=True, execution_options=in_schema)
+            self._engine = sa.create_engine(
+                url, pool_pre_ping=True, execution_options=in_schema, connect_args=CLIENT_KEEPALIVE
+            )
+            sa.event.listen(self._engine, "connect", lambda db, _: keep_alive(db))
         self.is_lost = LOST in self._prepare(has_commits)
 
     def tables(self) -> list[Table]:

@@ -56,11 +56,12 @@ def latest_materialization(
 def unreported(
     instance: dg.DagsterInstance, result: dg.MaterializeResult, partition: str | None = None
 ) -> Iterator[dg.AssetMaterialization]:
-    """An event for an asset that the run did not select, unless Dagster has that data version."""
+    """An event for an asset that the run did not select, unless its version and tags are known."""
     assert result.asset_key and result.data_version
-    version = result.data_version.value
-    if _data_version(latest_materialization(instance, result.asset_key, partition)) != version:
-        tags = {**(result.tags or {}), DATA_VERSION_TAG: version}
+    tags = {**(result.tags or {}), DATA_VERSION_TAG: result.data_version.value}
+    latest = latest_materialization(instance, result.asset_key, partition)
+    shown = latest and latest.asset_materialization
+    if not (shown and tags.items() <= (shown.tags or {}).items()):
         yield dg.AssetMaterialization(
             result.asset_key, metadata=result.metadata, partition=partition, tags=tags
         )

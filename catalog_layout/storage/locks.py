@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from catalog_layout.errors import CatalogError
+from catalog_layout.storage.keepalive import CLIENT_KEEPALIVE, keep_alive
 
 _SCRATCH_PREFIX = "work-"
 
@@ -47,7 +48,10 @@ def postgres_lock(url: str, name: str) -> Iterator[None]:
     address = "postgresql://" + url.partition("://")[2]
     with ExitStack() as stack:
         try:
-            connection = stack.enter_context(psycopg.connect(address, autocommit=True))
+            connection = stack.enter_context(
+                psycopg.connect(address, autocommit=True, **CLIENT_KEEPALIVE)
+            )
+            keep_alive(connection)
             connection.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [f"lake:{name}"])
         except psycopg.Error as error:
             raise CatalogError(f"Postgres cannot be reached to lock {name!r}: {error}") from error

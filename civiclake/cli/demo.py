@@ -122,7 +122,7 @@ def _portal(demo: Demo) -> None:
     portal.publish(demo.home)
     with portal.serving(demo.home):
         _say("A town's portal, on loopback, lists four files. One is really a login page.")
-        demo.run_sensor("portal_backlog")
+        demo.instance.add_dynamic_partitions("portal", [PORTAL_ID])
         demo.materialize('+key:"openarg/heavy_tables"', partition_key=PORTAL_ID)
         _say("The town adds a row to one file. Only that file gets a new version.")
         portal.add_late_row(demo.home)

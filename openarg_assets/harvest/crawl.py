@@ -16,7 +16,7 @@ from openarg_assets.portals.catalogue import Catalogue, open_catalogue
 from openarg_assets.portals.listing import Resource, text, with_link
 from openarg_assets.portals.portal import Portal
 from openarg_assets.portals.selection import is_wanted, reason_to_skip
-from source_files.download.credentials import REDACTED, without_credentials
+from source_files.download.credentials import REDACTED, with_public_links, without_credentials
 from source_files.errors import SourceError
 
 MAX_DESCRIPTION_LENGTH = 2000
@@ -158,6 +158,7 @@ def _record_resources(
             **listing._asdict(),
             "resource_identity": resource_identity(portal_id, source_id),
             "source_id": source_id,
+            "dataset_names": [with_public_links(name) for name in resource.dataset.names],
             "description": resource.dataset.description[:MAX_DESCRIPTION_LENGTH],
             "selected": resource.listed_id in listed.selected,
             "skipped_because": listed.skipped.get(resource.listed_id),

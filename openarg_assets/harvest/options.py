@@ -1,7 +1,7 @@
 """What civiclake.toml says of a portal's files: `[resources]` and `[size_caps]`."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -41,6 +41,10 @@ class ResourceOptions(Dialect, frozen=True, kw_only=True):
         for dialect in (self, *self.parts.values()):
             checked_encoding(dialect.encoding or "utf-8")
 
+    @property
+    def share_allowed_lost(self) -> float:
+        return 1.0 if self.may_shrink else self.max_rows_lost
+
 
 def _toml_table(options: type[Dialect], **types: Any) -> Any:
     """The same options as a Struct, which refuses unknown keys and holds only those stated."""
@@ -71,6 +75,10 @@ class Resource(NamedTuple):
     """Every name that its dataset goes by: id, slug and title."""
 
 
+def is_by_dataset_or_title(pattern: str) -> bool:
+    return "::" in pattern and bool(_BY_DATASET_OR_TITLE.fullmatch(pattern))
+
+
 def selects(pattern: str, resource: Resource) -> bool:
     """A pattern is `portal::id`, or `portal::dataset=...::title=...` with either or both."""
     found = _BY_DATASET_OR_TITLE.fullmatch(pattern)
@@ -93,14 +101,6 @@ def matching_patterns(resource: Resource | str, patterns: Iterable[str]) -> tupl
     matching = [pattern for pattern in patterns if selects(pattern, wanted)]
     matching.sort(key=lambda p: (p == wanted.identity, "*" not in p, len(p.replace("*", ""))))
     return tuple(matching)
-
-
-def unmatched_patterns(
-    portal_id: str, patterns: Iterable[str], resources: Collection[Resource]
-) -> list[str]:
-    """The patterns that name this portal, and select none of its resources."""
-    own = (pattern for pattern in patterns if pattern.startswith(f"{portal_id}::"))
-    return [pattern for pattern in own if not any(selects(pattern, each) for each in resources)]
 
 
 def options_of(

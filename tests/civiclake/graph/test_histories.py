@@ -11,6 +11,7 @@ from civiclake.services.instance import open_instance
 from civiclake.testing import LakeUnderTest
 from hospital_lakehouse.defs.checks import check_specs
 from hospital_lakehouse.defs.keys import REGISTRATION, model_key
+from openarg_assets.defs.keys import CATALOGUE, RAW_TABLES
 from tests.asset_checks import shown_check
 from tests.hospital_lakehouse.defs.samples import drop
 from tests.hospital_lakehouse.sources.examples import JANUARY, JUNE, price_file
@@ -129,7 +130,7 @@ class HospitalHistory(History):
 
 
 class PortalHistory(History):
-    SENSOR = "portal_backlog"
+    SENSOR = "replay_changes"
 
     def start(self):
         self.site.publish("a", TABLES[0])
@@ -163,7 +164,7 @@ class PortalHistory(History):
 
     def in_dagster(self):
         graph = self.lake.definitions().resolve_asset_graph()
-        keys = [key for key in graph.asset_check_keys if key.asset_key.path[0] == "openarg"]
+        keys = [key for key in graph.asset_check_keys if key.asset_key in (CATALOGUE, RAW_TABLES)]
         shown = {
             key.name: self.passes(key.asset_key.to_user_string(), key.name, "city") for key in keys
         }

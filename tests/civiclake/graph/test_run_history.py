@@ -18,7 +18,9 @@ def test_a_purge_is_off_by_default_and_keeps_each_partitions_latest_state(postgr
         cli("raw", "land", file, "--portal", portal, "--id", "wells")
     with open_instance(home) as instance:
         runner = Runner(home, instance)
-        first_runs = [run.run_id for run in runner.run_sensor("portal_backlog")]
+        instance.add_dynamic_partitions("portal", ["north", "south"])
+        first_runs = [runner.run_job("land_portal_batch", partition_key="south").run_id]
+        runner.run_job("land_portal_batch", partition_key="north")
         repeated = [runner.run_job("land_portal_batch", partition_key="north") for _ in range(2)]
         foreign = users_own_job.execute_in_process(instance=instance)
         runner.run_job("purge_run_history")

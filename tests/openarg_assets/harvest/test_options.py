@@ -10,7 +10,6 @@ from openarg_assets.harvest.options import (
     ResourceTable,
     options_of,
     selects,
-    unmatched_patterns,
 )
 from openarg_assets.portals.portal import Portal
 from source_files.tables.options import ColumnOptions
@@ -35,11 +34,6 @@ SPENDING = Resource("city::4f2a", "Payments [2021]", ("9c1e", "spending", "Spend
 )
 def test_patterns(pattern, is_selected):
     assert selects(pattern, SPENDING) is is_selected
-
-
-def test_the_patterns_of_a_portal_that_select_nothing():
-    patterns = ["city::4f*", "city::title=Budget*", "city::4f2b", "town::x", "*::x"]
-    assert unmatched_patterns("city", patterns, [SPENDING]) == ["city::title=Budget*", "city::4f2b"]
 
 
 def test_a_resources_own_options_win_and_those_of_a_column_add_up():
