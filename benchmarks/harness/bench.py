@@ -66,25 +66,27 @@ class BenchHome:
 
 @dataclass(frozen=True)
 class ReleaseHome(BenchHome):
-    """A home for the last release: every command that is measured in it imports that release."""
+    """A home for an earlier release: every command that is measured in it imports that release."""
+
+    commit: str = RELEASE
 
     @property
     def variables(self) -> dict[str, str]:
-        return super().variables | release_variables(release_source())
+        return super().variables | release_variables(release_source(self.commit))
 
     def civiclake(self, *arguments: object) -> Measurement:
         return self.measure([sys.executable, "-m", "civiclake", *arguments])
 
     def program(self, name: str, *arguments: object) -> Measurement:
         """One of the release's own benchmarks/programs."""
-        path = release_source() / "benchmarks" / "programs" / name
+        path = release_source(self.commit) / "benchmarks" / "programs" / name
         return self.measure([sys.executable, path, *arguments])
 
 
-def release_source() -> Path:
-    folder = CACHE / RELEASE
+def release_source(commit: str = RELEASE) -> Path:
+    folder = CACHE / commit
     if not (ready := folder / ".compiled").exists():
-        compileall.compile_dir(unpack_release(folder), quiet=1)
+        compileall.compile_dir(unpack_release(folder, commit), quiet=1)
         ready.touch()
     return folder
 
@@ -105,8 +107,8 @@ class Bench(ExitStack):
         self.callback(stop_everything, home.open())
         return home
 
-    def release_home(self) -> ReleaseHome:
-        home = ReleaseHome(self.folder())
+    def release_home(self, commit: str = RELEASE) -> ReleaseHome:
+        home = ReleaseHome(self.folder(), commit)
         self.callback(stop_everything, home.open())
         return home
 

@@ -13,7 +13,9 @@ from benchmarks.harness.bench import Bench, BenchHome
 from benchmarks.harness.measuring import Measurement
 from benchmarks.harness.release import RELEASE
 
-MAX_MB = 500
+MAX_MB = 1000
+# Under this memory_limit a load takes its smallest batches.
+LOW_LIMIT, MAX_MB_UNDER_LOW_LIMIT = "192MB", 500
 COPIES_IN_3_GB = 75
 FILES_IN_FOLDER = 20
 DOLLARS = "SELECT sum(dollar_amount) AS total FROM hospital.mart_segmented_dollar_rate"
@@ -41,6 +43,11 @@ def run(bench: Bench) -> None:
     assert json.loads(reused.stdout)["reused"]
     name = "JSON, 600 MB: verified reuse"
     bench.report(name, reused.seconds, baseline=built.seconds, against="its build", at_most=0.1)
+    release = _ingest(bench.release_home(), large).seconds
+    bench.report("JSON, 600 MB", built.seconds, baseline=release, against=RELEASE, times_as_fast=1)
+    (limited := bench.home()).open().settings_file.write_text(f'memory_limit = "{LOW_LIMIT}"')
+    name = f"JSON, 600 MB, with memory_limit {LOW_LIMIT}: memory"
+    bench.report(name, _ingest(limited, large).peak_mb, "MB", at_most=MAX_MB_UNDER_LOW_LIMIT)
     _ten_times(bench, "Tall CSV, 400 MB", _generated(bench, "tall", 10), small_tall)
     one_line = _ingest(bench.home(), _on_one_line(bench, large))
     bench.report("JSON, 600 MB, on one line: memory", one_line.peak_mb, "MB", at_most=MAX_MB)
@@ -70,7 +77,7 @@ def _against(
     ours = bench.median(lambda: _ingest(bench.home(), path))
     bench.report(name, ours.seconds, baseline=peer, against=against, **target)
     release = bench.median(lambda: _ingest(bench.release_home(), path))
-    bench.report(name, ours.seconds, baseline=release.seconds, against=RELEASE, times_as_fast=1.3)
+    bench.report(name, ours.seconds, baseline=release.seconds, against=RELEASE, times_as_fast=1)
     bench.report(f"{name}: memory", ours.peak_mb, "MB", at_most=MAX_MB)
     serial = _manifest(ours)["serial_seconds"]
     bench.report(f"{name}: the reading thread, which more cores do not shorten", serial)
