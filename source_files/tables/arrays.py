@@ -45,9 +45,11 @@ def with_bytes(values: pa.StringArray, data: bytes | np.ndarray) -> pa.StringArr
     )
 
 
-def without(markers: Collection[str], values: pa.StringArray) -> pa.StringArray:
-    """`values`, with each of the markers blank."""
-    return pc.if_else(pc.is_in(values, pa.array(markers, pa.string())), EMPTY, values)
+def without(
+    markers: Collection[str], values: pa.StringArray, instead: pa.Scalar = EMPTY
+) -> pa.StringArray:
+    """`values`, with each of the markers blank, or replaced."""
+    return pc.if_else(pc.is_in(values, pa.array(markers, pa.string())), instead, values)
 
 
 def distinct(values: pa.StringArray) -> list[str]:

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from source_files.errors import LimitError, SourceError
+from source_files.tables.advice import Advisor
 from source_files.tables.arrays import EMPTY, bytes_of, is_plain_ascii, size_of, without
 from source_files.tables.column_names import column_names
 from source_files.tables.notes import Note, NoteKind
@@ -53,14 +55,22 @@ class TableBuilder:
         self._size = 0
         self._evidence: list[ColumnEvidence] = []
         self._batches: Spool[TextBatch] = Spool(options.scratch)
+        self._lines: Spool[Sequence[int]] = Spool(options.scratch)
         self._set_aside: Spool[SetAside] = Spool(options.scratch)
         self._first_set_aside: dict[Reason, SetAside] = {}
         self._reasons: Counter[Reason] = Counter()
         self._years: set[int] = set()
-        self._notes: dict[Note, None] = {}
+        self._notes: dict[object, Note] = {}
+
+    def for_part(self, place: str, options: ReadOptions) -> "TableBuilder":
+        """The builder of a further table in the same grid."""
+        builder = TableBuilder(place, options)
+        builder.fractions, builder.detected = self.fractions, dict(self.detected)
+        return builder
 
     def note(self, note: Note) -> None:
-        self._notes[note] = None
+        """Of the notes of one kind on rows, the first will do."""
+        self._notes.setdefault(note.kind if note.line and not note.column else note, note)
 
     def set_aside(self, row: SetAside) -> None:
         row = row._replace(cells=list(map(_without_nul, row.cells)))
@@ -117,6 +127,10 @@ class TableBuilder:
                 f"over {MAX_CELLS_PER_BYTE} cells for each byte of their values"
             )
 
+    def add_lines(self, lines: Sequence[int]) -> None:
+        """Take the lines of the batch that was just added, for warnings to name."""
+        self._lines.append(lines, 0 if isinstance(lines, range) else 8 * len(lines))
+
     def add_runs(self, index: int, starts: Sequence[int], labels: Sequence[str]) -> None:
         """Add a last column, in which each label stands from its start until the next one's."""
         batches, self._batches = self._batches, Spool(self.options.scratch)
@@ -137,21 +151,7 @@ class TableBuilder:
                 f"{self.place}: has {len(kept)} columns, and {len(stated)} field_names"
             )
         headers = [*stated, *(_without_nul(headers[index]) for index in kept[len(stated) :])]
-        names, notes = column_names(headers, self.options)
-        earlier = {c.name: c for c in self.options.earlier.get(self.options.part, ())}
-        earlier = earlier if self.options.keeps_types else {}
-        texts = [
-            TextColumn(
-                name,
-                header,
-                self._evidence[index],
-                partial(_values_of, self._batches, index),
-                index in self.fractions,
-                index in self.nested,
-                earlier.get(name),
-            )
-            for index, name, header in zip(kept, names, headers, strict=True)
-        ]
+        texts, notes = self._named(kept, headers)
         years = self._years | _years_in(headers)
         conversions = decide_types(texts, self.options, years, self.place)
         columns = []
@@ -160,19 +160,50 @@ class TableBuilder:
                 SourceColumn(text.name, text.header, conversion.type, conversion.notation)
             )
             notes += [note._replace(column=text.name) for note in conversion.notes]
-        if unknown := [p for p in self.options.field_types if not any(t.matches(p) for t in texts)]:
+        patterns = (*self.options.field_types, *self.options.columns)
+        if unknown := [p for p in patterns if not any(text.matches(p) for text in texts)]:
             notes.append(NoteKind.NO_SUCH_COLUMN.of(*unknown))
         batches = partial(_respelled, self._batches, dict(zip(kept, conversions, strict=True)))
-        notes = [*self._notes_on_rows(), *self._notes, *notes]
+        notes = [*self._notes_on_rows(), *self._notes.values(), *notes]
         part = _without_nul(self.options.part)
         dialect = Dialect(**self.options.stated() | self.detected)
-        return SourceTable(part, columns, self.row_count, notes, self._set_aside, batches, dialect)
+        table = SourceTable(part, columns, self.row_count, notes, self._set_aside, batches, dialect)
+        advisor = Advisor(table, self._lines)
+        return replace(table, notes=advisor.notes(finds_stray_rows=not self.options.keep_all_rows))
+
+    def _named(self, kept: list[int], headers: list[str]) -> tuple[list[TextColumn], list[Note]]:
+        """A stated name takes the header's place, so that it also finds the column in a union."""
+        options = self.options
+        names, notes = column_names(headers, options)
+        former = list(zip(names, headers, strict=True))
+        stated = [options.of_column(*each) for each in former]
+        if any(each.name for each in stated):
+            headers = [each.name or header for each, header in zip(stated, headers, strict=True)]
+            names, notes = column_names(headers, options)
+        earlier = {c.name: c for c in options.earlier.get(options.part, ()) if options.keeps_types}
+        texts = [
+            TextColumn(
+                names[n],
+                headers[n],
+                self._evidence[index],
+                partial(_values_of, self._batches, index),
+                has_native_fractions=index in self.fractions,
+                is_nested=index in self.nested,
+                earlier=earlier.get(names[n]),
+                is_label=n == 0 and len(kept) > 1,
+                stated=stated[n],
+                former=former[n],
+            )
+            for n, index in enumerate(kept)
+        ]
+        return texts, notes
 
     def _notes_on_rows(self) -> Iterator[Note]:
         for reason, row in self._first_set_aside.items():
             text = " ".join(filter(None, map(str.strip, row.cells)))
             kind = _NOTES_ON_DAMAGE.get(reason, NoteKind.SET_ASIDE)
-            yield kind.of(row.reason, text, self._reasons[reason], line=row.line)
+            note = kind.of(row.reason, text, self._reasons[reason], line=row.line)
+            yield note.fixed_by(quote_char="") if kind is NoteKind.OPEN_QUOTES else note
 
     def _without_margins(self, headers: Sequence[str], end: int) -> list[int]:
         """All columns but those at either edge that have neither a header nor a value."""

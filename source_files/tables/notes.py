@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum, StrEnum
 from typing import Any, NamedTuple
 
 _LONGEST_VALUE = 200
 _COLUMNS_NAMED = 3
+_ROW_OPTIONS = ("footer_rows", "comment_labels")
 _TEXT = "stays text: "
 
 
@@ -37,7 +38,7 @@ class NoteKind(Enum):
     ENCODING = _info("the text was read as {0}")
     PUNCTUATION = _info("cells were read as {0}")
     BACKSLASH_QUOTES = _warning(
-        "{0!r} seems to escape a quote with a backslash, which was kept; set {escape_char} to '\\'"
+        "{0!r} seems to escape a quote with a backslash, which was kept; set {escape_char}"
     )
     OTHER_DELIMITER = _warning(
         "the file was read as one column; if {0!r} separates its cells, set {delimiter}"
@@ -61,9 +62,14 @@ class NoteKind(Enum):
         "open the workbook in a spreadsheet program and save it"
     )
 
+    SWALLOWED_ROWS = _warning(
+        "one quoted cell holds {0} more lines that look like records, from {1!r} on; "
+        "if nothing in the file is quoted, set {quote_char}"
+    )
+
     # Its layout
     NO_HEADER = _warning(
-        "{0!r} is data, so the columns have no headers; set {header_rows} if they have"
+        "{0!r} is data, so the columns have no headers; if it is the header, set {header_rows}"
     )
     SHORT_HEADER = _warning(
         "the header names {0} of {1} columns, and was taken to name the {2}; "
@@ -77,64 +83,68 @@ class NoteKind(Enum):
         "{0!r} was taken for the header, but leaves columns unnamed; set {header_rows} if it is not"
     )
     STRAY_HEADING = _warning(
-        "{0!r} was not taken for part of the header, but may be; "
-        "set {header_rows} to the header's lines, with or without it"
+        "{0!r} was taken for a title; if it is part of the header, set {header_rows}"
     )
     UNNAMED_FIGURES = _warning(
-        "columns of figures have no header: {0}, first {1}; {field_names} names them"
+        "columns of figures have no header: {0}, first {1}; name them under {columns}"
     )
     ONLY_FOOTNOTES = _warning(
-        "every row was taken for a footnote, first {0!r}; set {keep_all_rows} if they are records"
+        "every row was taken for a footnote, first {0!r}; if they are records, set {keep_all_rows}"
+    )
+    STRAY_ROWS = _warning(
+        "{0!r} landed, but does not have figures like the other rows; if such rows are records, "
+        "list their words in missing_values, and if they are not, set {comment_rows}"
+    )
+    LIKE_NOTES = _warning("{0!r} landed, but reads like a note; if it is one, set {comment_rows}")
+    TOTAL_LANDED = _warning(
+        "{0!r} landed, but looks like a total, which a sum would count twice; "
+        "to leave it out, set {comment_rows}"
+    )
+    SECTIONS = _warning(
+        "{all} may be headings of the rows under them; to put them in a column, "
+        "set {section_column}"
+    )
+    SPARSE_LABELS = _warning(
+        "is blank under {0!r}; if that label holds for those rows, set {fill_down}"
     )
     OTHER_TABLE = _warning(
-        "{0!r} landed as a row, but may head another table; set {footer_rows} to leave that table "
-        "out, or keep_all_rows if it is a record"
+        "{0!r} landed as a row; if it starts another table, set {next_table_row}"
     )
+    SPLIT = _info("another table starts here, which is the part {0!r}")
+    NEWLY_SPLIT = _warning("another table starts here, and now lands by itself as the part {0!r}")
     SIDE_BY_SIDE = _warning(
         "{0!r} may open another table, whose rows are not those beside it; "
-        "set {side_by_side} to true to land them apart, or to false"
+        "to land them apart, set {side_by_side}"
     )
     SET_ASIDE = _info("{1!r} {0} (such rows set aside: {2})")
     LONG_ROWS = _warning(
         "{1!r} {0} (such rows set aside: {2}); if there are more columns, {field_names} names them"
     )
     OPEN_QUOTES = _warning(
-        "{1!r} {0} (such rows set aside: {2}); if nothing is quoted, set {quote_char} to ''"
+        "{1!r} {0} (such rows set aside: {2}); if nothing is quoted, set {quote_char}"
     )
     SHORT_ROWS = _info("rows shorter than the header end in NULLs: {0}, of which this is the first")
-    TOTAL_LANDED = _warning(
-        "landed, but looks like a total, which a sum would count twice; "
-        "set {footer_rows} to {0} to leave it out, or keep_all_rows to keep it"
-    )
-    UNLABELLED_BLOCKS = _warning(
-        "the blocks {all} landed as one table; "
-        "set {section_column} to keep each row's block in a column"
-    )
     MERGED_FIGURE = _info("{0!r} is merged over several rows, and stands only on the first")
-    FILLED_DOWN = _info("has the label above in each blank cell", "fill_down")
-    SPARSE_LABELS = _warning(
-        "is blank under {0!r}; if that label holds for those rows, set {fill_down}"
-    )
 
     # Its columns' names
     REPEATED_HEADER = _warning(
-        "is numbered by position, as the header {0!r} repeats; {field_names} gives it a name"
+        "is numbered by position, as the header {0!r} repeats; name it under {columns}"
     )
-    NAME_REUSED = _warning("is now {0!r}, and was {1!r}; {field_names} gives it a name")
+    NAME_REUSED = _warning("is now {0!r}, and was {1!r}; name it under {columns}")
     NO_SUCH_COLUMN = _warning("the reading options name columns that are not there: {all}")
     SURPLUS = _info("{0} columns that do not fit are in {1}")
 
     # Their types
     NULL_MARKERS = _info("has NULL for {all}", "missing_values")
     NULL_OR_ZERO = _warning(
-        "has NULL for {all}, which may mean zero; list it in {missing_values} if NULL is right, "
-        "or make that list empty to keep it as text"
+        "has NULL for {all}, which may mean zero; if NULL is right, list it in missing_values, "
+        "and if zero is, set {zero_values}"
     )
     UNIT_DROPPED = _info("is in {0}; the sign was dropped")
     FLAGS_DROPPED = _info("lost what stood around its numbers, as in {0!r}", "bare_number")
     BRACKETS_NEGATIVE = _info("has negative numbers for those in brackets")
     DAY_NUMBERS = _warning(
-        "is numbers such as {0!r}, which may be a spreadsheet's dates; {field_types} can say date"
+        "is numbers such as {0!r}, which may be a spreadsheet's dates; if so, set {field_types}"
     )
     READ_AS = _info("was read as {0}, going by {1}")
     AGAINST_STATED_MARK = _warning(
@@ -147,33 +157,33 @@ class NoteKind(Enum):
     )
     MIXED = _info(_TEXT + "{1!r} is not a {0}")
     DOTTED_CODES = _warning(
-        _TEXT + "{0!r} may be a code, and would change as a number; {field_types} can make it one"
+        _TEXT + "{0!r} may be a code or a month; if it is a number, set {field_types}"
     )
     NOT_A_NUMBER = _warning(
-        _TEXT + "{0!r} is not a number; if no value is meant, set {missing_values} to {all}"
+        _TEXT + "{0!r} is not a number; if no value is meant, set {missing_values}"
     )
-    NOT_A_DATE = _warning(
-        _TEXT + "{0!r} is not a date; if no value is meant, set {missing_values} to {all}"
-    )
+    NOT_A_DATE = _warning(_TEXT + "{0!r} is not a date; if no value is meant, set {missing_values}")
     FLAGGED_NUMBERS = _warning(
-        _TEXT + "{0!r} is not a number; to drop such flags and units, set {bare_number} to false"
+        _TEXT + "{0!r} is not a number; to drop such flags and units, set {bare_number}"
     )
     BRACKETS_IN_DOUBT = _warning(
-        _TEXT + "{0!r} may not be negative; to drop the brackets, set {bare_number} to false"
+        _TEXT + "{0!r} may not be negative; to drop the brackets, set {bare_number}"
     )
     MARK_IN_DOUBT = _warning(
         _TEXT + "nothing tells whether {0!r} has decimals or thousands; set {decimal_char}"
     )
     MIXED_MARKS = _warning(_TEXT + "its numbers mix decimal points and decimal commas: {all}")
     MIXED_UNITS = _warning(
-        _TEXT + "it mixes currencies or units: {all}; to drop them, set {bare_number} to false"
+        _TEXT + "it mixes currencies or units: {all}; to drop them, set {bare_number}"
     )
     ORDER_IN_DOUBT = _warning(_TEXT + "{0!r} may have the day or the month first; set {date_order}")
     MAY_BE_MONTHS = _warning(
         _TEXT + "read as {1}, dates like {0!r} all fall on 1 to 12 January of several years, "
         "so they may be months written the other way round; set {date_format}"
     )
-    NO_CENTURY = _warning(_TEXT + "{0!r} does not say its century; set {date_format}, as in {1!r}")
+    NO_CENTURY = _warning(
+        _TEXT + "{0!r} does not say its century; for 1969 to 2068, set {date_format}"
+    )
     MIXED_ORDERS = _warning(_TEXT + "{0!r} has day and month in another order than earlier dates")
     MIXED_ZONES = _warning(_TEXT + "only some of its values have a time zone: {all}")
 
@@ -182,11 +192,6 @@ class NoteKind(Enum):
         self.leaves_text = sentence.startswith(_TEXT)
         self.sentence = sentence.removeprefix(_TEXT)
         self.without_advice = self.sentence.partition("; ")[0]
-
-    @property
-    def replaces_a_guess(self) -> bool:
-        """Whether release 0.2.0 changed the table here, where this one leaves it to the user."""
-        return self in (NoteKind.SPARSE_LABELS,)
 
     def of(self, *values: object, column: str = "", line: int | None = None) -> "Note":
         texts = (f"{value:,}" if isinstance(value, int) else str(value) for value in values)
@@ -204,6 +209,14 @@ class Setting(NamedTuple):
         return f"{'.'.join(keys)} = {_toml(self.value)}"
 
 
+def settings_of(options: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[Setting]:
+    for key, value in options.items():
+        if isinstance(value, dict):
+            yield from settings_of(value, (*path, key))
+        else:
+            yield Setting((*path, key), value)
+
+
 def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
@@ -215,6 +228,8 @@ class Note(NamedTuple):
     line: int | None = None
     fix: tuple[Setting, ...] = ()
     """What its advice says to set. Empty if only the user can know the value."""
+    lines: tuple[int, ...] = ()
+    """All the rows that it is about, if it doubts that they are records."""
     other_columns: tuple[str, ...] = ()
 
     @property
@@ -223,10 +238,12 @@ class Note(NamedTuple):
 
     @property
     def setting(self) -> str:
-        return self.kind.setting
+        """The reading option that settles the matter."""
+        names = (key for setting in self.fix[:1] for key in setting.path if key in _ROW_OPTIONS)
+        return next(names, self.kind.setting)
 
     def fixed_by(self, **options: object) -> "Note":
-        return self._replace(fix=tuple(Setting((name,), to) for name, to in options.items()))
+        return self._replace(fix=tuple(settings_of(options)))
 
     def reason(
         self, spell_setting: Callable[[str], str] | None = None, *, advise: bool = True
@@ -237,7 +254,7 @@ class Note(NamedTuple):
             advice = spell_setting(self.setting) + values
         else:
             advice = " and ".join(map(str, self.fix)) or self.setting
-        names = {"all": ", ".join(map(repr, self.values)), self.setting: advice}
+        names = {"all": ", ".join(map(repr, self.values)), self.kind.setting: advice}
         template = self.kind.sentence if advise else self.kind.without_advice
         return template.format(*self.values, **names)
 
@@ -258,15 +275,26 @@ class Note(NamedTuple):
 
 
 def one_for_each_cause(notes: Iterable[Note]) -> list[Note]:
-    """The warnings, with those of one kind on several columns joined into the first of them."""
+    """The warnings, with those of one kind joined into the first of them."""
     alike: dict[object, list[Note]] = {}
     for note in notes:
         if note.severity is Severity.WARNING:
-            alike.setdefault(note.kind if note.column else note, []).append(note)
+            alike.setdefault(
+                note if note.kind is NoteKind.NO_SUCH_COLUMN else note.kind, []
+            ).append(note)
     return [
         first._replace(
-            fix=tuple(dict.fromkeys(each for note in (first, *others) for each in note.fix)),
-            other_columns=tuple(note.column for note in others),
+            fix=_joined(each for note in (first, *others) for each in note.fix),
+            other_columns=tuple(note.column for note in others if note.column),
         )
         for first, *others in alike.values()
     ]
+
+
+def _joined(settings: Iterable[Setting]) -> tuple[Setting, ...]:
+    """Each option once. Its lists are made one."""
+    values: dict[tuple[str, ...], Any] = {}
+    for path, value in settings:
+        is_list = isinstance(value, tuple)
+        values[path] = tuple(dict.fromkeys((*values.get(path, ()), *value))) if is_list else value
+    return tuple(Setting(*each) for each in values.items())

@@ -1,6 +1,6 @@
 """How to read a file: what its user may state, what the calling program adds, and the limits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, get_args
 import msgspec
 from msgspec.structs import replace
 
-from source_files.tables.notes import Setting
+from source_files.tables.notes import settings_of
 from source_files.tables.table import DateOrder, SourceColumn
 
 # Each is far above what real files reach. docs/running/limits.md lists them.
@@ -102,13 +102,26 @@ class Dialect(msgspec.Struct, frozen=True, kw_only=True):
         return {name: value for name, value in values.items() if value != getattr(_UNSTATED, name)}
 
     def overridden_by(self, other: "Dialect") -> Self:
-        return replace(self, **other.stated())
+        stated = other.stated()
+        for name in stated.keys() & {"columns", "field_types"}:
+            stated[name] = getattr(self, name) | stated[name]
+        return replace(self, **stated)
+
+    def of_column(self, name: str, header: str) -> ColumnOptions:
+        """What all the keys of `columns` say that mean it, by its old name or by its new one."""
+        found = ColumnOptions()
+        for pattern, each in sorted(self.columns.items(), key=lambda item: not item[1].name):
+            if is_column(pattern, name, header) or pattern == found.name:
+                missing = found.missing_values + each.missing_values
+                zeros = found.zero_values + each.zero_values
+                found = ColumnOptions(each.name or found.name, missing, zeros)
+        return found
 
     def as_toml(self, part: str = "") -> str:
         """Lines to put under a resource in civiclake.toml, for its table of that `part`."""
         stated = msgspec.to_builtins(self.stated())
         stated.pop("parts", None)
-        return "".join(f"{each}\n" for each in _settings(stated, ("parts", part) if part else ()))
+        return "".join(f"{each}\n" for each in settings_of(stated, ("parts", part) if part else ()))
 
     def _problem(self) -> str:
         marks = {name: getattr(self, name) for name in ("delimiter", "quote_char", "escape_char")}
@@ -169,12 +182,9 @@ class ReadOptions(Dialect, frozen=True, kw_only=True):
         return options
 
 
-def _settings(options: Mapping[str, Any], path: tuple[str, ...]) -> Iterator[Setting]:
-    for key, value in options.items():
-        if isinstance(value, dict):
-            yield from _settings(value, (*path, key))
-        else:
-            yield Setting((*path, key), value)
+def is_column(pattern: str, name: str, header: str) -> bool:
+    """Whether a key of `columns` or `field_types` means the column with this name and header."""
+    return pattern == header or fnmatchcase(name, pattern)
 
 
 def _names_a_year(pattern: str) -> bool:

@@ -7,11 +7,13 @@ from functools import cache
 from pkgutil import resolve_name
 from posixpath import splitext
 
+import msgspec
 from msgspec.structs import replace
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import Format
 from source_files.tables.layout.side_by_side import split_side_by_side
+from source_files.tables.notes import Note, Setting, settings_of
 from source_files.tables.options import MAX_TABLES, ReadOptions
 from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
@@ -31,6 +33,7 @@ _READERS = {
     Format.EXCEL_XML: "markup.exports:read_excel_xml",
 }
 _SHAPEFILE_PARTS = (".shp", ".dbf", ".shx", ".prj", ".cpg")
+_LISTS_THAT_GROW = ("comment_rows", "comment_labels", "missing_values", "zero_values")
 _TEXTS = (Format.DELIMITED, Format.XML, Format.WEB_PAGE)
 # Text that comes along in a zip. By content alone it would pass for a table of one column.
 _COMPANION = re.compile(
@@ -86,11 +89,26 @@ def _read_contents(file: SourceFile, options: ReadOptions) -> Iterator[SourceTab
                     yield outcome
                 else:
                     name = outcome.part.removeprefix(own_options.part).removeprefix("/")
-                    yield from split_side_by_side(outcome, own_options.within(name))
+                    for table in split_side_by_side(outcome, own_options.within(name)):
+                        notes = [_placed(note, outcome) for note in table.notes]
+                        yield replace(table, notes=notes)
         except SourceError as error:
             yield error
         except RecursionError:
             raise LimitError(f"{member.name}: is nested too deeply") from None
+
+
+def _placed(note: Note, table: SourceTable) -> Note:
+    """The note, with a fix that applies to this part alone and keeps what its lists have."""
+    if not note.fix:
+        return note
+    stated = dict(settings_of(msgspec.to_builtins(table.dialect.stated())))
+    fix = []
+    for path, value in note.fix:
+        if path[-1] in _LISTS_THAT_GROW:
+            value = tuple(dict.fromkeys((*stated.get(path, ()), *value)))
+        fix.append(Setting(("parts", table.part, *path) if table.part else path, value))
+    return note._replace(fix=tuple(fix))
 
 
 def _with_layers(members: list[SourceFile]) -> Iterator[tuple[SourceFile, dict[str, SourceFile]]]:

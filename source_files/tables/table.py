@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from source_files.tables.options import Dialect
 
 # Raise it whenever the same bytes would give another table: unchanged files then land again.
-PARSER_VERSION = "2"
+PARSER_VERSION = "3"
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -54,7 +54,6 @@ class Reason(Enum):
     TITLE = "is a title"
     METADATA = "gives units or remarks on the header, not values"
     HEADER = "repeats the header"
-    BLOCK_HEADER = "heads another block, whose values are put under their own headers"
     TOTAL = "is a total of the rows above"
     FOOTNOTE = "is a footnote"
     FRONT_MATTER = "is on sheet {!r}, which holds no table"
@@ -67,7 +66,7 @@ class Reason(Enum):
         """Whether the row is a record that could not be read, and not part of the layout."""
         return self in (Reason.TOO_LONG, Reason.OPEN_QUOTE)
 
-    def of(self, row: GridRow, *values: object) -> "SetAside":
+    def of(self, row: "GridRow | SetAside", *values: object) -> "SetAside":
         return SetAside(row.line, self.value.format(*values), row.cells, self)
 
 

@@ -3,13 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Generator
+from collections import Counter
+from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
+from source_files.tables.notes import Note, NoteKind
 from source_files.tables.options import MAX_RECORD_BYTES
 from source_files.tables.table import GridRow, Reason, SetAside
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
+
+_TEXT_FORMULA = re.compile(r'^="([^"]*)"$')
 
 
 class Punctuation(NamedTuple):
@@ -29,7 +33,11 @@ class Punctuation(NamedTuple):
 
 
 def parse_rows(
-    text: bytes, first_line: int, marks: Punctuation, is_complete: bool = True
+    text: bytes,
+    first_line: int,
+    marks: Punctuation,
+    warn: Callable[[Note], None],
+    is_complete: bool = True,
 ) -> Generator[GridRow | SetAside, None, tuple[bytes, int]]:
     """Yield the rows of `text`; return what is left of it and the line on which that starts.
 
@@ -39,15 +47,22 @@ def parse_rows(
     escaped = (
         _with_plain_escapes_doubled(lines, marks) if marks.for_csv_module["escapechar"] else lines
     )
-    done = 0
+    has_formulas, done = has_text_formulas(text, marks), 0
     while done < len(lines):
         start = done
         remaining = map(escaped.__getitem__, range(start, len(lines)))
         reader = csv.reader(remaining, **marks.for_csv_module, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
+                end = start + reader.line_num
+                if end > done + 1 and _are_records(lines[done:end], marks.separator):
+                    swallowed = (end - done - 1, lines[done + 1].strip())
+                    note = NoteKind.SWALLOWED_ROWS.of(*swallowed, line=first_line + done)
+                    warn(note.fixed_by(quote_char=""))
+                if has_formulas:
+                    cells = [_TEXT_FORMULA.sub(r"\1", cell) for cell in cells]
                 yield GridRow(first_line + done, cells)
-                done = start + reader.line_num
+                done = end
         except csv.Error:
             end = start + reader.line_num
             if end == len(lines) and not is_complete:
@@ -56,6 +71,19 @@ def parse_rows(
             yield row
             done += used
     return b"", first_line + done
+
+
+def has_text_formulas(text: bytes, marks: Punctuation) -> bool:
+    """Whether a cell is written `="007"`, which keeps a spreadsheet from making it a number."""
+    opening = rf'(?:^|[\r\n{re.escape(marks.separator)}])"?="'
+    return b'"' in text and b'="' in text and bool(re.search(opening.encode(), text))
+
+
+def _are_records(lines: list[str], separator: str) -> bool:
+    """Whether the lines of one row would each make a row, as between two stray quotes."""
+    counts = Counter(line.count(separator) - line.count(separator + " ") for line in lines)
+    [(separators, alike)] = counts.most_common(1)
+    return separators * alike > 2 and alike >= 0.8 * len(lines)
 
 
 def _with_plain_escapes_doubled(lines: list[str], marks: Punctuation) -> list[str]:

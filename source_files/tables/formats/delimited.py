@@ -3,27 +3,28 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 from msgspec.structs import replace
 
 from source_files.decode import detect_encoding, open_utf8
-from source_files.errors import LimitError
+from source_files.errors import LimitError, SourceError
 from source_files.separator import SAMPLE_BYTES, SEPARATORS, find_separator
 from source_files.streams import blocks_of
 from source_files.tables.arrays import bytes_of, one_ahead
 from source_files.tables.builder import TableBuilder
-from source_files.tables.formats.csv_rows import Punctuation, parse_rows
+from source_files.tables.formats.csv_rows import Punctuation, has_text_formulas, parse_rows
 from source_files.tables.layout.grid import Grid, read_grid
-from source_files.tables.layout.rows import Item, RowBatch
+from source_files.tables.layout.stream import Item, RowBatch
 from source_files.tables.notes import NoteKind
-from source_files.tables.options import MAX_COLUMNS, MAX_RECORD_BYTES, ReadOptions
+from source_files.tables.options import MAX_COLUMNS, MAX_RECORD_BYTES, MAX_TABLES, ReadOptions
 from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
@@ -41,7 +42,7 @@ _IN_BLANK_ROWS = "".join(SEPARATORS).encode() + b'" \r\n'
 _DOS_END_OF_FILE = b"\x1a"
 
 
-def read_delimited(file: SourceFile, options: ReadOptions) -> list[SourceTable]:
+def read_delimited(file: SourceFile, options: ReadOptions) -> list[SourceTable | SourceError]:
     builder = TableBuilder(file.name, options)
     encoding = detect_encoding(file, options.encoding)
     if encoding != "utf-8":
@@ -59,10 +60,17 @@ def read_delimited(file: SourceFile, options: ReadOptions) -> list[SourceTable]:
         pieces = _pieces(blocks, file.name, marks)
         first_line = 2 if separator.skip_bytes else 1
         items = _items(one_ahead(pieces) if has_more else pieces, first_line, marks, builder)
-        table = read_grid(Grid(items, builder, separator=marks.separator))
-    if len(table.columns) == 1 and not options.delimiter and (other := _other_separator(head)):
-        table.notes.append(NoteKind.OTHER_DELIMITER.of(other))
-    return [replace(table, has_final_line_end=ending in (b"\n", b"\r"))]
+        tables = list(islice(read_grid(Grid(items, builder, {}, marks.separator)), MAX_TABLES + 1))
+    for number, table in enumerate(tables):
+        if isinstance(table, SourceTable):
+            if (
+                len(table.columns) == 1
+                and not options.delimiter
+                and (other := _other_separator(head))
+            ):
+                table.notes.append(NoteKind.OTHER_DELIMITER.of(other).fixed_by(delimiter=other))
+            tables[number] = replace(table, has_final_line_end=ending in (b"\n", b"\r"))
+    return tables
 
 
 def _watching_end(blocks: Iterator[bytes], last_byte: bytearray) -> Iterator[bytes]:
@@ -99,7 +107,8 @@ def _unexpected_escape(text: str, marks: Punctuation) -> str | None:
 
 def _other_separator(head: bytes) -> str | None:
     """A rare separator that cuts each of the first lines into as many cells."""
-    lines = [line.strip() for line in head[:_PUNCTUATION_BYTES].splitlines()[:20] if line.strip()]
+    lines = [line.strip() for line in head[:_PUNCTUATION_BYTES].splitlines()[:40] if line.strip()]
+    lines = lines[len(lines) // 20 * 10 : 30]  # Past any titles, and short of a line that is cut.
     for mark, pattern in {"~": b"~", "^": rb"\^", ":": b":", "#": b"#", " ": b" +"}.items():
         counts = {len(re.findall(pattern, line)) for line in lines}
         if len(counts) == 1 and counts.pop() > (mark == " ") and len(lines) > 2:
@@ -163,28 +172,49 @@ def _items(
 ) -> Iterator[Item]:
     open_row, may_warn = b"", True
     for text, columns, is_last in parsed:
-        if columns and not open_row:
-            yield RowBatch(columns, partial(parse_rows, text, line, marks))
-            line += len(columns[0]) + sum(map(_line_ends_in, columns))
+        starts = _starts_of_rows(columns, line, marks) if columns and not open_row else None
+        if columns and starts is not None:
+            yield RowBatch(
+                columns, starts[:-1], partial(parse_rows, text, line, marks, builder.note)
+            )
+            line = int(starts[-1])
         else:
             is_complete = is_last or len(open_row) > MAX_RECORD_BYTES
             rows = open_row + text
             if may_warn and (cell := _unexpected_escape(rows.decode(), marks)):
-                builder.note(NoteKind.BACKSLASH_QUOTES.of(cell))
+                builder.note(NoteKind.BACKSLASH_QUOTES.of(cell).fixed_by(escape_char="\\"))
                 may_warn = False
-            open_row, line = yield from parse_rows(rows, line, marks, is_complete)
+            open_row, line = yield from parse_rows(rows, line, marks, builder.note, is_complete)
 
 
-def _line_ends_in(values: pa.StringArray) -> int:
+def _starts_of_rows(
+    columns: list[pa.StringArray], line: int, marks: Punctuation
+) -> Sequence[int] | None:
+    """The line of each row, and the one after the last. None if a cell may have swallowed rows."""
+    broken = [values for values in columns if _has_line_end(values)]
+    if not broken:
+        return range(line, line + len(columns[0]) + 1)
+    ends, separators = (
+        sum(pc.count_substring_regex(values, pattern).to_numpy() for values in broken)
+        for pattern in (r"\r\n?|\n", rf"\x{ord(marks.separator):02x}[^ ]")
+    )
+    if np.any((ends > 0) & (2 * separators >= ends * len(columns))):
+        return None
+    return [line, *(line + np.cumsum(ends + 1)).tolist()]
+
+
+def _has_line_end(values: pa.StringArray) -> bool:
     if np.frombuffer(values.buffers()[2], np.uint8).min(initial=255) > ord("\r"):
-        return 0
+        return False
     text = bytes_of(values)
-    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+    return b"\n" in text or b"\r" in text
 
 
 def _regular_columns(text: bytes, marks: Punctuation) -> list[pa.StringArray] | None:
     """The columns of `text`, if its quoting is strict and its rows are of one length."""
     if marks.separator == " " or not _is_strictly_quoted(text, marks):
+        return None
+    if has_text_formulas(text, marks):
         return None
     lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
     try:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from source_files.tables.layout.header import is_total
+from source_files.tables.layout.headings import Heading
 from source_files.tables.layout.rows import Line, is_figure, is_value, is_word
 
 _CAPTION = (
@@ -19,77 +20,120 @@ _HEADING = re.compile(
     r"|special values?:?|fu(ß|ss)noten|[-_=*`]{3,}|.{3,40}:",
     re.IGNORECASE,
 )
+_STAMP = re.compile(
+    r"(date )?(last|next) (updated?|release|publication|revised|modified)( on| date)?"
+    r"|(publication|release) date|[uú]ltima actualizaci[oó]n|dernière mise à jour",
+    re.IGNORECASE,
+)
 _NUMBERED = re.compile(r"\d\d?\.? *(?=[^\W\d])")
 _LEGEND = re.compile(r"[^\w\s]{1,3} +=? ?[^\W\d]|\w{1,3}\.? = |x [a-z]")
 _VERBS = re.compile(r"\b(is|are|was|were|may|see|(in|ex)clu[dy]e[sn]?|son|está|voir)\b", re.I)
+_LABELS_SEEN = 25
 
 
 class Footnotes:
-    """Tells notes from records that are mostly blank, by the `labels` of the first records."""
+    """Tells notes from records that are mostly blank, by the labels of the first records."""
 
-    def __init__(self, width: int, labels: Sequence[str]) -> None:
-        self._width = width
-        self._has_wordy_labels = any(map(_is_sentence, labels))
-        self._has_marked_labels = sum(bool(OPENING.match(label)) for label in labels) > 2
-        self._longest_label = max(map(len, labels), default=0)
-        self._has_number_labels = sum(map(is_value, labels)) > len(labels) / 2
+    def __init__(self, heading: Heading) -> None:
+        self._heading = heading
+        self._width = heading.width - heading.label_column
+        records = (line for line in heading.records[:_LABELS_SEEN] if line.filled > 1)
+        self._labels = labels = [
+            n.texts[0] for n in records if not heading.measures or any(map(is_value, n.cells[1:]))
+        ]
+        self.has_value_labels = bool(labels) and all(is_value(n) or is_total([n]) for n in labels)
 
     def may_be_one(self, line: Line, is_apart: bool) -> bool:
-        """Whether the row has too little in it to be surely a record.
+        """Whether the row has too little in it to be surely a record, or is a total.
 
         `is_apart`: a blank row, or another such row, is above it.
         """
         first, *others = line.texts
-        if first.endswith(":") and len(others) == 1:
-            return is_apart and self._width > 2
-        opening = OPENING.match(first)
+        if is_total(line.cells) and self.has_value_labels:
+            return True
+        if len(others) == 1 and (first.endswith(":") or _STAMP.fullmatch(first)):
+            return (is_apart or self.says_so(line)) and self._width > 2
         if any(map(is_figure, others)):
             return False
-        if opening and opening["caption"] and (is_apart or len(others) + 1 < self._width):
+        if self.says_so(line) and (is_apart or len(others) + 1 < self._width or not others):
             return True
         if self._is_one_piece(line):
-            return self._width > 1 or is_apart or bool(opening and opening["caption"])
+            return self._width > 1 or is_apart
         return len(others) == 1 and is_word(others[0]) and (is_apart or self._width > 3)
 
     def start_among(self, lines: Sequence[Line]) -> int:
         """Of the last rows, which may all be footnotes, the first that is one."""
         apart = next((index for index, line in enumerate(lines) if line.gap), len(lines))
-        for index, line in enumerate(lines):
+        # Where nothing but its words sets a row off, those after it must read as notes too.
+        records = (n + 1 for n, line in enumerate(lines[:apart]) if self._may_be_record(line))
+        start = max(records, default=0)
+        for index, line in enumerate(lines[start:], start):
             if self._is_surely_one(line, index >= apart, is_last=index == len(lines) - 1):
                 # Between a blank row and a footnote, it is enough to read like one.
                 return next((n for n in range(apart, index) if _reads_as_note(lines[n])), index)
         return len(lines)
 
-    def has_caption(self, line: Line) -> bool:
+    def says_so(self, line: Line) -> bool:
+        """Whether the row opens as `Source:` and `Last updated` do."""
         opening = OPENING.match(line.texts[0])
-        return bool(opening and opening["caption"]) and self._is_one_piece(line)
+        is_stamp = line.filled == 2 and _STAMP.fullmatch(line.texts[0])
+        return bool(is_stamp or (opening and opening["caption"]))
+
+    def has_caption(self, line: Line) -> bool:
+        is_in_place = line.first_filled <= self._heading.label_column
+        return is_in_place and self.says_so(line) and self._is_one_piece(line)
+
+    def reads_as_one(self, line: Line) -> bool:
+        """For a last row that lands: whether it is worth a warning."""
+        is_longest = len(line.text) > max(map(len, self._labels), default=0)
+        is_sentence = self._width > 1 and is_longest and _is_sentence(line.text)
+        return bool(OPENING.match(line.text)) or (is_sentence and self._is_one_piece(line))
+
+    def totals_among(self, last: Sequence[Line]) -> list[Line]:
+        """The one that is called a total, or has figures and no label. Several are a category."""
+        totals = [n for n in last if is_total(n.cells) or n.texts[0].lower().startswith("total ")]
+        others = [n for n in self._heading.records if last and n.number < last[-1].number]
+        if not totals and len(others) > 1 and all(n.cells[0] and n.filled > 1 for n in others):
+            return [n for n in last[-1:] if not n.cells[0] and all(map(is_figure, n.texts))]
+        namesakes = [
+            n for n in others for t in totals if n.texts[0] == t.texts[0] and n.row != t.row
+        ]
+        return totals if len(totals) == 1 and not namesakes else []
 
     def _is_one_piece(self, line: Line) -> bool:
         """In a CSV file, a sentence may be cut up by its own commas."""
         others = line.texts[1:]
         return not others or (len(line.cells) != self._width and not any(map(is_value, others)))
 
+    def _may_be_record(self, line: Line) -> bool:
+        if not self._heading.sample.is_plain or len(line.cells) != self._heading.width:
+            return False
+        is_note = self.says_so(line) or _HEADING.fullmatch(line.text) or _reads_as_note(line)
+        return not line.cells[0] or not (is_note or OPENING.match(line.text))
+
     def _is_surely_one(self, line: Line, is_apart: bool, is_last: bool) -> bool:
-        first, text = line.texts[0], line.text
-        opening = OPENING.match(text)
-        if opening and opening["caption"]:
+        first, text, labels = line.texts[0], line.text, self._labels
+        if self.says_so(line):
             return True
+        opening = OPENING.match(text)
         if not self._is_one_piece(line):
-            is_number = first.isdigit() and not self._has_number_labels
-            is_keyed = not any(map(str.isalnum, first)) or bool(opening)
-            return first.endswith(":") or (
-                is_apart and (is_keyed or (is_number and _is_sentence(text)))
-            )
+            is_keyed = bool(opening) or not any(map(str.isalnum, first))
+            is_numbered = first.isdigit() and not self.has_value_labels and _is_sentence(text)
+            return first.endswith(":") or (is_apart and (is_keyed or is_numbered))
         if _HEADING.fullmatch(text) and (not is_last or not text[0].isalnum()):
             return True
-        if (opening or _LEGEND.match(text)) and not self._has_marked_labels:
+        is_laid_out = is_apart or not self._heading.sample.is_plain
+        has_marked_labels = sum(bool(OPENING.match(label)) for label in labels) > 2
+        if (opening or (is_laid_out and _LEGEND.match(text))) and not has_marked_labels:
             return bool(line.gap) or " " in text  # `*Annex` may be a name
+        if is_apart and line.first_filled in self._heading.measures and text.count(" ") > 3:
+            return True
         if self._width == 1 or not _is_sentence(text):
             return False
-        is_long = len(text) > self._longest_label
-        if self._has_wordy_labels:
-            return is_long and (is_apart or text.endswith(".") or bool(_NUMBERED.match(text)))
-        return is_apart or text.endswith(".") or (is_long and len(text.split()) > 6)
+        if text.endswith(".") and (is_laid_out or _NUMBERED.match(text)):
+            is_apart = True
+        is_long = len(text) > max(map(len, labels), default=0)
+        return is_apart and (is_long or not any(map(_is_sentence, labels)))
 
 
 def _reads_as_note(line: Line) -> bool:
@@ -106,31 +150,3 @@ def _is_sentence(text: str) -> bool:
     if len(words) < 3 or 2 * sum(word[0].islower() for word in words) < len(words):
         return False
     return len(words) > 4 or text.endswith(".") or bool(_VERBS.search(text))
-
-
-def ends_in_total(rows: Sequence[list[str]]) -> bool:
-    """Whether the last row is `Total` under numbers or dates, or their sum without a label."""
-    last = rows[-1]
-    if not is_total(last) and not ends_without_label(rows):
-        return False
-    column = next(n for n, cell in enumerate(last) if cell.strip())
-    above = [row[column].strip() for row in rows[:-1] if column < len(row)]
-    return any(map(is_value, above[-1:])) if is_total(last) else _adds_up(above, last[column])
-
-
-def ends_without_label(rows: Sequence[list[str]]) -> bool:
-    """Whether the last row has only figures, where the one before has a word ahead of them."""
-    before, last = rows[-2], list(map(str.strip, rows[-1]))
-    margin = next(n for n, cell in enumerate(last) if cell)
-    has_label_above = any(is_word(cell.strip()) for cell in before[:margin])
-    return has_label_above and all(map(is_figure, filter(None, last)))
-
-
-def _adds_up(cells: Sequence[str], total: str) -> bool:
-    """Whether the digits add up, which they do whatever the marks if all have as many decimals."""
-    *parts, whole = (
-        int(digits[:40]) * (-1 if "-" in cell or "(" in cell else 1)
-        for cell in (*cells, total)
-        if (digits := re.sub("[^0-9]", "", cell))
-    )
-    return len(parts) > 1 and sum(parts) == whole

@@ -3,45 +3,45 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
-from typing import NamedTuple
 
 from source_files.tables.layout.headings import joined
 from source_files.tables.layout.rows import (
     Line,
+    first_text,
     is_figure,
     is_period,
     is_time_label,
     is_value,
     is_word,
 )
-from source_files.tables.layout.sample import DIGITS, ROWS_BELOW, Sample, first_row_of_table
+from source_files.tables.layout.sample import ROWS_BELOW, Sample, first_row_of_table
+from source_files.tables.notes import Note, NoteKind
 
 _MAX_HEADER_ROWS = 8
 _MAX_METADATA_ROWS = 20
+_MAX_TITLES = 20
 _ABOUT_COLUMNS = re.compile(
     r"(units?|unidad(es)?|unidade|unité|einheit)( \w+){0,2}:?|frequency|series( \w+)?|description"
-    r"|cdid|data ?type",
+    r"|cdid|data ?type|geography",
     re.IGNORECASE,
 )
 _TIME = re.compile(r"time([ _]period)?", re.IGNORECASE)
 _UNFINISHED = re.compile(r"( (of|per|and|for|in|de|por|y)|\w-)$")
-_UNIT = re.compile(r"[%°$€£²³/]|\b(000|kg|km|mm|ha|no\.|number|per ?cent|thousands?|millions?)")
+_UNIT = re.compile(
+    r"[%°$€£²³]|= ?100|\b(000|kg|km|mm|ha|no\.|number|per ?cent|thousands?|millions?)(?!\w)"
+)
+_TAG = re.compile(r"\(.+\)|\[.+\]|#[a-z].*|---+")
+_CODE = re.compile(r"0\d{4,}")
 _TOTAL = re.compile(r"(grand |column |suma )?total(es|s| general)?:?", re.IGNORECASE)
 
 
-class Header(NamedTuple):
-    """Positions among a sample's lines."""
-
-    start: int
-    """Lines before this one are titles."""
-    end: int
-    """Lines from here on, up to `data`, give units and other metadata."""
-    data: int
-    cells: list[str]
-
-
-def find_header(sample: Sample) -> Header:
-    start, lines = first_row_of_table(sample), sample.lines
+def find_header(sample: Sample) -> range:
+    """Its positions among the sample's lines. If there is none, it starts at the first record."""
+    lines = sample.lines
+    if sample.is_plain:
+        is_tall = len(lines) > 2 and lines[0].text[:4] == "TIME" and _names_the_rows(*lines[:2])
+        return range(1 + is_tall)
+    start = first_row_of_table(sample)
     # Rows such as `Description` and `Frequency` repeat themselves, and pass for records.
     about = [n for n, line in enumerate(lines[:ROWS_BELOW]) if _describes_columns(line)]
     if len(about) > 1 and about[0] and lines[about[0] - 1].filled > 2:
@@ -49,24 +49,25 @@ def find_header(sample: Sample) -> Header:
     may_be_above = start and not lines[start].gap and len(lines[start - 1].cells) > 1
     if sample.is_data(start) or (may_be_above and sample.is_short_header(start - 1)):
         if not may_be_above:
-            return no_header(sample, start if start < ROWS_BELOW else 0)
+            return range(start, start) if start < ROWS_BELOW else range(0)
         start -= 1
         if sample.is_data(start):
-            return no_header(sample, 0)
+            return range(0)
     header = header_around(sample, start)
-    # What seemed a header and its metadata may be a preamble, with the header set off below.
-    last = lines[header.data - 1]
-    is_header = last.gap and last.cells[0] and not _ABOUT_COLUMNS.fullmatch(last.cells[0])
-    if header.data > header.end and is_header and sample.could_head(header.data - 1):
-        return header_around(sample, header.data - 1)
+    # What seemed a header may be a preamble, with the header set off below it.
+    between = [line for rows in metadata_under(sample, header.stop) for line in rows]
+    following = lines[header.stop : header.stop + _MAX_METADATA_ROWS]
+    wordy = list(takewhile(lambda line: not line.has_values, following))
+    index = header.stop + max(len(between), len(wordy)) - 1
+    last = lines[index]
+    is_set_off = index >= header.stop and last.gap and not _ABOUT_COLUMNS.fullmatch(last.cells[0])
+    has_preamble = between or index > header.stop or last.filled > lines[start].filled
+    if is_set_off and has_preamble and last.cells[0] and sample.could_head(index):
+        return header_around(sample, index) if sample.heads_values(index) else header
     return header
 
 
-def no_header(sample: Sample, start: int) -> Header:
-    return Header(start, start, start, [""] * max(len(n.cells) for n in sample.lines[start:]))
-
-
-def header_around(sample: Sample, index: int) -> Header:
+def header_around(sample: Sample, index: int) -> range:
     """The header that this line is part of."""
     start, end = index, index + 1
     while end - start < _MAX_HEADER_ROWS and _is_subheader(sample, start, end):
@@ -76,14 +77,29 @@ def header_around(sample: Sample, index: int) -> Header:
         start -= 1
     while start < index and _is_lone_title(sample, start, end):
         start += 1
-    return header_of(sample, range(start, end))
+    return range(start, end)
 
 
-def header_of(sample: Sample, levels: Sequence[int]) -> Header:
-    """The header that these lines make."""
-    start, end = levels[0], levels[-1] + 1
-    cells = joined([sample.lines[n] for n in levels], sample.merges, sample.values_under(end - 1))
-    return Header(start, end, _end_of_metadata(sample, end), cells)
+def doubt_about(sample: Sample, header: range) -> Note | None:
+    """A warning that rows above the header may be records, or a part of it."""
+    lines = sample.lines
+    titles = [n for n in lines[: header.start] if not (n.is_comment or n.has_key)]
+    with_figures = [line for line in titles if any(map(is_figure, line.texts[1:]))]
+    if len(with_figures) > 1 or len(titles) > _MAX_TITLES:
+        return (with_figures or titles)[0].note(NoteKind.RECORDS_ABOVE)
+    if not (header and titles) or lines[header.start].gap:
+        return None
+    if (above := lines[header.start - 1]) is not titles[-1] or above.filled < 2:
+        return None
+    names, records = _joined(sample, header.start, header.stop), lines[header.stop :]
+    unnamed = [column for column, name in enumerate(names) if column and not name]
+    if any(2 * sum(bool(n.cell(column)) for n in records) > len(records) for column in unnamed):
+        return lines[header.start].note(NoteKind.HEADER_IN_DOUBT)
+    over_figures = {*map(above.cell, sample.measures_under(header.stop - 1))} - {""}
+    if len(over_figures) > 1 and not above.cells[0]:
+        numbers = tuple(line.number for line in lines[header.start - 1 : header.stop])
+        return above.note(NoteKind.STRAY_HEADING).fixed_by(header_rows=numbers)
+    return None
 
 
 def _joined(sample: Sample, start: int, end: int) -> list[str]:
@@ -102,8 +118,8 @@ def _is_subheader(sample: Sample, start: int, index: int) -> bool:
         return False
     if any(_is_merged_down_to(sample, upper, line) for upper in sample.lines[start:index]):
         return True
-    if _TIME.fullmatch(above.cells[0]) and line.cells[0] and not line.has_values:
-        return True  # Eurostat and the OECD name the rows under the name of the columns.
+    if _names_the_rows(above, line):
+        return True
     if not (sample.heads_values(index) or _counts_up(line)):
         return False
     if not line.gap and _completes(above, line, following):
@@ -123,6 +139,12 @@ def _is_subheader(sample: Sample, start: int, index: int) -> bool:
         for end in (index, index + 1)
     )
     return len(after) > len(before)
+
+
+def _names_the_rows(above: Line, line: Line) -> bool:
+    """Eurostat and the OECD write the name of the rows under that of the columns, which is time."""
+    is_time = _TIME.fullmatch(above.cells[0]) and any(map(is_time_label, above.texts[1:]))
+    return bool(is_time and line.cells[0]) and not line.has_values
 
 
 def _end_of_names(sample: Sample, start: int, end: int) -> int:
@@ -160,7 +182,7 @@ def _is_group_row(sample: Sample, index: int, end: int) -> bool:
     if index < 0:
         return False
     line, lower = sample.lines[index : index + 2]
-    if line.has_key or line.has_figures or lower.gap > 1:
+    if line.has_key or line.has_figures or lower.gap > 1 or "://" in line.text:
         return False
     if _is_merged_down_to(sample, line, lower):
         return True
@@ -209,53 +231,61 @@ def _counts_up(line: Line) -> bool:
     if len(texts) < 3 or not all(text.isdecimal() and len(text) < 3 for text in texts):
         return False
     numbers = list(map(int, texts))
-    steps_up = all(b == a + 1 or b == 1 < a for a, b in pairwise(numbers))
+    steps_up = all(
+        after in (before + 1, 1) and after != before for before, after in pairwise(numbers)
+    )
     return steps_up and (not label or (numbers.count(1) > 1 and max(numbers) > 3))
 
 
 # What stands between the header and the records
 
 
-def _end_of_metadata(sample: Sample, end: int) -> int:
+def metadata_under(sample: Sample, end: int) -> tuple[Sequence[Line], Sequence[Line]]:
+    """The rows that clearly describe the columns, and any after them that may do so."""
     lines = sample.lines
     nearby = range(end, min(len(lines) - 1, end + _MAX_METADATA_ROWS))
-    # Above a series, any row that is not a period's is about the columns, figures or not.
+    clear = next((n for n in nearby if not _is_metadata(sample, n)), max(end, nearby.stop))
+    # Above a series, any row that is not a period's may be about the columns, figures or not.
     labelled = takewhile(lambda n: not is_figure(lines[n].cells[0]), nearby)
     series = next((n for n in labelled if is_time_label(lines[n].cells[0])), end)
-    if series > end and is_time_label(lines[series + 1].cells[0]):
+    if series > clear and is_time_label(lines[series + 1].cells[0]):
         values = sample.values_under(series - 1) - {0}
-        if any(_has_only_words(line, values) for line in lines[end:series]):
-            # A total above the first period is a record.
-            return series - 1 if is_total(lines[series - 1].cells) else series
-    return next((n for n in nearby if not _is_metadata(sample, n)), max(end, nearby.stop))
+        stop = series - is_total(lines[series - 1].cells)  # A total above them is a record.
+        if any(_has_only_words(line, values) for line in lines[end:stop]):
+            if any(_ABOUT_COLUMNS.fullmatch(line.cells[0]) for line in lines[end:stop]):
+                return lines[end:stop], []
+            return lines[end:clear], lines[clear:stop]
+    if clear in nearby and _numbers_the_columns(sample, clear):
+        return lines[end:clear], [lines[clear]]
+    return lines[end:clear], []
 
 
 def _is_metadata(sample: Sample, index: int) -> bool:
-    """Whether the row has units, a second language, tags or the columns' numbers."""
-    line = sample.lines[index]
-    texts = line.texts
-    if all(t[0] + t[-1] in ("()", "[]") or t.startswith(("---", "#")) for t in texts):
-        return len(texts) > 1 and (texts[1] in ("(1)", "(2)") or not line.has_values)
-    if len(texts) > 2 and texts == [str(n) for n in range(1, len(texts) + 1)]:
-        return any(line.cell(c) and any(map(is_word, sample.below(index, c))) for c in range(2))
+    """Whether the row has tags, the columns' numbers, or units. Other words may be a record's."""
+    line, values = sample.lines[index], sample.values_under(index)
+    texts, is_laid_out = line.texts, not sample.is_plain
+    if len(texts) > 1 and all(map(_TAG.fullmatch, texts)):
+        return texts[1] in ("(1)", "(2)", "---") or all(map(is_word, texts)) or "---" in texts[0]
     if line.has_values:
-        return False
-    values = sample.values_under(index)
+        return is_laid_out and _numbers_the_columns(sample, index)
     if not _has_only_words(line, values - {0} or values):
         return False
     if _ABOUT_COLUMNS.fullmatch(line.cells[0]):
         return True
-    over_values = [cell for column in values if (cell := line.cell(column))]
-    if not line.cells[0] and len(over_values) == len(texts):
-        # One word alone may open the first of several sections, which is for the body to see.
-        return len(texts) > 1 and any(n.cells[0] for n in sample.lines[index + 1 : index + 4])
-    describes_most = len(set(over_values)) > 1 and 2 * len(over_values) > len(values)
-    if not describes_most or sample.recurring(index):
-        return False
-    # A record may have words for its figures too, but its label is like the others.
-    labels = sample.below(index, 0)
-    is_unlike = not DIGITS.search(line.cells[0]) and all(map(DIGITS.search, labels))
-    return is_unlike or len(set(over_values)) > 2 or any(map(_UNIT.search, over_values))
+    over_values = [cell for column in values - {0} if (cell := line.cell(column))]
+    are_units = all(map(_UNIT.search, over_values))
+    if len(texts) == 1:  # If a like row follows, each opens a section.
+        lone = (n.first_filled for n in sample.lines[index + 1 :] if n.filled == 1)
+        return bool(over_values) and (are_units or is_laid_out) and line.first_filled not in lone
+    has_no_label = not line.cells[0] and any(n.cells[0] for n in sample.lines[index:][:4])
+    return (are_units and len(over_values) > 1) or (has_no_label and is_laid_out)
+
+
+def _numbers_the_columns(sample: Sample, index: int) -> bool:
+    """Whether the row counts 1, 2, 3, and has no label where the rows below have a word."""
+    line = sample.lines[index]
+    counts = _counts_up(line._replace(cells=["", *line.cells])) and line.texts[0] in ("1", "(1)")
+    return counts and any(is_word(cell) for n in range(2) for cell in sample.below(index, n))
 
 
 def _describes_columns(line: Line) -> bool:
@@ -264,8 +294,9 @@ def _describes_columns(line: Line) -> bool:
 
 def _has_only_words(line: Line, columns: set[int]) -> bool:
     cells = [cell for column in columns if (cell := line.cell(column))]
-    return any(map(is_word, cells)) and not any(map(is_value, cells))
+    are_codes = bool(cells) and all(map(_CODE.fullmatch, cells))
+    return are_codes or (any(map(is_word, cells)) and not any(map(is_value, cells)))
 
 
 def is_total(cells: Sequence[str]) -> bool:
-    return bool(_TOTAL.fullmatch(next(filter(None, map(str.strip, cells)), "")))
+    return bool(_TOTAL.fullmatch(first_text(cells)))

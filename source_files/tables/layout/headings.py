@@ -1,4 +1,4 @@
-"""A header becomes one text for each column, if it has several rows or too few cells."""
+"""A header's rows become one text for each column, and what later rows are compared with."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -6,11 +6,88 @@ from itertools import pairwise
 
 from source_files.tables.builder import TableBuilder
 from source_files.tables.column_names import plain_name
-from source_files.tables.layout.rows import Line, Merges, is_word
+from source_files.tables.layout.rows import (
+    Line,
+    Merges,
+    is_period,
+    is_time_label,
+    is_word,
+    stripped,
+)
+from source_files.tables.layout.sample import Sample
 from source_files.tables.notes import NoteKind
 from source_files.tables.typing.column_types import CODE_NAME
 
 _NAMES_OF_LABELS = ("name", "nombre", "region", "country", "state", "town", "city", "place")
+
+
+class Heading:
+    """The header on the stated lines, with the titles above it and the first records under it."""
+
+    def __init__(
+        self, sample: Sample, numbers: Collection[int], separator: str, builder: TableBuilder
+    ) -> None:
+        levels = sample.indexes_of(numbers)
+        start, end = (levels[0], levels[-1] + 1) if levels else (0, 0)
+        self.sample = sample
+        self.titles, self.records = sample.lines[:start], sample.lines[end:]
+        self.lines = [sample.lines[index] for index in levels]
+        cells = [""] * max(len(line.cells) for line in sample.lines)
+        if levels:
+            cells = joined(self.lines, sample.merges, sample.values_under(end - 1))
+        self.cells = _widened(cells, self.records, separator, builder) if separator else cells
+        self.width = self.named_width = len(self.cells)
+        """A value from `named_width` on means that a separator has cut a cell in two."""
+        if separator and len(levels) == 1:
+            stated = len(builder.options.field_names)
+            self.named_width = max(_named_width(self.cells, self.records), stated)
+        self.measures = [n for n in sample.measures_under(end - 1) if n < self.width]
+        self.label_column = min(line.first_filled for line in sample.lines[start:])
+        self.corner = self.cells[self.label_column] if self.label_column < self.width else ""
+        self._rows = [line for line in self.lines if line.filled > 1]
+        self._first_texts = {line.texts[0] for line in self._rows}
+        self.is_dated = any(any(map(is_period, line.texts)) for line in self._rows)
+        texts = {text for line in self._rows for text in line.texts}
+        self.last_texts = {line.last_filled: texts for line in self._rows}
+        """By column, the texts of which a repeat of the header has one there, in any order."""
+
+    def is_repeated_by(self, label: str, cells: list[str]) -> bool:
+        if label.removeprefix("\ufeff") not in self._first_texts:
+            return False
+        cells = [stripped(cell).removeprefix("\ufeff") for cell in cells]
+        return any(cells == line.cells for line in self._rows)
+
+    def may_be_echoed_by(self, cells: list[str]) -> bool:
+        for column, texts in self.last_texts.items():  # noqa: SIM110  A generator is slower.
+            if cells[column].strip() in texts:
+                return True
+        return False
+
+    def is_echoed_by(self, line: Line) -> bool:
+        """Whether the row repeats one of the header, perhaps with a corner of its own."""
+        start = self.label_column + 1
+        names = list(filter(None, line.cells[start:]))
+        may_differ = len(names) > 1 and bool(self.measures)
+        return self.is_repeated_by(line.texts[0], line.cells) or any(
+            may_differ and line.cells[start:] == row.cells[start:] for row in self._rows
+        )
+
+    def has_texts_of(self, line: Line) -> bool:
+        """Whether the row echoes the header, or has its names in another order."""
+        texts = sorted(text.removeprefix("\ufeff") for text in line.texts)
+        return self.is_echoed_by(line) or any(texts == sorted(row.texts) for row in self._rows)
+
+    def is_overrun_by(self, cells: list[str]) -> bool:
+        """Whether a separator inside a value has pushed the row's cells to the right."""
+        if stripped("".join(cells[self.width :])):
+            return True
+        if len(cells) > self.width:
+            figures = (cells[column].strip() for column in self.measures)
+            return any(map(is_word, figures)) or bool(stripped("".join(cells[self.named_width :])))
+        # Words beside the last figure of a row are a remark. They cannot be the rest of it.
+        last, extra = cells[self.named_width - 1].strip(), cells[self.named_width].strip()
+        is_remark = self.named_width - 1 in self.measures and not is_word(last) and is_word(extra)
+        return bool(extra) and not is_remark
 
 
 def joined(levels: Sequence[Line], merges: Merges, with_values: Collection[int]) -> list[str]:
@@ -21,8 +98,8 @@ def joined(levels: Sequence[Line], merges: Merges, with_values: Collection[int])
     grid = [[level.cell(column) for column in range(width)] for level in levels]
     borders: set[int] = set()
     spread = []
-    for level, cells in zip(levels[:-1], grid, strict=False):
-        reaches = _reaches(cells, level.number, merges, grid[-1], borders)
+    for depth, (level, cells) in enumerate(zip(levels[:-1], grid, strict=False)):
+        reaches = _reaches(cells, level.number, merges, grid[depth + 1 :], borders)
         spread.append(headings := [""] * width)
         for start, reach in reaches.items():
             headings[reach.start : reach.stop] = [cells[start]] * len(reach)
@@ -47,14 +124,14 @@ def _is_centred(spread: list[list[str]], grid: list[list[str]], column: int) -> 
 
 
 def _reaches(
-    cells: list[str], line: int, merges: Merges, lowest: list[str], borders: set[int]
+    cells: list[str], line: int, merges: Merges, below: list[list[str]], borders: set[int]
 ) -> dict[int, range]:
     """The columns that each heading of one row stands over, by the column that it is written in."""
     starts = [column for column, cell in enumerate(cells) if cell]
     merged = {
         c: range(c, min(merges[line, c][1] + 1, len(cells))) for c in starts if (line, c) in merges
     }
-    runs = _runs(lowest)
+    runs = _runs(lowest := below[-1])
     by_run = [[column for column in run if cells[column]] for run in runs]
     heads_runs = {found[0]: run for found, run in zip(by_run, runs, strict=True) if len(found) == 1}
     # A heading after the last name of a run is not centred over it: it opens the next group.
@@ -64,13 +141,20 @@ def _reaches(
         heads_runs = {}
     # Where some headings are merged, one that is not stands over its own column alone.
     has_merges = any(len(reach) > 1 for reach in merged.values())
+    # Where names wrap over the rows, a word is part of the name under it, and heads no group.
+    names = [" ".join(filter(None, column)) for column in zip(*below, strict=True)]
+    counts = Counter(names)
+    needs_group = [bool(name) and (counts[name] > 1 or is_time_label(name)) for name in names]
+    is_wrapped = any(names[column] and column + 1 in starts for column in starts if column)
     reaches = {}
     for start, following in pairwise([*starts, len(cells)]):
         stop = min(borders.intersection(range(start + 1, following)), default=following)
+        if has_merges or (is_wrapped and not any(needs_group[start + 1 : stop])):
+            stop = start + 1
         if start in heads_runs and start not in merged:
             reaches[start] = heads_runs[start]
         else:
-            reaches[start] = merged.get(start, range(start, start + 1 if has_merges else stop))
+            reaches[start] = merged.get(start, range(start, stop))
     return reaches
 
 
@@ -91,7 +175,7 @@ def _runs(cells: list[str]) -> list[range]:
     return [*runs, range(starts[-1], end)]
 
 
-def widened(
+def _widened(
     names: list[str], records: Sequence[Line], separator: str, builder: TableBuilder
 ) -> list[str]:
     """A CSV's header, with a blank for each column that all records have and it does not name."""
@@ -128,7 +212,7 @@ def _are_row_names(first_header: str, rows: Sequence[Line]) -> bool:
     return are_numbered or all(is_word(n.cells[0]) and not is_word(n.cells[1]) for n in rows)
 
 
-def named_width(names: Sequence[str], records: Sequence[Line]) -> int:
+def _named_width(names: Sequence[str], records: Sequence[Line]) -> int:
     """A header may end in separators. If most rows do too, there is no column there."""
     named = max((n for n, cell in enumerate(names, 1) if cell), default=len(names))
     if named < len(names) and sum(bool(n.cell(named)) for n in records) <= len(records) / 2:

@@ -1,16 +1,12 @@
-"""A grid's rows: a stream in which one can look ahead, and what a row or a cell looks like."""
+"""What a cell or a row looks like."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from source_files.tables.notes import Note, NoteKind
-from source_files.tables.options import Dialect
-from source_files.tables.table import GridRow, Reason, SetAside
+from source_files.tables.table import GridRow
 from source_files.tables.typing.evidence import FLAGGED, NINES, CellKind, kind_of
 
 Merges = Mapping[tuple[int, int], tuple[int, int]]
@@ -20,7 +16,6 @@ _YEAR_OR_AGE = re.compile(r"(\d\d?\.\d\d?\.)?(19|20)\d\d(?![.,]?\d|%).+|\d+ ?\+"
 _YEAR = re.compile(r"(18|19|20|21)\d\d")
 _TIME_LABEL = re.compile(r"\D{0,12}((1[89]|2[01])\d\d(\D.{0,12})?|\w{3}-\d\d)")
 _LONGEST_FIGURE = 40
-_LONGEST_GAP = 4
 _VALUES: tuple[CellKind, ...] = ("number", "date")
 _WORDS: tuple[CellKind, ...] = ("text", "boolean")
 
@@ -49,6 +44,10 @@ class Line(NamedTuple):
     @property
     def first_filled(self) -> int:
         return 0 if self.cells[0] else self.cells.index(self.texts[0])
+
+    @property
+    def last_filled(self) -> int:
+        return max(column for column, cell in enumerate(self.cells) if cell)
 
     @property
     def has_key(self) -> bool:
@@ -82,90 +81,12 @@ class Line(NamedTuple):
         return kind.of(self.text, line=self.number)
 
 
-class RowBatch(NamedTuple):
-    """Many rows of equal length that Arrow has parsed, and the way to have them one by one."""
-
-    columns: list[pa.StringArray]
-    rows: Callable[[], Iterator[GridRow | SetAside]]
-
-
-Item = GridRow | SetAside | RowBatch
-
-
-class RowStream:
-    """Rows that the `dialect` says to skip come as rows to set aside."""
-
-    def __init__(self, items: Iterator[Item], dialect: Dialect | None = None) -> None:
-        if dialect and (dialect.comment_rows or dialect.comment_char or dialect.footer_rows):
-            items = _with_comments_set_aside(items, dialect)
-        self._items = items
-        self._opened: Iterator[GridRow | SetAside] = iter(())
-        self._ahead: deque[GridRow | SetAside] = deque()
-
-    def __iter__(self) -> Iterator[Item]:
-        while item := self._ahead.popleft() if self._ahead else self._pull():
-            yield item
-
-    def open(self, batch: RowBatch) -> None:
-        """Give the batch's rows next."""
-        self._opened = batch.rows()
-
-    def peek(self, count: int) -> list[Line]:
-        """The next rows that are not blank. They stay in the stream, but a long gap is cut."""
-        lines: list[Line] = []
-        gap, waiting = 0, iter(self._ahead.copy())
-        while len(lines) < count:
-            seen = next(waiting, None)
-            if not (item := seen or self._pull_row()):
-                break
-            is_blank = _is_blank(item)
-            if not seen and (gap < _LONGEST_GAP or not is_blank):
-                self._ahead.append(item)
-            if is_blank:
-                gap += 1
-            elif isinstance(item, GridRow):
-                lines.append(Line.of(item, gap))
-                gap = 0
-            elif len(self._ahead) > 100 * count:
-                break
-        return lines
-
-    def skip_through(self, line: int) -> Iterator[SetAside]:
-        """Drop the rows that were peeked at, up to a line, and yield those to set aside."""
-        while self._ahead and self._ahead[0].line <= line:
-            if isinstance(item := self._ahead.popleft(), SetAside):
-                yield item
-
-    def _pull(self) -> Item | None:
-        return next(self._opened, None) or next(self._items, None)
-
-    def _pull_row(self) -> GridRow | SetAside | None:
-        while isinstance(item := self._pull(), RowBatch):
-            self.open(item)
-        return item
-
-
-def _is_blank(row: GridRow | SetAside) -> bool:
-    return not stripped("".join(row.cells))
-
-
-def _with_comments_set_aside(items: Iterator[Item], dialect: Dialect) -> Iterator[Item]:
-    lines, mark = set(dialect.comment_rows), dialect.comment_char
-    last: deque[GridRow | SetAside] = deque()
-    waiting = 0  # of those, the ones that are not blank, and so may be the footer
-    for item in items:
-        for row in item.rows() if isinstance(item, RowBatch) else [item]:
-            text = "".join(row.cells).lstrip()
-            if text and (row.line in lines or (mark and text.startswith(mark))):
-                row = Reason.COMMENT.of(GridRow(row.line, row.cells))
-            last.append(row)
-            waiting += not _is_blank(row)
-            while last and (waiting > dialect.footer_rows or _is_blank(last[0])):
-                waiting -= not _is_blank(last[0])
-                yield last.popleft()
-    yield from (
-        Reason.COMMENT.of(GridRow(row.line, row.cells)) for row in last if not _is_blank(row)
-    )
+def first_text(cells: Iterable[str]) -> str:
+    """A row's label, or "" if the row is blank."""
+    for cell in cells:
+        if cell and (text := stripped(cell)):
+            return text
+    return ""
 
 
 def stripped(cell: str) -> str:

@@ -1,9 +1,12 @@
 """The first rows of a grid: which are titles, which could be a header, and which are records."""
 
 import re
-from collections.abc import Sequence
-from itertools import pairwise, takewhile, zip_longest
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import chain, pairwise, takewhile, zip_longest
 
+from source_files.errors import UnsupportedFormatError
+from source_files.tables.builder import TableBuilder
 from source_files.tables.layout.rows import (
     Line,
     Merges,
@@ -14,14 +17,44 @@ from source_files.tables.layout.rows import (
     is_value,
     is_word,
 )
+from source_files.tables.layout.stream import RowStream
 
 ROWS_BELOW = 10
 DIGITS = re.compile(r"\d")
 PROSE_CHARACTERS = 60
 
+_ROWS_OF_SAMPLE = 100
+_COMMENT_ROWS = 400
+_ROWS_WITH_LINKS = 3
+_LINK = re.compile(r"(back|return) to .*(contents|index|menu)|volver al [ií]ndice", re.IGNORECASE)
 _MAX_TITLES_OF_LIST = 4
 _DIGITS_OF_NAME = 16
 _FULL_STOP = re.compile(r"(\b[a-zà-ÿ\d]\w+|[^ -ÿ]|\))\.(\s|$)|。")
+
+
+def first_lines(stream: RowStream, builder: TableBuilder) -> list[Line]:
+    """The rows that show the layout. A few will do if they are a row of names and its records."""
+    stream.usual_gap = 0
+    if not (lines := stream.peek(ROWS_BELOW + 1)):
+        raise UnsupportedFormatError(f"{builder.place}: has no rows")
+    names, stated = lines[0].cells, max(builder.options.header_rows or [0]) - lines[0].number
+    is_even = all(len(line.cells) == len(names) > 2 and not line.gap for line in lines)
+    if stated > 0 or not (is_even and all(map(is_word, names)) and lines[:2][-1].has_figures):
+        lines = stream.peek(_ROWS_OF_SAMPLE + max(stated, _COMMENT_ROWS * lines[0].is_comment))
+    builder.check_width(max(len(line.cells) for line in lines))
+    if len(lines) > 2 and (usual_gap := min(line.gap for line in lines[1:])):
+        stream.usual_gap = usual_gap
+        lines = stream.peek(len(lines))
+    lines[:_ROWS_WITH_LINKS] = map(_without_link, lines[:_ROWS_WITH_LINKS])
+    return lines
+
+
+def _without_link(line: Line) -> Line:
+    """Beside a title, a link to the workbook's contents would make the two pass for a header."""
+    if line.filled != 2:
+        return line
+    cells = ["" if _LINK.fullmatch(cell) else cell for cell in line.cells]
+    return line._replace(cells=cells) if any(cells) else line
 
 
 class Sample:
@@ -32,16 +65,44 @@ class Sample:
         self.merges = merges
         self._values_under: dict[int, set[int]] = {}
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the first row names every column, and the others follow it without a gap.
+
+        Under such a header, a row is a record unless it says that it is not.
+        """
+        first, *others = self.lines[: ROWS_BELOW + 1]
+        is_full = (
+            len(set(first.texts)) == first.last_filled + 1 >= max(n.filled for n in self.lines)
+        )
+        is_remark = first.cells[0].startswith("# ") or (first.has_key and first.text[-1] != ":")
+        is_merged = any((first.number, column) in self.merges for column in range(first.filled))
+        is_broken = any(line.gap or (line.is_comment and first.is_comment) for line in others)
+        if not is_full or is_remark or is_merged or is_broken:
+            return False
+        under_words = (self.below(0, n) for n, cell in enumerate(first.cells) if is_word(cell))
+        heads_a_value = not first.has_figures and any(map(is_value, chain(*under_words)))
+        return heads_a_value or not self.is_data(0)
+
+    def indexes_of(self, numbers: Collection[int]) -> list[int]:
+        return [index for index, line in enumerate(self.lines) if line.number in numbers]
+
     def below(self, index: int, column: int) -> list[str]:
         following = self.lines[index + 1 : index + 1 + ROWS_BELOW]
         return [cell for line in following if (cell := line.cell(column))]
 
+    def _rows_under(self, index: int) -> Sequence[Line]:
+        """The next few, down to where footnotes or another table may start."""
+        lines = self.lines[index + 1 : index + 1 + ROWS_BELOW]
+        for n, line in enumerate(lines[1:], 1):
+            if line.gap and (lines[n - 1].has_figures or (n > 1 and lines[n - 2].has_values)):
+                return lines[:n]
+        return lines
+
     def values_under(self, index: int) -> set[int]:
-        """The columns with more numbers and dates than words, down to where footnotes may start."""
+        """The columns with more numbers and dates than words."""
         if index not in self._values_under:
-            lines = self.lines[index + 1 : index + 1 + ROWS_BELOW]
-            gaps = (n for n in range(2, len(lines)) if lines[n].gap and lines[n - 2].has_values)
-            columns = zip_longest(*(n.cells for n in lines[: next(gaps, None)]), fillvalue="")
+            columns = zip_longest(*(line.cells for line in self._rows_under(index)), fillvalue="")
             self._values_under[index] = {
                 column for column, cells in enumerate(columns) if are_mostly_values(cells)
             }
@@ -93,9 +154,7 @@ class Sample:
     def recurring(self, index: int) -> int:
         """How many of the row's cells stand again below it, or are codes like those below."""
         line, count = self.lines[index], 0
-        others = [
-            n for n in self.lines[index + 1 : index + 1 + ROWS_BELOW] if n.cells != line.cells
-        ]
+        others = [other for other in self._rows_under(index) if other.cells != line.cells]
         for column, cell in enumerate(line.cells):
             below = {other.cell(column) for other in others}
             is_one_of_several = cell in below and below - {cell, ""}

@@ -20,15 +20,16 @@ _ON_NAMES = (NoteKind.REPEATED_HEADER, NoteKind.NAME_REUSED)
 def split_side_by_side(table: SourceTable, options: ReadOptions) -> list[SourceTable]:
     """Splits only if the user says so, and otherwise warns: one table's groups look the same."""
     headings = set(map(_lowest_heading, table.columns)) - {""}
-    if options.side_by_side is False or len(headings) == len(table.columns):
+    if table.dialect.side_by_side is False or len(headings) == len(table.columns):
         return [table]
     if len(groups := _groups(table)) < 2:
         return [table]
     first, *others = groups
-    if not options.side_by_side:
+    if not table.dialect.side_by_side:
         if group := next((g for g in others if _has_own_labels(table, g, first)), None):
             opener = table.columns[group[0]]
-            table.notes.append(NoteKind.SIDE_BY_SIDE.of(opener.header or opener.name))
+            note = NoteKind.SIDE_BY_SIDE.of(opener.header or opener.name)
+            table.notes.append(note.fixed_by(side_by_side=True))
         return [table]
     bare = replace(table, set_aside=(), front_matter=())
     return [

@@ -6,7 +6,6 @@ earlier version, in that order.
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from functools import partial
 from itertools import filterfalse
 from typing import NamedTuple
@@ -18,7 +17,7 @@ import pyarrow.compute as pc
 from source_files.errors import SourceError
 from source_files.tables.arrays import map_distinct, without
 from source_files.tables.notes import NoteKind
-from source_files.tables.options import Dialect, FieldType
+from source_files.tables.options import ColumnOptions, Dialect, FieldType, is_column
 from source_files.tables.table import ColumnType, SourceColumn
 from source_files.tables.typing import numbers
 from source_files.tables.typing.conversion import Conversion, Hint, Respell, stays_text
@@ -57,9 +56,14 @@ class TextColumn(NamedTuple):
     has_native_fractions: bool
     is_nested: bool
     earlier: SourceColumn | None
+    is_label: bool
+    """Whether it is the first of several, where a word among numbers names its row."""
+    stated: ColumnOptions
+    former: tuple[str, str]
+    """Its name and its header before the options renamed it."""
 
     def matches(self, pattern: str) -> bool:
-        return pattern == self.header or fnmatchcase(self.name, pattern)
+        return is_column(pattern, self.name, self.header) or is_column(pattern, *self.former)
 
     def through(self, step: Respell, codes_are_numbers: bool = False) -> "TextColumn":
         """The column as it would be if its values had gone through `step`."""
@@ -75,12 +79,31 @@ def decide_types(
     columns: Sequence[TextColumn], dialect: Dialect, years: Collection[int], place: str
 ) -> list[Conversion]:
     """`years` are those that the table's titles and header name."""
+    prepared = [_as_stated_values(column, dialect.zero_values) for column in columns]
+    columns = [column for column, _ in prepared]
     figures = sum(c.evidence.counts[shape] for c in columns for shape in c.evidence.examples)
     chooser = _TypeChooser(dialect, place, figures)
     alone = [chooser.inferred(column) for column in columns]
     if any(conversion.doubt in _SETTLED_BY_HINTS for conversion in alone):
         chooser.learn_from(columns, alone, years)
-    return list(map(chooser.decided, columns, alone))
+    decided = zip(map(chooser.decided, columns, alone), prepared, strict=True)
+    return [each._replace(steps=(*steps, *each.steps)) for each, (_, steps) in decided]
+
+
+def _as_stated_values(
+    column: TextColumn, zeros: tuple[str, ...]
+) -> tuple[TextColumn, list[Respell]]:
+    """The column with its stated spellings of NULL and of 0 replaced, and the steps that do so."""
+    steps: list[Respell] = []
+    if column.stated.missing_values:
+        steps.append(partial(without, column.stated.missing_values))
+        column = column.through(steps[-1])
+    if (zeros := zeros + column.stated.zero_values) and column.evidence.kind != "date":
+        step = partial(without, zeros, instead=pa.scalar("0"))
+        zeroed = column.through(step)
+        if zeroed.evidence.kind == "number" and not zeroed.evidence.as_text:
+            return zeroed, [*steps, step]
+    return column, steps
 
 
 class _TypeChooser:
@@ -121,8 +144,11 @@ class _TypeChooser:
         if conversion.type is ColumnType.BIGINT and _DATE_NAME.search(column.name):
             examples = list(column.evidence.examples.values())
             if all(map(is_day_number, examples)):
-                conversion = conversion.noting(NoteKind.DAY_NUMBERS.of(examples[0]))
+                note = NoteKind.DAY_NUMBERS.of(examples[0])
+                conversion = conversion.noting(note.fixed_by(field_types={column.name: "date"}))
             conversion = self._as_compact_dates(column) or conversion
+        if column.is_label and conversion.doubt is NoteKind.NOT_A_NUMBER:
+            return stays_text(NoteKind.MIXED, "number", conversion.notes[0].values[0])
         return _like_earlier(column, conversion)
 
     def _as_compact_dates(self, column: TextColumn) -> Conversion | None:
@@ -183,7 +209,8 @@ class _TypeChooser:
         elif evidence.kind == "boolean":
             conversion = Conversion(ColumnType.BOOLEAN)
         elif not stated and (code := _dotted_code(column)):
-            return stays_text(NoteKind.DOTTED_CODES, code, notation="code")
+            types = {column.name: "number"}
+            return stays_text(NoteKind.DOTTED_CODES, code, notation="code", field_types=types)
         else:
             figures = numbers.NumberColumn(evidence.examples, evidence.counts)
             if not stated and (doubt := figures.doubt(bool(self._dialect.group_char))):
@@ -225,7 +252,7 @@ class _TypeChooser:
         has_zero = any(not re.search("[1-9]", value) for value in evidence.examples.values())
         may_hide_zero = evidence.kind == "number" and not has_zero
         nil = [mark for mark in marks if may_hide_zero and mark.lower() in MARKS_FOR_NIL]
-        notes = [NoteKind.NULL_OR_ZERO.of(*nil)] if nil else []
+        notes = [NoteKind.NULL_OR_ZERO.of(*nil).fixed_by(zero_values=tuple(nil))] if nil else []
         if others := [marker for marker in markers if marker not in nil]:
             notes.append(NoteKind.NULL_MARKERS.of(*others))
         return conversion.after(partial(without, markers), *notes)
@@ -236,6 +263,9 @@ class _TypeChooser:
             return False
         if stated or (column.earlier and column.earlier.type is not ColumnType.TEXT):
             return True
+        is_number_label = column.is_label and column.evidence.kind == "number"
+        if is_number_label and any(len(m) > 4 and m[0].isalpha() for m in column.evidence.marks):
+            return False  # `Unknown` among ages
         are_short = all(re.fullmatch(r"\d\d?", shape) for shape in column.evidence.examples)
         letters = {m.lower() for m in column.evidence.marks if len(m) == 1 and m.isalpha()}
         has_many = self._has_many_figures or column.evidence.counts.total() > _MANY_FIGURES
@@ -289,7 +319,7 @@ def _like_earlier(column: TextColumn, conversion: Conversion) -> Conversion:
 
 
 def _dotted_code(column: TextColumn) -> str | None:
-    values = column.evidence.dotted
+    values = None if column.has_native_fractions else column.evidence.dotted
     return numbers.dotted_code(values, bool(CODE_NAME.search(column.name))) if values else None
 
 

@@ -47,5 +47,6 @@ class Hint(NamedTuple):
     """Where it was seen. Empty if the user stated it."""
 
 
-def stays_text(kind: NoteKind, *values: object, notation: str = "") -> Conversion:
-    return Conversion(ColumnType.TEXT, notes=(kind.of(*values),), notation=notation)
+def stays_text(kind: NoteKind, *values: object, notation: str = "", **fix: object) -> Conversion:
+    """`fix` has the options that the note advises."""
+    return Conversion(ColumnType.TEXT, notes=(kind.of(*values).fixed_by(**fix),), notation=notation)

@@ -39,6 +39,7 @@ _MONTH = r"(?P<month>[a-zçéûä]{3,10})\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY_FORMS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ](?P<day>\d\d?)",
     r"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)",
     rf"{_WEEKDAY}(?P<day>\d\d?)(?: de |\. |(?:st|nd|rd|th) |[-/ ]?){_MONTH}"
     r"(?: de |, |[-/ ]?)(?P<year>\d{4}|\d\d)",
@@ -47,10 +48,11 @@ _DAY_FORMS = (
 _DAYS = [re.compile(form, re.IGNORECASE | re.ASCII) for form in _DAY_FORMS]
 # SQL keeps microseconds, so further digits may only be zeros.
 _MINUTES = r":[0-5]\d(?::[0-5]\d(?:\.\d{1,6}0*)?)?"
+_END_OF_DAY = r"24:00(?::00(?:\.0+)?)?"  # SQL reads it as the next midnight.
 _ZONE = r" ?(?:Z|UTC|GMT|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)"
 _TIME = (
     rf"(?:T|,? +)(?P<time>(?:0?[1-9]|1[0-2]){_MINUTES} ?[AaPp]\.? ?[Mm]\.?"
-    rf"|(?:[01]?\d|2[0-3]){_MINUTES}(?:{_ZONE})?)"
+    rf"|(?:(?:[01]?\d|2[0-3]){_MINUTES}|{_END_OF_DAY})(?:{_ZONE})?)"
 )
 _TIME_SHAPE = re.compile(r"(?:T|,? +)99?:99[:9.]*(?: ?[AaPp]\.? ?[Mm]\.?|(?P<zone>.+))?$")
 _ISO_SHAPE = re.compile(r"[09]999-99-99([T ]99:[-+:.9Z]*)?")
@@ -128,7 +130,8 @@ class DateEvidence:
         if short := sorted(day for day in self._days if len(_year_of(day)) == 2):
             if not all(_is_near(_CENTURY + int(_year_of(day)), years) for day in short):
                 shown = hint.notation if hint and not notation else order
-                return stays_text(NoteKind.NO_CENTURY, short[-1], _pattern(short[-1], shown, found))
+                pattern = _pattern(short[-1], shown, found)
+                return stays_text(NoteKind.NO_CENTURY, short[-1], date_format=pattern)
             notes.append(NoteKind.READ_AS.of("of this century", "the file's other years"))
         if unsure and not notation:
             monthly = next((o for o in _ORDERS if self._are_firsts_of_months(o)), None)
@@ -157,9 +160,10 @@ def by_pattern(pattern: str, values: pa.StringArray) -> pa.StringArray:
     has_time = bool(re.search("%[HIX]", pattern))
 
     def respelled(value: str) -> str:
+        start_of_day, days = re.subn(r"(?<=[ T])24(?=:00(:00)?$)", "00", value)
         try:
-            moment = datetime.strptime(value, pattern)
-        except ValueError:
+            moment = datetime.strptime(start_of_day, pattern) + timedelta(days)
+        except (ValueError, OverflowError):
             return value
         if value.isdigit() and moment.strftime(pattern) != value:
             return value  # `strptime` would take 202411 for %Y%m%d

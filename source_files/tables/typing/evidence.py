@@ -6,7 +6,7 @@ a few dozen shapes, so plain Python can judge every row of a column.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Literal
 
@@ -43,7 +43,8 @@ _SHAPES_WORTH_A_REASON = 8
 _SHAPES_WEIGHED = 200
 _ROWS_COUNTED = 1000
 _MAX_QUOTED = 5
-_DOTTED = re.compile(r"[09]9{0,2}(\.9{1,3})?")
+_DOTTED = re.compile(r"[09]9{0,2}(\.9{1,3})?|9999\.99")
+_LETTERED_CODE = re.compile(r"\d+[A-Z]\d*|[A-Z]{1,3}\d+")
 # 12.5 p, 12.5*, 12.5 (a), *12.5 and `: c`. A letter that touches the digits makes a code: 12A.
 FLAGGED = re.compile(
     r"[*†‡~]* ?[-−–]?[\d.,:][\d., ]*( [a-zA-Z]{1,3}|[^\w\s]+|[⁰¹²³⁴-⁹]+| ?[(\[].{1,9})?"
@@ -65,6 +66,15 @@ def shapes_of(values: pa.StringArray) -> pa.StringArray:
     if b"#" in text:  # the digit in #DIV/0! is part of a word
         shapes[[found.end() for found in re.finditer(rb"DIV/(?=0!)", text)]] = _ZERO
     return with_bytes(values, shapes)
+
+
+def misfits(values: pa.StringArray, kind: str, known: Collection[str]) -> np.ndarray:
+    """Which values are `known` not to be of that kind, or do not have its shape."""
+    shapes = pc.dictionary_encode(shapes_of(values))
+    fitting = (kind, "missing", "mark")
+    is_odd = np.array([kind_of(shape) not in fitting for shape in shapes.dictionary.to_pylist()])
+    is_known = pc.is_in(values, pa.array(known, pa.string()))
+    return is_odd[shapes.indices.to_numpy()] | np.asarray(is_known)
 
 
 def kind_of(shape: str) -> CellKind:
@@ -157,7 +167,8 @@ class ColumnEvidence:
         if self.dotted is not None and any("." in shape for shape in self.examples):
             distinct = pc.unique(values)
             is_short = len(distinct) + len(self.dotted) <= _MAX_DOTTED
-            self.dotted = self.dotted.union(distinct.to_pylist()) - self.marks if is_short else None
+            blanks = self.marks | self.missing
+            self.dotted = self.dotted.union(distinct.to_pylist()) - blanks if is_short else None
 
     def _why_text(self, values: pa.StringArray, first: list[str]) -> Conversion:
         """Plain words need no reason. A column that is partly numbers or dates gets one."""
@@ -183,6 +194,10 @@ class ColumnEvidence:
             return stays_text(NoteKind.MIXED, expected, next(iter(self.examples.values())))
         if expected == "number" and (flagged := self._as_flagged(odd)):
             return flagged
+        if expected == "number" and any(
+            map(_LETTERED_CODE.fullmatch, odd[:_MAX_QUOTED].to_pylist())
+        ):
+            return stays_text(NoteKind.MIXED, expected, odd[0].as_py())
         # Among years, `Total` or `Change` is one more label, and no missing value.
         sample = [
             *self.examples.values(),
@@ -201,4 +216,8 @@ class ColumnEvidence:
             return None
         bare = shapes_of(without_flags(pa.array(sample, pa.string()))).to_pylist()
         is_flagged = {"number", "mark"} >= set(map(kind_of, bare))
-        return stays_text(NoteKind.FLAGGED_NUMBERS, sample[0]) if is_flagged else None
+        return (
+            stays_text(NoteKind.FLAGGED_NUMBERS, sample[0], bare_number=False)
+            if is_flagged
+            else None
+        )

@@ -24,7 +24,7 @@ _DIGITS = rf"[.,]?\d(?:(?:[\d.,]|{_SPACER})*\d)?"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+−–(]?)(?:(?P<before>{_CURRENCY})\s*(?P<late_sign>[-(]?))?"
     rf"(?P<digits>{_DIGITS})(?P<exponent>[eE][-+]?\d{{1,3}})?"
-    rf"(?:{_SPACER}?(?P<after>{_CURRENCY}|%))?(?P<bracket>\)?)",
+    rf"(?:{_SPACER}?(?P<after>{_CURRENCY}|%))?(?P<bracket>\)?)(?P<last_sign>-?)",
     re.ASCII,
 )
 _DIGITS_BY_MARK = {
@@ -35,8 +35,10 @@ _DIGITS_BY_MARK = {
     ",": re.compile(rf"(\d*|9\d{{0,2}}(\.|{_SPACER})\d{{3}}(\2\d{{3}})*)(,\d+)?"),
 }
 # A sign, a bracket or a bound such as `<` is part of the number's meaning, and no flag.
-_FLAGGED = rf"^[^-−–(<>≤≥\d]*?([-−–]?{_DIGITS})(?:[^)\d]*|\s*[(\[][^)\]]*[)\]])$"
+_FLAGGED = rf"^[^-−–(<>≤≥\d]*?([-−–]?{_DIGITS})(?:[^-−–+)\d]*|\s*[(\[][^)\]]*[)\]])$"
+_DEBIT_OR_CREDIT = r"(?i)\d *[cd]r\.?$"
 _FLAGGED_MARK = r"^([:.]+) [a-z]{1,3}$"
+_YEAR_AND_MONTH = re.compile(r"(19|20)\d\d\.(0[1-9]|1[0-2])")
 _COMMA_TO_POINT = bytes.maketrans(b",", b".")
 _MANY_VALUES = 10
 _SEVERAL_VALUES = 3
@@ -55,7 +57,7 @@ class NumberShape(NamedTuple):
 def number_shape(shape: str) -> NumberShape | None:
     if not (match := _NUMBER.fullmatch(shape)):
         return None
-    sign, digits = match["sign"] + (match["late_sign"] or ""), match["digits"]
+    sign, digits = match["sign"] + (match["late_sign"] or "") + match["last_sign"], match["digits"]
     exponent = match["exponent"]
     unit = (match["before"] or "") + (match["after"] or "")
     is_whole = digits.isdigit()
@@ -82,7 +84,14 @@ class NumberColumn:
     def doubt(self, is_grouped: bool) -> Conversion | None:
         """Why they may not be plain numbers. `is_grouped`: a mark for thousands is stated."""
         if (bracketed := [s for s in self._shapes if ")" in s]) and self._are_remarks(bracketed):
-            return stays_text(NoteKind.BRACKETS_IN_DOUBT, self._examples[bracketed[0]])
+            return stays_text(
+                NoteKind.BRACKETS_IN_DOUBT, self._examples[bracketed[0]], bare_number=False
+            )
+        # An accountant writes 5.00- for a debit, but 65- and 2019- are open ranges.
+        if (signed := [s for s in self._shapes if s[-1] == "-"]) and all(
+            s[:-1].isdigit() for s in signed
+        ):
+            return stays_text(NoteKind.MIXED, "number", self._examples[signed[0]])
         (shape, number), *others = self._shapes.items()
         if not (others or is_grouped) and re.fullmatch(rf"\d+({_SPACER}\d+)+", number.digits):
             return stays_text(NoteKind.SPACED_DIGITS, self._examples[shape])
@@ -92,7 +101,7 @@ class NumberColumn:
         """`has_native_fractions`: some were stored as numbers, so their points are decimal."""
         by_unit = {n.unit: self._examples[s] for s, n in self._shapes.items() if s != "0"}
         if len(by_unit.keys() - {""}) > 1 or {"%", ""} <= by_unit.keys():
-            return stays_text(NoteKind.MIXED_UNITS, *by_unit.values())
+            return stays_text(NoteKind.MIXED_UNITS, *by_unit.values(), bare_number=False)
         marks = frozenset(".,").intersection(*(number.marks for number in self._shapes.values()))
         if has_native_fractions and "," not in self._symbols:
             return self._converted(".") if "." in marks else self._mixed()
@@ -176,7 +185,8 @@ class NumberColumn:
             shape.count("9") <= _BIGINT_DIGITS for shape in self._shapes
         )
         found = ColumnType.BIGINT if is_whole else ColumnType.NUMERIC
-        if symbols <= {"."} and mark == ".":
+        has_last_sign = any(shape[-1] == "-" for shape in self._shapes)
+        if symbols <= {"."} and mark == "." and not has_last_sign:
             return Conversion(found)  # SQL spells them the same.
         minuses = symbols & set("(−–")
         dropped = symbols - minuses - {mark, *kept, *"eE+"}
@@ -184,6 +194,8 @@ class NumberColumn:
         steps: list[Respell] = [
             partial(pc.replace_substring, pattern=a, replacement=b) for a, b in changes.items()
         ]
+        if has_last_sign:
+            steps.append(partial(pc.replace_substring_regex, pattern="^(.*)-$", replacement=r"-\1"))
         unit = next((number.unit for number in self._shapes.values() if number.unit), None)
         notes = [NoteKind.UNIT_DROPPED.of(unit)] if unit else []
         if "(" in symbols:
@@ -199,7 +211,9 @@ def are_coordinates(shapes: Collection[str]) -> bool:
 
 
 def dotted_code(values: Collection[str], is_called_a_code: bool) -> str | None:
-    """A value such as 1.10 that follows 1.9, or stands beside 1.1, in a numbered list."""
+    """A value such as 1.10 in a numbered list, beside 1.9 or 1.1. Or a month, such as 2022.10."""
+    if any(len(value.partition(".")[0]) > 3 for value in values):
+        return max(values) if all(map(_YEAR_AND_MONTH.fullmatch, values)) else None
     fractions = {value: value.partition(".")[2] for value in sorted(values) if "." in value}
     if len(set(map(len, fractions.values()))) < 2:
         return None
@@ -215,7 +229,8 @@ def dotted_code(values: Collection[str], is_called_a_code: bool) -> str | None:
 
 def without_flags(values: pa.StringArray) -> pa.StringArray:
     """`12.5 p`, `*12.5` and `12.5 (a)` become `12.5`, and `: c` becomes `:`."""
-    return pc.replace_substring_regex(values, f"{_FLAGGED}|{_FLAGGED_MARK}", r"\1\2")
+    bare = pc.replace_substring_regex(values, f"{_FLAGGED}|{_FLAGGED_MARK}", r"\1\2")
+    return pc.if_else(pc.match_substring_regex(values, _DEBIT_OR_CREDIT), values, bare)
 
 
 def without_brackets(values: pa.StringArray) -> pa.StringArray:

@@ -1,11 +1,14 @@
 """Ways to write a file and see what the readers make of it."""
 
 import io
+import re
+import tomllib
 import zipfile
 
+import msgspec
 import openpyxl
 
-from source_files.tables.options import ReadOptions
+from source_files.tables.options import Dialect, ReadOptions
 from source_files.tables.read import read_tables
 from source_files.unpack import SourceFile
 from tests.archives import zipped
@@ -13,6 +16,22 @@ from tests.archives import zipped
 
 def tables_in(path, skipped=None, **options):
     return list(read_tables(SourceFile(path), ReadOptions(**options), skipped))
+
+
+def options_in(toml):
+    """Reading options as a user writes them in civiclake.toml."""
+    return msgspec.convert(tomllib.loads(toml), Dialect).stated()
+
+
+def advice_of(*tables):
+    """The TOML that their warnings end in."""
+    warnings = (str(note) for table in tables for note in table.warnings if note.fix)
+    settings = (re.split(r"[;,] set ", warning)[-1] for warning in warnings)
+    return "\n".join(re.sub(r'(?<=["\]\d]) and (?=\w+[. ])', "\n", each) for each in settings)
+
+
+def contents_of(tables):
+    return [(t.part, names_of(t), types_of(t), rows_of(t)) for t in tables]
 
 
 def rows_of(table):

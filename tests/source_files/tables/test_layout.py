@@ -117,7 +117,7 @@ def test_headers(read, text, names, first_row):
     [
         ("id,kg\n1,5\nid,kg\n2,7\n", 3, "repeats the header"),
         ("id,kg\n1,5\n2,7\nTotal,12\n", 4, "is a total"),
-        ("id,kg\n,net\n1,5\n2,7\n", 2, "gives units"),
+        ("id,weight\n,kg\n1,5\n2,7\n", 2, "gives units"),
         ("id,kg\n---,---\n1,5\n2,7\n", 2, "gives units"),
         ("id,kg\n1,5\n9,9,9\n2,7\n", 3, "has 3 cells, and the header 2"),
         ('id,kg\n1,5\n9,"9\n2,7\n', 3, "quote that does not close"),

@@ -5,7 +5,15 @@ import re
 import pytest
 
 from source_files.tables.options import Dialect
-from tests.source_files.tables.reading import names_of, notes_of, rows_of, workbook
+from tests.source_files.tables.reading import (
+    advice_of,
+    contents_of,
+    names_of,
+    notes_of,
+    options_in,
+    rows_of,
+    workbook,
+)
 
 # The text, the columns' names, the rows, and what each row that is set aside is taken for.
 LAYOUTS = {
@@ -21,19 +29,6 @@ LAYOUTS = {
         "item " + " ".join(f"c_{y}_year c_{y}_half_i c_{y}_half_ii" for y in (2004, 2005, 2006)),
         "A|3|1|2|7|3|4|9|4|5 B|4|2|2|8|4|4|7|2|5",
         "",
-    ),
-    "another header with no label, and no blank row above it": (
-        "Rates,,\n,active,employed\nQ1,46.3,38.8\nQ2,46.1,39.7\n"
-        "People,,\n,all,working\nQ1,338,153\nQ2,339,154\n",
-        "column_1 active employed all working _section",
-        "Q1|46.3|38.8|||Rates Q2|46.1|39.7|||Rates Q1|||338|153|People Q2|||339|154|People",
-        "title title block_header",
-    ),
-    "a day with a remark in the header": (
-        "Town,Area,People\n,31.12.2022 (Jahr),am Jahresende\nKiel,118.6,247\nUlm,56.7,92\n",
-        "town area people",
-        "Kiel|118.6|247 Ulm|56.7|92",
-        "metadata",
     ),
     "notes between rules of stars": (
         "Fach;n\nHerz;1\nLunge;2\n\n*****\nFußnoten\n*****\n",
@@ -86,7 +81,6 @@ LAYOUTS = {
         "metadata",
     ),
     "tags": ("place,n\n#adm1,#affected\nA,1\nB,2\n", "place n", "A|1 B|2", "metadata"),
-    "numbered columns": ("s,m,f\n1,2,3\nA,5,6\nB,7,8\n", "s m f", "A|5|6 B|7|8", "metadata"),
     "words in the first record": (
         "name,score,rank\nA,withheld,unranked\nB,5,1\nC,6,2\n",
         "name score rank",
@@ -150,67 +144,10 @@ LAYOUTS = {
     "a remark beside the figures": (
         "town,n,\nA,1,\nB,2,revised\nC,3,\n", "town n column_3", "A|1| B|2|revised C|3|", ""
     ),
-    "blocks of other years": (
-        "town,2019,2020\nA,1,2\nB,3,4\ntown,2020,2021\nA,5,6\nB,7,8\n",
-        "town c_2019 c_2020 c_2021",
-        "A|1|2| B|3|4| A||5|6 B||7|8",
-        "block_header",
-    ),
-    "blocks of other years, with no corner": (
-        ",2019\nA,1\nB,3\n\n,2021\nA,5\nB,7\n",
-        "column_1 c_2019 c_2021",
-        "A|1| B|3| A||5 B||7",
-        "block_header",
-    ),
-    "blocks with tall headers": (
-        ",2019,,2020,\nt,n,p,n,p\nA,1,2,3,4\nB,3,4,1,2\n\n,2021,,2020,\nt,n,p,n,p\nA,5,6,7,8\n",
-        "t c_2019_n c_2019_p c_2020_n c_2020_p c_2021_n c_2021_p",
-        "A|1|2|3|4|| B|3|4|1|2|| A|||7|8|5|6",
-        "block_header block_header",
-    ),
     "figures that look like years": (
         "town,2019,2020\nA,1,2\nB,3,4\n\nC,1987,2010\nD,7,8\n",
         "town c_2019 c_2020",
         "A|1|2 B|3|4 C|1987|2010 D|7|8",
-        "",
-    ),
-    "files joined with their columns in another order": (
-        "a,b,c\nx,1,2\ny,3,4\na,c,b\nz,20,10\n", "a b c", "x|1|2 y|3|4 z|10|20", "block_header"
-    ),
-    "a title over each block": (
-        "Pupils,,\nY19,,\nt,m,f\nA,1,2\nB,3,4\n,,\nY20,,\nt,m,f\nA,5,6\n",
-        "t m f _section",
-        "A|1|2|Y19 B|3|4|Y19 A|5|6|Y20",
-        "title title title header",
-    ),
-    "a year in each block's corner": (
-        "2019,a,b,c\nA,1,2,3\nB,1,2,3\n\n2020,a,b,c\nA,5,6,7\n",
-        "c_2019 a b c _section",
-        "A|1|2|3|2019 B|1|2|3|2019 A|5|6|7|2020",
-        "header",
-    ),
-    "headings among the rows": (
-        "age,a,b\nMen,,\n0-14,1,2\n15+,3,4\nWomen,,\n0-14,5,6\n15+,7,8\n",
-        "age a b _section",
-        "0-14|1|2|Men 15+|3|4|Men 0-14|5|6|Women 15+|7|8|Women",
-        "title title",
-    ),
-    "units over each section": (
-        "s,a,b\n,NUMBER,\nA,1,2\nB,3,4\n,SHARE,\nA,5,6\nB,7,8\n",
-        "s a b _section",
-        "A|1|2|NUMBER B|3|4|NUMBER A|5|6|SHARE B|7|8|SHARE",
-        "metadata metadata",
-    ),
-    "a narrow table over a wide one": (
-        "t,n,,,\nA,1,,,\nB,3,,,\nC,4,,,\nSource: us,,,,\n\np,a,b,c,d\n" + "P,1,2,3,4\n" * 9,
-        "t n p a b c d",
-        "A|1||||| B|3||||| C|4|||||" + " ||P|1|2|3|4" * 9,
-        "footnote block_header",
-    ),
-    "a year for the months under it": (
-        "year,month,n\n2019,Jan,1\n,Feb,2\n2020,Jan,3\n,Feb,4\n",
-        "year month n",
-        "2019|Jan|1 2019|Feb|2 2020|Jan|3 2020|Feb|4",
         "",
     ),
     "a first column that is just mostly blank": (
@@ -256,9 +193,6 @@ LAYOUTS = {
         "2024-04-30|66|11 2024-05-31|13|12",
         "title",
     ),
-    "a sum with no label": (
-        "to,paid\nA,1.50\nB,-0.25\n,1.25\n", "to paid", "A|1.50 B|-0.25", "total"
-    ),
     "three languages above the years": (
         "Kunta;Väki;;Muutos\nKommun;Folk;;Ändring\nTown;People;;Change\n;2020;2021;%\n"
         "A;292;297;1,5\nB;237;239;0,8\nC;194;195;0,4\nD;207;209;1,1\n",
@@ -297,33 +231,30 @@ def test_layouts(read, layout):
     assert names_of(table) == names.split()
     assert " ".join(map("|".join, rows_of(table))) == rows
     assert [row.kind.name.lower() for row in table.set_aside] == set_aside.split()
+    assert contents_of([read(text, **options_in(table.dialect.as_toml()))]) == contents_of([table])
 
 
 @pytest.mark.parametrize(
-    ("header", "second", "last_row"),
+    ("first", "second", "names"),
     [
-        ("town,2019,2020", "town,2021,2022", ["B", "", "", "3", "4"]),
-        ("North,2019,2020", "South,2021,2022", ["B", "", "", "3", "4"]),
-        ("town,a,b", "town,b,a", ["B", "4", "3"]),
-        ("town,a,b", "\nplace,c,d", ["", "", "", "B", "3", "4"]),
+        ("Rates,,\n,active,employed", "\nPeople,,\n,all,working", "column_1 all working"),
+        ("town,2019,2020", "town,2020,2021", "town c_2020 c_2021"),
+        (",2019,2020", "\n,2021,2022", "column_1 c_2021 c_2022"),
+        (",2019,\nt,n,n2", "\n,2021,2020\nt,n,n", "t c_2021_n c_2020_n"),
+        ("town,a,b", "town,b,a", "town b a"),
+        ("town,a,b", "Source: us,,\n\nSchools,,\nplace,c,d", "place c d"),
     ],
 )
-def test_a_block_deep_in_a_large_file(read, small_blocks, header, second, last_row):
-    table = read(f"{header}\n" + "A,1,2\n" * 400 + f"{second}\n" + "B,3,4\nC,5,6\n" * 200)
-    assert (table.row_count, rows_of(table)[-2]) == (800, last_row)
-
-
-@pytest.mark.parametrize("first", ["name,office\nAna,North\nLuis,South\n", "name,n\nA,1\nB,2\n"])
-@pytest.mark.parametrize("between", ["\n", "\nSchools\n"])
-def test_a_table_of_text_under_another_is_a_warning(read, first, between):
-    text = f"{first}{between}school,kind\nAlfa,public\nBeta,private\n"
-    assert "'school kind' landed as a row, but may head another table" in notes_of(read(text))
-    assert read(text, footer_rows=2 + between.count("\n")).row_count == 2
-
-
-def test_a_table_of_text_deep_in_a_large_file(read, small_blocks):
-    table = read("name,office\n" + "Ana,North\n" * 400 + ",\nschool,kind\n" + "A,public\n" * 400)
-    assert "may head another table" in notes_of(table)
+@pytest.mark.parametrize("count", [2, 200])
+def test_a_second_header_starts_a_table(read_all, small_blocks, first, second, names, count):
+    text = f"{first}\n" + "A,1,2\n" * count + f"{second}\n" + "B,3,4\n" * count + "Note: x,,\n"
+    one, two = tables = read_all(text)
+    assert (rows_of(one), rows_of(two)) == ([["A", "1", "2"]] * count, [["B", "3", "4"]] * count)
+    assert (two.part, names_of(two), one.warnings) == ("block 2", names.split(), [])
+    stated = options_in("".join(table.dialect.as_toml(table.part) for table in tables))
+    assert contents_of(read_all(text, **stated)) == contents_of(tables)
+    [warning] = read_all(text, earlier={"": one.columns})[0].warnings
+    assert "now lands by itself as the part 'block 2'" in str(warning)
 
 
 def test_records_after_a_blank_row_are_no_other_table(read):
@@ -370,12 +301,7 @@ def test_groups_of_columns_are_no_other_table(read, text):
     assert not read(text).notes
 
 
-def test_a_total_among_names_lands_with_a_warning(read):
-    text = "town,n\nA,1\nB,2\nTotal,3\n\nSource: us\n"
-    [warning] = [note for note in read(text).notes if note.severity == "warning"]
-    assert "a sum would count twice; set footer_rows to 2" in str(warning)
-    assert rows_of(read(text, footer_rows=2)) == [["A", "1"], ["B", "2"]]
-    assert "set footer_rows to 2" in notes_of(read("town,n\nA,1\nB,2\nTotal,3\nMean,1.5\n"))
+def test_a_total_that_recurs_is_a_category(read):
     assert not read("kind,year,n\nA,2020,1\nTotal,2020,1\nTotal,2021,3\n").notes
 
 
@@ -437,34 +363,6 @@ def test_a_short_table_of_text_is_no_front_matter(read_all, name, rows, count):
     assert (table.part, table.row_count) == (name, count)
 
 
-@pytest.mark.parametrize(
-    ("text", "lines", "first_name"),
-    [
-        ("Name,Zone,Use\nNom,Zone,But\nAlma,East,Port\nBanff,West,Park\n", (1, 2), "name_nom"),
-        ("Tunnus,Nimi\nKey,Label\nA1,Espoo\nB2,Oulu\n", (1, 2), "tunnus_key"),
-        ("Tunnus,Nimi\nKey,Label\n01,Espoo\n02,Oulu\n", (1, 2), "tunnus_key"),
-        ("県,市\nPrefecture,City\n京都,宇治\n奈良,天理\n", (1, 2), "県_prefecture"),
-        (",Age,,All\ntown,young,old,ages\nA,1,2,3\nB,4,5,9\n", (1, 2), "town"),
-    ],
-)
-def test_a_row_that_may_belong_to_the_header(read, text, lines, first_name):
-    assert "may be; set header_rows" in notes_of(read(text))
-    table = read(text, header_rows=lines)
-    assert (names_of(table)[0], table.row_count) == (first_name, 2)
-    assert not [note for note in table.notes if note.severity == "warning"]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Region,Seat\nRegion North,Alma\nCoast,Banff\nHills,Cobh\n",
-        "Name,Kind\nNome,Port\nBanff,Park\nCobh,Port\n",
-    ],
-)
-def test_a_first_record_of_text_is_no_translation(read, text):
-    assert not read(text).notes
-
-
 def test_a_workbook_whose_zip_disagrees_with_itself_on_a_date(read):
     book = bytearray(workbook(Data=[["town", "n"], ["A", 1]]))
     for header in re.finditer(b"PK\3\4", bytes(book)):
@@ -474,49 +372,9 @@ def test_a_workbook_whose_zip_disagrees_with_itself_on_a_date(read):
 
 def test_headings_deep_in_a_large_file(read, small_blocks):
     ages = "".join(f"age {n},1,2\n" for n in range(200))
-    table = read(f"age,a,b\n{ages}Men,,\n{ages}Women,,\n{ages}")
-    assert [row[-1] for row in rows_of(table)] == [""] * 200 + ["Men"] * 200 + ["Women"] * 200
-
-
-@pytest.mark.parametrize(
-    ("text", "setting", "options", "rows"),
-    [
-        ("job,10,50,75\nA,1,2,3\n", "header_rows", {"header_rows": (1,)}, "A|1|2|3"),
-        ("t,a,,b\nA,1,2,3\n", "field_names", {"field_names": ("t", "a", "c")}, "A|1|2|3"),
-        (
-            "goal\n\n1) Homes\n2) Roads\n",
-            "keep_all_rows",
-            {"keep_all_rows": True},
-            "1) Homes 2) Roads",
-        ),
-        ("a~b\n1~2\n3~4\n", "delimiter", {"delimiter": "~"}, "1|2 3|4"),
-        ("a  b  c\n1  2  3\n4 5 6\n", "delimiter", {"delimiter": " "}, "1|2|3 4|5|6"),
-        ('a,b\n1,"x\n2,y\n', "quote_char", {"quote_char": ""}, '1|"x 2|y'),
-        (
-            "a,b\n1,x\n2,y,z\n3,x\n",
-            "field_names",
-            {"field_names": ("a", "b", "c")},
-            "1|x| 2|y|z 3|x|",
-        ),
-        (
-            "zone,town,n\nNorth,A,1\n,B,2\nSouth,C,3\n,D,4\n",
-            "fill_down",
-            {"fill_down": ("Zone",)},
-            "North|A|1 North|B|2 South|C|3 South|D|4",
-        ),
-        (
-            "North,a,b,c\nA,1,2,3\nSouth,a,b,c\nA,4,5,6\n",
-            "section_column",
-            {"section_column": "zone"},
-            "A|1|2|3|North A|4|5|6|South",
-        ),
-    ],
-)
-def test_a_warning_names_the_setting_that_settles_it(read, text, setting, options, rows):
-    assert setting in [note.setting for note in read(text).notes if note.severity == "warning"]
-    table = read(text, **options)
-    assert " ".join(map("|".join, rows_of(table))) == rows
-    assert not [note for note in table.notes if note.severity == "warning"]
+    text = f"age,a,b\nMen,,\n{ages}Women,,\n{ages}"
+    table = read(text, **options_in(advice_of(read(text))))
+    assert [row[-1] for row in rows_of(table)] == ["Men"] * 200 + ["Women"] * 200
 
 
 @pytest.mark.parametrize(
@@ -526,6 +384,7 @@ def test_a_warning_names_the_setting_that_settles_it(read, text, setting, option
         ({"header_rows": (3,)}, "x y", "p q"),
         ({"header_rows": (), "keep_all_rows": True}, "column_1 column_2", "a c x p q"),
         ({"comment_rows": (2, 3)}, "a b", "p q"),
+        ({"comment_labels": ("c", "p")}, "a b", "x q"),
         ({"comment_char": "c", "footer_rows": 1}, "a b", "x p"),
     ],
 )

@@ -3,8 +3,8 @@
 import pytest
 
 from source_files.errors import SourceError
-from source_files.tables.options import Dialect
-from tests.source_files.tables.reading import notes_of, rows_of
+from source_files.tables.options import ColumnOptions, Dialect
+from tests.source_files.tables.reading import names_of, notes_of, rows_of
 
 
 @pytest.fixture
@@ -45,6 +45,11 @@ def column(read):
         ("5 de enero de 2024|Mar 7, 2024|01AUG2020", "date", "2024-01-05|2024-03-07|2020-08-01"),
         ("2024-01-02|2024-01-02T03:04:05.5", "timestamp", "2024-01-02|2024-01-02T03:04:05.5"),
         ("31/1/2024 1:05 p. m.||1/2/2024", "timestamp", "2024-01-31 1:05 pM||2024-02-01"),
+        ("2024 Jan 11 11:47:38 PM", "timestamp", "2024-01-11 11:47:38 PM"),
+        ("15/3/2024 24:00|16/3/2024 1:00", "timestamp", "2024-03-15 24:00|2024-03-16 1:00"),
+        ("1.200,50-|20|3-", "numeric", "-1200.50|20|-3"),
+        ("2500000.5|950.25|5.551115123125783e-17", "numeric", None),
+        ("2022.10|2022.50", "numeric", None),
         ("2024-01-02 03:04Z|2024-01-02 03:04-03", "timestamptz", None),
     ],
 )
@@ -76,6 +81,9 @@ def test_typed(column, values, kind, expected):
         ("2024-01-01 25:00", "is not a date"),
         ("2024-01-01 10:00:00.1234567", "is not a date"),
         ("2024-01-01 10:00|2024-01-01 10:00Z", "only some of its values have a time zone"),
+        ("2024-01-01 24:01", "is not a date"),
+        ("2022.09|2022.10|NA", "may be a code or a month"),
+        ("18|65-", "'65-' is not a number"),
         ("NA|Chile", ""),
         ("NA|NULL", ""),
         ("١٢|٣", ""),
@@ -261,6 +269,36 @@ def test_a_value_that_does_not_fit_its_stated_type_is_an_error(column, value, st
     assert repr(value) in str(error.value)
 
 
+@pytest.mark.parametrize("signed", ["5.00 CR", "5.00 –", "85+"])
+def test_a_sign_is_never_dropped_as_a_flag(column, signed):
+    assert column([signed, "1.5 p", "2"], bare_number=False)[:2] == ("text", [signed, "1.5 p", "2"])
+
+
+def test_a_stored_number_is_no_code(read):
+    assert read('[{"id": 1.1}, {"id": 1.10}]').columns[0].type == "numeric"
+
+
+def test_options_for_one_column(read):
+    text = "Town,Net (£),n,n\n-,-,-9,-9\nB,5,2,3\n"
+    columns = {
+        "Net (£)": ColumnOptions("net", zero_values=("-",)),
+        "n_2": ColumnOptions("pupils"),
+        "pupils": ColumnOptions(missing_values=("-9",)),
+    }
+    table = read(text, columns=columns)
+    assert (names_of(table), table.warnings) == (["town", "net", "n", "pupils"], [])
+    assert rows_of(table)[0] == ["-", "0", "-9", ""]
+    later = read(text, columns=columns, earlier={"": table.columns})
+    assert (later.columns, later.warnings) == (table.columns, [])
+    assert "not there: 'Gross'" in notes_of(read(text, columns={"Gross": ColumnOptions("x")}))
+
+
+def test_under_other_options_a_column_does_not_keep_its_type(read):
+    text = "key,value\nid,007\na,1.5\nb,2.5\n"
+    options = {"comment_labels": ("id",), "earlier": {"": read(text).columns}}
+    assert read(text, **options, keeps_types=False).columns[1].type == "numeric"
+
+
 def test_a_stated_format_reads_digits_as_dates(read):
     table = read("day,n\n20240131,202411\n", date_format="%Y%m%d")
     assert rows_of(table) == [["2024-01-31", "202411"]]
@@ -307,4 +345,4 @@ def test_one_letter_among_figures_is_a_mark_and_several_may_be_grades(column):
     figures = ["100", "200", "300"] * 3
     assert column([*figures, "X"])[0] == "bigint"
     kind, values, notes = column([*figures, "X", "C"])
-    assert (kind, values[-2:]) == ("text", ["X", "C"]) and "set missing_values" in notes
+    assert (kind, values[-2:]) == ("text", ["X", "C"]) and "missing_values = " in notes

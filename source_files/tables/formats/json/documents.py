@@ -131,20 +131,21 @@ class _Document:
         part = "" if path == ["features"] and not isinstance(first, list) else ".".join(path)
         place = f"{self._name}: {part}" if part else self._name
         builder = TableBuilder(place, self._options.within(part))
+        tables: list[SourceTable | SourceError]
         if not isinstance(first, list):
-            table = read_records(map(self._record, values), builder)
+            tables = [read_records(map(self._record, values), builder)]
         elif names and len(names) == len(first) and len(set(names)) == len(names):
-            table = read_records((_named(names, value) for value in values), builder)
+            tables = [read_records((_named(names, value) for value in values), builder)]
         else:
             lists = (value if isinstance(value, list) else [value] for value in values)
             rows = (GridRow(n, cells_of(cells, builder)) for n, cells in enumerate(lists, 1))
-            try:
-                table = read_grid(Grid(rows, builder))
-            except UnsupportedFormatError:
-                return
-        if table.columns:
-            self.tables.append(table)
-            self._paths.append(path)
+            tables = list(read_grid(Grid(rows, builder)))
+        for table in tables:
+            if isinstance(table, SourceTable) and table.columns:
+                self.tables.append(table)
+                self._paths.append(path)
+            elif isinstance(table, SourceError) and not isinstance(table, UnsupportedFormatError):
+                raise table
 
     def _record(self, value: Any) -> Fields:
         if not isinstance(value, dict):

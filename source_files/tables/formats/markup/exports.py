@@ -9,7 +9,7 @@ from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.markup.parsing import Element, GrowingTree, local_name, text_of
 from source_files.tables.formats.workbooks.formatting import RAISED
 from source_files.tables.formats.workbooks.sheets import read_sheets
-from source_files.tables.layout.grid import Grid, table_or_error
+from source_files.tables.layout.grid import Grid, read_grid
 from source_files.tables.options import MAX_COLUMNS, MAX_TABLES, ReadOptions
 from source_files.tables.spool import Spool
 from source_files.tables.table import GridRow, SourceTable
@@ -109,7 +109,7 @@ def read_html(file: SourceFile, options: ReadOptions) -> Iterator[SourceTable | 
     for number, grid in enumerate(found, 1):
         part = f"table {number}" if number > 1 else ""
         place = f"{file.name}, {part}" if part else file.name
-        yield table_or_error(grid.as_grid(place, options.within(part)))
+        yield from read_grid(grid.as_grid(place, options.within(part)))
 
 
 def _new_grid(

@@ -16,9 +16,10 @@ from source_files.tables.builder import TableBuilder
 from source_files.tables.column_names import plain_name
 from source_files.tables.formats.child import in_child
 from source_files.tables.formats.workbooks.cells import Chunk, Sheet, workbook_cells
-from source_files.tables.layout.grid import Grid, table_or_error
-from source_files.tables.layout.rows import Item, Line, RowBatch, RowStream, is_figure
+from source_files.tables.layout.grid import Grid, read_grid
+from source_files.tables.layout.rows import Line, is_figure
 from source_files.tables.layout.sample import PROSE_CHARACTERS, has_sentences, is_wordy
+from source_files.tables.layout.stream import Item, RowBatch, RowStream
 from source_files.tables.notes import NoteKind
 from source_files.tables.options import ReadOptions
 from source_files.tables.table import GridRow, Reason, SourceTable
@@ -65,7 +66,9 @@ def _items(chunks: Iterable[Chunk], builder: TableBuilder) -> Iterator[Item]:
         builder.fractions |= chunk.fractions
         full = (cells for cells in chunk.columns if "" not in cells and " " not in cells)
         if following and len(list(islice(full, _CELLS_OF_A_RECORD))) == _CELLS_OF_A_RECORD:
-            yield RowBatch([pa.array(c, pa.string()) for c in chunk.columns], partial(_rows, chunk))
+            columns = [pa.array(cells, pa.string()) for cells in chunk.columns]
+            lines = range(chunk.first_row, chunk.first_row + len(columns[0]))
+            yield RowBatch(columns, lines, partial(_rows, chunk))
         else:
             yield from _rows(chunk)
 
@@ -86,14 +89,15 @@ def read_sheets(sheets: Iterable[tuple[str, Grid]]) -> Iterator[SourceTable | So
         lines, grid = _lines_if_short(grid)
         if _is_front_matter(name, lines) and not _is_wanted(grid):
             front_matter.append((name, grid, lines))
-        elif isinstance(table := table_or_error(grid), SourceError):
-            yield table
-        else:
-            if last:
-                yield last
-            last = table
+            continue
+        for table in read_grid(grid):
+            if isinstance(table, SourceError):
+                yield table
+            else:
+                yield from filter(None, [last])
+                last = table
     if last is None:
-        yield from (table_or_error(grid) for _, grid, _ in front_matter)
+        yield from (table for _, grid, _ in front_matter for table in read_grid(grid))
         return
     rows = []
     for name, grid, lines in front_matter:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from source_files.errors import LimitError, SourceError
 from source_files.tables.formats import delimited
-from source_files.tables.layout import body
+from source_files.tables.layout import reader
 from tests.source_files.tables.reading import names_of, rows_of
 
 ROWS = [[str(n), f"place {n}", 'a "b"; c,\td|e'] for n in range(300)] + [["300", "Neuquén", "€"]]
@@ -30,8 +30,8 @@ def test_any_way_of_saving_gives_the_same_table(read, small_blocks, encoding, se
 
 def test_regular_rows_of_a_large_file_are_parsed_in_blocks(read, small_blocks, monkeypatch):
     singly = []
-    take_row = body.Body._take_row
-    monkeypatch.setattr(body.Body, "_take_row", lambda b, r: singly.append(r) or take_row(b, r))
+    take_row = reader.Reader._take_row
+    monkeypatch.setattr(reader.Reader, "_take_row", lambda b, r: singly.append(r) or take_row(b, r))
     assert read(saved(ROWS * 4)).row_count == 1204
     assert len(singly) < 130
 

@@ -1,0 +1,358 @@
+"""Decides which lines are no records, and records that in the table's layout.
+
+A row that could be a record is left to land. It gets a warning, with the option that leaves it out.
+"""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile, zip_longest
+
+import numpy as np
+import pyarrow.compute as pc
+
+from source_files.errors import SourceError, UnsupportedFormatError
+from source_files.tables.arrays import blank_rows
+from source_files.tables.builder import TableBuilder
+from source_files.tables.layout.footer import OPENING, Footnotes
+from source_files.tables.layout.header import (
+    doubt_about,
+    find_header,
+    header_around,
+    is_total,
+    metadata_under,
+)
+from source_files.tables.layout.headings import Heading, joined
+from source_files.tables.layout.reader import default_names, holds_any
+from source_files.tables.layout.rows import Line, first_text, is_figure, is_period, is_word
+from source_files.tables.layout.sample import DIGITS, Sample, is_prose
+from source_files.tables.layout.stream import Item, Layout, RowBatch, RowStream
+from source_files.tables.notes import NoteKind
+from source_files.tables.table import GridRow, Reason
+
+_LONGEST_RUN = 400
+_MAX_TITLES = 6
+_MAX_NESTED = 3
+_MAX_OTHER_TABLES = 5
+_MAX_LINES_KEPT = 1000
+_ROWS_OF_NEW_TABLE = 25
+_ROWS_OF_SUMMARY = 4
+_ROWS_OF_GROUPS = 500
+_LONE_ROWS_TO_TELL = 3
+_YEARS = list(map(str, range(1800, 2200)))
+
+
+def detect_head(sample: Sample, layout: Layout, builder: TableBuilder) -> None:
+    """Find the header, unless it is stated, and the rows of metadata under it."""
+    lines, stated = sample.lines, builder.options.header_rows
+    if stated is None:
+        if is_prose(lines):
+            raise UnsupportedFormatError(
+                f"{builder.place}: is text, not a table: {lines[0].text!r}"
+            )
+        header = find_header(sample)
+        layout.header_rows = tuple(lines[index].number for index in header)
+        if not header:
+            layout.set_aside(Reason.TITLE, lines[: header.start])
+        if not header and not builder.options.field_names:
+            first = lines[header.start]
+            builder.note(first.note(NoteKind.NO_HEADER).fixed_by(header_rows=(first.number,)))
+        if doubt := doubt_about(sample, header):
+            builder.note(doubt)
+    levels = sample.indexes_of(layout.header_rows)
+    if stated and not levels:
+        raise SourceError(
+            f"{builder.place}: no row starts on the lines of header_rows, {[*stated]}"
+        )
+    if levels and not builder.options.keep_all_rows:
+        clear, doubtful = metadata_under(sample, levels[-1] + 1)
+        layout.set_aside(Reason.METADATA, clear)
+        _advise_leaving_out(NoteKind.STRAY_ROWS, doubtful, builder)
+
+
+def _advise_leaving_out(kind: NoteKind, lines: Sequence[Line], builder: TableBuilder) -> None:
+    if lines:
+        builder.note(lines[0].note(kind)._replace(lines=tuple(line.number for line in lines)))
+
+
+class BodyDetection:
+    """Passes the stream's rows on, after it has judged each that is not plainly a record.
+
+    Such a row opens a *run* of rows with little in them. What follows the run tells what they are:
+    footnotes if it is the end, titles if it is a header, and records otherwise.
+    """
+
+    def __init__(self, stream: RowStream, heading: Heading, builder: TableBuilder) -> None:
+        self._stream, self._layout = stream, stream.layout
+        self._heading, self._builder = heading, builder
+        self._footnotes = Footnotes(heading)
+        self._finds_sections = builder.options.section_rows is None
+        self._judged_through = max(self._layout.header_rows, default=0)
+        self._last_rows: deque[GridRow] = deque(maxlen=_ROWS_OF_SUMMARY)
+        self._like_notes: list[Line] = []
+        self._like_headers: list[Line] = []
+        self._block_headings: dict[int, str] = {}
+        self._lone_rows: list[tuple[Line, str, bool]] = []
+        """Each row of one cell, the next record's label, and whether that follows at once."""
+
+    def __iter__(self) -> Iterator[Item]:
+        stream, layout, gap = self._stream, self._layout, 0
+        self._suggest_fill_down()
+        for item in stream:
+            if isinstance(item, RowBatch):
+                if gap > stream.usual_gap or self._needs_a_look(item):
+                    stream.open(item)
+                    continue
+                gap = int(not any(values[-1].as_py() for values in item.columns))
+            elif not (label := first_text(item.cells)):
+                gap += 1
+            elif isinstance(item, GridRow) and not layout.reason_to_skip(item):
+                is_new = item.line > self._judged_through
+                if is_new and (gap > stream.usual_gap or not self._is_plain(label, item.cells)):
+                    stream.put_back(item)
+                    self._judge_run(gap)
+                    continue
+                self._last_rows.append(item)
+                gap = 0
+            yield item
+        self._warn()
+
+    def _is_plain(self, label: str, cells: list[str]) -> bool:
+        """Whether the row is surely a record, if no blank row is above it. Most rows pass here."""
+        heading = self._heading
+        if len(cells) != heading.width or heading.may_be_echoed_by(cells) or self._has_years(cells):
+            return False
+        if self._footnotes.has_value_labels and is_total([label]):
+            return False
+        blanks = cells.count("") + cells.count(" ")
+        if not blanks:
+            return True
+        if heading.width - blanks <= (2 if heading.width > 3 else 1) or OPENING.match(label):
+            return False
+        return bool(cells[heading.label_column]) or all(
+            is_figure(cells[column]) for column in heading.measures[:1]
+        )
+
+    def _needs_a_look(self, batch: RowBatch) -> bool:
+        """The same question about many rows at once. The reader looks for the header itself."""
+        heading, columns = self._heading, batch.columns
+        if len(columns) < heading.width:
+            return True
+        is_blank = blank_rows(columns)
+        after_gaps = np.flatnonzero(is_blank[:-1] & ~is_blank[1:]) + 1
+        if len(after_gaps) and not self._stream.usual_gap:
+            last = columns[max(heading.measures, default=0)].take(after_gaps).to_pylist()
+            if not heading.measures or not all(map(is_figure, last)):
+                return True
+        firsts = [columns[column] for column in heading.measures[:2]]
+        if heading.is_dated and len(firsts) == 2 and holds_any(firsts[0], _YEARS):
+            years = firsts[1].filter(pc.is_in(firsts[0], pc.cast(_YEARS, "string")))
+            if holds_any(years, _YEARS):
+                return True
+        is_undecided = 0 < len(self._lone_rows) <= _LONE_ROWS_TO_TELL
+        if heading.width > 1 and (self._takes_sections or is_undecided or self._lone_headings()):
+            is_lone = blank_rows(v for n, v in enumerate(columns) if n != heading.label_column)
+            return bool((is_lone & ~is_blank).any())
+        return False
+
+    @property
+    def _takes_sections(self) -> bool:
+        return self._finds_sections and bool(self._builder.options.section_column)
+
+    def _judge_run(self, gap: int) -> None:
+        stream, run = self._stream, list[Line]()
+        # Only a blank row is worth opening a batch for. Sparse records would open them all.
+        for line in islice(stream.look_ahead(gap, gap > stream.usual_gap), _LONGEST_RUN):
+            self._judged_through = line.number
+            if self._may_be_header(line, run):
+                lines = stream.peek(len(run) + _ROWS_OF_NEW_TABLE, gap)
+                if self._took_header(lines, len(run)):
+                    return
+            if not self._footnotes.may_be_one(line, bool(line.gap or run)):
+                self._judge_among_records(run, line)
+                return
+            run.append(line)
+        if len(run) == _LONGEST_RUN:
+            self._judged_through = run[len(run) // 2].number
+        elif stream.is_at_batch:
+            self._judge_among_records(run, None)
+        else:
+            self._judge_last_rows(run)
+
+    def _judge_among_records(self, run: Sequence[Line], record: Line | None) -> None:
+        for line in run:
+            if self._footnotes.has_caption(line):
+                self._layout.set_aside(Reason.FOOTNOTE, [line])
+            elif line.filled == 1 < self._heading.width and not is_figure(line.text):
+                if self._takes_sections:
+                    self._layout.section_rows.add(line.number)
+                elif len(self._lone_rows) < _MAX_LINES_KEPT:
+                    label = record.texts[0] if record and len(run) <= _MAX_NESTED else ""
+                    self._lone_rows.append((line, label, line is run[-1]))
+
+    def _judge_last_rows(self, run: Sequence[Line]) -> None:
+        start = self._footnotes.start_among(run)
+        self._layout.set_aside(Reason.FOOTNOTE, run[start:])
+        if start and is_total(run[start - 1].cells) and self._footnotes.has_value_labels:
+            self._layout.set_aside(Reason.TOTAL, run[start - 1 : start])
+            start -= 1
+        self._judge_among_records(run[:start], None)
+        landed = (line for line in run[:start] if not self._footnotes.has_caption(line))
+        self._like_notes += filter(self._footnotes.reads_as_one, landed)
+        records = self._heading.records
+        if not start and run and records and run[0].number == records[0].number:
+            self._builder.note(run[0].note(NoteKind.ONLY_FOOTNOTES).fixed_by(keep_all_rows=True))
+
+    # Further headers
+
+    def _has_years(self, cells: Sequence[str]) -> bool:
+        """Whether the row's first figures are periods in a series, as another header's would be."""
+        if not self._heading.is_dated:
+            return False
+        first = [cells[n].strip() for n in self._heading.measures[:2] if n < len(cells)]
+        if len(first) < 2 or not all(map(is_period, first)):
+            return False
+        return not "".join(first).isdecimal() or abs(int(first[1]) - int(first[0])) in (1, 5, 10)
+
+    def _may_be_header(self, line: Line, run: Sequence[Line]) -> bool:
+        heading = self._heading
+        if heading.has_texts_of(line) or self._has_years(line.cells):
+            return not line.has_figures
+        if line.has_figures or self._footnotes.says_so(line):
+            return False
+        is_apart = any(each.gap for each in (*run, line))
+        over_figures = list(filter(None, map(line.cell, heading.measures)))
+        if over_figures and all(map(is_period, over_figures)):
+            label = line.cell(heading.label_column)
+            return (is_apart and not label) or "" != label == heading.corner
+        if line.filled < 2 or (heading.measures and not any(map(is_word, over_figures))):
+            return False
+        return is_apart or (bool(run and over_figures) and not heading.sample.is_plain)
+
+    def _took_header(self, lines: Sequence[Line], index: int) -> bool:
+        """Whether the row repeats the header, or clearly opens another table."""
+        heading, line = self._heading, lines[index]
+        sample = Sample(lines, heading.sample.merges)
+        is_echo = len(heading.lines) == 1 and heading.is_echoed_by(line)
+        header = range(index, index + 1) if is_echo else header_around(sample, index)
+        own = lines[header.start : header.stop]
+        start = self._start_of_titles(lines[: header.start])
+        if all(heading.is_echoed_by(each) for each in own if each.filled > 1):
+            self._judge_last_rows(lines[:start])
+            self._repeat_header(lines[start : header.start], own)
+            self._layout.set_aside(Reason.METADATA, metadata_under(sample, header.stop)[0])
+            self._judged_through = own[-1].number
+            return True
+        if index + 1 == len(lines) or not self._builder.row_count + len(self._last_rows):
+            return False
+        names = joined(own, sample.merges, sample.values_under(header.stop - 1))
+        measures = sample.measures_under(header.stop - 1)
+        named = [names[n] for n in measures if n < len(names) and names[n]]
+        heads_figures = 2 * len(set(named)) > len(measures) and sample.heads_values(header.stop - 1)
+        label = own[-1].cell(heading.label_column)
+        is_like_first = heading.corner in (each.cell(heading.label_column) for each in own)
+        is_laid_out = header.stop - start > 1 or not label or bool(heading.titles)
+        is_apart = any(each.gap for each in lines[: header.stop])
+        is_set_off = is_apart and (is_laid_out or not set(named).isdisjoint(heading.cells))
+        if heading.has_texts_of(line) or (heads_figures and (is_like_first or is_set_off)):
+            self._judge_last_rows(lines[:start])
+            self._layout.next_table_row = lines[start].number
+            return True
+        is_worth_a_warning = (
+            heads_figures or start < header.start or self._heads_text(lines[index:])
+        )
+        if is_worth_a_warning and len(self._like_headers) <= _MAX_OTHER_TABLES:
+            self._like_headers.append(lines[start])
+        return False
+
+    def _heads_text(self, lines: Sequence[Line]) -> bool:
+        """Whether the first row has words that stand in no row around it."""
+        line, *following = lines
+        if following[0].gap or following[0].filled < 2 or DIGITS.search(line.text):
+            return False
+        others = [n for n in (*self._heading.records, *following) if n.number != line.number]
+        return not any(c and c == n.cell(i) for n in others for i, c in enumerate(line.cells))
+
+    def _start_of_titles(self, run: Sequence[Line]) -> int:
+        """Titles follow the last footnote, and a blank row unless the first ones had none."""
+        notes = (index + 1 for index, line in enumerate(run) if OPENING.match(line.text))
+        start = max(0, len(run) - _MAX_TITLES, *notes)
+        apart = (index for index in range(start, len(run)) if run[index].gap)
+        return next(apart, max(start, len(run) - len(self._heading.titles)))
+
+    def _repeat_header(self, titles: Sequence[Line], header: Sequence[Line]) -> None:
+        """What differs from the first time, in the titles or the corner, heads a section."""
+        heading, layout = self._heading, self._layout
+        layout.set_aside(Reason.TITLE, titles)
+        unlike = [n for n in header if not heading.is_repeated_by(n.texts[0], n.cells)]
+        layout.set_aside(Reason.HEADER, unlike)
+        pairs = [*zip_longest(titles[::-1], heading.titles[::-1])][: len(titles)]
+        pairs += (
+            (line, first)
+            for line, first in zip(header, heading.lines, strict=False)
+            if line.cell(heading.label_column) and first.cell(heading.label_column)
+        )
+        for line, first in pairs:
+            is_same = first and first.texts[0] == line.texts[0].removeprefix("\ufeff")
+            if not is_same or first.number in self._block_headings:
+                self._block_headings |= {n.number: n.texts[0] for n in (first, line) if n}
+        if self._takes_sections:
+            layout.section_rows.update(self._block_headings)
+
+    # Warnings
+
+    def _suggest_fill_down(self) -> None:
+        """A first column that is often blank may name groups of rows, or just be sparse."""
+        heading, options = self._heading, self._builder.options
+        first = heading.label_column
+        if options.fill_down is not None or all(n.cell(first) for n in heading.records):
+            return
+        ahead = self._stream.peek(_ROWS_OF_GROUPS)
+        records = [n for n in ahead if n.number > self._judged_through and n.filled > 1]
+        labelled = [line for line in records if line.cell(first)]
+
+        def is_sparse(column: int) -> bool:
+            return sum(bool(line.cell(column)) for line in records) < 0.8 * len(records)
+
+        outer = list(
+            takewhile(is_sparse, range(first, min(heading.width, first + _MAX_NESTED + 1)))
+        )
+        if not outer or len(outer) > _MAX_NESTED or outer[-1] + 1 == heading.width:
+            return
+        # An inner label is safe to fill down only if it starts anew with each outer one.
+        columns = [first, *(n for n in outer[1:] if all(line.cell(n) for line in labelled))]
+        labels = [line.cell(first) for line in labelled]
+        is_merged = any((line.number, first) in heading.sample.merges for line in labelled)
+        if (
+            len(set(labels)) > max(1, len(labels) / 2)
+            and labelled[0] is records[0]
+            and not is_merged
+        ):
+            names = default_names(heading.cells, options.field_names)
+            note = NoteKind.SPARSE_LABELS.of(labels[0], column=names[first], line=records[0].number)
+            self._builder.note(note.fixed_by(fill_down=tuple(names[n] for n in columns)))
+
+    def _lone_headings(self) -> dict[int, str]:
+        """Different lone cells above records with the same label, as `Men` and `Women` are."""
+        labels = {line.texts[0] for line in self._heading.records if line.filled > 1}
+        lone = [each for each in self._lone_rows if each[0].text not in labels]
+        openings = Counter(
+            label for _, label in {(n.text, label) for n, label, last in lone if last}
+        )
+        return {line.number: line.text for line, label, _ in lone if label and openings[label] > 1}
+
+    def _warn(self) -> None:
+        builder, lone = self._builder, self._lone_headings()
+        if (headings := self._block_headings | lone) and not builder.options.section_column:
+            lines = tuple(sorted(headings))
+            note = NoteKind.SECTIONS.of(*[*map(headings.get, lines)][:3], line=lines[0])
+            # Unless its lines are stated, every row of one cell is taken for a heading.
+            rows = {"section_rows": lines} if len(lone) < len(self._lone_rows) else {}
+            builder.note(note._replace(lines=lines).fixed_by(section_column="section", **rows))
+        headers = [n for n in self._like_headers if n.number not in self._layout.comment_rows]
+        if 0 < len(headers) <= _MAX_OTHER_TABLES:  # Many such rows only open groups of records.
+            note = headers[0].note(NoteKind.OTHER_TABLE)
+            builder.note(note.fixed_by(next_table_row=note.line))
+        _advise_leaving_out(NoteKind.LIKE_NOTES, self._like_notes, builder)
+        body = (row for row in self._last_rows if row.line not in self._layout.header_rows)
+        totals = self._footnotes.totals_among([Line.of(row, 0) for row in body])
+        _advise_leaving_out(NoteKind.TOTAL_LANDED, totals, builder)
