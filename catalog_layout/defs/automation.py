@@ -3,7 +3,6 @@
 import dagster as dg
 
 When = dg.AutomationCondition
-OVERVIEW_TAG = "civiclake/overview"
 
 
 def follows_its_inputs() -> dg.AutomationCondition:
@@ -25,12 +24,3 @@ def follows_its_inputs() -> dg.AutomationCondition:
         & ~When.in_progress()
         & is_quiet.with_label("the inputs are at rest, or it has waited long enough")
     )
-
-
-overviews = dg.AutomationConditionSensorDefinition(
-    "overviews",
-    target=dg.AssetSelection.tag(OVERVIEW_TAG, ""),
-    minimum_interval_seconds=60,
-    default_status=dg.DefaultSensorStatus.RUNNING,
-    description="Refreshes the lists of hospitals and of portals, once their runs have paused.",
-)

@@ -1,17 +1,8 @@
-"""Asking what Dagster has recorded of runs and events, and deleting a partition's events.
+"""Asking what Dagster has recorded of runs and events, and making the events that it lacks."""
 
-Dagster's own API cannot delete those, so that is SQL.
-"""
-
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import dagster as dg
-import sqlalchemy as sa
-from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable as CHECKS
-from dagster._core.storage.event_log.schema import AssetEventTagsTable as EVENT_TAGS
-from dagster._core.storage.event_log.schema import AssetKeyTable as ASSETS
-from dagster._core.storage.event_log.schema import SqlEventLogStorageTable as EVENTS
 
 DATA_VERSION_TAG = "dagster/data_version"
 PARTITION_TAG = "dagster/partition"
@@ -85,29 +76,3 @@ def with_provenance(
 def _data_version(record: dg.EventLogRecord | None) -> str | None:
     event = record.asset_materialization if record else None
     return (event.tags or {}).get(DATA_VERSION_TAG) if event else None
-
-
-def forget_partition(
-    instance: dg.DagsterInstance, assets: Collection[dg.AssetKey], partition: str
-) -> None:
-    """Delete its materializations and check results, which would show again if it came back."""
-    storage: Any = instance.event_log_storage
-    for asset in assets:
-        key = asset.to_string()
-        own = sa.and_(EVENTS.c.asset_key == key, EVENTS.c.partition == partition)
-        with storage.index_connection() as db:
-            ids = sa.select(EVENTS.c.id).where(own)
-            db.execute(EVENT_TAGS.delete().where(EVENT_TAGS.c.event_id.in_(ids)))
-            db.execute(EVENTS.delete().where(own))
-            db.execute(
-                CHECKS.delete().where(CHECKS.c.asset_key == key, CHECKS.c.partition == partition)
-            )
-        # The asset's own row holds a copy of its latest materialization, and of the statuses.
-        latest = latest_materialization(instance, asset)
-        copies = {
-            "last_materialization": dg.serialize_value(latest) if latest else None,
-            "last_run_id": latest.run_id if latest else None,
-            "cached_status_data": None,
-        }
-        with storage.index_connection() as db:
-            db.execute(ASSETS.update().where(ASSETS.c.asset_key == key).values(copies))
