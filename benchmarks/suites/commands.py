@@ -227,6 +227,10 @@ IN_LARGE = {
     **command("hospital fetch", given=_only_new_url),
     **job("fetch_hospital_files", _only_new_url),
     **job("remove_replaced_hospital_runs"),
+    **job(
+        "report_changes",
+        run_config={"ops": {"report_state": {"config": {"publishers": [publisher(42)]}}}},
+    ),
     **command("raw portals"),
     **command("raw versions"),
     **command("raw search", "monto", "r00042"),

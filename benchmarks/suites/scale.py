@@ -8,7 +8,6 @@ materializations and checks. A sample is verified before anything is timed. Seed
 
 import logging
 import os
-import shutil
 import statistics
 import time
 import uuid
@@ -22,7 +21,6 @@ from dagster._core.definitions.automation_tick_evaluation_context import (
     AutomationTickEvaluationContext,
 )
 from dagster._core.instance.ref import InstanceRef
-from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.harness.bench import Bench
 from benchmarks.seeding.copies import price_file, publisher
@@ -30,25 +28,14 @@ from benchmarks.seeding.homes import EXTRA, LARGE, SMALL, SeededHome, seeded
 from benchmarks.seeding.resources import small_csv
 from civiclake.definitions import build_definitions, ignore_preview_warnings
 from civiclake.services.instance import open_instance
-from tests.ui import OFF_THE_NETWORK
 
 COMMAND_TURNS, TICK_TURNS = 3, 15
-PAGE_SECONDS = 60
 ASKED = publisher(42)
 QUERY = f"""
 SELECT hospital_name, count(*) AS rates
 FROM hospital.stg_payer_rate AS rate JOIN hospital.hospital_file AS file USING (publisher_id)
 WHERE rate.publisher_id = '{ASKED}' AND file.publisher_id = '{ASKED}' GROUP BY ALL
 """
-# Each page, and words that it shows only once it has its data.
-PAGES = {
-    "/asset-groups": "openarg_marts",
-    "/assets/hospital/stg_payer_rate": "seeded-0",
-    "/assets/hospital/stg_payer_rate?view=partitions": "seeded-0",
-    "/assets/hospital/stg_payer_rate?view=checks": "Execution history",
-    "/runs": "load_hospital_file",
-    "/automation": "hospital_inbox",
-}
 
 Action = Callable[[], object]
 
@@ -58,7 +45,6 @@ def run(bench: Bench) -> None:
     _require_sound(*homes)
     _compare(bench, [_commands(bench, home) for home in homes], COMMAND_TURNS)
     _compare(bench, [_ticks(home) for home in homes], TICK_TURNS)
-    _open_pages(bench, homes[-1])
 
 
 def _require_sound(small: SeededHome, large: SeededHome) -> None:
@@ -151,21 +137,3 @@ def _ticks(home: SeededHome) -> dict[str, Action]:
         return evaluate_conditions if is_declared else tick
 
     return {f"a tick of {sensor.name}": ticking(sensor) for sensor in definitions.sensors or ()}
-
-
-def _open_pages(bench: Bench, home: SeededHome) -> None:
-    if not (chromium := shutil.which("chromium")):
-        raise FileNotFoundError("The UI's pages need chromium on PATH.")
-    with home.up() as running, sync_playwright() as playwright:
-        site = running.site
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFF_THE_NETWORK)
-        page = browser.new_page(base_url=site, viewport={"width": 1500, "height": 950})
-        page.route(lambda url: not url.startswith(site), lambda request: request.abort())
-        expect.set_options(timeout=PAGE_SECONDS * 1000)
-        page.goto(f"/server_info?token={running.token}")
-        for path, words in PAGES.items():
-            started = time.perf_counter()
-            page.goto(path)
-            expect(page.get_by_text(words).first).to_be_visible()
-            expect(page.get_by_text("fetching statuses")).to_have_count(0)
-            bench.report(f"UI, {path}, among {LARGE}", time.perf_counter() - started)

@@ -8,7 +8,6 @@ from typing import Any
 import dagster as dg
 
 from catalog_layout.commits.check import check
-from catalog_layout.defs.automation import overviews
 from catalog_layout.defs.checks import Verdict
 from catalog_layout.defs.iceberg import OpenMirror, iceberg_definitions
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
@@ -51,7 +50,6 @@ def definitions(
     )
     whole = dg.Definitions(
         assets=[_warehouse_asset(warehouse, writers)],
-        sensors=[overviews],
         schedules=[_schedule(export, "20 * * * *"), _schedule(check_all, "40 5 * * *")],
     )
     mirror = iceberg_definitions(open_mirror, writers) if open_mirror else dg.Definitions()
