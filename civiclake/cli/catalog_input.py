@@ -17,9 +17,6 @@ from catalog_layout.errors import SchemaMismatchError
 from catalog_layout.schema.column_types import INTEGER_BITS, decimal_digits
 from catalog_layout.schema.fitting import differences
 from catalog_layout.schema.tables import Column, Table
-from source_files.decode import detect_encoding, open_utf8
-from source_files.identify import Format
-from source_files.separator import SAMPLE_BYTES, find_separator
 from source_files.tables.layout.header import is_total
 from source_files.tables.notes import Note, NoteKind
 from source_files.tables.options import FieldType, ReadOptions
@@ -41,7 +38,7 @@ _PANDAS_INDEX_HEADERS = ("", "Unnamed: 0")
 _FLOATS = ("FLOAT", "DOUBLE")
 _DAY = r"\d{4}-\d\d-\d\d"
 _TIME = r"[ T][\d:]+(\.\d{1,6}0*)?"
-_SCIENTIFIC = r"[-+]?\d(\.\d{1,14})?[eE][-+]?\d\d?"
+_THOUSANDS = r".*\.\d{3}"
 _SPELLINGS = {
     "BOOLEAN": ".*",
     "DATE": _DAY + r"([ T]00:00(:00)?)?",
@@ -74,7 +71,7 @@ def as_parquet(
     problems = differences(
         table, found, lambda *_: True, given_keys, missing_as_null=missing_as_null
     )
-    if problems := [*problems, *_losses(path, table, options, cells)]:
+    if problems := [*problems, *_losses(table, options, cells)]:
         raise SchemaMismatchError(f"{path} does not fit {table}: {'; '.join(problems)}.")
 
     declared = {column.name: column for column in table.all_columns}
@@ -125,7 +122,7 @@ def _has_pandas_index(cells: SourceTable) -> bool:
     return first.header in _PANDAS_INDEX_HEADERS and first.type is ColumnType.BIGINT
 
 
-def _losses(path: Path, table: Table, options: ReadOptions, cells: SourceTable) -> Iterator[str]:
+def _losses(table: Table, options: ReadOptions, cells: SourceTable) -> Iterator[str]:
     # A partition has nowhere to keep a row that was set aside.
     if row := next((row for row in cells.set_aside if row.kind not in _NOT_RECORDS), None):
         yield f"line {row.line} {row.reason}"
@@ -137,22 +134,14 @@ def _losses(path: Path, table: Table, options: ReadOptions, cells: SourceTable) 
             yield _sentence(note)
     for column in filter(_is_number, table.all_columns):
         doubt = _doubt_about(column, cells)
-        if doubt and column.type not in INTEGER_BITS and _has_semicolons(path, options):
+        # Files with semicolons come from where 1.234 means a thousand and more.
+        if doubt and column.type not in INTEGER_BITS and cells.dialect.delimiter == ";":
             yield f"column {column} is in doubt{doubt}"
 
 
 def _last_row(cells: SourceTable) -> list[str]:
     [last_batch] = deque((batch for batch in cells.batches() if len(batch[0])), maxlen=1)
     return [column[-1].as_py() or "" for column in last_batch]
-
-
-def _has_semicolons(path: Path, options: ReadOptions) -> bool:
-    """Such files come from where 1.234 means a thousand and more."""
-    for file in SourceFile(path).contents():
-        if file.format is Format.DELIMITED:
-            with open_utf8(file, detect_encoding(file, options.encoding)) as stream:
-                return find_separator(stream.read(SAMPLE_BYTES)).character == ";"
-    return False
 
 
 def _typed(column: Column, found: SourceColumn, cells: SourceTable) -> str:
@@ -162,12 +151,10 @@ def _typed(column: Column, found: SourceColumn, cells: SourceTable) -> str:
         return text
     doubt = _doubt_about(column, cells)
     value = f"TRY_CAST({text} AS {column.type})"
-    if column.type in _FLOATS:
-        exact = _has_all_digits(text, value)
-    elif _is_number(column):
-        same = f"TRY_CAST({text} AS DOUBLE) = {value}::VARCHAR::DOUBLE"
-        plain = _matches(text, _exact_number(column, in_doubt=bool(doubt)))
-        exact = f"({plain} OR {_matches(text, _SCIENTIFIC)} AND {same})"
+    if _is_number(column):
+        exact = f"({text} = {value}::VARCHAR OR {_has_all_digits(column, text, value)})"
+        if doubt and column.type in INTEGER_BITS:  # 410.000 may be thousands.
+            exact += f" AND NOT {_matches(text, _THOUSANDS)}"
     elif column.type == "TIMESTAMP" and found.type is ColumnType.TIMESTAMPTZ:
         value, exact = f"timezone('UTC', TRY_CAST({text} AS TIMESTAMPTZ))", _matches(text, _ZONED)
     elif column.type in _SPELLINGS:
@@ -188,23 +175,17 @@ def _typed(column: Column, found: SourceColumn, cells: SourceTable) -> str:
     )
 
 
-def _has_all_digits(text: str, value: str) -> str:
-    """Whether a float, printed to as many significant digits as its text has, gives them back."""
+def _has_all_digits(column: Column, text: str, value: str) -> str:
+    """Whether the number, printed again, has the significant digits that its text had."""
 
     def significant(number: str) -> str:
         return f"trim(regexp_replace({number}, '[eE].*|[^0-9]', '', 'g'), '0')"
 
-    decimals = f"least(greatest(length({significant(text)}) - 1, 0), 100)"
-    printed = f"printf('%.' || {decimals} || 'e', {value}::DOUBLE)"
+    printed = f"{value}::VARCHAR"
+    if column.type in _FLOATS:
+        decimals = f"least(greatest(length({significant(text)}) - 1, 0), 100)"
+        printed = f"printf('%.' || {decimals} || 'e', {value}::DOUBLE)"
     return f"{significant(text)} = {significant(printed)}"
-
-
-def _exact_number(column: Column, *, in_doubt: bool) -> str:
-    if column.type in INTEGER_BITS:
-        return r"[-+]?\d+(\.0)?" if in_doubt else r"[-+]?\d+(\.0*)?"  # 410.000 may be thousands.
-    digits = decimal_digits(column.type)
-    assert digits
-    return rf"[-+]?\d*(\.\d{{0,{digits.after_point}}}0*)?"
 
 
 def _matches(text: str, pattern: str) -> str:
