@@ -182,7 +182,9 @@ def apply_drop(lake: Lake, plan: DropPlan) -> None:
 
 
 def remove_table(lake: Lake, table: Table) -> None:
+    """Drop a table, and delete every file in its folder, even those of another tool."""
     apply_drop(lake, plan_drop(lake, table))
+    lake.storage.delete([file.key for file in lake.storage.list(table.location)])
 
 
 def erase_replaced(lake: Lake, table: Table) -> None:

@@ -41,7 +41,7 @@ from catalog_layout.schema.tables import Column
 from catalog_layout.storage.interface import Storage
 from catalog_layout.storage.versioned import json_digest
 
-PARTITIONS_PER_MANIFEST = 32
+PARTITIONS_PER_MANIFEST = 16
 
 _CONTENTS = "civiclake.contents"
 _OWN_FILE = re.compile(r".*/([0-9]+)-(?:manifest|list)-([^/-]+)[^/]*\.avro")
@@ -177,15 +177,17 @@ class TableUpdate:
         storage.delete([file.key for file in storage.list(folder) if is_unused(file.key)])
 
     def _has_lost_files(self, snapshot: Snapshot, successor: Snapshot) -> bool:
-        """Whether a file that the successor may not have was removed, or overwritten in place."""
+        """Whether a file that the successor does not have was removed, or overwritten in place."""
         io, storage = self._iceberg.io, self._storage
+
+        def files(manifests: set[ManifestFile]) -> set[tuple[str, int]]:
+            listed = (e.data_file for each in manifests for e in each.fetch_manifest_entry(io))
+            return {(file.file_path, file.file_size_in_bytes) for file in listed}
+
         try:
-            own = set(snapshot.manifests(io)) - set(successor.manifests(io))
-            files = [entry.data_file for each in own for entry in each.fetch_manifest_entry(io)]
-            return any(
-                storage.size(key_at(storage, file.file_path)) != file.file_size_in_bytes
-                for file in files
-            )
+            old, new = set(snapshot.manifests(io)), set(successor.manifests(io))
+            replaced = files(old - new) - files(new - old)
+            return any(storage.size(key_at(storage, path)) != size for path, size in replaced)
         except CatalogError:  # Its own metadata is lost, or names something outside the lake.
             return True
 

@@ -93,10 +93,10 @@ def rebuild(lake):
     apply_rebuild(lake, plan_rebuild(lake, [CommitLog([COUNTS])]))
 
 
-def mirror_of(lake, retention=timedelta(days=7)):
+def mirror_of(lake, retention=timedelta(days=7), declared=()):
     from catalog_layout.iceberg.mirror import open_mirror
 
-    return open_mirror(lake, [], lake._scratch.with_name("iceberg.sqlite"), retention)
+    return open_mirror(lake, declared, lake._scratch.with_name("iceberg.sqlite"), retention)
 
 
 def refresh_mirror(lake, retention=timedelta(days=7)):

@@ -8,11 +8,13 @@ from functools import partial
 
 import pyarrow as pa
 import pytest
+from msgspec.structs import replace
 from pyiceberg.schema import Schema
 
 from catalog_layout.adoption import adopt
 from catalog_layout.iceberg import snapshots
 from catalog_layout.lake import Lake
+from catalog_layout.schema.tables import Column
 from catalog_layout.writes import apply_drop, plan_drop, write, write_partitions
 from tests.catalog_layout.children import mirror_of, refresh_mirror
 from tests.catalog_layout.examples import (
@@ -27,6 +29,7 @@ from tests.catalog_layout.examples import (
     with_columns,
     write_counts,
 )
+from tests.catalog_layout.iceberg.rest_catalog import rest_catalog
 
 NAME = "lab.input_clean_counts"
 NO_TIME = timedelta()
@@ -244,6 +247,35 @@ def test_what_another_program_wrote_is_undone_and_its_own_tables_are_left_alone(
     apply_drop(lake, plan_drop(lake, TOTALS))
     refresh(lake)
     assert engine.catalog.load_table(theirs.name()).metadata_location == theirs.metadata_location
+
+
+def test_a_rest_catalog_s_own_file_io_does_not_make_its_tables_ours(lake, tmp_path, monkeypatch):
+    with rest_catalog(tmp_path) as (url, behind_it):
+        monkeypatch.setenv("PYICEBERG_CATALOG__CIVICLAKE__URI", url)
+        behind_it.create_namespace("lab")
+        theirs = behind_it.create_table(NAME, pa.schema({"n": pa.int64()}), f"{tmp_path}/theirs")
+        theirs.append(numbers(7))
+        write_counts(lake, "s", 1)
+        write(lake, TOTALS, numbers(9))
+        assert refresh(lake) == {NAME: "failed", "lab.result_clean_totals": "created"}
+        apply_drop(lake, plan_drop(lake, COUNTS))
+        write(lake, TOTALS, numbers(8), replace=True)
+        assert refresh(lake) == {"lab.result_clean_totals": "updated"}
+        assert behind_it.load_table(NAME).scan().to_arrow() == numbers(7)
+        assert behind_it.load_table("lab.result_clean_totals").scan().to_arrow() == numbers(8)
+
+
+@pytest.mark.parametrize("place", ["glue"], indirect=True)
+def test_glue_is_asked_to_delete_nothing_and_gets_short_comments(lake, aws):
+    described = Column("n", "bigint", "Two\nlines. " + "x" * 300)
+    write(lake, replace(TOTALS, columns=(described,)), numbers(9))
+    with mirror_of(lake, declared=[replace(TOTALS, columns=(described,))]) as mirror:
+        assert [each.status for each in mirror.refresh()] == ["created"]
+        assert mirror.check() == []
+    assert "DeleteTable" not in [operation for operation, _ in aws.calls]
+    stored = aws.client("glue").get_table(DatabaseName="lab", Name="result_clean_totals")
+    [column] = stored["Table"]["StorageDescriptor"]["Columns"]
+    assert column["Comment"] == ("Two lines. " + "x" * 300)[:255]
 
 
 @pytest.mark.parametrize("stride", [7, pytest.param(1, marks=pytest.mark.exhaustive)])
