@@ -13,7 +13,12 @@ from catalog_layout.commits.journal import open_journal
 from catalog_layout.commits.record import Commit, Written
 from catalog_layout.commits.versions import conflict, record_key, record_replacing, version_of
 from catalog_layout.engine import cause, connect
-from catalog_layout.errors import CatalogError, PartitionConflictError, SchemaMismatchError
+from catalog_layout.errors import (
+    CatalogError,
+    DeclarationError,
+    PartitionConflictError,
+    SchemaMismatchError,
+)
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import paths_for
 from catalog_layout.schema.partitions import (
@@ -24,8 +29,9 @@ from catalog_layout.schema.partitions import (
     partition_location,
     partition_values,
 )
-from catalog_layout.schema.tables import Table
-from catalog_layout.storage.interface import Storage, data_files, is_hidden
+from catalog_layout.schema.tables import Table, breaking_changes
+from catalog_layout.storage.interface import Storage, StoredFile, data_files, is_hidden
+from catalog_layout.storage.versioned import json_digest
 
 # A tool says that it has finished a partition with any file in `_finished/<its folder>`.
 FINISHED_FOLDER = "_finished"
@@ -91,15 +97,29 @@ def values_of(table: Table, folder: str) -> Values:
     return partition_values(table, {key.lower(): unquote(value) for key, _, value in pairs})
 
 
-def adopt_finished(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
-    """Adopt each partition announced in `_finished/`, and delete the announcement."""
+def announcements(lake: Lake, table: Table) -> list[StoredFile]:
+    """The table's files in `_finished/`, but for those refused under today's declaration."""
     flags = sorted(lake.storage.list(f"{FINISHED_FOLDER}/{table.location}"))
+    refused = _refused_name(lake, table) if flags else ""
+    return [flag for flag in flags if not flag.key.endswith(refused)]
+
+
+def adopt_finished(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
+    """Adopt each announced partition. One that is refused waits for the declaration to change."""
+    flags = announcements(lake, table)
     present = _foreign_folders(lake.storage, table) if flags else {}
     for flag in flags:
         folder = flag.key.removeprefix(f"{FINISHED_FOLDER}/").rpartition("/")[0]
         outcome = _try_to_adopt(lake, table, folder, present)
+        if isinstance(outcome, CatalogError) and any(lake.storage.list(folder)):
+            lake.storage.write(f"{FINISHED_FOLDER}/{folder}/{_refused_name(lake, table)}", b"")
         lake.storage.delete([flag.key])
         yield outcome
+
+
+def _refused_name(lake: Lake, table: Table) -> str:
+    cataloged = lake.catalog.find_table(table.database, table.name) or table
+    return f"_REFUSED-{json_digest([table, breaking_changes(cataloged, table)])[:12]}"
 
 
 def _try_to_adopt(
@@ -114,7 +134,7 @@ def _try_to_adopt(
                 "partition has one folder. Move their files into one of them."
             )
         return adopt(lake, table, folder, **options)
-    except (SchemaMismatchError, PartitionConflictError) as refusal:
+    except (DeclarationError, SchemaMismatchError, PartitionConflictError) as refusal:
         return refusal
 
 

@@ -9,7 +9,9 @@ import dagster as dg
 from catalog_layout.defs.automation import When, follows_its_inputs
 from catalog_layout.defs.checks import Verdict
 from catalog_layout.defs.metadata import listing
+from catalog_layout.defs.replay import fail_with
 from catalog_layout.defs.resources import LakeResource
+from catalog_layout.errors import counted
 from catalog_layout.lake import Lake
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ AGREES = dg.AssetCheckKey(ICEBERG, "agrees_with_catalog")
 
 
 def iceberg_definitions(open_mirror: OpenMirror, writers: Sequence[dg.AssetKey]) -> dg.Definitions:
-    # Snapshots expire with time, and `catalog write` tells Dagster nothing.
+    # Snapshots expire with time, and so do the pins of a mirror that is not refreshed.
     hourly = When.cron_tick_passed("50 * * * *") & ~When.in_progress()
 
     @dg.asset(
@@ -32,12 +34,13 @@ def iceberg_definitions(open_mirror: OpenMirror, writers: Sequence[dg.AssetKey])
         kinds={"gold", "iceberg"},
         automation_condition=follows_its_inputs() | hourly,
     )
-    def iceberg(lake: LakeResource) -> dg.MaterializeResult:
+    def iceberg(context: dg.AssetExecutionContext, lake: LakeResource) -> dg.MaterializeResult:
         """One Iceberg table per table of the lake, over the same files, for other engines."""
         with lake.open() as opened, open_mirror(opened) as mirror:
             outcomes = mirror.refresh()
         if problems := [f"{each.table}: {each.problem}" for each in outcomes if each.problem]:
-            raise dg.Failure("\n".join(problems), allow_retries=False)
+            says = f"{counted(len(problems), 'table')} could not be refreshed. {problems[0]}."
+            fail_with(context, "\n".join(problems), {AGREES: Verdict(False, says)})
         changed = [
             {"table": each.table, "status": each.status, "rows": each.rows}
             for each in outcomes
@@ -62,7 +65,7 @@ def iceberg_definitions(open_mirror: OpenMirror, writers: Sequence[dg.AssetKey])
     sensor = dg.AutomationConditionSensorDefinition(
         "iceberg_mirror",
         target=dg.AssetSelection.assets(ICEBERG),
-        minimum_interval_seconds=60,
+        minimum_interval_seconds=30,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Refreshes the Iceberg tables once the loads have paused, and every hour.",
     )

@@ -215,3 +215,6 @@ def test_announced_partitions_are_adopted_and_a_bad_one_stops_no_other(lake):
     assert "not a whole Parquet file" in str(c)
     assert (d.rows, rows_of(lake, COUNTS)) == (1, [(4, "d")])
     assert list(adopt_finished(lake, COUNTS)) == []
+    lake.catalog.drop(COUNTS)
+    retried, *_ = adopt_finished(lake, with_columns(COUNTS, n="string"))
+    assert (retried.status, retried.partition.values) == ("written", ("a",))
