@@ -9,6 +9,7 @@ import dagster as dg
 
 from catalog_layout.defs.purge import purge_definitions
 from catalog_layout.defs.replay import Subject, replay_definitions
+from catalog_layout.defs.tables import table_state
 from civiclake.catalog_contents import iceberg_mirror, user_tables
 from civiclake.demo.seqauto.report import TRIBUTARY as SEQAUTO
 from civiclake.demo.seqauto.report import single_sample_report
@@ -43,6 +44,7 @@ def build_definitions(
         subjects: list[Subject] = [
             # One line for each kind of stored state that Dagster shows.
             REFERENCE_STATE,
+            table_state(user_tables(home)),
             hospitals.PUBLISHER_STATE,
             *portals.subjects(home.marts),
         ]
