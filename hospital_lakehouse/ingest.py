@@ -16,7 +16,6 @@ from hospital_lakehouse.intake.record import (
     read_record,
 )
 from hospital_lakehouse.options import EngineSettings, LoadOptions
-from hospital_lakehouse.runs import outbox
 from hospital_lakehouse.runs.catalog import current, history
 from hospital_lakehouse.runs.incoming import IncomingFile, first_copy
 from hospital_lakehouse.runs.manifest import Manifest
@@ -117,8 +116,6 @@ def rebuild(lake: Lake, publisher_id: str, options: LoadOptions = DEFAULTS) -> l
                 results.append(_load(IncomingFile(lake, runs, archived, as_loaded)))
             except REFUSALS as error:  # An old file that fails must not hold up the newer.
                 refusals.append(error)
-    if options.notify_dagster:
-        outbox.notify(lake, publisher_id)
     if refusals:
         raise refusals[-1]
     return results

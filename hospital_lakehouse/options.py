@@ -101,8 +101,6 @@ class LoadOptions(msgspec.Struct, frozen=True):
     encoding: str | None = None
     repair: bool = False
     """Build a damaged run again, and do not fail on it."""
-    notify_dagster: bool = True
-    """False in Dagster's own runs, which report themselves."""
     engine: EngineSettings = EngineSettings()
     on_progress: Callable[[float], None] | None = None
     """Called with the share of the build that is done."""

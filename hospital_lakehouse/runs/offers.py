@@ -12,7 +12,7 @@ from hospital_lakehouse.intake.record import (
     save_record,
 )
 from hospital_lakehouse.options import LoadOptions
-from hospital_lakehouse.runs import identity, outbox
+from hospital_lakehouse.runs import identity
 from hospital_lakehouse.runs.incoming import IncomingFile
 
 
@@ -33,20 +33,13 @@ def recorded_offer(record: PublisherRecord, incoming: IncomingFile) -> Iterator[
         yield
     except REFUSALS as error:
         terms = terms_of(archived, options) if isinstance(error, FILE_FAULTS) else ""
-        file.refusal = Refusal.of(error, terms)
-        _end(record, incoming, is_news)
+        file.refusal, file.unfinished_loads = Refusal.of(error, terms), 0
+        if is_news:
+            record.refused = digest
         raise
-    file.refusal = file.removed = None
-    _end(record, incoming, is_news)
-
-
-def _end(record: PublisherRecord, incoming: IncomingFile, is_news: bool) -> None:
-    digest = incoming.archived.source_file_id
-    record.files[digest].unfinished_loads = 0
+    file.refusal, file.removed, file.unfinished_loads = None, None, 0
     if is_news:
-        record.refused = digest if record.refusal_of(digest) else None
-    if incoming.options.notify_dagster:
-        outbox.notify(incoming.lake, record.publisher_id)
+        record.refused = None
 
 
 def terms_of(archived: ArchivedFile, options: LoadOptions) -> str:

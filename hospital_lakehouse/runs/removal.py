@@ -25,7 +25,6 @@ from hospital_lakehouse.intake.record import (
     record_stamps,
     save_record,
 )
-from hospital_lakehouse.runs import outbox
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 from hospital_lakehouse.runs.incoming import first_copy, unpacked_sha256
 from hospital_lakehouse.runs.publication import remove_runs, settled_runs, unregistered_runs
@@ -62,7 +61,6 @@ def remove(lake: Lake, publisher_id: str, file: str | None = None, *, apply: boo
         remove_runs(lake, publisher_id, runs)
         if file is None:
             record.files, record.urls = {}, {}
-    outbox.notify(lake, publisher_id)
     return list(plan)
 
 

@@ -22,7 +22,6 @@ from hospital_lakehouse.intake.record import (
 )
 from hospital_lakehouse.options import LoadOptions
 from hospital_lakehouse.readers.limits import MAX_FILE_BYTES
-from hospital_lakehouse.runs import outbox
 from hospital_lakehouse.runs.catalog import registered_runs
 from hospital_lakehouse.runs.incoming import first_copy
 from hospital_lakehouse.sources.discovery import Location, index_url, read_index, relisted
@@ -81,7 +80,7 @@ def fetch(
     publisher_id = link.publisher_id
     with changing_record(lake, publisher_id) as record, lake.scratch() as scratch:
         state = record.urls[url_key(link.url)] = record.url_state(link.url)
-        copy, before = state.copy, replace(state)
+        copy = state.copy
         # The user may have deleted a removed file's source, and a schedule must not bring it back.
         unwanted = {key for key, file in record.files.items() if file.removed and indexes}
         digest = copy.source_file_id if copy and not repair else ""
@@ -107,9 +106,6 @@ def fetch(
         except REFUSALS as error:
             state.failure = f"{error}{_advice(error, publisher_id)}"
             raise HospitalError(state.failure) from None
-        finally:
-            if state != before:
-                outbox.notify(lake, publisher_id)
     assert state.copy, "only a conditional request is answered with no file"
     return record.files[state.copy.source_file_id].archived
 

@@ -168,7 +168,7 @@ def test_removing_a_publisher_frees_its_id_and_spares_a_shared_source(cli, home,
     cli("hospital", "verify")
     assert [row["publisher_id"] for row in cli("hospital", "list", "--json").json] == ["ash"]
     left = {path.parent.parent.name for path in home.path.glob("files/**/*elm*/*")}
-    assert left <= {"audit", "notices"}
+    assert left <= {"audit"}
     assert "no publisher elm" in cli("hospital", "remove", "elm", exit_code=1).stderr
     cli("hospital", "ingest", loaded, "--publisher", "ELM")
     assert prices(cli) == {"ash": 1, "ELM": 2}
