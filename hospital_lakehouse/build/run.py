@@ -49,7 +49,7 @@ def build_run(
         modeller = Modeller(files, reader.places, inspection)
         create_rejection_table(connection)
 
-        for stage in reader.stages(settings.batch_scale):
+        for stage in reader.stages(settings.batch_scale, settings.threads or 1):
             engine.run_batches(stage, modeller.run, options.on_progress)
         modeller.open_written(connection)
         rejections = summary.count_rejections(connection, modeller, inspection)

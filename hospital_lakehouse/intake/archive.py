@@ -90,6 +90,8 @@ def _checked_status(path: Path) -> os.stat_result:
     if not path.is_file():
         problem = "is not a regular file" if path.exists() else "does not exist"
         raise UnreadableFileError(f"{without_credentials(str(path))} {problem}.")
+    if not os.access(path, os.R_OK):
+        raise UnreadableFileError(f"{path} cannot be read by the user who runs civiclake.")
     status = path.stat()
     if status.st_size > MAX_FILE_BYTES:
         raise UnreadableFileError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GB.")

@@ -48,11 +48,11 @@ class LayoutReader(Protocol):
     unended_row: tuple[int, str] | None
     """After the stages, the number and text of a CSV file's last row if it has no line end."""
 
-    def stages(self, scale: int) -> Iterator[Iterable[Batch]]:
+    def stages(self, scale: int, threads: int) -> Iterator[Iterable[Batch]]:
         """Each stage's batches are done before the next stage is asked for.
 
         Every scope gets a batch. The modifiers get exactly one, in a stage before any items.
-        A batch of items has `scale` times the smallest size.
+        A batch of items has up to `scale` times the smallest size, if that leaves no thread idle.
         """
 
 

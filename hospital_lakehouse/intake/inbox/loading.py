@@ -51,8 +51,6 @@ class TakenFile(msgspec.Struct, frozen=True):
             )
         if self.path.is_symlink():
             raise HospitalError(f"{self.path.name} is a link. Put the file itself in the inbox.")
-        if not os.access(self.path, os.R_OK):
-            raise HospitalError(f"{self.path.name} cannot be read by the user who runs civiclake.")
         before = signature(self.path)
         archived = admit(lake, self.path, self.publisher_id)
         (self.folder / _RECEIPT).write_text(f"{before} {archived.source_file_id}")

@@ -103,11 +103,12 @@ class ItemIndex:
             f"COPY ({_IN_ITEM_ORDER}) TO {literal(str(self._sorted))} {_PARQUET_OPTIONS}"
         )
 
-    def batches(self, scale: int) -> Iterator[Entries]:
+    def batches(self, scale: int, threads: int) -> Iterator[Entries]:
         """Whole items, numbered in the order of their first rows, as are their groups."""
         held, last_item = np.empty(0, ENTRY), -1
         total = fsum(self._part_sizes)
-        batch_size = total / max(1, ceil(total / scale - _SMALL_REST))
+        fewest = max(1, min(threads, ceil(total - _SMALL_REST)))  # one for each thread
+        batch_size = total / max(fewest, ceil(total / scale - _SMALL_REST))
         for chunk in pq.ParquetFile(self._sorted, pre_buffer=False).iter_batches(use_threads=False):
             entries = _entries_at(chunk)
             opens_item = chunk["item_start"].to_numpy() == entries["position"]

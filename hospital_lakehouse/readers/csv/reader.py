@@ -69,7 +69,7 @@ class CsvReader:
         self._row_count = 0
         self._modifier_rows: list[Entries] = []
 
-    def stages(self, scale: int) -> Iterator[Iterable[Batch]]:
+    def stages(self, scale: int, threads: int) -> Iterator[Iterable[Batch]]:
         yield self._index_rows()
         modifiers = np.sort(np.concatenate([np.empty(0, ENTRY), *self._modifier_rows]))
         if self._row_count == len(modifiers):
@@ -80,7 +80,7 @@ class CsvReader:
         # The raw rows wait for nothing, so they fill the time when a worker would be idle.
         raw_batches = map(partial(self._raw_batch, Extent.ITEM_TEXT), self._index.in_file_order())
         yield self._while_sorting(chain(self._modifier_batches(modifiers), islice(raw_batches, 1)))
-        yield chain(self._item_batches(scale), raw_batches)
+        yield chain(self._item_batches(scale, threads), raw_batches)
 
     def _blocks(self, size: int) -> Iterator[bytes]:
         with open_utf8(self._file, self._encoding) as stream:
@@ -144,9 +144,9 @@ class CsvReader:
         with self._connect() as connection:
             self._index.sort(connection)
 
-    def _item_batches(self, scale: int) -> Iterator[Batch]:
+    def _item_batches(self, scale: int, threads: int) -> Iterator[Batch]:
         done = 0
-        for entries in self._index.batches(scale):
+        for entries in self._index.batches(scale, threads):
             done += len(entries)
             load = partial(self._load_items, entries, self._index.is_oversized(entries, scale))
             yield Batch(Extent.ITEMS, load, done / self._row_count)

@@ -49,7 +49,7 @@ class JsonReader:
         }
         self._flattener = Flattener(inspection, self.envelope.generation)
 
-    def stages(self, scale: int) -> Iterator[Iterable[Batch]]:
+    def stages(self, scale: int, threads: int) -> Iterator[Iterable[Batch]]:
         tables = self._flattener.tables(
             MODIFIER, DECODER.decode(self._modifiers), self._modifiers, first=0
         )
@@ -60,21 +60,23 @@ class JsonReader:
         ]
         # The raw texts wait for nothing, so they fill the time when a worker would be idle.
         raw_batches = self._raw_batches()
-        yield chain(islice(raw_batches, 4), self._item_batches(scale), raw_batches)
+        yield chain(islice(raw_batches, 4), self._item_batches(scale, threads), raw_batches)
 
-    def _item_batches(self, scale: int) -> Iterator[Batch]:
+    def _item_batches(self, scale: int, threads: int) -> Iterator[Batch]:
         count = rates = 0
-        most_rates, most_bytes = JSON_BATCH_RATES * scale, JSON_BATCH_BYTES * scale
-        size = most_bytes - JSON_BATCH_BYTES // 3  # A short first batch starts the workers sooner.
+        size, share_before = JSON_BATCH_BYTES * 2 // 3, 0.0  # The workers start sooner this way.
         runs: list[dict[str, pa.Table]] = []
         for items, array, share_done in self._outline.runs(DECODER):
             runs.append(self._flattener.tables(ITEM, items, array, first=count))
             count += len(items)
             rates += len(runs[-1][RATE.table])
             size += len(array)
-            if rates >= most_rates or size >= most_bytes:
+            # The first batch and the last few are small, or the other workers would wait for them.
+            is_near_end = (share_done - share_before) * (threads - 1) >= 1 - share_done
+            wanted = 1 if is_near_end or not share_before else scale
+            if rates >= JSON_BATCH_RATES * wanted or size >= JSON_BATCH_BYTES * wanted:
                 yield _joined(runs, share_done)
-                runs, rates, size = [], 0, 0
+                runs, rates, size, share_before = [], 0, 0, share_done
         if not count:
             raise UnreadableFileError(f"{self._name}: {ITEMS_KEY} is empty, so it has no prices.")
         if runs:
