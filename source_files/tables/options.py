@@ -22,7 +22,9 @@ SPARSENESS_APPLIES_ABOVE_CELLS = 20_000_000
 MAX_TABLES = 1_000
 """Sheets, members and JSON lists in one file."""
 MAX_CHILD_CPU_SECONDS = 900
-"""To read one spreadsheet or shapefile."""
+"""To read one file in a child process."""
+MAX_REPEATED_BYTES = 10_000
+"""Labels that a format writes once, and that stand on each row: a cube's, or a KML folder's."""
 
 
 FieldType = Literal["string", "integer", "number", "boolean", "date", "datetime", "object"]
@@ -160,7 +162,7 @@ class ReadOptions(Dialect, frozen=True, kw_only=True):
     scratch: Path | None = None
     """An existing folder for temporary files. By default, the system's."""
     memory_bytes: int = 1536 << 20
-    """The cap on the child process that reads a spreadsheet or a shapefile."""
+    """The cap on the child process that runs a reader which cannot stream."""
     max_name_bytes: int = 255
     reserved_names: frozenset[str] = frozenset()
     """Names that no column may have."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pkgutil import resolve_name
 from posixpath import splitext
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import Format
+from source_files.tables.formats.capped import MEMORY_PER_BYTE, Reader, read_capped
 from source_files.tables.layout.side_by_side import split_side_by_side
 from source_files.tables.notes import Note, Setting, settings_of
 from source_files.tables.options import MAX_TABLES, ReadOptions
@@ -135,11 +136,13 @@ def _read_member(
         raise UnsupportedFormatError(f"{file.name}: is documentation or code, not a table")
     if file.format not in _READERS:
         raise UnsupportedFormatError(f"{file.name}: is {file.format.description}, not a table")
+    if file.format in MEMORY_PER_BYTE:
+        return read_capped(_reader_of(file.format), file, options)
     return _reader_of(file.format)(file, options)
 
 
 @cache
-def _reader_of(found: Format) -> Callable[..., Iterable[SourceTable | SourceError]]:
+def _reader_of(found: Format) -> Reader:
     return resolve_name(f"source_files.tables.formats.{_READERS[found]}")
 
 

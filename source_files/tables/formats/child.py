@@ -49,7 +49,8 @@ def in_child(
 
 
 def _serve(memory_bytes: int) -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's buffers for each core would eat the cap
+    # NumPy's buffers for each core would eat the cap, as would the gigabyte that Arrow reserves.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", ARROW_DEFAULT_MEMORY_POOL="system")
     name, reader, arguments = pickle.load(sys.stdin.buffer)
     caps = {
         resource.RLIMIT_DATA: memory_bytes,

@@ -90,7 +90,9 @@ class Reader:
                 self._short_rows += 1
                 self._first_short_line = self._first_short_line or row.line
             cells = cells[: heading.width] + [""] * (heading.width - len(cells))
-        self._rows.append(self._labels.filled_in(row.line, cells) if self._labels else cells)
+        if self._labels:
+            cells = self._labels.filled_in(row.line, cells)
+        self._rows.append(cells)
         self._lines.append(row.line)
         self._size += len("".join(cells)) + 4 * len(cells)
         if self._size > _BATCH_BYTES:

@@ -25,6 +25,7 @@ _MAX_WALKED_KEYS = 100
 _COLUMN_LISTS = ("fields", "columns")
 _REPLY_KEYS = {"error", "errors", "message", "detail", "success", "status"}
 _ENVELOPE_KEYS = ("type", "crs", "spatialReference", "geometryType", *_COLUMN_LISTS)
+_SOCRATA_METADATA = ("meta", "view")
 _NOTHING = object()
 
 
@@ -104,7 +105,8 @@ class _Document:
         for key in cursor.keys():  # noqa: SIM118
             # Objects and lists among very many keys are the records of a table keyed by id.
             opener = cursor.peek() if self._finds_lists and len(loose) < _MAX_WALKED_KEYS else ""
-            if opener == "{" and len(path) < _MAX_KEY_DEPTH and key != "geometry":
+            is_one_value = key == "geometry" or (*path, key) == _SOCRATA_METADATA
+            if opener == "{" and len(path) < _MAX_KEY_DEPTH and not is_one_value:
                 loose[key] = self._read_object([*path, key])
             elif opener == "[" and key not in (*_COLUMN_LISTS, "errors"):
                 elements = cursor.elements()
@@ -209,7 +211,13 @@ def _column_list(members: Fields) -> list[str] | None:
     holder = view if isinstance(view, dict) else members
     for key in _COLUMN_LISTS:
         if isinstance(columns := holder.get(key), list):
-            return [str(c.get("name", c.get("id")) if isinstance(c, dict) else c) for c in columns]
+            names = [str(c.get("name", c.get("id")) if isinstance(c, dict) else c) for c in columns]
+            # Socrata puts its own `id` and `position` first, and a dataset may have those too.
+            is_own = [isinstance(c, dict) and c.get("dataTypeName") == "meta_data" for c in columns]
+            return [
+                f"socrata {name}" if own and names.count(name) > 1 else name
+                for name, own in zip(names, is_own, strict=True)
+            ]
     return None
 
 

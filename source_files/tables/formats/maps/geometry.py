@@ -1,5 +1,6 @@
 """Map features as records: their properties, and a GeoJSON geometry in WGS 84."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -57,6 +58,21 @@ def geojson_of(wkb: list[bytes | None], reproject: Reproject | None) -> tuple[li
     for number, blob in unread.items():
         texts[number] = f'{{"wkb":"{blob.hex()}"}}'
     return texts, not unread
+
+
+def wkb_of(kind: str, nested: Any) -> bytes | None:
+    """A GeoArrow geometry: lists of positions, each of which is a list or has x, y and z."""
+    from shapely.geometry import shape
+
+    def coordinates(node: Any) -> list[Any]:
+        if isinstance(node, dict):
+            return [node[axis] for axis in "xyz" if axis in node]
+        return [coordinates(item) if isinstance(item, list | dict) else item for item in node]
+
+    found = coordinates(nested or [])
+    if not found or (kind == "point" and math.isnan(found[0])):  # That is an empty point.
+        return None
+    return shape({"type": kind, "coordinates": found}).wkb
 
 
 def feature_record(feature: dict[str, Any], reproject: Reproject | None) -> dict[str, Any]:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from source_files.errors import SourceError, UnsupportedFormatError
+from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.tables.builder import TableBuilder
 from source_files.tables.formats.maps.geometry import feature_record
 from source_files.tables.formats.markup.parsing import Element, GrowingTree, local_name, text_of
 from source_files.tables.formats.typed_records import Fields, read_records
 from source_files.tables.notes import NoteKind
-from source_files.tables.options import ReadOptions
+from source_files.tables.options import MAX_REPEATED_BYTES, ReadOptions
 from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
@@ -39,6 +39,10 @@ def _placemarks(tree: GrowingTree, builder: TableBuilder) -> Iterator[Fields]:
             elif kind == "Placemark":
                 if element.getparent() is not parent:
                     parent, folder = element.getparent(), _folder_of(element)
+                if len(folder) > MAX_REPEATED_BYTES:
+                    raise LimitError(
+                        f"{builder.place}: a folder's name is over {MAX_REPEATED_BYTES:,} bytes"
+                    )
                 try:
                     yield _record(element, folder)
                 except ValueError as error:

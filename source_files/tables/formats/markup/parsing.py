@@ -75,6 +75,8 @@ class GrowingTree:
             dtd = self.root.getroottree().docinfo.internalDTD
             if not self._is_html and dtd is not None and dtd.entities():
                 raise UnsupportedFormatError(f"{name}: declares XML entities, which are not read")
+        if parser.feed_error_log.filter_types([etree.ErrorTypes.ERR_NO_MEMORY]):
+            raise MemoryError
         if error := next(iter(parser.feed_error_log.filter_from_fatals()), None):
             # Until a record has been read, this may be any text that opens with a bracket.
             refusal = SourceError if self._has_pruned else UnsupportedFormatError

@@ -85,6 +85,41 @@ def test_geoparquet_has_geojson_in_wgs84(read):
     assert json.loads(rows_of(table)[0][0])["coordinates"] == IN_WGS84
 
 
+class WellKnownBinary(pa.ExtensionType):
+    """Arrow writes this as Parquet's own type for geometry."""
+
+    def __init__(self):
+        super().__init__(pa.binary(), "geoarrow.wkb")
+
+    def __arrow_ext_serialize__(self):
+        return b'{"crs": "EPSG:3857"}'
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, storage, serialized):
+        return cls()
+
+
+def test_parquets_own_geometry_and_geoarrow_are_geojson_in_wgs84(read):
+    point = dict(zip("xy", shapely.from_wkb(IN_MERCATOR).coords[0], strict=True))
+    extension = {"ARROW:extension:name": "geoarrow.point"}
+    extension["ARROW:extension:metadata"] = '{"crs": "EPSG:3857"}'
+    table = pa.table({
+        "own": pa.ExtensionArray.from_storage(WellKnownBinary(), pa.array([IN_MERCATOR, None])),
+        "line": [[point, point], []],
+    })  # fmt: skip
+    points = pa.array([point, dict.fromkeys("xy", float("nan"))])
+    table = table.append_column(pa.field("point", points.type, metadata=extension), points)
+    geo = {"columns": {"line": {"encoding": "linestring", "crs": pyproj.CRS(3857).to_json_dict()}}}
+    pq.write_table(table.replace_schema_metadata({"geo": json.dumps(geo)}), saved := io.BytesIO())
+    first, empty = rows_of(read(saved.getvalue()))
+    assert [json.loads(cell)["coordinates"] for cell in first] == [
+        IN_WGS84,
+        [IN_WGS84] * 2,
+        IN_WGS84,
+    ]
+    assert empty == ["", "", ""]
+
+
 def test_parquet_that_is_cut_off_or_unpacks_without_end_is_refused(read, tmp_path):
     content = parquet({"a": pa.array(["x" * 1000]).take(np.zeros(5000, int))})
     with pytest.raises(SourceError, match="download: is damaged"):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from source_files.errors import SourceError
+from source_files.errors import LimitError, SourceError
 from tests.source_files.tables.reading import names_of, rows_of, types_of
 
 DIMENSIONS = {
@@ -55,6 +55,36 @@ def test_pc_axis_has_a_row_for_each_cell(read):
         ["Plzeň, město", "01", "2020", "1.613"],
         ["Brno", "02", "2021", "4"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("stated", "units"),
+    [
+        ('UNITS="osoby";', ["osoby", "osoby"]),
+        ('CONTVARIABLE="rok";\nUNITS="osoby";\nUNITS("2021")="%";', ["osoby", "%"]),
+    ],
+)
+def test_pc_axis_has_units_and_a_dash_for_zero(read, stated, units):
+    table = read(PC_AXIS.replace("DATA=\n1.613", f'{stated}\nDATA=\n"-"').encode("cp1250"))
+    assert (names_of(table)[-2:], table.warnings) == (["value", "unit"], [])
+    assert [row[-2:] for row in rows_of(table)[:2]] == [["0", units[0]], ["2", units[1]]]
+
+
+def test_json_stat_has_units(read):
+    units = {"M": {"label": "thousands", "decimals": 0}, "F": {"base": "persons"}}
+    sex = {"category": DIMENSIONS["sex"]["category"] | {"unit": units}}
+    table = read(json.dumps(CUBE | {"dimension": DIMENSIONS | {"sex": sex}}))
+    assert [row["unit"] for row in table.records()][1:3] == ["thousands", "persons"]
+
+
+def test_a_long_label_on_every_row_is_refused(read):
+    dimensions = {
+        "a": {"category": {"label": {"x": "long " * 100_000}}},
+        "b": {"category": {"index": list(map(str, range(20_000)))}},
+    }
+    cube = {"id": ["a", "b"], "size": [1, 20_000], "dimension": dimensions, "value": [1] * 20_000}
+    with pytest.raises(LimitError, match="labels take over 10,000 bytes on each row"):
+        read(json.dumps(cube))
 
 
 @pytest.mark.parametrize(

@@ -194,3 +194,14 @@ def square(low, high):
 def test_esri_shapes(read, shape, kind, coordinates):
     table = read(json.dumps({"features": [{"attributes": {"a": 1}, "geometry": shape}]}))
     assert json.loads(rows_of(table)[0][1]) == {"type": kind, "coordinates": coordinates}
+
+
+def test_socratas_export_is_one_table(read):
+    columns = [{"name": "id", "dataTypeName": "meta_data"}, {"name": "id"}, {"name": "n"}]
+    view = {
+        "approvals": [{"state": "approved"}],
+        "columns": columns,
+        "grants": [{"type": "viewer"}],
+    }
+    table = read(json.dumps({"meta": {"view": view}, "data": [["row-1", "7", "5"]]}))
+    assert list(table.records()) == [{"socrata_id": "row-1", "id": "7", "n": "5"}]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from source_files.errors import LimitError, SourceError, UnsupportedFormatError
+from source_files.errors import LimitError, MemoryLimitError, SourceError, UnsupportedFormatError
 from source_files.tables.formats.markup import parsing, xml_tables
 from tests.archives import zipped
 from tests.source_files.tables.reading import names_of, notes_of, rows_of, types_of
@@ -260,3 +260,16 @@ def test_documentation_in_a_zip_is_not_taken_for_data(read):
     page, xml = f"<table>{HEADINGS}{CELLS}</table>", f"<rows>{ROWS}</rows>"
     members = {"a.xls": page, "help.html": page, "a.shp.xml": xml, "odd.xml": "<a><b></a>"}
     assert read(zipped(members)).part == "a.xls"
+
+
+def test_a_long_document_is_read_under_the_memory_cap(read):
+    def kmz(coordinates, padding=""):
+        line = f"<LineString><coordinates>{coordinates}</coordinates></LineString>"
+        return zipped({"doc.kml": f"<kml><Placemark>{line}</Placemark>{padding}</kml>"})
+
+    cap = 400 << 20
+    assert rows_of(read(kmz("1,2 3,4", " " * 3_000_000), memory_bytes=cap)) == rows_of(
+        read(kmz("1,2 3,4"))
+    )
+    with pytest.raises(MemoryLimitError, match="needs more than 400 MB"):
+        read(kmz("0,0 " * 4_000_000), memory_bytes=cap)
