@@ -91,14 +91,14 @@ class FailingPartitions:
         return verdict
 
 
-def report_verdicts(
-    context: dg.OpExecutionContext | dg.AssetExecutionContext,
+def evaluations(
+    instance: dg.DagsterInstance,
     verdicts: Mapping[dg.AssetCheckKey, Verdict],
     partition: str | None,
-) -> None:
-    """From a step that does not declare these checks, or will not reach them."""
-    for check, verdict in FailingPartitions(context.instance).noted(verdicts, partition).items():
-        verdict.report(context, check, partition)
+) -> Iterator[dg.AssetCheckEvaluation]:
+    """For a step that does not declare these checks, or will not reach them."""
+    for check, verdict in FailingPartitions(instance).noted(verdicts, partition).items():
+        yield verdict.evaluation(instance, check, partition)
 
 
 def _some_of(names: Collection[str]) -> str:

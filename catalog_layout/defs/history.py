@@ -62,15 +62,27 @@ def with_provenance(
     instance: dg.DagsterInstance, event: dg.AssetMaterialization, spec: dg.AssetSpec
 ) -> dg.AssetMaterialization:
     """With the tags that a run would add. Without them, the UI calls the asset "Unsynced"."""
-    tags = {"dagster/code_version": spec.code_version or "replayed", **(event.tags or {})}
-    for dependency in spec.deps:
-        key, name = dependency.asset_key, dependency.asset_key.to_user_string()
-        latest = latest_materialization(instance, key, event.partition)
-        tags[f"dagster/input_data_version/{name}"] = _data_version(latest) or "INITIAL"
-        tags[f"dagster/input_event_pointer/{name}"] = str(latest.storage_id) if latest else "NULL"
+    tags = {
+        "dagster/code_version": spec.code_version or "replayed",
+        **input_versions(instance, spec, event.partition),
+        **(event.tags or {}),
+    }
     return dg.AssetMaterialization(
         event.asset_key, metadata=event.metadata, partition=event.partition, tags=tags
     )
+
+
+def input_versions(
+    instance: dg.DagsterInstance, spec: dg.AssetSpec, partition: str | None
+) -> dict[str, str]:
+    """Tags which say that the asset was made from its inputs' latest materializations."""
+    tags = {}
+    for dependency in spec.deps:
+        key, name = dependency.asset_key, dependency.asset_key.to_user_string()
+        latest = latest_materialization(instance, key, partition)
+        tags[f"dagster/input_data_version/{name}"] = _data_version(latest) or "INITIAL"
+        tags[f"dagster/input_event_pointer/{name}"] = str(latest.storage_id) if latest else "NULL"
+    return tags
 
 
 def _data_version(record: dg.EventLogRecord | None) -> str | None:

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import dagster as dg
 import msgspec
 
-from catalog_layout.defs.checks import FailingPartitions, Verdict, report_verdicts
+from catalog_layout.defs.checks import FailingPartitions, Verdict, evaluations
 from catalog_layout.defs.history import (
     PARTITION_TAG,
     add_partitions,
@@ -66,7 +66,9 @@ def fail_with(
 
     The step must not have materialized anything, or Dagster would count its partition as a success.
     """
-    report_verdicts(context, verdicts, context.partition_key if context.has_partition_key else None)
+    partition = context.partition_key if context.has_partition_key else None
+    for evaluation in evaluations(context.instance, verdicts, partition):
+        context.log_event(evaluation)  # type: ignore[arg-type]
     raise dg.Failure(message, allow_retries=False)
 
 

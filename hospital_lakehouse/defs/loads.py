@@ -12,14 +12,14 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
-from catalog_layout.defs.checks import partitioned_results, report_verdicts
-from catalog_layout.defs.history import unreported, with_provenance
+from catalog_layout.defs.checks import evaluations, partitioned_results
+from catalog_layout.defs.history import input_versions, unreported, with_provenance
 from catalog_layout.defs.metadata import table_metadata
-from catalog_layout.defs.replay import fail_with
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
 from catalog_layout.lake import Lake
 from hospital_lakehouse.checks import PublisherState, no_file_yet
 from hospital_lakehouse.defs import checks, downloads, keys
+from hospital_lakehouse.defs.downloads import DOWNLOAD_SUCCEEDED
 from hospital_lakehouse.defs.keys import DOWNLOAD, PUBLISHERS, REGISTRATION, SOURCE_FILE, model_key
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.defs.shown import VERSION_LENGTH, materializations, publisher_state
@@ -153,21 +153,21 @@ def hospital_models(
     lake: LakeResource,
     duckdb: DuckDBResource,
     hospitals: HospitalResource,
-) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult | dg.AssetCheckEvaluation]:
     """Bring a publisher up to date, and report its state."""
     open_reader = partial(lake.reader, duckdb)
     with lake.open() as opened:
         if context.selected_asset_keys:
             failures = _update(context, opened, config, hospitals)
             state = publisher_state(opened, hospitals, context.partition_key)
+            if not failures:  # Or Dagster would count the partition as a success.
+                yield from _report_assets(context, state)
+            # The URL's check belongs to another step, and a failed step reaches none of its own.
+            early = checks.verdicts(state, open_reader, None if failures else [DOWNLOAD_SUCCEEDED])
+            yield from evaluations(context.instance, early, state.publisher_id)
             if failures:
                 says = checks.with_run_config("\n".join(dict.fromkeys(failures)))
-                fail_with(context, says, checks.verdicts(state, open_reader))
-            yield from _report_assets(context, state)
-            # The URL's check belongs to another step, which the run may not have selected.
-            asked = checks.verdicts(state, open_reader, [downloads.DOWNLOAD_SUCCEEDED])
-            report_verdicts(context, asked, context.partition_key)
-
+                raise dg.Failure(says, allow_retries=False)
         yield from partitioned_results(
             context.op_execution_context,
             PUBLISHERS,
@@ -240,10 +240,19 @@ def _report_assets(
     context: dg.AssetExecutionContext, state: PublisherState
 ) -> Iterator[dg.MaterializeResult]:
     """The models are published together, so a run of some also shows what the others now hold."""
+    instance, name, has_unselected = context.instance, state.publisher_id, False
     for result in materializations(state):
-        if result.asset_key in context.selected_asset_keys:
-            yield result
-        else:
-            for event in unreported(context.instance, result, state.publisher_id):
-                spec = _LOADED.get(event.asset_key, downloads.download)
-                context.log_event(with_provenance(context.instance, event, spec))
+        spec = _LOADED.get(result.asset_key or DOWNLOAD, downloads.download)
+        if spec.key not in context.selected_asset_keys:
+            for event in unreported(instance, result, name):
+                context.log_event(with_provenance(instance, event, spec))
+                has_unselected = True
+            continue
+        # Dagster noted the unselected inputs as they were when the step began.
+        inputs = input_versions(instance, spec, name) if has_unselected else {}
+        yield dg.MaterializeResult(
+            asset_key=spec.key,
+            metadata=result.metadata,
+            data_version=result.data_version,
+            tags={**inputs, **(result.tags or {})},
+        )

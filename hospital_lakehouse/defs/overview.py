@@ -7,7 +7,7 @@ from textwrap import shorten
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from catalog_layout.defs.checks import ERROR, WARN, Verdict, report_verdicts
+from catalog_layout.defs.checks import ERROR, WARN, Verdict, evaluations
 from catalog_layout.defs.history import failing_partitions
 from catalog_layout.defs.metadata import Metadata, listing
 from catalog_layout.defs.resources import LakeResource
@@ -29,7 +29,8 @@ _ERRORS_FIRST = ["error", "warning", None]
     specs=[
         dg.AssetSpec(
             OVERVIEW,
-            description="One row per hospital, with the checks that it fails. Errors come first.",
+            description="One row per hospital, with the checks that it fails. Errors come first. "
+            "To see which hospital is cheapest, [open the report](report.html).",
             deps=[SOURCE_FILE, REGISTRATION],
             group_name=REGISTERED,
             kinds={"gold"},
@@ -48,7 +49,7 @@ def hospital_overview(
     lake: LakeResource,
     duckdb: DuckDBResource,
     hospitals: HospitalResource,
-) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult | dg.AssetCheckEvaluation]:
     with lake.open() as opened:
         rows = overview(opened, hospitals.publishers)
         # A file that is lost or put back changes no revision, so the replay does not see it.
@@ -57,14 +58,13 @@ def hospital_overview(
         for name in (damaged ^ shown) & {row.publisher_id for row in rows if row.rates is not None}:
             state = publisher_state(opened, hospitals, name)
             found = verdicts(state, partial(lake.reader, duckdb), [RUN_IS_INTACT])
-            report_verdicts(context, found, name)
+            yield from evaluations(context.instance, found, name)
     rows.sort(key=lambda row: _ERRORS_FIRST.index(row.severity))
     verdict = _verdict(rows)
     if context.selected_asset_keys:
         metadata: Metadata = {
             "summary": verdict.description,
             **listing("hospitals", list(map(_record, rows)), _LIST_ALL),
-            "which is cheapest": dg.MetadataValue.md("[Open the report](report.html)"),
             "publishers": len(rows),
             "with_a_problem": sum(bool(row.failing_checks) for row in rows),
             "rates": sum(row.rates or 0 for row in rows),
@@ -82,12 +82,12 @@ refresh_overview = dg.define_asset_job(
 def _record(row: PublisherRow) -> dict[str, object]:
     return {
         "publisher": row.publisher_id,
-        "name": row.hospital_name,
-        "date": row.effective_date,
-        "rates": row.rates,
         "failing checks": row.failing_checks,
         # The column is narrow, and the overview's check has each problem in full.
         "problem": shorten(row.problem or "", PROBLEM_LENGTH, placeholder=" …"),
+        "rates": row.rates,
+        "date": row.effective_date,
+        "name": row.hospital_name,
     }
 
 
@@ -97,7 +97,6 @@ def _verdict(rows: list[PublisherRow]) -> Verdict:
     problems = [_record(row) | {"problem": row.problem} for row in rows if row.failing_checks]
     errors = sum(row.severity == "error" for row in rows)
     says = f"{len(problems):,} of {len(rows):,} hospitals have a problem."
-    if problems:
-        says += f" With an error: {errors:,}. With only warnings: {len(problems) - errors:,}."
+    says += f" Errors: {errors:,}." if problems else ""
     shown = listing("problems", problems, _LIST_ALL)
     return Verdict(not problems, says, shown, ERROR if errors else WARN)

@@ -97,9 +97,10 @@ def test_a_run_with_nothing_to_load_says_why(hospitals, publisher, config, messa
 
 
 def test_a_publisher_with_no_data_passes_no_check_of_its_data(hospitals):
-    assert not hospitals.load("nothing", expect_failure=True).get_asset_materialization_events()
-    for key in hospital_models.check_keys:
-        assert not hospitals.check(key.asset_key.path[-1], key.name, "nothing").passed
+    result = hospitals.load("nothing", expect_failure=True)
+    assert not result.get_asset_materialization_events()
+    checks = result.get_asset_check_evaluations()
+    assert [check.check_name for check in checks if check.passed] == ["download_succeeded"]
 
 
 def test_a_refusal_stands_through_a_backfill_until_the_settings_let_the_file_load(hospitals):
