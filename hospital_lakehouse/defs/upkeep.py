@@ -55,7 +55,7 @@ def remove_replaced_hospital_runs() -> None:
 daily_removal = dg.ScheduleDefinition(
     name="remove_replaced_hospital_runs_daily",
     job=remove_replaced_hospital_runs,
-    description="Removes the runs that a rebuild replaced more than a week ago.",
+    description="Removes the runs that a rebuild has replaced, once no query can be reading them.",
     run_config={"ops": {"remove_replaced_runs": {"config": {"dry_run": False}}}},
     cron_schedule="50 4 * * *",
     default_status=dg.DefaultScheduleStatus.RUNNING,
