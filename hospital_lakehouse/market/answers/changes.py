@@ -12,12 +12,11 @@ from catalog_layout.lake import Lake
 from catalog_layout.query.scans import PathsSql
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.plans.classify import PlanRules
-from hospital_lakehouse.market.tables.declarations import Sources, tables
+from hospital_lakehouse.market.tables.declarations import Inputs, chain, tables
 from hospital_lakehouse.market.tables.workspace import (
-    PLAN_LABEL,
     ResultRow,
     Workspace,
-    model_sources,
+    model_inputs,
     open_workspace,
     rows_sql,
 )
@@ -26,6 +25,7 @@ from hospital_lakehouse.runs.catalog import Run, history, registered_runs
 # Files are compared about this many rows at a time, so that memory does not grow with them.
 PART_ROWS = 500_000
 
+_PLAN_LABEL = dict.fromkeys(("payer_name", "plan_name", "payer", "plan_class"), "VARCHAR")
 _LARGEST_FIRST = "abs(ln(new_amount / old_amount)) DESC NULLS LAST, COLUMNS(*)"
 
 
@@ -33,10 +33,11 @@ class PriceChanges(msgspec.Struct, frozen=True):
     old: Run
     new: Run
     _workspace: Workspace
+    _inputs: Inputs
 
     def summary(self) -> list[ResultRow]:
         """For each kind of rate and of change: how many, and their median change in percent."""
-        return self._workspace.records("FROM change_summary")
+        return self._workspace.records("FROM change_summary", self._inputs)
 
     def renamed(self) -> list[ResultRow]:
         """The payers and plans whose rates were matched under a new name."""
@@ -44,15 +45,17 @@ class PriceChanges(msgspec.Struct, frozen=True):
             "SELECT old.payer_name AS old_payer_name, old.plan_name AS old_plan_name, "
             "new.payer_name, new.plan_name "
             "FROM matched_plan AS old JOIN matched_plan AS new USING (plan_key) "
-            "WHERE old.in_one_file AND new.in_new AND NOT old.in_new ORDER BY ALL"
+            "WHERE old.in_one_file AND new.in_new AND NOT old.in_new ORDER BY ALL",
+            self._inputs,
         )
 
     def largest(self, kinds: Sequence[str], limit: int | None) -> DuckDBPyRelation:
         """Rows of `rate_change`, the largest changes first. There may be millions."""
-        return self._workspace.connection.sql(
+        query = (
             f"FROM ({tables()['rate_change'].query}) WHERE change IN {list_literal(kinds)} "
             f"ORDER BY {_LARGEST_FIRST} LIMIT {'ALL' if limit is None else limit}"
         )
+        return self._workspace.connection.sql(chain(query, self._inputs))
 
 
 @contextmanager
@@ -72,59 +75,51 @@ def open_changes(
     before = _named(files, old) if old else files[files.index(after) - 1]
     if before == after:
         raise HospitalError(f"{label(after)} is named twice. The files are {_listed(files)}.")
-    with open_workspace(lake) as workspace:
-        workspace.use(_compared(workspace, rules, [(before, after)]))
-        workspace.keep("matched_plan")
-        workspace.keep_in_parts("rate_change", _parts(workspace))
-        yield PriceChanges(before, after, workspace)
+    with lake.reading(), open_workspace(lake) as workspace:
+        inputs = dict(change_inputs(workspace, rules, [(before, after)], workspace.paths))
+        inputs["matched_plan"] = workspace.keep("FROM matched_plan", inputs)
+        inputs["rate_change"] = workspace.keep("FROM rate_change", _parts(workspace, inputs))
+        yield PriceChanges(before, after, workspace, inputs)
 
 
-def change_sources(
-    lake: Lake, rules: PlanRules, pairs: Sequence[tuple[Run, Run]], paths_sql: PathsSql
-) -> Sources:
+def change_inputs(
+    workspace: Workspace, rules: PlanRules, pairs: Sequence[tuple[Run, Run]], paths_sql: PathsSql
+) -> Inputs:
     """What `rate_change` reads, to compare the older file of each pair with the newer."""
-    with open_workspace(lake) as workspace:
-        compared = _compared(workspace, rules, pairs)
-    return model_sources([run for pair in pairs for run in pair], paths_sql) | compared
-
-
-def _compared(workspace: Workspace, rules: PlanRules, pairs: Sequence[tuple[Run, Run]]) -> Sources:
-    """Read these files in the workspace. Gives the sources that are not models."""
+    runs = [run for pair in pairs for run in pair]
     sides = [
         {"run_id": run.run_id, "is_new": run == new} for old, new in pairs for run in (old, new)
     ]
-    files: Sources = {"compared_file": rows_sql(sides, {"run_id": "VARCHAR", "is_new": "BOOLEAN"})}
-    if not pairs:  # which spares opening DuckDB
-        return files | {"plan_label": rows_sql([], PLAN_LABEL)}
-    workspace.read([run for pair in pairs for run in pair])
-    workspace.use(files)
-    workspace.keep("compared_plan")
-    return files | {"plan_label": workspace.plan_labels(rules, "compared_plan WHERE in_one_file")}
+    files = {"compared_file": rows_sql(sides, {"run_id": "VARCHAR", "is_new": "BOOLEAN"})}
+    plans = []
+    if pairs:  # Otherwise DuckDB need not be opened.
+        names = "SELECT DISTINCT payer_name, plan_name FROM compared_plan WHERE in_one_file"
+        plans = workspace.records(names, {**model_inputs(runs, workspace.paths), **files})
+    for plan in plans:
+        plan |= rules.classify(plan["payer_name"], plan["plan_name"])._asdict()
+    return {**model_inputs(runs, paths_sql), **files, "plan_label": rows_sql(plans, _PLAN_LABEL)}
 
 
-def _parts(workspace: Workspace) -> Iterator[Sources]:
+def _parts(workspace: Workspace, inputs: Inputs) -> Iterator[Inputs]:
     """Divide the charges and rates by their codes. They are sorted, so a part is read by itself."""
-    [rows] = workspace.values(
-        "SELECT sum(payer_rate_count + charge_group_count) FROM hospital_file"
-    )
-    count = rows // PART_ROWS + 1
+    sizes = "SELECT sum(payer_rate_count + charge_group_count) FROM hospital_file"
+    count = workspace.values(sizes, inputs)[0] // PART_ROWS + 1
     if count == 1:
-        yield {}
+        yield inputs
         return
-    workspace.keep(
-        "charges", f"SELECT *, hash(codes) % {count} AS part FROM compared_charge ORDER BY part"
+    charges = workspace.keep(
+        f"SELECT *, hash(codes) % {count} AS part FROM compared_charge ORDER BY part", inputs
     )
-    workspace.keep(
-        "rates",
+    rates = workspace.keep(
         "SELECT compared_rate.*, part FROM compared_rate JOIN charges USING (charge_group_id) "
         "ORDER BY part",
+        {**inputs, "charges": charges},
     )
     for part in range(count):
-        yield {
-            "compared_charge": f"FROM charges WHERE part = {part}",
-            "compared_rate": f"FROM rates WHERE part = {part}",
-        }
-    workspace.forget("charges", "rates")
+        of_part = {"compared_charge": charges, "compared_rate": rates}
+        yield {**inputs, **{name: f"{rows} WHERE part = {part}" for name, rows in of_part.items()}}
+    workspace.release(charges)
+    workspace.release(rates)
 
 
 def label(run: Run) -> str:

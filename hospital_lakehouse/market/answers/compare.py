@@ -1,4 +1,4 @@
-"""Compare the prices of a service: choose the files, find the code, filter, compute."""
+"""Compare the prices of a service: choose the hospitals, find the code, filter, compute."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -6,10 +6,11 @@ from typing import Literal
 
 import msgspec
 
-from catalog_layout.engine import list_literal, literal
+from catalog_layout.engine import literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.answers import search
+from hospital_lakehouse.market.answers.funnel import Step, funnel, losses
 from hospital_lakehouse.market.answers.scope import (
     EVERYTHING,
     Scope,
@@ -17,19 +18,22 @@ from hospital_lakehouse.market.answers.scope import (
     open_market,
     require_text,
 )
-from hospital_lakehouse.market.plans.classify import PlanRules
-from hospital_lakehouse.market.services.common import service_names
-from hospital_lakehouse.market.store.packs import OnProgress
-from hospital_lakehouse.market.tables.declarations import tables
-from hospital_lakehouse.market.tables.funnel import FUNNEL_TOTALS, Step, funnel
+from hospital_lakehouse.market.services.codes import Codes, Reach
+from hospital_lakehouse.market.services.common import retirement_note, service_names
+from hospital_lakehouse.market.settings import MarketSettings
+from hospital_lakehouse.market.store.partitions import OnProgress
+from hospital_lakehouse.market.tables.declarations import NO_ROWS, Inputs, tables
 from hospital_lakehouse.market.tables.workspace import ResultRow
 
 MAX_WORDS = 100
+REVENUE_CODE_NOTE = (
+    "A revenue code is a department, with any number of services, so it has no market price."
+)
 
 Breakdown = Literal["payer", "methodology", "contract"]
 
 _SERVICE = "code_key, setting, billing_class, modifiers, drug_unit"
-_PRICE = f"{_SERVICE}, price_type, plan_class, publisher_id, hospital_name"
+_PRICE = f"{_SERVICE}, price_type, plan_class, publisher_id"
 
 
 class Question(msgspec.Struct, frozen=True):
@@ -57,7 +61,9 @@ class Comparison(msgspec.Struct, frozen=True):
     funnel: list[Step]
     ambiguous: list[ResultRow]
     """Rows of `contract_price`, if the question asks for them."""
-    breakdown: list[ResultRow] = []
+    breakdown: list[ResultRow]
+    note: str | None
+    """What to know of the code itself."""
 
 
 class Answer(msgspec.Struct):
@@ -68,6 +74,7 @@ class Answer(msgspec.Struct):
     """Further codes that the words fit."""
     payer_names: list[str] = []
     """The published names that the payer filter took."""
+    notes: list[str] = []
 
     @property
     def prices(self) -> list[ResultRow]:
@@ -75,86 +82,109 @@ class Answer(msgspec.Struct):
 
 
 def compare(
-    lake: Lake, rules: PlanRules, question: Question, progress: OnProgress = lambda *_: None
+    lake: Lake, settings: MarketSettings, question: Question, progress: OnProgress = lambda *_: None
 ) -> Answer:
     """`progress` is called while the prices of new files are being stored."""
     answer = Answer(question)
-    with open_market(lake, rules, question.scope, progress) as market:
+    with open_market(lake, settings, question.scope, progress) as market:
         for typed in dict.fromkeys(question.queries):
             found = search.find(market, typed)
-            _select(market, found.keys)
-            comparisons = [_comparison(market, question, typed, key) for key in found.keys]
-            answer.comparisons += comparisons
+            answer.comparisons += [_comparison(market, question, typed, key) for key in found.keys]
             answer.other_matches += [match | {"query": typed} for match in found.other_matches]
-            if question.scope.payers:
-                answer.payer_names = sorted({*answer.payer_names, *_payer_names(market)})
-            for row in _breakdown(market, found.keys, question.by):
-                comparisons[found.keys.index(row["code_key"])].breakdown.append(row)
+        if question.scope.payers:
+            answer.payer_names = sorted({plan["payer_name"] for plan in market.chosen_plans})
+        answer.notes = market.notes()
+        if any(price["medicare_rate"] for price in answer.prices):
+            answer.notes.append(market.medicare.years_note)
     return answer
 
 
-def _select(market: ScopedMarket, keys: Sequence[str]) -> None:
-    market.workspace.forget("stated_price", "own_medicare_price")
-    if any("@" in key for key in keys):
-        market.select_local(keys)
-    else:
-        market.select(f"code_key IN {list_literal(keys)}")
-    market.compare_in_scope()
-
-
 def _comparison(market: ScopedMarket, question: Question, typed: str, key: str) -> Comparison:
-    workspace, of_code = market.workspace, f"WHERE code_key = {literal(key)}"
-    prices = workspace.records(f"{tables()['price_comparison'].query} {of_code} ORDER BY {_PRICE}")
-    [totals] = workspace.records(f"SELECT {FUNNEL_TOTALS} FROM funnel_count {of_code}")
-    left = market.rates_left.get(key, {"stated": 0})
-    changes = {rule: after - before for (_, before), (rule, after) in pairwise(left.items())}
+    workspace, codes = market.workspace, Codes.of([key])
+    in_scope = " AND ".join(_filters(market.scope).values()) or "true"
+    is_local = codes.reach == Reach.LOCAL
+    inputs = dict(_from_models(market, codes) if is_local else market.inputs(codes))
+    inputs["hospital_price"] = workspace.keep("FROM hospital_price", inputs)
+    inputs["price_comparison"] = workspace.keep(f"FROM price_comparison WHERE {in_scope}", inputs)
+    prices = workspace.records(f"{tables()['price_comparison'].query} ORDER BY {_PRICE}", inputs)
     ambiguous = []
     if question.lists_ambiguous:
-        ambiguous = workspace.records(
-            f"{tables()['contract_price'].query} SEMI JOIN hospital_price "
-            f"USING (service_id, price_type, plan_class) {of_code} AND is_ambiguous ORDER BY ALL"
-        )
-    steps = funnel(left["stated"], changes, totals)
-    is_drug = any(workspace.values(f"SELECT bool_or(is_drug) FROM service {of_code}"))
-    return Comparison(typed, key, service_names().get(key), is_drug, prices, steps, ambiguous)
-
-
-def _payer_names(market: ScopedMarket) -> list[str]:
-    return market.workspace.values(
-        "SELECT DISTINCT payer_name FROM run_plan SEMI JOIN contract USING (plan_id)"
+        contracts = f"{tables()['contract_price'].query} WHERE is_ambiguous AND {in_scope}"
+        ambiguous = workspace.records(f"{contracts} ORDER BY ALL", inputs)
+    return Comparison(
+        typed,
+        key,
+        service_names().get(key),
+        any(workspace.values("SELECT bool_or(is_drug) FROM hospital_price", inputs)),
+        prices,
+        _funnel(market, codes, inputs),
+        ambiguous,
+        list(_breakdown(market, codes, inputs, question.by, in_scope)),
+        REVENUE_CODE_NOTE if key.startswith("RC:") else retirement_note(key),
     )
 
 
-def _breakdown(market: ScopedMarket, keys: Sequence[str], by: Breakdown | None) -> list[ResultRow]:
-    if by is None:
-        return []
+def _filters(scope: Scope) -> dict[str, str]:
+    """The scope's class and setting, by their rule in the funnel. Each has its own market."""
+    filters = {}
+    if scope.plan_class:
+        filters["other_classes"] = f"(plan_class = {literal(scope.plan_class)}) IS NOT FALSE"
+    if scope.setting:
+        filters["other_setting"] = f"setting = {literal(scope.setting)}"
+    return filters
+
+
+def _funnel(market: ScopedMarket, codes: Codes, inputs: Inputs) -> list[Step]:
+    def count(inputs: Inputs, *filters: str, column: str = "stated") -> int:
+        where = " AND ".join(["plan_class IS NOT NULL", *filters])
+        sql = f"SELECT round(coalesce(sum({column}), 0))::BIGINT FROM hospital_price WHERE {where}"
+        return int(market.workspace.values(sql, inputs)[0])
+
+    is_filtered = market.filters_plans and codes.reach < Reach.LOCAL
+    everyone = inputs
+    if is_filtered:
+        all_plans = market.workspace.keep("FROM hospital_price", market.unfiltered_inputs(codes))
+        everyone = {"hospital_price": all_plans}
+    left = {"stated": count(everyone, column="stated_once"), "both_settings": count(everyone)}
+    if is_filtered:
+        left["other_payers"] = count(inputs)
+    filters = _filters(market.scope)
+    for place, rule in enumerate(filters, 1):
+        left[rule] = count(inputs, *list(filters.values())[:place])
+    filtered = {rule: before - after for (_, before), (rule, after) in pairwise(left.items())}
+    return funnel(left["stated"], losses(market.workspace, inputs) | filtered)
+
+
+def _from_models(market: ScopedMarket, codes: Codes, by_methodology: bool = False) -> Inputs:
+    """Inputs whose contracts are computed from the rates, for what is not stored."""
+    inputs = {**market.unfiltered_inputs(codes), "$by_methodology": str(by_methodology)}
+    inputs.pop("hospital_price", None)
+    for name in ("contract_plan", "placed_charge"):
+        inputs[name] = market.workspace.keep(f"FROM {name}", inputs)
+    contracts = market.workspace.keep("FROM stated_contract", inputs)
+    chosen = market.of_chosen_plans(contracts) if market.filters_plans else contracts
+    return {**inputs, "common_contract": chosen, "other_contract": NO_ROWS}
+
+
+def _breakdown(
+    market: ScopedMarket, codes: Codes, inputs: Inputs, by: Breakdown | None, in_scope: str
+) -> Iterator[ResultRow]:
+    records = market.workspace.records
     if by == "payer":
-        return market.workspace.records(
-            f"SELECT {_PRICE}, payer, low, median, high, contracts AS counted, no_vote_reason, "
-            "is_doubtful FROM payer_price ORDER BY ALL"
-        )
-    market.read_items(keys)  # The stored prices do not go down to single rates.
-    if by == "contract":
-        return market.workspace.records("FROM contract_source ORDER BY ALL")
-    return list(_by_methodology(market))
-
-
-def _by_methodology(market: ScopedMarket) -> Iterator[ResultRow]:
-    """The whole comparison again, once for the rates of each methodology."""
-    workspace = market.workspace
-    workspace.keep(
-        "rate_in_scope",
-        "FROM stated_price SEMI JOIN (FROM contract SEMI JOIN hospital_price "
-        "USING (service_id, price_type, plan_class)) USING (service_id, price_type, plan_id)",
-    )
-    # A price is doubtful by what Medicare plans pay under any methodology.
-    workspace.keep("own_medicare_price", "FROM own_medicare_price")
-    workspace.forget("contract", "hospital_price", "price_comparison")
-    named = "coalesce(methodology, 'not stated')"
-    for name in workspace.values(f"SELECT DISTINCT {named} FROM rate_in_scope ORDER BY ALL"):
-        workspace.use({"stated_price": f"FROM rate_in_scope WHERE {named} = {literal(name)}"})
-        yield from workspace.records(
-            f"SELECT {_PRICE}, {literal(name)} AS methodology, low, median, high, counted, "
-            "no_vote_reason, market_median, is_doubtful FROM price_comparison "
-            "WHERE counted > 0 ORDER BY ALL"
-        )
+        yield from records("FROM payer_breakdown ORDER BY ALL", inputs)
+    elif by == "contract":
+        rates = f"FROM (FROM contract_source) WHERE {in_scope} ORDER BY ALL"
+        yield from records(rates, _from_models(market, codes))
+    elif by == "methodology":
+        # The whole comparison again, once for the rates of each methodology.
+        split = _from_models(market, codes, by_methodology=True)
+        names = "SELECT DISTINCT segment FROM contract WHERE plan_class IS NOT NULL ORDER BY ALL"
+        for name in market.workspace.values(names, split):
+            contracts = f"FROM ({split['common_contract']}) WHERE segment = {literal(name)}"
+            yield from records(
+                f"SELECT {_PRICE}, hospital_name, {literal(name)} AS methodology, low, median, "
+                "high, counted, no_vote_reason, market_median, is_doubtful, is_partial, "
+                "display_name, city, state FROM price_comparison "
+                f"WHERE median IS NOT NULL AND plan_class IS NOT NULL AND {in_scope} ORDER BY ALL",
+                {**split, "common_contract": contracts},
+            )

@@ -1,24 +1,30 @@
-"""The part of the market that a question is about: which hospitals, payers, class and setting."""
+"""The part of the market that a question is about: which hospitals, plans, class and setting."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
 
 import msgspec
 
-from catalog_layout.engine import list_literal, literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
-from hospital_lakehouse.market.plans.classify import PLAN_CLASSES, PlanRules
-from hospital_lakehouse.market.store.packs import OnProgress
-from hospital_lakehouse.market.store.prices import StoredPrices, stored_prices
-from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace
+from hospital_lakehouse.market.answers.plan_filter import choose_plans
+from hospital_lakehouse.market.directory.identity import identify
+from hospital_lakehouse.market.medicare.own_rates import why_no_own_rates
+from hospital_lakehouse.market.plans.classify import PLAN_CLASSES
+from hospital_lakehouse.market.services.codes import Codes, named_codes
+from hospital_lakehouse.market.settings import MarketSettings
+from hospital_lakehouse.market.store.partitions import OnProgress
+from hospital_lakehouse.market.store.prices import Prices
+from hospital_lakehouse.market.tables.declarations import NO_ROWS, Inputs, chain
+from hospital_lakehouse.market.tables.workspace import ResultRow, open_workspace, rows_sql
+from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 
 SETTINGS = ("inpatient", "outpatient")
+PLANS_NAMED = 8
 
-_NAME_KEY = r"regexp_replace(lower(strip_accents({})), '\[\d+\]|[^\pL\pN]', '', 'g')"
-# These code sets are published with marks or padding inside the code.
-_RESPELLED = ("NDC", "ICD", "APR-DRG")
+_PLAN = dict.fromkeys(("publisher_id", "payer_name", "plan_name"), "VARCHAR")
 
 
 class Scope(msgspec.Struct, frozen=True):
@@ -27,13 +33,20 @@ class Scope(msgspec.Struct, frozen=True):
     setting: str | None = None
     states: Sequence[str] = ()
     publishers: Sequence[str] = ()
+    plans: Sequence[str] = ()
+    """Each is words that must all be in a plan's name."""
+    near: str | None = None
+    """A ZIP code."""
+    miles: float | None = None
 
     def __post_init__(self) -> None:
-        for name in self.payers:
+        for name in (*self.payers, *self.plans):
             require_text(name)
         for value, allowed in ((self.plan_class, PLAN_CLASSES), (self.setting, SETTINGS)):
             if value is not None and value not in allowed:
                 raise HospitalError(f"{value!r} is not one of {', '.join(allowed)}.")
+        if self.miles is not None and self.near is None:
+            raise HospitalError("A distance in miles needs a ZIP code to be near.")
 
 
 EVERYTHING = Scope()
@@ -44,136 +57,136 @@ def require_text(typed: str) -> None:
         raise HospitalError(f"{typed!r} is not a code, words or a payer's name.")
 
 
-class ScopedMarket(msgspec.Struct):
-    """A workspace with only the hospitals in scope. Select codes, then compare their prices."""
+class ScopedMarket:
+    """The hospitals in scope. Nothing of any other hospital is read."""
 
-    workspace: Workspace
-    stored: StoredPrices
-    rules: PlanRules
-    scope: Scope
-    rates_left: dict[str, dict[str, int]] = {}
-    """For each selected code, its rates as stated and after each filter of the scope."""
+    def __init__(
+        self, prices: Prices, scope: Scope, miles: dict[str, float], area_note: str
+    ) -> None:
+        self.prices = prices
+        self.scope = scope
+        self.miles = miles
+        self.workspace = prices.workspace
+        self.settings = prices.settings
+        self.hospitals = prices.hospitals
+        self.medicare = prices.medicare
+        self._area_note = area_note
 
-    def select(self, codes: str) -> None:
-        """Take the stored prices whose `code_key` meets a condition."""
-        self.workspace.use(self.stored.of_codes(self.workspace.paths, codes))
-        self.workspace.keep("service", "FROM service SEMI JOIN current_file USING (run_id)")
+    @property
+    def scratch(self) -> Path:
+        return self.workspace.scratch
 
-    def select_local(self, keys: Sequence[str]) -> None:
-        """Compute the prices of hospitals' own codes, which are not stored."""
-        self.read_items(keys)
-        self.workspace.forget("hospital_price")
-        self.workspace.keep("service")
-        self.workspace.keep("contract")
+    @property
+    def filters_plans(self) -> bool:
+        return bool(self.scope.payers or self.scope.plans)
 
-    def read_models(self) -> None:
-        """From now on the models are those of the hospitals in scope."""
-        chosen = set(self.workspace.values("SELECT run_id FROM current_file"))
-        self.workspace.read([run for run in self.stored.runs if run.run_id in chosen])
+    def inputs(self, codes: Codes, runs: Sequence[Run] | None = None) -> Inputs:
+        """For these codes, with only the contracts of the plans in scope."""
+        inputs = dict(self.unfiltered_inputs(codes, runs))
+        if self.filters_plans:
+            inputs.pop("hospital_price", None)  # The stored prices are of all plans.
+            for name in ("common_contract", "other_contract"):
+                if inputs[name] != NO_ROWS:
+                    inputs[name] = partial(self.of_chosen_plans, inputs[name])
+        return inputs
 
-    def read_items(self, keys: Sequence[str]) -> None:
-        """Fill `coded_charge` from the models, with the items that have one of these codes."""
-        self.read_models()
-        workspace = self.workspace
-        # Working out a key is slow, so it is done only for the codes that might have one of these.
-        workspace.keep(
-            "stg_charge_code", f"FROM stg_charge_code WHERE {' OR '.join(map(_might_be, keys))}"
+    def unfiltered_inputs(self, codes: Codes, runs: Sequence[Run] | None = None) -> Inputs:
+        return {**self.prices.inputs(codes, runs), "current_file": lambda: self._current_files}
+
+    def of_chosen_plans(self, contracts: str | Callable[[], str]) -> str:
+        """An input of contracts, without the plans that are out of scope."""
+        inputs = {"any_contract": contracts, "chosen_plan": rows_sql(self.chosen_plans, _PLAN)}
+        return chain("FROM chosen_contract", inputs)
+
+    @cached_property
+    def all_plans(self) -> list[ResultRow]:
+        return self.workspace.records("FROM run_plan", self.prices.inputs(named_codes("common")))
+
+    @cached_property
+    def chosen_plans(self) -> list[ResultRow]:
+        """Those that the scope's payers and plans mean."""
+        scope = self.scope
+        return choose_plans(self.all_plans, self.settings.rules, scope.payers, scope.plans)
+
+    def notes(self) -> list[str]:
+        """What any answer should say about its scope."""
+        replaced = self.workspace.records(
+            "SELECT publisher_id, same_file_as FROM current_file WHERE same_file_as IS NOT NULL "
+            "ORDER BY ALL",
+            {"current_file": self._current_files},
         )
-        workspace.keep(
-            "item_code",
-            "SELECT DISTINCT item_id, code_key, code_modifiers FROM keyed_code "
-            f"WHERE code_key IN {list_literal(keys)}",
-        )
-        workspace.keep("coded_charge")
-
-    def compare_in_scope(self) -> None:
-        """Keep `price_comparison` for the selected prices of its payers, class and setting."""
-        workspace, scope = self.workspace, self.scope
-        self.rates_left = defaultdict(dict)
-        workspace.keep("hospital_price", "FROM hospital_price SEMI JOIN service USING (service_id)")
-        self._count("stated")
-        if scope.payers:
-            # A price is doubtful by what all Medicare plans pay, and not by these payers' alone.
-            workspace.keep("own_medicare_price")
-            workspace.keep(
-                "contract",
-                "FROM contract SEMI JOIN service USING (service_id) "
-                "WHERE plan_class IS NULL OR plan_id IN (FROM chosen_plan)",
+        notes = [self._area_note]
+        for row in replaced:
+            label = self.hospitals[row["publisher_id"]].label
+            notes.append(
+                f"{label} has more than one file. {row['same_file_as']} is counted, and "
+                f"{row['publisher_id']} is not."
             )
-            workspace.keep("hospital_price")
-            self._count("other_payers")
-        if scope.plan_class:
-            in_class = f"plan_class IS NULL OR plan_class = {literal(scope.plan_class)}"
-            workspace.keep("hospital_price", f"FROM hospital_price WHERE {in_class}")
-            self._count("other_classes")
-        if scope.setting:
-            workspace.keep("service", f"FROM service WHERE setting = {literal(scope.setting)}")
-            self._count("other_setting", "stated")
-        workspace.keep("price_comparison")
+        if self.filters_plans:
+            notes.append(self._plans_note())
+        return list(filter(None, notes))
 
-    def _count(self, step: str, rates: str = "stated - stated_for_both / 2") -> None:
-        """A rate for both settings is in two rows, until one setting is chosen."""
-        counts = self.workspace.records(
-            f"SELECT code_key, sum({rates})::BIGINT AS rates FROM hospital_price "
-            "JOIN service USING (code_key, service_id) WHERE plan_class IS NOT NULL GROUP BY ALL"
-        )
-        for left in self.rates_left.values():
-            left[step] = 0
-        for row in counts:
-            self.rates_left[row["code_key"]][step] = row["rates"]
+    def why_no_own_rates(self) -> dict[str, str]:
+        return why_no_own_rates(self.workspace.lake, self.medicare, self.hospitals.values())
+
+    @cached_property
+    def _current_files(self) -> str:
+        return self.workspace.keep("FROM current_file", self.prices.inputs(named_codes("services")))
+
+    def _plans_note(self) -> str:
+        plans = [p for p in self.chosen_plans if self.scope.plan_class in (None, p["plan_class"])]
+        plans.sort(key=lambda plan: -plan["rates"])
+        names = (" ".join(filter(None, (p["payer_name"], p["plan_name"]))) for p in plans)
+        distinct = list(dict.fromkeys(names))
+        if len(distinct) > PLANS_NAMED:
+            return f"The filter matches {len(distinct):,} plans. `--by contract` lists them."
+        return f"The filter matches these plans: {'; '.join(distinct) or 'none in this class'}."
 
 
 @contextmanager
 def open_market(
-    lake: Lake, rules: PlanRules, scope: Scope, progress: OnProgress = lambda *_: None
+    lake: Lake, settings: MarketSettings, scope: Scope, progress: OnProgress = lambda *_: None
 ) -> Iterator[ScopedMarket]:
-    with open_workspace(lake) as workspace:
-        stored = stored_prices(workspace, rules, progress)
-        loaded = {run.publisher_id for run in stored.runs}
-        if unknown := sorted(set(scope.publishers) - loaded):
-            raise HospitalError(f"No file has been loaded for {', '.join(unknown)}.")
-        if not loaded:
-            raise HospitalError("No file has been loaded yet. See `civiclake hospital ingest`.")
-        workspace.use(stored.sources(workspace.paths))
-        _choose_hospitals(workspace, scope)
-        if scope.payers:
-            _choose_plans(workspace, rules, scope.payers)
-        yield ScopedMarket(workspace, stored, rules, scope)
+    miles: dict[str, float] = {}
+    area_note, publishers = "", scope.publishers or None
+    if scope.near is not None:
+        from hospital_lakehouse.market.directory.nearby import DEFAULT_MILES, Area, near
 
-
-def _choose_hospitals(workspace: Workspace, scope: Scope) -> None:
-    if scope.publishers:
-        named = list_literal(scope.publishers)
-        workspace.keep("judged_file", f"FROM judged_file WHERE publisher_id IN {named}")
-    if states := {state.strip().upper() for state in scope.states}:
-        known = set(filter(None, workspace.values("SELECT state FROM judged_file")))
-        if states.isdisjoint(known):
-            listed = ", ".join(sorted(known)) or "no state"
-            raise HospitalError(f"No hospital is in that state. The files name {listed}.")
-        workspace.keep("judged_file", f"FROM judged_file WHERE state IN {list_literal(states)}")
-    workspace.keep("current_file")
-
-
-def _choose_plans(workspace: Workspace, rules: PlanRules, names: Sequence[str]) -> None:
-    """A name that the rules know stands for all plans of that payer, and any other for itself."""
-    workspace.keep("run_plan", "FROM run_plan SEMI JOIN current_file USING (run_id)")
-    tests = []
-    for name in names:
-        test = f"{_NAME_KEY.format('payer_name')} = {_NAME_KEY.format(literal(name))}"
-        if payer := rules.classify(name, None).payer:
-            test += f" OR payer = {literal(payer)}"
-        if not workspace.values(f"SELECT 1 FROM run_plan WHERE {test} LIMIT 1"):
+        area = Area(scope.near, DEFAULT_MILES if scope.miles is None else scope.miles)
+        found = near(lake, area, settings.publishers)
+        miles, area_note = found.miles, found.note
+        publishers = [each for each in publishers or miles if each in miles]
+        if not publishers:
             raise HospitalError(
-                f"No file names the payer {name!r}. `civiclake hospital payers --matched` lists "
-                "those that are recognised."
+                f"No loaded hospital is within {area.miles:g} miles of {scope.near}. {area_note}"
             )
-        tests.append(test)
-    workspace.keep("chosen_plan", f"SELECT plan_id FROM run_plan WHERE {' OR '.join(tests)}")
+    with open_prices(lake, settings, publishers, scope.states, progress) as prices:
+        if not prices.runs:
+            raise HospitalError("No file has been loaded yet. See `civiclake hospital ingest`.")
+        market = ScopedMarket(prices, scope, miles, area_note)
+        if market.filters_plans:
+            market.chosen_plans  # noqa: B018  A name that no file has is refused at once.
+        yield market
 
 
-def _might_be(key: str) -> str:
-    code_type, _, code = key.partition(":")
-    if code_type in _RESPELLED:
-        return f"code_type = {literal(code_type)}"
-    significant = (code.rpartition("@")[0] or code).lstrip("0").replace(" ", "")
-    return f"contains(replace(upper(code), ' ', ''), {literal(significant)})"
+@contextmanager
+def open_prices(
+    lake: Lake,
+    settings: MarketSettings,
+    publishers: Sequence[str] | None = None,
+    states: Sequence[str] = (),
+    progress: OnProgress = lambda *_: None,
+) -> Iterator[Prices]:
+    """Choose the hospitals first, in the catalog. A removal waits for the block to end."""
+    with lake.reading(), open_workspace(lake) as workspace:
+        runs = current(registered_runs(lake.catalog, publishers))
+        if unknown := sorted(set(publishers or ()) - runs.keys()):
+            raise HospitalError(f"No file has been loaded for {', '.join(unknown)}.")
+        hospitals = identify(lake, runs.values(), settings.publishers)
+        if hospitals and (wanted := {state.strip().upper() for state in states}):
+            known = {each.state for each in hospitals.values() if each.state}
+            if wanted.isdisjoint(known):
+                listed = ", ".join(sorted(known)) or "no state"
+                raise HospitalError(f"No hospital is in that state. The files name {listed}.")
+            hospitals = {key: each for key, each in hospitals.items() if each.state in wanted}
+        yield Prices(workspace, settings, [runs[key] for key in sorted(hospitals)], hospitals, progress)

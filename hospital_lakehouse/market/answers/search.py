@@ -7,15 +7,15 @@ from typing import NamedTuple
 from catalog_layout.engine import list_literal, literal
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.answers.scope import ScopedMarket
-from hospital_lakehouse.market.services.common import match_services
-from hospital_lakehouse.market.tables.workspace import ResultRow, Workspace, rows_sql
+from hospital_lakehouse.market.services.codes import SHARED_CODES, Codes, Reach, reach_of
+from hospital_lakehouse.market.services.common import match_services, retirement_note
+from hospital_lakehouse.market.tables.workspace import ResultRow, rows_sql
 from hospital_lakehouse.models.declarations import models
 
 MOST_SUGGESTIONS = 10
 
-_FOLDED = "lower(strip_accents({}))"
 _CODE = re.compile(r"(?:(?P<type>[A-Z-]+)\s*[:\s]\s*)?(?P<code>\S+)")
-_STATED_CODE = dict.fromkeys(("item_id", "code_type", "code", "publisher_id", "run_id"), "VARCHAR")
+_STATED_CODE = dict.fromkeys(("item_id", "code_type", "code", "publisher_id"), "VARCHAR")
 
 
 class Found(NamedTuple):
@@ -39,8 +39,11 @@ def separate_queries(arguments: Sequence[str]) -> list[str]:
 
 def find(market: ScopedMarket, typed: str) -> Found:
     """A shared code, a common service, a hospital's own code, or else the best description."""
-    if keys := priced_keys(market, shared_keys(market.workspace, [typed])[typed]):
+    possible = shared_keys(market, [typed])[typed]
+    if keys := priced_keys(market, possible):
         return Found(keys)
+    if notes := list(filter(None, map(retirement_note, possible))):
+        raise HospitalError(f"No hospital has a price for {typed!r}. {notes[0]}")
     services = {each.code_key: each.name for each in match_services(typed)}
     if keys := priced_keys(market, list(services)):
         best, *others = (key for key in services if key in keys)
@@ -55,7 +58,7 @@ def find(market: ScopedMarket, typed: str) -> Found:
     raise HospitalError(f"No price has {typed!r} as its code or in its description. {hint}")
 
 
-def shared_keys(workspace: Workspace, texts: Sequence[str]) -> dict[str, list[str]]:
+def shared_keys(market: ScopedMarket, texts: Sequence[str]) -> dict[str, list[str]]:
     """The keys that each text would have, in each code set that hospitals share."""
     parsed = {typed: _parse(typed) for typed in texts}
     rows = [
@@ -63,16 +66,23 @@ def shared_keys(workspace: Workspace, texts: Sequence[str]) -> dict[str, list[st
         for typed, (code_types, code) in parsed.items()
         for code_type in code_types
     ]
-    workspace.use({"stg_charge_code": rows_sql(rows, _STATED_CODE)})
+    inputs = {"stg_charge_code": rows_sql(rows, _STATED_CODE)}
     keys: dict[str, list[str]] = {typed: [] for typed in texts}
     shared = "SELECT DISTINCT item_id, code_key, has_shape FROM keyed_code WHERE NOT is_local"
-    for row in workspace.records(f"{shared} ORDER BY ALL"):
+    for row in market.workspace.records(f"{shared} ORDER BY ALL", inputs):
         typed, key = row["item_id"], row["code_key"]
         # 00470 is no DRG, and 470 is not meant as the CPT code 00470.
         padding = len(key.partition(":")[2]) - len(typed.strip())
         fits = row["has_shape"] and 0 <= padding <= (0 if key.startswith("CPT:") else 2)
         if fits or not typed.strip().isdigit():
             keys[typed].append(key)
+    return {typed: _likeliest(possible) for typed, possible in keys.items()}
+
+
+def _likeliest(keys: list[str]) -> list[str]:
+    """A number that is a common service is not meant as a revenue code or a diagnosis."""
+    if any(reach_of(key) == Reach.SERVICES for key in keys):
+        return [key for key in keys if reach_of(key) <= Reach.COMMON]
     return keys
 
 
@@ -103,51 +113,37 @@ def priced_keys(market: ScopedMarket, keys: Sequence[str]) -> list[str]:
     """Those that a hospital has, the commonest first. A revenue code is only a department."""
     if not keys:
         return []
-    # Candidates lie all over the stored files, so only the two columns that tell are read.
-    workspace = market.workspace
-    workspace.use(market.stored.of_codes(workspace.paths, f"code_key IN {list_literal(keys)}"))
-    return workspace.values(
-        "SELECT code_key FROM service SEMI JOIN current_file USING (run_id) GROUP BY code_key "
-        "ORDER BY starts_with(code_key, 'RC:'), count(DISTINCT run_id) DESC, code_key"
+    codes = Codes.of(keys)
+    table = "hospital_price" if codes.reach == Reach.SERVICES else "contract"
+    return market.workspace.values(
+        f"SELECT code_key FROM {table} GROUP BY code_key "
+        "ORDER BY code_key ^@ 'RC:', count(DISTINCT publisher_id) DESC, code_key",
+        market.unfiltered_inputs(codes),
     )
 
 
 def _local_keys(market: ScopedMarket, typed: str) -> list[str]:
     """The keys of the hospitals that have the text as a code of their own."""
     code_sets, code = _parse(typed)
-    market.read_models()
-    in_text = f"contains(upper({literal(typed)}), upper(code))"
-    market.workspace.keep("stg_charge_code", f"FROM stg_charge_code WHERE {in_text}")
     keys = list_literal(f"{name}:{code}" for name in code_sets)
     return market.workspace.values(
         "SELECT DISTINCT code_key FROM keyed_code WHERE is_local "
-        f"AND (code_key = {literal(typed)} OR split_part(code_key, '@', 1) IN {keys}) ORDER BY ALL"
+        f"AND (code_key = {literal(typed)} OR split_part(code_key, '@', 1) IN {keys}) ORDER BY ALL",
+        market.unfiltered_inputs(SHARED_CODES),
     )
 
 
 def _described(market: ScopedMarket, typed: str) -> list[ResultRow]:
     """Codes whose descriptions have all of the words, the likeliest first."""
-
-    def for_all_words(test: str) -> str:
-        words = (_FOLDED.format(literal(word)) for word in typed.split())
-        return " AND ".join(test.format(_FOLDED.format("description"), word) for word in words)
-
     workspace = market.workspace
-    begins_words = for_all_words(r"regexp_matches({}, '\b' || regexp_escape({}))")
-    letters = len(" ".join(dict.fromkeys(typed.split())))
-    market.read_models()
-    workspace.keep(
-        "described_item",
-        f"SELECT item_id, description, {begins_words} AS begins_words, "
-        f"least({letters} / length(description), 1) AS fit "
-        f"FROM stg_charge_item WHERE {for_all_words('contains({}, {})')}",
+    inputs = {**market.unfiltered_inputs(SHARED_CODES), "$words": list_literal(typed.split())}
+    described = {"described_code": workspace.keep("FROM described_code", inputs)}
+    keys = workspace.values("SELECT DISTINCT code_key FROM described_code", described)
+    shared = Codes.of([key for key in keys if reach_of(key) < Reach.LOCAL])
+    return workspace.records(
+        f"FROM ranked_code LIMIT {MOST_SUGGESTIONS + 1}",
+        {**market.unfiltered_inputs(shared), **described},
     )
-    workspace.keep(
-        "stg_charge_code", "FROM stg_charge_code SEMI JOIN described_item USING (item_id)"
-    )
-    workspace.keep("described_code")
-    market.select("code_key IN (SELECT code_key FROM described_code)")
-    return workspace.records(f"FROM ranked_code LIMIT {MOST_SUGGESTIONS + 1}")
 
 
 def _similar(market: ScopedMarket, typed: str) -> list[str]:
@@ -155,9 +151,11 @@ def _similar(market: ScopedMarket, typed: str) -> list[str]:
     _, code = _parse(typed)
     if not any(map(str.isdigit, code)):
         return []
-    market.select(f"contains(code_key, {literal(':' + code[:-2])})")
     distance = f"levenshtein(split_part(code_key, ':', 2), {literal(code)})"
     return market.workspace.values(
-        f"SELECT code_key FROM service GROUP BY code_key "
-        f"ORDER BY {distance}, count(DISTINCT run_id) DESC, code_key LIMIT {MOST_SUGGESTIONS // 2}"
+        "SELECT code_key FROM keyed_code "
+        f"WHERE NOT is_local AND contains(code_key, {literal(':' + code[:-2])}) GROUP BY code_key "
+        f"ORDER BY {distance}, count(DISTINCT publisher_id) DESC, code_key "
+        f"LIMIT {MOST_SUGGESTIONS // 2}",
+        market.unfiltered_inputs(SHARED_CODES),
     )

@@ -1,138 +1,260 @@
 """Questions about the market as a whole: its hospitals, insurers, cash prices, files and plans."""
 
-from pathlib import Path
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec.structs import replace
 
 from catalog_layout.engine import list_literal, literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.errors import HospitalError
-from hospital_lakehouse.market.answers.scope import EVERYTHING, Scope, ScopedMarket, open_market
-from hospital_lakehouse.market.plans.classify import PlanRules
-from hospital_lakehouse.market.services.basket import Basket, common_basket
-from hospital_lakehouse.market.store.packs import OnProgress
-from hospital_lakehouse.market.store.prices import stored_prices
-from hospital_lakehouse.market.tables.declarations import tables
-from hospital_lakehouse.market.tables.workspace import ResultRow, open_workspace
+from hospital_lakehouse.market.answers.scope import ScopedMarket, open_prices
+from hospital_lakehouse.market.services.basket import Basket, BasketItem, common_basket
+from hospital_lakehouse.market.services.codes import Codes, named_codes
+from hospital_lakehouse.market.services.common import SERVICE_LINES
+from hospital_lakehouse.market.settings import MarketSettings
+from hospital_lakehouse.market.store.partitions import OnProgress, batches
+from hospital_lakehouse.market.store.prices import alone
+from hospital_lakehouse.market.tables.declarations import NO_ROWS, Inputs, chain, tables
+from hospital_lakehouse.market.tables.workspace import ResultRow
+from hospital_lakehouse.runs.catalog import Run
+
+if TYPE_CHECKING:
+    import pyarrow
 
 INSURERS_SHOWN = 6
 
+REASONS = {
+    "no_medicare_tables": "Medicare's tables are not loaded",
+    "no_claims": "its file reports no paid claims by MS-DRG or APC",
+    "too_few_claims": "its file reports too few paid claims",
+    "too_few_insurers": "fewer than two insurers have 100 paid claims",
+    "no_prices": "its file states no dollar prices for these services",
+    "too_few_services": "its file prices too few of these services",
+    "too_few_lines": "its file covers too few service lines",
+    "no_other_hospital": "there is no other hospital to compare it with",
+    "whole_visit": "a claim covers the whole visit, which Medicare's rate does not",
+    "unusable_file": "too many of its prices are implausible",
+    "same_hospital": "another file is counted for this hospital",
+}
+WITHOUT_MEDICARE = (
+    "Medicare's tables for stays and outpatient services are not both loaded, so the index sets "
+    "contract prices for the common services against these hospitals' average. With them, each "
+    "hospital gets a percent of Medicare from its own file alone, on every MS-DRG and on what its "
+    "claims were really paid. See `civiclake hospital benchmark list`."
+)
 
-class Study(msgspec.Struct, frozen=True):
-    """The prices of a basket's services within a scope. Each method gives rows of a view."""
+_PARTS = list_literal([*SERVICE_LINES, "inpatient", "outpatient", "overall"])
+_LINE_ORDER = f"list_position({_PARTS}, service_line)"
+_HOSPITAL = "publisher_id, display_name, city, state"
 
-    market: ScopedMarket
-    basket: Basket
 
-    @property
-    def scope(self) -> Scope:
-        return self.market.scope
+class Study:
+    """A basket's prices within a scope. Each method gives rows for the scope's plan class."""
 
-    @property
-    def plan_class(self) -> str:
-        return self.scope.plan_class or "commercial"
+    def __init__(self, market: ScopedMarket, basket: Basket, is_users: bool) -> None:
+        self.market = market
+        self.scope = market.scope
+        self.plan_class = market.scope.plan_class or "commercial"
+        self.basket = basket
+        self._is_users = is_users
+        self._in_class = f"WHERE plan_class = {literal(self.plan_class)}"
+        self._records = market.workspace.records
 
     def ranking(self) -> list[ResultRow]:
-        """`price_index`, cheapest first."""
-        return self._rows("price_index", f"{self._in_class} ORDER BY price_index, publisher_id")
+        """`price_index`: those ranked on paid amounts, then on contracts, the lowest first."""
+        order = "paid_rank, contract_rank, inpatient_percent, outpatient_percent, publisher_id"
+        return self._rows("price_index", f"{self._in_class} ORDER BY {order}", self._levels)
+
+    def levels(self) -> list[ResultRow]:
+        """`price_level`."""
+        order = f"publisher_id, basis DESC, {_LINE_ORDER}"
+        return self._rows("price_level", f"{self._in_class} ORDER BY {order}", self._levels)
+
+    def head_to_head(self) -> list[ResultRow]:
+        """Two hospitals on the services that both price, for all insurers and then for each."""
+        if len(self.market.hospitals) != 2:
+            return []
+        inputs = {**self._inputs(self._codes), "$pairs_payers": "false"}
+        query = (
+            f"SELECT * EXCLUDE (plan_class) FROM head_to_head {self._in_class} "
+            f"ORDER BY payer, {_LINE_ORDER}"
+        )
+        overall = self._records(query, inputs)
+        return overall + self._records(query, {**inputs, "$by_payer": "true"})
 
     def insurers(self) -> list[ResultRow]:
         """`payer_comparison`, for the payers in scope, or else those at the most hospitals."""
-        workspace = self.market.workspace
-        self.basket.keep_payer_pairs(workspace, f"plan_class = {literal(self.plan_class)}")
-        if not self.scope.payers:
-            commonest = workspace.values(
-                "SELECT payer FROM payer_pair GROUP BY payer ORDER BY count(DISTINCT run_id) DESC, "
-                f"sum(services) DESC, payer LIMIT {INSURERS_SHOWN}"
+        # What is stored of two insurers holds whichever others are left out.
+        is_stored = not (self._is_users or self.scope.setting or self.scope.plans)
+        pairs = self._per_hospital("payer_pair", is_stored and not self._filters_within_payer)
+        inputs = {**self._inputs(self._codes), "payer_pair": pairs}
+        if self.scope.payers:
+            shown = [plan["payer"] or plan["payer_name"] for plan in self.market.chosen_plans]
+        else:
+            shown = self.market.workspace.values(
+                "SELECT payer FROM payer_pair GROUP BY payer ORDER BY count(DISTINCT publisher_id) "
+                f"DESC, sum(claims) DESC, sum(services) DESC, payer LIMIT {INSURERS_SHOWN}",
+                inputs,
             )
-            shown = list_literal(commonest)
-            workspace.keep(
-                "payer_pair", f"FROM payer_pair WHERE payer IN {shown} AND other_payer IN {shown}"
-            )
-        return self._rows(
-            "payer_comparison", "ORDER BY publisher_id NULLS FIRST, payer, other_payer"
+        payers = list_literal(set(shown))
+        clauses = (
+            f"WHERE payer IN {payers} AND other_payer IN {payers} "
+            "ORDER BY publisher_id NULLS FIRST, payer, other_payer"
+        )
+        return self._rows("payer_comparison", clauses, inputs)
+
+    def insurer_levels(self) -> list[ResultRow]:
+        """Each insurer's percent of Medicare at each hospital."""
+        large = self.market.settings.rules.large_insurers()
+        rows = self._records(
+            f"SELECT {_HOSPITAL}, payer, basis, service_line, percent_of_medicare, "
+            "percent_of_own_medicare, claims::BIGINT AS claims, services::BIGINT AS services, "
+            "missing_lines FROM level WHERE percent_of_medicare IS NOT NULL "
+            "AND service_line IN ('inpatient', 'outpatient', 'overall') "
+            f"ORDER BY publisher_id, payer, basis DESC, {_LINE_ORDER}",
+            {**self._totals("insurer_total"), "market_total": NO_ROWS},
+        )
+        for row in rows:
+            row["is_large"] = (row["payer"], None) in large or (row["payer"], row["state"]) in large
+        return rows
+
+    def prices(self) -> list[ResultRow]:
+        """`price_comparison` for the basket's services, with their names."""
+        columns = tables()["price_comparison"].query.rpartition(" FROM ")[0]
+        return self._records(
+            f"{columns}, coalesce(name, description) AS name FROM basket_price {self._in_class} "
+            f"ORDER BY {_LINE_ORDER}, basket_price.name, code_key, median, publisher_id",
+            self._prices,
         )
 
     def cash(self) -> list[ResultRow]:
         """`cash_comparison` for the basket, by hospital, the largest saving first."""
-        return self._rows(
-            "cash_comparison",
-            "SEMI JOIN basket USING (code_key, setting) "
+        return self._records(
+            "SELECT cash.*, coalesce(name, description) AS name "
+            f"FROM ({tables()['cash_comparison'].query}) AS cash "
+            "JOIN basket USING (code_key, setting) "
             "WHERE billing_class = 'facility' AND modifiers IS NULL "
             "ORDER BY publisher_id, percent_of_commercial, code_key",
+            self._prices,
         )
 
-    def prices(self) -> list[ResultRow]:
-        """The votes on which the index rests, each beside its market's median."""
-        return self.market.workspace.records(
-            "SELECT code_key, setting, coalesce(name, description) AS name, publisher_id, median, "
-            f"market_median FROM basket_price {self._in_class} "
-            "AND no_vote_reason IS NULL AND market_median IS NOT NULL ORDER BY ALL"
-        )
-
-    def medicare_years(self) -> list[int]:
-        return self.market.workspace.values(
-            "SELECT DISTINCT medicare_year FROM price_comparison "
-            "WHERE medicare_year IS NOT NULL ORDER BY ALL"
-        )
+    def notes(self) -> list[str]:
+        advice = "" if self.market.prices.has_medicare else WITHOUT_MEDICARE
+        return list(filter(None, [*self.market.notes(), self.market.medicare.years_note, advice]))
 
     @property
-    def _in_class(self) -> str:
-        return f"WHERE plan_class = {literal(self.plan_class)}"
+    def _codes(self) -> Codes:
+        return self.basket.codes if self._is_users else named_codes("common")
 
-    def _rows(self, view: str, clauses: str) -> list[ResultRow]:
-        return self.market.workspace.records(f"FROM ({tables()[view].query}) {clauses}")
+    @property
+    def _filters_within_payer(self) -> bool:
+        """Whether the scope takes only some of an insurer's plans, as `cigna ppo` does."""
+        if not self.market.filters_plans:
+            return False
+        chosen = self.market.chosen_plans
+        insurers = {plan["payer"] or plan["payer_name"] for plan in chosen}
+        plans = self.market.all_plans
+        return sum((plan["payer"] or plan["payer_name"]) in insurers for plan in plans) > len(chosen)
+
+    def _inputs(self, codes: Codes, runs: Sequence[Run] | None = None) -> Inputs:
+        setting = self.scope.setting
+        inputs = {**self.market.inputs(codes, runs), "$setting": literal(setting) if setting else "NULL"}
+        if self._is_users:
+            inputs["basket"] = self.basket.sql
+            inputs["$has_basket"] = "true"
+            inputs["$weights_are_counts"] = str(self.basket.weights_are_counts)
+        return inputs
+
+    def _per_hospital(self, name: str, is_stored: bool) -> str:
+        """The class's rows of a stored table: as stored, or else computed for this study."""
+        query, workspace = f"FROM ({tables()[name].query}) {self._in_class}", self.market.workspace
+        if is_stored:
+            return workspace.keep(query, self.market.unfiltered_inputs(self._codes))
+        parts = (
+            {key: value for key, value in self._inputs(self._codes, runs).items() if key != name}
+            | dict(alone(tables()[name]))
+            for runs in batches(self.market.prices.runs)
+        )
+        return workspace.keep(query, parts)
+
+    def _totals(self, name: str) -> Inputs:
+        is_stored = not (self._is_users or self.market.filters_plans)
+        totals = self._per_hospital(name, is_stored)
+        return {**self._inputs(self.basket.codes), "line_total": totals}
+
+    @cached_property
+    def _levels(self) -> Inputs:
+        workspace, inputs = self.market.workspace, dict(self._totals("line_total"))
+        uncovered = "SELECT count(*) FROM studied_service WHERE medicare_rate IS NULL"
+        if self._is_users and workspace.values(uncovered, inputs) != [0]:
+            inputs["$yardstick"] = "'market'"  # The index then leaves out none of the basket.
+        else:
+            inputs |= self.market.prices.level_inputs(inputs)
+        return {**inputs, "price_level": workspace.keep("FROM price_level", inputs)}
+
+    @cached_property
+    def _prices(self) -> Inputs:
+        inputs = {**self.market.inputs(self.basket.codes), "basket": self.basket.sql}
+        kept = self.market.workspace.keep(
+            f"FROM price_comparison WHERE plan_class IN ('commercial', {literal(self.plan_class)}) "
+            "OR price_type = 'cash price'",
+            inputs,
+        )
+        return {**inputs, "price_comparison": kept}
+
+    def _rows(self, view: str, clauses: str, inputs: Inputs) -> list[ResultRow]:
+        return self._records(f"FROM ({tables()[view].query}) {clauses}", inputs)
 
 
-def study_of(market: ScopedMarket, basket_path: Path | None) -> Study:
-    """Narrow the market to a user's basket, or else to the common services."""
-    if basket_path:
-        from hospital_lakehouse.market.answers.baskets import read_basket
-
-        basket = read_basket(market, basket_path)
-    else:
-        basket = common_basket()
-    in_setting = [item for item in basket.items if market.scope.setting in (None, item.setting)]
+def study_of(market: ScopedMarket, basket: Basket | None = None) -> Study:
+    """Of a user's basket, or else of the service lines and their common services."""
+    chosen = basket or common_basket()
+    in_setting = [item for item in chosen.items if market.scope.setting in (None, item.setting)]
     if not in_setting:
-        raise HospitalError(f"None of the {basket.title} has a weight and is in that setting.")
-    basket = replace(basket, items=in_setting)
-    market.workspace.keep("basket", basket.sql)
-    market.select(basket.codes)
-    market.workspace.keep("service", "FROM service SEMI JOIN basket USING (code_key, setting)")
-    market.compare_in_scope()
-    return Study(market, basket)
+        raise HospitalError(f"None of the {chosen.title} has a weight and is in that setting.")
+    return Study(market, replace(chosen, items=in_setting), is_users=basket is not None)
 
 
-def rank(
-    lake: Lake, rules: PlanRules, scope: Scope = EVERYTHING, basket_path: Path | None = None
-) -> list[ResultRow]:
-    with open_market(lake, rules, scope) as market:
-        return study_of(market, basket_path).ranking()
+def unit_prices(
+    market: ScopedMarket, services: Sequence[tuple[str, str]], by_payer: bool = False
+) -> "pyarrow.Table":
+    """Each hospital's or insurer's price and paid amount, for any codes in their settings."""
+    basket = Basket("", [BasketItem(*service, 1, None) for service in set(services)])
+    inputs = {**market.inputs(basket.codes), "basket": basket.sql, "$by_payer": str(by_payer)}
+    plan_class = literal(market.scope.plan_class or "commercial")
+    query = f"SELECT * EXCLUDE (plan_class) FROM unit_price WHERE plan_class = {plan_class}"
+    return market.workspace.connection.sql(chain(query, inputs)).to_arrow_table()
 
 
 def file_scores(market: ScopedMarket) -> list[ResultRow]:
     """`file_score`, the best first."""
     order = "is_usable DESC, usable_share DESC, publisher_id"
-    return market.workspace.records(f"FROM ({tables()['file_score'].query}) ORDER BY {order}")
+    return market.workspace.records(
+        f"FROM ({tables()['file_score'].query}) ORDER BY {order}",
+        market.unfiltered_inputs(named_codes("services")),
+    )
 
 
 def commonest_plans(
-    lake: Lake, rules: PlanRules, matched: bool, limit: int, progress: OnProgress
+    lake: Lake, settings: MarketSettings, matched: bool, limit: int, progress: OnProgress
 ) -> tuple[list[ResultRow], dict[str, float]]:
-    """Plans that are recognised, or are not, and each class's share of all rates.
+    """Plans that are recognized, or are not, and each class's share of all rates.
 
     An unknown class comes first, since it keeps a plan out of the market that it belongs in.
     """
-    with open_workspace(lake) as workspace:
-        workspace.use(stored_prices(workspace, rules, progress).sources(workspace.paths))
-        workspace.keep("plan", tables()["plan"].query)
+    with open_prices(lake, settings, progress=progress) as prices:
+        workspace = prices.workspace
+        kept = workspace.keep(tables()["plan"].query, prices.inputs(named_codes("common")))
         plans = workspace.records(
             f"FROM plan WHERE (payer IS NOT NULL AND plan_class <> 'unknown') = {matched} "
-            f"ORDER BY plan_class <> 'unknown', rates DESC, payer_name, plan_name LIMIT {limit}"
+            f"ORDER BY plan_class <> 'unknown', rates DESC, payer_name, plan_name LIMIT {limit}",
+            {"plan": kept},
         )
         classes = workspace.records(
             "SELECT plan_class, sum(rates) / sum(sum(rates)) OVER () AS share "
-            "FROM plan GROUP BY plan_class ORDER BY share DESC"
+            "FROM plan GROUP BY plan_class ORDER BY share DESC",
+            {"plan": kept},
         )
     return plans, {row["plan_class"]: row["share"] for row in classes}

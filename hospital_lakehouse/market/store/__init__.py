@@ -1,1 +1,1 @@
-"""What the market keeps in the lake: each run's prices, and the marts."""
+"""What the market keeps in the lake: each hospital's prices, and the marts."""

@@ -1,111 +1,169 @@
-"""The marts: the market's views, stored as catalogued tables for outside engines."""
+"""The marts: the market's views, stored as cataloged tables for outside engines.
+
+The summaries are small, and cheap to refresh. The marts with a row for every code have the market's
+figures on each row, so any new file changes all of them. They are built only on request.
+"""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from catalog_layout.commits.journal import finish
-from catalog_layout.engine import parquet_sql
+from catalog_layout.engine import literal, parquet_sql
 from catalog_layout.lake import Lake
 from catalog_layout.writes import Files, commit_files, erase_replaced, latest_commit
-from hospital_lakehouse.market.plans.classify import PlanRules
-from hospital_lakehouse.market.services.basket import common_basket
-from hospital_lakehouse.market.store.packs import OnProgress, forget_runs_but
-from hospital_lakehouse.market.store.prices import StoredPrices, current_inputs, stored_prices
-from hospital_lakehouse.market.tables.declarations import MAIN_MART, fingerprint, marts, tables
-from hospital_lakehouse.market.tables.funnel import FUNNEL_TOTALS, Step, funnel
-from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace
-from hospital_lakehouse.runs.catalog import registered_runs
+from hospital_lakehouse.market.answers.funnel import Step, losses, market_funnel
+from hospital_lakehouse.market.answers.scope import open_prices
+from hospital_lakehouse.market.services.codes import Codes, Reach, named_codes
+from hospital_lakehouse.market.settings import MarketSettings
+from hospital_lakehouse.market.store.partitions import OnProgress, drop_runs_but
+from hospital_lakehouse.market.store.prices import Prices
+from hospital_lakehouse.market.tables.declarations import Inputs, chain, tables
+from hospital_lakehouse.market.tables.workspace import ResultRow, Workspace, open_workspace
+from hospital_lakehouse.market.store.versions import Versions, digest
+from hospital_lakehouse.market.directory.tables import directory_version
+from hospital_lakehouse.market.medicare.rates import current_rates
+from catalog_layout.query.scans import scan_sql
+from hospital_lakehouse.runs.catalog import current, registered_runs
+
+# Each group is committed at once, beside its last mart.
+SUMMARIES = ("file_score", "payer_comparison", "price_index", "price_level")
+EVERY_CODE = ("cash_comparison", "price_comparison")
 
 ROW_GROUP_ROWS = 65_536
+# Codes are worked through in ranges of about this many contracts, so memory does not grow.
+RANGE_CONTRACTS = 1_000_000
 
 
-class Market(msgspec.Struct, frozen=True):
+class Part(NamedTuple):
+    """A Parquet file in scratch."""
+
+    mart: str
+    path: Path
+    rows: int
+
+
+class Built(msgspec.Struct, frozen=True):
     inputs: str
     """A digest of all that the marts were made from."""
     publishers: int
     rows: dict[str, int]
     funnel: list[Step]
+    """Only the marts of every code have one."""
 
 
 def refresh(
-    lake: Lake, rules: PlanRules, progress: OnProgress = lambda *_: None
-) -> tuple[Market, bool]:
-    """Bring the marts up to date, in one step for their readers. Says whether it rebuilt them."""
-    with lake.lock(str(tables()[MAIN_MART].mart)):
-        finish(lake, tables()[MAIN_MART].mart.location)
-        if market := built_market(lake, rules):
-            return market, False
-        with open_workspace(lake) as workspace:
-            stored = stored_prices(workspace, rules, progress)
-            market, parts = _build(workspace, stored, progress)
-            # The last table names the commit.
-            names = sorted(parts, key=lambda name: name == MAIN_MART)
-            files = [Files(tables()[name].mart, (), parts[name]) for name in names]
-            commit_files(lake, files, {"market": market})
-    return market, True
+    lake: Lake,
+    settings: MarketSettings,
+    marts: Sequence[str] = SUMMARIES,
+    progress: OnProgress = lambda *_: None,
+) -> tuple[Built, bool]:
+    """Bring a group of marts up to date, in one step for readers. Says whether it wrote them."""
+    last = tables()[marts[-1]].table
+    with lake.lock(str(last)):
+        finish(lake, last.location)
+        # Taken first, so that a file that is loaded meanwhile leaves the marts out of date.
+        inputs = current_inputs(lake, settings, marts)
+        if (built := last_built(lake, marts)) and built.inputs == inputs:
+            return built, False
+        with open_prices(lake, settings, progress=progress) as prices:
+            lost: Counter[str] = Counter()
+            is_whole = marts == EVERY_CODE
+            parts = list(_every_code(prices, lost, progress) if is_whole else _summaries(prices))
+            rows = {name: sum(part.rows for part in parts if part.mart == name) for name in marts}
+            funnel = market_funnel(prices, lost) if is_whole else []
+            built = Built(inputs, len(prices.runs), rows, funnel)
+            files = [
+                Files(tables()[name].table, (), [part.path for part in parts if part.mart == name])
+                for name in marts
+            ]
+            commit_files(lake, files, {"market": built})
+    return built, True
 
 
-def forget_removed(lake: Lake, rules: PlanRules) -> None:
+def last_built(lake: Lake, marts: Sequence[str]) -> Built | None:
+    """What a group of marts holds, whether or not it is current."""
+    commit = latest_commit(lake, tables()[marts[-1]].table)
+    if commit and all(map(lake.storage.size, commit.file_keys)):
+        return msgspec.convert(commit.body["market"], Built)
+    return None
+
+
+def current_inputs(lake: Lake, settings: MarketSettings, marts: Sequence[str]) -> str:
+    """What `Built.inputs` is for marts that are current. It reads only the catalog."""
+    versions = Versions(settings, current_rates(lake), {})
+    run_ids = sorted(run.run_id for run in current(registered_runs(lake.catalog)).values())
+    declared = [versions.of_table(tables()[name]) for name in marts]
+    return digest(declared, run_ids, directory_version(lake), settings.digest)
+
+
+def mart_rows(lake: Lake, name: str, query: str) -> list[ResultRow]:
+    """Run a query that reads a mart as the table `mart`."""
+    table = tables()[name].table
+    with lake.reading(), open_workspace(lake) as workspace:
+        scan = scan_sql(table, lake.catalog.partitions(table), workspace.paths)
+        return workspace.records(query, {"mart": scan})
+
+
+def forget_removed(lake: Lake, settings: MarketSettings) -> None:
     """Take the runs that were removed out of the stored prices, and out of any marts."""
-    forget_runs_but(lake, {run.run_id for run in registered_runs(lake.catalog)})
-    if latest_commit(lake, tables()[MAIN_MART].mart):
-        refresh(lake, rules)
-        erase_replaced(lake, tables()[MAIN_MART].mart)
+    drop_runs_but(lake, {run.run_id for run in registered_runs(lake.catalog)})
+    for marts in (SUMMARIES, EVERY_CODE):
+        last = tables()[marts[-1]].table
+        if latest_commit(lake, last):
+            refresh(lake, settings, marts)
+            erase_replaced(lake, last)
 
 
-def built_market(lake: Lake, rules: PlanRules) -> Market | None:
-    """What the marts hold, unless they are missing or behind."""
-    commit = latest_commit(lake, tables()[MAIN_MART].mart)
-    recorded = commit.body.get("market") if commit else None
-    if not commit or not recorded or recorded["inputs"] != _inputs(current_inputs(lake, rules)):
-        return None
-    is_whole = all(map(lake.storage.size, commit.file_keys))
-    return msgspec.convert(recorded, Market) if is_whole else None
+def _summaries(prices: Prices) -> Iterator[Part]:
+    workspace = prices.workspace
+    inputs = dict(prices.level_inputs(prices.inputs(named_codes("services"))))
+    for name in ("current_file", "price_level"):
+        inputs[name] = workspace.keep(f"FROM {name}", inputs)
+    for name in SUMMARIES:
+        yield _save(workspace, name, inputs)
 
 
-def _inputs(of_prices: str) -> str:
-    declared = (text for table in marts() for text in (table.header_text, table.query))
-    return fingerprint(of_prices, "FROM funnel_count", common_basket().sql, *declared)
-
-
-def _build(
-    workspace: Workspace, stored: StoredPrices, progress: OnProgress
-) -> tuple[Market, dict[str, list[Path]]]:
-    parts: dict[str, list[Path]] = {table.name: [] for table in marts()}
-    rows: Counter[str] = Counter()
-    totals: Counter[str] = Counter()
-
-    def save(name: str) -> None:
-        path = workspace.scratch / name / f"part-{len(parts[name])}.parquet"
-        path.parent.mkdir(exist_ok=True)
-        rows[name] += workspace.save(tables()[name], path, ROW_GROUP_ROWS)
-        parts[name].append(path)
-
-    # Those with a row for each code are built a range of codes at a time, and the others at once.
-    by_code = [table.name for table in marts() if "code_key" in table.header["columns"]]
-    basket = common_basket()
-    workspace.use(stored.sources(workspace.paths, basket.codes) | {"basket": basket.sql})
-    workspace.keep("current_file")
-    workspace.keep(MAIN_MART)
-    basket.keep_payer_pairs(workspace)
-    for name in sorted(parts.keys() - by_code):
-        save(name)
-    ranges = stored.code_ranges(workspace)
+def _every_code(prices: Prices, lost: Counter[str], progress: OnProgress) -> Iterator[Part]:
+    """Adds to `lost` what each of the funnel's rules left out."""
+    workspace = prices.workspace
+    files = workspace.keep("FROM current_file", prices.inputs(named_codes("services")))
+    ranges = list(_code_ranges(prices))
     for done, codes in enumerate(ranges):
         progress(done, len(ranges))
-        workspace.forget(MAIN_MART)
-        workspace.use(stored.of_codes(workspace.paths, codes))
-        save(MAIN_MART)
-        workspace.use({MAIN_MART: f"FROM {parquet_sql(parts[MAIN_MART][-1:])}"})
-        for name in sorted(set(by_code) - {MAIN_MART}):
-            save(name)
-        totals.update(*workspace.records(f"SELECT {FUNNEL_TOTALS} FROM funnel_count"))
+        inputs = {**prices.inputs(codes), "current_file": files}
+        yield (part := _save(workspace, "price_comparison", inputs))
+        written = {"price_comparison": f"FROM {parquet_sql([part.path])}"}
+        yield _save(workspace, "cash_comparison", written)
+        lost.update(losses(workspace, written))
 
-    counts = ("rates", "coded_rates", "keyed_rates")
-    files = workspace.records(f"SELECT {', '.join(counts)} FROM current_file")
-    rates, coded, keyed = (sum(file[name] for file in files) for name in counts)
-    changes = {"local_codes_only": coded - rates, "further_codes": keyed - coded}
-    steps = funnel(rates, changes, totals)
-    return Market(_inputs(stored.inputs), len(files), dict(rows), steps), parts
+
+def _save(workspace: Workspace, name: str, inputs: Inputs) -> Part:
+    table = tables()[name]
+    return Part(name, *workspace.save(table, chain(table.query, inputs), ROW_GROUP_ROWS))
+
+
+def _code_ranges(prices: Prices) -> Iterator[Codes]:
+    """Divide the codes by the statistics of the stored files, each of which is sorted by code."""
+    stored = (tables()[name] for name in ("common_contract", "other_contract"))
+    partitions = (each for table in stored for each in prices.partitions.of(table, prices.runs))
+    keys = [key for partition in partitions for key in partition.file_keys]
+    # Each range reads a row group too many of every file, which must stay a small part of it.
+    size = max(RANGE_CONTRACTS, 8_000 * len(keys))
+    row_groups = keys and prices.workspace.records(
+        "SELECT stats_min_value AS first_key, row_group_num_rows AS rows "
+        f"FROM parquet_metadata({prices.workspace.paths(keys)}) "
+        "WHERE path_in_schema = 'code_key' AND first_key IS NOT NULL ORDER BY first_key",
+        {},
+    )
+    start, taken = "", 0
+    for group in row_groups:
+        if taken >= size and group["first_key"] != start:
+            end = literal(group["first_key"])
+            yield Codes(f"code_key >= {literal(start)} AND code_key < {end}", Reach.SHARED)
+            start, taken = group["first_key"], 0
+        taken += group["rows"]
+    yield Codes(f"code_key >= {literal(start)}", Reach.SHARED)

@@ -1,117 +1,157 @@
-"""The stored prices of the current files, brought up to date for whoever reads them."""
+"""The prices of some hospitals' current files: every input that the market's SQL reads."""
 
+from collections import Counter
 from collections.abc import Sequence
-from functools import partial
-
-import msgspec
-from msgspec.structs import replace
+from functools import cached_property, partial
 
 from catalog_layout.engine import list_literal
-from catalog_layout.lake import Lake
-from catalog_layout.query.scans import PathsSql
-from hospital_lakehouse.market.medicare.rates import Rates, current_rates
-from hospital_lakehouse.market.plans.classify import PlanRules
-from hospital_lakehouse.market.store import packs
-from hospital_lakehouse.market.store.packs import Listing, OnProgress, Pack
-from hospital_lakehouse.market.tables.declarations import Sources, fingerprint, tables
-from hospital_lakehouse.market.tables.workspace import Workspace
-from hospital_lakehouse.runs.catalog import Run, current, registered_runs
+from catalog_layout.query.scans import PathsSql, scan_sql
+from hospital_lakehouse.market.directory.identity import Identity, identity_sql
+from hospital_lakehouse.market.medicare.own_rates import own_rates_sql
+from hospital_lakehouse.market.medicare.rates import current_rates
+from hospital_lakehouse.market.plans.classify import PLAN_CLASSES
+from hospital_lakehouse.market.services.basket import Basket
+from hospital_lakehouse.market.services.codes import Codes, Reach, named_codes
+from hospital_lakehouse.market.services.common import common_services
+from hospital_lakehouse.market.settings import MarketSettings
+from hospital_lakehouse.market.store.partitions import OnProgress, Partitions
+from hospital_lakehouse.market.store.versions import Versions
+from hospital_lakehouse.market.tables.declarations import (
+    NO_ROWS,
+    Inputs,
+    MarketTable,
+    of_kind,
+    tables,
+)
+from hospital_lakehouse.market.tables.workspace import Workspace, model_inputs, rows_sql
+from hospital_lakehouse.runs.catalog import Run
 
-# Codes are worked through in ranges of about this many prices, so memory does not grow with them.
-RANGE_ROWS = 1_500_000
+_COMMON_SERVICE = dict.fromkeys(("code_key", "setting", "line"), "VARCHAR") | {
+    "in_basket": "BOOLEAN"
+}
+_PLAN_LABEL = dict.fromkeys(
+    ("publisher_id", "payer_name", "plan_name", "payer_plan_key", "payer", "plan_class"), "VARCHAR"
+) | {"is_large": "BOOLEAN"}
+
+# What the parameters are unless a question says otherwise.
+_DEFAULTS = {
+    "$setting": "NULL",
+    "$has_basket": "false",
+    "$weights_are_counts": "true",
+    "$by_payer": "false",
+    "$by_methodology": "false",
+    "$pairs_payers": "true",
+    "$plan_classes": list_literal(PLAN_CLASSES),
+    "basket": Basket("", []).sql,
+}
 
 
-class StoredPrices(msgspec.Struct, frozen=True):
-    runs: Sequence[Run]
-    benchmark: Rates
-    inputs: str
-    """A digest of the runs, the benchmark, the plan rules and the SQL."""
-    packs: Sequence[Pack]
+def alone(table: MarketTable) -> Inputs:
+    """The inputs under which a stored table depends on no other hospital."""
+    return {"counted_file": NO_ROWS, "$by_payer": str(table.header.get("by_payer", False))}
 
-    @property
-    def judged_files(self) -> str:
-        return f"{packs.FOLDER}/judged-{self.inputs}.parquet"
 
-    def sources(self, paths_sql: PathsSql, codes: str = "true") -> Sources:
-        """All that the market's tables read. `codes` is a condition on `code_key`."""
-        judged = [self.judged_files] if self.runs else []
-        return packs.pack_sources(self.packs, paths_sql, codes) | {
-            "judged_file": partial(tables()["judged_file"].scan, judged, paths_sql),
-            "medicare_price": partial(self.benchmark.sql, paths_sql),
+class Prices:
+    """A stored table is computed for a hospital when a query first reads it."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: MarketSettings,
+        runs: Sequence[Run],
+        hospitals: dict[str, Identity],
+        progress: OnProgress = lambda *_: None,
+    ) -> None:
+        self.workspace = workspace
+        self.settings = settings
+        self.runs = runs
+        self.hospitals = hospitals
+        self.medicare = current_rates(workspace.lake)
+        versions = Versions(settings, self.medicare, hospitals)
+        self.partitions = Partitions(workspace, versions, self._inputs_to_store, progress)
+
+    @cached_property
+    def has_medicare(self) -> bool:
+        """Whether Medicare's tables are complete enough to judge prices by."""
+        if not self.medicare.years:
+            return False
+        return all(self.workspace.values("FROM has_medicare", {"benchmark": self._benchmark}))
+
+    def inputs(self, codes: Codes, runs: Sequence[Run] | None = None) -> Inputs:
+        """For queries in the workspace about these codes, at all of the hospitals or at some."""
+        inputs = self.portable_inputs(codes, self.workspace.paths, runs)
+        return {**inputs, "benchmark": lambda: self._benchmark}
+
+    def portable_inputs(
+        self, codes: Codes, paths_sql: PathsSql, runs: Sequence[Run] | None = None
+    ) -> Inputs:
+        """The same for a view, whose query runs in another database."""
+        runs = self.runs if runs is None else runs
+        hospitals = [self.hospitals[run.publisher_id] for run in runs]
+
+        def scan(table: MarketTable, runs: Sequence[Run] = runs) -> str:
+            return scan_sql(table.table, self.partitions.of(table, runs), paths_sql)
+
+        inputs = {
+            **_DEFAULTS,
+            **self._references(paths_sql),
+            **model_inputs(runs, paths_sql),
+            **{table.name: partial(scan, table) for table in of_kind("stored")},
+            "facility_count": lambda: scan(tables()["facility_count"], self._sharing_a_ccn(runs)),
+            "hospital_identity": partial(identity_sql, hospitals),
+            "own_medicare": partial(own_rates_sql, self.medicare, hospitals, paths_sql),
+            "plan_label": partial(self._plan_labels, runs),
+            "$codes": codes.condition,
+            "$has_medicare": lambda: str(self.has_medicare),
+            "$yardstick": lambda: "'medicare'" if self.has_medicare else "'market'",
+        }
+        if codes.reach <= Reach.COMMON:
+            inputs["other_contract"] = NO_ROWS
+        if codes.reach == Reach.SERVICES:
+            stored = tables()["common_price"]
+            inputs["hospital_price"] = lambda: f"FROM ({scan(stored)}) WHERE {codes.condition}"
+        return inputs
+
+    def level_inputs(self, inputs: Inputs) -> Inputs:
+        """Add what `level` needs. Only without Medicare's tables does it read any prices."""
+        return {**inputs, "market_total": NO_ROWS} if self.has_medicare else inputs
+
+    def _inputs_to_store(self, table: MarketTable, runs: Sequence[Run]) -> Inputs:
+        inputs = dict(self.inputs(named_codes(table.header.get("codes", "common")), runs))
+        del inputs[table.name]
+        if table.name == "common_price":
+            del inputs["hospital_price"]
+        return inputs | alone(table)
+
+    def _sharing_a_ccn(self, runs: Sequence[Run]) -> list[Run]:
+        ccns = {run.publisher_id: self.hospitals[run.publisher_id].ccns for run in runs}
+        files = Counter(ccn for each in ccns.values() for ccn in each)
+        return [run for run in runs if any(files[ccn] > 1 for ccn in ccns[run.publisher_id])]
+
+    @cached_property
+    def _benchmark(self) -> str:
+        return self.workspace.keep("FROM benchmark", self._references(self.workspace.paths))
+
+    def _references(self, paths_sql: PathsSql) -> Inputs:
+        services = [each._asdict() | {"code_key": each.code_key} for each in common_services()]
+        mix = [{"service_line": line, "share": share} for line, share in self.settings.mix.items()]
+        return {
+            "medicare_price": partial(self.medicare.sql, paths_sql),
+            "common_service": partial(rows_sql, services, _COMMON_SERVICE),
+            "mix": partial(rows_sql, mix, {"service_line": "VARCHAR", "share": "DOUBLE"}),
         }
 
-    def of_codes(self, paths_sql: PathsSql, codes: str) -> Sources:
-        """Only those of the `sources` that depend on the codes."""
-        sources = self.sources(paths_sql, codes)
-        return {table: sources[table] for table in packs.BY_CODE}
-
-    def code_ranges(self, workspace: Workspace) -> list[str]:
-        """Conditions that divide the codes among them."""
-        if not self.packs:
-            return ["true"]
-        paths = workspace.paths(pack.key("hospital_price") for pack in self.packs)
-        # Each range reads a row group too many of every pack, which must stay a small part of it.
-        rows = max(RANGE_ROWS, 4 * packs.ROW_GROUP_ROWS * len(self.packs))
-        return list(workspace.code_ranges(paths, rows))
-
-
-def stored_prices(
-    workspace: Workspace, rules: PlanRules, progress: OnProgress = lambda *_: None
-) -> StoredPrices:
-    """Store what is missing first. `progress` counts the runs whose prices are being stored."""
-    lake = workspace.lake
-    stored, listing = _state(lake, rules)
-    if not stored.runs or (
-        listing.judged_files == stored.judged_files and not listing.missing(stored.runs)
-    ):
-        return stored
-    with lake.cache_lock(packs.FOLDER):
-        stored, listing = _state(lake, rules)
-        packs.add_packs(workspace, listing, stored.runs, rules, progress)
-        if not lake.unsaved:
-            packs.merge_packs(workspace, listing, {run.run_id for run in stored.runs})
-        stored = replace(stored, packs=listing.packs)
-        if stored.runs and listing.judged_files != stored.judged_files:
-            _judge_files(workspace, stored, listing)
-        packs.write_listing(lake, listing)
-    return stored
-
-
-def current_inputs(lake: Lake, rules: PlanRules) -> str:
-    """What `stored_prices` would give as its `inputs`, without storing anything."""
-    return _state(lake, rules)[0].inputs
-
-
-def _state(lake: Lake, rules: PlanRules) -> tuple[StoredPrices, Listing]:
-    """What should be stored, and the listing of what is."""
-    runs = list(current(registered_runs(lake.catalog)).values())
-    listing, benchmark = packs.read_listing(lake, rules), current_rates(lake)
-    run_ids = " ".join(sorted(run.run_id for run in runs))
-    judged_by = ("FROM file_plausibility", tables()["judged_file"].query)
-    inputs = fingerprint(*judged_by, listing.fingerprint, benchmark.version, run_ids)
-    return StoredPrices(runs, benchmark, inputs, listing.packs if runs else []), listing
-
-
-def _judge_files(workspace: Workspace, stored: StoredPrices, listing: Listing) -> None:
-    """Count each file's implausible prices, in a market where every file still has its vote."""
-    run_ids = list_literal(run.run_id for run in stored.runs)
-    workspace.use(stored.sources(workspace.paths))
-    workspace.keep("run_file", f"FROM run_file WHERE run_id IN {run_ids}")
-    workspace.keep(
-        "judged_file", "SELECT *, 0 AS judged_prices, 0 AS implausible_prices FROM run_file"
-    )
-    workspace.keep("current_file")
-    ranges = stored.code_ranges(workspace)
-    workspace.keep_in_parts(
-        "file_plausibility", (stored.of_codes(workspace.paths, codes) for codes in ranges)
-    )
-    workspace.forget("judged_file")
-    totals = "SELECT run_id, sum(COLUMNS(* EXCLUDE (run_id))) AS '\\0' FROM file_plausibility"
-    workspace.keep("plausibility_count", f"{totals} GROUP BY run_id")
-    draft = workspace.scratch / "judged.parquet"
-    workspace.save(tables()["judged_file"], draft, packs.ROW_GROUP_ROWS)
-    workspace.clear()
-    listing.sizes[stored.judged_files] = draft.stat().st_size
-    workspace.lake.cache.publish([(draft, stored.judged_files)])
-    listing.retire(filter(None, [listing.judged_files]))
-    listing.judged_files = stored.judged_files
+    def _plan_labels(self, runs: Sequence[Run]) -> str:
+        """Each payer and plan that these files name, classified."""
+        rules = self.settings.rules
+        large = set(rules.large_insurers())
+        plans = self.workspace.records(
+            "SELECT DISTINCT publisher_id, payer_name, plan_name, payer_plan_key "
+            "FROM stg_payer_rate",
+            model_inputs(runs, self.workspace.paths),
+        )
+        for plan in plans:
+            state = self.hospitals[plan["publisher_id"]].state
+            plan |= rules.classify(plan["payer_name"], plan["plan_name"], state)._asdict()
+            plan["is_large"] = not large.isdisjoint({(plan["payer"], None), (plan["payer"], state)})
+        return rows_sql(plans, _PLAN_LABEL)

@@ -2,17 +2,16 @@
 
 A TOML header gives its grain and columns, as a model's does, and its `kind`:
 
-    stored   computed once for each run, and kept in the lake outside the catalog
-    view     `hospital.<name>`, computed from those by each query
-    mart     a view that is also a catalogued table, and a Dagster asset
+    stored   computed from one hospital's file alone, and kept as that publisher's partition
+    view     `hospital.<name>`, computed by each query
+    mart     a view that is also a cataloged table, and a Dagster asset
 
-With `basket = true` it reads only a basket's codes. A file without a header is a step on the way.
-Views, commands and marts all build their queries here.
+Any other file is a step on the way. With `computed_once = true`, a query that reads it twice keeps
+its rows. Views, commands and marts all build their queries with `chain`.
 """
 
-import hashlib
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -20,20 +19,22 @@ from typing import Any
 import msgspec
 import tomli
 
-from catalog_layout.query.scans import PathsSql, scan_sql
-from catalog_layout.schema.partitions import Partition
 from catalog_layout.schema.tables import Column, Table
-from hospital_lakehouse.models.declarations import TRIBUTARY
+from hospital_lakehouse.models.declarations import PARTITION_KEYS, TRIBUTARY
 
 FOLDER = Path(__file__).parent
-MAIN_MART = "price_comparison"
-"""The marts are committed together, beside this one's files."""
 
-Source = str | Callable[[], str]
-"""A query that stands in for a table, and reads no other. A function is called only if needed."""
-Sources = dict[str, Source]
+Inputs = Mapping[str, str | Callable[[], str]]
+"""What the SQL files leave open: a whole query for a table's name, or an expression for a `$name`.
 
-_INPUT = re.compile(r"\b(?:FROM|JOIN) (\w+)\b(?![.(])")
+An input takes the place of a file of the same name. A function is called only if it is needed.
+"""
+
+NO_ROWS = "SELECT NULL::VARCHAR AS publisher_id WHERE false"
+"""An input that adds nothing to a `UNION ALL BY NAME`."""
+
+_TABLE = re.compile(r"\b(?:FROM|JOIN) (\w+)\b(?![.(])")
+_PARAMETER = re.compile(r"\$[a-z_]+")
 _COMMENT = re.compile(r"(?m)^\s*--.*\n")
 
 
@@ -46,27 +47,35 @@ class MarketTable(msgspec.Struct, frozen=True, eq=False, dict=True):
     def header(self) -> dict[str, Any]:
         return tomli.loads(self.header_text)
 
+    @property
+    def kind(self) -> str | None:
+        return self.header.get("kind")
+
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        return tuple(map(self._column, self.header["columns"]))
+        """The header lists them, or names a table that has the same."""
+        listed = self.header["columns"]
+        if isinstance(listed, str):
+            return tables()[listed].columns
+        return tuple(map(self._column, listed))
+
+    @property
+    def is_by_code(self) -> bool:
+        return "code_key" in (column.name for column in self.columns)
 
     @property
     def query(self) -> str:
         """The declared columns. The SQL may select more, for the tables that read it."""
-        selected = (f'"{column.name}"::{column.type} AS "{column.name}"' for column in self.columns)
+        selected = (f'"{c.name}"::{c.type} AS "{c.name}"' for c in self.table.all_columns)
         return f"SELECT {', '.join(selected)} FROM {self.name}"
 
-    def scan(self, keys: Sequence[str], paths_sql: PathsSql) -> str:
-        """The query that reads these files of a stored table."""
-        places = (key.rpartition("/") for key in keys)
-        files = (Partition(self.mart, (), folder, (name,)) for folder, _, name in places)
-        return scan_sql(self.mart, files, paths_sql)
-
     @cached_property
-    def mart(self) -> Table:
-        """The schema of its files. Only a mart's is in the catalog."""
-        grain = self.header["grain"]
-        return Table(TRIBUTARY, "result-clean", f"mart_{self.name}", self.columns, (), grain)
+    def table(self) -> Table:
+        """What the catalog has of a stored table or a mart."""
+        is_stored = self.kind == "stored"
+        folder = f"market_{self.name}" if is_stored else f"mart_{self.name}"
+        keys = PARTITION_KEYS[:1] if is_stored else ()
+        return Table(TRIBUTARY, "result-clean", folder, self.columns, keys, self.header["grain"])
 
     def _column(self, name: str) -> Column:
         """A column reads `TYPE: description`, or names the table that it is carried from."""
@@ -79,37 +88,42 @@ def tables() -> dict[str, MarketTable]:
     return {path.stem: _read(path) for path in sorted(FOLDER.glob("*/*.sql"))}
 
 
-def views() -> list[MarketTable]:
-    return [table for table in tables().values() if table.header.get("kind") in ("view", "mart")]
+def of_kind(*kinds: str) -> list[MarketTable]:
+    return [table for table in tables().values() if table.kind in kinds]
 
 
-def marts() -> list[MarketTable]:
-    return [table for table in views() if table.header["kind"] == "mart"]
+def chain(sql: str, inputs: Inputs) -> str:
+    """`sql` as a whole query, after all the tables that it reads."""
+    steps: dict[str, str] = {}
 
+    def given(name: str) -> str:
+        value = inputs[name]
+        return value() if callable(value) else value
 
-def chain(sql: str, sources: Mapping[str, Source], existing: Collection[str] = ()) -> str:
-    """`sql` as a whole query, after all that it reads but the tables that are `existing`."""
-    needed: dict[str, str] = {}
-
-    def add_inputs(query: str) -> None:
-        for name in _INPUT.findall(query):
-            if name in needed or name in existing:
+    def add_steps(query: str) -> None:
+        for name in _TABLE.findall(query):
+            if name in steps:
                 continue
-            if source := sources.get(name):
-                needed[name] = source() if callable(source) else source
+            # Left to itself DuckDB stores a table that is read twice, before a filter can reach it.
+            if name in inputs:
+                steps[name] = f"NOT MATERIALIZED ({given(name)})"
             elif table := tables().get(name):
-                add_inputs(table.sql)
-                needed[name] = table.sql
+                add_steps(table.sql)
+                filled = _PARAMETER.sub(lambda found: f"({given(found[0])})", table.sql)
+                how = "" if table.header.get("computed_once") else "NOT MATERIALIZED"
+                steps[name] = f"{how} ({filled})"
 
-    add_inputs(sql)
-    # Left to itself DuckDB stores a table that is read twice, before any filter can reach it.
-    named = ",\n".join(f"{name} AS NOT MATERIALIZED ({query})" for name, query in needed.items())
-    return f"WITH {named}\n{sql}" if needed else sql
+    add_steps(sql)
+    named = ",\n".join(f"{name} AS {step}" for name, step in steps.items())
+    return f"WITH {named}\n{sql}" if steps else sql
 
 
-def fingerprint(*parts: str) -> str:
-    """A digest of these texts, and of the SQL of every table that they read."""
-    return hashlib.sha256("\n".join(chain(part, {}) for part in parts).encode()).hexdigest()
+@cache
+def names_read(name: str) -> frozenset[str]:
+    """A table's name, with every table and parameter that it reads, at any remove."""
+    sql = tables()[name].sql if name in tables() else ""
+    direct = {*_TABLE.findall(sql), *_PARAMETER.findall(sql)} - {name}
+    return frozenset({name}).union(*map(names_read, direct))
 
 
 def _read(path: Path) -> MarketTable:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from hospital_lakehouse.market.tables.declarations import marts, views
+from hospital_lakehouse.market.tables.declarations import of_kind
 from hospital_lakehouse.models.reference import column_table, markdown_table
 
 INTRODUCTION = """\
 # Market tables
 
 This page is written from the tables' own SQL files by `make docs`. Query each as `hospital.<name>`,
-which is always current. A mart has the same rows as of the last `civiclake hospital market`.
+which is always current. A mart has the same rows as of [its last refresh](compare.md#staying-current).
 [Comparing prices](compare.md) and [A market study](market-study.md) explain the method.
 """
 
@@ -20,12 +20,12 @@ def reference_page() -> str:
 
 def _lines() -> Iterator[str]:
     yield INTRODUCTION
-    listed = ((f"[`{view.name}`](#{view.name})", view.header["grain"]) for view in views())
+    views = sorted(of_kind("view", "mart"), key=lambda view: view.name)
+    listed = ((f"[`{view.name}`](#{view.name})", view.header["grain"]) for view in views)
     yield from markdown_table(("View", "Grain"), listed)
-    for view in views():
-        basket = " The basket is the common services." if view.header.get("basket") else ""
-        mart = f" Its mart is `{view.mart}`." if view in marts() else ""
-        yield f"## {view.name}\n\n{view.header['grain']}{basket}{mart}\n"
+    for view in views:
+        mart = f" Its mart is `{view.table}`." if view.kind == "mart" else ""
+        yield f"## {view.name}\n\n{view.header['grain']}{mart}\n"
         yield from column_table(view.columns)
 
 

@@ -1,29 +1,25 @@
--- Each hospital's price with its service, its file, and what Medicare pays for the service.
-WITH benchmarked_service AS (
+-- Each hospital's price, with what Medicare pays for the service.
+WITH benchmarked AS (
     SELECT
-        service.*, current_file.* EXCLUDE (run_id),
-        medicare_amount::DECIMAL(18, 6) AS medicare_rate, medicare_year
-    FROM service
-    JOIN current_file USING (run_id)
-    -- Medicare prices a drug by the code's own unit, which hospitals seldom keep to.
-    LEFT JOIN medicare_price AS medicare
-        ON service.code_key = medicare.code_key AND service.setting = medicare.setting
-        AND billing_class = 'facility' AND modifiers IS NULL AND NOT is_drug
-),
-priced AS (
-    SELECT
-        * REPLACE (
-            if(price_type = 'per diem', NULL, medicare_rate) AS medicare_rate,
-            if(price_type = 'per diem', NULL, medicare_year) AS medicare_year),
-        hash(service_key, price_type, plan_class) AS market_key
-    FROM hospital_price
-    JOIN benchmarked_service USING (code_key, service_id)
+        price.*,
+        coalesce(service_line, 'other') AS service_line,
+        -- Medicare prices a drug by the code's own unit, which hospitals seldom keep to.
+        billing_class = 'facility' AND modifiers IS NULL AND NOT is_drug AND price_type <> 'per diem'
+            AS is_whole_service,
+        if(is_whole_service, benchmark.medicare_rate, NULL) AS medicare_rate,
+        if(is_whole_service, benchmark.medicare_year, NULL) AS medicare_year,
+        medicare_schedule
+    FROM hospital_price AS price
+    LEFT JOIN benchmark USING (code_key, setting)
 )
 SELECT
-    *,
+    benchmarked.*,
+    round(medicare_rate * own_factor + own_add_on, 2) AS own_medicare_rate,
+    hash(setting, billing_class, modifiers, drug_unit, price_type, plan_class) AS segment_id,
     -- Sound gross charges reach 50 times Medicare's rate, so the upper bound is the wider one.
     CASE
         WHEN median * 20 < medicare_rate THEN 'far_below_medicare'
         WHEN median > medicare_rate * 100 THEN 'far_above_medicare'
     END AS medicare_fault
-FROM priced
+FROM benchmarked
+LEFT JOIN own_medicare USING (publisher_id, medicare_schedule)

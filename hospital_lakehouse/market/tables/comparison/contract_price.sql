@@ -22,9 +22,15 @@ price = "DECIMAL(18,6): The median of its distinct amounts. NULL if it is ambigu
 high = "DECIMAL(18,6): Its highest amount."
 is_ambiguous = "BOOLEAN: Whether the highest is over three times the lowest."
 rates = "BIGINT: How many rates state those amounts."
+display_name = "price_comparison"
+city = "price_comparison"
+state = "price_comparison"
+is_partial = "BOOLEAN: Whether the price is too low to be for the whole service."
+paid_amount = "DECIMAL(18,6): The median allowed amount of its past claims for this code."
+paid_claims = "BIGINT: How many claims that is."
 */
 SELECT
-    * EXCLUDE (rates),
+    contract.*, hospital_name, display_name, city, state,
     nullif(concat_ws('|',
         if(methodology_bits & 1 > 0, 'case rate', NULL),
         if(methodology_bits & 2 > 0, 'fee schedule', NULL),
@@ -34,7 +40,5 @@ SELECT
     price IS NULL AS is_ambiguous,
     priced AS rates
 FROM contract
-JOIN service USING (code_key, service_id)
-JOIN current_file USING (run_id)
-JOIN contract_plan USING (plan_id, plan_class)
-WHERE priced > 0
+JOIN current_file USING (publisher_id)
+WHERE priced > 0 AND plan_class IS NOT NULL

@@ -1,5 +1,15 @@
--- One row per publisher and code of the items in described_item, with its best description.
-WITH coded AS (
+-- One row per publisher and code of the items whose descriptions have all of the words.
+WITH described_item AS (
+    SELECT
+        item_id, description,
+        list_bool_and([regexp_matches(folded, '\b' || regexp_escape(word)) FOR word IN words])
+            AS begins_words,
+        least(length(array_to_string(words, ' ')) / length(description), 1) AS fit
+    FROM (SELECT *, lower(strip_accents(description)) AS folded FROM stg_charge_item),
+        (SELECT list_distinct([lower(strip_accents(word)) FOR word IN $words]) AS words)
+    WHERE list_bool_and([contains(folded, word) FOR word IN words])
+),
+coded AS (
     SELECT
         code_key, publisher_id, description, begins_words, fit,
         -- A revenue code names a department, and a local code is one hospital's.

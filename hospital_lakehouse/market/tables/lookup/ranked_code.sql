@@ -2,10 +2,9 @@
 -- in which it begins a word is the better match. Then a code counts for more the more of its
 -- descriptions the words fill, and the more hospitals have negotiated a price for it.
 WITH pricing AS (
-    SELECT code_key, count(DISTINCT run_id) FILTER (plan_class IS NOT NULL) AS hospitals
-    FROM hospital_price
-    JOIN service USING (code_key, service_id)
-    WHERE median IS NOT NULL
+    SELECT code_key, count(DISTINCT publisher_id) FILTER (plan_class IS NOT NULL) AS hospitals
+    FROM contract
+    WHERE price IS NOT NULL
     GROUP BY code_key
 )
 SELECT

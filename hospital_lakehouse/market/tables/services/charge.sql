@@ -7,10 +7,12 @@ SELECT
     description,
     setting,
     billing_class,
-    regexp_extract_all(upper(array_to_string(modifier_codes, '|')), '[^|,;\s]+') AS modifier_codes,
+    if(len(modifier_codes) = 0, [],
+        regexp_extract_all(upper(array_to_string(modifier_codes, '|')), '[^|,;\s]+')) AS modifier_codes,
     nullif(concat_ws(' ',
         coalesce(rtrim(rtrim(drug_unit::VARCHAR, '0'), '.'), upper(drug_unit_text)),
-        drug_type), '') AS drug_unit,
+        -- CMS has two codes for grams.
+        if(drug_type = 'GR', 'GM', drug_type)), '') AS drug_unit,
     gross_charge,
     discounted_cash
 FROM stg_charge_group AS charge

@@ -1,0 +1,35 @@
+/*
+grain = """One row per service, type of price and plan, for the common services and every DRG and \
+APC. A gross charge or cash price has no plan."""
+kind = "stored"
+codes = "common"
+
+[columns]
+code_key = "price_comparison"
+description = "price_comparison"
+setting = "VARCHAR: inpatient, outpatient or both."
+billing_class = "price_comparison"
+modifiers = "price_comparison"
+drug_unit = "price_comparison"
+is_drug = "BOOLEAN: Whether the code is priced by a quantity."
+price_type = "price_comparison"
+payer_name = "plan"
+plan_name = "plan"
+payer = "plan"
+plan_class = "plan"
+is_large = "BOOLEAN: Whether the payer is one of the large insurers in the hospital's state."
+methodology_bits = "TINYINT: One bit for each methodology among its rates."
+low = "contract_price"
+price = "contract_price"
+high = "contract_price"
+is_estimate = "price_comparison"
+is_repeat = "BOOLEAN: Whether it is another name for a plan that has the same price."
+paid_amount = "contract_price"
+paid_claims = "contract_price"
+paid_fault = "VARCHAR: Why its paid amounts stay out of rankings: unlike_rates or too_few_insurers."
+stated = "INTEGER: How many rates it has."
+stated_once = "FLOAT: The same in each setting, with a rate that counts in two places as a half."
+in_dollars = "INTEGER: Those with an amount."
+priced = "INTEGER: Those whose amount is no placeholder."
+*/
+FROM stated_contract
