@@ -188,7 +188,9 @@ def market_is_current(lake: Lake, settings: MarketSettings) -> Verdict:
         has_files = bool(lake.catalog.count(tables()[EVERY_CODE[-1]].table))
         return Verdict(not has_files, "Its files are missing." if has_files else "It is not built.")
     if built.inputs != current_inputs(lake, settings, EVERY_CODE):
-        return Verdict(False, "It is out of date. Materialize it, or run civiclake hospital market.")
+        return Verdict(
+            False, "It is out of date. Materialize it, or run civiclake hospital market."
+        )
     return Verdict(True, f"It holds {built.publishers:,} publishers.")
 
 
@@ -277,7 +279,9 @@ def _state(resources: Resources, group: str) -> StoredState:
     names, settings = _GROUPS[group], resources.hospitals.market_settings()
     with resources.lake.open() as lake:
         built = last_built(lake, names)
-        verdicts = {_check_key(m, judge): judge(lake, settings) for m, judge in _JUDGES if m in names}
+        verdicts = {
+            _check_key(m, judge): judge(lake, settings) for m, judge in _JUDGES if m in names
+        }
         return StoredState(_results(lake, built, names) if built else [], verdicts)
 
 

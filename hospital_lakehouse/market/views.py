@@ -10,7 +10,13 @@ from catalog_layout.schema.partitions import Filters
 from hospital_lakehouse.market.answers.changes import change_inputs
 from hospital_lakehouse.market.answers.scope import open_prices
 from hospital_lakehouse.market.directory.views import directory_views
-from hospital_lakehouse.market.services.codes import SHARED_CODES, Codes, Reach, named_codes, reach_of
+from hospital_lakehouse.market.services.codes import (
+    SHARED_CODES,
+    Codes,
+    Reach,
+    named_codes,
+    reach_of,
+)
 from hospital_lakehouse.market.settings import MarketSettings
 from hospital_lakehouse.market.tables.declarations import MarketTable, chain, names_read, of_kind
 from hospital_lakehouse.market.tables.workspace import open_workspace

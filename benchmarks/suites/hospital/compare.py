@@ -11,12 +11,13 @@ from itertools import product
 from math import isclose
 from pathlib import Path
 
+from hospital_lakehouse.market.store.packs import FOLDER
+
 from benchmarks.harness.bench import CACHE, PROGRAMS, Bench, BenchHome, ReleaseHome
 from benchmarks.harness.release import RELEASE
 from benchmarks.seeding.copies import copy_files, publisher
 from catalog_layout.writes import remove_table
 from hospital_lakehouse.market.services.common import common_services
-from hospital_lakehouse.market.store.packs import FOLDER
 from hospital_lakehouse.market.tables.declarations import marts
 from tests.hospital_lakehouse.price_files import group, hospital, item, rate
 

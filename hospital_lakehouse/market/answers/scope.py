@@ -189,4 +189,6 @@ def open_prices(
                 listed = ", ".join(sorted(known)) or "no state"
                 raise HospitalError(f"No hospital is in that state. The files name {listed}.")
             hospitals = {key: each for key, each in hospitals.items() if each.state in wanted}
-        yield Prices(workspace, settings, [runs[key] for key in sorted(hospitals)], hospitals, progress)
+        yield Prices(
+            workspace, settings, [runs[key] for key in sorted(hospitals)], hospitals, progress
+        )

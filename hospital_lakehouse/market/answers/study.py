@@ -156,11 +156,16 @@ class Study:
         chosen = self.market.chosen_plans
         insurers = {plan["payer"] or plan["payer_name"] for plan in chosen}
         plans = self.market.all_plans
-        return sum((plan["payer"] or plan["payer_name"]) in insurers for plan in plans) > len(chosen)
+        return sum((plan["payer"] or plan["payer_name"]) in insurers for plan in plans) > len(
+            chosen
+        )
 
     def _inputs(self, codes: Codes, runs: Sequence[Run] | None = None) -> Inputs:
         setting = self.scope.setting
-        inputs = {**self.market.inputs(codes, runs), "$setting": literal(setting) if setting else "NULL"}
+        inputs = {
+            **self.market.inputs(codes, runs),
+            "$setting": literal(setting) if setting else "NULL",
+        }
         if self._is_users:
             inputs["basket"] = self.basket.sql
             inputs["$has_basket"] = "true"

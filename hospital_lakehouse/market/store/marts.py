@@ -14,19 +14,19 @@ import msgspec
 from catalog_layout.commits.journal import finish
 from catalog_layout.engine import literal, parquet_sql
 from catalog_layout.lake import Lake
+from catalog_layout.query.scans import scan_sql
 from catalog_layout.writes import Files, commit_files, erase_replaced, latest_commit
 from hospital_lakehouse.market.answers.funnel import Step, losses, market_funnel
 from hospital_lakehouse.market.answers.scope import open_prices
-from hospital_lakehouse.market.services.codes import Codes, Reach, named_codes
+from hospital_lakehouse.market.directory.tables import directory_version
+from hospital_lakehouse.market.medicare.rates import current_rates
+from hospital_lakehouse.market.services.codes import SHARED_CODES, Codes, Reach, named_codes
 from hospital_lakehouse.market.settings import MarketSettings
 from hospital_lakehouse.market.store.partitions import OnProgress, drop_runs_but
 from hospital_lakehouse.market.store.prices import Prices
+from hospital_lakehouse.market.store.versions import Versions, digest
 from hospital_lakehouse.market.tables.declarations import Inputs, chain, tables
 from hospital_lakehouse.market.tables.workspace import ResultRow, Workspace, open_workspace
-from hospital_lakehouse.market.store.versions import Versions, digest
-from hospital_lakehouse.market.directory.tables import directory_version
-from hospital_lakehouse.market.medicare.rates import current_rates
-from catalog_layout.query.scans import scan_sql
 from hospital_lakehouse.runs.catalog import current, registered_runs
 
 # Each group is committed at once, beside its last mart.
@@ -151,9 +151,12 @@ def _code_ranges(prices: Prices) -> Iterator[Codes]:
     stored = (tables()[name] for name in ("common_contract", "other_contract"))
     partitions = (each for table in stored for each in prices.partitions.of(table, prices.runs))
     keys = [key for partition in partitions for key in partition.file_keys]
+    if not keys:
+        yield SHARED_CODES
+        return
     # Each range reads a row group too many of every file, which must stay a small part of it.
     size = max(RANGE_CONTRACTS, 8_000 * len(keys))
-    row_groups = keys and prices.workspace.records(
+    row_groups = prices.workspace.records(
         "SELECT stats_min_value AS first_key, row_group_num_rows AS rows "
         f"FROM parquet_metadata({prices.workspace.paths(keys)}) "
         "WHERE path_in_schema = 'code_key' AND first_key IS NOT NULL ORDER BY first_key",

@@ -56,7 +56,9 @@ class Partitions:
 
     def _look_up(self, table: MarketTable, runs: Sequence[Run]) -> list[Run]:
         """Find the partitions that are up to date. Gives the runs that have none."""
-        wanted = {r.publisher_id: r for r in runs if (table.name, r.publisher_id) not in self._found}
+        wanted = {
+            r.publisher_id: r for r in runs if (table.name, r.publisher_id) not in self._found
+        }
         if not wanted:
             return []
         for partition in self._workspace.lake.catalog.get(table.table, ((p,) for p in wanted)):

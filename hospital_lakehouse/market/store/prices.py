@@ -121,7 +121,7 @@ class Prices:
         del inputs[table.name]
         if table.name == "common_price":
             del inputs["hospital_price"]
-        return inputs | alone(table)
+        return {**inputs, **alone(table)}
 
     def _sharing_a_ccn(self, runs: Sequence[Run]) -> list[Run]:
         ccns = {run.publisher_id: self.hospitals[run.publisher_id].ccns for run in runs}

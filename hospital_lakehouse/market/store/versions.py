@@ -17,7 +17,9 @@ class Versions:
     ) -> None:
         self._hospitals = hospitals
         services = [(each.code_key, each.line, each.in_basket) for each in common_services()]
-        self._of_inputs = {name: (each.header_text, each.sql) for name, each in tables().items()} | {
+        self._of_inputs = {
+            name: (each.header_text, each.sql) for name, each in tables().items()
+        } | {
             "medicare_price": medicare.version,
             "plan_label": settings.rules.digest,
             "mix": dict(settings.mix),

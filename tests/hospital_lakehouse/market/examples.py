@@ -4,15 +4,15 @@ from catalog_layout.lake import Lake
 from catalog_layout.reader import open_reader
 from hospital_lakehouse.market.answers.compare import Question, compare
 from hospital_lakehouse.market.answers.scope import Scope
-from hospital_lakehouse.market.plans.classify import PlanRules
+from hospital_lakehouse.market.settings import MarketSettings
 from hospital_lakehouse.market.store import marts
 from hospital_lakehouse.market.tables.declarations import tables
 from hospital_lakehouse.market.views import schemas_with_market
 from tests.hospital_lakehouse.loading import Loader
 from tests.hospital_lakehouse.price_files import group, hospital, item, rate
 
-RULES = PlanRules()
-MART = tables()["price_comparison"].mart
+SETTINGS = MarketSettings()
+MART = tables()["price_comparison"].table
 
 
 class MarketLoader(Loader):
@@ -21,7 +21,8 @@ class MarketLoader(Loader):
     def __call__(self, content, publisher="linden", **options):
         is_unnamed = isinstance(content, dict) and content["hospital_name"] == "Linden Hospital"
         if is_unnamed:
-            content = content | {"hospital_name": f"{publisher.capitalize()} Hospital"}
+            name = f"{publisher.capitalize()} Hospital"
+            content = content | {"hospital_name": name, "location_name": [name]}
         return super().__call__(content, publisher, **options)
 
     def sql(self, query, *parameters):
@@ -30,7 +31,7 @@ class MarketLoader(Loader):
 
 
 def priced(code, *rates, kind="CPT", description="A service", **charge):
-    """An item with one charge group. A bare number is a rate of a commercial plan of its own."""
+    """An item with one charge group. A bare number is a rate of one of Aetna's employer plans."""
     entries = [
         each if isinstance(each, dict) else rate(each, "Aetna", f"PPO {place}")
         for place, each in enumerate(rates)
@@ -42,8 +43,10 @@ def mri(*rates, **envelope):
     return hospital(priced("70551", *rates), **envelope)
 
 
-def ask(load, code, rules=RULES, by=None, **filters):
-    return compare(load.lake, rules, Question([code], Scope(**filters), by, lists_ambiguous=True))
+def ask(load, code, settings=SETTINGS, by=None, **filters):
+    return compare(
+        load.lake, settings, Question([code], Scope(**filters), by, lists_ambiguous=True)
+    )
 
 
 def negotiated(comparison, **where):
@@ -69,4 +72,4 @@ def lines(output):
 
 def refresh_in(folder):
     with Lake.in_folder(folder) as lake:
-        marts.refresh(lake, RULES)
+        marts.refresh(lake, SETTINGS, marts.EVERY_CODE)

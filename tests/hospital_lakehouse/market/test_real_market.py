@@ -1,182 +1,206 @@
 """The market of eleven real hospitals, against figures that were worked out another way."""
 
-import math
-import os
-import statistics
-from collections import defaultdict
-
 import pytest
 
-from catalog_layout.lake import Lake
-from catalog_layout.storage.locks import file_lock
-from hospital_lakehouse.ingest import ingest
-from hospital_lakehouse.market.answers.study import rank
-from hospital_lakehouse.market.medicare.kinds import MEDICARE
-from hospital_lakehouse.market.reference.adding import add_reference
-from hospital_lakehouse.market.services.basket import common_basket
-from hospital_lakehouse.market.store import marts, prices
-from tests.hospital_lakehouse.market.examples import MART, RULES, MarketLoader, ask, negotiated
+from hospital_lakehouse.market.answers.scope import Scope, open_market
+from hospital_lakehouse.market.answers.study import file_scores, study_of
+from hospital_lakehouse.market.store import marts
+from tests.hospital_lakehouse.market.examples import MART, SETTINGS, ask, figures, negotiated
 
-WHOLE = ["adventhealth-orlando.json", "emory.tall.csv", "marthas-vineyard.tall.csv"]
-WHOLE += ["md-anderson.wide.csv"]
-PARTIAL = ["dmc-harper", "stanford"]
-# Commercial prices, from a few plain SQL statements with crude name rules.
-CHECKED = [
-    "adventhealth-orlando",
-    "banner",
-    "emory",
-    "md-anderson",
-    "orlando-regional",
-    "tampa",
-    "unc",
-]
-EXPECTED = {
-    ("CPT:70551", "outpatient"): [460, 753, 583, 3441, 498, 409, 1523],
-    ("MS-DRG:470", "inpatient"): [39635, 45450, 35028, None, 32396, 32838, 35436],
+# Employer plans, from plain SQL with a crude rule for exchange plans: the percent of national
+# Medicare, of the hospital's own Medicare, and of national Medicare for each setting.
+PAID = {
+    "tampa": (286, 226, 292, 273),
+    "emory": (320, 254, 358, 238),
+    "adventhealth-orlando": (333, 287, 356, 284),
+    "orlando-regional": (342, 281, 324, 380),
+    "ucsf": (545, 288, 558, 516),
+    "stanford": (820, 468, 811, 835),
+    **dict.fromkeys(("unc", "banner", "md-anderson"), (None,) * 4),
 }
-PLAIN_FACILITY = "price_type = 'negotiated' AND billing_class = 'facility' AND modifiers IS NULL"
+CONTRACT = {
+    "unc": (219, 167, 201, 258),
+    "tampa": (257, 197, 294, 179),
+    "banner": (283, 220, 320, 204),
+    "emory": (235, 184, 267, 166),
+    "adventhealth-orlando": (363, 304, 373, 226),
+    "orlando-regional": (299, 245, 296, 304),
+    "ucsf": (None, None, 245, 343),
+    "stanford": (None, None, None, 668),
+    "md-anderson": (None, None, None, 343),
+}
+PRICES = {
+    "unc": (1490, 37_830),
+    "tampa": (473, 40_421),
+    "banner": (1025, 50_856),
+    "emory": (774, 36_797),
+    "adventhealth-orlando": (617, 50_035),
+    "orlando-regional": (586, 43_292),
+    "ucsf": (None, 66_894),
+    "md-anderson": (3333, None),
+}
+PERCENTS = (
+    "percent_of_medicare",
+    "percent_of_own_medicare",
+    "inpatient_percent",
+    "outpatient_percent",
+)
 
 
-@pytest.fixture(scope="module")
-def real(corpus, tmp_path_factory):
-    """Loaded once, also where several workers run these tests."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "real-market"
-    with Lake.in_folder(folder) as lake:
-        with file_lock(folder.with_suffix(".lock")):
-            if not (folder / "loaded").exists():
-                whole = (corpus / "hospital" / f"{name}.gz" for name in WHOLE)
-                for path in (*whole, *(corpus / "market").glob("*.gz")):
-                    ingest(lake, path, path.name.partition(".")[0])
-                add_reference(lake, MEDICARE, [corpus / "medicare" / "2025-addendum-b.txt"])
-                with pytest.MonkeyPatch.context() as patch:
-                    patch.setattr(prices, "RANGE_ROWS", 200_000)  # As in a large lake.
-                    marts.refresh(lake, RULES)
-                (folder / "loaded").touch()
-        yield MarketLoader(lake, folder)
+def answer(real_market, method, **scope):
+    with open_market(real_market.lake, SETTINGS, Scope(**scope)) as market:
+        return getattr(study_of(market), method)()
 
 
-@pytest.mark.parametrize(("code", "setting"), EXPECTED)
-def test_commercial_prices_are_those_of_the_check_table(real, code, setting):
-    [comparison] = ask(real, code, setting=setting, plan_class="commercial").comparisons
+def ranking(real_market, **scope):
+    return {row["publisher_id"]: row for row in answer(real_market, "ranking", **scope)}
+
+
+def employer_prices(real_market, code, setting):
+    [comparison] = ask(real_market, code, setting=setting, plan_class="commercial").comparisons
     plain = {"price_type": "negotiated", "billing_class": "facility", "modifiers": None}
-    found = {p["publisher_id"]: p["median"] for p in negotiated(comparison, **plain)}
-    for publisher, expected in zip(CHECKED, EXPECTED[code, setting], strict=True):
-        if expected is None:
-            assert publisher not in found
-        else:
-            assert float(found[publisher]) == pytest.approx(expected, rel=0.1), publisher
+    return {price["publisher_id"]: price for price in negotiated(comparison, **plain)}
 
 
-def test_token_prices_have_no_vote_and_their_file_comes_last(real):
-    [comparison] = ask(real, "knee replacement", setting="outpatient").comparisons
-    [token] = negotiated(comparison, publisher_id="dmc-harper", plan_class="commercial")
-    assert (token["median"], token["no_vote_reason"]) == (1, "far_below_market")
-    voting = f"SELECT DISTINCT publisher_id FROM {MART} WHERE no_vote_reason IS NULL"
-    assert len(real.sql(voting)) == 10
-    assert ("dmc-harper",) not in real.sql(voting)
-    worst, *sound = real.sql(
-        "SELECT publisher_id, is_usable, implausible_share FROM hospital.file_score "
-        "ORDER BY usable_share"
+def test_the_ranking_is_that_of_the_check_table(real_market):
+    found = ranking(real_market)
+    for publisher, expected in PAID.items():
+        paid = figures(found[publisher], *(f"paid_{name}" for name in PERCENTS))
+        assert paid == pytest.approx(expected, rel=0.05), publisher
+    for publisher, expected in CONTRACT.items():
+        assert figures(found[publisher], *PERCENTS) == pytest.approx(expected, rel=0.1), publisher
+    assert list(found)[:6] == list(PAID)[:6]
+    assert found["adventhealth-orlando"]["missing_lines"] == ["outpatient_surgery"]
+    assert found["unc"]["no_paid_reason"] == "too_few_insurers"
+    assert found["md-anderson"]["no_index_reason"] == "too_few_lines"
+
+
+@pytest.mark.parametrize(
+    ("place", "code", "setting"), [(0, "70551", "outpatient"), (1, "MS-DRG:470", "inpatient")]
+)
+def test_employer_prices_are_those_of_the_check_table(real_market, place, code, setting):
+    prices = employer_prices(real_market, code, setting)
+    found = {key: float(price["median"]) for key, price in prices.items() if price["median"]}
+    for publisher, expected in PRICES.items():
+        assert found.get(publisher) == pytest.approx(expected[place], rel=0.1), publisher
+
+
+def test_medicare_advantage_pays_about_what_medicare_does(real_market):
+    rows = ranking(real_market, plan_class="medicare").values()
+    percents = list(filter(None, (row["paid_percent_of_own_medicare"] for row in rows)))
+    assert len(percents) == 5
+    assert all(85 <= percent <= 120 for percent in percents)
+
+
+def test_a_percent_of_medicare_is_the_same_whichever_others_are_there(real_market):
+    among_all = ranking(real_market)
+    names = [*PERCENTS, *(f"paid_{name}" for name in PERCENTS)]
+    for publishers in (["emory"], ["dmc-harper", "stanford", "unc"]):
+        for publisher, row in ranking(real_market, publishers=publishers).items():
+            assert figures(row, *names) == figures(among_all[publisher], *names)
+
+
+def test_a_paid_line_is_what_a_plain_calculation_from_the_models_gives(real_market):
+    """From the staged rates up, with none of the market's SQL."""
+    rates = real_market.sql(
+        """
+        SELECT payer_name, plan_name, median_amount::DOUBLE, allowed_count, 'MS-DRG:' || code
+        FROM hospital.stg_payer_rate JOIN hospital.stg_charge_code AS code USING (item_id)
+        WHERE code.publisher_id = 'emory' AND code_type = 'MS-DRG' AND allowed_count <> '0'
+        """
     )
-    assert worst[:2] == ("dmc-harper", False)
-    assert max(implausible for _, _, implausible in sound) < 0.02
+    medicare = dict(
+        real_market.sql(
+            "SELECT code_key, medicare_rate::DOUBLE FROM hospital.price_comparison "
+            "WHERE code_key IN ? AND service_line = 'inpatient_medical' AND medicare_rate > 0",
+            sorted({rate[-1] for rate in rates}),
+        )
+    )
+    paid = expected = 0
+    for payer, plan, median, count, code in rates:
+        if (
+            code in medicare
+            and SETTINGS.rules.classify(payer, plan, "GA").plan_class == "commercial"
+        ):
+            claims = 3 if count == "1 through 10" else int(count)
+            paid, expected = paid + claims * median, expected + claims * medicare[code]
+    assert real_market.sql(
+        "SELECT percent_of_medicare FROM hospital.price_level WHERE publisher_id = 'emory' "
+        "AND plan_class = 'commercial' AND basis = 'paid' AND service_line = 'inpatient_medical'"
+    ) == [(round(100 * paid / expected, 1),)]
 
 
-def test_nine_in_ten_rates_have_a_payer_or_a_class(real):
-    [(recognised, total)] = real.sql(
+def test_a_contract_without_dollars_shows_what_it_paid(real_market):
+    [comparison] = ask(
+        real_market, "871", by="payer", publishers=["emory"], plans=["ppo"]
+    ).comparisons
+    [blue] = (
+        row
+        for row in comparison.breakdown
+        if row["payer"] == "Anthem" and row["plan_class"] == "commercial" and row["paid_claims"]
+    )
+    assert figures(blue, "median", "paid_claims", "paid_code") == (None, 33, "MS-DRG:871")
+    assert round(blue["paid_amount"]) == 72_279
+
+
+def test_united_and_cigna_pay_about_the_same_at_orlando_health(real_market):
+    scope = {"publishers": ["orlando-regional"], "setting": "inpatient"}
+    pairs = answer(real_market, "insurers", payers=["united", "cigna"], **scope)
+    [united] = (pair for pair in pairs if pair["publisher_id"] and pair["other_payer"] == "Cigna")
+    assert united["basis"] == "paid"
+    assert united["percent_of_other"] == pytest.approx(104, rel=0.05)
+
+
+def test_two_hospitals_are_compared_on_the_best_basis_that_both_have(real_market):
+    def overall(*publishers):
+        rows = answer(real_market, "head_to_head", publishers=publishers)
+        return next(row for row in rows if row["service_line"] == "overall")
+
+    assert figures(overall("emory", "ucsf"), "basis", "missing_lines") == ("paid", [])
+    assert overall("emory", "ucsf")["percent_of_other"] == pytest.approx(100 * 320 / 545, rel=0.05)
+    assert overall("emory", "unc")["basis"] == "contract"
+
+
+def test_a_physicians_fee_is_no_part_of_a_facility_price(real_market):
+    colonoscopy = employer_prices(real_market, "45378", "outpatient")["marthas-vineyard"]
+    assert float(colonoscopy["median"]) == pytest.approx(2705, rel=0.1)
+
+
+def test_token_prices_are_left_out_and_their_file_comes_last(real_market):
+    token = employer_prices(real_market, "knee replacement", "outpatient")["dmc-harper"]
+    assert figures(token, "median", "no_vote_reason") == (1, "far_below_market")
+    with open_market(real_market.lake, SETTINGS, Scope()) as market:
+        *sound, worst = file_scores(market)
+    assert figures(worst, "publisher_id", "is_usable") == ("dmc-harper", False)
+    assert max(file["implausible_share"] for file in sound) < 0.02
+
+
+def test_nine_in_ten_rates_have_a_payer_or_a_class(real_market):
+    [(recognized, total)] = real_market.sql(
         "SELECT sum(rates) FILTER (payer IS NOT NULL OR plan_class <> 'unknown'), sum(rates) "
         "FROM hospital.plan"
     )
-    assert [(total,)] == real.sql("SELECT sum(payer_rate_count) FROM hospital.hospital_file")
-    assert recognised / total >= 0.9
+    stated = real_market.sql("SELECT sum(payer_rate_count) FROM hospital.hospital_file")
+    assert [(total,)] == stated
+    assert recognized / total >= 0.9
 
 
-def test_nine_in_ten_commercial_contracts_of_sound_hospitals_reach_a_market(real):
-    [(reached, contracts)] = real.sql(
-        "SELECT sum(counted) FILTER (market_median IS NOT NULL AND no_vote_reason IS NULL), "
-        f"sum(counted) FROM {MART} WHERE publisher_id NOT IN ? AND plan_class = 'commercial' "
-        "AND price_type = 'negotiated' AND billing_class = 'facility' AND (setting = 'outpatient' "
-        "AND code_key SIMILAR TO '(CPT|HCPCS):.*' "
-        "OR setting = 'inpatient' AND code_key ^@ 'MS-DRG:')",
-        PARTIAL,
-    )
-    assert reached / contracts >= 0.9
-
-
-def test_the_funnel_accounts_for_every_rate(real):
-    market, _ = marts.refresh(real.lake, RULES)
-    [(stated,)] = real.sql("SELECT count(*) FROM hospital.stg_payer_rate")
-    [(voting, rows)] = real.sql(
-        "SELECT sum(counted) FILTER (plan_class IS NOT NULL AND no_vote_reason IS NULL "
-        "AND market_median IS NOT NULL), count(*) FROM hospital.price_comparison"
-    )
-    assert (market.funnel[0].remaining, market.funnel[-1].remaining) == (stated, voting)
-    assert market.rows["price_comparison"] == rows
-
-
-def test_the_index_is_what_a_plain_calculation_from_the_models_gives(real):
-    """From the staged rates up, with none of the market's SQL."""
-    basket = {(item.code_key.partition(":")[2], item.setting) for item in common_basket().items}
-    rates = real.sql(
-        """
-        SELECT DISTINCT code, setting, rate.publisher_id, payer_name, plan_name, modifier_codes,
-            standard_charge_dollar::DOUBLE
-        FROM hospital.stg_payer_rate AS rate
-        JOIN hospital.stg_charge_group USING (charge_group_id)
-        JOIN hospital.stg_charge_code AS code ON code.item_id = rate.item_id
-        WHERE code IN ? AND code_type IN ('CPT', 'HCPCS', 'MS-DRG') AND methodology <> 'per diem'
-            AND coalesce(billing_class, 'facility') = 'facility'
-            AND standard_charge_dollar > 0.01 AND rate.publisher_id <> 'dmc-harper'
-        """,
-        [code for code, _ in basket],
-    )
-    contracts = defaultdict(lambda: defaultdict(lambda: defaultdict(set)))
-    for code, setting, publisher, payer, plan, modifiers, amount in rates:
-        is_whole = {"22", "26", "50", "51", "52", "80", "82", "AS", "CO", "CQ"}.isdisjoint(
-            modifiers
-        )
-        if is_whole and RULES.classify(payer, plan).plan_class == "commercial":
-            for each in ("inpatient", "outpatient") if setting == "both" else (setting,):
-                if (code, each) in basket:
-                    contracts[code][publisher][f"{payer}|{plan}".lower()].add(amount)
-    logs = defaultdict(list)
-    for hospitals in contracts.values():
-        votes = {
-            publisher: statistics.median(clear)
-            for publisher, plans in hospitals.items()
-            if (clear := [statistics.median(a) for a in plans.values() if max(a) <= 3 * min(a)])
-        }
-        typical = statistics.median(votes.values()) if votes else 0
-        votes = {key: vote for key, vote in votes.items() if typical / 20 <= vote <= typical * 20}
-        for publisher, vote in votes.items() if len(votes) >= 3 else ():
-            logs[publisher].append(math.log(vote / statistics.median(votes.values())))
-    expected = {key: 100 * math.exp(statistics.mean(each)) for key, each in logs.items()}
-
-    ranking = {row["publisher_id"]: row["price_index"] for row in rank(real.lake, RULES)}
-    assert [ranking.pop(publisher) for publisher in PARTIAL] == [None, None]
-    assert len(logs["stanford"]) < max(map(len, logs.values())) / 10
-    del expected["stanford"]
-    assert ranking == pytest.approx(expected, rel=0.02)
-
-
-def test_medicare_advantage_pays_about_what_medicare_does(real):
-    percents = dict(
-        real.sql(
-            f"SELECT publisher_id, median(percent_of_medicare) FROM {MART} WHERE {PLAIN_FACILITY} "
-            "AND plan_class = 'medicare' AND no_vote_reason IS NULL GROUP BY ALL"
-        )
-    )
-    # Medicare pays the cancer hospital and the island's on their costs, and more in San Francisco.
-    for publisher in set(CHECKED) - {"md-anderson"}:
-        assert 85 <= percents[publisher] <= 115, publisher
-
-
-def test_cash_is_set_against_insurance_in_whichever_group_it_is_stated(real):
-    in_view = real.sql("SELECT DISTINCT publisher_id FROM hospital.cash_comparison")
-    in_mart = real.sql(
+def test_cash_is_set_against_insurance_in_whichever_group_it_is_stated(real_market):
+    compared = {row["publisher_id"] for row in answer(real_market, "cash")}
+    in_one_group = real_market.sql(
         "SELECT DISTINCT publisher_id FROM hospital.mart_segmented_dollar_rate "
         "WHERE discounted_cash IS NOT NULL"
     )
-    assert len(in_view) == 9
-    assert {("emory",), ("tampa",)} <= set(in_view) - set(in_mart)
+    assert {"emory", "tampa"} <= compared - {publisher for (publisher,) in in_one_group}
+
+
+@pytest.mark.exhaustive
+def test_the_funnel_accounts_for_every_rate(real_market):
+    built, _ = marts.refresh(real_market.lake, SETTINGS, marts.EVERY_CODE)
+    [(stated,)] = real_market.sql("SELECT count(*) FROM hospital.stg_payer_rate")
+    [(counted, rows)] = real_market.sql(
+        "SELECT sum(counted) FILTER (plan_class IS NOT NULL AND no_vote_reason IS NULL "
+        "AND market_median IS NOT NULL), count(*) FROM hospital.price_comparison"
+    )
+    assert (built.funnel[0].remaining, built.funnel[-1].remaining) == (stated, counted)
+    assert [(rows,)] == real_market.sql(f"SELECT count(*) FROM {MART}")

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from hospital_lakehouse.market.answers.changes import open_changes
-from tests.hospital_lakehouse.market.examples import RULES, lines, mri, priced
+from tests.hospital_lakehouse.market.examples import SETTINGS, lines, mri, priced
 from tests.hospital_lakehouse.price_files import ALLOWED, as_tall, as_wide, hospital, rate
 
 LIST_PRICES = ("gross charge", "cash price")
@@ -131,7 +131,7 @@ def test_the_layouts_of_the_cms_example_show_no_change(corpus, load, template, r
         load((corpus / "cms" / name).read_bytes(), replaces=True).manifest.run for name in names
     ]
     for (old, new), expected in zip(pairwise(runs), [{}, reworded], strict=True):
-        with open_changes(load.lake, RULES, "linden", old.run_id, new.run_id) as changes:
+        with open_changes(load.lake, SETTINGS.rules, "linden", old.run_id, new.run_id) as changes:
             of_payers = (k for k in changes.summary() if k["rate_kind"] not in LIST_PRICES)
             assert {kind["change"]: kind["rates"] for kind in of_payers} == expected
 

@@ -11,13 +11,14 @@ from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.answers.compare import Question, compare
 from hospital_lakehouse.market.answers.search import separate_queries
 from hospital_lakehouse.market.plans.classify import PlanRules
+from hospital_lakehouse.market.settings import MarketSettings
 from hospital_lakehouse.market.store import marts
 from hospital_lakehouse.market.tables import declarations
 from hospital_lakehouse.market.tables.reference import reference_page
 from tests.archives import zipped
 from tests.hospital_lakehouse.market.examples import (
     MART,
-    RULES,
+    SETTINGS,
     MarketLoader,
     ask,
     figures,
@@ -37,6 +38,8 @@ def aetna(dollars, plan="PPO", **fields):
 PERCENTAGE = aetna(None, "Share", standard_charge_percentage=50, count="0")
 ONLY_ALLOWED = aetna(None, "Formula", standard_charge_algorithm="By the case", **ALLOWED)
 CASE_RATE = aetna(300, methodology="case rate", additional_payer_notes="With implants")
+BY_NAME = aetna(500, "PPO_Inpatient"), aetna(300, "PPO_Outpatient"), aetna(40, "PPO_Professional")
+CIGNA, NETWORK = rate(1000, "Cigna"), rate(5000, "MultiPlan")
 ML = {"drug_information": {"unit": 1, "type": "ML"}}
 # For each code: its items at alder, at birch and at cedar. dogwood publishes cedar's file.
 CASES = [
@@ -68,6 +71,7 @@ CASES = [
     ),
     ([priced("470", 1, kind="RC")], [priced("0470", 2, kind="RC")], [priced("470", 3, kind="RC")]),
     ([priced("470", 7000, kind="MS-DRG")], [priced("0470", 8000, kind="MS-DRG") | ML], []),
+    ([priced("470", 6000, kind="APR-DRG")], [], []),
     ([priced("1", 1, kind="MS-DRG")], [priced("001", 2, kind="MS-DRG")], []),
     (
         [priced("0002-8824-01", 1, kind="NDC")],
@@ -96,6 +100,22 @@ CASES = [
         [priced("10020", 6, description="Repair of hammer toe")],
         [priced("10021", 7, description="Hammer toe repair kit with screws and plates")],
     ),
+    tuple([priced("J0022", dollars) | ML] for dollars in (1, 70, 700)),
+    (
+        *(
+            [priced("J0023", 9) | {"drug_information": {"unit": 1, "type": t}}]
+            for t in ("GR", "GM")
+        ),
+        [],
+    ),
+    ([priced("10024", *BY_NAME, setting="both")], [], []),
+    (
+        [priced("10025", *(aetna(n * 100, f"HMO {n}") for n in (1, 2, 3)), CIGNA, NETWORK)],
+        [priced("10025", NETWORK)],
+        [],
+    ),
+    ([priced("10026", rate(1, "BCBS"))], [], [priced("10026", rate(2, "BCBS"))]),
+    ([priced("460", 30_000, kind="MS-DRG")], [], []),
     ([priced("10012", 0.01, 999999999, 999999999, 100, gross_charge=0.01)], [], []),
     ([priced("10013", gross_charge=70, discounted_cash=50)], [], []),
     ([priced("10014", 123456789.01, 123456789.04)], [], []),
@@ -111,7 +131,13 @@ CASES = [
 def load(module_load):
     for place, (name, state) in enumerate([("alder", "OH"), ("birch", "OH"), ("cedar", "PA")]):
         items = [each for case in CASES for each in case[place]]
-        document = hospital(*items, hospital_name=name, license_information={"state": state})
+        address = {"OH": "1 Elm St, Columbus, OH 43004", "PA": "1 Elm St, Erie, PA 16501"}[state]
+        document = hospital(
+            *items,
+            hospital_name=name,
+            hospital_address=[address],
+            license_information={"state": state},
+        )
         module_load(document, name)
     module_load(document, "dogwood")
     return module_load
@@ -250,9 +276,56 @@ def test_an_implausible_price_is_shown_and_has_no_vote(load):
     assert losses(comparison.funnel)["implausible"] == -1
 
 
-def test_a_drug_whose_units_evidently_differ_has_no_market(load):
-    alder = negotiated(only(load, "J0019"))[0]
-    assert figures(alder, "median", "no_vote_reason", "market_median") == (60, "units_differ", None)
+def test_one_hospitals_wrong_unit_does_not_void_a_drugs_market(load):
+    alder, _, cedar, _ = negotiated(only(load, "J0019"))
+    assert figures(alder, "no_vote_reason", "market_hospitals") == (None, 2)
+    assert figures(cedar, "median", "no_vote_reason") == (700, "units_differ")
+
+
+def test_a_drug_has_no_market_if_most_hospitals_units_differ(load):
+    assert {p["no_vote_reason"] for p in negotiated(only(load, "J0022"))} == {"units_differ"}
+
+
+def test_both_codes_for_grams_are_one_unit(load):
+    assert {
+        figures(p, "drug_unit", "market_hospitals") for p in negotiated(only(load, "J0023"))
+    } == {("1 GM", 2)}
+
+
+def test_a_plans_name_settles_what_its_columns_leave_open(load):
+    comparison = only(load, "10024")
+    assert {figures(p, "setting", "billing_class", "median") for p in negotiated(comparison)} == {
+        ("inpatient", "facility", 500),
+        ("outpatient", "facility", 300),
+        ("inpatient", "professional", 40),
+        ("outpatient", "professional", 40),
+    }
+    assert losses(comparison.funnel)["stated"] == 3
+
+
+def test_each_insurer_counts_once_and_the_large_ones_decide_an_employer_price(load):
+    alder, birch = negotiated(only(load, "10025"))
+    assert figures(alder, "median", "insurers", "low", "high") == (600, 2, 100, 5000)
+    assert figures(birch, "median", "insurers") == (5000, 1)
+
+
+def test_plans_are_chosen_by_the_words_in_their_names(load):
+    assert medians(load, "10025", payers=["cigna ppo"]) == {"alder": 1000}
+    assert medians(load, "10025", plans=["hmo"]) == {"alder": 200}
+    assert medians(load, "10025", payers=["aetna"], plans=["HMO 3", "hmo 2"]) == {"alder": 250}
+    assert ask(load, "10025", payers=["cigna"]).notes[-1].endswith("these plans: Cigna PPO.")
+    with pytest.raises(HospitalError, match="No plan of that payer has 'hmo'"):
+        ask(load, "10025", payers=["cigna"], plans=["hmo"])
+
+
+def test_anthem_is_the_blue_plan_of_a_state_where_it_is_the_licensee(load):
+    assert medians(load, "10026", payers=["anthem"]) == {"alder": 1}  # In Ohio, not Pennsylvania.
+
+
+def test_a_retired_code_names_its_successors(load):
+    assert "451" in only(load, "MS-DRG:460").note
+    with pytest.raises(HospitalError, match="55707"):
+        ask(load, "55700")
 
 
 def test_settings_are_apart_and_both_serves_either(load):
@@ -260,7 +333,7 @@ def test_settings_are_apart_and_both_serves_either(load):
     comparison = only(load, "10004")
     assert {p["market_median"] for p in negotiated(comparison, setting="outpatient")} == {200}
     assert losses(comparison.funnel)["both_settings"] == 1
-    assert losses(only(load, "10004", setting="inpatient").funnel)["other_setting"] == -3
+    assert losses(only(load, "10004", setting="inpatient").funnel)["other_setting"] == -4
 
 
 def test_an_absent_billing_class_is_facility(load):
@@ -285,7 +358,17 @@ def test_modifiers_and_drug_units_are_apart_whatever_their_spelling(load, code, 
 
 def test_a_bare_number_shows_its_code_sets_apart(load):
     found = {each.code_key: len(negotiated(each)) for each in ask(load, "470").comparisons}
-    assert found == {"RC:0470": 4, "MS-DRG:470": 2}
+    assert found == {"APR-DRG:470": 1, "MS-DRG:470": 2}
+
+
+def test_a_revenue_code_has_no_market(load):
+    comparison = only(load, "RC:470")
+    assert "department" in comparison.note
+    assert figures(negotiated(comparison)[0], "median", "no_vote_reason", "market_median") == (
+        1,
+        "revenue_code",
+        None,
+    )
 
 
 @pytest.mark.parametrize("typed", ["MS-DRG:1", "msdrg 001", "DRG: 01", "001"])
@@ -344,11 +427,12 @@ def test_medians_are_exact(load):
 def test_a_payer_is_found_under_its_names_and_no_others(load):
     assert medians(load, "10015", payers=["unitedhealthcare"]) == {"alder": 200, "birch": 200}
     assert medians(load, "10015", payers=["united american"]) == {"birch": 9000}
-    moved = ask(load, "10015", PlanRules({"Mine": ["UHC", "United American"]}), payers=["Mine"])
+    mine = MarketSettings(PlanRules({"Mine": ["UHC", "United American"]}))
+    moved = ask(load, "10015", mine, payers=["Mine"])
     assert moved.payer_names == ["UHC", "United American"]
     assert losses(moved.comparisons[0].funnel)["other_payers"] == -4
-    with pytest.raises(HospitalError, match="No file names the payer 'Cigna'"):
-        ask(load, "10015", payers=["Cigna"])
+    with pytest.raises(HospitalError, match="No file names the payer 'Humana'"):
+        ask(load, "10015", payers=["Humana"])
 
 
 def test_a_price_breaks_down_by_payer(load):
@@ -365,7 +449,7 @@ def test_words_take_the_code_that_fits_at_most_hospitals_and_has_its_sets_shape(
 
 
 def test_each_phrase_of_a_question_finds_its_own_code(load):
-    answer = compare(load.lake, RULES, Question(["hammer toe", "repair_kit knee"]))
+    answer = compare(load.lake, SETTINGS, Question(["hammer toe", "repair_kit knee"]))
     assert [each.code_key for each in answer.comparisons] == ["CPT:10020", "CPT:10015"]
 
 
@@ -405,11 +489,12 @@ def test_the_reference_page_is_up_to_date():
 
 
 def test_the_mart_the_view_and_the_command_agree(load):
-    market, _ = marts.refresh(load.lake, RULES)
+    marts.refresh(load.lake, SETTINGS)
+    market, _ = marts.refresh(load.lake, SETTINGS, marts.EVERY_CODE)
     in_view = load.sql("FROM hospital.price_comparison ORDER BY ALL")
     assert market.rows["price_comparison"] == len(in_view)
-    for table in declarations.marts():
-        in_both = (f"FROM {name} ORDER BY ALL" for name in (table.mart, f"hospital.{table.name}"))
+    for table in declarations.of_kind("mart"):
+        in_both = (f"FROM {name} ORDER BY ALL" for name in (table.table, f"hospital.{table.name}"))
         assert load.sql(next(in_both)) == load.sql(next(in_both))
     asked = {tuple(price.values()) for price in only(load, "10004").prices}
     assert asked == {row for row in in_view if row[0] == "CPT:10004"}
@@ -420,5 +505,5 @@ def test_the_mart_the_view_and_the_command_agree(load):
         "AND plan_class IS NOT NULL"
     )
     assert (market.funnel[0].remaining, market.funnel[-1].remaining) == (stated, voting)
-    added = {"local_codes_only": -5, "further_codes": 1, "both_settings": 1}
+    added = {"local_codes_only": -5, "further_codes": 1, "both_settings": 2}
     assert added.items() <= losses(market.funnel).items()

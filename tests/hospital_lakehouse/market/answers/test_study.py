@@ -1,166 +1,304 @@
-"""The worked example of docs/hospitals/market-study.md, figure by figure, and the report."""
+"""The ranking's method, on invented hospitals whose prices are known multiples of Medicare's."""
 
-import json
-from datetime import date
 from decimal import Decimal
 
 import pytest
 
 from catalog_layout.lake import Lake
+from hospital_lakehouse.errors import HospitalError
+from hospital_lakehouse.market.answers.scope import Scope, open_market
+from hospital_lakehouse.market.answers.study import file_scores, study_of, unit_prices
+from hospital_lakehouse.market.directory.kinds import DIRECTORY
 from hospital_lakehouse.market.medicare.kinds import MEDICARE
 from hospital_lakehouse.market.reference.adding import Stated, add_reference
-from tests.hospital_lakehouse.market.examples import MarketLoader, figures, lines, priced
-from tests.hospital_lakehouse.market.pages.test_output import MARKUP, Page
-from tests.hospital_lakehouse.price_files import group, hospital, item, rate
+from hospital_lakehouse.market.services.basket import Basket, BasketItem
+from hospital_lakehouse.market.services.common import common_services
+from hospital_lakehouse.market.settings import MarketSettings
+from tests.hospital_lakehouse.market.directory.lists import write_directory
+from tests.hospital_lakehouse.market.examples import (
+    SETTINGS,
+    MarketLoader,
+    ask,
+    figures,
+    negotiated,
+    priced,
+)
+from tests.hospital_lakehouse.price_files import hospital, rate
 
-SERVICES = [
-    ("70551", "CPT", "outpatient"),
-    ("45378", "CPT", "outpatient"),
-    ("470", "MS-DRG", "inpatient"),
-]
-PRICES = {
-    "alder": (250, 1000, 30_000),
-    "birch": (500, 2000, 15_000),
-    "cedar": (1000, 8000, 60_000),
+# Each line's Medicare rate, and its columns in Table 5 or Addendum B.
+LINES = {
+    "inpatient_surgery": (20_000, "08,SURG,2"),
+    "inpatient_medical": (10_000, "05,MED,1"),
+    "maternity": (10_000, "14,MED,1"),
+    "outpatient_surgery": (2000, "J1,5114,2000"),
+    "imaging": (200, "S,5523,200"),
+    "emergency": (400, "J2,5023,400"),
 }
-BASKET = "code,weight\n70551,1\n45378,1\n470,1\n"
-COMMON = ["70450", "70551", "70553", "72148", "73721", "74177", "76700", "77067", "45378", "45380"]
+APCS = {"outpatient_surgery": "5114", "imaging": "5523", "emergency": "5023"}
+OUTPATIENT = ("outpatient_surgery", "imaging")
+SERVICES = [each for each in common_services() if each.in_basket and each.line in LINES]
 
 
-def services(prices):
-    """Aetna pays a fifth over the hospital's price, and Cigna a fifth under it."""
+def add_medicare(load, tables=("inpatient", "outpatient")):
+    headers = {
+        "inpatient": "MS-DRG,MDC,TYPE,Weights",
+        "outpatient": "HCPCS Code,SI,APC,Payment Rate",
+    }
+    for setting in tables:
+        rows = (f"{s.code},{LINES[s.line][1]}" for s in SERVICES if s.setting == setting)
+        (path := load.path.with_name(f"{setting}.csv")).write_text(
+            "\n".join([headers[setting], *rows])
+        )
+        base_rate = Decimal(10_000) if setting == "inpatient" else None
+        add_reference(load.lake, MEDICARE, [path], Stated(year=2026, base_rate=base_rate))
+
+
+def contracts(multiple, payer="Aetna", plan="PPO", lines=LINES, **charge):
+    """Every common service of the lines, at a multiple of Medicare's rate."""
     return [
-        priced(code, rate(p * 1.2, "Aetna"), rate(p * 0.8, "Cigna"), kind=kind, setting=setting)
-        for (code, kind, setting), p in zip(SERVICES, prices, strict=True)
+        priced(
+            each.code,
+            rate(multiple * LINES[each.line][0], payer, plan),
+            kind=each.code_type,
+            setting=each.setting,
+            gross_charge=None,
+            **charge,
+        )
+        for each in SERVICES
+        if each.line in lines
     ]
 
 
-@pytest.fixture
-def study(cli, load, tmp_path):
-    """Runs a command on the example, with its basket."""
-    for name, prices in PRICES.items():
-        cash = item(group(setting="both", discounted_cash=400))
-        load(hospital(*services(prices), cash), name)
-    basket = tmp_path / "basket.csv"
-    basket.write_text(BASKET)
+def claims(multiple, payer, count="40", lines=LINES):
+    """What a percent-of-charge plan paid for each MS-DRG and APC."""
+    codes = [(s.code, "MS-DRG", s.line, s.setting) for s in SERVICES if s.setting == "inpatient"]
+    codes += [(apc, "APC", line, "outpatient") for line, apc in APCS.items()]
 
-    def run(*command, exit_code=0):
-        return cli("hospital", *command, "--basket", basket, exit_code=exit_code)
+    def paid(line):
+        amounts = dict.fromkeys(
+            ("median_amount", "10th_percentile", "90th_percentile"), multiple * LINES[line][0]
+        )
+        return rate(None, payer, "PPO", standard_charge_percentage=60, count=count, **amounts)
 
-    run.basket = basket
-    return run
-
-
-def by_publisher(output, *names):
-    return {row["publisher_id"]: figures(row, *names) for row in json.loads(output.stdout)}
+    return [
+        priced(code, paid(line), kind=kind, setting=setting, gross_charge=None)
+        for code, kind, line, setting in codes
+        if line in lines
+    ]
 
 
-def test_the_worked_example(cli, load, study, tmp_path):
-    indexes = ("price_index", "services", "outpatient_index", "inpatient_index")
-    assert by_publisher(study("rank", "--json"), *indexes) == {
-        "alder": (63.0, 3, 50.0, None),
-        "birch": (79.4, 3, 100.0, None),
-        "cedar": (252.0, 3, 282.8, None),
+HOSPITALS = {
+    "alder": [
+        *contracts(2, lines=set(LINES) - set(OUTPATIENT)),
+        *contracts(4, lines=OUTPATIENT, discounted_cash=1600),
+        *contracts(1.2, "Ambetter", "Marketplace"),
+        *claims(3, "Aetna"),
+        *claims(4, "Cigna", "120"),
+    ],
+    "birch": [
+        *contracts(3),
+        *contracts(0.5, "Cigna"),  # Partial prices.
+        *claims(5, "Aetna"),
+        *claims(5, "UHC"),
+        *claims(9, "Cigna", "0"),
+    ],
+    # Aetna's paid amounts look like billed charges, which leaves one insurer.
+    "cedar": [*contracts(4), *contracts(5, "Cigna"), *claims(11, "Aetna"), *claims(5, "Cigna")],
+    "dogwood": contracts(6, lines=OUTPATIENT),
+    "tokens": contracts(0.001),
+}
+
+
+def loaded(folder, publishers):
+    load = MarketLoader(Lake.in_folder(folder / "home"), folder)
+    for publisher in publishers:
+        load(hospital(*HOSPITALS[publisher]), publisher)
+    return load
+
+
+@pytest.fixture(scope="module")
+def market(tmp_path_factory):
+    load = loaded(tmp_path_factory.mktemp("study"), HOSPITALS)
+    add_medicare(load)
+    with load.lake:
+        yield load
+
+
+def answer(load, method, basket=None, settings=SETTINGS, **scope):
+    with open_market(load.lake, settings, Scope(**scope)) as market:
+        return getattr(study_of(market, basket), method)()
+
+
+def ranked(load, *columns, **scope):
+    return {row["publisher_id"]: figures(row, *columns) for row in answer(load, "ranking", **scope)}
+
+
+def test_each_basis_is_ranked_by_itself_and_a_gap_has_its_reason(market):
+    paid = ranked(market, "paid_rank", "paid_percent_of_medicare", "no_paid_reason")
+    assert list(paid.items()) == [
+        ("alder", (1, 375, None)),  # 40 claims at 300% and 120 at 400%.
+        ("birch", (2, 500, None)),
+        ("cedar", (None, None, "too_few_insurers")),
+        ("dogwood", (None, None, "no_claims")),
+        ("tokens", (None, None, "unusable_file")),
+    ]
+    assert ranked(
+        market, "contract_rank", "percent_of_medicare", "price_index", "no_index_reason"
+    ) == {
+        "alder": (1, 264, 88, None),  # 68% of the mix at 200%, and 32% at 400%.
+        "birch": (2, 300, 100, None),
+        "cedar": (3, 450, 150, None),
+        "dogwood": (None, None, None, "too_few_lines"),
+        "tokens": (None, None, None, "unusable_file"),
     }
-    assert "Alder Hospital 63 3 50" in lines(study("rank"))
 
-    pairs = [p for p in json.loads(study("insurers", "--json").stdout) if p["payer"] == "Aetna"]
+
+def test_a_hospital_says_what_its_figures_lack_and_leave_out(market):
+    found = ranked(
+        market, "outpatient_percent", "missing_lines", "insurers_left_out", "plans_without_dollars"
+    )
+    assert found["dogwood"] == (600, ["inpatient_medical", "inpatient_surgery", "maternity"], [], 0)
+    assert found["cedar"][2] == ["Aetna"]
+    assert found["alder"][3] == 1
+
+
+def test_the_view_has_each_line_and_emergency_claims_give_only_dollars(market):
+    rows = market.sql(
+        "SELECT service_line, percent_of_medicare, dollars_per_claim, claims, insurers "
+        "FROM hospital.price_level WHERE (publisher_id, plan_class, basis) = "
+        "('alder', 'commercial', 'paid')"
+    )
+    lines = {line: tuple(rest) for line, *rest in rows}
+    assert lines.keys() == {*LINES, "inpatient", "outpatient", "overall"}
+    assert lines["imaging"] == (375, 750, 160, 2)
+    assert lines["emergency"] == (None, 1500, 160, 2)
+
+
+def test_the_filters_and_the_mix_apply(market):
+    def alder(**scope):
+        return ranked(market, "percent_of_medicare", "paid_percent_of_medicare", **scope)["alder"]
+
+    assert alder(plan_class="exchange") == (120, None)
+    assert alder(setting="outpatient") == (400, 375)
+    assert alder(payers=["cigna"]) == (None, 400)
+    assert alder(settings=MarketSettings(mix={"maternity": 1, "imaging": 3})) == (350, 375)
+    with pytest.raises(HospitalError, match="'xray' is not one of"):
+        MarketSettings(mix={"xray": 1})
+
+
+def test_a_baskets_weights_are_counts_or_shares_of_spending(market):
+    items = [
+        BasketItem("CPT:70551", "outpatient", 100, None),
+        BasketItem("MS-DRG:470", "inpatient", 1, None),
+    ]
+
+    def alder(**kind):
+        return ranked(market, "percent_of_medicare", basket=Basket("", items, **kind))["alder"]
+
+    assert alder() == (300,)  # $80,000 and $40,000, against $20,000 each.
+    assert alder(weights_are_counts=False) == (398,)
+
+
+def test_a_comparison_leaves_out_partial_prices_and_shows_what_was_paid(market):
+    [comparison] = ask(market, "70551", plan_class="commercial").comparisons
+    [birch] = negotiated(comparison, publisher_id="birch")
+    assert figures(birch, "median", "partial_contracts", "partial_price") == (600, 1, 100)
+    assert figures(birch, "paid_amount", "paid_claims", "paid_code") == (1000, 80, "APC:5523")
+    [comparison] = ask(market, "70551", by="payer", publishers=["birch"]).comparisons
+    assert {row["payer"]: figures(row, "median", "is_partial") for row in comparison.breakdown} == {
+        "Aetna": (600, False),
+        "Cigna": (100, True),
+        "UnitedHealthcare": (None, False),
+    }
+
+
+def test_two_hospitals_meet_on_the_best_basis_and_on_shared_lines_alone(market):
+    def overall(*publishers):
+        rows = answer(market, "head_to_head", publishers=publishers)
+        return {
+            row["payer"]: figures(row, "basis", "percent_of_other", "missing_lines")
+            for row in rows
+            if row["service_line"] == "overall"
+        }
+
+    assert overall("alder", "birch") == {None: ("paid", 75, []), "Aetna": ("paid", 60, [])}
+    assert overall("birch", "cedar")["Aetna"] == ("contract", 75, [])
+    inpatient = ["inpatient_medical", "inpatient_surgery", "maternity"]
+    assert overall("birch", "dogwood")[None] == ("contract", 50, inpatient)
+
+
+def test_insurers_meet_at_each_hospital_on_the_best_basis(market):
+    pairs = answer(market, "insurers", payers=["aetna", "cigna"])
     assert [
-        figures(p, "publisher_id", "percent_of_other", "hospitals", "services") for p in pairs
-    ] == [
-        (None, 150.0, 3, 9),
-        *((name, 150.0, 1, 3) for name in PRICES),
-    ]
-    assert "Cigna 67% (1)" in lines(study("insurers", "aetna", "cigna", "--publisher", "birch"))
+        figures(pair, "publisher_id", "basis", "percent_of_other")
+        for pair in pairs
+        if pair["payer"] == "Aetna"
+    ] == [(None, "mixed", 77.5), ("alder", "paid", 75), ("cedar", "contract", 80)]
+    levels = answer(market, "insurer_levels", publishers=["alder"])
+    assert {
+        (row["payer"], row["basis"]): row["percent_of_medicare"]
+        for row in levels
+        if row["service_line"] == "overall"
+    } == {("Aetna", "paid"): 300, ("Aetna", "contract"): 264, ("Cigna", "paid"): 400}
 
-    assert by_publisher(study("cash", "--json"), "cash_is_lower", "percent_of_commercial") == {
-        "alder": (False, 160.0),
-        "birch": (True, 80.0),
-        "cedar": (True, 40.0),
-    }
-    assert "Cedar Hospital CPT:70551 Brain MRI without contrast 400 1,000" in lines(study("cash"))
 
-    (tmp_path / "rates.csv").write_text("code,amount\n70551,250\n45378,1000\n")
-    add_reference(load.lake, MEDICARE, [tmp_path / "rates.csv"], Stated(year=2026))
-    assert load.sql(
-        "SELECT percent_of_medicare, medicare_year FROM hospital.price_comparison "
-        "WHERE code_key = 'CPT:70551' AND plan_class = 'commercial' ORDER BY publisher_id"
-    ) == [(100, 2026), (200, 2026), (400, 2026)]
-    assert by_publisher(study("rank", "--json"), "percent_of_medicare")["cedar"] == (565.7,)
-    assert "national, unadjusted rate for 2026 is 250" in cli("hospital", "compare", "70551").stdout
-
-    study.basket.write_text("code,weight\n70551,1\n45378,1\n470,4\n")
-    assert by_publisher(study("rank", "--json"), "price_index") == {
-        "birch": (63.0,),
-        "alder": (79.4,),
-        "cedar": (224.5,),
+def test_cash_is_set_against_the_employer_price_whatever_the_class(market):
+    rows = answer(market, "cash", plan_class="medicare")
+    assert {figures(row, "publisher_id", "percent_of_commercial") for row in rows} == {
+        ("alder", 20),
+        ("alder", 200),
     }
 
 
-def test_the_worked_scorecard(cli, load, study):
-    share = rate(None, "Nobody Knows", "Plan B", standard_charge_percentage=50, count="0")
-    load(hospital(*services((500, 2000, 1)), priced("70450", share, share)), "dogwood")
-    shares = ("dollar_share", "known_class_share", "implausible_share", "usable_share")
-    scores = by_publisher(cli("hospital", "scorecard", "--json"), *shares, "age_days")
-    age = (date.today() - date(2026, 4, 1)).days
-    assert scores["alder"] == (1, 1, 0, 1, age)
-    assert scores["dogwood"] == (0.75, 0.75, pytest.approx(1 / 3), 0.5, age)
-    assert list(scores)[-1] == "dogwood"
+def test_unit_prices_leave_out_what_is_partial_or_billed(market):
+    with open_market(
+        market.lake, SETTINGS, Scope(publishers=["birch", "cedar", "tokens"])
+    ) as opened:
+        rows = unit_prices(opened, [("MS-DRG:470", "inpatient")], by_payer=True).to_pylist()
+    assert {figures(row, "publisher_id", "payer", "price", "paid_amount") for row in rows} == {
+        ("birch", "Aetna", 60_000, 100_000),
+        ("birch", "UnitedHealthcare", None, 100_000),
+        ("cedar", "Aetna", 80_000, None),
+        ("cedar", "Cigna", 100_000, 100_000),
+    }
 
 
-def test_the_filters_apply(study):
-    def ranked(*options):
-        return by_publisher(study("rank", "--json", *options), "price_index", "no_index_reason")
+def test_without_medicares_tables_the_hospitals_average_is_the_yardstick(tmp_path):
+    load = loaded(tmp_path, ["birch", "cedar", "dogwood", "tokens"])
+    with load.lake:
+        columns = ("inpatient_index", "outpatient_index", "outpatient_percent", "no_paid_reason")
+        assert ranked(load, *columns) == {
+            "birch": (56, 38.9, None, "no_medicare_tables"),  # Cigna's prices count here.
+            "cedar": (144, 100, None, "no_medicare_tables"),
+            "dogwood": (None, 133.3, None, "no_medicare_tables"),
+            "tokens": (None, None, None, "unusable_file"),
+        }
+        assert "benchmark list" in answer(load, "notes")[-1]
+        two = ranked(load, "price_index", publishers=["birch", "cedar"])
+        assert two == {"birch": (56,), "cedar": (144,)}
 
-    assert ranked("--setting", "outpatient")["alder"] == (50.0, None)
-    assert ranked("--payer", "cigna")["alder"] == (63.0, None)
-    assert ranked("--class", "medicare")["alder"] == (None, "too_few_services")
-    assert "No hospital has an index" in study("rank", "--publishers", "alder,birch").stdout
-
-
-def test_a_basket_as_people_save_it_or_a_message(study):
-    for text in (
-        "Code;Weight\r\n70551;1,5\r\n\r\n45378;1,5\r\nMS-DRG:470;1,5\r\n",
-        "CODE\n70551\n45378\n470\n",
-    ):
-        study.basket.write_text(text, "utf-8-sig")
-        assert by_publisher(study("rank", "--json"), "price_index")["alder"] == (63.0,)
-    for text, cause in [
-        ("service,amount\nknee,1\nhip,2\n", "no column named code"),
-        ("code,weight\n70551,-1\n", "is no number from 0 up"),
-        ("code,weight\n70551,1\n45378,\n", "is no number from 0 up"),
-        ("code,weight\nknee,1\n", "'knee' is not a code"),
-        ("code,weight\n70551,1\nCPT:70551,2\n", "lists CPT:70551 twice"),
-    ]:
-        study.basket.write_text(text)
-        assert cause in study("rank", exit_code=1).stderr
+        add_medicare(load, ["outpatient"])
+        assert ranked(load, "inpatient_index", "outpatient_percent")["cedar"] == (144, 450)
 
 
-def test_an_index_ignores_which_services_are_listed_and_needs_a_sound_file(tmp_path):
-    def listing(factor, places):
-        return hospital(*(priced(COMMON[n], 100 * 2**n * factor) for n in places))
-
-    tokens = hospital(*(priced(code, 1 if n else 60) for n, code in enumerate(COMMON)))
-    files = {name: listing(1, range(10)) for name in ("a", "b", "c", "d")}
-    files |= {"cheap-ones": listing(2, range(5)), "dear-ones": listing(2, range(5, 10))}
-    files |= {"few": listing(1, range(4)), "tokens": tokens}
-    with Lake.in_folder(tmp_path / "home") as lake:
-        load = MarketLoader(lake, tmp_path)
-        for publisher, document in files.items():
-            load(document, publisher)
-        assert load.sql(
-            "SELECT publisher_id, price_index, services, no_index_reason FROM hospital.price_index "
-            "WHERE plan_class = 'commercial' AND publisher_id NOT IN ('b', 'c', 'd') ORDER BY ALL"
-        ) == [
-            ("a", 100, 10, None),
-            ("cheap-ones", 200, 5, None),
-            ("dear-ones", 200, 5, None),
-            ("few", None, 4, "too_few_services"),
-            ("tokens", None, 0, "unusable_file"),
-        ]
-        assert load.sql(
-            "SELECT no_vote_reason FROM hospital.price_comparison WHERE median = 60"
-        ) == [("unusable_file",)]
+def test_of_several_files_for_one_ccn_the_one_with_most_facility_services_counts(load, tmp_path):
+    add_reference(load.lake, DIRECTORY, [write_directory(tmp_path / "directory")])
+    at_linden = {
+        "type_2_npi": ["1000000001"],
+        "hospital_address": ["1 Linden Way, Columbus, OH 43210"],
+    }
+    fees = contracts(1, billing_class="professional")
+    load(hospital(*fees, *contracts(2, lines=["emergency"]), **at_linden), "doctors")
+    load(
+        hospital(*contracts(2, lines=OUTPATIENT), last_updated_on="2025-01-01", **at_linden), "own"
+    )
+    with open_market(load.lake, SETTINGS, Scope()) as market:
+        scores = {row["publisher_id"]: row["same_file_as"] for row in file_scores(market)}
+        assert scores == {"doctors": "own", "own": None}
+        assert "own is counted, and doctors is not" in market.notes()[0]
+    assert ranked(load, "no_index_reason", near="43215", miles=10)["doctors"] == ("same_hospital",)
+    with pytest.raises(HospitalError, match="No loaded hospital is within 25 miles of 44195"):
+        ranked(load, near="44195")
 
 
 def test_a_benchmark_catches_a_lone_hospitals_token_price(load, tmp_path):
@@ -176,81 +314,7 @@ def test_a_benchmark_catches_a_lone_hospitals_token_price(load, tmp_path):
     assert load.sql(reasons) == [("far_below_medicare",), (None,), (None,)]
 
 
-def test_both_pages_read_on_a_phone(browser, cli, study, tmp_path):
-    study("report", "--html", tmp_path / "report.html")
-    cli("hospital", "compare", "70551", "--html", tmp_path / "compare.html")
-    page = browser.new_page(viewport={"width": 390, "height": 800})
-    for name in ("report", "compare"):
-        page.goto((tmp_path / f"{name}.html").as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        line = page.locator(".line", has_text="Cedar Hospital")
-        hospital_box, price_box = (line.locator(c).bounding_box() for c in (".name", ".value"))
-        assert hospital_box["height"] >= 14
-        assert abs(hospital_box["y"] - price_box["y"]) < 14
-
-
-def test_the_report_has_every_part_and_keeps_text_as_text(load, study, tmp_path):
-    rates = [rate(300, MARKUP), rate(500, "Aetna")]
-    load(hospital(priced("70551", *rates), priced("45378", *rates), hospital_name=MARKUP), "elm")
-    study("report", "--html", tmp_path / "report.html")
-    page = Page((tmp_path / "report.html").read_text("utf-8"))
-    assert "script" not in page.tags
-    assert all(link.startswith("#") for link in page.links)
-    assert page.text.count(MARKUP) >= 4
-    for heading in ("Ranking", "Insurers side by side", "Cash against", "Scorecard", "Method"):
-        assert heading in page.text
-
-
-def test_an_index_that_rests_on_doubtful_prices_says_so(cli, load, study, tmp_path):
-    # Alder's $1,000 is under half of this rate. Birch's $2,000 is not.
-    (rates := tmp_path / "rates-2026.csv").write_text("code,amount\n45378,2500\n")
-    cli("hospital", "benchmark", "add", rates)
-    doubts = ("price_index", "doubtful_services", "index_without_doubtful")
-    assert by_publisher(study("rank", "--json"), *doubts) == {
-        "alder": (63.0, 1, 70.7),
-        "birch": (79.4, 0, 79.4),
-        "cedar": (252.0, 0, 252.0),
-    }
-    shown = lines(study("rank"))
-    assert [line.split()[2] for line in shown if " Hospital " in line][:3] == ["?63", "79", "252"]
-    assert "The index without them: Alder Hospital 71." in " ".join(shown)
-    study("report", "--html", page := tmp_path / "report.html")
-    assert "some doubtful prices" in Page(page.read_text("utf-8")).text
-
-
-def test_insurers_and_cash_say_what_rests_on_doubtful_prices(cli, load, tmp_path):
-    def service(code, cigna):
-        rates = rate(1000, "Aetna"), rate(cigna, "Cigna"), rate(900, "Humana", "Medicare Advantage")
-        return priced(code, *rates, discounted_cash=800 if cigna == 1000 else 500)
-
-    # On two services of seven, Cigna pays far less than Medicare plans do.
-    load(hospital(*map(service, COMMON, [250] * 2 + [1000] * 5)))
-    doubts = ("percent_of_other", "doubtful_services", "percent_without_doubtful")
-    assert figures(cli("hospital", "insurers", "--json").json[0], *doubts) == (
-        Decimal("148.6"),
-        2,
-        100,
-    )
-    shown = lines(cli("hospital", "insurers"))
-    assert {"Cigna ?67% (1)", "Linden Hospital ?149% 7"} <= set(shown)
-    assert "The figure without them: Cigna against Aetna 100%." in " ".join(shown)
-    assert "The share without them: Linden Hospital 100%." in " ".join(shown)
-
-    assert sum(row["is_doubtful"] for row in cli("hospital", "cash", "--json").json) == 2
-    shown = lines(cli("hospital", "cash"))
-    assert sum(line.endswith("500 ?625") for line in shown) == 2
-    assert "Linden Hospital 7 7 100% 80%" in shown  # They do not move these figures.
-
-    load(hospital(*map(service, COMMON, [250] * 2 + [1000] * 4), last_updated_on="2026-05-01"))
-    shown = lines(cli("hospital", "cash"))
-    assert "Linden Hospital 6 ?6 ?100% ?80%" in shown
-    cli("hospital", "report", "--html", page := tmp_path / "report.html")
-    assert Page(page.read_text("utf-8")).text.count("without them: Linden Hospital none") == 1
-
-
-def test_insurers_are_the_same_when_compared_a_code_at_a_time(study, monkeypatch):
-    study.basket.write_text("code,weight\n70551,1\n45378,3\n470,9\n")
-    at_once = json.loads(study("insurers", "--json").stdout)
-    monkeypatch.setattr("hospital_lakehouse.market.services.basket.SERVICES_AT_ONCE", 1)
-    assert json.loads(study("insurers", "--json").stdout) == at_once
-    assert [pair["services"] for pair in at_once[:3]] == [9, 9, 3]
+def test_a_gross_charge_far_below_the_negotiated_price_is_for_a_supply(load):
+    load(hospital(priced("66984", 3200, gross_charge=1000, discounted_cash=300)))
+    marked = {row["price_type"]: row["is_partial"] for row in ask(load, "66984").prices}
+    assert marked == {"negotiated": False, "gross charge": True, "cash price": True}

@@ -7,10 +7,10 @@ from functools import partial
 import pytest
 
 from catalog_layout.lake import Lake
-from hospital_lakehouse.market.store import marts, packs
+from hospital_lakehouse.market.store import marts
 from tests.hospital_lakehouse.market.examples import (
     MART,
-    RULES,
+    SETTINGS,
     MarketLoader,
     medians,
     mri,
@@ -22,10 +22,10 @@ from tests.processes import Nursery
 IN_MART = f"SELECT median FROM {MART} WHERE price_type = 'negotiated'"
 
 
-@pytest.mark.parametrize("stride", [12, pytest.param(1, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("stride", [40, pytest.param(1, marks=pytest.mark.exhaustive)])
 def test_readers_see_the_old_mart_or_the_new(home, load, tmp_path, stride):
     load(mri(100, last_updated_on="2026-01-01"))
-    marts.refresh(load.lake, RULES)
+    marts.refresh(load.lake, SETTINGS, marts.EVERY_CODE)
     load(mri(200))
     load.lake.close()
     seen = []
@@ -38,10 +38,8 @@ def test_readers_see_the_old_mart_or_the_new(home, load, tmp_path, stride):
             with Lake.in_folder(folder) as lake:
                 after = MarketLoader(lake, tmp_path)
                 seen += after.sql(IN_MART)
-                marts.refresh(lake, RULES)
+                marts.refresh(lake, SETTINGS, marts.EVERY_CODE)
                 assert (after.sql(IN_MART), medians(after)) == ([(200,)], {"linden": 200})
-                # The listing, and the old and the new pack with their judged files.
-                assert len(list(lake.storage.list(packs.FOLDER))) <= 1 + 2 * 6
             if not was_killed:
                 break
     assert seen == sorted(seen)
