@@ -55,8 +55,8 @@ _FIRST_ROWS = {
     f"round(market_median) AS market_median, percent_of_medicare FROM mart WHERE {_EMPLOYER} "
     "AND price_type = 'negotiated' AND no_vote_reason IS NULL "
     "ORDER BY market_hospitals DESC, code_key, setting, median",
-    "cash_comparison": f"SELECT code_key, description, {_HOSPITAL}, round(cash_price) AS cash_price, "
-    "round(commercial_price) AS employer_price FROM mart "
+    "cash_comparison": f"SELECT code_key, description, {_HOSPITAL}, "
+    "round(cash_price) AS cash_price, round(commercial_price) AS employer_price FROM mart "
     "ORDER BY NOT code_key ^@ 'CPT:', cash_price - commercial_price",
 }
 

@@ -34,9 +34,13 @@ def first_ranking(bench: Bench) -> BenchHome:
     for home in (old, new):
         _copy(_real_market(bench), home)
     old.civiclake("hospital", "benchmark", "add", bench.corpus / "medicare" / MEDICARE[0])
-    new.civiclake("hospital", "benchmark", "add", *(bench.corpus / "medicare" / n for n in MEDICARE))
+    new.civiclake(
+        "hospital", "benchmark", "add", *(bench.corpus / "medicare" / n for n in MEDICARE)
+    )
     before, now = (home.civiclake("hospital", "rank").seconds for home in (old, new))
-    bench.report("first rank, 10 real hospitals", now, baseline=before, against=BASELINE, at_most=0.25)
+    bench.report(
+        "first rank, 10 real hospitals", now, baseline=before, against=BASELINE, at_most=0.25
+    )
     return new
 
 

@@ -9,7 +9,8 @@ INTRODUCTION = """\
 # Market tables
 
 This page is written from the tables' own SQL files by `make docs`. Query each as `hospital.<name>`,
-which is always current. A mart has the same rows as of [its last refresh](compare.md#staying-current).
+which is always current. A mart has the same rows as of
+[its last refresh](compare.md#staying-current).
 [Comparing prices](compare.md) and [A market study](market-study.md) explain the method.
 """
 

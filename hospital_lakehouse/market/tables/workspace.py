@@ -12,6 +12,7 @@ import duckdb
 import msgspec
 
 from catalog_layout.engine import cause, connect, literal
+from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import PathsSql, paths_for, scan_sql
 from catalog_layout.schema.field_ids import copy_options
@@ -96,11 +97,10 @@ def open_workspace(lake: Lake) -> Iterator[Workspace]:
             raise HospitalError(
                 f"The prices could not be computed within memory_limit. {cause(error)}"
             ) from error
-        except (duckdb.IOException, duckdb.InvalidInputException) as error:
-            raise HospitalError(
-                f"The prices could not be computed. {cause(error)} If a stored file is missing "
-                "or damaged, `civiclake hospital market` writes it again."
-            ) from error
+        except (duckdb.IOException, duckdb.InvalidInputException, MissingFileError) as error:
+            why = cause(error) if isinstance(error, duckdb.Error) else str(error)
+            advice = " `civiclake hospital market` writes it again." if "/market_" in why else ""
+            raise HospitalError(f"The prices could not be computed. {why}{advice}") from error
 
 
 def model_inputs(runs: Sequence[Run], paths_sql: PathsSql) -> Inputs:

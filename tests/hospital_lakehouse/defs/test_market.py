@@ -48,7 +48,11 @@ def test_the_mart_of_every_code_fails_a_check_while_it_is_behind(alone, cli):
     cli("hospital", "market")
     assert is_current()
     assert "3 rates are behind" in drawing(latest(alone, MARKET).metadata["funnel"].value)
-    assert [row["price"] for row in rows_of(latest(alone, MARKET), "first rows")] == ["100", "200", "300"]
+    assert [row["price"] for row in rows_of(latest(alone, MARKET), "first rows")] == [
+        "100",
+        "200",
+        "300",
+    ]
     ingest(alone, "h4", mri(400, hospital_name="Hospital 4"))
     assert not is_current()
     cli("hospital", "market")
