@@ -62,7 +62,7 @@ def droppable_table(home: Home, lake: Lake, name: str) -> Table:
 def additions(home: Home) -> "Additions":
     from hospital_lakehouse.market.views import schemas_with_market
 
-    schemas = schemas_with_market(cache(home.plan_rules), lambda: home.settings.hospitals)
+    schemas = schemas_with_market(cache(home.market_settings))
     return [*schemas, *user_tables(home)]
 
 

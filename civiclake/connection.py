@@ -1,20 +1,17 @@
 """The lake from Python: what `civiclake.connect()` gives, and what `civiclake sql` runs on."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from catalog_layout.engine import connect
-from catalog_layout.query.scans import empty_scan
 from catalog_layout.query.uses import Parameters
 from catalog_layout.reader import SHOW_TABLES, Reader, open_reader
 from civiclake.catalog_contents import additions, user_table
 from civiclake.home import Home
 from civiclake.postgres.raw_views import define_raw_views, raw_table_names
+from civiclake.questions import Questions
 
 if TYPE_CHECKING:
     import pandas
@@ -22,7 +19,6 @@ if TYPE_CHECKING:
     import pyarrow
 
     from catalog_layout.commits.record import Written
-    from hospital_lakehouse.market.answers.scope import Scope
 
 NOTHING_IS_KEPT = (
     "Nothing is kept: what a query creates or changes lasts only for that query. To keep rows, "
@@ -31,30 +27,35 @@ NOTHING_IS_KEPT = (
 _CHANGES = {"CREATE", "INSERT", "UPDATE", "DELETE", "ALTER", "DROP", "MERGE_INTO"}
 
 
-class LakeConnection:
+class LakeConnection(Questions):
     """Each call sees the lake and its settings as they are then, and leaves nothing open."""
 
-    def __init__(self, home: Home, warn: Callable[[str], None] = warnings.warn) -> None:
-        self.home = home
-        self._warn = warn
+    def sql(
+        self, query: str, parameters: Parameters | None = None, **frames: Any
+    ) -> "polars.DataFrame":
+        """The result of DuckDB SQL, with a list for its `?` or a dict for its `$name`.
 
-    def sql(self, query: str, parameters: Parameters | None = None) -> "polars.DataFrame":
-        """The result of DuckDB SQL, with a list for its `?` or a dict for its `$name`."""
-        with self.result(query, parameters) as result:
+        Each further argument is a frame, which the query reads as a table of that name.
+        """
+        with self.result(query, parameters, **frames) as result:
             return result.pl()
 
-    def arrow(self, query: str, parameters: Parameters | None = None) -> "pyarrow.Table":
-        with self.result(query, parameters) as result:
+    def arrow(
+        self, query: str, parameters: Parameters | None = None, **frames: Any
+    ) -> "pyarrow.Table":
+        with self.result(query, parameters, **frames) as result:
             return result.to_arrow_table()
 
-    def pandas(self, query: str, parameters: Parameters | None = None) -> "pandas.DataFrame":
+    def pandas(
+        self, query: str, parameters: Parameters | None = None, **frames: Any
+    ) -> "pandas.DataFrame":
         """Decimals become floats, as pandas computes with those. It must be installed."""
-        with self.result(query, parameters) as result:
+        with self.result(query, parameters, **frames) as result:
             return result.df()
 
     @contextmanager
     def result(
-        self, query: str, parameters: Parameters | None = None
+        self, query: str, parameters: Parameters | None = None, **frames: Any
     ) -> Iterator[DuckDBPyRelation]:
         """DuckDB's own relation, to stream a large result from within the block."""
         home = self.home.reopened()
@@ -65,32 +66,13 @@ class LakeConnection:
         ):
             if SHOW_TABLES.fullmatch(query):
                 query, parameters = "SELECT unnest(?) AS name", [self._table_names(home, reader)]
+            for name, frame in frames.items():
+                reader.connection.register(name, frame)
             define_raw_views(reader.connection, query, home.postgres_url, scratch)
             with reader.result(query, parameters) as result:
                 if _changes_memory_only(reader.connection, query):
                     self._warn(NOTHING_IS_KEPT)
                 yield result
-
-    def compare(self, *services: str | int, **scope: Any) -> "polars.DataFrame":
-        """The hospitals' prices for codes or words, as `hospital.price_comparison` has them.
-
-        The scope is any of `payers`, `plan_class`, `setting`, `states` and `publishers`.
-        """
-        from hospital_lakehouse.market.answers.compare import Question, compare
-
-        home, question = self.home.reopened(), Question([*map(str, services)], _scope(**scope))
-        with home.lake() as lake:
-            return _frame("price_comparison", compare(lake, home.plan_rules(), question).prices)
-
-    def rank(self, basket: Path | str | None = None, **scope: Any) -> "polars.DataFrame":
-        """The hospitals, cheapest first, as `hospital.price_index` has them. See `compare`."""
-        from hospital_lakehouse.market.answers.study import rank
-
-        home, basket_path = self.home.reopened(), Path(basket) if basket else None
-        with home.lake() as lake:
-            return _frame(
-                "price_index", rank(lake, home.plan_rules(), _scope(**scope), basket_path)
-            )
 
     def write(
         self,
@@ -129,27 +111,6 @@ class LakeConnection:
         elif server.data.exists():
             self._warn("Postgres is stopped, so live.* and mart.* are not listed. They do work.")
         return sorted(names)
-
-
-def _scope(**given: Any) -> "Scope":
-    """One name stands for a list of one, and not for its letters."""
-    from hospital_lakehouse.market.answers.scope import Scope
-
-    for key in ("payers", "states", "publishers"):
-        if isinstance(given.get(key), str):
-            given[key] = [given[key]]
-    return Scope(**given)
-
-
-def _frame(market_table: str, records: list[dict[str, Any]]) -> "polars.DataFrame":
-    """With the table's declared types, also where a column is empty."""
-    import polars
-
-    from hospital_lakehouse.market.tables.declarations import tables
-
-    with connect(None) as db:
-        schema = db.sql(empty_scan(tables()[market_table].columns)).pl().schema
-    return polars.DataFrame(records, schema)
 
 
 def _changes_memory_only(connection: DuckDBPyConnection, query: str) -> bool:

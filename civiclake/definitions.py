@@ -33,17 +33,19 @@ def build_definitions(
         # Most definitions are made as their modules are imported, which is when Dagster warns.
         from catalog_layout.defs import definitions as catalog
         from hospital_lakehouse.defs import definitions as hospitals
+        from hospital_lakehouse.defs.market import MARKET_STATE
         from hospital_lakehouse.defs.reference import REFERENCE_STATE
         from openarg_assets.defs import definitions as portals
 
         pipelines = dg.Definitions.merge(
-            hospitals.definitions(home.plan_rules().digest), portals.definitions(home.marts)
+            hospitals.definitions(home.market_settings().digest), portals.definitions(home.marts)
         )
         mirror = partial(iceberg_mirror, home) if home.settings.iceberg else None
         has_report = home.is_demo and SEQAUTO in home.settings.tributaries
         subjects: list[Subject] = [
             # One line for each kind of stored state that Dagster shows.
             REFERENCE_STATE,
+            MARKET_STATE,
             table_state(user_tables(home)),
             hospitals.PUBLISHER_STATE,
             *portals.subjects(home.marts),

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from catalog_layout.lake import Lake
     from civiclake.postgres.server import EmbeddedPostgres
     from hospital_lakehouse.market.plans.classify import PlanRules
+    from hospital_lakehouse.market.settings import MarketSettings
     from openarg_assets.harvest.outcomes import Harvest
     from openarg_assets.portals.portal import Portal
 
@@ -91,6 +92,12 @@ class Home:
         from hospital_lakehouse.market.plans.classify import PlanRules
 
         return PlanRules(self.settings.payers, self.settings.plan_classes)
+
+    def market_settings(self) -> "MarketSettings":
+        from hospital_lakehouse.market.settings import MarketSettings, usual_mix
+
+        mix = self.settings.service_mix or usual_mix()
+        return MarketSettings(self.plan_rules(), self.settings.hospitals, mix)
 
     def lake(self) -> "Lake":
         """The lake, which is first migrated if an earlier release wrote it."""

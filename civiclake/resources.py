@@ -14,7 +14,7 @@ from civiclake.catalog_contents import additions, commit_logs
 from civiclake.home import Home
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.intake.publishers import Publisher
-from hospital_lakehouse.market.plans.classify import PlanRules
+from hospital_lakehouse.market.settings import MarketSettings
 from hospital_lakehouse.options import LoadOptions
 from openarg_assets.cleanup.policy import CleanupPolicy
 from openarg_assets.database import Database, connect
@@ -63,8 +63,12 @@ class HomeHospitals(HospitalResource):
     def load_options(self, publisher_id: str, **stated: object) -> LoadOptions:
         return self.home.reopened().settings.load_options(publisher_id, **stated)
 
-    def plan_rules(self) -> PlanRules:
-        return self.home.reopened().plan_rules()
+    def market_settings(self) -> MarketSettings:
+        return self.home.reopened().market_settings()
+
+    @property
+    def report_file(self) -> Path:
+        return self.home.report
 
 
 class HomeRawLayer(RawLayerResource):

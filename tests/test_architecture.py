@@ -54,7 +54,7 @@ LAYERS = {
         "errors",
         "migration postgres settings",
         "home",
-        "catalog_contents",
+        "catalog_contents questions",
         "connection demo resources",
         "definitions",
         "services",

@@ -42,8 +42,10 @@ def run(bench: Bench) -> None:
         if form != "parquet":
             before = _print(theirs, query, out)
             bench.report(name, measured.seconds, baseline=before.seconds, against=RELEASE)
-    sheet = ours.civiclake("sql", f"{query} LIMIT {SHEET_ROWS}", "--output", folder / "rows.xlsx")
-    bench.report(f"`sql`, {SHEET_ROWS:,} rows as xlsx", sheet.seconds)
+    sheet = ("sql", f"{query} LIMIT {SHEET_ROWS}", "--output", folder / "rows.xlsx")
+    now, before = bench.median(partial(ours.civiclake, *sheet)), theirs.civiclake(*sheet)
+    name = f"`sql`, {SHEET_ROWS:,} rows as xlsx"
+    bench.report(name, now.seconds, baseline=before.seconds, against=RELEASE, at_most=0.33)
 
 
 def _print(home: BenchHome, query: str, out: Path) -> Measurement:

@@ -14,7 +14,8 @@ import dagster as dg
 from catalog_layout.errors import counted
 from civiclake.cli.output import print_text
 from civiclake.definitions import ignore_preview_warnings
-from civiclake.demo import MEDICARE_RATES, SAMPLES, portal
+from civiclake.demo import SAMPLES, portal
+from civiclake.demo.market import SETUP, ZIP_CODE, write_market
 from civiclake.demo.portal import PORTAL_ID
 from civiclake.demo.seqauto import samples
 from civiclake.demo.seqauto.report import Sample, single_sample_report
@@ -23,8 +24,6 @@ from civiclake.services.instance import open_instance
 from civiclake.services.runner import Runner
 from hospital_lakehouse.defs.keys import LOAD_JOB, LOAD_OP
 from hospital_lakehouse.intake.inbox.loading import loading_folders
-from hospital_lakehouse.market.medicare.kinds import MEDICARE
-from hospital_lakehouse.market.reference.adding import Stated, add_reference
 
 FLAWED = "dogwood-valley"
 
@@ -166,15 +165,31 @@ def _report(demo: Demo, sample_id: str, selection: dg.AssetSelection) -> None:
 
 
 def _ranking(demo: Demo) -> None:
-    """A ranking of the four hospitals, one comparison, and a report to send."""
-    with demo.home.lake() as lake:
-        add_reference(lake, MEDICARE, [MEDICARE_RATES], Stated(year=2026))
-    _say("Invented Medicare rates are added. The loads have ended, so the market is refreshed.")
+    """A market of six more hospitals: one comparison, a repricing, a ranking and the report."""
+    folder = demo.home.path / "samples"
+    write_market(folder)
+    near = ("--near", ZIP_CODE)
+    _say("Six more hospitals are loaded, with Medicare's rates and a directory. All are invented.")
+    for *command, name in SETUP:
+        demo.show("hospital", *command, str(folder / name))
     demo.run_sensor("hospital_market")
-    demo.show("hospital", "rank")
-    demo.show("hospital", "compare", "brain", "mri")
-    demo.show("hospital", "report", "--html", str(demo.home.path / "report.html"))
-    demo.suggest("hospital", "compare", "MS-DRG:470", "--by", "payer")
+    claims, files = str(folder / "claims.csv"), folder.parent / "report"
+    demo.show("hospital", "compare", "brain", "mri", *near)
+    demo.show("hospital", "rank", *near)
+    demo.show(
+        *(
+            "hospital",
+            "report",
+            *near,
+            "--claims",
+            claims,
+            "--title",
+            "Hospital prices around Portland",
+        ),
+        *("--html", f"{files}.html", "--xlsx", f"{files}.xlsx"),
+    )
+    demo.suggest("hospital", "reprice", claims, *near)
+    demo.suggest("hospital", "rank", "--publishers", "elm-street,fir-hill")
     demo.suggest("hospital", "changes", "alder-creek")
 
 
@@ -183,7 +198,7 @@ CHAPTERS = {
     "Hospital price files": _hospitals,
     "Open data: a portal in Postgres": _portal,
     "Your own pipelines in the catalog": _own_tables,
-    "Which hospital is dearest?": _ranking,
+    "Which hospital costs the most?": _ranking,
 }
 
 

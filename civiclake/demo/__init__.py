@@ -3,4 +3,3 @@
 from pathlib import Path
 
 SAMPLES = Path(__file__).with_name("hospitals")
-MEDICARE_RATES = Path(__file__).with_name("invented-rates.csv")

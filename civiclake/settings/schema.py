@@ -66,6 +66,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     hospitals: dict[PublisherId, Publisher] = {}
     payers: dict[str, list[str]] = {}
     plan_classes: dict[PlanClass, list[str | PlanName]] = {}
+    service_mix: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e15)]] = {}
     use_raw_layer: bool = True
     cleanup: CleanupPolicy = CleanupPolicy()
     portals: dict[PortalId, Portal] = {}

@@ -12,7 +12,7 @@ PUBLISHER_STATE = Subject(
 )
 
 
-def definitions(plan_rules_digest: str) -> dg.Definitions:
+def definitions(settings_digest: str) -> dg.Definitions:
     """They need the resources `hospitals`, `lake` and `duckdb`."""
     return dg.Definitions(
         assets=[
@@ -21,7 +21,7 @@ def definitions(plan_rules_digest: str) -> dg.Definitions:
             *(asset.definition() for asset in reference.ASSETS.values()),
             loads.hospital_models,
             overview.hospital_overview,
-            market.market_marts(plan_rules_digest),
+            *market.market_assets(settings_digest),
         ],
         asset_checks=[
             downloads.download_succeeded,

@@ -8,7 +8,7 @@ import dagster as dg
 from pydantic import Field
 
 from hospital_lakehouse.intake.publishers import Publisher
-from hospital_lakehouse.market.plans.classify import PlanRules
+from hospital_lakehouse.market.settings import MarketSettings
 from hospital_lakehouse.options import LoadOptions
 
 
@@ -34,4 +34,9 @@ class HospitalResource(dg.ConfigurableResource):
         """The publisher's settings, overridden by each `stated` option that is not None."""
 
     @abstractmethod
-    def plan_rules(self) -> PlanRules: ...
+    def market_settings(self) -> MarketSettings: ...
+
+    @property
+    @abstractmethod
+    def report_file(self) -> Path:
+        """Where the UI serves the report from."""

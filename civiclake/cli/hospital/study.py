@@ -1,24 +1,16 @@
-"""`civiclake hospital rank`, `insurers`, `cash`, `scorecard` and `report`."""
+"""`civiclake hospital rank`, `insurers`, `cash`, `scorecard`, `reprice` and `report`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
-from msgspec.structs import replace
 
-from civiclake.cli.hospital.answers import (
-    STORING,
-    ClassOption,
-    PayerOption,
-    PublisherOption,
-    SettingOption,
-    StateOption,
-    print_table,
-    print_view,
+from civiclake.cli.hospital.questions import (
+    print_tables,
     print_wrapped,
-    scope_of,
+    printed_as_data,
+    questions,
+    scoped,
 )
 from civiclake.cli.output import (
     FormatOption,
@@ -27,177 +19,202 @@ from civiclake.cli.output import (
     RowFormat,
     print_json,
     print_text,
-    progress,
 )
-from civiclake.home import Home
-
-if TYPE_CHECKING:
-    from hospital_lakehouse.market.answers.scope import Scope, ScopedMarket
 
 SAVINGS_SHOWN = 10
 
+_CLAIMS_HELP = "A CSV or XLSX file of claim lines, each with a CPT, HCPCS or MS-DRG code."
 BasketOption = Annotated[
     Path | None,
     typer.Option(
         exists=True,
         dir_okay=False,
-        help="A table with the columns code and weight. By default, the common services.",
+        help="A table of codes, with a weight, spend or count. By default, the common services.",
     ),
 ]
 
 
+@scoped()
 def rank(
-    plan_class: ClassOption = None,
+    by: Annotated[
+        Literal["line", "head-to-head"] | None,
+        typer.Option(
+            case_sensitive=False,
+            help="Show each service line, or only two hospitals' head-to-head.",
+        ),
+    ] = None,
     basket: BasketOption = None,
-    payer: PayerOption = None,
-    setting: SettingOption = None,
-    state: StateOption = None,
-    publisher: PublisherOption = None,
     form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
+    **scope: Any,
 ) -> None:
-    """Rank the hospitals by their prices for a basket of services, against the market's."""
-    from hospital_lakehouse.market.answers.study import study_of
-    from hospital_lakehouse.market.pages import study as shown
+    """Rank the hospitals by what insurers paid them, and by their contract prices."""
+    from civiclake.questions import ranking_rows
+    from hospital_lakehouse.market.pages import ranking as shown
+    from hospital_lakehouse.market.pages.wording import filters_note
 
-    with _market(scope_of(payer, plan_class, setting, state, publisher)) as market:
-        study = study_of(market, basket)
-        ranking, years = study.ranking(), study.medicare_years()
-    if _printed_as_data("price_index", ranking, form, output, as_json):
-        return
-    _print_caption(study.scope, shown.ranking_caption(study.plan_class, study.basket))
-    print_table(shown.ranking_table(ranking, years))
+    with questions().study(basket, **scope) as study:
+        view, rows = ranking_rows(study, by)
+        if printed_as_data(rows, view, form, output, as_json):
+            return
+        if by:
+            print_wrapped([*filters_note(study.scope), *study.notes()])
+            print_tables(
+                *(
+                    shown.line_tables(study, rows)
+                    if by == "line"
+                    else shown.head_to_head_tables(rows)
+                )
+            )
+            return
+        head_to_head = study.head_to_head()
+        print_wrapped([*shown.findings(study, rows, head_to_head), *filters_note(study.scope)])
+        print_tables(*shown.head_to_head_tables(head_to_head), *shown.ranking_tables(study, rows))
+        print_text()
+        print_wrapped([*shown.terms(study, rows), *shown.omissions(rows)])
 
 
+@scoped(without=["payers"])
 def insurers(
     payers: Annotated[
         list[str] | None,
         typer.Argument(help="Two insurers or more. By default, those at the most hospitals."),
     ] = None,
-    plan_class: ClassOption = None,
+    by: Annotated[
+        Literal["hospital"] | None,
+        typer.Option(
+            case_sensitive=False, help="Show each insurer's percent of Medicare at each hospital."
+        ),
+    ] = None,
     basket: BasketOption = None,
-    setting: SettingOption = None,
-    state: StateOption = None,
-    publisher: PublisherOption = None,
     form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
+    **scope: Any,
 ) -> None:
     """Set insurers side by side, on the services that both price at the same hospital."""
-    from hospital_lakehouse.market.answers.study import study_of
     from hospital_lakehouse.market.pages import study as shown
+    from hospital_lakehouse.market.pages.wording import filters_note
 
-    if len(payers or ()) == 1:
+    if len(payers or ()) == 1 and not by:
         raise typer.BadParameter("Name two insurers or more, or none.")
-    with _market(scope_of(payers, plan_class, setting, state, publisher)) as market:
-        study = study_of(market, basket)
-        pairs = study.insurers()
-    if _printed_as_data("payer_comparison", pairs, form, output, as_json):
-        return
-    caption = shown.insurers_caption(study.plan_class) if pairs else shown.NO_INSURERS
-    _print_caption(replace(study.scope, payers=()), caption)  # The table names them.
-    table = shown.insurers_table(pairs)
-    print_table(table)
-    if len(table.rows) == 2:
-        print_table(shown.pair_table(pairs))
+    with questions().study(basket, payers=payers, **scope) as study:
+        rows = study.insurer_levels() if by else study.insurers()
+        if printed_as_data(
+            rows, "insurer_level" if by else "payer_comparison", form, output, as_json
+        ):
+            return
+        print_wrapped([*filters_note(study.scope), *study.notes()])
+    table = (shown.insurer_levels_table if by else shown.insurers_table)(rows, study.plan_class)
+    print_tables(table)
+    if not by and len(table.rows) == 1:
+        print_tables(shown.pairs_table(rows))
 
 
+@scoped(without=["plan_class"])
 def cash(
     basket: BasketOption = None,
-    payer: PayerOption = None,
-    setting: SettingOption = None,
-    state: StateOption = None,
-    publisher: PublisherOption = None,
     form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
+    **scope: Any,
 ) -> None:
-    """Show where a hospital's cash price is below its commercial price."""
-    from hospital_lakehouse.market.answers.study import study_of
+    """Show where a hospital's cash price is below its price for employer plans."""
     from hospital_lakehouse.market.pages import study as shown
+    from hospital_lakehouse.market.pages.wording import filters_note
 
-    with _market(scope_of(payer, None, setting, state, publisher)) as market:
-        study = study_of(market, basket)
+    with questions().study(basket, **scope) as study:
         services = study.cash()
-    if _printed_as_data("cash_comparison", services, form, output, as_json):
-        return
-    _print_caption(study.scope, shown.CASH_CAPTION if services else shown.NO_CASH)
-    print_table(shown.cash_table(services))
-    savings = shown.savings_table(services, study.basket, SAVINGS_SHOWN)
-    if savings.rows:
-        print_text("\nThe largest differences. --format csv lists every service.")
-        print_table(savings)
+        if printed_as_data(services, "cash_comparison", form, output, as_json):
+            return
+        print_wrapped([*filters_note(study.scope), *study.market.notes()])
+    print_tables(shown.cash_table(services), shown.cheaper_in_cash_table(services, SAVINGS_SHOWN))
 
 
+@scoped(without=["plan_class", "payers", "plans", "setting"])
 def scorecard(
-    state: StateOption = None,
-    publisher: PublisherOption = None,
     form: FormatOption = RowFormat.TABLE,
     output: OutputOption = None,
     as_json: JsonOption = False,
+    **scope: Any,
 ) -> None:
     """Show how far each hospital's file can be trusted, the best first."""
     from hospital_lakehouse.market.answers.study import file_scores
-    from hospital_lakehouse.market.pages import study as shown
+    from hospital_lakehouse.market.pages.study import scorecard_table
+    from hospital_lakehouse.market.pages.wording import filters_note
 
-    with _market(scope_of(None, None, None, state, publisher)) as market:
+    with questions().market(**scope) as market:
         scores = file_scores(market)
-    if _printed_as_data("file_score", scores, form, output, as_json):
-        return
-    print_text("Each hospital's current file, the most usable first.")
-    print_table(shown.scorecard_table(scores))
+        if not printed_as_data(scores, "file_score", form, output, as_json):
+            print_wrapped([*filters_note(market.scope), *market.notes()])
+            print_tables(scorecard_table(scores))
 
 
-def report(
-    html: Annotated[Path, typer.Option(dir_okay=False, help="Write the page here.")],
-    plan_class: ClassOption = None,
-    basket: BasketOption = None,
-    payer: PayerOption = None,
-    setting: SettingOption = None,
-    state: StateOption = None,
-    publisher: PublisherOption = None,
+@scoped(without=["setting"])
+def reprice(
+    claims: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help=_CLAIMS_HELP)],
+    by: Annotated[
+        Literal["payer"] | None,
+        typer.Option(case_sensitive=False, help="Reprice for each insurer at each hospital."),
+    ] = None,
+    basis: Annotated[
+        Literal["paid", "contract"] | None,
+        typer.Option(case_sensitive=False, help="Use only paid amounts, or only contract prices."),
+    ] = None,
+    unpriced: Annotated[
+        bool,
+        typer.Option("--unpriced", help="In a file or CSV, list the codes that were not compared."),
+    ] = False,
+    form: FormatOption = RowFormat.TABLE,
+    output: OutputOption = None,
     as_json: JsonOption = False,
+    **scope: Any,
 ) -> None:
-    """Write one page to send: the ranking, insurers, cash, the scorecard and the method."""
-    from hospital_lakehouse.market.answers.study import study_of
-    from hospital_lakehouse.market.pages.html import report_page
+    """Show what your claims would have cost at each hospital. Nothing from the file is stored."""
+    from civiclake.questions import refuse_overwriting
+    from hospital_lakehouse.market.pages import repricing as shown
+    from hospital_lakehouse.market.pages.wording import ALLOWED_AMOUNT, filters_note, plans
 
-    with _market(scope_of(payer, plan_class, setting, state, publisher)) as market:
-        page = report_page(study_of(market, basket))
-    html.write_text(page, "utf-8")
+    refuse_overwriting([output], [claims])
+    asking = questions()
+    with asking.market(**scope) as market:
+        repricing = asking.repricing(market, claims, by, basis)
+        notes = [*filters_note(market.scope), *market.notes()]
+    if as_json and not output:
+        print_json(repricing)
+    elif not printed_as_data(repricing.unpriced if unpriced else repricing.rows, "", form, output):
+        prices = (
+            f"The prices are the allowed amounts of {plans(scope['plan_class'] or 'commercial')}."
+        )
+        print_wrapped([shown.finding(repricing), f"{prices} {ALLOWED_AMOUNT}", *notes])
+        print_tables(*shown.repricing_tables(repricing))
+
+
+@scoped()
+def report(
+    html: Annotated[Path | None, typer.Option(dir_okay=False, help="Write the page here.")] = None,
+    xlsx: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Write the workbook here.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="The report's title.")] = None,
+    claims: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help=f"Also reprice these. {_CLAIMS_HELP}"),
+    ] = None,
+    basket: BasketOption = None,
+    as_json: JsonOption = False,
+    **scope: Any,
+) -> None:
+    """Write a page or a workbook to send: the ranking, prices, insurers and the method."""
+    questions().report(html, xlsx, title=title, claims=claims, basket=basket, **scope)
+    paths = {"html": html and html.absolute(), "xlsx": xlsx and xlsx.absolute()}
     if as_json:
-        print_json({"path": html.absolute()})
-    else:
-        print_text(f"The report is in {html.absolute()}")
+        print_json({"path": paths["html"] or paths["xlsx"], **paths})
+        return
+    for name, path in zip(("report", "workbook"), paths.values(), strict=True):
+        if path:
+            print_text(f"The {name} is in {path}")
 
 
-COMMANDS = (rank, insurers, cash, scorecard, report)
-
-
-@contextmanager
-def _market(scope: "Scope") -> Iterator["ScopedMarket"]:
-    from hospital_lakehouse.market.answers.scope import open_market
-
-    home = Home.from_environment()
-    with (
-        home.lake() as lake,
-        progress(STORING) as report,
-        open_market(lake, home.plan_rules(), scope, report) as market,
-    ):
-        yield market
-
-
-def _printed_as_data(
-    view: str, rows: Sequence[dict[str, Any]], form: RowFormat, output: Path | None, as_json: bool
-) -> bool:
-    """Give a program the view's own rows. False if the reader is a person."""
-    if wants_data := bool(output or as_json or form is not RowFormat.TABLE):
-        print_view(view, rows, RowFormat.JSON if as_json else form, output)
-    return wants_data
-
-
-def _print_caption(scope: "Scope", caption: str) -> None:
-    from hospital_lakehouse.market.pages.comparison import filters
-
-    print_wrapped([caption, *filters(scope)])
+COMMANDS = (rank, insurers, cash, scorecard, reprice, report)

@@ -135,7 +135,7 @@ def remove(
                 if delete_source:
                     removal.delete_sources(lake, sources)
                 home.report.unlink(missing_ok=True)
-                forget_removed(lake, home.plan_rules())
+                forget_removed(lake, home.market_settings())
     shown = ["publisher_id", "file", "source_file_id", "run_id", "status"]
     print_records(list(map(asdict, removals)), shown, as_json, f"{publisher} has no files.")
     was = "was" if apply else "would be"

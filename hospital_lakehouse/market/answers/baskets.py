@@ -1,79 +1,103 @@
 """Read a user's basket: a table of codes, each with an optional weight, setting and name."""
 
-import math
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.answers import search
 from hospital_lakehouse.market.answers.scope import SETTINGS, ScopedMarket
+from hospital_lakehouse.market.answers.user_tables import (
+    CODE_HEADINGS,
+    Layout,
+    UserTable,
+    read_user_tables,
+)
 from hospital_lakehouse.market.services.basket import Basket, BasketItem
 from hospital_lakehouse.market.services.common import service_names, usual_setting
-from source_files.tables.options import ReadOptions
-from source_files.tables.read import read_tables
-from source_files.unpack import SourceFile
 
-MAX_SERVICES = 10_000
+_COUNT = "(num|number|no)?(volume|counts?|claims|cases|visits|services|units|quantity|qty|n)"
+_SPEND = "(pct|percent|share)?(spend|spending|allowed|paid|cost|amount)(pct|percent|share)?"
+# The first of these that a basket has gives its weights.
+_WEIGHTS = ("spend", "count")
+BASKET = Layout(
+    "basket",
+    {
+        **CODE_HEADINGS,
+        "count": [f"weights?(by)?{_COUNT}", f"(claim|case|service|visit)?{_COUNT}", "utilization"],
+        "spend": ["weights?.*", _SPEND],
+        "setting": ["setting"],
+        "name": ["(service)?name", "(service)?description", "service"],
+    },
+    max_bytes=5 << 20,
+    max_rows=10_000,
+)
 
-_NAMES = {
-    "code": ("code", "code_key", "codes", "billing_code", "cpt", "hcpcs", "ms_drg", "drg"),
-    "code_type": ("code_type", "type", "code_set"),
-    "weight": ("weight", "weights", "volume"),
-    "setting": ("setting",),
-    "name": ("name", "description", "service"),
-}
 
+def read_basket(market: ScopedMarket, given: Any, warn: Callable[[str], None]) -> Basket:
+    """The basket in a file or a frame. `warn` is told of each part of it that is not used."""
+    (table, *later), other_sheets = read_user_tables(given, BASKET)
+    weighed_by = next((field for field in _WEIGHTS if field in table.columns), None)
+    table.require_numbers(weighed_by)
+    sheets = [*(each.source.part for each in later), *other_sheets]
+    unused = [*_unused_columns(table, weighed_by), *table.rows_set_aside()]
+    unused += (f"The sheet {sheet!r} of {table.name} was not used." for sheet in sheets)
 
-def read_basket(market: ScopedMarket, path: Path) -> Basket:
-    rows = list(_rows(path, market.workspace.scratch))
-    if not 0 < len(rows) <= MAX_SERVICES:
-        raise HospitalError(f"{path}: has {len(rows):,} codes. Give 1 to {MAX_SERVICES:,}.")
-    typed = [":".join(filter(None, (row["code_type"], row["code"]))) for row in rows]
-    possible = search.shared_keys(market.workspace, typed)
+    rows = [row for batch in table.batches(list(BASKET.headings)) for row in batch.to_pylist()]
+    typed = list(map(_typed_code, rows))
+    possible = search.shared_keys(market, list(filter(None, typed)))
     priced = search.priced_keys(market, [key for keys in possible.values() for key in keys])
     places = {key: place for place, key in enumerate(priced)}
     names = service_names()
     items: dict[tuple[str, str], BasketItem] = {}
-    for text, row in zip(typed, rows, strict=True):
+    for number, (text, row) in enumerate(zip(typed, rows, strict=True), 1):
+        weight = float(row[weighed_by] or 0) if weighed_by else 1
+        if not (text and weight):
+            lacks = (
+                f"({text}) was not used: it has no weight"
+                if text
+                else "was not used: it has no code"
+            )
+            unused.append(f"Row {number} of {table.name} {lacks}.")
+            continue
         if not (possible[text] and search.is_code(text)):
-            raise HospitalError(f"{path}: {text!r} is not a code that hospitals share.")
-        # A bare number is the code that most hospitals have. One that none has adds nothing.
+            raise HospitalError(f"{table.name}: {text!r} is not a code that hospitals share.")
+        if weight < 0:
+            raise HospitalError(f"{table.name}: the weight of {text} is negative.")
+        # A bare number is the code that most hospitals have.
         key = min(possible[text], key=lambda key: places.get(key, len(places)))
         setting = row["setting"].casefold() or market.scope.setting or usual_setting(key)
         if setting not in SETTINGS:
-            raise HospitalError(f"{path}: {row['setting']!r} is not inpatient or outpatient.")
-        name = row["name"] or names.get(key)
-        item = BasketItem(key if key in places else text, setting, _weight(path, row), name)
+            raise HospitalError(f"{table.name}: {row['setting']!r} is not inpatient or outpatient.")
+        if key not in places:
+            unused.append(f"Row {number} of {table.name} ({text}) has no price at any hospital.")
+        item = BasketItem(
+            key if key in places else text, setting, weight, row["name"] or names.get(key)
+        )
         if items.setdefault(item[:2], item) is not item:
             raise HospitalError(
-                f"{path}: lists {key} twice. Keep one row for each code and setting."
+                f"{table.name}: lists {key} twice. Keep one row for each code and setting."
             )
-    return Basket(f"services of {path.name}", [item for item in items.values() if item.weight])
+    for sentence in unused:
+        warn(sentence)
+    return Basket(f"services of {table.name}", list(items.values()), weighed_by != "spend")
 
 
-def _rows(path: Path, scratch: Path) -> Iterator[dict[str, str]]:
-    options = ReadOptions(scratch=scratch, field_types=dict.fromkeys(_NAMES["code"], "string"))
-    for table in read_tables(SourceFile(path), options):
-        names = [column.name for column in table.columns]
-        found = {field: next((n for n in _NAMES[field] if n in names), "") for field in _NAMES}
-        if not found["code"]:
-            headers = ", ".join(column.header for column in table.columns)
-            raise HospitalError(f"{path}: has no column named code. Its columns: {headers}.")
-        if damaged := next((row for row in table.set_aside if row.kind.is_damage), None):
-            raise HospitalError(f"{path}, line {damaged.line}: the row {damaged.reason}.")
-        for cells in table.records():
-            row = {field: (cells.get(name) or "").strip() for field, name in found.items()}
-            yield row if found["weight"] else row | {"weight": "1"}
-        return  # A workbook's first sheet is the basket.
-
-
-def _weight(path: Path, row: dict[str, str]) -> float:
-    try:
-        weight = float(row["weight"])
-    except ValueError:
-        weight = math.nan
-    if not 0 <= weight < math.inf:
-        raise HospitalError(
-            f"{path}: the weight of {row['code']}, {row['weight']!r}, is no number from 0 up."
+def _typed_code(row: dict[str, str]) -> str:
+    if row["drg"]:
+        return (
+            row["drg"]
+            if row["drg"][0].isalpha()
+            else f"{row['code_type'] or 'MS-DRG'}:{row['drg']}"
         )
-    return weight
+    return row["code"] and ":".join(filter(None, (row["code_type"], row["code"])))
+
+
+def _unused_columns(table: UserTable, weighed_by: str | None) -> Iterator[str]:
+    used = [c for f, c in table.columns.items() if f == weighed_by or f not in _WEIGHTS]
+    if unused := [repr(c.header or c.name) for c in table.source.columns if c not in used]:
+        weights = (
+            f"The weights are those of {table.columns[weighed_by].header!r}."
+            if weighed_by
+            else "It has no column headed weight, spend or count, so each service counts once."
+        )
+        yield f"These columns of {table.name} were not used: {', '.join(unused)}. {weights}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hospital_lakehouse.market.pages.text_tables import Figure, TextTable, number, shortened
+from hospital_lakehouse.market.pages.text_tables import Cell, TextTable, number, shortened, table_of
 from hospital_lakehouse.market.tables.workspace import ResultRow
 
 TEXT_SHOWN = 32
@@ -11,38 +11,43 @@ _CONTEXT = ("setting", "billing_class", "modifiers", "drug_unit")
 
 
 def summary_table(kinds: Sequence[ResultRow]) -> TextTable:
-    rows = [[k["rate_kind"], k["change"], number(k["rates"]), _percent(k)] for k in kinds]
-    return TextTable(("kind", "change", "count", "median"), rows)
+    figures = {"Count": lambda row: number(row["rates"]), "Median": _percent}
+    return table_of(kinds, {"Kind": "rate_kind", "Change": "change", **figures})
 
 
 def renamed_table(plans: Sequence[ResultRow]) -> TextTable:
-    names = ("old_payer_name", "old_plan_name", "payer_name", "plan_name")
-    rows = [[plan[name] for name in names] for plan in plans]
-    return TextTable(("old payer", "old plan", "new payer", "new plan"), rows)
+    old = {"Old payer": "old_payer_name", "Old plan": "old_plan_name"}
+    return table_of(plans, {**old, "New payer": "payer_name", "New plan": "plan_name"})
 
 
 def changes_table(changes: Sequence[ResultRow]) -> TextTable:
-    columns = ("change", "old", "new", "by", "codes", "description", "payer", "plan", "methodology")
-    rows = [
-        [
-            *(row["change"], _stated(row, "old"), _stated(row, "new"), _percent(row)),
-            *(row["codes"], shortened(row["description"], TEXT_SHOWN)),
-            *(row["payer_name"] or row["rate_kind"], row["plan_name"], row["methodology"]),
-            ", ".join(filter(None, map(row.get, _CONTEXT))),
-        ]
-        for row in changes
-    ]
-    return TextTable((*columns, "context"), rows)
+    return table_of(
+        changes,
+        {
+            "Change": "change",
+            "Old": lambda row: _stated(row, "old"),
+            "New": lambda row: _stated(row, "new"),
+            "By": _percent,
+            "Codes": "codes",
+            "Description": lambda row: shortened(row["description"], TEXT_SHOWN),
+            "Payer": lambda row: row["payer_name"] or row["rate_kind"],
+            "Plan": "plan_name",
+            "Methodology": "methodology",
+            "Context": lambda row: ", ".join(filter(None, map(row.get, _CONTEXT))),
+        },
+    )
 
 
-def _percent(row: ResultRow) -> Figure | None:
-    return None if row["percent_change"] is None else Figure(f"{row['percent_change']:+,.1f}%")
+def _percent(row: ResultRow) -> Cell | None:
+    change = row["percent_change"]
+    return None if change is None else Cell(f"{change:+,.1f}%", value=change)
 
 
-def _stated(change: ResultRow, side: str) -> str | None:
+def _stated(change: ResultRow, side: str) -> Cell | str | None:
+    """With every cent, since a change may be of cents."""
     amount = change[f"{side}_amount"]
     if amount is None:
         return shortened(change[f"{side}_algorithm"], TEXT_SHOWN)
     if change["rate_kind"] == "percentage":
-        return Figure(f"{amount.normalize():f}%")
-    return Figure(f"{amount:,.2f}" if amount >= 1 else f"{amount:.4f}")
+        return Cell(f"{amount.normalize():f}%", value=amount)
+    return Cell(f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}", value=amount)

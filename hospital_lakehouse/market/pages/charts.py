@@ -8,7 +8,7 @@ from typing import Any
 import pygal
 from pygal.style import Style
 
-from hospital_lakehouse.market.tables.funnel import Step
+from hospital_lakehouse.market.answers.funnel import Step
 
 WIDTH = 760
 ROW_HEIGHT = 26

@@ -1,9 +1,8 @@
 """A comparison arranged for reading: its main segment first, and the rest on request."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from decimal import Decimal
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -12,28 +11,45 @@ import msgspec
 
 from catalog_layout.errors import counted
 from hospital_lakehouse.market.answers.compare import Answer, Breakdown, Comparison
+from hospital_lakehouse.market.answers.funnel import Step
 from hospital_lakehouse.market.answers.scope import Scope
 from hospital_lakehouse.market.pages.text_tables import (
-    DOUBTFUL,
-    NO_VOTE,
-    Figure,
+    Cell,
+    Column,
     TextTable,
+    capitalized,
     dollars,
-    doubted,
-    hospital_names,
+    hospital,
     listed,
     number,
-    price_notes,
+    percent,
     shortened,
+    table_of,
 )
+from hospital_lakehouse.market.pages.wording import ALLOWED_AMOUNT, PARTIAL, code_name
+from hospital_lakehouse.market.plans.overrides import CLASS_LABELS, PlanClass
 from hospital_lakehouse.market.services.common import usual_setting
 from hospital_lakehouse.market.tables.workspace import ResultRow
 
-_PERCENTILES = {"10th": "p10", "25th": "p25", "median": "median", "75th": "p75", "90th": "p90"}
+EXCLUDED = {
+    "no_amount": "no contract states an amount in dollars",
+    "ambiguous": "each contract's amounts are over 3 times apart",
+    "partial": "the price is partial",
+    "far_below_market": "the price is under 1/20 of the market's median",
+    "far_above_market": "the price is over 20 times the market's median",
+    "far_below_medicare": "the price is under 1/20 of Medicare's rate",
+    "far_above_medicare": "the price is over 100 times Medicare's rate",
+    "unusable_file": "too many of the file's prices are implausible",
+    "same_hospital": "another file is counted for the same hospital",
+    "units_differ": "the price is evidently for another unit",
+    "revenue_code": "a revenue code is a department, not one service",
+}
+_PERCENTILES = {"10th": "p10", "25th": "p25", "Median": "median", "75th": "p75", "90th": "p90"}
 _LEFT_OUT = {
     "not_in_dollars": "not in dollars",
     "placeholders": "placeholder",
     "ambiguous": "ambiguous",
+    "partial_contracts": "partial",
 }
 
 
@@ -41,7 +57,7 @@ class PriceKind(NamedTuple):
     """Prices of one kind may be set side by side."""
 
     price_type: str
-    plan_class: str | None = None
+    plan_class: PlanClass | None = None
 
     @classmethod
     def of(cls, row: ResultRow) -> "PriceKind":
@@ -49,8 +65,8 @@ class PriceKind(NamedTuple):
 
     def __str__(self) -> str:
         if self.plan_class is None:
-            return self.price_type.split()[0]
-        name = "unknown class" if self.plan_class == "unknown" else self.plan_class
+            return self.price_type.split()[0].capitalize()
+        name = "Unknown class" if self.plan_class == "unknown" else CLASS_LABELS[self.plan_class]
         return name if self.price_type == "negotiated" else f"{name} {self.price_type}"
 
 
@@ -71,7 +87,7 @@ class Context(NamedTuple):
 
 
 _BESIDE = [
-    *(PriceKind("negotiated", name) for name in ("commercial", "medicare", "medicaid")),
+    *(PriceKind("negotiated", name) for name in ("commercial", "exchange", "medicare", "medicaid")),
     *(PriceKind("cash price"), PriceKind("gross charge")),
 ]
 
@@ -85,8 +101,8 @@ class Segment(msgspec.Struct, frozen=True, dict=True):
     is_drug: bool
 
     @cached_property
-    def names(self) -> dict[str, str]:
-        return hospital_names(self.prices)
+    def names(self) -> dict[str, Cell]:
+        return {price["publisher_id"]: hospital(price) for price in self.prices}
 
     @cached_property
     def by_kind(self) -> dict[PriceKind, dict[str, ResultRow]]:
@@ -101,7 +117,11 @@ class Segment(msgspec.Struct, frozen=True, dict=True):
 
     def merit(self, kind: PriceKind) -> tuple[bool, bool, bool, bool, int]:
         """A negotiated price of the wanted class is best, and a list price the last resort."""
-        priced = [price for price in self.by_kind[kind].values() if price["median"] is not None]
+        priced = [
+            price
+            for price in self.by_kind[kind].values()
+            if price["median"] or price["paid_amount"]
+        ]
         is_rate, is_negotiated = kind.plan_class is not None, kind.price_type == "negotiated"
         votes = sum(price["no_vote_reason"] is None for price in priced)
         return bool(priced), is_rate, kind.plan_class == self.wanted_class, is_negotiated, votes
@@ -112,25 +132,26 @@ class Segment(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def ranked(self) -> list[str]:
-        """The publishers, cheapest first. Those without a vote follow, so none passes for cheap."""
+        """The publishers, lowest price first. Excluded prices follow, so none looks cheap."""
 
         def place(publisher: str) -> tuple[object, ...]:
             price = self.by_kind[self.lead].get(publisher)
             if not price or price["median"] is None:
-                return 2, self.names[publisher]
+                paid = price and price["paid_amount"]
+                return 2 if paid else 3, paid or 0, self.names[publisher].text
             return price["no_vote_reason"] is not None, price["median"], publisher
 
         return sorted(self.names, key=place)
 
     def extremes(self, most: int) -> list[str]:
-        """All of the ranked publishers if they are few, and else the cheapest and the dearest."""
+        """All of the ranked publishers if they are few, and else the lowest and the highest."""
         if len(self.ranked) <= most:
             return self.ranked
         leads = self.by_kind[self.lead]
-        voting = [key for key in self.ranked if key in leads and not leads[key]["no_vote_reason"]]
-        if len(voting) <= most:
+        included = [key for key in self.ranked if key in leads and not leads[key]["no_vote_reason"]]
+        if len(included) <= most:
             return self.ranked[:most]
-        return [*voting[: most // 2], *voting[-most // 2 :]]
+        return [*included[: most // 2], *included[-most // 2 :]]
 
     @property
     def kinds_shown(self) -> list[PriceKind]:
@@ -140,110 +161,160 @@ class Segment(msgspec.Struct, frozen=True, dict=True):
     def summary(self, publishers: Sequence[str]) -> TextTable:
         """A row for each of these hospitals, and then the market."""
         lead, *beside = kinds = self.kinds_shown
-        leads = self.by_kind[lead]
-        extras = {"contracts": ("counted", "")} if lead.plan_class else {}
-        if self.medicare:
-            extras["% of Medicare"] = ("percent_of_medicare", "%")
 
-        def row(publisher: str) -> list[str | None]:
-            first, *others = (_marked(self.by_kind[kind].get(publisher)) for kind in kinds)
-            more = (first and number(leads[publisher][f], unit) for f, unit in extras.values())
-            return [self.names[publisher], first, *more, *others]
+        def of(
+            kind: PriceKind, column: Callable[[ResultRow], Cell | None], publisher: str
+        ) -> Cell | None:
+            price = self.by_kind[kind].get(publisher)
+            return column(price) if price else None
 
-        def market_row(label: str, figures: Sequence[str | None]) -> list[str | None]:
-            return [label, figures[0], *[None] * len(extras), *figures[1:]]
-
+        columns: dict[str, Column] = {"Hospital": self.names.get}
+        for heading, column in {str(lead): marked_price, **_BESIDE_A_PRICE}.items():
+            columns[heading] = partial(of, lead, column)
+        columns |= {str(kind): partial(of, kind, marked_price) for kind in beside}
+        markets = {str(k): self.market(k) for k in kinds if self.market(k)["market_median"]}
         footer = [
-            market_row(label, [dollars(self.market(kind)[column]) for kind in kinds])
-            for label, column in (
-                ("Market median", "market_median"),
-                ("25th percentile", "market_p25"),
-                ("75th percentile", "market_p75"),
+            {"Hospital": Cell(label), **{kind: show(row[field]) for kind, row in markets.items()}}
+            for label, field, show in (
+                ("Market median", "market_median", dollars),
+                ("25th percentile", "market_p25", dollars),
+                ("75th percentile", "market_p75", dollars),
+                ("Hospitals included", "market_hospitals", number),
             )
+            if markets
         ]
-        markets = map(self.market, kinds)
-        votes = [number(m["market_hospitals"]) if m["market_median"] else None for m in markets]
-        footer.append(market_row("Hospitals that vote", votes))
-        columns = ["hospital", str(lead), *extras, *map(str, beside)]
-        return TextTable(columns, list(map(row, publishers)), footer if any(votes) else ())
+        return table_of(
+            publishers, columns, footer, notes=list(self._notes(publishers)), charted=str(lead)
+        )
 
-    def _votes(self, kind: PriceKind) -> dict[str, Decimal]:
-        prices = self.by_kind.get(kind, {}).items()
-        return {key: price["median"] for key, price in prices if not price["no_vote_reason"]}
-
-    @property
-    def medicare(self) -> ResultRow | None:
-        return next((p for p in self.by_kind[self.lead].values() if p["medicare_rate"]), None)
-
-    def notes(self, publishers: Sequence[str]) -> Iterator[str]:
+    def _notes(self, publishers: Sequence[str]) -> Iterator[str]:
         """What a reader of the summary must know before quoting it."""
         leads = self.by_kind[self.lead]
         if len(publishers) < len(self.ranked):
-            yield f"These are the cheapest and the dearest of {len(self.ranked):,} hospitals."
-        if self.market(self.lead)["market_median"] is None and not any(
-            price["no_vote_reason"] == "units_differ" for price in leads.values()
-        ):
-            yield f"No market figure for {self.lead} prices, as fewer than three hospitals vote."
-        by_reason: dict[str, dict[str, None]] = defaultdict(dict)
+            yield f"These are the lowest and highest prices of {len(self.ranked):,} hospitals."
+        if self.market(self.lead)["market_median"] is None:
+            yield f'There is no market figure under "{self.lead}", which takes three hospitals.'
+        yield from paid_notes([leads[key] for key in publishers if key in leads])
+        by_reason: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         for publisher in publishers:
             for kind in self.kinds_shown:
                 price = self.by_kind[kind].get(publisher)
                 if price and price["no_vote_reason"] and (price["median"] or kind == self.lead):
-                    by_reason[price["no_vote_reason"]][self.names[publisher]] = None
-        for reason, names in by_reason.items():
-            opening = "No price" if reason in ("no_amount", "ambiguous") else "* No vote"
-            who = "" if reason == "units_differ" else f": {listed(list(names))}"
-            yield f"{opening}, as {_clause(reason)}{who}."
-        yield from self._doubts(publishers)
-        if rate := self.medicare:
+                    outcome = "Excluded" if price["median"] else "No contract price"
+                    by_reason[outcome, price["no_vote_reason"]][price["display_name"]] = None
+        for (outcome, reason), names in by_reason.items():
             yield (
-                f"Medicare's national, unadjusted rate for {rate['medicare_year']} is "
+                PARTIAL
+                if reason == "partial"
+                else f"{outcome}, because {EXCLUDED[reason]}: {listed(names)}."
+            )
+        unpriced = [
+            key
+            for key in publishers
+            if not any(map(leads.get(key, {}).get, ("median", "paid_amount")))
+        ]
+        for price_type in ("allowed", "per diem"):
+            others = self.by_kind.get(PriceKind(price_type, self.lead.plan_class), {})
+            if named := [
+                f"{others[key]['display_name']} {marked_price(others[key])}"
+                for key in unpriced
+                if key in others and others[key]["median"] and price_type != self.lead.price_type
+            ]:
+                yield f"Not comparable, because they are {price_type} amounts: {listed(named)}."
+        if rate := next((price for price in leads.values() if price["medicare_rate"]), None):
+            yield (
+                f"Medicare's national rate for {rate['medicare_year']} is "
                 f"{dollars(rate['medicare_rate'])}."
             )
 
-    def _doubts(self, publishers: Sequence[str]) -> Iterator[str]:
-        leads = self.by_kind[self.lead]
-        unpriced = [key for key in publishers if not leads.get(key, {}).get("median")]
-        for price_type in ("allowed", "per diem"):
-            others = self._votes(PriceKind(price_type, self.lead.plan_class))
-            if named := [f"{self.names[k]} {dollars(others[k])}" for k in unpriced if k in others]:
-                yield f"Not comparable, as they are {price_type} amounts: {listed(named)}."
-        doubtful = {price["publisher_id"] for price in self.prices if price["is_doubtful"]}
-        if low := [self.names[key] for key in publishers if key in doubtful]:
-            yield f"? The price is {DOUBTFUL}: {listed(low)}."
-
     @property
     def details(self) -> TextTable:
-        columns = ("hospital", "price", "low", "median", "high", "contracts", "left out", "no vote")
-        rows = [
-            [
-                *(self.names[publisher], str(kind)),
-                *(dollars(price[figure]) for figure in ("low", "median", "high")),
-                number(price["counted"]),
-                ", ".join(f"{price[k]:,} {says}" for k, says in _LEFT_OUT.items() if price[k]),
-                NO_VOTE.get(price["no_vote_reason"]),
-            ]
-            for publisher in self.ranked
-            for kind, prices in self.by_kind.items()
-            if (price := prices.get(publisher))
-        ]
-        return TextTable(columns, rows)
+        return table_of(
+            (
+                prices[key]
+                for key in self.ranked
+                for prices in self.by_kind.values()
+                if key in prices
+            ),
+            {
+                **_WHOSE,
+                **_RANGE,
+                "% of own Medicare": lambda row: percent(row["percent_of_own_medicare"]),
+                "Not counted": lambda row: dollars(row["partial_price"], "partial"),
+                "Left out": lambda row: ", ".join(
+                    f"{row[k]:,} {says}" for k, says in _LEFT_OUT.items() if row[k]
+                ),
+                "Excluded because": lambda row: EXCLUDED.get(row["no_vote_reason"]),
+            },
+        )
 
     @property
     def markets(self) -> TextTable:
-        rows = [
-            [
-                *(str(kind), number(market["market_hospitals"])),
-                *(dollars(market[f"market_{name}"]) for name in _PERCENTILES.values()),
-            ]
-            for kind in self.by_kind
-            if (market := self.market(kind))["market_median"] is not None
-        ]
-        return TextTable(("market", "hospitals", *_PERCENTILES), rows)
+        return table_of(
+            (row for row in map(self.market, self.by_kind) if row["market_median"] is not None),
+            {
+                "Market": _WHOSE["Price"],
+                "Hospitals": lambda row: number(row["market_hospitals"]),
+                **{
+                    heading: lambda row, name=name: dollars(row[f"market_{name}"])
+                    for heading, name in _PERCENTILES.items()
+                },
+            },
+        )
+
+
+def marked_price(price: ResultRow) -> Cell:
+    """No price that is left out of the market is ever shown without its mark."""
+    marks = {
+        "partial": price["is_partial"],
+        "excluded": price["no_vote_reason"],
+        "estimate": price.get("is_estimate"),
+    }
+    return dollars(price["median"], next((mark for mark, applies in marks.items() if applies), ""))
+
+
+def paid_amount(price: ResultRow) -> Cell:
+    """Under a CPT or HCPCS code, an amount may be for the line or for the claim."""
+    return dollars(price.get("paid_amount"), "" if _is_whole_claim(price) else "unclear scope")
+
+
+def paid_notes(prices: Sequence[ResultRow]) -> Iterator[str]:
+    paid = [price for price in prices if price.get("paid_amount")]
+    if codes := sorted({code_name(price["paid_code"]) for price in paid if _is_whole_claim(price)}):
+        yield (
+            f"Paid is the typical allowed amount of a whole claim under {listed(codes)}. "
+            f"{ALLOWED_AMOUNT}"
+        )
+    if not all(map(_is_whole_claim, paid)):
+        yield "A paid amount of unclear scope may be for this service alone or for the whole claim."
+
+
+def _is_whole_claim(price: ResultRow) -> bool:
+    return (price.get("paid_code") or price["code_key"]).startswith(("MS-DRG:", "APC:"))
+
+
+_PAID: dict[str, Callable[[ResultRow], Cell | None]] = {
+    "Paid": paid_amount,
+    "Claims": lambda row: number(row.get("paid_claims")),
+}
+_BESIDE_A_PRICE: dict[str, Callable[[ResultRow], Cell | None]] = {
+    "% of Medicare": lambda row: (
+        None if row["no_vote_reason"] else percent(row["percent_of_medicare"])
+    ),
+    **_PAID,
+}
+_WHOSE: dict[str, Column] = {"Hospital": hospital, "Price": lambda row: str(PriceKind.of(row))}
+_RANGE: dict[str, Column] = {
+    "Low": lambda row: dollars(row["low"], "partial" * bool(row["is_partial"])),
+    "Median": marked_price,
+    "High": lambda row: dollars(row["high"], "partial" * bool(row["is_partial"])),
+    "Contracts": lambda row: number(row["counted"]),
+    **_PAID,
+}
 
 
 def segments(comparison: Comparison, scope: Scope) -> list[Segment]:
-    """The main one first: the service in its plain form, or else the one with the most votes."""
+    """The main one first: the service's plain form, or else the one most hospitals price."""
     grouped = defaultdict(list)
     for price in comparison.prices:
         grouped[Context.of(price)].append(price)
@@ -270,11 +341,15 @@ def heading(comparison: Comparison) -> str:
 
 
 def caption(segment: Segment) -> str:
-    what = "the median of the hospital's contracts" if segment.lead.plan_class else "as listed"
+    what = (
+        "Each price is the median over the hospital's insurers"
+        if segment.lead.plan_class
+        else "Prices are as listed"
+    )
     context = str(segment.context)
     if segment.is_drug and not segment.context.drug_unit:
         context += ", with no unit stated, so most likely per billing unit of the code"
-    return f"{context[0].upper()}{context[1:]}. US dollars, {what}."
+    return f"{capitalized(context)}. {what}."
 
 
 def others_line(found: Sequence[Segment]) -> str | None:
@@ -283,8 +358,10 @@ def others_line(found: Sequence[Segment]) -> str | None:
     kinds = len(main.by_kind) - len(main.kinds_shown)
     parts = []
     if others:
-        contexts = listed([str(segment.context) for segment in others], 2)
-        parts.append(f"{counted(len(others), 'other segment')} ({contexts})")
+        parts.append(
+            f"{counted(len(others), 'other form')} of the service (by setting, billing class, "
+            "modifier or unit)"
+        )
     if kinds:
         parts.append(f"{counted(kinds, 'other kind')} of price")
     return f"Also {' and '.join(parts)}." if parts else None
@@ -302,15 +379,6 @@ def several_codes(comparisons: Sequence[Comparison]) -> str | None:
     return f"{comparisons[0].query} names several codes, which are never mixed: {keys}."
 
 
-def filters(scope: Scope, payer_names: Sequence[str] = ()) -> Iterator[str]:
-    """A line for each way in which the question was narrowed."""
-    if scope.payers:
-        published = f": {listed(payer_names)}" if payer_names else ""
-        yield f"Payer {', '.join(scope.payers)}{published}."
-    if only := [*filter(None, [scope.setting]), *scope.states, *scope.publishers]:
-        yield f"Only: {listed(only)}."
-
-
 def breakdown_table(comparison: Comparison, by: Breakdown, segment: Segment) -> TextTable:
     """The segment's rates of the leading class, by hospital in the summary's order."""
     places = {publisher: place for place, publisher in enumerate(segment.ranked)}
@@ -320,62 +388,90 @@ def breakdown_table(comparison: Comparison, by: Breakdown, segment: Segment) -> 
         if Context.of(row) == segment.context and row["plan_class"] == segment.lead.plan_class
     ]
 
-    def named(row: ResultRow) -> list[str]:
-        return [segment.names[row["publisher_id"]], str(PriceKind.of(row))]
-
     if by == "contract":
         rows.sort(key=lambda row: (places[row["publisher_id"]], row["contract_price"] or 0))
-        columns = ["payer", "plan", "contract's price", "amount", "methodology", "row", "notes"]
-        cells = [
-            [
-                *(*named(row), row["payer_name"], row["plan_name"]),
-                dollars(row["contract_price"]) or (row["amount"] and "none"),
-                *(dollars(row["amount"]), row["methodology"], Figure(row["source_position"])),
-                shortened(row["notes"], 200),
-            ]
-            for row in rows
-        ]
-        return TextTable(("hospital", "price", *columns), cells)
-    rows.sort(key=lambda row: (places[row["publisher_id"]], row["price_type"], row["median"]))
-    columns = [by, "low", "median", "high", "contracts", "no vote"]
-    cells = [
-        [
-            *(*named(row), row[by], dollars(row["low"])),
-            doubted(dollars(row["median"]), row["is_doubtful"]),
-            *(dollars(row["high"]), number(row["counted"]), NO_VOTE.get(row["no_vote_reason"])),
-        ]
-        for row in rows
-    ]
-    return TextTable(("hospital", "price", *columns), cells, notes=price_notes(rows))
+        columns: dict[str, Column] = {
+            "Payer": "payer_name",
+            "Plan": "plan_name",
+            "Contract's price": lambda row: dollars(
+                row["contract_price"], "partial" * bool(row["is_partial"])
+            ),
+            "Amount": lambda row: dollars(row["amount"], "partial" * bool(row["is_partial"])),
+            **_PAID,
+            "Methodology": "methodology",
+            "Row": lambda row: Cell(str(row["source_position"]), value=row["source_position"]),
+            "Notes": lambda row: shortened(row["notes"], 200),
+        }
+    else:
+        rows.sort(
+            key=lambda row: (
+                places[row["publisher_id"]],
+                row["price_type"] != "negotiated",
+                row["price_type"],
+                not row["median"],
+                row["median"] or 0,
+            )
+        )
+        columns = {
+            by.capitalize(): by,
+            **_RANGE,
+            "Excluded because": lambda row: EXCLUDED.get(row["no_vote_reason"]),
+        }
+    return table_of(
+        rows, _WHOSE | columns, notes=[PARTIAL] if any(row["is_partial"] for row in rows) else []
+    )
 
 
-def ambiguous_table(contracts: Sequence[ResultRow]) -> TextTable:
-    names = hospital_names(contracts)
-    rows = [
-        [
-            *(names[row["publisher_id"]], row["payer_name"], row["plan_name"]),
-            *(str(Context.of(row)), dollars(row["low"]), dollars(row["high"])),
-            number(row["rates"]),
-        ]
-        for row in contracts
-    ]
-    return TextTable(("hospital", "payer", "plan", "segment", "low", "high", "rates"), rows)
+def ambiguous_table(contracts: Sequence[ResultRow], first_rows: int | None = None) -> TextTable:
+    return table_of(
+        contracts,
+        {
+            "Hospital": hospital,
+            "Payer": "payer_name",
+            "Plan": "plan_name",
+            "Form": lambda row: str(Context.of(row)),
+            "Low": lambda row: dollars(row["low"]),
+            "High": lambda row: dollars(row["high"]),
+            "Rates": lambda row: number(row["rates"]),
+        },
+        title="Ambiguous contracts",
+        first_rows=first_rows,
+    )
 
 
 def files_table(prices: Sequence[ResultRow]) -> TextTable:
-    names, files = hospital_names(prices), {price["publisher_id"]: price for price in prices}
-    rows = [[names[key], key, f["state"], str(f["effective_date"])] for key, f in files.items()]
-    return TextTable(("hospital", "publisher", "state", "file's date"), sorted(rows, key=str))
+    files = {price["publisher_id"]: price for price in prices}
+    columns: dict[str, Column] = {
+        "Hospital": hospital,
+        "Publisher": "publisher_id",
+        "File's date": lambda row: str(row["effective_date"]),
+    }
+    return table_of(sorted(files.values(), key=lambda row: row["display_name"]), columns)
 
 
-def _clause(reason: str) -> str:
-    if reason == "no_amount":
-        return "there is no amount in dollars"
-    return f"it is {NO_VOTE[reason]}" if reason.startswith("far_") else NO_VOTE[reason]
+def funnel_table(steps: Sequence[Step]) -> TextTable:
+    first, *rules = steps
+    return table_of(
+        [first, *(step for step in rules if step.change)],
+        {
+            "What was excluded, and why": lambda step: step.says,
+            "Change": lambda step: (
+                None if step is first else Cell(f"{step.change:+,}", value=step.change)
+            ),
+            "Rates": lambda step: number(step.remaining),
+        },
+    )
 
 
-def _marked(price: ResultRow | None) -> str | None:
-    if price is None:
-        return None
-    mark = "*" if price["no_vote_reason"] else "?" if price["is_doubtful"] else ""
-    return dollars(price["median"], mark)
+def funnel_sentence(steps: Sequence[Step]) -> str:
+    first, *rules = steps
+    twice = sum(step.change for step in rules if step.change > 0)
+    left_out = "; ".join(f"{-step.change:,} {step.says}" for step in rules if step.change < 0)
+    return "".join(
+        [
+            f"The files state {counted(first.remaining, 'rate')} for payers",
+            f", and {twice:,} count twice because they are for both settings" if twice else "",
+            f". The market rests on {steps[-1].remaining:,} of them.",
+            f" Left out: {left_out}." if left_out else "",
+        ]
+    )

@@ -1,43 +1,30 @@
 """Pages that need nothing else: no script, and nothing fetched. A hospital's text stays text."""
 
-import math
-from collections import defaultdict
-from collections.abc import Sequence
-from datetime import date
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import jinja2
-import msgspec
+from msgspec.structs import replace
 
 from hospital_lakehouse.market.answers.compare import Answer
-from hospital_lakehouse.market.answers.study import Study, file_scores
-from hospital_lakehouse.market.pages import comparison, study, text_tables
-from hospital_lakehouse.market.pages.text_tables import hospital_names
-from hospital_lakehouse.market.tables.workspace import ResultRow
+from hospital_lakehouse.market.pages import comparison, wording
+from hospital_lakehouse.market.pages.report import Report
+from hospital_lakehouse.market.pages.text_tables import Cell, TextTable
 
 TEMPLATES = Path(__file__).with_name("templates")
-# The chart's axis is in doublings of the market's price, this many to either side.
-DOUBLINGS = 3
-TICKS = {"¼": 0.25, "½": 0.5, "market": 1, "2×": 2, "4×": 4}
+# A longer table scrolls within the page.
+ROWS_WITHOUT_SCROLLING = 30
+# A longer table of groups prints only the groups that the reader has opened.
+ROWS_PRINTED = 2_000
 
 
 def comparison_page(answer: Answer) -> str:
-    return _render("comparison.html", answer=answer)
+    return _render("comparison.html", answer=answer, compared=comparison, wording=wording)
 
 
-def report_page(of: Study) -> str:
-    ranking, prices, scores = of.ranking(), of.prices(), file_scores(of.market)
-    dates = [score["effective_date"] for score in scores]
-    return _render(
-        "report.html",
-        study=of,
-        ranking=ranking,
-        prices=prices,
-        scores=scores,
-        strips=_strips(ranking, prices),
-        file_dates=sorted({min(dates), max(dates)}),
-        made_on=date.today(),
-    )
+def report_page(report: Report) -> str:
+    return _render("report.html", report=report)
 
 
 def _render(template: str, **values: object) -> str:
@@ -48,33 +35,24 @@ def _render(template: str, **values: object) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals |= {"compared": comparison, "studied": study, "text_tables": text_tables}
-    environment.globals |= {"ticks": TICKS, "place": place}
+    environment.globals |= {
+        "groups": _groups,
+        "tall": ROWS_WITHOUT_SCROLLING,
+        "printed": ROWS_PRINTED,
+    }
     return environment.get_template(template).render(values)
 
 
-class Strip(msgspec.Struct, frozen=True):
-    """One hospital in the chart. Places are percentages of its width."""
-
-    name: str
-    row: ResultRow
-    """Of `price_index`."""
-    services: list[float]
-
-
-def _strips(ranking: Sequence[ResultRow], prices: Sequence[ResultRow]) -> list[Strip]:
-    places = defaultdict(list)
-    for price in prices:
-        places[price["publisher_id"]].append(place(price["median"] / price["market_median"]))
-    names = hospital_names(ranking)
-    return [
-        Strip(names[row["publisher_id"]], row, places[row["publisher_id"]])
-        for row in ranking
-        if row["price_index"] is not None
-    ]
-
-
-def place(ratio: float) -> float:
-    """Where a price stands on the axis. One beyond it stands at its end."""
-    doublings = max(-DOUBLINGS, min(DOUBLINGS, math.log2(ratio)))
-    return round(50 + 50 * doublings / DOUBLINGS, 1)
+def _groups(table: TextTable) -> Iterator[tuple[list[tuple[str, Cell]], TextTable]]:
+    """Each group's leading cells under their headings, and its own table of the other columns."""
+    width, *folds = table.folds
+    for leading, group in groupby(table.rows, lambda row: row[:width]):
+        rows: Sequence[Sequence[Cell]] = list(group)
+        kept = [n for n in range(width, len(table.columns)) if folds or any(row[n] for row in rows)]
+        inner = replace(
+            table,
+            columns=[table.columns[n] for n in kept],
+            rows=[[row[n] for n in kept] for row in rows],
+            folds=folds,
+        )
+        yield list(zip(table.columns, leading, strict=False)), inner

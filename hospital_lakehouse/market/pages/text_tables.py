@@ -1,116 +1,138 @@
-"""Tables of text, and how figures are written in them. The terminal and the pages share them."""
+"""One description of a table, from which the terminal, the pages and the workbook are made."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Decimal
+from typing import Any
 
 import msgspec
 
-from catalog_layout.errors import counted
-from hospital_lakehouse.market.tables.funnel import Step
 from hospital_lakehouse.market.tables.workspace import ResultRow
 
-NAMES_SHOWN = 6
-NO_VOTE = {
-    "no_amount": "no amount in dollars",
-    "ambiguous": "each contract's amounts are over 3 times apart",
-    "far_below_market": "under 1/20 of the market's median",
-    "far_above_market": "over 20 times the market's median",
-    "far_below_medicare": "under 1/20 of Medicare's rate",
-    "far_above_medicare": "over 100 times Medicare's rate",
-    "unusable_file": "too many of its file's prices are implausible",
-    "same_hospital": "the same hospital or file votes under another id",
-    "units_differ": "the hospitals' units evidently differ",
-    "too_few_services": "too few of its services have a market",
-}
-DOUBTFUL = "well below what Medicare pays, and may be for only a part of the service"
+
+class Cell(msgspec.Struct, frozen=True):
+    text: str = ""
+    aside: str = ""
+    """What must stay beside the text: a hospital's city, or the mark of a partial price."""
+    value: float | None = None
+    """A figure before rounding, for the workbook."""
+    number_format: str = ""
+    """Excel's format for that value."""
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.aside})" if self.aside else self.text
+
+    def __bool__(self) -> bool:
+        return bool(self.text)
 
 
-class Figure(str):
-    """A number as it is to be shown. Its column is set to the right."""
-
-    __slots__ = ()
-
-
-class TextTable(msgspec.Struct, frozen=True):
+class TextTable(msgspec.Struct, frozen=True, kw_only=True):
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | None]]
-    footer: Sequence[Sequence[str | None]] = ()
+    rows: Sequence[Sequence[Cell]]
+    footer: Sequence[Sequence[Cell]] = ()
     """Rows that sum up the others."""
+    title: str = ""
+    """Also its sheet's name, so at most 31 characters."""
+    caption: str = ""
     notes: Sequence[str] = ()
     """What a reader must know before quoting it. They are shown even if there are no rows."""
+    charted: str = ""
+    """The column that a page draws as bars."""
+    folds: Sequence[int] = ()
+    """A page groups the rows under their first columns: this many for each level."""
+    first_rows: int | None = None
+    """How many rows a reader sees without asking for the rest."""
 
     @property
     def figure_columns(self) -> set[int]:
         rows = (*self.rows, *self.footer)
-        return {place for row in rows for place, cell in enumerate(row) if isinstance(cell, Figure)}
+        return {place for row in rows for place, cell in enumerate(row) if cell.value is not None}
 
 
-def dollars(amount: Decimal | None, mark: str = "") -> Figure | None:
-    """Cents matter below $100, and a dose may cost less than a dollar."""
+Column = str | Callable[[Any], Cell | str | None]
+"""A field that holds text, or a function of the row."""
+
+
+def table_of(
+    records: Iterable[Any],
+    columns: Mapping[str, Column],
+    footer: Iterable[Mapping[str, Cell | str]] = (),
+    **described: Any,
+) -> TextTable:
+    """A row for each record. A column that is empty in every row is left out."""
+    records = list(records)
+    cells = {
+        heading: [
+            _cell(each[column] if isinstance(column, str) else column(each)) for each in records
+        ]
+        for heading, column in columns.items()
+    }
+    kept = {heading: column for heading, column in cells.items() if any(column)}
+    return TextTable(
+        columns=list(kept),
+        rows=list(zip(*kept.values(), strict=True)),
+        footer=[[_cell(row.get(heading)) for heading in kept] for row in footer],
+        **described,
+    )
+
+
+def _cell(shown: Cell | str | None) -> Cell:
+    return shown if isinstance(shown, Cell) else Cell(shown or "")
+
+
+def dollars(amount: Decimal | None, mark: str = "") -> Cell:
+    """A price. Cents matter below $100, and a dose may cost less than a dime."""
     if amount is None:
-        return None
-    step = Decimal("1" if amount >= 100 else "0.01" if amount >= Decimal("0.1") else "0.0001")
-    return Figure(f"{mark}{amount.quantize(step, ROUND_HALF_UP):,}")
+        return Cell()
+    step = "1" if amount >= 100 else "0.01" if amount >= Decimal("0.1") else "0.0001"
+    return Cell(f"${_rounded(amount, step):,}", mark, float(amount), "$#,##0.00")
 
 
-def number(value: float | None, unit: str = "", sign: str = "") -> Figure | None:
-    return None if value is None else Figure(f"{value:{sign},.0f}{unit}")
+def total(amount: Decimal | None) -> Cell:
+    """A sum of money, which may be negative."""
+    if amount is None:
+        return Cell()
+    whole = _rounded(amount)
+    return Cell(f"{'-' * (whole < 0)}${abs(whole):,}", "", float(amount), "$#,##0")
 
 
-def share(value: float | None) -> Figure | None:
-    return None if value is None else Figure(f"{value:.1%}" if 0 < value < 0.1 else f"{value:.0%}")
+def number(value: float | None, mark: str = "") -> Cell:
+    return Cell() if value is None else Cell(f"{_rounded(value):,}", mark, float(value), "#,##0")
 
 
-def doubted(figure: Figure | None, is_in_doubt: bool) -> Figure | None:
-    return Figure(f"?{figure}") if figure and is_in_doubt else figure
+def percent(value: float | None, mark: str = "") -> Cell:
+    """For 250, not for 2.5."""
+    return Cell() if value is None else Cell(f"{_rounded(value):,}%", mark, value / 100, "0%")
 
 
-def price_notes(prices: Iterable[ResultRow]) -> list[str]:
-    """Explains the mark, if one of these prices has it."""
-    return [f"? The price is {DOUBTFUL}."] if any(p["is_doubtful"] for p in prices) else []
+def share(value: float | None) -> Cell:
+    """A share that is neither none nor all is never rounded to either."""
+    if value is None:
+        return Cell()
+    is_near_end = 0 < value < 0.1 or 0.99 < value < 1
+    text = f"{min(max(value, 0.001), 0.999):.1%}" if is_near_end else percent(100 * value).text
+    return Cell(text, "", value, "0.0%")
 
 
-def listed(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
-    more = f"; and {len(names) - most:,} more" if len(names) > most else ""
-    return "; ".join(names[:most]) + more
+def _rounded(value: float | Decimal, step: str = "1") -> Decimal:
+    """Halves go up, as they do in a spreadsheet. Adding zero drops the sign of -0."""
+    return Decimal(str(value)).quantize(Decimal(step), ROUND_HALF_UP) + 0
+
+
+def hospital(row: ResultRow) -> Cell:
+    return Cell(row["display_name"], ", ".join(filter(None, (row["city"], row["state"]))))
+
+
+def listed(names: Iterable[object]) -> str:
+    """Every one of them, as in a sentence."""
+    *others, last = texts = list(map(str, names))
+    if any("," in text or " and " in text for text in texts):
+        return "; ".join(texts)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def shortened(text: str | None, length: int) -> str | None:
-    return text if not text or len(text) <= length else f"{text[: length - 1]}…"
-
-
-def hospital_names(rows: Iterable[ResultRow]) -> dict[str, str]:
-    """By publisher. Its id is added where the hospital's name does not tell it from another."""
-    names = {row["publisher_id"]: row["hospital_name"] for row in rows}
-    uses = Counter(names.values())
-    return {
-        key: f"{name} ({key})" if name and uses[name] > 1 else name or key
-        for key, name in names.items()
-    }
-
-
-def funnel_table(steps: Sequence[Step]) -> TextTable:
-    first, *rules = steps
-    rows = [
-        (step.says, number(step.change, sign="+"), number(step.remaining))
-        for step in rules
-        if step.change
-    ]
-    return TextTable(
-        ("funnel", "change", "rates"), [(first.says, None, number(first.remaining)), *rows]
-    )
-
-
-def funnel_sentence(steps: Sequence[Step]) -> str:
-    first, *rules = steps
-    twice = sum(step.change for step in rules if step.change > 0)
-    left_out = "; ".join(f"{-step.change:,} {step.says}" for step in rules if step.change < 0)
-    return "".join(
-        [
-            f"The files state {counted(first.remaining, 'rate')} for payers",
-            f", and {twice:,} count twice, being for both settings" if twice else "",
-            f". The market rests on {steps[-1].remaining:,} of them.",
-            f" Left out: {left_out}." if left_out else "",
-        ]
-    )
+    return text if not text or len(text) <= length else f"{text[: length - 3]}..."

@@ -152,7 +152,7 @@ def test_workers_do_the_work_and_a_killed_ones_run_is_retried(machines, cli, tmp
         (machines.home(name).marts / "wells.sql").write_text(MART)
     marts = dg.RunsFilter(tags={"civiclake/mart": "wells"}, statuses=[dg.DagsterRunStatus.SUCCESS])
     eventually(lambda: instance.get_runs_count(marts))
-    market = dg.AssetKey(["hospital", "mart_price_comparison"])
+    market = dg.AssetKey(["hospital", "mart_price_level"])
     eventually(lambda: instance.get_latest_materialization_event(market), seconds=300)
 
     wells = [{"pozos": 3 + 5 + 500}]

@@ -8,9 +8,9 @@ from tests.hospital_lakehouse.market.examples import mri
 from tests.hospital_lakehouse.price_files import as_json
 
 THIS_YEAR = datetime.now(UTC).year
-PERCENT = (
-    "SELECT DISTINCT percent_of_medicare FROM hospital_catalog.result_clean_mart_price_comparison "
-    "WHERE price_type = 'negotiated'"
+BENCHMARKED = (
+    "SELECT medicare_services FROM hospital_catalog.result_clean_mart_price_index "
+    "WHERE plan_class = 'commercial'"
 )
 
 
@@ -26,7 +26,7 @@ def test_the_marts_follow_a_benchmark_added_on_the_command_line(alone, cli):
     cli("hospital", "benchmark", "add", rates, "--year", THIS_YEAR - 2)
     alone.run_sensor("replay_changes")
     alone.run_sensor("hospital_market")
-    assert (passes(alone), alone.sql(PERCENT)) == ([True, False], [(200,)])
+    assert (passes(alone), alone.sql(BENCHMARKED)) == ([True, False], [(1,)])
 
 
 def test_a_run_adds_a_benchmark_and_a_lost_file_fails_a_check(alone):

@@ -35,29 +35,35 @@ def test_an_answer_leads_with_the_main_segment_and_fits_one_screen(cli, load):
     shown = lines(cli("hospital", "compare", "brain", "mri"))
     assert shown[0] == "CPT:70551 Brain MRI without contrast"
     assert shown[1].startswith("Outpatient, facility.")
-    assert shown[3] == "hospital commercial contracts medicare cash gross"
+    assert shown[3] == "Hospital Employer Medicare Advantage Cash Gross"
     assert shown[5:11] == [
-        "Cedar Hospital 101 2 50.00 450 900",
-        "Birch Hospital 201 2 100 450 900",
-        "Alder Hospital 601 2 300 450 900",
-        "Dogwood Hospital *2.00 2 *0.50 450 900",
+        "Cedar Hospital (Columbus, OH) $101 $50.00 $450 $900",
+        "Birch Hospital (Columbus, OH) $201 $100 $450 $900",
+        "Alder Hospital (Columbus, OH) $601 $300 $450 $900",
+        "Dogwood Hospital (Columbus, OH) $2.00 (excluded) $0.50 (excluded) $450 $900",
         "",
-        "Market median 201 100 450 900",
+        "Market median $201 $100 $450 $900",
     ]
-    assert "* No vote, as it is under 1/20 of the market's median: Dogwood Hospital." in shown
-    assert any(line.startswith("Also 2 other segments") for line in shown)
+    assert (
+        "Excluded, because the price is under 1/20 of the market's median: Dogwood Hospital."
+        in shown
+    )
+    assert any(line.startswith("Also 2 other forms") for line in shown)
     assert len(shown) <= 24
     everything = lines(cli("hospital", "compare", "70551", "--all"))
     assert sum(line.startswith(("Outpatient, ", "Inpatient, ")) for line in everything) == 3
-    assert "commercial 3 121 151 201 401 521" in everything
-    assert "Cedar Hospital 50.00 1 450 900" in lines(
+    assert "Employer 3 $121 $151 $201 $401 $521" in everything
+    assert "Cedar Hospital (Columbus, OH) $50.00 $450 $900" in lines(
         cli("hospital", "compare", "70551", "--class", "medicare")
     )
-    for by, cells in [("payer", "Aetna 100 101 102 2"), ("contract", "Aetna PPO 1 102 102 fee")]:
+    for by, cells in [
+        ("payer", "Aetna $100 $101 $102 2"),
+        ("contract", "Aetna PPO 1 $102 $102 fee"),
+    ]:
         drilled = cli("hospital", "compare", "70551", "--by", by)
-        assert any(line.startswith(f"Cedar Hospital commercial {cells}") for line in lines(drilled))
+        assert any(f"OH) Employer {cells}" in line for line in lines(drilled))
     two = cli("hospital", "compare", "70551", "--publishers", "alder,birch").stdout
-    assert "No market figure" in two
+    assert "no market figure" in two
     assert "Cedar" not in two
     for options, cause in [
         (["--state", "TX"], "The files name OH"),
@@ -66,45 +72,46 @@ def test_an_answer_leads_with_the_main_segment_and_fits_one_screen(cli, load):
         assert cause in cli("hospital", "compare", "70551", *options, exit_code=1).stderr
 
 
-def test_a_doubtful_price_and_a_drug_without_a_unit_are_pointed_out(cli, load):
-    medicare = rate(13_000, "Humana", "Medicare Advantage")
-    load(hospital(priced("27447", 8000, medicare), priced("J9271", 90)))
-    shown = cli("hospital", "compare", "27447", "J9271")
-    assert "Linden Hospital ?8,000 1 13,000 900" in lines(shown)
-    assert "? The price is well below what Medicare pays" in shown.stdout
-    assert shown.stdout.count("with no unit stated") == 1
-    for hides_medicare in (["--class", "commercial"], ["--payer", "Aetna"]):
-        shown = cli("hospital", "compare", "J9271", "27447", *hides_medicare)
-        assert "Linden Hospital ?8,000 1 900" in lines(shown)
-    doubtful = "SELECT code_key, plan_class FROM hospital.price_comparison WHERE is_doubtful"
-    assert load.sql(doubtful) == [("CPT:27447", "commercial")]
-
-
-def test_a_breakdown_judges_each_price_by_itself(cli, load):
+def test_a_partial_price_is_marked_wherever_it_is_shown(cli, load, tmp_path):
+    (rates := tmp_path / "rates-2026.csv").write_text("code,amount\n27447,13000\n")
+    cli("hospital", "benchmark", "add", rates)
     low = rate(8000, "Cigna", methodology="case rate")
-    medicare = rate(13_000, "Humana", "Medicare Advantage")
-    load(hospital(priced("27447", 20_000, 22_000, low, medicare)))
-    assert "?" not in cli("hospital", "compare", "27447").stdout
-    for options, doubtful in [
-        (["--by", "payer"], "Cigna"),
-        (["--by", "payer", "--class", "commercial"], "Cigna"),
-        (["--by", "payer", "--payer", "Cigna", "--payer", "Aetna"], "Cigna"),
-        (["--by", "methodology"], "case rate"),
-    ]:
-        row, note = (x for x in lines(cli("hospital", "compare", "27447", *options)) if "?" in x)
-        assert row == f"Linden Hospital commercial {doubtful} 8,000 ?8,000 8,000 1"
-        assert note.startswith("? The price is well below what Medicare pays")
+    load(hospital(priced("27447", 20_000, 22_000, low), priced("J9271", 90)))
+    shown = cli("hospital", "compare", "27447", "J9271").stdout
+    assert "$21,000" in shown
+    assert "$8,000" not in shown
+    assert shown.count("with no unit stated") == 1
+    for options in (
+        ["--payer", "Cigna"],
+        ["--all"],
+        *(["--by", by] for by in ("payer", "methodology", "contract")),
+    ):
+        shown = cli("hospital", "compare", "27447", *options).stdout
+        assert shown.count("$8,000") == shown.count("$8,000 (partial)") > 0, options
+
+
+def test_a_paid_amount_stands_beside_the_price_and_says_what_it_covers(cli, load):
+    percent = {"standard_charge_percentage": 50, "methodology": "percent of total billed charges"}
+    paid = rate(None, "Aetna", **percent, median_amount=41_000, count="33")
+    load(hospital(priced("470", paid, kind="MS-DRG", setting="inpatient")))
+    shown = cli("hospital", "compare", "470")
+    assert "Linden Hospital (Columbus, OH) $41,000 33 $900" in lines(shown)
+    assert "of a whole claim under MS-DRG 470. An allowed amount is" in shown.stdout
 
 
 def test_a_number_that_names_several_codes_says_so(cli, load, tmp_path):
     load(
         hospital(
-            priced("470", 5, kind="RC"), priced("470", 7000, kind="MS-DRG"), priced("70551", 1)
+            priced("470", 5, kind="TRIS-DRG"),
+            priced("470", 7000, kind="MS-DRG"),
+            priced("70551", 1),
         )
     )
     shown = cli("hospital", "compare", "470", "70551", "--html", tmp_path / "p.html").stdout
     for text in (shown, Page((tmp_path / "p.html").read_text("utf-8")).text):
-        assert "470 names several codes, which are never mixed: MS-DRG:470; RC:0470." in text
+        assert (
+            "470 names several codes, which are never mixed: MS-DRG:470 and TRIS-DRG:470." in text
+        )
         assert text.index("7,000") < text.index("CPT:70551")
 
 
@@ -120,7 +127,7 @@ def test_a_hospitals_text_stays_text(cli, load, tmp_path):
 
     page = Page((tmp_path / "p.html").read_text("utf-8"))
     assert "script" not in page.tags
-    assert page.text.count(MARKUP) >= 4
+    assert page.text.count(MARKUP) >= 2
     assert "Method" in page.text
     assert not page.links
 
