@@ -41,7 +41,9 @@ def copy_prices(home: Home, total: int) -> list[str]:
                     partitions.append(_copy_partition(lake, original, copy, version))
         for _, copy in copies:
             parameters = {"run": msgspec.json.encode(copy).decode(), "manifest_digest": ""}
-            partitions.append(replace(copy.partition(models()["hospital_file"]), parameters=parameters))
+            partitions.append(
+                replace(copy.partition(models()["hospital_file"]), parameters=parameters)
+            )
         lake.catalog.register(partitions)
     return [run.publisher_id for run in runs]
 
@@ -49,7 +51,9 @@ def copy_prices(home: Home, total: int) -> list[str]:
 def _copy(run: Run, number: int) -> Run:
     name = publisher(number)
     run_id = hashlib.sha256(name.encode()).hexdigest()
-    return replace(run, publisher_id=name, run_id=run_id, locations=[name], hospital_name=name, npis=[])
+    return replace(
+        run, publisher_id=name, run_id=run_id, locations=[name], hospital_name=name, npis=[]
+    )
 
 
 def _copy_partition(lake: Lake, original: Partition, run: Run, version: str) -> Partition:
