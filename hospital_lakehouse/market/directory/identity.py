@@ -64,12 +64,11 @@ def identify(
     stated = {key: publishers.get(key) or Publisher() for key in by_id}
     found = {key: _identify(run, stated[key], directory) for key, run in by_id.items()}
     # Several files of one hospital, such as its campuses', are told apart by their own locations.
-    repeated = {
-        label for label, count in Counter(i.label for i in found.values()).items() if count > 1
-    }
-    for key, identity in found.items():
-        if identity.label in repeated and not stated[key].name:
-            found[key] = replace(identity, display_name=_from_file(by_id[key]).display_name)
+    for key in _sharing_a_label(found):
+        name = stated[key].name or _from_file(by_id[key]).display_name
+        found[key] = replace(found[key], display_name=name)
+    for key in _sharing_a_label(found):
+        found[key] = replace(found[key], display_name=f"{found[key].display_name} [{key}]")
     return found
 
 
@@ -92,6 +91,11 @@ def identity_sql(identities: Iterable[Identity]) -> str:
     rows = [asdict(each) | {"ccn": each.ccn, "label": each.label} for each in identities]
     content, shape = (literal(msgspec.json.encode(each).decode()) for each in (rows, [_COLUMNS]))
     return f"SELECT unnest(from_json({content}, {shape}), max_depth := 2)"
+
+
+def _sharing_a_label(identities: Mapping[str, Identity]) -> list[str]:
+    counts = Counter(identity.label for identity in identities.values())
+    return [key for key, identity in identities.items() if counts[identity.label] > 1]
 
 
 def _identify(run: Run, stated: Publisher, directory: Directory) -> Identity:

@@ -128,6 +128,14 @@ def test_the_views_follow_the_file_the_directory_and_then_the_user(cli, load, tm
     assert "six digits" in cli("hospital", "add", "x", "--ccn", "1000000001", exit_code=1).stderr
 
 
+def test_files_of_one_hospital_are_told_apart_by_location_and_then_by_id(cli, load, tmp_path):
+    cli("hospital", "directory", "add", write_directory(tmp_path / "files"))
+    for key, location in {"a": "Linden East", "b": "Linden West", "c": "Linden West"}.items():
+        load(mri(500, location_name=[location], hospital_address=[LINDEN]), key)
+    names = load.sql("SELECT display_name FROM hospital.identity ORDER BY publisher_id")
+    assert names == [("Linden East",), ("Linden West [b]",), ("Linden West [c]",)]
+
+
 def test_real_hospitals_get_their_ccns_with_or_without_npis(home, corpus, tmp_path):
     expected = {
         "adventhealth-orlando": "100007",
