@@ -1,0 +1,370 @@
+"""Whole hospitals arranged for reading: the ranking, their service lines, and a head-to-head."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from catalog_layout.errors import counted
+from hospital_lakehouse.market.answers.study import REASONS, Study
+from hospital_lakehouse.market.pages.text_tables import (
+    Cell,
+    Column,
+    TextTable,
+    capitalized,
+    dollars,
+    hospital,
+    listed,
+    number,
+    percent,
+    table_of,
+)
+from hospital_lakehouse.market.pages.wording import (
+    ALLOWED_AMOUNT,
+    BASES,
+    LINES,
+    line_names,
+    plans,
+)
+from hospital_lakehouse.market.services.common import SERVICE_LINES
+from hospital_lakehouse.market.tables.workspace import ResultRow
+
+INCOMPLETE = "incomplete"
+_STAYS = ("inpatient_surgery", "inpatient_medical", "maternity")
+_PARTS = ("overall", "inpatient", "outpatient")
+
+
+class Basis(NamedTuple):
+    """Where a row of the ranking has the figures of one basis."""
+
+    name: str
+    prefix: str
+    reason: str
+
+    def rank(self, row: ResultRow) -> int | None:
+        return row[f"{self.name}_rank"]
+
+    def figure(self, row: ResultRow, part: str = "overall") -> Cell:
+        """The percent of Medicare or, without Medicare's tables, the index."""
+        is_overall = part == "overall"
+        mark = INCOMPLETE if self.missing(row, part) else ""
+        found = percent(
+            row[self.prefix + ("percent_of_medicare" if is_overall else f"{part}_percent")], mark
+        )
+        if found or self is PAID or row["percent_of_medicare"] is not None:
+            return found
+        return number(row["price_index" if is_overall else f"{part}_index"], mark)
+
+    def missing(self, row: ResultRow, part: str = "overall") -> list[str]:
+        lines = row[self.prefix + "missing_lines"] or []
+        return [
+            line
+            for line in lines
+            if part in ("overall", "inpatient" if line in _STAYS else "outpatient")
+        ]
+
+    def ranked(self, ranking: Sequence[ResultRow]) -> list[ResultRow]:
+        return sorted(filter(self.rank, ranking), key=lambda row: self.rank(row) or 0)
+
+
+PAID = Basis("paid", "paid_", "no_paid_reason")
+CONTRACT = Basis("contract", "", "no_index_reason")
+
+
+def ranking_tables(study: Study, ranking: Sequence[ResultRow]) -> list[TextTable]:
+    """One for each basis, so that neither is read against the other."""
+    bases = (PAID, CONTRACT) if study.market.medicare.years else (CONTRACT,)
+    return [_ranking_table(study, ranking, basis) for basis in bases]
+
+
+def _ranking_table(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> TextTable:
+    has_medicare = bool(study.market.medicare.years)
+    settings = _PARTS[1:]
+
+    def by_setting(row: ResultRow) -> list[float]:
+        return [basis.figure(row, part).value or float("inf") for part in settings]
+
+    partly = [r for r in ranking if not basis.rank(r) and any(basis.figure(r, s) for s in settings)]
+    overall = "% of Medicare" if has_medicare else "Index"
+    columns: dict[str, Column] = {
+        "Rank": lambda row: number(basis.rank(row)),
+        "Hospital": hospital,
+        overall: basis.figure,
+        "Inpatient": partial(basis.figure, part="inpatient"),
+        "Outpatient": partial(basis.figure, part="outpatient"),
+        "% of own Medicare": lambda row: percent(row[basis.prefix + "percent_of_own_medicare"]),
+    }
+    scale = "as a percent of Medicare's national rates"
+    if basis is PAID:
+        columns["Claims"] = lambda row: number(row["paid_claims"])
+        caption = f"The allowed amounts of {plans(study.plan_class)} on past claims, {scale}."
+    else:
+        columns.setdefault("Index", lambda row: number(row["price_index"]))
+        columns["Services"] = lambda row: number(row["services"])
+        index = "An index of 100 is the middle of these hospitals."
+        caption = (
+            f"The stated prices of {plans(study.plan_class)}{f', {scale}' * has_medicare}. {index}"
+        )
+    return table_of(
+        [*basis.ranked(ranking), *sorted(partly, key=by_setting)],
+        columns,
+        title=f"Ranking by {BASES[basis.name]}",
+        caption=caption,
+        notes=list(_ranking_notes(ranking, basis)),
+        charted=overall,
+    )
+
+
+def _ranking_notes(ranking: Sequence[ResultRow], basis: Basis) -> Iterator[str]:
+    omitted = (
+        (
+            row,
+            [
+                line
+                for part in _PARTS
+                if basis.figure(row, part)
+                for line in basis.missing(row, part)
+            ],
+        )
+        for row in ranking
+    )
+    if lacking := [
+        f"{row['display_name']} omits {line_names(dict.fromkeys(lines))}"
+        for row, lines in omitted
+        if lines
+    ]:
+        yield f"Compare an incomplete figure only by service line: {'; '.join(lacking)}."
+    unranked = defaultdict(list)
+    for row in ranking:
+        if not basis.rank(row) and row[basis.reason]:
+            unranked[row[basis.reason]].append(hospital(row))
+    for reason, hospitals in unranked.items():
+        yield (
+            f"No overall rank, because {REASONS[reason].replace('its ', 'the ')}: "
+            f"{listed(hospitals)}."
+        )
+    if basis is PAID and (
+        left_out := [
+            f"{listed(row['insurers_left_out'])} at {row['display_name']}"
+            for row in ranking
+            if row["insurers_left_out"]
+        ]
+    ):
+        yield (
+            "Left out, because the amounts are far from the insurer's own stated rates: "
+            f"{listed(left_out)}."
+        )
+
+
+def omissions(ranking: Sequence[ResultRow]) -> Iterator[str]:
+    """`unused_table` in brief."""
+    if plans_omitted := sum(row["plans_without_dollars"] or 0 for row in ranking):
+        yield (
+            f"Contract figures omit {counted(plans_omitted, 'plan')} that pay a percent of "
+            "charges or by a formula."
+        )
+    if any(row["other_drgs"] for row in ranking):
+        yield "APR-DRGs and DRGs of unstated type are not used."
+
+
+def unused_table(ranking: Sequence[ResultRow]) -> TextTable:
+    return table_of(
+        (row for row in ranking if row["plans_without_dollars"] or row["other_drgs"]),
+        {
+            "Hospital": hospital,
+            "Plans without dollar prices": lambda row: number(row["plans_without_dollars"] or None),
+            "Other kinds of DRG": lambda row: number(row["other_drgs"] or None),
+        },
+        title="What the ranking omits",
+        caption=(
+            "Contract figures omit plans that pay a percent of charges or by a formula. Both "
+            "bases omit APR-DRGs and DRGs of unstated type, which Medicare does not price."
+        ),
+    )
+
+
+def line_tables(study: Study, levels: Sequence[ResultRow]) -> Iterator[TextTable]:
+    """For each basis, a row for each hospital and a column for each service line."""
+    market = study.market
+    has_medicare = bool(market.medicare.years)
+
+    def figure(lines: dict[str, ResultRow], line: str) -> Cell:
+        if not (row := lines.get(line)):
+            return Cell()
+        if row["no_figure_reason"] == "whole_visit":
+            return dollars(row["dollars_per_claim"])
+        return percent(row["percent_of_medicare"]) if has_medicare else number(row["price_index"])
+
+    for basis, name in list(BASES.items())[:2]:
+        hospitals: dict[str, dict[str, ResultRow]] = defaultdict(dict)
+        for row in levels:
+            if row["basis"] == basis:
+                hospitals[row["publisher_id"]][row["service_line"]] = row
+        shown = [
+            (market.hospitals[key], lines)
+            for key, lines in hospitals.items()
+            if any(figure(lines, line) for line in SERVICE_LINES)
+        ]
+        if not shown:
+            continue
+        caption = (
+            "Percent of Medicare's national rates."
+            if has_medicare
+            else "An index of 100 is the middle of these hospitals."
+        )
+        if basis == "paid":
+            caption += (
+                " An emergency visit is in dollars, as Medicare's rate covers only part of it."
+            )
+        yield table_of(
+            sorted(shown, key=lambda each: each[0].display_name),
+            {
+                "Hospital": lambda each: hospital(next(iter(each[1].values()))),
+                **{
+                    label: lambda each, line=line: figure(each[1], line)
+                    for line, label in SERVICE_LINES.items()
+                },
+                "CMS stars": lambda each: number(each[0].stars),
+                "Ownership": lambda each: each[0].ownership,
+            },
+            title=f"Lines by {name}",
+            caption=f"{caption} A blank means too little evidence.",
+        )
+
+
+def head_to_head_tables(rows: Sequence[ResultRow]) -> list[TextTable]:
+    """Two hospitals by service line, and by insurer."""
+    if not rows:
+        return []
+    first, second = rows[0]["display_name"], rows[0]["other_display_name"]
+
+    def lower(row: ResultRow) -> str:
+        shown = percent(row["percent_of_other"]).text
+        return "Neither" if shown == "100%" else first if row["percent_of_other"] < 100 else second
+
+    lines = sorted((row for row in rows if not row["payer"]), key=_line_order)
+    insurers = side_by_side((row for row in rows if row["payer"]), "payer")
+    lacking = next((row["missing_lines"] for row in lines if row["missing_lines"]), None)
+    return [
+        table_of(
+            lines,
+            {
+                "Service line": lambda row: LINES[row["service_line"]],
+                "Percent": partial(marked_percent, field="percent_of_other"),
+                "Lower-priced": lower,
+                "Services": lambda row: number(row["services"]),
+                "Basis": lambda row: BASES[row["basis"]],
+            },
+            title="Head-to-head by line",
+            caption=f"{first} as a percent of {second}, on the services that both price.",
+            notes=[f"An incomplete figure omits {line_names(lacking)}."] if lacking else [],
+        ),
+        table_of(
+            insurers,
+            {"Insurer": "payer", **part_columns("percent_of_other")},
+            title="Head-to-head by insurer",
+            caption=f"{first} as a percent of {second}, for each insurer at both."
+            if insurers
+            else "No insurer prices enough of the same services at both hospitals.",
+            notes=incomplete_note([row for row in rows if row["payer"]]),
+        ),
+    ]
+
+
+def side_by_side(rows: Iterable[ResultRow], *keys: str) -> list[ResultRow]:
+    """One row for each key, which holds its `overall`, `inpatient` and `outpatient` rows."""
+    joined: dict[tuple[object, ...], ResultRow] = {}
+    for row in rows:
+        if row["service_line"] in _PARTS:
+            joined.setdefault(tuple(row[key] for key in keys), dict(row))[row["service_line"]] = row
+    return list(joined.values())
+
+
+def part_columns(field: str) -> dict[str, Column]:
+    """For the rows of `side_by_side`."""
+
+    def figure(row: ResultRow, part: str) -> Cell | None:
+        return marked_percent(row[part], field) if part in row else None
+
+    columns: dict[str, Column] = {LINES[part]: partial(figure, part=part) for part in _PARTS}
+    return columns | {"Basis": lambda row: BASES[row["basis"]]}
+
+
+def marked_percent(row: ResultRow, field: str) -> Cell:
+    return percent(row[field], INCOMPLETE if row["missing_lines"] else "")
+
+
+def incomplete_note(rows: Sequence[ResultRow]) -> list[str]:
+    is_needed = any(row["missing_lines"] for row in rows)
+    return ["An incomplete figure omits one or more service lines."] if is_needed else []
+
+
+def _line_order(row: ResultRow) -> int:
+    return list(LINES).index(row["service_line"])
+
+
+def findings(
+    study: Study, ranking: Sequence[ResultRow], head_to_head: Sequence[ResultRow]
+) -> list[str]:
+    """The answer in sentences. There are none if no two hospitals can be compared."""
+    who = plans(study.plan_class)
+    if lines := sorted((row for row in head_to_head if not row["payer"]), key=_line_order):
+        return list(_head_to_head_findings(who, lines))
+    sentences = []
+    for basis in (PAID, CONTRACT):
+        if len(ranked := basis.ranked(ranking)) < 2:
+            continue
+        lowest, highest = ranked[0], ranked[-1]
+        low, high = (basis.figure(row).text for row in (lowest, highest))
+        low = f"{low} of Medicare" if low.endswith("%") else f"an index of {low}"
+        opening = f"{capitalized(who)} paid" if basis is PAID else f"Contract prices for {who} run"
+        sentence = (
+            f"{opening} from {low} at {lowest['display_name']} to {high} at "
+            f"{highest['display_name']}, among the {len(ranked):,} hospitals with enough "
+            f"{BASES[basis.name]}."
+        )
+        for row in (lowest, highest):
+            if basis.missing(row):
+                sentence += (
+                    f" The figure for {row['display_name']} omits {line_names(basis.missing(row))}."
+                )
+        sentences.append(sentence)
+    return sentences
+
+
+def _head_to_head_findings(who: str, lines: Sequence[ResultRow]) -> Iterator[str]:
+    widest, *others = lines
+    part = widest["service_line"]
+    care = "" if part == "overall" else f" for {LINES[part].lower()} care"
+    lacks = (
+        f" That leaves out {line_names(widest['missing_lines'])}."
+        if widest["missing_lines"]
+        else ""
+    )
+    yield (
+        f"For {who}, {widest['display_name']} costs {percent(widest['percent_of_other'])} of what "
+        f"{widest['other_display_name']} does{care}, going by {BASES[widest['basis']]} for the "
+        f"{counted(widest['services'], 'service')} that both price.{lacks}"
+    )
+    if parts := [
+        f"{percent(row['percent_of_other'])} for {row['service_line']} care"
+        for row in others
+        if row["service_line"] in _PARTS
+    ]:
+        yield f"The figure is {listed(parts)}."
+
+
+def terms(study: Study, ranking: Sequence[ResultRow]) -> Iterator[str]:
+    """What the figures rest on."""
+    if paid := PAID.ranked(ranking):
+        claims = float(f"{sum(row['paid_claims'] for row in paid):.2g}")
+        yield (
+            f"The paid figures rest on the allowed amounts of about {claims:,.0f} claims. "
+            f"{ALLOWED_AMOUNT}"
+        )
+    if paid and CONTRACT.ranked(ranking):
+        yield (
+            "Paid figures are the better guide, because contract prices miss outlier payments and "
+            "percent-of-charge plans. Never compare a paid figure with a contract figure."
+        )
+    yield from study.notes()

@@ -1,0 +1,109 @@
+"""The report's content. `html.py` and `workbook.py` lay out the same tables."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import NamedTuple
+
+from catalog_layout.errors import counted
+from hospital_lakehouse.market.answers.study import Study, file_scores
+from hospital_lakehouse.market.pages import ranking as ranked
+from hospital_lakehouse.market.pages import repricing as repriced
+from hospital_lakehouse.market.pages import study as studied
+from hospital_lakehouse.market.pages.text_tables import TextTable, capitalized, listed
+from hospital_lakehouse.market.pages.wording import ALLOWED_AMOUNT, filters, plans, study_method
+from hospital_lakehouse.market.repricing.reprice import Repricing
+from hospital_lakehouse.market.services.basket import common_basket
+from hospital_lakehouse.market.tables.workspace import ResultRow
+
+DEFAULT_TITLE = "Hospital price report"
+NO_RANKING = "This report has no ranking, because no two hospitals have enough prices to compare."
+# The report's reader has no command line.
+_COMMAND_HINT = re.compile(r"(?<=\.)[^.`]*`[^`]*`[^.]*\.")
+
+
+class Report(NamedTuple):
+    title: str
+    headline: str
+    """Which plans and filters, and how many hospitals are ranked."""
+    findings: list[str]
+    trust: list[str]
+    sections: dict[str, list[TextTable]]
+    method: dict[str, str]
+    made_on: date
+
+
+def report_of(
+    study: Study,
+    title: str | None = None,
+    repricing: Repricing | None = None,
+) -> Report:
+    market, plan_class = study.market, study.plan_class
+    ranking, head_to_head, scores = study.ranking(), study.head_to_head(), file_scores(market)
+    pairs, levels, cash = study.insurers(), study.insurer_levels(), study.cash()
+    has_own_basket = study.basket.title != common_basket().title
+    findings = ranked.findings(study, ranking, head_to_head) or [NO_RANKING]
+    trust = list(_trust(study, ranking, scores))
+    method = study_method(None if has_own_basket else market.settings.mix)
+    if repricing:
+        findings.append(repriced.finding(repricing))
+        trust += repricing.warnings
+        method["Repricing"] = repriced.METHOD
+    sections = {
+        "Head-to-head": ranked.head_to_head_tables(head_to_head),
+        "Ranking": ranked.ranking_tables(study, ranking),
+        "Your claims": repriced.repricing_tables(repricing) if repricing else [],
+        "Service lines": list(ranked.line_tables(study, study.levels())),
+        "Prices": [studied.prices_table(study.prices(), plan_class)],
+        "Insurers": [
+            studied.insurers_table(pairs, plan_class),
+            studied.insurer_levels_table(levels, plan_class)
+            if levels
+            else studied.pairs_table(pairs),
+        ],
+        "Cash prices": [studied.cash_table(cash), studied.cheaper_in_cash_table(cash)],
+        "Files": [studied.scorecard_table(scores), ranked.unused_table(ranking)],
+    }
+    count = sum(bool(row["paid_rank"] or row["contract_rank"]) for row in ranking)
+    headline = [
+        capitalized(plans(plan_class)),
+        *filters(study.scope),
+        *([f"only the {len(study.basket.items):,} {study.basket.title}"] if has_own_basket else []),
+        f"{count:,} of {counted(len(ranking), 'hospital')} ranked",
+    ]
+    return Report(
+        title or DEFAULT_TITLE,
+        "; ".join(headline),
+        findings,
+        trust,
+        {name: tables for name, tables in sections.items() if tables},
+        method | {"Files": _sources(study, scores)},
+        date.today(),
+    )
+
+
+def _trust(
+    study: Study, ranking: Sequence[ResultRow], scores: Sequence[ResultRow]
+) -> Iterator[str]:
+    dates = sorted(filter(None, (score["effective_date"] for score in scores)))
+    span = " to ".join(dict.fromkeys(f"{day:%B %Y}" for day in dates[:1] + dates[-1:]))
+    yield (
+        f"The figures come from the hospitals' own price files{f', dated {span}' if span else ''}. "
+        "Nobody has audited them, and they say nothing about the quality of care. Treat hospitals "
+        "that are within 10% of each other as tied."
+    )
+    if not ranked.PAID.ranked(ranking):
+        yield (
+            "No hospital has an overall figure from paid claims. Contract prices are the allowed "
+            f"amounts that contracts state, and may be below what is really paid. {ALLOWED_AMOUNT}"
+        )
+    yield from (_COMMAND_HINT.sub("", note).strip() for note in ranked.terms(study, ranking))
+
+
+def _sources(study: Study, scores: Sequence[ResultRow]) -> str:
+    def source(score: ResultRow) -> str:
+        ccn = study.market.hospitals[score["publisher_id"]].ccn
+        facts = filter(None, (ccn and f"CCN {ccn}", f"dated {score['effective_date']}"))
+        return f"{score['display_name']} ({', '.join(facts)})"
+
+    return f"{listed(sorted(map(source, scores)))}. {study.market.medicare.years_note}".strip()

@@ -1,0 +1,1 @@
+"""What a plan's claims would have cost at other hospitals. Claims stay in memory."""
