@@ -26,6 +26,7 @@ from hospital_lakehouse.defs.keys import LOAD_JOB, LOAD_OP
 from hospital_lakehouse.intake.inbox.loading import loading_folders
 
 FLAWED = "dogwood-valley"
+NEAR = ("--near", ZIP_CODE)
 
 RunCommand = Callable[[Sequence[str]], object]
 
@@ -40,14 +41,14 @@ def play_demo(home: Home, run_command: RunCommand) -> None:
             demo = Demo(home, instance, run_command)
             demo.suggest("up")
             for title, play in CHAPTERS.items():
-                _say(f"{title}\n{'=' * len(title)}")
-                play(demo)
+                _chapter(demo, title, play)
     finally:
         if not was_running:
             home.embedded_postgres.stop()
     _say("Try next\n========")
     print_text("The first shows these runs in the Dagster UI. Without --demo, the lake is yours.\n")
     print_text("\n".join(f"  {command}" for command in demo.suggestions))
+    _chapter(demo, "Which hospital costs the most?", _ranking)
 
 
 class Demo(Runner):
@@ -164,33 +165,29 @@ def _report(demo: Demo, sample_id: str, selection: dg.AssetSelection) -> None:
     _say("\n".join(lines) + "\n")
 
 
-def _ranking(demo: Demo) -> None:
-    """A market of six more hospitals: one comparison, a repricing, a ranking and the report."""
+def _market(demo: Demo) -> None:
+    """Six more hospitals, with enough prices and paid claims to rank."""
     folder = demo.home.path / "samples"
     write_market(folder)
-    near = ("--near", ZIP_CODE)
     _say("Six more hospitals are loaded, with Medicare's rates and a directory. All are invented.")
     for *command, name in SETUP:
         demo.show("hospital", *command, str(folder / name))
     demo.run_sensor("hospital_market")
-    claims, files = str(folder / "claims.csv"), folder.parent / "report"
-    demo.show("hospital", "compare", "brain", "mri", *near)
-    demo.show("hospital", "rank", *near)
-    demo.show(
-        *(
-            "hospital",
-            "report",
-            *near,
-            "--claims",
-            claims,
-            "--title",
-            "Hospital prices around Portland",
-        ),
-        *("--html", f"{files}.html", "--xlsx", f"{files}.xlsx"),
-    )
-    demo.suggest("hospital", "reprice", claims, *near)
+    demo.show("hospital", "compare", "brain", "mri", *NEAR)
+    demo.suggest("hospital", "reprice", str(folder / "claims.csv"), *NEAR)
     demo.suggest("hospital", "rank", "--publishers", "elm-street,fir-hill")
     demo.suggest("hospital", "changes", "alder-creek")
+
+
+def _ranking(demo: Demo) -> None:
+    """The demo ends with the answer, and with a report and a workbook to send."""
+    home = demo.home.path
+    demo.show("hospital", "rank", *NEAR)
+    demo.show(
+        *("hospital", "report", *NEAR, "--title", "Hospital prices around Portland"),
+        *("--claims", str(home / "samples" / "claims.csv")),
+        *("--html", str(home / "report.html"), "--xlsx", str(home / "report.xlsx")),
+    )
 
 
 # Each can be played again on the same home.
@@ -198,8 +195,13 @@ CHAPTERS = {
     "Hospital price files": _hospitals,
     "Open data: a portal in Postgres": _portal,
     "Your own pipelines in the catalog": _own_tables,
-    "Which hospital costs the most?": _ranking,
+    "A market of hospitals": _market,
 }
+
+
+def _chapter(demo: Demo, title: str, play: Callable[[Demo], None]) -> None:
+    _say(f"{title}\n{'=' * len(title)}")
+    play(demo)
 
 
 def _say(text: str) -> None:

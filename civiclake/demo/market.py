@@ -43,7 +43,7 @@ HOSPITALS = {
     "elm-street": Hospital("Elm Street Hospital", "Portland", "97214", _NONPROFIT, 4, 1.9, 2.1),
     "fir-hill": Hospital("Fir Hill University Hospital", "Portland", "97239", _PUBLIC, 5, 3.4, 3.9),
     "hazel-park": Hospital("Hazel Park Hospital", "Beaverton", "97005", "Proprietary", 2, 2.6, 3.5),
-    "juniper": Hospital("Juniper Community Hospital", "Gresham", "97030", _PUBLIC, 3, 2.1, 1.8),
+    "juniper": Hospital("Juniper Community Hospital", "Gresham", "97030", _PUBLIC, 3, 2.3, 1.8),
     "larch-valley": Hospital("Larch Valley Health", "Tualatin", "97062", _NONPROFIT, 4, 2.5, 2.3),
     "maple": Hospital("Maple Medical Center", "Oregon City", "97045", _NONPROFIT, 3, 2.9, 2.6),
 }

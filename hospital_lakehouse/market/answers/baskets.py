@@ -35,12 +35,11 @@ BASKET = Layout(
 
 def read_basket(market: ScopedMarket, given: Any, warn: Callable[[str], None]) -> Basket:
     """The basket in a file or a frame. `warn` is told of each part of it that is not used."""
-    (table, *later), other_sheets = read_user_tables(given, BASKET)
+    (table, *later), others = read_user_tables(given, BASKET)
     weighed_by = next((field for field in _WEIGHTS if field in table.columns), None)
     table.require_numbers(weighed_by)
-    sheets = [*(each.source.part for each in later), *other_sheets]
-    unused = [*_unused_columns(table, weighed_by), *table.rows_set_aside()]
-    unused += (f"The sheet {sheet!r} of {table.name} was not used." for sheet in sheets)
+    other_parts = [*(each.source.part for each in later), *others]
+    unused = [*_unused_columns(table, weighed_by), *table.not_used(other_parts)]
 
     rows = [row for batch in table.batches(list(BASKET.headings)) for row in batch.to_pylist()]
     typed = list(map(_typed_code, rows))

@@ -67,14 +67,16 @@ class UserTable(msgspec.Struct, frozen=True):
                 "Write them like 15200 or 15200.50."
             )
 
-    def rows_set_aside(self) -> Iterator[str]:
-        """Says where and why, and nothing of what the row holds."""
+    def not_used(self, other_parts: Sequence[str]) -> Iterator[str]:
+        """Says where and why, and nothing of what a row holds."""
+        for part in other_parts:
+            yield f"The table {part!r} of {self.name} was not used."
         for row in self.source.set_aside:
             yield f"Line {row.line} of {self.name} was not used: it {row.reason}."
 
 
 def read_user_tables(given: Any, layout: Layout) -> tuple[list[UserTable], list[str]]:
-    """The tables that have a column of codes, and the names of the other sheets.
+    """The tables that have a column of codes, and the names of the file's other parts.
 
     Rows that do not fit in memory wait in a nameless file of the system's, never in the lake.
     """

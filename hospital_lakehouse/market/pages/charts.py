@@ -13,12 +13,12 @@ from hospital_lakehouse.market.answers.funnel import Step
 WIDTH = 760
 ROW_HEIGHT = 26
 LABEL_LENGTH = 64
-BLUE, ORANGE, GREY, GREEN, RED = "#2563a8", "#d9822b", "#9aa5b1", "#3a9a6b", "#b5483f"
+BLUE, ORANGE, GRAY, GREEN, RED = "#2563a8", "#d9822b", "#9aa5b1", "#3a9a6b", "#b5483f"
 
 
 def rate_profile(rows: Iterable[Mapping[str, Any]]) -> str:
     """Rows of `mart_file_rate_profile`: a bar for each methodology, split by kind of rate."""
-    colours = {"dollar": BLUE, "percentage": GREEN, "algorithm": ORANGE, "placeholder": GREY}
+    colors = {"dollar": BLUE, "percentage": GREEN, "algorithm": ORANGE, "placeholder": GRAY}
     counts: dict[str, Counter[str]] = {}
     for row in rows:
         kind = (
@@ -27,8 +27,8 @@ def rate_profile(rows: Iterable[Mapping[str, Any]]) -> str:
         methodology = row["methodology"] or "not stated"
         counts.setdefault(methodology, Counter())[kind] += row["observation_count"]
     methodologies = sorted(counts, key=lambda name: counts[name].total())
-    chart = _bars("Stated rates by methodology", methodologies, colours.values())
-    for kind in colours:
+    chart = _bars("Stated rates by methodology", methodologies, colors.values())
+    for kind in colors:
         chart.add(kind, [counts[methodology][kind] for methodology in methodologies])
     return _image(chart)
 
@@ -51,7 +51,7 @@ def funnel_bars(steps: Sequence[Step]) -> str:
     return _image(chart)
 
 
-def _bars(title: str, labels: Sequence[str], colours: Collection[str]) -> pygal.Graph:
+def _bars(title: str, labels: Sequence[str], colors: Collection[str]) -> pygal.Graph:
     font = "DejaVu Sans, Helvetica, Arial, sans-serif"
     sizes = dict.fromkeys(("label_font_size", "major_label_font_size", "legend_font_size"), 11)
     style = Style(
@@ -60,7 +60,7 @@ def _bars(title: str, labels: Sequence[str], colours: Collection[str]) -> pygal.
         foreground="#333d47",
         guide_stroke_color="#d5dae0",
         major_guide_stroke_color="#d5dae0",
-        colors=tuple(colours),
+        colors=tuple(colors),
         opacity="1",
         font_family=font,
         title_font_size=13,
@@ -83,7 +83,7 @@ def _bars(title: str, labels: Sequence[str], colours: Collection[str]) -> pygal.
         truncate_label=LABEL_LENGTH,
         truncate_legend=-1,
         legend_at_bottom=True,
-        legend_at_bottom_columns=len(colours),
+        legend_at_bottom_columns=len(colors),
         js=[],
     )
 

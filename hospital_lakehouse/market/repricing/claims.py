@@ -69,7 +69,7 @@ class Claims(NamedTuple):
 
 def load_claims(db: DuckDBPyConnection, given: Any) -> Claims:
     """Fill the table `claim_line` from a file or a frame."""
-    (table, *later), _ = read_user_tables(given, CLAIMS)
+    (table, *later), others = read_user_tables(given, CLAIMS)
     if later:
         sheets = ", ".join(repr(each.source.part) for each in (table, *later))
         raise HospitalError(f"{table.name}: has claims in {sheets}. Put them in one table.")
@@ -89,7 +89,7 @@ def load_claims(db: DuckDBPyConnection, given: Any) -> Claims:
             "is the claim's total. Give each line's own amount, or the total on one line only."
         )
     headings = {field: column.header for field, column in columns.items()}
-    return Claims(headings, [*_warnings(headings), *table.rows_set_aside()])
+    return Claims(headings, [*_warnings(headings), *table.not_used(others)])
 
 
 def _warnings(headings: dict[str, str]) -> Iterator[str]:

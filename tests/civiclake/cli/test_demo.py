@@ -7,7 +7,7 @@ from civiclake.cli.demo import CHAPTERS
 
 def suggestions(output):
     lines = output.partition("Try next")[2].splitlines()
-    return [shlex.split(line)[1:] for line in lines if line.startswith("  ")]
+    return [shlex.split(line)[1:] for line in lines if line.startswith("  ") and "--demo" in line]
 
 
 def test_the_demo_plays_every_chapter_apart_from_the_users_lake(cli, home, monkeypatch, tmp_path):
@@ -17,6 +17,11 @@ def test_the_demo_plays_every_chapter_apart_from_the_users_lake(cli, home, monke
     assert all(title in played.stdout for title in CHAPTERS)
     assert "checks passed" in played.stdout
     assert played.stderr == ""
+    ending = played.stdout.partition("Try next")[2]
+    assert "Ranking by paid claims" in ending
+    for line, name in zip(ending.splitlines()[-2:], ("report.html", "report.xlsx"), strict=True):
+        assert line.endswith(str(home.demo().path / name))
+        assert (home.demo().path / name).is_file()
     assert ["--demo", "up"] in suggestions(played.stdout)
 
     assert not home.demo().embedded_postgres.is_running()

@@ -346,7 +346,7 @@ def test_text_stays_text_and_a_partial_price_is_always_marked(cli, load, tmp_pat
     cli("hospital", "benchmark", "add", rates)
     for name, dollars in {"alder": 123, "birch": 2000}.items():
         service = priced("45378", rate(dollars, "Aetna"), discounted_cash=1900)
-        load(hospital(service, location_name=[f"{MARKUP} {name}"], hospital_name=MARKUP), name)
+        load(hospital(service, location_name=[MARKUP + name], hospital_name=MARKUP + name), name)
     files = {kind: tmp_path / f"r.{kind}" for kind in ("html", "xlsx")}
     cli("hospital", "report", "--html", files["html"], "--xlsx", files["xlsx"], "--title", "=<b>")
     page = Page(files["html"].read_text("utf-8"))
