@@ -21,6 +21,7 @@ SETUP = (
 )
 BASE_RATE = 7000
 FIRST_CCN = 990001
+SHARE_OFFERED = 0.98
 
 
 class Hospital(NamedTuple):
@@ -102,7 +103,8 @@ def write_market(folder: Path) -> None:
     for publisher_id, hospital in HOSPITALS.items():
         address = f"{hospital.street}, {hospital.city}, OR {hospital.zip_code}"
         header = [hospital.name, "2026-10-01", "3.0.0", hospital.name, address, publisher_id]
-        rows = (row for each in priced for row in _charges(hospital, each, chance))
+        offered = [each for each in priced if chance.random() < SHARE_OFFERED]
+        rows = (row for each in offered for row in _charges(hospital, each, chance))
         _write(
             folder / "prices" / f"{publisher_id}.csv",
             [_HEADER.split(","), header, _COLUMNS.split(","), *rows],

@@ -116,12 +116,16 @@ def test_polars_and_arrow_go_in_and_come_out(home):
     assert lake.arrow(query, {"kind": "arrow"}).to_pylist() == [{"n": Decimal("1.25")}]
 
 
-def test_pandas_goes_in_and_comes_out(home):
+def test_pandas_goes_in_and_comes_out(cli, home):
     pandas = pytest.importorskip("pandas")
     home.settings_file.write_text(COUNTS)
     lake = civiclake.connect()
     lake.write("lab_catalog.counts", pandas.DataFrame({"n": [4]}, index=[7]), {"kind": "pandas"})
     assert lake.pandas("FROM lab_catalog.counts")["n"].tolist() == [4.0]
+    cli("hospital", "ingest", HOSPITAL, "--publisher", "birch")
+    claims = pandas.DataFrame({"code": ["70551", None], "allowed": [900.5, float("nan")]})
+    assert lake.reprice(claims)["allowed"].to_list() == [Decimal("900.5")]
+    assert lake.sql("SELECT count(code) FROM claims", claims=claims).item() == 1
 
 
 def test_the_manuals_recipes_run_and_every_answer_can_be_a_file(cli, home, tmp_path, monkeypatch):
@@ -140,10 +144,13 @@ def test_the_manuals_recipes_run_and_every_answer_can_be_a_file(cli, home, tmp_p
     total = "SELECT sum(dollar_amount) FROM hospital.mart_segmented_dollar_rate"
     assert made["total"] == made["lake"].sql(total).item() > 0
     assert Path("mri.xlsx").exists()
+    assert made["ranking"]["price_index"].null_count() == 0
+    assert set(made["listed"]["count"]) == {40, 25, 3}
 
     for frame, command in [
         (made["prices"], "compare 70551 'knee replacement' --class commercial"),
-        (made["ranking"], "rank"),
+        (made["lake"].rank(), "rank"),
+        (made["lake"].changes("alder-creek", only="raised"), "changes alder-creek --only raised"),
         (made["lake"].compare(70551, payers="Aetna"), "compare 70551 --payer Aetna"),
     ]:
         cli("hospital", *shlex.split(command), "--output", "answer.parquet")

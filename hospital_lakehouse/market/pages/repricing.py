@@ -72,6 +72,8 @@ def repricing_tables(repricing: Repricing) -> list[TextTable]:
     }
     compared = [row for row in repricing.rows if row["rank"]]
     priced = [row for row in repricing.rows if row["priced_cost"] is not None]
+    if all(row["priced_cost"] == row["cost"] for row in priced):
+        priced = []  # The first table says it all.
     return [
         table_of(
             compared,
@@ -101,7 +103,9 @@ def repricing_tables(repricing: Repricing) -> list[TextTable]:
                 "Basis": lambda row: _basis(row, "priced_"),
             },
             title="Repriced where each can",
-            caption="All the lines that each can price. They differ, so do not compare these rows.",
+            caption="All the lines that each can price. They differ, so do not compare these rows."
+            if priced
+            else "",
             first_rows=FIRST_ROWS,
         ),
         table_of(

@@ -232,10 +232,10 @@ def cheaper_in_cash_table(
 def scorecard_table(scores: Sequence[ResultRow]) -> TextTable:
     notes = [
         "In dollars and class known are shares of the file's rates. Implausible is a share of the "
-        "prices that could be judged, and usable is a share of all prices on standard codes."
+        "prices that could be judged, and usable is a share of its prices for the common services."
     ]
     notes += (
-        f"{row['display_name']} has no usable share, because {row['no_share_reason']}."
+        f"{row['display_name']} has no usable share. {row['no_share_reason']}"
         for row in scores
         if row["no_share_reason"]
     )
