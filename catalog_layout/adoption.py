@@ -1,8 +1,9 @@
 """Registering Parquet files that another tool wrote in place. They are never changed or moved."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from urllib.parse import unquote
 
 import duckdb
@@ -11,7 +12,7 @@ from catalog_layout.commits.conversion import key_value
 from catalog_layout.commits.footers import schema_problems
 from catalog_layout.commits.journal import open_journal
 from catalog_layout.commits.record import Commit, Written
-from catalog_layout.commits.versions import conflict, record_key, record_replacing, version_of
+from catalog_layout.commits.versions import conflict, record_key, records_of, version_of
 from catalog_layout.engine import cause, connect
 from catalog_layout.errors import (
     CatalogError,
@@ -20,7 +21,7 @@ from catalog_layout.errors import (
     SchemaMismatchError,
 )
 from catalog_layout.lake import Lake
-from catalog_layout.query.scans import paths_for
+from catalog_layout.query.scans import PathsSql, paths_for
 from catalog_layout.schema.partitions import (
     Partition,
     Value,
@@ -41,49 +42,24 @@ _Folders = dict[Values | None, list[str]]
 """By their partition's values. Those whose names do not fit the table are under None."""
 
 
-def adopt(
-    lake: Lake, table: Table, folder: str, *, replace: bool = False, missing_as_null: bool = False
-) -> Written:
+def adopt(lake: Lake, table: Table, folder: str, **options: bool) -> Written:
     """Register the files in a `key=value` folder of the table, once they are seen to fit it."""
-    values = values_of(table, folder)
-    files = data_files(folder, lake.storage.list(folder))
-    if not files:
-        raise SchemaMismatchError(f"{lake.storage.uri(folder)} holds no files to register.")
-    contents = contents_of(lake.storage, [f"{folder}/{name}" for name in files])
-    found = Partition(table, values, folder, files, contents, adopted=True)
-    lake.catalog.declare([table])
-    with open_journal(lake, table.location) as journal:
-        key = record_key(table, values)
-        current = next(iter(lake.catalog.get(table, [values])), None)
-        commit = Commit.find(lake.storage, key) if current else None
-        # Only `replace` brings back files that a later commit replaced.
-        known = [*commit.partitions, *(() if replace else commit.superseded)] if commit else []
-        was_adopted = found in (partition.under(table) for partition in known)
-        rows = _checked_rows(lake, found, missing_as_null or was_adopted)
-        if was_adopted:
-            return Written("unchanged", found, rows)
-        if current and not replace:
-            if current.file_keys != found.file_keys:
-                raise conflict(current)
-            raise PartitionConflictError(
-                f"The files of {found} have been overwritten since they were registered, and "
-                "queries read the new rows. To accept them, use `catalog register --replace`."
-            )
-        journal.commit({key: record_replacing(lake.storage, found)})
-    return Written("replaced" if current else "written", found, rows)
+    [outcome] = _adopt_folders(lake, table, [folder], {}, **options)
+    if isinstance(outcome, CatalogError):
+        raise outcome
+    return outcome
 
 
 def adopt_all(
     lake: Lake, table: Table, partition: Mapping[str, Value] | None = None, **options: bool
-) -> Iterator[Written | CatalogError]:
-    """Adopt the folders of a table, or of one partition. The options are `adopt`'s."""
+) -> list[Written | CatalogError]:
+    """Adopt the folders of a table, or those of one partition."""
     present = _foreign_folders(lake.storage, table)
-    chosen = present
+    folders = sorted(folder for each in present.values() for folder in each)
     if partition:
         wanted = partition_values(table, partition)
-        chosen = {wanted: present.get(wanted) or [partition_location(table, wanted)]}
-    for folder in sorted(folder for folders in chosen.values() for folder in folders):
-        yield _try_to_adopt(lake, table, folder, present, **options)
+        folders = present.get(wanted) or [partition_location(table, wanted)]
+    return _adopt_folders(lake, table, folders, present, **options)
 
 
 def values_of(table: Table, folder: str) -> Values:
@@ -104,17 +80,18 @@ def announcements(lake: Lake, table: Table) -> list[StoredFile]:
     return [flag for flag in flags if not flag.key.endswith(refused)]
 
 
-def adopt_finished(lake: Lake, table: Table) -> Iterator[Written | CatalogError]:
+def adopt_finished(lake: Lake, table: Table) -> list[Written | CatalogError]:
     """Adopt each announced partition. One that is refused waits for the declaration to change."""
-    flags = announcements(lake, table)
-    present = _foreign_folders(lake.storage, table) if flags else {}
-    for flag in flags:
-        folder = flag.key.removeprefix(f"{FINISHED_FOLDER}/").rpartition("/")[0]
-        outcome = _try_to_adopt(lake, table, folder, present)
+    if not (flags := announcements(lake, table)):
+        return []
+    keys = (flag.key.removeprefix(f"{FINISHED_FOLDER}/") for flag in flags)
+    folders = sorted({key.rpartition("/")[0] for key in keys})
+    outcomes = _adopt_folders(lake, table, folders, _foreign_folders(lake.storage, table))
+    for folder, outcome in zip(folders, outcomes, strict=True):
         if isinstance(outcome, CatalogError) and any(lake.storage.list(folder)):
             lake.storage.write(f"{FINISHED_FOLDER}/{folder}/{_refused_name(lake, table)}", b"")
-        lake.storage.delete([flag.key])
-        yield outcome
+    lake.storage.delete(flag.key for flag in flags)
+    return outcomes
 
 
 def _refused_name(lake: Lake, table: Table) -> str:
@@ -122,20 +99,70 @@ def _refused_name(lake: Lake, table: Table) -> str:
     return f"_REFUSED-{json_digest([table, breaking_changes(cataloged, table)])[:12]}"
 
 
-def _try_to_adopt(
-    lake: Lake, table: Table, folder: str, present: _Folders, **options: bool
-) -> Written | CatalogError:
-    """A refusal is returned, so that it stops no other folder."""
+def _adopt_folders(
+    lake: Lake, table: Table, folders: Sequence[str], present: _Folders, **options: bool
+) -> list[Written | CatalogError]:
+    """Register in one change those that are sound. A refusal is returned, and stops no other."""
     try:
-        values = values_of(table, folder)
-        if others := [other for other in present.get(values, ()) if other != folder]:
-            raise PartitionConflictError(
-                f"{folder} and {others[0]} both stand for {describe(table, values)}, and a "
-                "partition has one folder. Move their files into one of them."
-            )
-        return adopt(lake, table, folder, **options)
-    except (DeclarationError, SchemaMismatchError, PartitionConflictError) as refusal:
-        return refusal
+        lake.catalog.declare([table] if folders else [])
+    except DeclarationError as refusal:
+        return [refusal] * len(folders)
+    outcomes: list[Written | CatalogError] = []
+    with (
+        open_journal(lake, table.location) as journal,
+        lake.scratch() as scratch,
+        connect(scratch, lake.memory_limit) as connection,
+    ):
+        count_rows = partial(_checked_rows, lake, connection, paths_for(lake, connection))
+        for folder in folders:
+            try:
+                found = _partition_in(lake.storage, table, folder, present)
+                outcomes.append(_outcome(lake, found, count_rows, **options))
+            except (SchemaMismatchError, PartitionConflictError) as refusal:
+                outcomes.append(refusal)
+        sound = (each for each in outcomes if isinstance(each, Written))
+        journal.commit(records_of(lake.storage, sound))
+    return outcomes
+
+
+def _partition_in(storage: Storage, table: Table, folder: str, present: _Folders) -> Partition:
+    values = values_of(table, folder)
+    if others := [other for other in present.get(values, ()) if other != folder]:
+        raise PartitionConflictError(
+            f"{folder} and {others[0]} both stand for {describe(table, values)}, and a "
+            "partition has one folder. Move their files into one of them."
+        )
+    if not (files := data_files(folder, storage.list(folder))):
+        raise SchemaMismatchError(f"{storage.uri(folder)} holds no files to register.")
+    contents = contents_of(storage, [f"{folder}/{name}" for name in files])
+    return Partition(table, values, folder, files, contents, adopted=True)
+
+
+def _outcome(
+    lake: Lake,
+    found: Partition,
+    count_rows: Callable[[Partition, bool], int],
+    *,
+    replace: bool = False,
+    missing_as_null: bool = False,
+) -> Written:
+    """What registering the files will do. Raises if they may not be registered."""
+    current = next(iter(lake.catalog.get(found.table, [found.values])), None)
+    commit = Commit.find(lake.storage, record_key(found.table, found.values)) if current else None
+    # Only `replace` brings back files that a later commit replaced.
+    known = [*commit.partitions, *(() if replace else commit.superseded)] if commit else []
+    was_adopted = found in (partition.under(found.table) for partition in known)
+    rows = count_rows(found, missing_as_null or was_adopted)
+    if was_adopted:
+        return Written("unchanged", found, rows)
+    if current and current != found and not replace:
+        if current.file_keys != found.file_keys:
+            raise conflict(current)
+        raise PartitionConflictError(
+            f"The files of {found} have been overwritten since they were registered, and "
+            "queries read the new rows. To accept them, use `catalog register --replace`."
+        )
+    return Written("replaced" if current else "written", found, rows)
 
 
 def _foreign_folders(storage: Storage, table: Table) -> _Folders:
@@ -162,18 +189,22 @@ def contents_of(storage: Storage, keys: Iterable[str]) -> dict[str, str]:
     return {"sha256": digest.hexdigest(), "bytes": str(size)}
 
 
-def _checked_rows(lake: Lake, partition: Partition, missing_as_null: bool) -> int:
+def _checked_rows(
+    lake: Lake,
+    connection: duckdb.DuckDBPyConnection,
+    paths_sql: PathsSql,
+    partition: Partition,
+    missing_as_null: bool,
+) -> int:
     if problems := schema_problems(lake.storage, partition, missing_as_null=missing_as_null):
         raise SchemaMismatchError(f"Files do not fit {partition.table}: {'. '.join(problems)}.")
     rows = 0
-    with lake.scratch() as scratch, connect(scratch, lake.memory_limit) as connection:
-        paths_sql = paths_for(lake, connection)
-        for key in partition.file_keys:
-            query = f"FROM read_parquet({paths_sql([key])}, hive_partitioning := false)"
-            try:
-                rows += _count_rows(connection.sql(query), partition)
-            except duckdb.Error as error:
-                raise SchemaMismatchError(f"{lake.storage.uri(key)}: {cause(error)}") from error
+    for key in partition.file_keys:
+        query = f"FROM read_parquet({paths_sql([key])}, hive_partitioning := false)"
+        try:
+            rows += _count_rows(connection.sql(query), partition)
+        except duckdb.Error as error:
+            raise SchemaMismatchError(f"{lake.storage.uri(key)}: {cause(error)}") from error
     return rows
 
 

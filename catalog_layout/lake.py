@@ -17,7 +17,7 @@ from catalog_layout.storage.local import LocalStorage
 from catalog_layout.storage.locks import file_lock, postgres_lock, scratch_folder, wait_for_owners
 
 GLUE = "glue"
-WAIT_FOR_QUERIES_SECONDS = 30
+WAIT_FOR_QUERIES_SECONDS = 60
 _COMMIT_RECORD = re.compile(r"/_commit[^/]*\.json$|^[^/]+/manifests/")
 
 

@@ -16,7 +16,7 @@ from catalog_layout.commits.versions import (
     next_version,
     record_key,
     record_keys,
-    record_replacing,
+    records_of,
 )
 from catalog_layout.engine import connect, parquet_sql
 from catalog_layout.errors import (
@@ -87,17 +87,12 @@ def write_partitions(
                 _outcome(lake, connection, file, registered.get(file.values), replace, redeclare)
                 for file in files
             ]
-            changed = [
-                (file.path, each.partition)
+            uploads = [
+                (file.path, each.partition.file_keys[0])
                 for file, each in zip(files, written, strict=True)
                 if each.status != "unchanged"
             ]
-            records = {
-                record_key(table, new.values): record_replacing(lake.storage, new)
-                for _, new in changed
-            }
-            uploads = [(path, new.file_keys[0]) for path, new in changed]
-            journal.commit(records, uploads, redeclare=redeclare)
+            journal.commit(records_of(lake.storage, written), uploads, redeclare=redeclare)
     return written
 
 

@@ -46,7 +46,7 @@ def user_table(home: Home, name: str) -> Table:
 
 
 def droppable_table(home: Home, lake: Lake, name: str) -> Table:
-    """A user's table or a mart's export, even if it is no longer declared or catalogued."""
+    """A user's table or a mart's export, even if it is no longer declared or cataloged."""
     left_behind = committed_tables(lake, name) if name.count("/") == 2 else ()
     table = find_among([*lake.catalog.tables(), *user_tables(home), *left_behind], name, "The lake")
     if table.tributary == HOSPITAL_TRIBUTARY:

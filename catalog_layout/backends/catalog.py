@@ -72,5 +72,5 @@ class Catalog(ABC):
         """Look a table up exactly, by where its files are."""
         table = self.find_table(names.database_name(tributary), names.table_name(bucket, folder))
         if table is None or table.location != f"{tributary}/{bucket}/{folder}":
-            raise UnknownTableError(f"No table is catalogued at {tributary}/{bucket}/{folder}.")
+            raise UnknownTableError(f"No table is cataloged at {tributary}/{bucket}/{folder}.")
         return table

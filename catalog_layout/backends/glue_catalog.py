@@ -183,5 +183,5 @@ class GlueCatalog(Catalog):
 
 
 def _by_table(partitions: Sequence[Partition]) -> list[tuple[Table, list[Partition]]]:
-    """Neighbours of one table together, in their order."""
+    """Neighbors of one table together, in their order."""
     return [(table, list(group)) for table, group in groupby(partitions, lambda p: p.table)]

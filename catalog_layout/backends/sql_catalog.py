@@ -182,11 +182,11 @@ def _find_table(connection: sa.Connection, name: str) -> Table | None:
 
 def _declare(connection: sa.Connection, declared: Iterable[Table], redeclare: bool) -> None:
     for table in declared:
-        catalogued = _find_table(connection, str(table))
-        if catalogued == table:
+        cataloged = _find_table(connection, str(table))
+        if cataloged == table:
             continue
-        if catalogued and not redeclare:
-            require_compatible(catalogued, table)
+        if cataloged and not redeclare:
+            require_compatible(cataloged, table)
         connection.execute(TABLES.delete().where(TABLES.c.name == str(table)))
         declaration = msgspec.json.encode(table).decode()
         connection.execute(TABLES.insert(), {"name": str(table), "declaration": declaration})

@@ -60,7 +60,7 @@ def _problems_of_lake(lake: Lake, logs: Sequence[CommitLog]) -> list[Problem]:
         named = (*found.other_versions, *found.committed.values())
         known_folders.update(folder_of(partition.location) for partition in named)
     for name in map(str, orphans):
-        problems.append(Problem(Mismatch.ORPHANED_TABLE, name, "catalogued, but not declared"))
+        problems.append(Problem(Mismatch.ORPHANED_TABLE, name, "cataloged, but not declared"))
     for command in unfinished_removals(lake):
         detail = f"a removal has not ended. To finish it: civiclake {command} --apply"
         problems.append(Problem(Mismatch.UNFINISHED, "", detail))
@@ -78,8 +78,8 @@ def _problems(lake: Lake, found: Inventory) -> Iterator[Problem]:
             yield Problem(Mismatch.UNFINISHED, table, detail)
     for detail in found.damaged:
         yield Problem(Mismatch.DAMAGED_RECORD, "", detail)
-    for name, catalogued in found.catalogued.items():
-        if changes := breaking_changes(catalogued, found.declared[name]):
+    for name, cataloged in found.cataloged.items():
+        if changes := breaking_changes(cataloged, found.declared[name]):
             yield Problem(Mismatch.SCHEMA_DRIFT, name, f"as now declared, {'; '.join(changes)}")
     yield from _registered_files(lake, found)
     yield from _unregistered_files(found)

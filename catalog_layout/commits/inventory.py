@@ -43,8 +43,8 @@ class Inventory:
         catalog, storage = lake.catalog, lake.storage
         self.declared = {str(table): table for table in log.tables}
         found = (catalog.find_table(table.database, table.name) for table in log.tables)
-        self.catalogued = {str(table): table for table in found if table}
-        partitions = (p for table in self.catalogued.values() for p in catalog.partitions(table))
+        self.cataloged = {str(table): table for table in found if table}
+        partitions = (p for table in self.cataloged.values() for p in catalog.partitions(table))
         self.registered = {partition.identity: partition for partition in partitions}
 
         keys = (key for folder in log.folders for key in entry_keys(lake, folder))

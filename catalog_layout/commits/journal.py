@@ -82,7 +82,7 @@ class Journal:
         if not (change := read_entry(self._lake, self._open_key)):
             return
         if self._has_begun(change):
-            self._apply(change if change.redeclare else self._as_catalogued(change))
+            self._apply(change if change.redeclare else self._as_cataloged(change))
         else:
             self._lake.storage.delete(_own_files(change.added) - _own_files(change.removed))
             self._lake.storage.delete([self._open_key])
@@ -128,7 +128,7 @@ class Journal:
             self.close_entry(change, _REPLACED if change.added else _REMOVED)
         storage.delete([self._open_key])
 
-    def _as_catalogued(self, change: Change) -> Change:
+    def _as_cataloged(self, change: Change) -> Change:
         """A table may have gained columns since the change was prepared."""
         catalog, tables = self._lake.catalog, {partition.table for partition in change.added}
         now = {table: catalog.find_table(table.database, table.name) or table for table in tables}
@@ -191,7 +191,8 @@ def erase(lake: Lake, folder: str) -> None:
     # A query may need the journal's lock, so this waits without it.
     if not lake.wait_for_queries():
         logging.getLogger(__name__).warning(
-            f"note: the old files of {folder} are kept for a day, as a query is still running."
+            f"note: a long query is still running, so the old files of {folder} are kept for a "
+            "day. `civiclake catalog rebuild --apply` deletes them once it has ended."
         )
         return
     with open_journal(lake, folder) as journal:

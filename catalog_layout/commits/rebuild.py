@@ -39,7 +39,7 @@ def plan_rebuild(lake: Lake, logs: Sequence[CommitLog]) -> RebuildPlan:
     for log in logs:
         found = Inventory(lake, log)
         for name, table in found.declared.items():
-            _plan_table(found.catalogued.get(name), table, plan)
+            _plan_table(found.cataloged.get(name), table, plan)
         _plan_partitions(found, plan)
     return plan
 
@@ -62,15 +62,15 @@ def _still_stands(lake: Lake, planned: CommitSummary) -> bool:
     return commit is not None and commit.digest == planned.digest
 
 
-def _plan_table(catalogued: Table | None, table: Table, plan: RebuildPlan) -> None:
-    if catalogued is None:
+def _plan_table(cataloged: Table | None, table: Table, plan: RebuildPlan) -> None:
+    if cataloged is None:
         plan.declare.append(table)
         return
-    if (catalogued.location, catalogued.key_layout) != (table.location, table.key_layout):
-        plan.drop.append(catalogued)
-    if changes := breaking_changes(catalogued, table):
+    if (cataloged.location, cataloged.key_layout) != (table.location, table.key_layout):
+        plan.drop.append(cataloged)
+    if changes := breaking_changes(cataloged, table):
         plan.notes.append(f"{table}: {'; '.join(changes)}.")
-    if changes or list(map(str, catalogued.columns)) != list(map(str, table.columns)):
+    if changes or list(map(str, cataloged.columns)) != list(map(str, table.columns)):
         plan.declare.append(table)
 
 

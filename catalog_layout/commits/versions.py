@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from catalog_layout.commits.record import Commit
+from catalog_layout.commits.record import Commit, Written
 from catalog_layout.errors import PartitionConflictError
 from catalog_layout.schema.partitions import Partition, Values, partition_location
 from catalog_layout.schema.tables import Table
@@ -38,12 +38,16 @@ def next_version(storage: Storage, table: Table, values: Values, names: Iterable
     return Partition(table, values, location, tuple(names))
 
 
-def record_replacing(storage: Storage, new: Partition) -> Commit:
-    """It remembers the adopted files that it replaces, so that they are not adopted again."""
-    old = Commit.find(storage, record_key(new.table, new.values))
-    earlier = [*old.superseded, *old.partitions] if old else []
-    superseded = [p for p in earlier if p.adopted and p.file_keys != new.file_keys]
-    return Commit.of([new], {"superseded": superseded} if superseded else None)
+def records_of(storage: Storage, outcomes: Iterable[Written]) -> dict[str, Commit]:
+    """A record for each partition that changes, by its key."""
+    records = {}
+    for new in (each.partition for each in outcomes if each.status != "unchanged"):
+        old = Commit.find(storage, key := record_key(new.table, new.values))
+        # Another tool's files stay in place, and must not be adopted again.
+        earlier = [*old.superseded, *old.partitions] if old else []
+        superseded = [p for p in earlier if p.adopted and p.file_keys != new.file_keys]
+        records[key] = Commit.of([new], {"superseded": superseded} if superseded else None)
+    return records
 
 
 def conflict(current: Partition) -> PartitionConflictError:

@@ -179,7 +179,7 @@ def _registration_job(tables: Sequence[Table]) -> dg.JobDefinition:
         with lake.open() as opened:
             refusals = [each for table in tables for each in _adopt(context, opened, table)]
         if refusals:
-            raise dg.Failure("\n".join(refusals), allow_retries=False)
+            raise dg.Failure("\n".join(dict.fromkeys(refusals)), allow_retries=False)
 
     @dg.job
     def register_finished_partitions() -> None:
@@ -191,7 +191,7 @@ def _registration_job(tables: Sequence[Table]) -> dg.JobDefinition:
 
 def _adopt(context: dg.OpExecutionContext, lake: Lake, table: Table) -> list[str]:
     """Returns the refusals. A materialization clears the table's checks, so they are read again."""
-    outcomes = list(adopt_finished(lake, table))
+    outcomes = adopt_finished(lake, table)
     if written := [each for each in outcomes if not isinstance(each, CatalogError)]:
         context.log.info("\n".join(map(str, written)))
         for event in unreported(context.instance, _materialized(lake, table)):

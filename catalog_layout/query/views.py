@@ -65,7 +65,7 @@ class Relations:
 
     @cached_property
     def tables(self) -> dict[Name, Table]:
-        """All that are catalogued or declared."""
+        """All that are cataloged or declared."""
         tables = {_name(table): table for table in self._catalog.tables()}
         tables |= {name: as_read(each, tables.get(name)) for name, each in self._declared.items()}
         self._found.update(tables)
@@ -111,8 +111,8 @@ class Relations:
         if schema := self.schemas.get(name.schema):
             return schema.tables.get(name.table) or schema.queries.get(name.table)
         if name not in self._found and name.schema.endswith(DATABASE_SUFFIX):
-            catalogued, declared = self._catalog.find_table(*name), self._declared.get(name)
-            self._found[name] = as_read(declared, catalogued) if declared else catalogued
+            cataloged, declared = self._catalog.find_table(*name), self._declared.get(name)
+            self._found[name] = as_read(declared, cataloged) if declared else cataloged
         return self._found.get(name)
 
     def _filter_keys(self, name: Name) -> Sequence[Column]:

@@ -136,15 +136,15 @@ def breaking_changes(old: Table, new: Table) -> list[str]:
     return changes
 
 
-def as_read(declared: Table, catalogued: Table | None) -> Table:
+def as_read(declared: Table, cataloged: Table | None) -> Table:
     """Queries see an edited declaration before the next write, unless that would refuse it."""
-    return catalogued if catalogued and breaking_changes(catalogued, declared) else declared
+    return cataloged if cataloged and breaking_changes(cataloged, declared) else declared
 
 
 def require_compatible(old: Table, new: Table) -> None:
     if changes := breaking_changes(old, new):
         raise DeclarationError(
-            f"Table {new} is declared otherwise than it is catalogued: {'; '.join(changes)}. "
+            f"Table {new} is declared otherwise than it is cataloged: {'; '.join(changes)}. "
             "Only adding or widening a column is done in place. Restore the declaration, use a "
             "new folder, or see `civiclake catalog rebuild`."
         )

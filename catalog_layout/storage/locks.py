@@ -79,9 +79,11 @@ def scratch_folder(root: Path) -> Iterator[Path]:
 
 
 def wait_for_owners(root: Path, seconds: float) -> bool:
-    """Wait until the working folders that are there now are given up. False if time runs out."""
-    deadline = time.monotonic() + seconds
-    folders = list(root.glob(f"{_SCRATCH_PREFIX}*"))
-    while (folders := list(filter(is_locked, folders))) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return not folders
+    """Wait until the present working folders are freed. False if one gets older than `seconds`."""
+    for folder in list(root.glob(f"{_SCRATCH_PREFIX}*")):
+        with suppress(FileNotFoundError):
+            while is_locked(folder):
+                if time.time() > folder.stat().st_mtime + seconds:
+                    return False
+                time.sleep(0.02)
+    return True

@@ -165,15 +165,13 @@ def register(
     table = user_table(home, name)
     with home.lake() as lake:
         named = _named_values(partition)
-        outcomes = list(
-            adopt_all(lake, table, named, replace=replace, missing_as_null=missing_as_null)
-        )
+        outcomes = adopt_all(lake, table, named, replace=replace, missing_as_null=missing_as_null)
         nothing = f"No files of another tool are in {lake.storage.uri(table.location)}."
     adopted = [_record(each) for each in outcomes if not isinstance(each, CatalogError)]
     if adopted or as_json or not outcomes:
         print_records(adopted, ["status", "rows", "location"], as_json, nothing)
     if refusals := [str(each) for each in outcomes if isinstance(each, CatalogError)]:
-        raise CatalogError("\n".join(refusals))
+        raise CatalogError("\n".join(dict.fromkeys(refusals)))
 
 
 @app.command()

@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catalog_layout.adoption import adopt, adopt_all, adopt_finished, values_of
+from catalog_layout.commits.journal import finish_all
 from catalog_layout.errors import NewerFormatError, PartitionConflictError, SchemaMismatchError
 from catalog_layout.reader import open_reader
 from catalog_layout.schema.partitions import partition_location
-from catalog_layout.writes import remove_table, write
+from catalog_layout.writes import apply_drop, plan_drop, remove_table, write
 from tests.catalog_layout.examples import (
     COUNTS,
     DAILY,
@@ -144,6 +145,17 @@ def test_a_drop_deletes_no_file_until_the_running_queries_have_ended(lake):
                 dropping.result(0.2)
             assert result.fetchall() == [(1, "s")]
         dropping.result()
+    assert files_of(lake, "") == {}
+
+
+def test_a_query_that_runs_too_long_keeps_its_files_until_later(lake, monkeypatch, caplog):
+    monkeypatch.setattr("catalog_layout.lake.WAIT_FOR_QUERIES_SECONDS", 0)
+    write_counts(lake, "s", 1)
+    with open_reader(lake) as reader, reader.result(f"FROM {COUNTS}") as result:
+        apply_drop(lake, plan_drop(lake, COUNTS))
+        assert result.fetchall() == [(1, "s")]
+    assert "kept for a day" in caplog.text
+    finish_all(lake)
     assert files_of(lake, "") == {}
 
 

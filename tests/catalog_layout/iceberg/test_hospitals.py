@@ -129,3 +129,5 @@ def test_a_removed_benchmark_leaves_the_mirror_at_once(cli, home, outsider, tmp_
     cli("hospital", "benchmark", "remove", "own", "--year", 2026, "--apply")
     rates = outsider(home.path / "iceberg.sqlite").scan("hospital.medicare_rate").collect()
     assert set(rates["year"]) == {2025}
+    cli("hospital", "benchmark", "remove", "own", "--apply")
+    cli("catalog", "check")

@@ -3,6 +3,7 @@
 import shutil
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from unittest.mock import Mock
 
 import duckdb
 import openpyxl
@@ -12,6 +13,8 @@ import pytest
 
 from catalog_layout.adoption import adopt_finished
 from catalog_layout.commits.inventory import CommitLog
+from catalog_layout.schema.tables import Column, Table
+from catalog_layout.writes import write
 from civiclake.catalog_contents import user_table
 from tests.catalog_layout.examples import files_of, numbers, put_parquet
 
@@ -88,6 +91,38 @@ def test_the_warehouse_names_no_file_that_a_drop_deleted(lab):
     lab.cli("catalog", "drop", TABLE, "-p", "sample=a", "--apply")
     with duckdb.connect(lab.home.warehouse, read_only=True) as warehouse:
         assert warehouse.sql(f"FROM {TABLE}").fetchall() == [(2, "b")]
+
+
+@pytest.mark.parametrize("which", [(), ("-p", "sample=a")], ids=["table", "partition"])
+def test_an_interrupted_drop_is_reported_and_the_same_command_finishes_it(lab, monkeypatch, which):
+    lab.write("sample,n\na,1\nb,2\n")
+    lab.cli("catalog", "export")
+    lab.home.settings_file.write_text("")
+    drop = ("catalog", "drop", TABLE, *which, "--apply")
+    with monkeypatch.context() as patch:
+        patch.setattr("civiclake.catalog_contents.refresh_warehouse", Mock(side_effect=OSError))
+        lab.cli(*drop, exit_code=1)
+    assert f"civiclake {' '.join(drop)}" in lab.cli("catalog", "check", exit_code=1).stdout
+    lab.cli(*drop)
+    with duckdb.connect(lab.home.warehouse, read_only=True) as warehouse:
+        views = warehouse.sql("FROM duckdb_views() WHERE schema_name = 'lab_catalog'").fetchall()
+        assert (views and warehouse.sql(f"FROM {TABLE}").fetchall()) == [(2, "b")] * bool(which)
+    lab.declare()
+    lab.cli("catalog", "check")
+    lab.cli(*drop, exit_code=1 if which else 0)
+
+
+def test_a_mart_s_export_can_be_dropped_once_its_definition_has_gone(lab):
+    export = Table("openarg", "result-clean", "wells", (Column("n", "bigint"),))
+    lab.home.lay_out()
+    (definition := lab.home.marts / "wells.sql").write_text("SELECT 1 AS n")
+    with lab.lake() as lake:
+        write(lake, export, numbers(1))
+        assert str(definition) in lab.cli("catalog", "drop", export, exit_code=1).stderr
+        definition.unlink()
+        lab.cli("catalog", "drop", export, "--apply")
+        assert (files_of(lake, "openarg"), lake.catalog.tables()) == ({}, [])
+    lab.cli("catalog", "check")
 
 
 @on_both_stores
