@@ -67,7 +67,7 @@ def _revision(db: Database) -> str | None:
 
 
 def lock_resources(db: Database, *source_identities: str) -> None:
-    """Wait for every other landing or clean-up of these resources, and bar them until commit."""
+    """Wait for every other landing or cleanup of these resources, and bar them until commit."""
     db.execute(
         "SELECT pg_advisory_xact_lock(hashtextextended('raw_table_version_bump:' || source, 0))"
         " FROM unnest(%s::text[]) AS source",

@@ -48,7 +48,7 @@ DATASETS = {
 }
 
 MART = f"""\
--- One row per neighbourhood and census, with its number of trees.
+-- One row per neighborhood and census, with its number of trees.
 SELECT barrio, right(_resource_identity, 4) AS censo, sum(ejemplares) AS ejemplares
 FROM live_tables_by_pattern('{PORTAL_ID}::arbolado/*')
 GROUP BY barrio, censo
@@ -60,7 +60,7 @@ def folder_of(home: Home) -> Path:
 
 
 def publish(home: Home) -> None:
-    """Write the files, the DCAT catalogue that lists them, and a mart over them."""
+    """Write the files, the DCAT catalog that lists them, and a mart over them."""
     folder, datasets = folder_of(home), []
     folder.mkdir(exist_ok=True)
     for dataset, files in DATASETS.items():

@@ -1,4 +1,4 @@
-"""How much clean-up keeps."""
+"""How much cleanup keeps."""
 
 import msgspec
 

@@ -116,8 +116,8 @@ def _droppable_mart(db: Database, target: str, marts: list[Mart]) -> Any:
     if row := db.execute(query, [target]).fetchone():
         if any(mart.mart_id == row.mart_id for mart in marts):
             raise RawLayerError(f"{target} would be built again: first delete its file in marts/")
-        if dependants := Relation("mart", row.mart_id).dependants(db):
-            raise RawLayerError(f"cannot remove {target}: {', '.join(dependants)} depends on it")
+        if dependents := Relation("mart", row.mart_id).dependents(db):
+            raise RawLayerError(f"cannot remove {target}: {', '.join(dependents)} depends on it")
     return row
 
 

@@ -1,4 +1,4 @@
-"""Clean-up: version retention, the orphan sweep and the empty-table sweep.
+"""Cleanup: version retention, the orphan sweep and the empty-table sweep.
 
 Each sweep is one query for candidates. What may then be dropped, and how, is decided once, here.
 """
@@ -56,7 +56,7 @@ def clean_up(
 ) -> CleanupReport:
     """Plan what `sweeps` would drop and, if `apply` is set, drop that and nothing more."""
     record(db, marts)  # a mart protects its sources even before its first refresh
-    with explained("clean-up stopped"):
+    with explained("cleanup stopped"):
         tables = []
         for planned, candidate in _plan(db, sweeps, policy):
             if apply and planned.action != "kept":
@@ -132,11 +132,11 @@ def obstacle(db: Database, table: Relation, view: Relation | None) -> str:
     ).fetchone()
     if found and not (found[0] or "").startswith(OWNER_MARK):
         return "civiclake did not create the table that now has this name"
-    dependants = table.dependants(db)
-    if view and str(view) in dependants:
-        dependants.remove(str(view))
-        dependants += view.dependants(db)
-    return f"{', '.join(dependants)} depends on it" if dependants else ""
+    dependents = table.dependents(db)
+    if view and str(view) in dependents:
+        dependents.remove(str(view))
+        dependents += view.dependents(db)
+    return f"{', '.join(dependents)} depends on it" if dependents else ""
 
 
 def _marts_reading(db: Database, candidate: Any, *, by_identity: bool) -> list[str]:
@@ -160,10 +160,10 @@ def _drop(db: Database, sweep: Sweep, policy: CleanupPolicy, candidate: Any) -> 
         lock_resources(db, candidate.source_identity)
         again = _candidates(db, sweep, policy, candidate.resource_identity)
         if candidate.version not in (other.version for other in again):
-            return "it stopped being a candidate while clean-up ran"
+            return "it stopped being a candidate while cleanup ran"
         if reason := _reason_to_keep(db, sweep, candidate):
             return reason
-        if str(view) in table.dependants(db):
+        if str(view) in table.dependents(db):
             view.drop_view(db)
         table.drop_table(db)
         db.execute(statement("cleanup/record_drop"), candidate._asdict() | {"reason": sweep.value})

@@ -1,4 +1,4 @@
-"""A job and a schedule for each clean-up sweep."""
+"""A job and a schedule for each cleanup sweep."""
 
 from pathlib import Path
 

@@ -84,8 +84,8 @@ def _mart_asset(folder: Path, mart: Mart, loaded: Collection[str]) -> dg.AssetsD
 def _mart_check(folder: Path, mart_id: str) -> dg.AssetChecksDefinition:
     @dg.asset_check(
         asset=mart_key(mart_id),
-        description="Fails if the mart's file cannot be used, or if its last refresh, or that of "
-        "a mart that it reads, failed. Warns if it has no rows, or a table that its macros name is "
+        description="Fails if the mart's file cannot be used, its last refresh failed, or it reads "
+        "a failed mart. Warns if it has no rows, or a table that its macros name is "
         "left out or stale.",
     )
     def sources_are_complete(raw_layer: RawLayerResource) -> dg.AssetCheckResult:

@@ -1,7 +1,8 @@
 """The list of all portals, with the checks that each one fails."""
 
 from collections.abc import Iterator
-from typing import Any
+from textwrap import shorten
+from typing import Any, NamedTuple
 
 import dagster as dg
 
@@ -11,10 +12,19 @@ from openarg_assets.defs import keys
 from openarg_assets.defs.keys import HEAVY_TABLES, OVERVIEW, RAW_TABLES
 from openarg_assets.defs.portal_state import crawl_time, verdicts
 from openarg_assets.defs.resources import RawLayerResource
-from openarg_assets.query.browse import counts_of, portal_revisions
+from openarg_assets.query.browse import PortalCounts, counts_of, portal_revisions
 
 _CHECK = dg.AssetCheckKey(OVERVIEW, "no_portal_has_a_problem")
-_MAX_NAMED = 10
+
+
+class _Row(NamedTuple):
+    counts: PortalCounts
+    failures: dict[str, Verdict]
+    """By the name of the check."""
+
+    @property
+    def has_error(self) -> bool:
+        return any(verdict.severity is ERROR for verdict in self.failures.values())
 
 
 @dg.multi_asset(
@@ -40,38 +50,41 @@ def portal_overview(
     context: dg.AssetExecutionContext, raw_layer: RawLayerResource
 ) -> Iterator[Any]:
     """The list and its check are one step, so that the portals are checked only once."""
-    records: list[dict[str, Any]] = []
-    failures = {}
     with raw_layer.connect() as db:
-        for portal in portal_revisions(db, raw_layer.portal_ids()):
-            counts = counts_of(db, portal)
-            failed = {key.name: v for key, v in verdicts(raw_layer, portal).items() if not v.passed}
-            if failed:
-                failures[portal] = list(failed.values())
-            records.append(
-                {"portal": portal, "failing_checks": ", ".join(failed)}
-                | counts._asdict()
-                | {"crawled_at": crawl_time(counts)}
-                | {"problem": next((each.description for each in failed.values()), "")}
-            )
-    records.sort(key=lambda record: not record["failing_checks"])
-    totals: Metadata = {
-        name: sum(record[name] for record in records) for name in ("tables", "failed", "held")
-    }
-    portals = listing("portals", records, "civiclake raw portals")
+        portals = portal_revisions(db, raw_layer.portal_ids())
+        rows = [_Row(counts_of(db, each), _failures(raw_layer, each)) for each in portals]
+    rows.sort(key=lambda row: (not row.has_error, not row.failures))
     if context.selected_asset_keys:
-        metadata = {"with_problems": len(failures), **totals, **portals}
+        metadata: Metadata = {
+            name: sum(getattr(row.counts, name) for row in rows)
+            for name in ("tables", "failed", "held")
+        }
+        metadata |= listing("portals", list(map(_record, rows)), "civiclake raw portals")
         yield dg.MaterializeResult(asset_key=OVERVIEW, metadata=metadata)
     if context.selected_asset_check_keys:
-        yield _verdict(failures, len(records)).result(_CHECK)
+        yield _verdict(rows).result(_CHECK)
 
 
-def _verdict(failures: dict[str, list[Verdict]], portals: int) -> Verdict:
-    names = [*failures][:_MAX_NAMED] + ["..."] * (len(failures) > _MAX_NAMED)
-    named = f": {', '.join(names)}" if names else ""
-    is_error = any(each.severity is ERROR for failed in failures.values() for each in failed)
+def _failures(raw_layer: RawLayerResource, portal: str) -> dict[str, Verdict]:
+    return {key.name: each for key, each in verdicts(raw_layer, portal).items() if not each.passed}
+
+
+def _record(row: _Row) -> dict[str, object]:
+    first = {"portal": row.counts.portal, "failing checks": list(row.failures)}
+    return first | row.counts._asdict() | {"crawled_at": crawl_time(row.counts)}
+
+
+def _verdict(rows: list[_Row]) -> Verdict:
+    problems = [
+        {"portal": row.counts.portal, "check": check, "problem": verdict.description}
+        for row in rows
+        for check, verdict in row.failures.items()
+    ]
+    failing = [row.counts.portal for row in rows if row.failures]
+    named = f": {shorten(', '.join(failing), 200, placeholder=' ...')}" if failing else ""
     return Verdict(
-        not failures,
-        f"{len(failures):,} of {portals:,} portals have a problem{named}.",
-        severity=ERROR if is_error else WARN,
+        not failing,
+        f"{len(failing):,} of {len(rows):,} portals have a problem{named}.",
+        listing("problems", problems, "civiclake raw check PORTAL"),
+        ERROR if any(row.has_error for row in rows) else WARN,
     )

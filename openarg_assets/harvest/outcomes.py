@@ -34,7 +34,7 @@ class Harvest(msgspec.Struct, frozen=True):
 
 
 class Crawl(msgspec.Struct, frozen=True):
-    """One reading of a catalogue."""
+    """One reading of a catalog."""
 
     kind: str
     listed: int
@@ -43,7 +43,7 @@ class Crawl(msgspec.Struct, frozen=True):
     skipped: int
     """Those that pass the filters, but are documents, pictures or map services."""
     problem: str | None
-    """Why the catalogue could not be read to its end."""
+    """Why the catalog could not be read to its end."""
 
 
 class Outcome(msgspec.Struct, frozen=True):

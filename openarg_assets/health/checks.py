@@ -21,7 +21,7 @@ class PortalCheck(msgspec.Struct, frozen=True):
     description: str
     is_warning: bool = False
     """The publisher's doing, and no sign that a table is wrong."""
-    needs_catalogue: bool = False
+    needs_catalog: bool = False
     """It does not apply to a portal whose files are only landed by hand."""
 
 
@@ -40,13 +40,13 @@ HELD = PortalCheck(
 CHECKS = (
     PortalCheck(
         "catalogue_was_read",
-        "The portal last answered with its whole catalogue.",
-        needs_catalogue=True,
+        "The portal last answered with its whole catalog.",
+        needs_catalog=True,
     ),
     PortalCheck(
         "registry_matches_tables", "The registry and the tables agree, on one live version."
     ),
-    PortalCheck("live_views_follow", "No dependant holds a view in `live` at an older version."),
+    PortalCheck("live_views_follow", "No dependent holds a view in `live` at an older version."),
     PortalCheck(
         "no_schema_drift", "No version of the past week changed columns or types.", is_warning=True
     ),
@@ -55,9 +55,9 @@ CHECKS = (
     ),
     PortalCheck(
         "is_fresh",
-        "The catalogue and each table were confirmed within two days.",
+        "The catalog and each table were confirmed within two days.",
         is_warning=True,
-        needs_catalogue=True,
+        needs_catalog=True,
     ),
     HELD,
     LINEAGE,
@@ -69,7 +69,7 @@ def check_portal_tables(
     db: Database, portal: str, checks: Sequence[PortalCheck] = CHECKS, *, is_declared: bool = True
 ) -> dict[PortalCheck, list[Offence]]:
     """What each check finds. Those on the catalog are left out unless the portal is declared."""
-    checks = [check for check in checks if is_declared or not check.needs_catalogue]
+    checks = [check for check in checks if is_declared or not check.needs_catalog]
     with explained(f"cannot check {portal}"):
         found = {check: _query(db, portal, check) for check in checks}
         if LINEAGE in checks or ROWS in checks:
@@ -94,7 +94,7 @@ def _scan_tables(db: Database, portal: str) -> Iterator[tuple[PortalCheck, Offen
             with db.transaction():
                 faults = _faults_of(db, table)
         except (UndefinedTable, UndefinedColumn):
-            continue  # Clean-up took it since it was listed, or has_lineage has reported it.
+            continue  # Cleanup took it since it was listed, or has_lineage has reported it.
         counts = "" if faults else table.write_counts
         if counts != table.known_counts:
             db.execute(statement("health/record_scan"), [table.table_name, counts])

@@ -15,15 +15,15 @@ def overwrite_cache_table(db: Database, names: Names) -> None:
 
     def replace() -> None:
         live_views.lock(db, view)
-        dependants = cache.dependants(db)
-        if others := [name for name in dependants if name != str(view)]:
+        dependents = cache.dependents(db)
+        if others := [name for name in dependents if name != str(view)]:
             raise RawLayerError(
                 f"{names.identity} has new columns, and overwriting {cache} would break"
                 f" {', '.join(others)}: build that on {view} instead",
                 ErrorCategory.DATABASE,
             )
         with cache.keeping_grants(db):
-            if dependants:
+            if dependents:
                 cache.rename(db, names.kept_cache_table)  # dropped once the view has moved on
             else:
                 cache.drop_table(db)

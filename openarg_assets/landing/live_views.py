@@ -90,31 +90,31 @@ def catch_up(db: Database, portal: str | None = None) -> None:
 
 def _follow(db: Database, pointer: Any) -> list[str]:
     view = Relation("live", pointer.view_name)
-    lock(db, view)  # before looking for dependants, so that none can appear in between
+    lock(db, view)  # before looking for dependents, so that none can appear in between
     if pointer.table_name:
         blockers = _point(db, view, Relation.of(pointer))
-    elif not (blockers := view.dependants(db)):
+    elif not (blockers := view.dependents(db)):
         view.drop_view(db)
     overwritten = Relation(
         "public", Names(pointer.resource_identity, pointer.slug).kept_cache_table
     )
-    if not blockers and overwritten.columns(db) and not overwritten.dependants(db):
+    if not blockers and overwritten.columns(db) and not overwritten.dependents(db):
         overwritten.drop_table(db)
     return blockers
 
 
 def _point(db: Database, view: Relation, table: Relation) -> list[str]:
-    """Point `view` at `table`, or else name the dependants that this would break."""
+    """Point `view` at `table`, or else name the dependents that this would break."""
     old, new = view.columns(db), table.columns(db)
     if old == new[: len(old)]:
         db.execute(definition(view, table))
-    elif not (dependants := view.dependants(db)):
+    elif not (dependents := view.dependents(db)):
         with view.keeping_grants(db):
             view.drop_view(db)
             db.execute(definition(view, table))
     elif set(old) <= set(new):
-        # Postgres lets a view with dependants gain columns only at its end.
+        # Postgres lets a view with dependents gain columns only at its end.
         db.execute(definition(view, table, list(dict(old) | dict(new))))
     else:
-        return dependants
+        return dependents
     return []

@@ -44,7 +44,7 @@ class Arrival(msgspec.Struct, frozen=True, dict=True):
     title: str = ""
     """Names the tables when they first land. The source id serves if it is blank."""
     by_hand: bool = False
-    """No crawl vouches for such a resource, so clean-up never takes its live version."""
+    """No crawl vouches for such a resource, so cleanup never takes its live version."""
     is_download: bool = False
     """Nobody has looked at a download, so it is audited before it goes live."""
     max_rows_lost: float = 0.5

@@ -52,9 +52,9 @@ class Relation(NamedTuple):
         found = db.execute(statement("landing/columns"), [[self.sql.as_string(db)]])
         return [(column.name, column.type) for column in found]
 
-    def dependants(self, db: Database) -> list[str]:
+    def dependents(self, db: Database) -> list[str]:
         """The views and other objects that would keep this relation from being dropped."""
-        return [row.name for row in db.execute(statement("landing/dependants"), [str(self)])]
+        return [row.name for row in db.execute(statement("landing/dependents"), [str(self)])]
 
     def drop_table(self, db: Database) -> None:
         db.execute(SQL("DROP TABLE IF EXISTS {}").format(self.sql))

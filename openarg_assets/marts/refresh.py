@@ -175,9 +175,9 @@ def _swap_in(db: Database, table: Relation) -> int:
 
 
 def _replace(db: Database, table: Relation, incoming: Relation) -> None:
-    """Give the mart other columns. If it has dependants, it can only gain some at its end."""
+    """Give the mart other columns. If it has dependents, it can only gain some at its end."""
     old, new = table.columns(db), incoming.columns(db)
-    if not (dependants := table.dependants(db)):
+    if not (dependents := table.dependents(db)):
         with table.keeping_grants(db):
             table.drop_table(db)
             incoming.rename(db, table.name)
@@ -189,7 +189,7 @@ def _replace(db: Database, table: Relation, incoming: Relation) -> None:
         incoming.drop_table(db)
     else:
         raise MartError(
-            f"its new columns would break {', '.join(dependants)}: drop that, refresh, and create"
+            f"its new columns would break {', '.join(dependents)}: drop that, refresh, and create"
             " it again"
         )
 

@@ -25,7 +25,7 @@ class PortalCounts(NamedTuple):
     skipped: int
     due: int
     crawled_at: datetime | None
-    """When its catalogue was last read without a problem."""
+    """When its catalog was last read without a problem."""
 
 
 def versions(db: Database, prefix: str = "", *, live_only: bool = False) -> list[dict[str, Any]]:

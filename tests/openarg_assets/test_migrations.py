@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 
+import msgspec
 import pytest
 
 from benchmarks.harness.release import RELEASE, is_in_history, release_variables, unpack_release
 from openarg_assets.cleanup.removal import plan_removal
 from openarg_assets.health.checks import check_portal_tables
-from openarg_assets.landing.outcomes import UPGRADE_WARNING
+from openarg_assets.landing.outcomes import LINEAGE_COLUMNS, UPGRADE_WARNING
+from source_files.tables.options import Dialect, ReadOptions
 from tests.openarg_assets.landing.layer import Layer, csv
 
 LAND = """
@@ -115,13 +117,18 @@ def test_guesses_are_named_holds_stay_and_marts_know_their_sources(postgres_url,
             "downstream",
         ]
 
-        def upgrade_warnings(name, content):
-            table = layer.table(name, content)
+        def upgrade_warnings(name, content, options=None):
+            table = layer.table(name, content, options=options)
             pairs = zip(table.warning_kinds, table.warnings, strict=True)
             return [warning for kind, warning in pairs if kind == UPGRADE_WARNING]
 
-        [filled] = upgrade_warnings("filled", FILES["filled"] + "Firm,South,2\n")
-        [sections] = upgrade_warnings("sections", FILES["sections"] + "Dora,7,8\n")
-        assert filled.endswith('set fill_down = ["sponsor"]') and "section_column" in sections
         assert upgrade_warnings("plain", FILES["plain"]) == []
-        assert upgrade_warnings("filled", FILES["filled"] + "Firm,North,1\n") == []
+        for name in ("filled", "sections"):
+            [view] = layer.column("SELECT view_name FROM catalog_resources WHERE slug = %s", name)
+            rows = f"SELECT to_jsonb(t) - %s::text[] FROM live.{view} t ORDER BY _ingest_row_id"
+            before = layer.rows(rows, [*LINEAGE_COLUMNS])
+            [warning] = upgrade_warnings(name, FILES[name])
+            assert layer.rows(rows, [*LINEAGE_COLUMNS]) != before
+            advice = msgspec.toml.decode(warning.rpartition(", set ")[2], type=Dialect)
+            assert upgrade_warnings(name, FILES[name], ReadOptions(**advice.stated())) == []
+            assert layer.rows(rows, [*LINEAGE_COLUMNS]) == before

@@ -7,7 +7,7 @@ UNION ALL
 
 SELECT
     %(portal)s,
-    coalesce('the catalogue was last read on ' || max(started_at)::date, 'it was never harvested')
+    coalesce('the catalog was last read on ' || max(started_at)::date, 'it was never harvested')
 FROM crawls
 WHERE portal = %(portal)s AND problem IS NULL
 HAVING coalesce(max(started_at) < now() - interval '2 days', true)

@@ -24,26 +24,35 @@ FROM holds JOIN raw_table_versions USING (resource_identity, version);
 ALTER TABLE holds DROP may_shrink, ALTER max_rows_lost SET NOT NULL;
 
 -- Release 0.2.0 filled blank labels down and added _section without being asked.
-WITH guesses AS (
+WITH tables AS (
+    SELECT
+        resource_identity, notes, columns,
+        CASE WHEN resource_identity = source_identity THEN '' ELSE
+            format('parts.%s.', to_json(substr(resource_identity, length(source_identity) + 3)))
+        END AS part
+    FROM (
+        SELECT resource_identity, source_identity, table_name, columns FROM catalog_resources
+        WHERE starts_with(parser_version, '2')
+    ) AS pointer
+    LEFT JOIN (SELECT table_name, notes FROM raw_table_versions) AS noted USING (table_name)
+), guesses AS (
     SELECT resource_identity, format(
         'civiclake 0.2.0 filled the blank cells of %s with the label above, and they are now NULL;'
-        ' to fill them again, set fill_down = %s',
-        string_agg(found[1], ', '), jsonb_agg(found[1])
+        ' if those labels hold for the rows below, set %sfill_down = %s',
+        string_agg(found[1], ', '), part, jsonb_agg(found[1])
     ) AS warning
-    FROM raw_table_versions,
+    FROM tables,
         jsonb_array_elements_text(notes) AS note,
         regexp_matches(note, '^column (\S+) has the label above in each blank cell') AS found
-    WHERE superseded_at IS NULL
-    GROUP BY resource_identity
+    GROUP BY resource_identity, part
 
     UNION ALL
 
-    SELECT
-        resource_identity,
-        'civiclake 0.2.0 added the column _section, with the heading above each row; to keep it,'
-        ' set section_column = "_section"'
-    FROM catalog_resources
-    WHERE columns @> '[{"header": "_section"}]' AND starts_with(parser_version, '2')
+    SELECT resource_identity, format(
+        'civiclake 0.2.0 took some rows for headings, and put them in a column _section;'
+        ' if they are headings, set %ssection_column = "_section"', part
+    )
+    FROM tables WHERE columns @> '[{"header": "_section"}]'
 )
 UPDATE catalog_resources AS pointer
 SET upgrade_warning = (

@@ -1,10 +1,10 @@
--- Sensors ask at every tick, so only one large table is read. A landing shows in its checked_at, and
--- `raw promote` in its table_name or in the holds.
+-- A revision never comes back, even when a promote is undone: the replay may have reported the state
+-- in between. Times are added up, since a transaction that began earlier can commit later.
 SELECT portal, coalesce(string_agg(mark, ' ' ORDER BY mark), '') AS revision
 FROM (
     SELECT portal, true AS is_known, concat_ws(
-        ' ', count(*), count(error_category), max(greatest(checked_at, failed_at)),
-        sum(hashtext(table_name))
+        ' ', count(*), count(error_category), count(*) FILTER (WHERE due),
+        max(greatest(checked_at, failed_at))
     ) AS mark
     FROM cached_datasets GROUP BY portal
 
@@ -18,12 +18,8 @@ FROM (
 
     UNION ALL
 
-    SELECT portal, false, count(*) || ' blocked'
-    FROM catalog_resources WHERE view_blocked_by IS NOT NULL GROUP BY portal
-
-    UNION ALL
-
-    SELECT split_part(source_identity, '::', 1), false, count(*) || ' held' FROM holds GROUP BY 1
+    SELECT portal, false, concat_ws(' ', count(view_blocked_by), sum(extract(epoch FROM updated_at)))
+    FROM catalog_resources GROUP BY portal
 
     UNION ALL
 

@@ -50,7 +50,7 @@ def test_the_variable_switches_the_raw_layer_off(land, cli, monkeypatch):
     assert table["table"] in cli("raw", "versions").stdout
 
 
-def test_a_blocked_view_is_a_warning_that_names_the_dependant(land, cli):
+def test_a_blocked_view_is_a_warning_that_names_the_dependent(land, cli):
     view = land(csv(1), "--json").json["tables"][0]["view"]
     assert cli("raw", "sql", f"CREATE VIEW mine AS TABLE {view}").stderr == "CREATE VIEW\n"
     assert "because of public.mine" in land(csv("many")).stderr
@@ -85,7 +85,7 @@ def test_a_preview_lands_nothing_and_its_toml_gives_the_same_table(land, cli, ho
     shown = land(content, "--preview").stdout
     toml, _, rest = shown.partition("\n\n")
     options = tomllib.loads(toml)["resources"]["p::a"]
-    assert options["delimiter"] == ";"
+    assert (options["delimiter"], options["header_rows"]) == (";", [3])
     assert re.search(r"text +numeric\n *North +1.5\n", rest)
     assert cli("raw", "versions", "--json").json == []
 

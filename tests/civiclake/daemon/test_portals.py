@@ -72,7 +72,7 @@ def test_the_overview_names_a_portal_that_is_down_until_it_is_removed(live, cli,
         for row in rows_of(live.materialization("openarg/overview"), "portals")
         if row["portal"] == "mistyped"
     )
-    assert "catalogue_was_read" in row["failing_checks"]
+    assert "catalogue_was_read" in row["failing checks"]
     cli("raw", "remove", "mistyped", "--apply")
     eventually(lambda: not live.instance.has_dynamic_partition("portal", "mistyped"))
 

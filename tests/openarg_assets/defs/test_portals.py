@@ -98,7 +98,7 @@ def test_an_outage_shows_in_every_list_and_ends_with_a_harvest_by_hand(site, por
     assert not portals.harvest(expect_failure=True).success
     assert portals.failing().keys() == {"catalogue_was_read", "no_failed_resources"}
     execute_all(portals, "openarg/raw_tables")
-    assert "found no catalogue" in portals.failing()["catalogue_was_read"]
+    assert "found no catalog" in portals.failing()["catalogue_was_read"]
 
     site.routes.update(routes)
     site.publish("a")

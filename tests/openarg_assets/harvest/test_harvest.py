@@ -330,7 +330,7 @@ def test_the_command_takes_caps_from_the_environment(site, db, cli, monkeypatch)
 
 def test_the_command_records_no_site_without_a_catalogue(site, db, cli, home):
     site.routes.clear()
-    assert "found no catalogue" in cli("raw", "harvest", site.url, exit_code=1).stderr
+    assert "found no catalog" in cli("raw", "harvest", site.url, exit_code=1).stderr
     assert (
         "not a known encoding"
         in cli("raw", "harvest", site.url, "--encoding=x", exit_code=1).stderr

@@ -204,15 +204,18 @@ def test_each_change_gives_the_portal_a_new_revision(city, cli):
         lambda: city.harvest(a=GOOD),
         lambda: city.harvest(a=OTHER),
         lambda: cli("raw", "promote", "city::a", 1),
+        lambda: cli("raw", "promote", "city::a", 2),
+        lambda: cli("raw", "promote", "city::a", 1),
         lambda: city.harvest(a=FEW),
         lambda: cli("raw", "promote", "city::a", 1),  # This only dismisses the hold.
         lambda: city.layer.run("UPDATE catalog_resources SET view_blocked_by = '{mine}'"),
         lambda: city.layer.clean(keep_last=1, soak_days=0),
     ]
+    revisions = set()
     for change in changes:
-        before = portal_revisions(city.layer.db)
         change()
-        assert portal_revisions(city.layer.db) != before
+        revisions.add(portal_revisions(city.layer.db)["city"])
+    assert len(revisions) == len(changes)
 
 
 def test_a_removed_resource_stays_away_until_its_setting_is_deleted(city, cli, home):

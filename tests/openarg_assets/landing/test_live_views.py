@@ -61,7 +61,7 @@ def test_a_view_on_a_cache_table_is_never_broken_or_left_stale(layer):
     assert layer.amounts("mine") == [2]
 
 
-def test_a_vanished_member_with_a_dependant_keeps_its_view(layer):
+def test_a_vanished_member_with_a_dependent_keeps_its_view(layer):
     gone = layer.table("z", {"gone.csv": csv(1)})
     layer.run(f"CREATE VIEW mine AS SELECT amount FROM {gone.view}")
     layer.land("z", {"other.csv": csv(2)})
