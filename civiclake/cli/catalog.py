@@ -248,7 +248,7 @@ def check(as_json: JsonOption = False) -> None:
 
 @app.command()
 def rebuild(apply: ApplyOption = False, as_json: JsonOption = False) -> None:
-    """Recreate the catalog from the declarations and the commit records. No data is touched."""
+    """Finish interrupted writes, and recreate the catalog from the commit records."""
     from catalog_layout.commits.journal import finish_all
     from catalog_layout.commits.rebuild import apply_rebuild, plan_rebuild
     from civiclake.catalog_contents import commit_logs
