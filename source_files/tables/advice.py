@@ -4,14 +4,14 @@ It reads the table again, so it does nothing unless there is such a warning.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from source_files.tables.arrays import blank_rows
+from source_files.tables.arrays import blank_rows, is_among
 from source_files.tables.notes import Note, NoteKind
 from source_files.tables.table import FIGURES, ColumnType, SourceTable
 from source_files.tables.typing.evidence import misfits
@@ -101,11 +101,10 @@ class Advisor:
             return note.fixed_by(comment_labels=tuple(sorted(labels)))
         return note.fixed_by(comment_rows=wanted) if len(wanted) <= 10 * _MAX_LISTED else note
 
-    def _count(self, texts: Iterable[str]) -> int:
+    def _count(self, texts: Collection[str]) -> int:
         """How many cells hold one of the texts."""
-        wanted = pa.array(list(texts), pa.string())
         arrays = chain.from_iterable(self._table.batches())
-        return sum(pc.is_in(values, wanted).true_count for values in arrays)
+        return sum(int(is_among(values, texts).sum()) for values in arrays)
 
 
 def _unexplained(lines: np.ndarray, notes: list[Note]) -> np.ndarray:

@@ -52,6 +52,10 @@ def without(
     return pc.if_else(pc.is_in(values, pa.array(markers, pa.string())), instead, values)
 
 
+def is_among(values: pa.StringArray, texts: Iterable[str]) -> np.ndarray:
+    return np.asarray(pc.is_in(values, pa.array(list(texts), pa.string())))
+
+
 def distinct(values: pa.StringArray) -> list[str]:
     """In the order in which they first stand. For a few values, Python is quicker than Arrow."""
     if len(values) <= _FEW_VALUES:

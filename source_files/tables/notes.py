@@ -95,7 +95,9 @@ class NoteKind(Enum):
         "{0!r} landed, but does not have figures like the other rows; if such rows are records, "
         "list their words in missing_values, and if they are not, set {comment_rows}"
     )
-    LIKE_NOTES = _warning("{0!r} landed, but reads like a note; if it is one, set {comment_rows}")
+    LIKE_NOTES = _warning(
+        "{0!r} landed, but is unlike the rows above it; if it is a note, set {comment_rows}"
+    )
     TOTAL_LANDED = _warning(
         "{0!r} landed, but looks like a total, which a sum would count twice; "
         "to leave it out, set {comment_rows}"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -194,10 +194,12 @@ def _starts_of_rows(
     broken = [values for values in columns if _has_line_end(values)]
     if not broken:
         return range(line, line + len(columns[0]) + 1)
-    ends, separators = (
-        sum(pc.count_substring_regex(values, pattern).to_numpy() for values in broken)
-        for pattern in (r"\r\n?|\n", rf"\x{ord(marks.separator):02x}[^ ]")
-    )
+
+    def count(text: str) -> Any:
+        return sum(pc.count_substring(values, text).to_numpy() for values in broken)
+
+    ends = count("\n") + count("\r") - count("\r\n")
+    separators = count(marks.separator) - count(marks.separator + " ")
     if np.any((ends > 0) & (2 * separators >= ends * len(columns))):
         return None
     return [line, *(line + np.cumsum(ends + 1)).tolist()]

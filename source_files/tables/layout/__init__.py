@@ -7,6 +7,7 @@ One reader applies those options, and it alone changes the table.
     sample        for detection: the first rows, of which some are titles
     header        for detection: which rows make the header, and which give units under it
     footer        for detection: footnotes and totals
+    groups        for detection: headings, and labels that are written once for several rows
     reader        lands the rows as the options say
     headings      the header's rows become one text for each column
     side_by_side  tables that stand beside each other

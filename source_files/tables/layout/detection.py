@@ -3,26 +3,24 @@
 A row that could be a record is left to land. It gets a warning, with the option that leaves it out.
 """
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile, zip_longest
+from itertools import islice
 
 import numpy as np
-import pyarrow.compute as pc
 
 from source_files.errors import SourceError, UnsupportedFormatError
-from source_files.tables.arrays import blank_rows
+from source_files.tables.arrays import blank_rows, is_among
 from source_files.tables.builder import TableBuilder
 from source_files.tables.layout.footer import OPENING, Footnotes
+from source_files.tables.layout.groups import Sections, fill_down_warning
 from source_files.tables.layout.header import (
     doubt_about,
     find_header,
     header_around,
-    is_total,
     metadata_under,
 )
 from source_files.tables.layout.headings import Heading, joined
-from source_files.tables.layout.reader import default_names, holds_any
 from source_files.tables.layout.rows import Line, first_text, is_figure, is_period, is_word
 from source_files.tables.layout.sample import DIGITS, Sample, is_prose
 from source_files.tables.layout.stream import Item, Layout, RowBatch, RowStream
@@ -31,9 +29,7 @@ from source_files.tables.table import GridRow, Reason
 
 _LONGEST_RUN = 400
 _MAX_TITLES = 6
-_MAX_NESTED = 3
 _MAX_OTHER_TABLES = 5
-_MAX_LINES_KEPT = 1000
 _ROWS_OF_NEW_TABLE = 25
 _ROWS_OF_SUMMARY = 4
 _ROWS_OF_GROUPS = 500
@@ -85,17 +81,17 @@ class BodyDetection:
         self._stream, self._layout = stream, stream.layout
         self._heading, self._builder = heading, builder
         self._footnotes = Footnotes(heading)
-        self._finds_sections = builder.options.section_rows is None
+        self._sections = Sections(heading)
+        options = builder.options
+        self._takes_sections = bool(options.section_column) and options.section_rows is None
         self._judged_through = max(self._layout.header_rows, default=0)
         self._last_rows: deque[GridRow] = deque(maxlen=_ROWS_OF_SUMMARY)
         self._like_notes: list[Line] = []
         self._like_headers: list[Line] = []
-        self._block_headings: dict[int, str] = {}
-        self._lone_rows: list[tuple[Line, str, bool]] = []
-        """Each row of one cell, the next record's label, and whether that follows at once."""
 
     def __iter__(self) -> Iterator[Item]:
         stream, layout, gap = self._stream, self._layout, 0
+        last_header_row = self._judged_through
         self._suggest_fill_down()
         for item in stream:
             if isinstance(item, RowBatch):
@@ -111,17 +107,27 @@ class BodyDetection:
                     stream.put_back(item)
                     self._judge_run(gap)
                     continue
-                self._last_rows.append(item)
+                if item.line > last_header_row:
+                    self._last_rows.append(item)
                 gap = 0
             yield item
         self._warn()
+
+    def _suggest_fill_down(self) -> None:
+        heading = self._heading
+        is_sparse = not all(line.cell(heading.label_column) for line in heading.records)
+        if is_sparse and self._builder.options.fill_down is None:
+            ahead = self._stream.peek(_ROWS_OF_GROUPS)
+            records = [n for n in ahead if n.number > self._judged_through and n.filled > 1]
+            if note := fill_down_warning(records, heading):
+                self._builder.note(note)
 
     def _is_plain(self, label: str, cells: list[str]) -> bool:
         """Whether the row is surely a record, if no blank row is above it. Most rows pass here."""
         heading = self._heading
         if len(cells) != heading.width or heading.may_be_echoed_by(cells) or self._has_years(cells):
             return False
-        if self._footnotes.has_value_labels and is_total([label]):
+        if label[0].isalpha() and self._footnotes.is_misplaced_total(cells):
             return False
         blanks = cells.count("") + cells.count(" ")
         if not blanks:
@@ -144,19 +150,17 @@ class BodyDetection:
             if not heading.measures or not all(map(is_figure, last)):
                 return True
         firsts = [columns[column] for column in heading.measures[:2]]
-        if heading.is_dated and len(firsts) == 2 and holds_any(firsts[0], _YEARS):
-            years = firsts[1].filter(pc.is_in(firsts[0], pc.cast(_YEARS, "string")))
-            if holds_any(years, _YEARS):
+        if heading.is_dated and len(firsts) == 2:
+            are_years = is_among(firsts[0], _YEARS) & is_among(firsts[1], _YEARS)
+            if are_years.any():
                 return True
-        is_undecided = 0 < len(self._lone_rows) <= _LONE_ROWS_TO_TELL
-        if heading.width > 1 and (self._takes_sections or is_undecided or self._lone_headings()):
+        is_undecided = 0 < len(self._sections.lone_rows) <= _LONE_ROWS_TO_TELL
+        if heading.width > 1 and (
+            self._takes_sections or is_undecided or self._sections.lone_headings()
+        ):
             is_lone = blank_rows(v for n, v in enumerate(columns) if n != heading.label_column)
             return bool((is_lone & ~is_blank).any())
         return False
-
-    @property
-    def _takes_sections(self) -> bool:
-        return self._finds_sections and bool(self._builder.options.section_column)
 
     def _judge_run(self, gap: int) -> None:
         stream, run = self._stream, list[Line]()
@@ -179,28 +183,28 @@ class BodyDetection:
             self._judge_last_rows(run)
 
     def _judge_among_records(self, run: Sequence[Line], record: Line | None) -> None:
-        for line in run:
-            if self._footnotes.has_caption(line):
-                self._layout.set_aside(Reason.FOOTNOTE, [line])
-            elif line.filled == 1 < self._heading.width and not is_figure(line.text):
-                if self._takes_sections:
-                    self._layout.section_rows.add(line.number)
-                elif len(self._lone_rows) < _MAX_LINES_KEPT:
-                    label = record.texts[0] if record and len(run) <= _MAX_NESTED else ""
-                    self._lone_rows.append((line, label, line is run[-1]))
+        if not run:
+            return
+        notes = list(filter(self._footnotes.has_caption, run))
+        self._layout.set_aside(Reason.FOOTNOTE, notes)
+        lone = [n for n in run if n.filled == 1 and n not in notes and not is_figure(n.text)]
+        if self._takes_sections and record:
+            self._layout.section_rows.update(line.number for line in lone)
+        elif self._heading.width > 1:
+            self._sections.add_lone_rows(lone, record)
 
     def _judge_last_rows(self, run: Sequence[Line]) -> None:
         start = self._footnotes.start_among(run)
         self._layout.set_aside(Reason.FOOTNOTE, run[start:])
-        if start and is_total(run[start - 1].cells) and self._footnotes.has_value_labels:
-            self._layout.set_aside(Reason.TOTAL, run[start - 1 : start])
-            start -= 1
-        self._judge_among_records(run[:start], None)
-        landed = (line for line in run[:start] if not self._footnotes.has_caption(line))
-        self._like_notes += filter(self._footnotes.reads_as_one, landed)
-        records = self._heading.records
-        if not start and run and records and run[0].number == records[0].number:
+        if run and not start and not self._last_rows:
             self._builder.note(run[0].note(NoteKind.ONLY_FOOTNOTES).fixed_by(keep_all_rows=True))
+        if start and self._footnotes.is_misplaced_total(run[start - 1].cells):
+            start -= 1
+            self._layout.set_aside(Reason.TOTAL, [run[start]])
+        is_usual = bool(self._sections.lone_rows) or not self._last_rows
+        self._judge_among_records(run[:start], None)
+        landed = [line for line in run[:start] if line.number not in self._layout.comment_rows]
+        self._like_notes += self._footnotes.in_doubt_among(landed, is_usual)
 
     # Further headers
 
@@ -238,11 +242,16 @@ class BodyDetection:
         start = self._start_of_titles(lines[: header.start])
         if all(heading.is_echoed_by(each) for each in own if each.filled > 1):
             self._judge_last_rows(lines[:start])
-            self._repeat_header(lines[start : header.start], own)
+            self._layout.set_aside(Reason.TITLE, lines[start : header.start])
+            unlike = [n for n in own if not heading.is_repeated_by(n.texts[0], n.cells)]
+            self._layout.set_aside(Reason.HEADER, unlike)
+            self._sections.add_block(lines[start : header.start], own)
+            if self._takes_sections:
+                self._layout.section_rows.update(self._sections.of_blocks)
             self._layout.set_aside(Reason.METADATA, metadata_under(sample, header.stop)[0])
             self._judged_through = own[-1].number
             return True
-        if index + 1 == len(lines) or not self._builder.row_count + len(self._last_rows):
+        if index + 1 == len(lines) or not self._last_rows:
             return False
         names = joined(own, sample.merges, sample.values_under(header.stop - 1))
         measures = sample.measures_under(header.stop - 1)
@@ -250,7 +259,7 @@ class BodyDetection:
         heads_figures = 2 * len(set(named)) > len(measures) and sample.heads_values(header.stop - 1)
         label = own[-1].cell(heading.label_column)
         is_like_first = heading.corner in (each.cell(heading.label_column) for each in own)
-        is_laid_out = header.stop - start > 1 or not label or bool(heading.titles)
+        is_laid_out = header.stop - start > 1 or not label
         is_apart = any(each.gap for each in lines[: header.stop])
         is_set_off = is_apart and (is_laid_out or not set(named).isdisjoint(heading.cells))
         if heading.has_texts_of(line) or (heads_figures and (is_like_first or is_set_off)):
@@ -279,80 +288,15 @@ class BodyDetection:
         apart = (index for index in range(start, len(run)) if run[index].gap)
         return next(apart, max(start, len(run) - len(self._heading.titles)))
 
-    def _repeat_header(self, titles: Sequence[Line], header: Sequence[Line]) -> None:
-        """What differs from the first time, in the titles or the corner, heads a section."""
-        heading, layout = self._heading, self._layout
-        layout.set_aside(Reason.TITLE, titles)
-        unlike = [n for n in header if not heading.is_repeated_by(n.texts[0], n.cells)]
-        layout.set_aside(Reason.HEADER, unlike)
-        pairs = [*zip_longest(titles[::-1], heading.titles[::-1])][: len(titles)]
-        pairs += (
-            (line, first)
-            for line, first in zip(header, heading.lines, strict=False)
-            if line.cell(heading.label_column) and first.cell(heading.label_column)
-        )
-        for line, first in pairs:
-            is_same = first and first.texts[0] == line.texts[0].removeprefix("\ufeff")
-            if not is_same or first.number in self._block_headings:
-                self._block_headings |= {n.number: n.texts[0] for n in (first, line) if n}
-        if self._takes_sections:
-            layout.section_rows.update(self._block_headings)
-
-    # Warnings
-
-    def _suggest_fill_down(self) -> None:
-        """A first column that is often blank may name groups of rows, or just be sparse."""
-        heading, options = self._heading, self._builder.options
-        first = heading.label_column
-        if options.fill_down is not None or all(n.cell(first) for n in heading.records):
-            return
-        ahead = self._stream.peek(_ROWS_OF_GROUPS)
-        records = [n for n in ahead if n.number > self._judged_through and n.filled > 1]
-        labelled = [line for line in records if line.cell(first)]
-
-        def is_sparse(column: int) -> bool:
-            return sum(bool(line.cell(column)) for line in records) < 0.8 * len(records)
-
-        outer = list(
-            takewhile(is_sparse, range(first, min(heading.width, first + _MAX_NESTED + 1)))
-        )
-        if not outer or len(outer) > _MAX_NESTED or outer[-1] + 1 == heading.width:
-            return
-        # An inner label is safe to fill down only if it starts anew with each outer one.
-        columns = [first, *(n for n in outer[1:] if all(line.cell(n) for line in labelled))]
-        labels = [line.cell(first) for line in labelled]
-        is_merged = any((line.number, first) in heading.sample.merges for line in labelled)
-        if (
-            len(set(labels)) > max(1, len(labels) / 2)
-            and labelled[0] is records[0]
-            and not is_merged
-        ):
-            names = default_names(heading.cells, options.field_names)
-            note = NoteKind.SPARSE_LABELS.of(labels[0], column=names[first], line=records[0].number)
-            self._builder.note(note.fixed_by(fill_down=tuple(names[n] for n in columns)))
-
-    def _lone_headings(self) -> dict[int, str]:
-        """Different lone cells above records with the same label, as `Men` and `Women` are."""
-        labels = {line.texts[0] for line in self._heading.records if line.filled > 1}
-        lone = [each for each in self._lone_rows if each[0].text not in labels]
-        openings = Counter(
-            label for _, label in {(n.text, label) for n, label, last in lone if last}
-        )
-        return {line.number: line.text for line, label, _ in lone if label and openings[label] > 1}
-
     def _warn(self) -> None:
-        builder, lone = self._builder, self._lone_headings()
-        if (headings := self._block_headings | lone) and not builder.options.section_column:
-            lines = tuple(sorted(headings))
-            note = NoteKind.SECTIONS.of(*[*map(headings.get, lines)][:3], line=lines[0])
-            # Unless its lines are stated, every row of one cell is taken for a heading.
-            rows = {"section_rows": lines} if len(lone) < len(self._lone_rows) else {}
-            builder.note(note._replace(lines=lines).fixed_by(section_column="section", **rows))
-        headers = [n for n in self._like_headers if n.number not in self._layout.comment_rows]
+        builder = self._builder
+        if not builder.options.section_column and (note := self._sections.warning()):
+            builder.note(note)
+        explained = {*self._layout.comment_rows, *(line.number for line in self._like_notes)}
+        headers = [line for line in self._like_headers if line.number not in explained]
         if 0 < len(headers) <= _MAX_OTHER_TABLES:  # Many such rows only open groups of records.
             note = headers[0].note(NoteKind.OTHER_TABLE)
             builder.note(note.fixed_by(next_table_row=note.line))
         _advise_leaving_out(NoteKind.LIKE_NOTES, self._like_notes, builder)
-        body = (row for row in self._last_rows if row.line not in self._layout.header_rows)
-        totals = self._footnotes.totals_among([Line.of(row, 0) for row in body])
+        totals = self._footnotes.totals_among([Line.of(row, 0) for row in self._last_rows])
         _advise_leaving_out(NoteKind.TOTAL_LANDED, totals, builder)

@@ -29,6 +29,7 @@ _NUMBERED = re.compile(r"\d\d?\.? *(?=[^\W\d])")
 _LEGEND = re.compile(r"[^\w\s]{1,3} +=? ?[^\W\d]|\w{1,3}\.? = |x [a-z]")
 _VERBS = re.compile(r"\b(is|are|was|were|may|see|(in|ex)clu[dy]e[sn]?|son|está|voir)\b", re.I)
 _LABELS_SEEN = 25
+_FEW_ROWS = 4
 
 
 class Footnotes:
@@ -49,7 +50,7 @@ class Footnotes:
         `is_apart`: a blank row, or another such row, is above it.
         """
         first, *others = line.texts
-        if is_total(line.cells) and self.has_value_labels:
+        if self.is_misplaced_total(line.cells):
             return True
         if len(others) == 1 and (first.endswith(":") or _STAMP.fullmatch(first)):
             return (is_apart or self.says_so(line)) and self._width > 2
@@ -73,6 +74,11 @@ class Footnotes:
                 return next((n for n in range(apart, index) if _reads_as_note(lines[n])), index)
         return len(lines)
 
+    def is_misplaced_total(self, cells: list[str]) -> bool:
+        """Whether the row is `Total` in a column of numbers or dates, where no record says that."""
+        column = self._heading.label_column
+        return self.has_value_labels and is_total(cells[column : column + 1])
+
     def says_so(self, line: Line) -> bool:
         """Whether the row opens as `Source:` and `Last updated` do."""
         opening = OPENING.match(line.texts[0])
@@ -83,11 +89,16 @@ class Footnotes:
         is_in_place = line.first_filled <= self._heading.label_column
         return is_in_place and self.says_so(line) and self._is_one_piece(line)
 
-    def reads_as_one(self, line: Line) -> bool:
-        """For a last row that lands: whether it is worth a warning."""
-        is_longest = len(line.text) > max(map(len, self._labels), default=0)
-        is_sentence = self._width > 1 and is_longest and _is_sentence(line.text)
-        return bool(OPENING.match(line.text)) or (is_sentence and self._is_one_piece(line))
+    def in_doubt_among(self, last: Sequence[Line], is_usual: bool) -> Sequence[Line]:
+        """Of the last rows that land. `is_usual`: earlier records have only one cell, too."""
+        are_odd = not is_usual and len(last) <= _FEW_ROWS
+        longest = max(map(len, self._labels), default=0)
+        for index, line in enumerate(last):
+            stands_out = line.gap or (line.filled == 1 and line.cells[0])
+            is_odd = are_odd and stands_out and not line.has_values
+            if is_odd or (len(line.text) > longest and _reads_as_note(line)):
+                return last[index:] if all(n.filled < self._width for n in last[index:]) else []
+        return []
 
     def totals_among(self, last: Sequence[Line]) -> list[Line]:
         """The one that is called a total, or has figures and no label. Several are a category."""

@@ -276,7 +276,8 @@ def _is_metadata(sample: Sample, index: int) -> bool:
     are_units = all(map(_UNIT.search, over_values))
     if len(texts) == 1:  # If a like row follows, each opens a section.
         lone = (n.first_filled for n in sample.lines[index + 1 :] if n.filled == 1)
-        return bool(over_values) and (are_units or is_laid_out) and line.first_filled not in lone
+        is_clear = are_units or (is_laid_out and sample.lines[index + 1].gap > 0)
+        return bool(over_values) and is_clear and line.first_filled not in lone
     has_no_label = not line.cells[0] and any(n.cells[0] for n in sample.lines[index:][:4])
     return (are_units and len(over_values) > 1) or (has_no_label and is_laid_out)
 

@@ -36,11 +36,12 @@ class Heading:
         if levels:
             cells = joined(self.lines, sample.merges, sample.values_under(end - 1))
         self.cells = _widened(cells, self.records, separator, builder) if separator else cells
+        stated = builder.options.field_names
+        self._headers = [*stated, *self.cells[len(stated) :]]
         self.width = self.named_width = len(self.cells)
         """A value from `named_width` on means that a separator has cut a cell in two."""
         if separator and len(levels) == 1:
-            stated = len(builder.options.field_names)
-            self.named_width = max(_named_width(self.cells, self.records), stated)
+            self.named_width = max(_named_width(self.cells, self.records), len(stated))
         self.measures = [n for n in sample.measures_under(end - 1) if n < self.width]
         self.label_column = min(line.first_filled for line in sample.lines[start:])
         self.corner = self.cells[self.label_column] if self.label_column < self.width else ""
@@ -50,6 +51,11 @@ class Heading:
         texts = {text for line in self._rows for text in line.texts}
         self.last_texts = {line.last_filled: texts for line in self._rows}
         """By column, the texts of which a repeat of the header has one there, in any order."""
+
+    @property
+    def names(self) -> list[str]:
+        """The names by which `fill_down` knows the columns."""
+        return [plain_name(header) or f"column_{n}" for n, header in enumerate(self._headers, 1)]
 
     def is_repeated_by(self, label: str, cells: list[str]) -> bool:
         if label.removeprefix("\ufeff") not in self._first_texts:

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from source_files.tables.arrays import blank_rows, size_of
+from source_files.tables.arrays import blank_rows, is_among, size_of
 from source_files.tables.builder import TableBuilder
 from source_files.tables.column_names import plain_name
 from source_files.tables.layout.headings import Heading
@@ -26,7 +24,7 @@ class Reader:
     ) -> None:
         self._stream, self._layout = stream, stream.layout
         self._heading, self._builder = heading, builder
-        self._labels = _Labels(heading.cells, merges, builder)
+        self._labels = _Labels(heading.names, merges, builder)
         self._last_header_row = max(self._layout.header_rows, default=0)
         self._rows: list[list[str]] = []
         self._lines: list[int] = []
@@ -114,9 +112,9 @@ class Reader:
         batch = columns[: heading.width]
         if len(batch) < heading.width or any(map(size_of, columns[heading.named_width :])):
             return False
-        if layout.labels and any(holds_any(values, layout.labels) for values in batch):
+        if layout.labels and any(is_among(values, layout.labels).any() for values in batch):
             return False
-        if any(holds_any(batch[n], texts) for n, texts in heading.last_texts.items()):
+        if any(is_among(batch[n], texts).any() for n, texts in heading.last_texts.items()):
             return False
         if (is_blank := blank_rows(batch)).any():
             batch, lines = [each.filter(~is_blank) for each in batch], np.array(lines)[~is_blank]
@@ -153,14 +151,10 @@ class Reader:
         return sections if headings else {}
 
 
-def holds_any(values: pa.StringArray, texts: Iterable[str]) -> bool:
-    return bool(pc.any(pc.is_in(values, pa.array(list(texts), pa.string()))).as_py())
-
-
 class _Labels:
     """Repeats a label on the rows that its merged cell covers, and in the `fill_down` columns."""
 
-    def __init__(self, headers: Sequence[str], merges: Merges, builder: TableBuilder) -> None:
+    def __init__(self, names: Sequence[str], merges: Merges, builder: TableBuilder) -> None:
         self._builder = builder
         self._merged_from: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
         for (line, column), (last_line, _) in merges.items():
@@ -170,7 +164,6 @@ class _Labels:
         self._has_noted_figure = False
         self._above: dict[int, str] = {}
         if stated := set(map(plain_name, builder.options.fill_down or ())):
-            names = default_names(headers, builder.options.field_names)
             self._above = {n: "" for n, name in enumerate(names) if name in stated}
             if unknown := stated.difference(names):
                 builder.note(NoteKind.NO_SUCH_COLUMN.of(*sorted(unknown)))
@@ -206,9 +199,3 @@ class _Labels:
             self._builder.note(NoteKind.MERGED_FIGURE.of(cell, line=line))
             self._has_noted_figure = True
         return False
-
-
-def default_names(headers: Sequence[str], stated: Sequence[str]) -> list[str]:
-    """The names by which `fill_down` knows the columns."""
-    headers = [*stated, *headers[len(stated) :]]
-    return [plain_name(header) or f"column_{n}" for n, header in enumerate(headers, 1)]

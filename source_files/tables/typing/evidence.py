@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from source_files.tables.arrays import bytes_of, offsets_of, with_bytes
+from source_files.tables.arrays import bytes_of, is_among, offsets_of, with_bytes
 from source_files.tables.notes import NoteKind
 from source_files.tables.table import ColumnType
 from source_files.tables.typing.conversion import Conversion, stays_text
@@ -73,8 +73,7 @@ def misfits(values: pa.StringArray, kind: str, known: Collection[str]) -> np.nda
     shapes = pc.dictionary_encode(shapes_of(values))
     fitting = (kind, "missing", "mark")
     is_odd = np.array([kind_of(shape) not in fitting for shape in shapes.dictionary.to_pylist()])
-    is_known = pc.is_in(values, pa.array(known, pa.string()))
-    return is_odd[shapes.indices.to_numpy()] | np.asarray(is_known)
+    return is_odd[shapes.indices.to_numpy()] | is_among(values, known)
 
 
 def kind_of(shape: str) -> CellKind:

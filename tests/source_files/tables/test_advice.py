@@ -24,6 +24,9 @@ CASES = {
         f"{LANDED} {LANDED}",
     ),
     "LIKE_NOTES": (f"t,a,b\n{FIGURES}All of these are likely to change,,\n", 7, LANDED),
+    "LIKE_NOTES that are short": (f"t,a,b\n{FIGURES}(5 rows)\n", 7, LANDED),
+    "LIKE_NOTES after a gap": (f"t,a,b\n{FIGURES}\nContact,Jo,\nMail,jo@x.org,\n", 8, LANDED),
+    "STRAY_ROWS under a title": (f"Title,,\nt,a,b\nNew,late,lost\n{FIGURES}", 3, LANDED),
     "TOTAL_LANDED": (f"t,a,b\n{FIGURES}Total,510,1010\n\nSource: us\n", 7, LANDED),
     "TOTAL_LANDED above a record": (
         "age,n\n1,5\n2,6\nTotal,11\nUnknown,3\n",
