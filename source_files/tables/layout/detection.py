@@ -5,7 +5,7 @@ A row that could be a record is left to land. It gets a warning, with the option
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from source_files.tables.table import GridRow, Reason
 _LONGEST_RUN = 400
 _MAX_TITLES = 6
 _MAX_OTHER_TABLES = 5
+_FALSE_HEADERS = 50  # After so many, such rows are plainly records of this table.
 _ROWS_OF_NEW_TABLE = 25
 _ROWS_OF_SUMMARY = 4
 _ROWS_OF_GROUPS = 500
@@ -86,6 +87,7 @@ class BodyDetection:
         self._takes_sections = bool(options.section_column) and options.section_rows is None
         self._judged_through = max(self._layout.header_rows, default=0)
         self._last_rows: deque[GridRow] = deque(maxlen=_ROWS_OF_SUMMARY)
+        self._tries_left = _FALSE_HEADERS
         self._like_notes: list[Line] = []
         self._like_headers: list[Line] = []
 
@@ -171,6 +173,7 @@ class BodyDetection:
                 lines = stream.peek(len(run) + _ROWS_OF_NEW_TABLE, gap)
                 if self._took_header(lines, len(run)):
                     return
+                self._tries_left = max(0, self._tries_left - 1)
             if not self._footnotes.may_be_one(line, bool(line.gap or run)):
                 self._judge_among_records(run, line)
                 return
@@ -221,9 +224,10 @@ class BodyDetection:
         heading = self._heading
         if heading.has_texts_of(line) or self._has_years(line.cells):
             return not line.has_figures
-        if line.has_figures or self._footnotes.says_so(line):
+        if not self._tries_left or line.has_figures or self._footnotes.says_so(line):
             return False
-        is_apart = any(each.gap for each in (*run, line))
+        titles = takewhile(lambda each: each.filled == 1, reversed(run[-_MAX_TITLES:]))
+        is_apart = any(each.gap for each in (line, *titles))
         over_figures = list(filter(None, map(line.cell, heading.measures)))
         if over_figures and all(map(is_period, over_figures)):
             label = line.cell(heading.label_column)
@@ -269,7 +273,7 @@ class BodyDetection:
         is_worth_a_warning = (
             heads_figures or start < header.start or self._heads_text(lines[index:])
         )
-        if is_worth_a_warning and len(self._like_headers) <= _MAX_OTHER_TABLES:
+        if is_worth_a_warning and self._tries_left:
             self._like_headers.append(lines[start])
         return False
 

@@ -42,7 +42,8 @@ class Footnotes:
         self._labels = labels = [
             n.texts[0] for n in records if not heading.measures or any(map(is_value, n.cells[1:]))
         ]
-        self.has_value_labels = bool(labels) and all(is_value(n) or is_total([n]) for n in labels)
+        others = [label for label in labels if not is_total([label])]
+        self.has_value_labels = len(others) > 1 and all(map(is_value, others))
 
     def may_be_one(self, line: Line, is_apart: bool) -> bool:
         """Whether the row has too little in it to be surely a record, or is a total.
@@ -77,7 +78,8 @@ class Footnotes:
     def is_misplaced_total(self, cells: list[str]) -> bool:
         """Whether the row is `Total` in a column of numbers or dates, where no record says that."""
         column = self._heading.label_column
-        return self.has_value_labels and is_total(cells[column : column + 1])
+        is_misplaced = self.has_value_labels and is_total(cells[column : column + 1])
+        return is_misplaced and any(is_figure(cell.strip()) for cell in cells)
 
     def says_so(self, line: Line) -> bool:
         """Whether the row opens as `Source:` and `Last updated` do."""
@@ -119,7 +121,8 @@ class Footnotes:
     def _may_be_record(self, line: Line) -> bool:
         if not self._heading.sample.is_plain or len(line.cells) != self._heading.width:
             return False
-        is_note = self.says_so(line) or _HEADING.fullmatch(line.text) or _reads_as_note(line)
+        is_heading = line.filled == 1 and _HEADING.fullmatch(line.text)
+        is_note = is_heading or self.says_so(line) or _reads_as_note(line)
         return not line.cells[0] or not (is_note or OPENING.match(line.text))
 
     def _is_surely_one(self, line: Line, is_apart: bool, is_last: bool) -> bool:

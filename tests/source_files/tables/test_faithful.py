@@ -15,7 +15,7 @@ WORDS = [
     "Support for families who lost their homes in the floods of the lower valley",
     "The figures were revised.",
     "- of which women",
-    "Reason:",
+    *("Reason:", "Total", "Unit 4", "Series A", "yes"),
 ]
 KINDS = [
     lambda rng, row: str(rng.randrange(10)),
