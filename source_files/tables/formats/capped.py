@@ -54,7 +54,7 @@ def _send(reader: Reader, file: SourceFile, options: ReadOptions) -> Iterator[An
             if isinstance(outcome, SourceError):
                 yield [outcome]
                 continue
-            yield [replace(outcome, set_aside=(), batches=tuple)]  # type: ignore[arg-type]
+            yield [replace(outcome, set_aside=(), batches=tuple)]
             yield from ((row, sum(map(len, row.cells)) + 1) for row in outcome.set_aside)
             yield _END
             yield from ((batch, sum(each.nbytes for each in batch)) for batch in outcome.batches())

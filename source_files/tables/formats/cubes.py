@@ -139,7 +139,7 @@ def _table(
         if len(codes) == len(labels) and codes != labels:
             columns.append((f"{name} code", axis, pa.array(codes, pa.string())))
             types[f"{name} code"] = "string"
-    units = []
+    units: list[tuple[str, int, pa.StringArray]] = []
     for axis, dimension in enumerate(dimensions):
         if any(dimension.units):
             is_taken = units or any(each.name.lower() == "unit" for each in dimensions)

@@ -43,7 +43,7 @@ class Footnotes:
             n.texts[0] for n in records if not heading.measures or any(map(is_value, n.cells[1:]))
         ]
         others = [label for label in labels if not is_total([label])]
-        self.has_value_labels = len(others) > 1 and all(map(is_value, others))
+        self.has_value_labels = bool(others) and all(map(is_value, others))
 
     def may_be_one(self, line: Line, is_apart: bool) -> bool:
         """Whether the row has too little in it to be surely a record, or is a total.

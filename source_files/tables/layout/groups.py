@@ -23,7 +23,7 @@ class Sections:
         self.of_blocks: dict[int, str] = {}
         """By line, the titles and corners in which the repeats of the header differ."""
         self.lone_rows: list[tuple[Line, str, bool]] = []
-        """Each row of one cell, the next record's label, and whether that record follows at once."""
+        """Each row of one cell, the next record's label, and whether that follows at once."""
 
     def add_lone_rows(self, lines: Sequence[Line], record: Line | None) -> None:
         if len(self.lone_rows) < _MAX_LONE_ROWS:

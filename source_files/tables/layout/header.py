@@ -22,7 +22,8 @@ _MAX_METADATA_ROWS = 20
 _MAX_TITLES = 20
 _ABOUT_COLUMNS = re.compile(
     r"(units?|unidad(es)?|unidade|unité|einheit)( (of|de) \w+| multiplier)?:?|frequency"
-    r"|series( (id|type|start|end|key|code|name|description))?|description|cdid|data ?type|geography",
+    r"|series( (id|type|start|end|key|code|name|description))?|description"
+    r"|cdid|data ?type|geography",
     re.IGNORECASE,
 )
 _TIME = re.compile(r"time([ _]period)?", re.IGNORECASE)
