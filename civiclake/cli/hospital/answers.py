@@ -186,10 +186,9 @@ def payers(
 
 
 def _print_answer(answer: "Answer", everything: bool) -> None:
-    from hospital_lakehouse.market.pages.wording import filters_note
-
     from hospital_lakehouse.market.pages import comparison as shown
     from hospital_lakehouse.market.pages.text_tables import listed
+    from hospital_lakehouse.market.pages.wording import filters_note
 
     print_wrapped(filters_note(answer.question.scope))
     for comparisons in shown.by_query(answer):

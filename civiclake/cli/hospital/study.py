@@ -50,10 +50,9 @@ def rank(
     **scope: Any,
 ) -> None:
     """Rank the hospitals by what insurers paid them, and by their contract prices."""
-    from hospital_lakehouse.market.pages.wording import filters_note
-
     from civiclake.questions import ranking_rows
     from hospital_lakehouse.market.pages import ranking as shown
+    from hospital_lakehouse.market.pages.wording import filters_note
 
     with questions().study(basket, **scope) as study:
         view, rows = ranking_rows(study, by)
@@ -95,9 +94,8 @@ def insurers(
     **scope: Any,
 ) -> None:
     """Set insurers side by side, on the services that both price at the same hospital."""
-    from hospital_lakehouse.market.pages.wording import filters_note
-
     from hospital_lakehouse.market.pages import study as shown
+    from hospital_lakehouse.market.pages.wording import filters_note
 
     if len(payers or ()) == 1 and not by:
         raise typer.BadParameter("Name two insurers or more, or none.")
@@ -123,9 +121,8 @@ def cash(
     **scope: Any,
 ) -> None:
     """Show where a hospital's cash price is below its price for employer plans."""
-    from hospital_lakehouse.market.pages.wording import filters_note
-
     from hospital_lakehouse.market.pages import study as shown
+    from hospital_lakehouse.market.pages.wording import filters_note
 
     with questions().study(basket, **scope) as study:
         services = study.cash()
@@ -143,10 +140,9 @@ def scorecard(
     **scope: Any,
 ) -> None:
     """Show how far each hospital's file can be trusted, the best first."""
-    from hospital_lakehouse.market.pages.wording import filters_note
-
     from hospital_lakehouse.market.answers.study import file_scores
     from hospital_lakehouse.market.pages.study import scorecard_table
+    from hospital_lakehouse.market.pages.wording import filters_note
 
     with questions().market(**scope) as market:
         scores = file_scores(market)
@@ -176,10 +172,9 @@ def reprice(
     **scope: Any,
 ) -> None:
     """Show what your claims would have cost at each hospital. Nothing from the file is stored."""
-    from hospital_lakehouse.market.pages.wording import ALLOWED_AMOUNT, filters_note, plans
-
     from civiclake.questions import refuse_overwriting
     from hospital_lakehouse.market.pages import repricing as shown
+    from hospital_lakehouse.market.pages.wording import ALLOWED_AMOUNT, filters_note, plans
 
     refuse_overwriting([output], [claims])
     asking = questions()

@@ -243,7 +243,12 @@ def test_every_figure_of_the_workbook_is_the_commands(ask, cli, report, market):
         sums,
         Reason=lambda _: "Professional (physicians') lines",
     )
-    check("Codes not compared", repricing["unpriced"], sums, Service=lambda row: f"{row['code_key'].replace(':', ' ')} ({row['name']})")
+    check(
+        "Codes not compared",
+        repricing["unpriced"],
+        sums,
+        Service=lambda row: f"{row['code_key'].replace(':', ' ')} ({row['name']})",
+    )
     assert checked == set(book.sheetnames)
     for sheet in book:
         assert sheet.auto_filter.ref
