@@ -15,6 +15,7 @@ from hospital_lakehouse.errors import REFUSALS, HospitalError
 from hospital_lakehouse.ingest import LoadResult, ingest
 from hospital_lakehouse.intake.inbox.watch import files_under
 from hospital_lakehouse.intake.publishers import MAX_ID_LENGTH
+from hospital_lakehouse.intake.record import Offer, changing_record
 from hospital_lakehouse.options import USUAL_PACKING_RATIO, EngineSettings, LoadOptions
 from hospital_lakehouse.runs.catalog import current, registered_runs
 from hospital_lakehouse.sources.load_pool import LoadPool
@@ -112,6 +113,10 @@ def _settle_current(
         if latest.result:
             shown = result.manifest.run
             latest.note = _why_current(latest, [file for file, _ in others])
+    with changing_record(lake, publisher_id) as record:
+        # The files were offered together, so an older one that happened to load last is no news.
+        if not record.refusal and any(r.manifest.run == shown for _, r in loaded):
+            record.offer = Offer(shown.source_file_id)
     for file, result in loaded:
         is_current = result.manifest.run.source_file_id == shown.source_file_id
         file.result = file.result and replace(file.result, is_current=is_current)

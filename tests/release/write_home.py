@@ -34,12 +34,12 @@ MART = "SELECT barrio, sum(pozos) AS pozos FROM live_table('city::wells') GROUP 
 
 
 def command(*arguments):
-    with redirect_stdout(io.StringIO()) as printed:
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)) as printed:
         try:
             run([*map(str, arguments), "--json"])
         except SystemExit as ended:
             assert not ended.code, arguments
-    return json.loads(printed.getvalue())
+    return json.loads(printed.buffer.getvalue())
 
 
 def fill(home, portal_url):

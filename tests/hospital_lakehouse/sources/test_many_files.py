@@ -41,6 +41,14 @@ def test_of_two_files_with_one_date_the_one_modified_last_wins(
     assert (cli(*command).stderr, dollars(folder)) == ("", [1])
 
 
+def test_an_older_file_that_was_modified_later_is_history_and_no_problem(cli, folder, tmp_path):
+    write(tmp_path / "in/elm/january.json", JANUARY, modified=1_700_000_100)
+    write(tmp_path / "in/elm/june.json", JUNE)
+    outcome = cli("hospital", "ingest", tmp_path / "in", "--json")
+    assert ([each["current"] for each in outcome.json], outcome.stderr) == ([False, True], "")
+    assert "file_is_current" not in cli("hospital", "list", "--json").stdout
+
+
 def test_ids_that_differ_only_in_case_do_not_both_load(cli, folder, tmp_path):
     write(tmp_path / "in/Elm.csv", JANUARY)
     write(tmp_path / "in/elm.json", JUNE)
