@@ -9,15 +9,19 @@ import pytest
 from benchmarks.harness.release import RELEASES
 from civiclake.services.instance import open_instance
 from civiclake.services.runner import Runner
+from hospital_lakehouse.models.declarations import models
 from tests.openarg_assets.ckan_portal import CkanPortal
 from tests.release.fixtures import WELLS, copy_home, written_by
 
 PUBLISHERS = ["alder-creek", "birch-harbor", "cedar-plains", "dogwood-valley"]
-# The market is worked out from the runs, by today's rules.
-DERIVED = re.compile(r"(price_comparison|contract_price|rate_change|\.payer)$")
 
 
-@pytest.fixture(params=RELEASES)
+def is_derived(name):
+    """The market is worked out from the runs, by today's rules."""
+    return name.startswith("hospital") and not name.endswith(tuple(models()))
+
+
+@pytest.fixture(params=[pytest.param("0.1.0", marks=pytest.mark.exhaustive), "0.2.0"])
 def release_home(request, tmp_path_factory, home):
     return copy_home(written_by(RELEASES[request.param], tmp_path_factory), home)
 
@@ -37,7 +41,7 @@ def assert_kept(name, before, now):
 
 
 def assert_lake_kept(cli, seen):
-    stored = {name: table for name, table in seen["lake"].items() if not DERIVED.search(name)}
+    stored = {name: table for name, table in seen["lake"].items() if not is_derived(name)}
     assert len(stored["hospital_history.hospital_file"]) == 5
     assert stored["openarg_catalog.result_clean_wells"] and stored["lab_catalog.input_clean_counts"]
     for name, before in stored.items():
@@ -55,13 +59,13 @@ def test_the_lake_reads_the_same_also_after_its_catalog_is_rebuilt(release_home,
 
 
 def test_the_hospitals_answer_and_can_be_rebuilt(release_home, cli):
-    for name in filter(DERIVED.search, release_home["lake"]):
+    cli("hospital", "market")
+    for name in filter(is_derived, release_home["lake"]):
         cli("sql", f"SELECT * FROM {name}")
     compared = cli("hospital", "compare", "70551", "--json").stdout
     assert [publisher for publisher in PUBLISHERS if publisher in compared] == PUBLISHERS
     cli("hospital", "changes", "alder-creek")
     cli("hospital", "findings")
-    cli("hospital", "market")
     cli("hospital", "rebuild")
     cli("hospital", "verify")
     counts = "SELECT publisher_id, source_file_id, payer_rate_count FROM hospital.hospital_file"
