@@ -137,10 +137,17 @@ ASSETS = {
 
 
 def _revisions(resources: Resources) -> dict[str, str]:
-    """Of the families that have tables. The month is there because tables go out of date."""
+    """Of the families that have tables. The month is there because tables go out of date.
+
+    Each write has a new location, so adding an earlier file again does not repeat a revision.
+    """
     with resources.lake.open() as lake:
         in_use = {name: asset.family.in_use(lake) for name, asset in ASSETS.items()}
-    return {name: f"{version_of(used)} {this_day():%Y-%m}" for name, used in in_use.items() if used}
+    return {
+        name: f"{[each.location for each in used]} {this_day():%Y-%m}"
+        for name, used in in_use.items()
+        if used
+    }
 
 
 def _state(resources: Resources, name: str) -> StoredState:

@@ -113,7 +113,7 @@ def find(
         raise CiviclakeError("no directory is loaded. See `civiclake hospital directory list`.")
     found = coverage.find(" ".join(words or ()), state or (), area)
     if add_missing:
-        found = _record_missing(home, found)
+        found = _record_missing(home, found, list(filter(coverage.lacks_own_file, found)))
     shown = ["ccn", "name", "city", "state", *(["miles"] if area else [])]
     shown += ["hospital_type", "stars", "status", "publisher_id"]
     print_records(list(map(asdict, found)), shown, as_json, "No hospital was found.", output)
@@ -121,23 +121,25 @@ def find(
         _print_summary(found, add_missing)
 
 
-def _record_missing(home: Home, found: "list[Listed]") -> "list[Listed]":
+def _record_missing(home: Home, found: "list[Listed]", missing: "list[Listed]") -> "list[Listed]":
     from hospital_lakehouse.sources.fetching import ON_REQUEST
     from hospital_lakehouse.sources.site_search import search_sites
     from source_files.download.downloader import Downloader
 
-    missing = [each for each in found if each.status == "missing"]
     with Downloader(ON_REQUEST) as downloader, progress("Reading websites") as report:
         publishers, notes = search_sites(downloader, missing, home.settings.hospitals, report)
     if publishers:
         record_publishers(home, publishers)
     ids = {publisher.listed_ccn: key for key, publisher in publishers.items()}
-    return [
-        replace(each, status="recorded", publisher_id=ids[each.ccn], note=None)
-        if each.ccn in ids
-        else replace(each, note=each.note or notes.get(each.ccn))
-        for each in found
-    ]
+
+    def updated(hospital: "Listed") -> "Listed":
+        if hospital.ccn in ids:
+            return replace(hospital, status="recorded", publisher_id=ids[hospital.ccn], note=None)
+        if hospital.status == "missing":
+            return replace(hospital, note=hospital.note or notes.get(hospital.ccn))
+        return hospital
+
+    return list(map(updated, found))
 
 
 def _print_summary(found: "list[Listed]", has_added: bool) -> None:

@@ -87,8 +87,13 @@ class Directory(msgspec.Struct, dict=True):
 
         if in_zip_code := on_street(self.in_zip_code(address.zip_code)):
             return in_zip_code
-        city, state = address.place()
-        return on_street(self._by_area.get(((city or "").lower(), state), ()))
+        # The city is the last words before the state. Looking up the ZIP code is far slower.
+        words = address.street.lower().replace(",", " ").replace(".", "").split()
+        areas = [(" ".join(words[-count:]), address.state) for count in (1, 2, 3)]
+        if not address.state:
+            city, state = address.place()
+            areas = [((city or "").lower(), state)]
+        return on_street([place for area in areas for place in self._by_area.get(area, ())])
 
     def in_zip_code(self, zip_code: str | None) -> list[Place]:
         return self._by_area.get(zip_code, [])
@@ -102,7 +107,7 @@ class Directory(msgspec.Struct, dict=True):
         areas: dict[object, list[Place]] = defaultdict(list)
         for place in self.places:
             areas[place.zip_code or ""].append(place)
-            areas[(place.city or "?").lower(), place.state].append(place)
+            areas[(place.city or "?").lower().replace(".", ""), place.state].append(place)
         return areas
 
     @cached_property

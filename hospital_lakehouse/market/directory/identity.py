@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from catalog_layout.engine import literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.intake.publishers import Publisher
-from hospital_lakehouse.market.directory.addresses import parse_addresses
+from hospital_lakehouse.market.directory.addresses import Address, parse_addresses
 from hospital_lakehouse.market.directory.hospitals import Directory, read_directory
 from hospital_lakehouse.market.directory.matching import Header, match
 from hospital_lakehouse.market.directory.names import display_name, specialties
@@ -65,7 +65,7 @@ def identify(
     found = {key: _identify(run, stated[key], directory) for key, run in by_id.items()}
     # Several files of one hospital, such as its campuses', are told apart by their own locations.
     for key in _sharing_a_label(found):
-        name = stated[key].name or _from_file(by_id[key]).display_name
+        name = stated[key].name or _main_location(by_id[key])[0]
         found[key] = replace(found[key], display_name=name)
     for key in _sharing_a_label(found):
         found[key] = replace(found[key], display_name=f"{found[key].display_name} [{key}]")
@@ -99,50 +99,61 @@ def _sharing_a_label(identities: Mapping[str, Identity]) -> list[str]:
 
 
 def _identify(run: Run, stated: Publisher, directory: Directory) -> Identity:
-    identity, names = _from_file(run), [*run.locations, *filter(None, [run.hospital_name])]
+    names = [*run.locations, *filter(None, [run.hospital_name])]
+    addresses = parse_addresses(run.addresses)
+    ccns, matched_by, note = _hospitals(
+        Header(names, addresses, run.npis, run.state), stated, directory
+    )
+    name, address = _main_location(run)
+    zip_codes = tuple(dict.fromkeys(each.zip_code for each in addresses if each.zip_code))
+    identity = Identity(
+        run.publisher_id,
+        ccns,
+        stated.name or name,
+        matched_by=matched_by,
+        note=note,
+        zip_codes=zip_codes,
+    )
+    if not (hospital := directory.hospitals.get(identity.ccn or "")):
+        city, state = address.place() if address else (None, None)
+        return replace(identity, city=city, state=state or run.state)
+    # An enrollment may have only the legal name, which is often a holding company's.
+    if hospital.is_listed:
+        name = display_name(hospital.name.upper(), names)
+    return replace(
+        identity,
+        display_name=stated.name or name,
+        city=hospital.city,
+        state=hospital.state or run.state,
+        hospital_type=hospital.hospital_type,
+        ownership=hospital.ownership,
+        stars=hospital.stars,
+    )
+
+
+def _hospitals(
+    header: Header, stated: Publisher, directory: Directory
+) -> tuple[tuple[str, ...], str | None, str | None]:
+    """The CCNs, how they were matched, and any note."""
     if stated.ccn:
-        identity = replace(identity, ccns=tuple(stated.ccn.split(",")), matched_by="user")
-    else:
-        header = Header(names, parse_addresses(run.addresses), run.npis, run.state)
-        hospitals, matched_by, note = match(header, directory)
-        ccns = tuple(hospital.ccn for hospital in hospitals)
-        if stated.listed_ccn and stated.listed_ccn not in ccns:
-            expected = directory.hospitals.get(stated.listed_ccn, stated.listed_ccn)
-            shown = f"shows {hospitals[0]}." if hospitals else f"does not confirm that. {note}"
-            note = f"It was recorded as {expected}, but its header {shown}"
-        identity = replace(identity, ccns=ccns, matched_by=matched_by, note=note)
-    if hospital := directory.hospitals.get(identity.ccn or ""):
-        # An enrollment may have only the legal name, which is often a holding company's.
-        name = display_name(hospital.name.upper(), names) if hospital.is_listed else None
-        identity = replace(
-            identity,
-            display_name=name or identity.display_name,
-            city=hospital.city or identity.city,
-            state=hospital.state or identity.state,
-            hospital_type=hospital.hospital_type,
-            ownership=hospital.ownership,
-            stars=hospital.stars,
-        )
-    return replace(identity, display_name=stated.name or identity.display_name)
+        return tuple(stated.ccn.split(",")), "user", None
+    hospitals, matched_by, note = match(header, directory)
+    ccns = tuple(hospital.ccn for hospital in hospitals)
+    if stated.listed_ccn and stated.listed_ccn not in ccns:
+        expected = directory.hospitals.get(stated.listed_ccn, stated.listed_ccn)
+        shown = f"shows {hospitals[0]}." if hospitals else f"does not confirm that. {note}"
+        note = f"It was recorded as {expected}, but its header {shown}"
+    return ccns, matched_by, note
 
 
-def _from_file(run: Run) -> Identity:
-    """By the main location. The first may be a freestanding emergency room, or a rehab unit."""
+def _main_location(run: Run) -> tuple[str, Address | None]:
+    """The first location may be a freestanding emergency room, or a rehabilitation unit."""
 
     def is_outpost(name: str) -> tuple[bool, bool]:
         is_legal_name = name.casefold() == (run.hospital_name or "").casefold()
         return not is_legal_name, bool(_OUTPOST.search(name) or specialties(name))
 
-    name = min(run.locations, key=is_outpost, default=run.publisher_id)
-    is_paired = len(run.addresses) == len(run.locations) > 0
-    own = [run.addresses[run.locations.index(name)]] if is_paired else []
-    addresses = parse_addresses([*own, *run.addresses])
-    city, state = addresses[0].place() if addresses else (None, None)
-    return Identity(
-        run.publisher_id,
-        (),
-        display_name(name, run.locations) if run.locations else name,
-        city,
-        state or run.state,
-        zip_codes=tuple(dict.fromkeys(each.zip_code for each in addresses if each.zip_code)),
-    )
+    name = min(run.locations, key=is_outpost, default=None)
+    at = run.locations.index(name) if name and len(run.addresses) == len(run.locations) else 0
+    address = next(iter(parse_addresses(run.addresses[at : at + 1])), None)
+    return display_name(name, run.locations) if name else run.publisher_id, address

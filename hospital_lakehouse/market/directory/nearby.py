@@ -113,6 +113,11 @@ class Coverage:
         listed = (self._listed(each, miles.get(each.ccn)) for each in in_use)
         return sorted(listed, key=lambda h: (h.miles or 0, h.state or "", h.city or "", h.name))
 
+    def lacks_own_file(self, hospital: Listed) -> bool:
+        """A file that covers several hospitals may be their physicians', with a few codes."""
+        identity = self.identities.get(hospital.publisher_id or "")
+        return hospital.status == "missing" or bool(identity and len(identity.ccns) > 1)
+
     def miles_to_publishers(self, area: Area) -> dict[str, float]:
         zip_codes = area.zip_codes()
         to_hospitals = self._miles_to_hospitals(zip_codes)

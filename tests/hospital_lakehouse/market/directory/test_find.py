@@ -1,14 +1,19 @@
 import pytest
 
 from hospital_lakehouse.market.directory.nearby import Area, near
+from hospital_lakehouse.market.services.common import common_services
 from tests.hospital_lakehouse.market.directory.lists import write_directory
-from tests.hospital_lakehouse.market.examples import mri
-from tests.hospital_lakehouse.price_files import as_json
+from tests.hospital_lakehouse.market.examples import priced
+from tests.hospital_lakehouse.price_files import as_json, hospital
 
 
 def price_file(dollars, name, address, npi):
     header = {"location_name": [name], "hospital_address": [address], "type_2_npi": [npi]}
-    return mri(dollars, hospital_name=name, **header)
+    services = [each for each in common_services() if each.in_basket and each.line != "other"]
+    items = (
+        priced(each.code, dollars, kind=each.code_type, setting=each.setting) for each in services
+    )
+    return hospital(*items, hospital_name=name, **header)
 
 
 LINDEN = price_file(500, "Linden", "1 Linden Way, Columbus, OH 43210", "1000000001")
@@ -67,7 +72,19 @@ def test_a_later_list_of_sites_corrects_an_earlier_one(cli, find, tmp_path):
     assert (sites["360001"], sites["360002"]) == ("https://a.example", "http://new.example/")
 
 
-def test_from_a_place_to_a_market(home, cli, find, server, tmp_path):
+def test_a_physicians_file_does_not_keep_a_hospitals_own_from_being_added(
+    cli, find, load, server, tmp_path
+):
+    addresses = LINDEN["hospital_address"] + MARY["hospital_address"]
+    load(hospital(hospital_address=addresses), "physicians")
+    site = server.serve("/cms-hpt.txt", b"location-name: Linden\nmrf-url: /linden.json\n")
+    (tmp_path / "sites.csv").write_text(f"ccn,site\n360001,{site}\n")
+    cli("hospital", "directory", "add", tmp_path / "sites.csv")
+    ids = find("columbus", "--add", field="publisher_id")
+    assert (ids["360001"], ids["360002"]) == ("linden", "physicians")
+
+
+def test_from_a_place_to_a_ranking(cli, find, server, tmp_path):
     # One system's site lists them all, and its link for Elm County leads to Lake's file.
     files = {"Saint Mary Rehab": LAKE, "Saint Mary": MARY, "Linden": LINDEN, "Elm County": LAKE}
     index = "".join(
@@ -89,7 +106,11 @@ def test_from_a_place_to_a_market(home, cli, find, server, tmp_path):
     assert "elm-county: It was recorded as Elm County Hospital" in warnings
     assert "its header shows Lake Hospital" in warnings and "linden" not in warnings
     assert [ccn for ccn, status in find(*area).items() if status == "loaded"] == list(ccns[:2])
-    with home.lake() as lake:
-        found = near(lake, Area("43210", 30), home.settings.hospitals)
-    assert list(found.miles) == ["linden", "saint-mary"]
-    assert "not loaded: Oak Specialty Hospital; Elm County Hospital." in found.note
+
+    ranked = cli("hospital", "rank", *area, "--json").json
+    assert [(row["contract_rank"], row["display_name"]) for row in ranked] == [
+        (1, "Linden Hospital"),
+        (2, "St Mary's Medical Center"),
+    ]
+    answer = " ".join(cli("hospital", "rank", *area).stdout.split())
+    assert "not loaded: Oak Specialty Hospital; Elm County Hospital." in answer

@@ -131,7 +131,7 @@ def test_the_views_follow_the_file_the_directory_and_then_the_user(cli, load, tm
 def test_files_of_one_hospital_are_told_apart_by_location_and_then_by_id(cli, load, tmp_path):
     cli("hospital", "directory", "add", write_directory(tmp_path / "files"))
     for key, location in {"a": "Linden East", "b": "Linden West", "c": "Linden West"}.items():
-        load(mri(500, location_name=[location], hospital_address=[LINDEN]), key)
+        load(mri(500, hospital_name=key, location_name=[location], hospital_address=[LINDEN]), key)
     names = load.sql("SELECT display_name FROM hospital.identity ORDER BY publisher_id")
     assert names == [("Linden East",), ("Linden West [b]",), ("Linden West [c]",)]
 
