@@ -8,6 +8,7 @@ from datetime import date
 import msgspec
 
 from catalog_layout.lake import Lake
+from catalog_layout.storage.local import LocalStorage
 from hospital_lakehouse.checks import Check, PublisherState, checks, read_state
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.publishers import Publisher
@@ -16,8 +17,8 @@ from hospital_lakehouse.market.directory.identity import unconfirmed
 from hospital_lakehouse.runs.catalog import Run, registered_runs
 from hospital_lakehouse.runs.identity import transformation_fingerprint
 
-# On S3, most of the time goes to waiting for the sizes of files.
-PUBLISHERS_AT_ONCE = 16
+# On S3, most of the time goes to waiting for the sizes of files. On a disk, threads only slow it.
+S3_THREADS = 16
 
 
 class PublisherRow(msgspec.Struct):
@@ -60,7 +61,7 @@ def overview(lake: Lake, recorded: Mapping[str, Publisher]) -> list[PublisherRow
         url = recorded[name].url if name in recorded else None
         return _row(read_state(lake, name, runs.get(name, []), url, doubts.get(name)), every_check)
 
-    with ThreadPoolExecutor(PUBLISHERS_AT_ONCE) as pool:
+    with ThreadPoolExecutor(1 if isinstance(lake.storage, LocalStorage) else S3_THREADS) as pool:
         return list(pool.map(row, _publishers(lake, {*runs, *recorded}, stamps)))
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import dagster as dg
 import msgspec
 
-from catalog_layout.defs.history import failing_partitions, latest_materialization
+from catalog_layout.defs.history import failing_partitions, last_evaluation, latest_materialization
 from catalog_layout.defs.metadata import Metadata, listing, without_links
 
 WARN, ERROR = dg.AssetCheckSeverity.WARN, dg.AssetCheckSeverity.ERROR
 MAX_NAMED = 10
+_FAILS = "Fails for"
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -73,22 +74,29 @@ class FailingPartitions:
     def noted(
         self, verdicts: Mapping[dg.AssetCheckKey, Verdict], partition: str | None
     ) -> Mapping[dg.AssetCheckKey, Verdict]:
-        """The verdicts, with texts that name their partition and the others that fail."""
+        """The verdicts, where the text of a pass names the partitions that fail."""
         if partition is None:
             return verdicts
         return {check: self._noted(check, each, partition) for check, each in verdicts.items()}
 
     def _noted(self, check: dg.AssetCheckKey, verdict: Verdict, partition: str) -> Verdict:
         if check not in self._failing:
-            self._failing[check] = failing_partitions(self._instance, check)
+            self._failing[check] = self._read(check)
         failing = self._failing[check]
         failing.discard(partition)
         if not verdict.passed:
             failing.add(partition)
         elif failing:
-            says = f"Fails for {_some_of(failing)}. Passes for {partition}: {verdict.description}"
+            says = f"{_FAILS} {_some_of(failing)}. Passes for {partition}: {verdict.description}"
             return msgspec.structs.replace(verdict, description=says)
         return verdict
+
+    def _read(self, check: dg.AssetCheckKey) -> set[str]:
+        """Reading every partition is slow, and a last result that names no failure spares it."""
+        last = last_evaluation(self._instance, check)
+        if not last or (last.passed and not (last.description or "").startswith(_FAILS)):
+            return set()
+        return failing_partitions(self._instance, check)
 
 
 def evaluations(

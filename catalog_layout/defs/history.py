@@ -28,6 +28,15 @@ def add_partitions(
     return known
 
 
+def last_evaluation(
+    instance: dg.DagsterInstance, check: dg.AssetCheckKey
+) -> dg.AssetCheckEvaluation | None:
+    """Of whichever partition."""
+    [summary] = instance.event_log_storage.get_asset_check_summary_records([check]).values()
+    record = summary.last_completed_check_execution_record
+    return record.evaluation if record else None
+
+
 def failing_partitions(instance: dg.DagsterInstance, check: dg.AssetCheckKey) -> set[str]:
     latest = instance.event_log_storage.get_asset_check_partition_info([check])
     return {

@@ -49,7 +49,11 @@ class Subject(msgspec.Struct, frozen=True):
 
     name: str
     revisions: Callable[[Resources], Mapping[str, str]]
-    """For each thing's name, a text that changes whenever its state does. Read on every tick."""
+    """For each thing's name, a text that changes whenever its state does. Read on every tick.
+
+    It should hold a time or a counter: the run reads the state later than the tick, and would miss
+    a change that is undone in between.
+    """
     state: Callable[[Resources, str], StoredState]
     partitions: dg.DynamicPartitionsDefinition | None = None
     """If given, the names are its keys, and the sensor adds and deletes them."""
