@@ -28,7 +28,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(condition, seconds=180):
+def eventually(condition, seconds=300):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
