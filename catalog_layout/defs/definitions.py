@@ -9,6 +9,7 @@ import dagster as dg
 
 from catalog_layout.commits.check import check
 from catalog_layout.defs.checks import Verdict
+from catalog_layout.defs.history import last_evaluation
 from catalog_layout.defs.iceberg import OpenMirror, iceberg_definitions
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
 from catalog_layout.defs.tables import table_definitions, verdict_on
@@ -93,9 +94,7 @@ def _warehouse_asset(path: Path, upstream: Sequence[dg.AssetKey]) -> dg.AssetsDe
 
 
 def _last_verdict(instance: dg.DagsterInstance) -> Verdict | None:
-    [summary] = instance.event_log_storage.get_asset_check_summary_records([CATALOG_CHECK]).values()
-    record = summary.last_completed_check_execution_record
-    if not (last := record and record.evaluation):
+    if not (last := last_evaluation(instance, CATALOG_CHECK)):
         return None
     return Verdict(last.passed, last.description or "", dict(last.metadata), last.severity)
 

@@ -156,8 +156,9 @@ def list_publishers(as_json: JsonOption = False) -> None:
         rows = overview(lake, home.settings.hospitals)
     shown = ["publisher_id", "period", "url", "failing_checks", "problem"]
     records = list(map(msgspec.structs.asdict, rows))
-    if not as_json:
-        records = [each | {"failing_checks": ", ".join(each["failing_checks"])} for each in records]
+    for each in [] if as_json else records:
+        each["failing_checks"] = ", ".join(each["failing_checks"])
+        each["problem"] = (each["problem"] or "").replace("\n", " ")
     print_records(records, shown, as_json, "No publishers yet.")
 
 
