@@ -24,7 +24,9 @@ from hospital_lakehouse.runs.catalog import Run
 # What a look-up of one code reads of each file.
 ROW_GROUP_ROWS = 16_384
 # Hospitals are computed several at a time, since planning a query costs as much as a small file.
-BATCH_RATES = 2_500_000
+BATCH_RATES = 10_000_000
+# All other codes have ten times as many contracts as the common ones.
+BATCH_RATES_OF_OTHER_CODES = 2_000_000
 BATCH_RUNS = 100
 
 OnProgress = Callable[[int, int], None]
@@ -70,7 +72,7 @@ class Partitions:
 
     def _write_all(self, table: MarketTable, runs: Sequence[Run]) -> None:
         done = 0
-        for batch in batches(runs):
+        for batch in batches(runs, table.header.get("codes") == "other"):
             self._progress(done, len(runs))
             with self._workspace.lake.cache_lock(f"{TRIBUTARY}/market"):
                 self._is_writing = True
@@ -111,11 +113,12 @@ def _keep_unsaved(lake: Lake, files: Files) -> Partition:
     return partition
 
 
-def batches(runs: Sequence[Run]) -> Iterator[list[Run]]:
+def batches(runs: Sequence[Run], has_other_codes: bool) -> Iterator[list[Run]]:
+    most_rates = BATCH_RATES_OF_OTHER_CODES if has_other_codes else BATCH_RATES
     batch: list[Run] = []
     for run in runs:
         rates = sum(each.rates for each in batch) + run.rates
-        if batch and (rates > BATCH_RATES or len(batch) == BATCH_RUNS):
+        if batch and (rates > most_rates or len(batch) == BATCH_RUNS):
             yield batch
             batch = []
         batch.append(run)
