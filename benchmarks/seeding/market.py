@@ -51,9 +51,9 @@ def copy_prices(home: Home, total: int) -> list[str]:
 def _copy(run: Run, number: int) -> Run:
     name = publisher(number)
     run_id = hashlib.sha256(name.encode()).hexdigest()
-    return replace(
-        run, publisher_id=name, run_id=run_id, locations=[name], hospital_name=name, npis=[]
-    )
+    address = f"{number} Seeded Way, Seedville, {run.state}"
+    names = {"publisher_id": name, "hospital_name": name, "locations": [name]}
+    return replace(run, run_id=run_id, npis=[], addresses=[address], **names)
 
 
 def _copy_partition(lake: Lake, original: Partition, run: Run, version: str) -> Partition:

@@ -267,8 +267,9 @@ def _revisions(resources: Resources) -> dict[str, str]:
     revisions = {}
     with resources.lake.open() as lake:
         for group, names in _GROUPS.items():
-            if built := last_built(lake, names):
-                revisions[group] = built.inputs
+            # Each write has a folder of its own, so a revision never returns to an earlier one.
+            for partition in lake.catalog.partitions(tables()[names[-1]].table):
+                revisions[group] = partition.location
         if "every code" in revisions:
             verdict = market_is_current(lake, resources.hospitals.market_settings())
             revisions["every code"] += f" {verdict.passed}"

@@ -105,6 +105,9 @@ def _comparison(market: ScopedMarket, question: Question, typed: str, key: str) 
     is_local = codes.reach == Reach.LOCAL
     inputs = dict(_from_models(market, codes) if is_local else market.inputs(codes))
     inputs["hospital_price"] = workspace.keep("FROM hospital_price", inputs)
+    [is_drug] = workspace.values("SELECT bool_or(is_drug) FROM hospital_price", inputs)
+    if is_drug is None and not market.filters_plans:  # There are no rows.
+        raise search.unpriced(key)
     inputs["price_comparison"] = workspace.keep(f"FROM price_comparison WHERE {in_scope}", inputs)
     prices = workspace.records(f"{tables()['price_comparison'].query} ORDER BY {_PRICE}", inputs)
     ambiguous = []
@@ -115,7 +118,7 @@ def _comparison(market: ScopedMarket, question: Question, typed: str, key: str) 
         typed,
         key,
         service_names().get(key),
-        any(workspace.values("SELECT bool_or(is_drug) FROM hospital_price", inputs)),
+        bool(is_drug),
         prices,
         _funnel(market, codes, inputs),
         ambiguous,

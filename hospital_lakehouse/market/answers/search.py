@@ -40,10 +40,12 @@ def separate_queries(arguments: Sequence[str]) -> list[str]:
 def find(market: ScopedMarket, typed: str) -> Found:
     """A shared code, a common service, a hospital's own code, or else the best description."""
     possible = shared_keys(market, [typed])[typed]
+    if [reach_of(key) for key in possible] == [Reach.SERVICES]:
+        return Found(possible)  # Asking who has it would take as long as the answer.
     if keys := priced_keys(market, possible):
         return Found(keys)
-    if notes := list(filter(None, map(retirement_note, possible))):
-        raise HospitalError(f"No hospital has a price for {typed!r}. {notes[0]}")
+    if retired := list(filter(retirement_note, possible)):
+        raise unpriced(retired[0])
     services = {each.code_key: each.name for each in match_services(typed)}
     if keys := priced_keys(market, list(services)):
         best, *others = (key for key in services if key in keys)
@@ -56,6 +58,11 @@ def find(market: ScopedMarket, typed: str) -> Found:
     similar = _similar(market, typed)
     hint = f"Codes like it: {', '.join(similar)}." if similar else "Try fewer or shorter words."
     raise HospitalError(f"No price has {typed!r} as its code or in its description. {hint}")
+
+
+def unpriced(code_key: str) -> HospitalError:
+    note = retirement_note(code_key) or ""
+    return HospitalError(f"No hospital in scope has a price for {code_key}. {note}".strip())
 
 
 def shared_keys(market: ScopedMarket, texts: Sequence[str]) -> dict[str, list[str]]:

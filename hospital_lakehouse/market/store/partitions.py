@@ -8,16 +8,17 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 import duckdb
+from msgspec import json
 
 from catalog_layout.engine import literal
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
-from catalog_layout.query.scans import scan_sql
+from catalog_layout.query.scans import PathsSql, scan_sql
 from catalog_layout.schema.partitions import Partition, partition_location
 from catalog_layout.writes import DropPlan, Files, apply_drop, commit_each, erase_replaced
 from hospital_lakehouse.market.store.versions import Versions
 from hospital_lakehouse.market.tables.declarations import Inputs, MarketTable, of_kind
-from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace
+from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace, rows_sql
 from hospital_lakehouse.models.declarations import TRIBUTARY
 from hospital_lakehouse.runs.catalog import Run
 
@@ -47,6 +48,13 @@ class Partitions:
         self._progress = progress
         self._found: dict[tuple[str, str], Partition] = {}
         self._is_writing = False
+
+    def scan(self, table: MarketTable, runs: Sequence[Run], paths_sql: PathsSql) -> str:
+        partitions = self.of(table, runs)
+        if not table.header.get("rows_in_catalog"):
+            return scan_sql(table.table, partitions, paths_sql)
+        rows = [row for each in partitions for row in json.decode(each.parameters["rows"])]
+        return rows_sql(rows, {column.name: column.type for column in table.table.all_columns})
 
     def of(self, table: MarketTable, runs: Sequence[Run]) -> list[Partition]:
         if missing := self._look_up(table, runs):
@@ -94,6 +102,8 @@ class Partitions:
             own = f"{rows} WHERE publisher_id = {literal(run.publisher_id)} {order}"
             path, _ = workspace.save(table, own, ROW_GROUP_ROWS)
             parameters = {"run_id": run.run_id, "version": self._version_of(table, run)}
+            if table.header.get("rows_in_catalog"):  # Opening a file would cost far more.
+                parameters["rows"] = json.encode(workspace.records(own, {})).decode()
             written.append(Files(table.table, (run.publisher_id,), [path], parameters))
         workspace.release(rows)
         if lake.unsaved:
@@ -108,7 +118,7 @@ class Partitions:
 def _keep_unsaved(lake: Lake, files: Files) -> Partition:
     """A lake that cannot be written has the file in scratch, until it is closed."""
     location = f"{partition_location(files.table, files.values)}/{files.parameters['version']}"
-    partition = Partition(files.table, files.values, location, (files.paths[0].name,))
+    partition = Partition(files.table, files.values, location, (files.paths[0].name,), dict(files.parameters))
     lake.cache.publish(zip(files.paths, partition.file_keys, strict=True))
     return partition
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 from catalog_layout.engine import list_literal
-from catalog_layout.query.scans import PathsSql, scan_sql
+from catalog_layout.query.scans import PathsSql
 from hospital_lakehouse.market.directory.identity import Identity, identity_sql
 from hospital_lakehouse.market.medicare.own_rates import own_rates_sql
 from hospital_lakehouse.market.medicare.rates import current_rates
@@ -90,7 +90,7 @@ class Prices:
         hospitals = [self.hospitals[run.publisher_id] for run in runs]
 
         def scan(table: MarketTable, runs: Sequence[Run] = runs) -> str:
-            return scan_sql(table.table, self.partitions.of(table, runs), paths_sql)
+            return self.partitions.scan(table, runs, paths_sql)
 
         inputs = {
             **_DEFAULTS,

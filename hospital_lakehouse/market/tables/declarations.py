@@ -2,7 +2,8 @@
 
 A TOML header gives its grain and columns, as a model's does, and its `kind`:
 
-    stored   computed from one hospital's file alone, and kept as that publisher's partition
+    stored   computed from one hospital's file alone, and kept as that publisher's partition.
+             With `rows_in_catalog = true` its few rows are in the partition's parameters too
     view     `hospital.<name>`, computed by each query
     mart     a view that is also a cataloged table, and a Dagster asset
 

@@ -1,6 +1,7 @@
 /*
 grain = "One row per current file: whose it is, and the counts that need no other hospital."
 kind = "stored"
+rows_in_catalog = true
 codes = "services"
 
 [columns]

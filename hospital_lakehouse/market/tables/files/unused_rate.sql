@@ -1,6 +1,7 @@
 /*
 grain = "One row per plan class: what a hospital's file has that its figures do not use."
 kind = "stored"
+rows_in_catalog = true
 
 [columns]
 plan_class = "plan"
