@@ -57,7 +57,7 @@ class Questions:
         self, basket: Any = None, by: Literal["line", "head-to-head"] | None = None, **scope: Any
     ) -> "DataFrame":
         """The hospitals, lowest first; or each `line`; or two hospitals' `head-to-head`."""
-        with self.study(basket, **scope) as study:
+        with self.open_study(basket, **scope) as study:
             view, rows = ranking_rows(study, by)
         return _frame(rows, view)
 
@@ -66,21 +66,21 @@ class Questions:
     ) -> "DataFrame":
         """Pairs of insurers, or each one's percent of Medicare at each `hospital`."""
         _require(by, "hospital")
-        with self.study(basket, **({"payers": payers} | scope)) as study:
+        with self.open_study(basket, **({"payers": payers} | scope)) as study:
             if by:
                 return _frame(study.insurer_levels())
             return _frame(study.insurers(), "payer_comparison")
 
     def cash(self, basket: Any = None, **scope: Any) -> "DataFrame":
         """Cash prices beside the prices of employer plans."""
-        with self.study(basket, **scope) as study:
+        with self.open_study(basket, **scope) as study:
             return _frame(study.cash(), "cash_comparison")
 
     def scorecard(self, **scope: Any) -> "DataFrame":
         """How far each hospital's file can be trusted."""
         from hospital_lakehouse.market.answers.study import file_scores
 
-        with self.market(**scope) as market:
+        with self.open_market(**scope) as market:
             return _frame(file_scores(market), "file_score")
 
     def reprice(
@@ -92,7 +92,7 @@ class Questions:
         **scope: Any,
     ) -> "DataFrame":
         """What claims would have cost at each hospital, or the codes that were `unpriced`."""
-        with self.market(**scope) as market:
+        with self.open_market(**scope) as market:
             repricing = self.repricing(market, claims, by, basis)
         return _frame(repricing.unpriced if unpriced else repricing.rows)
 
@@ -116,7 +116,7 @@ class Questions:
                 "Name a file to write: --html for a page, or --xlsx for a workbook."
             )
         refuse_overwriting([html, xlsx], [claims, basket])
-        with self.study(basket, **scope) as study:
+        with self.open_study(basket, **scope) as study:
             repricing = None if claims is None else self.repricing(study.market, claims)
             report = report_of(study, title, repricing)
         if NO_RANKING in report.findings:
@@ -171,7 +171,7 @@ class Questions:
         return _frame(list(map(asdict, found)))
 
     @contextmanager
-    def market(self, **scope: Any) -> Iterator["ScopedMarket"]:
+    def open_market(self, **scope: Any) -> Iterator["ScopedMarket"]:
         from hospital_lakehouse.market.answers.scope import open_market
 
         home, narrowed = self.home.reopened(), _scope(scope)
@@ -183,10 +183,10 @@ class Questions:
             yield market
 
     @contextmanager
-    def study(self, basket: Any = None, **scope: Any) -> Iterator["Study"]:
+    def open_study(self, basket: Any = None, **scope: Any) -> Iterator["Study"]:
         from hospital_lakehouse.market.answers.study import study_of
 
-        with self.market(**scope) as market:
+        with self.open_market(**scope) as market:
             if basket is not None:
                 from hospital_lakehouse.market.answers.baskets import read_basket
 

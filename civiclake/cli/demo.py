@@ -132,6 +132,7 @@ def _portal(demo: Demo) -> None:
     _say("A mart, marts/arbolado.sql, unites the two censuses by column name.")
     demo.materialize("openarg/mart/arbolado")
     demo.show("raw", "sql", "SELECT * FROM mart.arbolado ORDER BY barrio, censo")
+    demo.run_job("refresh_portal_overview")
     demo.suggest("raw", "search", "arbolado")
 
 
@@ -173,6 +174,8 @@ def _market(demo: Demo) -> None:
     for *command, name in SETUP:
         demo.show("hospital", *command, str(folder / name))
     demo.run_sensor("hospital_market")
+    demo.materialize("hospital/report")
+    demo.run_job("refresh_hospital_overview")
     demo.show("hospital", "compare", "brain", "mri", *NEAR)
     demo.suggest("hospital", "reprice", str(folder / "claims.csv"), *NEAR)
     demo.suggest("hospital", "rank", "--publishers", "elm-street,fir-hill")

@@ -54,7 +54,7 @@ def rank(
     from hospital_lakehouse.market.pages import ranking as shown
     from hospital_lakehouse.market.pages.wording import filters_note
 
-    with questions().study(basket, **scope) as study:
+    with questions().open_study(basket, **scope) as study:
         view, rows = ranking_rows(study, by)
         if printed_as_data(rows, view, form, output, as_json):
             return
@@ -99,7 +99,7 @@ def insurers(
 
     if len(payers or ()) == 1 and not by:
         raise typer.BadParameter("Name two insurers or more, or none.")
-    with questions().study(basket, payers=payers, **scope) as study:
+    with questions().open_study(basket, payers=payers, **scope) as study:
         rows = study.insurer_levels() if by else study.insurers()
         if printed_as_data(
             rows, "insurer_level" if by else "payer_comparison", form, output, as_json
@@ -124,7 +124,7 @@ def cash(
     from hospital_lakehouse.market.pages import study as shown
     from hospital_lakehouse.market.pages.wording import filters_note
 
-    with questions().study(basket, **scope) as study:
+    with questions().open_study(basket, **scope) as study:
         services = study.cash()
         if printed_as_data(services, "cash_comparison", form, output, as_json):
             return
@@ -144,7 +144,7 @@ def scorecard(
     from hospital_lakehouse.market.pages.study import scorecard_table
     from hospital_lakehouse.market.pages.wording import filters_note
 
-    with questions().market(**scope) as market:
+    with questions().open_market(**scope) as market:
         scores = file_scores(market)
         if not printed_as_data(scores, "file_score", form, output, as_json):
             print_wrapped([*filters_note(market.scope), *market.notes()])
@@ -178,7 +178,7 @@ def reprice(
 
     refuse_overwriting([output], [claims])
     asking = questions()
-    with asking.market(**scope) as market:
+    with asking.open_market(**scope) as market:
         repricing = asking.repricing(market, claims, by, basis)
         notes = [*filters_note(market.scope), *market.notes()]
     if as_json and not output:

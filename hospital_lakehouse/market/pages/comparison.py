@@ -239,7 +239,7 @@ class Segment(msgspec.Struct, frozen=True, dict=True):
             {
                 **_WHOSE,
                 **_RANGE,
-                "% of own Medicare": lambda row: percent(row["percent_of_own_medicare"]),
+                "% of own Medicare": _BESIDE_A_PRICE["% of own Medicare"],
                 "Not counted": lambda row: dollars(row["partial_price"], "partial"),
                 "Left out": lambda row: ", ".join(
                     f"{row[k]:,} {says}" for k, says in _LEFT_OUT.items() if row[k]
@@ -273,6 +273,10 @@ def marked_price(price: ResultRow) -> Cell:
     return dollars(price["median"], next((mark for mark, applies in marks.items() if applies), ""))
 
 
+def percent_of_medicare(price: ResultRow, field: str = "percent_of_medicare") -> Cell:
+    return percent(None if price["no_vote_reason"] else price[field])
+
+
 def paid_amount(price: ResultRow) -> Cell:
     """Under a CPT or HCPCS code, an amount may be for the line or for the claim."""
     return dollars(price.get("paid_amount"), "" if _is_whole_claim(price) else "unclear scope")
@@ -298,9 +302,8 @@ _PAID: dict[str, Callable[[ResultRow], Cell | None]] = {
     "Claims": lambda row: number(row.get("paid_claims")),
 }
 _BESIDE_A_PRICE: dict[str, Callable[[ResultRow], Cell | None]] = {
-    "% of Medicare": lambda row: (
-        None if row["no_vote_reason"] else percent(row["percent_of_medicare"])
-    ),
+    "% of Medicare": percent_of_medicare,
+    "% of own Medicare": partial(percent_of_medicare, field="percent_of_own_medicare"),
     **_PAID,
 }
 _WHOSE: dict[str, Column] = {"Hospital": hospital, "Price": lambda row: str(PriceKind.of(row))}

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from catalog_layout.errors import counted
 from hospital_lakehouse.market.answers.study import REASONS, Study
 from hospital_lakehouse.market.pages.text_tables import (
@@ -74,7 +76,8 @@ CONTRACT = Basis("contract", "", "no_index_reason")
 def ranking_tables(study: Study, ranking: Sequence[ResultRow]) -> list[TextTable]:
     """One for each basis, so that neither is read against the other."""
     bases = (PAID, CONTRACT) if study.market.medicare.years else (CONTRACT,)
-    return [_ranking_table(study, ranking, basis) for basis in bases]
+    *others, last = (_ranking_table(study, ranking, basis) for basis in bases)
+    return [*others, replace(last, notes=[*last.notes, *_own_medicare_notes(study, ranking)])]
 
 
 def _ranking_table(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> TextTable:
@@ -110,12 +113,12 @@ def _ranking_table(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> 
         columns,
         title=f"Ranking by {BASES[basis.name]}",
         caption=caption,
-        notes=list(_ranking_notes(ranking, basis)),
+        notes=list(_ranking_notes(study, ranking, basis)),
         charted=overall,
     )
 
 
-def _ranking_notes(ranking: Sequence[ResultRow], basis: Basis) -> Iterator[str]:
+def _ranking_notes(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> Iterator[str]:
     omitted = (
         (
             row,
@@ -138,11 +141,12 @@ def _ranking_notes(ranking: Sequence[ResultRow], basis: Basis) -> Iterator[str]:
     for row in ranking:
         if not basis.rank(row) and row[basis.reason]:
             unranked[row[basis.reason]].append(hospital(row))
+    # A reason is true of these plans, and not always of the whole file.
+    scope = study.scope
+    who = "the chosen plans" if scope.payers or scope.plans else plans(study.plan_class)
     for reason, hospitals in unranked.items():
-        yield (
-            f"No overall rank, because {REASONS[reason].replace('its ', 'the ')}: "
-            f"{listed(hospitals)}."
-        )
+        why = REASONS[reason].replace("its ", "the ")
+        yield f"No {scope.setting or 'overall'} rank for {who}, because {why}: {listed(hospitals)}."
     if basis is PAID and (
         left_out := [
             f"{listed(row['insurers_left_out'])} at {row['display_name']}"
@@ -310,26 +314,33 @@ def findings(
     who = plans(study.plan_class)
     if lines := sorted((row for row in head_to_head if not row["payer"]), key=_line_order):
         return list(_head_to_head_findings(who, lines))
-    sentences = []
-    for basis in (PAID, CONTRACT):
-        if len(ranked := basis.ranked(ranking)) < 2:
-            continue
-        lowest, highest = ranked[0], ranked[-1]
-        low, high = (basis.figure(row).text for row in (lowest, highest))
-        low = f"{low} of Medicare" if low.endswith("%") else f"an index of {low}"
-        opening = f"{capitalized(who)} paid" if basis is PAID else f"Contract prices for {who} run"
-        sentence = (
-            f"{opening} from {low} at {lowest['display_name']} to {high} at "
-            f"{highest['display_name']}, among the {len(ranked):,} hospitals with enough "
-            f"{BASES[basis.name]}."
-        )
-        for row in (lowest, highest):
-            if basis.missing(row):
-                sentence += (
-                    f" The figure for {row['display_name']} omits {line_names(basis.missing(row))}."
-                )
-        sentences.append(sentence)
-    return sentences
+    # Small hospitals often list no stays, and can still be compared on one setting.
+    for parts in (_PARTS[:1], _PARTS[1:]):
+        ranges = (_range(who, ranking, basis, part) for basis in (PAID, CONTRACT) for part in parts)
+        if sentences := list(filter(None, ranges)):
+            return sentences
+    return []
+
+
+def _range(who: str, ranking: Sequence[ResultRow], basis: Basis, part: str) -> str | None:
+    rows = [row for row in ranking if basis.figure(row, part)]
+    if len(rows) < 2:
+        return None
+    lowest, *_, highest = sorted(rows, key=lambda row: basis.figure(row, part).value or 0)
+    low, high = (basis.figure(row, part).text for row in (lowest, highest))
+    low = f"{low} of Medicare" if low.endswith("%") else f"an index of {low}"
+    care = "" if part == "overall" else f"for {part} care, "
+    verb = f"{who} paid" if basis is PAID else f"contract prices for {who} run"
+    omitted = (
+        f" The figure for {row['display_name']} omits {line_names(basis.missing(row, part))}."
+        for row in (lowest, highest)
+        if basis.missing(row, part)
+    )
+    return capitalized(
+        f"{care}{verb} from {low} at {lowest['display_name']} to {high} at "
+        f"{highest['display_name']}, among the {len(rows):,} hospitals with enough "
+        f"{BASES[basis.name]}.{''.join(omitted)}"
+    )
 
 
 def _head_to_head_findings(who: str, lines: Sequence[ResultRow]) -> Iterator[str]:
@@ -368,3 +379,19 @@ def terms(study: Study, ranking: Sequence[ResultRow]) -> Iterator[str]:
             "percent-of-charge plans. Never compare a paid figure with a contract figure."
         )
     yield from study.notes()
+
+
+def _own_medicare_notes(study: Study, ranking: Sequence[ResultRow]) -> Iterator[str]:
+    """What the second percent is, and why a ranked hospital lacks it."""
+    if not study.market.medicare.years:
+        return
+    ranked = [row for row in ranking if PAID.rank(row) or CONTRACT.rank(row)]
+    if any(row[basis.prefix + "percent_of_own_medicare"] for row in ranked for basis in (PAID, CONTRACT)):
+        yield "A hospital's own Medicare rates allow for its local wages, teaching and uncompensated care."
+    reasons, lacking = study.market.why_no_own_rates(), defaultdict(list)
+    for row in ranked:
+        if reason := reasons.get(row["publisher_id"]):
+            lacking[reason].append(row["display_name"])
+    for reason, names in lacking.items():
+        who = "any of these hospitals" if 1 < len(names) == len(ranked) else listed(names)
+        yield f"There is no percent of own Medicare for {who}. {reason}"

@@ -44,10 +44,12 @@ def report_of(
     has_own_basket = study.basket.title != common_basket().title
     findings = ranked.findings(study, ranking, head_to_head) or [NO_RANKING]
     trust = list(_trust(study, ranking, scores))
-    method = study_method(None if has_own_basket else market.settings.mix)
+    method = study_method(None if has_own_basket else market.settings.mix, study.scope.setting)
     if repricing:
         findings.append(repriced.finding(repricing))
         trust += repricing.warnings
+        if study.scope.setting:
+            trust.append("The repricing covers both inpatient and outpatient claims.")
         method["Repricing"] = repriced.METHOD
     sections = {
         "Head-to-head": ranked.head_to_head_tables(head_to_head),
@@ -65,11 +67,12 @@ def report_of(
         "Files": [studied.scorecard_table(scores), ranked.unused_table(ranking)],
     }
     count = sum(bool(row["paid_rank"] or row["contract_rank"]) for row in ranking)
+    is_short = count < len(ranking) and not study.scope.setting
     headline = [
         capitalized(plans(plan_class)),
         *filters(study.scope),
         *([f"only the {len(study.basket.items):,} {study.basket.title}"] if has_own_basket else []),
-        f"{count:,} of {counted(len(ranking), 'hospital')} ranked",
+        f"{count:,} of {counted(len(ranking), 'hospital')} ranked{' overall' * is_short}",
     ]
     return Report(
         title or DEFAULT_TITLE,

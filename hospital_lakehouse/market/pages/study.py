@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from hospital_lakehouse.market.pages.comparison import marked_price, paid_amount
+from hospital_lakehouse.market.pages.comparison import marked_price, paid_amount, percent_of_medicare
 from hospital_lakehouse.market.pages.ranking import (
     incomplete_note,
     marked_percent,
@@ -154,9 +154,7 @@ def prices_table(prices: Sequence[ResultRow], plan_class: str) -> TextTable:
             "Median": lambda row: dollars(row["market_median"]),
             "Hospital": hospital,
             "Contract price": marked_price,
-            "% of Medicare": lambda row: (
-                None if row["no_vote_reason"] else percent(row["percent_of_medicare"])
-            ),
+            "% of Medicare": percent_of_medicare,
             "Paid amount": paid_amount,
             "Claims": lambda row: number(row["paid_claims"]),
         },

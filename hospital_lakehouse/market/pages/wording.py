@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from catalog_layout.errors import counted
 from hospital_lakehouse.market.answers.scope import Scope
 from hospital_lakehouse.market.pages.text_tables import listed
 from hospital_lakehouse.market.services.common import SERVICE_LINES
@@ -61,10 +62,12 @@ PRICE_METHOD = {
 }
 
 
-def study_method(mix: Mapping[str, float] | None) -> dict[str, str]:
+def study_method(mix: Mapping[str, float] | None, setting: str | None) -> dict[str, str]:
     """`mix` is None for a user's basket, which has its own weights."""
     overall = "The overall figure pools the basket's services, with the basket's weights."
-    if mix:
+    if mix and setting:
+        overall = f"The overall figure is of {setting} care alone, with the same mix of lines everywhere."
+    elif mix:
         weights = listed(
             f"{LINES[line].lower()} {w / sum(mix.values()):.0%}" for line, w in mix.items()
         )
@@ -106,7 +109,7 @@ def filters(scope: Scope) -> Iterator[str]:
     if scope.states:
         yield f"only in {listed(state.upper() for state in scope.states)}"
     if scope.publishers:
-        yield "only the chosen hospitals"
+        yield f"only {counted(len(set(scope.publishers)), 'chosen hospital')}"
 
 
 def filters_note(scope: Scope) -> list[str]:
