@@ -344,7 +344,9 @@ def _range(who: str, ranking: Sequence[ResultRow], basis: Basis, part: str) -> s
 
 
 def _head_to_head_findings(who: str, lines: Sequence[ResultRow]) -> Iterator[str]:
-    widest, *others = lines
+    parts = [row for row in lines if row["service_line"] in _PARTS]
+    # An overall figure that rests on one setting is called by that setting's name.
+    widest, *others = parts[-1:] if len(parts) == 2 else parts or lines[:1]
     part = widest["service_line"]
     care = "" if part == "overall" else f" for {LINES[part].lower()} care"
     lacks = (
@@ -357,12 +359,11 @@ def _head_to_head_findings(who: str, lines: Sequence[ResultRow]) -> Iterator[str
         f"{widest['other_display_name']} does{care}, going by {BASES[widest['basis']]} for the "
         f"{counted(widest['services'], 'service')} that both price.{lacks}"
     )
-    if parts := [
-        f"{percent(row['percent_of_other'])} for {row['service_line']} care"
-        for row in others
-        if row["service_line"] in _PARTS
-    ]:
-        yield f"The figure is {listed(parts)}."
+    if others:
+        each = (
+            f"{percent(row['percent_of_other'])} for {row['service_line']} care" for row in others
+        )
+        yield f"The figure is {listed(each)}."
 
 
 def terms(study: Study, ranking: Sequence[ResultRow]) -> Iterator[str]:
@@ -378,16 +379,18 @@ def terms(study: Study, ranking: Sequence[ResultRow]) -> Iterator[str]:
             "Paid figures are the better guide, because contract prices miss outlier payments and "
             "percent-of-charge plans. Never compare a paid figure with a contract figure."
         )
+    if any(
+        row[f"{each.prefix}percent_of_own_medicare"] for row in ranking for each in (PAID, CONTRACT)
+    ):
+        yield "A hospital's own Medicare rates also allow for its wages, teaching and unpaid care."
     yield from study.notes()
 
 
 def _own_medicare_notes(study: Study, ranking: Sequence[ResultRow]) -> Iterator[str]:
-    """What the second percent is, and why a ranked hospital lacks it."""
+    """Why a ranked hospital has no percent of its own Medicare rates."""
     if not study.market.medicare.years:
         return
     ranked = [row for row in ranking if PAID.rank(row) or CONTRACT.rank(row)]
-    if any(row[basis.prefix + "percent_of_own_medicare"] for row in ranked for basis in (PAID, CONTRACT)):
-        yield "A hospital's own Medicare rates allow for its local wages, teaching and uncompensated care."
     reasons, lacking = study.market.why_no_own_rates(), defaultdict(list)
     for row in ranked:
         if reason := reasons.get(row["publisher_id"]):

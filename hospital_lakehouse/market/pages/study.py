@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from hospital_lakehouse.market.pages.comparison import marked_price, paid_amount, percent_of_medicare
+from hospital_lakehouse.market.pages.comparison import (
+    marked_price,
+    paid_amount,
+    percent_of_medicare,
+)
 from hospital_lakehouse.market.pages.ranking import (
     incomplete_note,
     marked_percent,

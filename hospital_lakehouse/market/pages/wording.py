@@ -66,7 +66,9 @@ def study_method(mix: Mapping[str, float] | None, setting: str | None) -> dict[s
     """`mix` is None for a user's basket, which has its own weights."""
     overall = "The overall figure pools the basket's services, with the basket's weights."
     if mix and setting:
-        overall = f"The overall figure is of {setting} care alone, with the same mix of lines everywhere."
+        overall = (
+            f"The overall figure is of {setting} care alone, with the same mix of lines everywhere."
+        )
     elif mix:
         weights = listed(
             f"{LINES[line].lower()} {w / sum(mix.values()):.0%}" for line, w in mix.items()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from catalog_layout.errors import counted
 from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.market.answers.user_tables import (
     CODE_HEADINGS,
@@ -89,7 +90,13 @@ def load_claims(db: DuckDBPyConnection, given: Any) -> Claims:
             "is the claim's total. Give each line's own amount, or the total on one line only."
         )
     headings = {field: column.header for field, column in columns.items()}
-    return Claims(headings, [*_warnings(headings), *table.not_used(others)])
+    warnings = [*_warnings(headings), *table.not_used(others)]
+    [(blank,)] = db.sql("SELECT count(*) FROM claim_line WHERE lacks_amount").fetchall()
+    if amount and blank:
+        warnings.append(
+            f"{headings[amount]!r} is blank, and counts as $0, on {counted(blank, 'line')}."
+        )
+    return Claims(headings, warnings)
 
 
 def _warnings(headings: dict[str, str]) -> Iterator[str]:

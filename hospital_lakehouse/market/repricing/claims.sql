@@ -1,25 +1,25 @@
 -- From `stated_line`, whose fields are all text, to `claim_line`.
 CREATE TABLE typed_line AS
 SELECT
-    nullif(claim, '') AS claim, hospital, insurer,
+    nullif(claim, '') AS claim, replace(hospital, chr(160), ' ') AS hospital, insurer,
     -- What decides a line's code. There are few distinct ones, so each is parsed once.
     upper(concat_ws('|', code, drg, revenue_code, modifier, place, code_type, claim_type, setting)) AS coding,
     coalesce(try_cast(count AS DOUBLE), 1) AS count,
     coalesce(
         try_cast(concat(allowed, plan_paid, spend) AS DECIMAL(18, 2)),
-        try_cast(try_cast(average AS DOUBLE) * coalesce(try_cast(count AS DOUBLE), 1) AS DECIMAL(18, 2)),
-        0
+        try_cast(try_cast(average AS DOUBLE) * coalesce(try_cast(count AS DOUBLE), 1) AS DECIMAL(18, 2))
     ) AS allowed
 FROM stated_line
-WHERE NOT regexp_matches(concat(claim, code, drg, hospital), '(?i)^(grand |sub ?)?totals?\b');
+WHERE NOT regexp_matches(concat_ws('|', claim, code, drg, hospital), '(?i)(^|\|)(grand |sub ?)?totals?:?(\||$)');
 
 CREATE TABLE claim_line AS
 WITH split AS (
     SELECT
         coding,
-        -- Without the `.0` that a spreadsheet adds.
+        -- Without what a spreadsheet adds to a code that it takes for a number: `470.0`, `70,551`.
         string_split(regexp_replace(coding, '\.0(\||$)', '\1', 'g'), '|') AS part,
-        part[1] AS code, part[2] AS drg, part[4] AS modifier, part[5] AS place,
+        regexp_replace(part[1], '^(\d\d)[^\w-](\d{3})$', '\1\2') AS code,
+        part[2] AS drg, part[4] AS modifier, part[5] AS place,
         array_to_string(part[5:], ' ') AS kind
     FROM (SELECT DISTINCT coding FROM typed_line)
 ),
@@ -54,10 +54,11 @@ coded AS (
 SELECT
     claim IS NOT NULL AS has_claim_id,
     -- A line without an id is a claim of its own.
-    if(has_claim_id, hash(claim, hospital), typed_line.rowid::UBIGINT) AS claim_number,
-    hospital, insurer, drg_key, procedure_key, is_professional, is_inpatient, allowed,
+    if(has_claim_id, hash(claim), typed_line.rowid::UBIGINT) AS claim_number,
+    hospital, insurer, drg_key, procedure_key, is_professional, is_inpatient,
+    coalesce(typed_line.allowed, 0) AS allowed, typed_line.allowed IS NULL AS lacks_amount,
     -- A reversal takes back its units, whichever sign the file gives them.
-    if(allowed < 0, -abs(count), count) AS units
+    if(typed_line.allowed < 0, -abs(count), count) AS units
 FROM typed_line JOIN coded USING (coding);
 
 DROP TABLE typed_line;

@@ -17,6 +17,7 @@ SELECT
         END
     ) AS main_key,
     sum(allowed) AS claim_allowed,
+    max(hospital) AS claim_hospital, max(insurer) AS claim_insurer,
     CASE
         WHEN getvariable('has_amounts') AND claim_allowed = 0 THEN 'no_amount'
         WHEN main_key IS NOT NULL THEN NULL
@@ -42,7 +43,7 @@ WHERE reason IS NOT NULL GROUP BY ALL ORDER BY allowed DESC, reason;
 CREATE TABLE service AS
 WITH within_claim AS (
     SELECT
-        claim_number, main_key, has_claim_id, hospital, insurer, claim_allowed,
+        claim_number, main_key, has_claim_id, claim_hospital, claim_insurer, claim_allowed,
         starts_with(main_key, 'MS-DRG:') AS is_stay,
         if(is_stay, main_key, coalesce(procedure_key, main_key)) AS code_key,
         count(*) AS lines, sum(allowed) AS allowed,
@@ -68,10 +69,10 @@ counted AS (
 SELECT
     -- Without a paid amount, the main code does not bear on the price of the other lines.
     CASE WHEN main_key IN (SELECT code_key FROM price WHERE paid_amount IS NOT NULL) THEN main_key ELSE '' END AS claim_key,
-    code_key, is_stay OR has_claim_id AS is_whole_claim, hospital, insurer_id,
+    code_key, is_stay OR has_claim_id AS is_whole_claim, claim_hospital AS hospital, insurer_id,
     sum(lines) AS lines, sum(units) AS units, sum(claims) AS claims, sum(allowed) AS allowed,
     if(getvariable('has_amounts'), sum(allowed), sum(units)) AS weight
-FROM counted JOIN insurer_meant USING (insurer) GROUP BY ALL;
+FROM counted JOIN insurer_meant ON insurer = claim_insurer GROUP BY ALL;
 
 -- Where care was given does not change its price elsewhere.
 CREATE TABLE item AS

@@ -143,7 +143,9 @@ def test_one_basis_or_one_insurer_at_a_time(reprice):
             "claim,code,allowed\na,70551,900\na,70551,-900\nb,70551,800\nc,70551,-800\nd,70551,7\n",
             500,
         ),
-        # An adjustment does not.
+        ("claim,hospital,code,allowed\na,Mercy,470,9\na,,470,8\nTotal,,940,17\n", 30_000),
+        ('code,allowed\n"70,551",9\n', 500),
+        # An adjustment does not undo it.
         ("claim,code,allowed\na,70551,900\na,70551,-50\n", 500),
     ],
 )
@@ -163,6 +165,7 @@ def test_what_the_claims_lack_is_said(reprice):
     assert "omits the member's share" in reprice("code,plan paid\n70551,900\n").stderr
     both = reprice("code,plan paid,allowed\n70551,900,1000\n", "--json")
     assert (both.stderr, both.json["allowed"]) == ("", 1000)
+    assert "$0, on 1 line" in reprice("code,allowed\n70551,9\n70551,#N/A\n").stderr
     assert "no savings to show" in reprice("code\n70551\n").stderr
     assert "no claim id" in reprice("code,allowed\n470,9\n").stdout
     assert "None of these hospitals has a price" in reprice("code,allowed\n93000,9\n").stdout
