@@ -97,7 +97,8 @@ class Advisor:
             later += sum(row.line > wanted[0] for row in table.set_aside)
             return note.fixed_by(footer_rows=later)
         are_few_texts = table.columns[0].type is ColumnType.TEXT and len(labels) <= _MAX_LISTED
-        if are_few_texts and "" not in labels and self._count(labels) == len(wanted):
+        are_unique = labels.isdisjoint(["", *table.columns[0].header.split(" / ")])
+        if are_few_texts and are_unique and self._count(labels) == len(wanted):
             return note.fixed_by(comment_labels=tuple(sorted(labels)))
         return note.fixed_by(comment_rows=wanted) if len(wanted) <= 10 * _MAX_LISTED else note
 

@@ -33,17 +33,19 @@ class Grid(NamedTuple):
 def read_grid(grid: Grid) -> Iterator[SourceTable | SourceError]:
     """Its table, or why it has none. Each further header starts a part: `block 2`, `block 3`."""
     stream, first, builder = RowStream(grid.items), grid.builder, grid.builder
+    was_split = False
     for number in count(2):
         try:
             table = _read_table(stream, grid._replace(builder=builder))
         except SourceError as error:
-            yield error
+            # What has no table is skipped, but not rows that would have landed without the split.
+            yield SourceError(f"{error}, or else keep_all_rows") if was_split else error
             return
         if not (start := table.dialect.next_table_row) or not stream.has_more:
             yield table
             return
         options = _options_from(start, first.options, f"block {number}")
-        if not builder.options.next_table_row:
+        if was_split := not builder.options.next_table_row:
             is_new = table.part in options.earlier and options.part not in options.earlier
             kind = NoteKind.NEWLY_SPLIT if is_new else NoteKind.SPLIT
             table.notes.append(kind.of(options.part, line=start))

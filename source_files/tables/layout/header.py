@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise, takewhile
 
 from source_files.tables.layout.headings import joined
@@ -149,7 +150,7 @@ def _names_the_rows(above: Line, line: Line) -> bool:
 
 
 def _end_of_names(sample: Sample, start: int, end: int) -> int:
-    """Where the header ends if a row that adds names follows some that add none (translations)."""
+    """Where the header ends if a row that adds names follows some that add none, as in wrapping."""
     lines = sample.lines
     nearby = range(end, min(len(lines), start + _MAX_HEADER_ROWS + 1))
     with_figures = (n for n in nearby if lines[n].has_figures and not _counts_up(lines[n]))
@@ -256,9 +257,17 @@ def metadata_under(sample: Sample, end: int) -> tuple[Sequence[Line], Sequence[L
             if any(_ABOUT_COLUMNS.fullmatch(line.cells[0]) for line in lines[end:stop]):
                 return lines[end:stop], []
             return lines[end:clear], lines[clear:stop]
-    if clear in nearby and _numbers_the_columns(sample, clear):
-        return lines[end:clear], [lines[clear]]
-    return lines[end:clear], []
+    doubtful = takewhile(partial(_may_be_metadata, sample), range(clear, nearby.stop))
+    return lines[end:clear], [lines[index] for index in doubtful]
+
+
+def _may_be_metadata(sample: Sample, index: int) -> bool:
+    """Whether the row has words above all the figures, or counts them as in `A, 1, 2, 3, 4`."""
+    line, measures = sample.lines[index], sample.measures_under(index)
+    cells = [line.cell(column) for column in measures]
+    counts = [cell.strip("()") for cell in cells] == [str(n + 1) for n in range(len(cells))]
+    has_words = len(cells) > 1 and all(map(is_word, cells))
+    return has_words or (counts and len(cells) > 3) or _numbers_the_columns(sample, index)
 
 
 def _is_metadata(sample: Sample, index: int) -> bool:

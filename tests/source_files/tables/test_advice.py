@@ -17,6 +17,8 @@ CASES = {
     "OPEN_QUOTES": ('a,b\n1,"x\n2,y\n', 2, '1|"x 2|y'),
     "SWALLOWED_ROWS": ('a,b,c\n1,"x,5\n2,y,6\n3,z",7\n', 2, '1|"x|5 2|y|6 3|z"|7'),
     "STRAY_ROWS of units": (f"town,a,b\n,net,gross\n{FIGURES}", 2, LANDED),
+    "STRAY_ROWS of codes": (f"town,a,b\nCode,B01,B02\n{FIGURES}", 2, LANDED),
+    "STRAY_ROWS that count": ("t,a,b,c,d\nA,1,2,3,4\nUlm,9,8,7,6\n", 2, "Ulm|9|8|7|6"),
     "STRAY_ROWS of numbers": (f"town,a,b\n1,2,3\n{FIGURES}", 2, LANDED),
     "STRAY_ROWS of flags": (
         f"t,a,b\n{FIGURES}Flag,A,P\n{FIGURES}Flag,A,A\n",
@@ -110,6 +112,7 @@ def test_one_stray_row_across_many_columns(read, small_blocks):
 
 def test_a_label_that_a_record_shares_is_no_way_to_leave_a_row_out(read):
     assert advice_of(read(f"t,a,b\n{FIGURES}T1,net,gross\n{FIGURES}")) == "comment_rows = [7]"
+    assert advice_of(read(f"t,a,b\n{FIGURES}t,net,gross\n{FIGURES}")) == "comment_rows = [7]"
 
 
 def test_the_advice_has_every_odd_value_of_a_large_file(read, small_blocks):

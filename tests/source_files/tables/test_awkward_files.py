@@ -130,6 +130,12 @@ def test_one_page_is_refused(tables, name):
         tables(name)
 
 
+def test_a_stray_byte_is_refused_by_its_line(tables):
+    with pytest.raises(SourceError, match="line 502"):
+        tables("one-stray-byte.csv")
+    assert "Córdoba 0" in rows_of(tables("one-stray-byte.csv", encoding="utf-8+cp1252")[""])[0]
+
+
 def test_a_whole_esri_reply(corpus, read):
     reply = json.loads((corpus / "awkward/esri-one-page.json").read_text())
     del reply["exceededTransferLimit"]

@@ -291,7 +291,7 @@ def test_tables_side_by_side_with_nothing_between_them(read, read_all, header):
 @pytest.mark.parametrize(
     "text",
     [
-        "town,a,b,,c,d\nA,1,2,,3,4\nB,5,6,,7,8\n",
+        "town,a,b,,c,d\nA,1,2,,4,3\nB,5,6,,7,8\n",
         "town,a,,b,c\nA,1,,,4\nB,5,,,8\n",
         "town,2019,flag,2020,flag,n\nA,1,p,3,e,1\nB,5,e,7,p,2\n",
         "Men,,Women,\ntown,n,town,n\nA,1,A,7\nB,2,B,8\n",
