@@ -155,7 +155,7 @@ class Home:
     def check_postgres_is_there(self) -> None:
         """A new server in place of a lost one would pass for a raw layer where nothing landed."""
         server = self.embedded_postgres
-        # Older homes have no marker, but their server leaves a log, and their marts an export.
+        # Besides the marker, the server's log and a mart's export show that there was a server.
         traces = [self.path / POSTGRES_MARKER, server.log, self.path / "files" / "openarg"]
         is_lost = any(trace.exists() for trace in traces) and not server.data.exists()
         if is_lost and not self.settings.postgres_url:

@@ -14,6 +14,7 @@ import msgspec
 
 from catalog_layout.errors import MissingFileError
 from catalog_layout.lake import Lake
+from hospital_lakehouse.errors import HospitalError
 from hospital_lakehouse.intake.record import (
     ArchivedFile,
     Offer,
@@ -43,13 +44,13 @@ def migrate(lake: Lake) -> None:
     for folder in (ADMISSIONS, REMOVED, URLS, OFFERS, REFUSALS, NOTICES):
         for file in sorted(lake.storage.list(folder), key=lambda file: (file.modified, file.key)):
             name, is_folder, _ = file.key.removeprefix(f"{folder}/").partition("/")
-            if not name.startswith("."):  # such as a file manager's .DS_Store
-                publishers[name if is_folder else name[: -len(".json")]][folder].append(file.key)
+            publishers[name if is_folder else name.removesuffix(".json")][folder].append(file.key)
     for publisher_id, keys in publishers.items():
         # If there is a record, an earlier try wrote it and was killed while deleting.
-        if read_record(lake, publisher_id) == PublisherRecord(publisher_id):
-            save_record(lake, _record(lake, publisher_id, keys))
-        lake.storage.delete(key for in_folder in keys.values() for key in in_folder)
+        with suppress(HospitalError):  # A stray file that is named for no publisher stays.
+            if read_record(lake, publisher_id) == PublisherRecord(publisher_id):
+                save_record(lake, _record(lake, publisher_id, keys))
+            lake.storage.delete(key for in_folder in keys.values() for key in in_folder)
 
 
 def _record(lake: Lake, publisher_id: str, keys: Keys) -> PublisherRecord:

@@ -140,8 +140,10 @@ def _mark_removed(
     shown = current(remaining).get(record.publisher_id)
     record.refused = record.refused if record.refusal else None
     to_retry = record.refused or (shown and shown.source_file_id)
-    if not record.offer or record.offer.source_file_id != to_retry:
-        record.offer = Offer(to_retry) if to_retry else None
+    if not to_retry or to_retry not in record.files:
+        record.offer = None
+    elif not record.offer or record.offer.source_file_id != to_retry:
+        record.offer = Offer(to_retry)
 
 
 def _chosen(lake: Lake, record: PublisherRecord, runs: list[Run], file: str) -> ArchivedFile:

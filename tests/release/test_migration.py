@@ -91,6 +91,7 @@ def test_each_publisher_keeps_its_files_refusal_url_and_accepted_share(old, home
 def test_a_damaged_manifest_and_a_lost_catalog_do_not_stop_it(old, home, cli):
     start = shutil.copytree(home.path, home.path.with_name("start"))
     next(home.path.glob("files/hospital/manifests/elm/*")).write_text("{")
+    (home.path / "files/hospital/input-raw/admissions/.DS_Store").write_bytes(b"\xff")
     assert prices(cli("sql", PRICES, "--json")) == EXPECTED
     assert "cannot be trusted" in cli("hospital", "verify", exit_code=1).stderr
     cli("hospital", "rebuild", "elm")

@@ -22,7 +22,7 @@ from civiclake.cli.output import (
 from civiclake.home import Home
 from hospital_lakehouse import ingest
 from hospital_lakehouse.errors import REFUSALS, DamagedRunError, HospitalError
-from hospital_lakehouse.intake.record import archive_key, publisher_lock
+from hospital_lakehouse.intake.record import archive_key, publisher_lock, read_record
 from hospital_lakehouse.runs import removal, retention, verification
 from hospital_lakehouse.runs.catalog import Run, registered_runs
 
@@ -123,7 +123,8 @@ def remove(
     with home.lake() as lake:
         removals = removal.remove(lake, publisher, file, apply=False)
         sources = removal.archived_sources(lake, publisher, file)
-        has_work = removals or has_entry or (delete_source and sources)
+        has_record = bool(read_record(lake, publisher).urls)  # Its URL may never have given a file.
+        has_work = removals or has_entry or has_record or (delete_source and sources)
         if not has_work and not is_unfinished(lake, command):
             raise HospitalError(f"There is no publisher {publisher}.")
         derived = _derived(home, lake)
