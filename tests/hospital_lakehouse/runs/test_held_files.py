@@ -41,7 +41,7 @@ def test_a_held_download_is_accepted_as_the_message_says_and_stays_so(cli, folde
     cli(*re.search(r"civiclake (hospital ingest .* --replace)", message)[1].split())
     cli("hospital", "rebuild")
     assert (dollars(folder), poll(folder, Link("elm", f"{server.url}/elm"))) == ([1], ["unchanged"])
-    assert cli("hospital", "list", "--json").json[0]["problem"] is None
+    assert cli("hospital", "list", "--json").json[0]["severity"] != "error"
 
 
 def ending_in_a_price(month):

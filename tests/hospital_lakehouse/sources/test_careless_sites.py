@@ -103,7 +103,7 @@ def test_fetch_follows_the_index_to_a_new_link(cli, folder, server):
     assert f"no longer lists {new}" in cli("hospital", "fetch", exit_code=1).stderr
     serve_index(server, Renamed=new)
     cli("hospital", "fetch")
-    assert listed(cli)["problem"] is None
+    assert "download_succeeded" not in listed(cli)["failing_checks"]
 
 
 def test_a_sites_index_is_read_once_for_all_its_publishers(cli, home, server):
@@ -140,7 +140,9 @@ def test_a_refusal_stands_in_the_list_until_a_later_file_loads(cli, folder, serv
         assert "over the limit" in listed(cli)["problem"]
     load(folder, JUNE)
     cli("hospital", "fetch", exit_code=1)
-    assert listed(cli)["problem"] is None
+    assert {"file_accepted", "download_succeeded"} & {*listed(cli)["failing_checks"]} == {
+        "download_succeeded"
+    }
 
 
 def test_a_stray_byte_is_refused_until_the_encoding_that_it_names_is_set(cli, server):

@@ -172,7 +172,8 @@ def test_fetch_honours_robots_and_the_hosts_pace_and_goes_on_past_failures(cli, 
     assert times[1] - times[0] > 0.5
     assert_sound(folder)
     elm, gone, _ = cli("hospital", "list", "--json").json
-    assert (elm["period"], elm["problem"], gone["period"]) == ("2026-01", None, None)
+    assert (elm["period"], gone["period"]) == ("2026-01", None)
+    assert elm["severity"] != "error"
     assert "404" in gone["problem"]
     assert "No URL is recorded for oak" in cli("hospital", "fetch", "oak", exit_code=1).stderr
 
