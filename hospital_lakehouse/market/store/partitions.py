@@ -118,7 +118,9 @@ class Partitions:
 def _keep_unsaved(lake: Lake, files: Files) -> Partition:
     """A lake that cannot be written has the file in scratch, until it is closed."""
     location = f"{partition_location(files.table, files.values)}/{files.parameters['version']}"
-    partition = Partition(files.table, files.values, location, (files.paths[0].name,), dict(files.parameters))
+    partition = Partition(
+        files.table, files.values, location, (files.paths[0].name,), dict(files.parameters)
+    )
     lake.cache.publish(zip(files.paths, partition.file_keys, strict=True))
     return partition
 
