@@ -27,6 +27,7 @@ from civiclake.migration.dagster_cursor import clear_market_cursor
 from civiclake.services.instance import open_instance
 from civiclake.services.processes import socket_folder
 from civiclake.services.programs import ATTRIBUTE, LOCATION, MODULE, run_program
+from civiclake.services.storage import HomeStorage
 from civiclake.settings.process import tune_process
 
 WATCH_SECONDS = 1
@@ -56,7 +57,7 @@ def deploy(home: Home, listener: socket.socket, ready_pipe: int) -> None:
     processes = [
         code_server,
         _start(lambda: _serve_ui(home, workspace, listener, ready_pipe)),
-        _start(lambda: run_program("dagster-daemon", "run", "-w", str(workspace), *_QUIET)),
+        _start(lambda: _run_daemon(workspace)),
     ]
     with _watching_workers(home):
         while not wait([process.sentinel for process in processes], WATCH_SECONDS):
@@ -89,6 +90,11 @@ def _serve_code(path: Path) -> None:
     tempfile.tempdir = str(path.parent)
     graph = ["-m", MODULE, "-a", ATTRIBUTE, "--location-name", LOCATION]
     run_program("dagster", "code-server", "start", "--socket", str(path), *graph, *_QUIET)
+
+
+def _run_daemon(workspace: Path) -> None:
+    HomeStorage.keeps_connections = True
+    run_program("dagster-daemon", "run", "--workspace", str(workspace), *_QUIET)
 
 
 def _serve_ui(home: Home, workspace: Path, listener: socket.socket, ready_pipe: int) -> None:

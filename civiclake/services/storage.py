@@ -9,12 +9,20 @@ import psycopg
 from dagster_postgres import DagsterPostgresStorage
 
 from civiclake.home import Home
-from civiclake.postgres.databases import dagster_database, reaching_postgres, with_driver
+from civiclake.postgres.databases import (
+    dagster_database,
+    keep_connections,
+    reaching_postgres,
+    with_driver,
+)
 from civiclake.services.internals import EventLog
 
 
 class HomeStorage(DagsterPostgresStorage):
     """Lets dagster.yaml do without an address, and starts the embedded server when needed."""
+
+    keeps_connections = False
+    """For the daemon. Elsewhere, each tick opens a storage that would leave its pool behind."""
 
     @classmethod
     def config_type(cls) -> Any:
@@ -24,7 +32,12 @@ class HomeStorage(DagsterPostgresStorage):
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
         path = config_value.get("home")
         home = Home(Path(path)) if path else Home.from_environment()
-        return cls(prepared_storage_url(home), should_autocreate_tables=False, inst_data=inst_data)
+        url = prepared_storage_url(home)
+        storage = cls(url, should_autocreate_tables=False, inst_data=inst_data)
+        if cls.keeps_connections:
+            for part in (storage.run_storage, storage.event_log_storage, storage.schedule_storage):
+                keep_connections(part)
+        return storage
 
     @cached_property
     def event_log_storage(self) -> EventLog:

@@ -79,6 +79,8 @@ def test_the_overview_and_the_list_name_each_hospitals_failing_checks(live, cli,
     assert "97% are lost" in listed["shrunk"]["problem"]
     live.check("hospital/overview", "no_hospital_has_a_problem", passed=False)
     live.check("hospital/catalog_registration", "run_is_intact", "torn", says="is missing")
+    cli("hospital", "rebuild", "torn")
+    live.check("hospital/catalog_registration", "run_is_intact", "torn", passed=True)
 
 
 def test_a_download_whose_file_is_refused_fails(live, cli):
