@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import Any
 from urllib.parse import quote
 
 import psycopg
 from psycopg import sql
 
 from civiclake.errors import PostgresError
-
-if TYPE_CHECKING:
-    from dagster import DagsterInstance
 
 # Short, so that a long step does not come back to a connection that has since been dropped.
 CONNECTION_SECONDS = 5
@@ -44,9 +41,9 @@ def dagster_database(url: str) -> str:
     return with_database(url, name)
 
 
-def keep_connections(instance: "DagsterInstance") -> None:
+def keep_connections(storage: Any) -> None:
     """By default Dagster connects anew for each statement: some 500 times in a hospital's run."""
-    instance.optimize_for_webserver(
+    storage.optimize_for_webserver(
         statement_timeout=0, pool_recycle=CONNECTION_SECONDS, max_overflow=-1
     )
 
