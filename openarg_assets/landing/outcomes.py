@@ -21,6 +21,7 @@ LINEAGE_COLUMNS = (
     "_ingested_at",
 )
 SURPLUS_COLUMN = "_surplus"
+ResourceStatus = Literal["failed", "held", "pending", "ready", "skipped", "unlisted"]
 UPGRADE_WARNING = "upgrade"
 """The kind of the warning that this release reads a file differently from an earlier one."""
 

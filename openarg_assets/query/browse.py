@@ -3,16 +3,14 @@
 import unicodedata
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from psycopg.rows import dict_row
 from psycopg.types.json import set_json_loads
 
 from openarg_assets.database import Database, explained, statement
-from openarg_assets.landing.outcomes import Hold
-
-ResourceStatus = Literal["failed", "held", "pending", "ready", "skipped", "unlisted"]
+from openarg_assets.landing.outcomes import Hold, ResourceStatus
 
 
 class PortalCounts(NamedTuple):

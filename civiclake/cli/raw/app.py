@@ -21,10 +21,10 @@ from civiclake.cli.raw.harvest import harvest, portals
 from civiclake.cli.raw.land import land, promote
 from civiclake.cli.raw.upkeep import check, cleanup, marts, remove
 from civiclake.home import Home
-from openarg_assets.database import Database, connect
-from openarg_assets.query import browse
+from openarg_assets.landing.outcomes import ResourceStatus
 
 if TYPE_CHECKING:
+    from openarg_assets.database import Database
     from openarg_assets.query.diff import TableDiff
 
 app = typer.Typer(help="Land open data in versioned Postgres tables, and build marts on them.")
@@ -38,10 +38,13 @@ app.command()(portals)
 @app.command()
 def resources(
     portal: Annotated[str | None, typer.Argument(help="Only this portal.")] = None,
-    status: Annotated[browse.ResourceStatus | None, typer.Option(help="Only these.")] = None,
+    status: Annotated[ResourceStatus | None, typer.Option(help="Only these.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the resources, worst first, each with its error or warnings."""
+    from openarg_assets.database import connect
+    from openarg_assets.query import browse
+
     with connect(Home.from_environment().postgres_url()) as db:
         found = browse.resources(db, portal, status)
     shown = ("identity", "status", "dataset", "title", "detail")
@@ -57,6 +60,9 @@ def versions(
     as_json: JsonOption = False,
 ) -> None:
     """List the versions that have landed."""
+    from openarg_assets.database import connect
+    from openarg_assets.query import browse
+
     with connect(Home.from_environment().postgres_url()) as db:
         found = browse.versions(db, identity, live_only=live)
     shown = ["identity", "version", "live", "rows", "created_at", "table"]
@@ -80,6 +86,7 @@ def diff(
     as_json: JsonOption = False,
 ) -> None:
     """Compare two versions: their columns, and the rows added, removed or changed."""
+    from openarg_assets.database import connect
     from openarg_assets.query.diff import diff as compare
 
     numbers = [number for number in (old, new) if number is not None]
@@ -123,6 +130,9 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Find live tables by their titles, descriptions, ids and column names."""
+    from openarg_assets.database import connect
+    from openarg_assets.query import browse
+
     with connect(Home.from_environment().postgres_url()) as db:
         found = browse.search(db, " ".join(text), limit + 1)
     shown = ("view", "rows", "title", "identity")
@@ -139,6 +149,7 @@ def sql(
     as_json: JsonOption = False,
 ) -> None:
     """Run SQL on Postgres, where the schemas are raw, live and mart."""
+    from openarg_assets.database import connect
     from openarg_assets.query.user_sql import run_sql
 
     form = RowFormat.JSON if as_json else form
@@ -153,7 +164,7 @@ def sql(
                 print_note(result.status)
 
 
-def _save_parquet(db: Database, query: str, output: Path) -> None:
+def _save_parquet(db: "Database", query: str, output: Path) -> None:
     """Through Arrow, so that the file has the query's types and its rows are never all held."""
     from civiclake.cli.export import save_batches
     from openarg_assets.query.arrow import read_query

@@ -19,7 +19,6 @@ from civiclake.cli.output import (
 )
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
-from openarg_assets.database import connect
 from openarg_assets.harvest.outcomes import (
     Crawl,
     Harvest,
@@ -29,7 +28,6 @@ from openarg_assets.harvest.outcomes import (
     tally,
     worst_first,
 )
-from openarg_assets.harvest.patterns import idle_patterns
 from openarg_assets.landing.outcomes import UPGRADE_WARNING
 from openarg_assets.portals.pasted_links import roots_of, scope_of
 from openarg_assets.portals.portal import KNOWN_PORTALS, Portal, PortalKind, find_portal, url_of
@@ -79,7 +77,9 @@ def harvest(
     The portal and its options are recorded in civiclake.toml. New filters replace the recorded
     ones. Run it again to resume, or to take in what has changed.
     """
+    from openarg_assets.database import connect
     from openarg_assets.harvest.crawl import crawl
+    from openarg_assets.harvest.patterns import idle_patterns
 
     home = Home.from_environment()
     portal_id, portal = find_portal(name, home.settings.portals, portal_id)

@@ -9,11 +9,8 @@ from msgspec.structs import replace
 
 from civiclake.cli.output import JsonOption, print_json, print_note, print_text, progress
 from civiclake.home import Home
-from openarg_assets.database import connect
 from openarg_assets.harvest.options import Resource, ResourceOptions, options_of
-from openarg_assets.harvest.patterns import idle_patterns, known_resources
 from openarg_assets.landing.outcomes import Arrival, Landing
-from openarg_assets.landing.registry import ResourceState, resource_state
 from openarg_assets.names import resource_identity
 from openarg_assets.portals.portal import Portal
 from source_files.tables.options import ReadOptions
@@ -106,7 +103,10 @@ def land(
     --id are required, except with --preview.
     """
     from civiclake.cli.raw.preview import print_preview
+    from openarg_assets.database import connect
+    from openarg_assets.harvest.patterns import idle_patterns, known_resources
     from openarg_assets.landing import land as landing
+    from openarg_assets.landing.registry import ResourceState, resource_state
 
     is_named = bool(portal and source_id)
     if not (is_named or preview):
@@ -150,6 +150,7 @@ def promote(
 
     Harvests leave it live until the source's bytes change.
     """
+    from openarg_assets.database import connect
     from openarg_assets.landing import promote as promotion
 
     with connect(Home.from_environment().postgres_url()) as db:

@@ -11,8 +11,6 @@ from civiclake.cli.output import JsonOption, print_json, print_note, print_recor
 from civiclake.errors import CiviclakeError
 from civiclake.home import Home
 from openarg_assets.cleanup.policy import CleanupPolicy
-from openarg_assets.database import connect
-from openarg_assets.query import browse
 
 
 def marts(
@@ -22,8 +20,10 @@ def marts(
     as_json: JsonOption = False,
 ) -> None:
     """Build the marts that are new, changed, or behind their portals."""
+    from openarg_assets.database import connect
     from openarg_assets.marts.definitions import forget_others, read_marts, record
     from openarg_assets.marts.refresh import refresh
+    from openarg_assets.query import browse
 
     home = Home.from_environment()
     defined = read_marts(home.marts)
@@ -60,7 +60,9 @@ def check(
     portal: Annotated[str, typer.Argument(help="The portal's id.")], as_json: JsonOption = False
 ) -> None:
     """Run the checks that Dagster shows for a portal, and list all that they find."""
+    from openarg_assets.database import connect
     from openarg_assets.health.checks import check_portal_tables
+    from openarg_assets.query import browse
 
     home = Home.from_environment()
     is_declared = portal in home.settings.portals
@@ -94,6 +96,7 @@ def cleanup(
 ) -> None:
     """Drop old versions, orphans and bloated empty tables. A dry run, unless --apply."""
     from openarg_assets.cleanup.sweeps import Sweep, clean_up
+    from openarg_assets.database import connect
     from openarg_assets.marts.definitions import read_marts
 
     home = Home.from_environment()
@@ -126,6 +129,7 @@ def remove(
     """
     from civiclake.catalog_contents import is_unfinished, removing
     from openarg_assets.cleanup import removal
+    from openarg_assets.database import connect
     from openarg_assets.marts.definitions import read_marts
 
     home, command = Home.from_environment(), f"raw remove {shlex.quote(target)}"
