@@ -1,6 +1,6 @@
 """An asset and a check for each mart file, and the sensor that refreshes marts that are due."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from zlib import crc32
 import dagster as dg
 
 from catalog_layout.defs.checks import ERROR, Verdict
-from catalog_layout.defs.history import DATA_VERSION_TAG, latest_materialization, runs_under_way
+from catalog_layout.defs.history import data_version_of, latest_materialization, runs_under_way
 from catalog_layout.defs.metadata import listing
 from catalog_layout.defs.replay import Resources, StoredState, Subject, fail_with
 from catalog_layout.defs.resources import WRITES_TO_LAKE, LakeResource
@@ -22,7 +22,7 @@ from openarg_assets.landing.relations import Relation
 from openarg_assets.marts.definitions import Mart, forget_others, read_marts, record
 from openarg_assets.marts.macros import ANY_PORTAL
 from openarg_assets.marts.refresh import DueMart, Refresh, due_marts, mart_state, refresh
-from openarg_assets.query.browse import content_digest, mart_states, portal_revisions
+from openarg_assets.query.browse import mart_states, portal_revisions
 
 # A mart waits for its portals' harvests and the marts that it reads, but no longer than this.
 LONGEST_WAIT = timedelta(hours=1)
@@ -169,10 +169,7 @@ def _stored_state(folder: Path, resources: Resources, mart_id: str) -> StoredSta
         state = mart_state(db, mart)
         # A mart that is due gets no event, so that Dagster goes on showing it as unsynced.
         is_current = not state.error and all(due.mart_id != mart_id for due in due_marts(db))
-        pages = []
-        if is_current:
-            inputs = _inputs_tag(db, mart, lambda _, portal: content_digest(db, portal))
-            pages.append(_materialization(db, state, inputs))
+        pages = [_materialization(db, state, _inputs_tag(db, mart))] if is_current else []
     return StoredState(pages, {_check_key(mart_id): _verdict(state)})
 
 
@@ -180,23 +177,19 @@ def _portals_of(mart: Mart, known: Collection[str]) -> list[str]:
     return [portal for portal in known if {portal, ANY_PORTAL} & set(mart.portals)]
 
 
-def _inputs_tag(
-    db: Database, mart: Mart, version_of: Callable[[dg.AssetKey, str], str | None]
-) -> dict[str, str]:
-    """A digest of the data versions of the mart's portals.
+def _inputs_tag(db: Database, mart: Mart) -> dict[str, str]:
+    """A digest of the data versions that Dagster has of the mart's portals, in the present run.
 
-    A run can build a mart before Dagster has heard of the landing that made it due, and Dagster
-    then calls the mart unsynced. The run's tag differs from the replay's, which reports it again.
+    A mart can be built before Dagster has heard of the landing that made it due, and Dagster then
+    calls it unsynced. This tag changes once Dagster has heard, so the mart is reported again.
     """
-    portals = _portals_of(mart, portal_revisions(db))
-    versions = [version_of(key, portal) for portal in portals for key in (RAW_TABLES, HEAVY_TABLES)]
+    instance = dg.OpExecutionContext.get().instance
+    versions = [
+        data_version_of(latest_materialization(instance, asset, portal))
+        for portal in _portals_of(mart, portal_revisions(db))
+        for asset in (RAW_TABLES, HEAVY_TABLES)
+    ]
     return {PAGE_TAG: f"{crc32(ascii(versions).encode()):08x}"}
-
-
-def _shown_version(instance: dg.DagsterInstance, asset: dg.AssetKey, portal: str) -> str | None:
-    record = latest_materialization(instance, asset, portal)
-    event = record and record.asset_materialization
-    return (event.tags or {}).get(DATA_VERSION_TAG) if event else None
 
 
 def _reread(folder: Path, mart_id: str) -> Mart:
@@ -210,7 +203,7 @@ def _refresh(
 ) -> dg.MaterializeResult:
     try:
         with raw_layer.connect() as db, lake.open() as opened:
-            inputs = _inputs_tag(db, mart, partial(_shown_version, context.instance))
+            inputs = _inputs_tag(db, mart)
             built = refresh(db, opened, mart, force=True)
             if built.error:
                 fail_with(context, built.error, {_check_key(mart.mart_id): _verdict(built)})

@@ -37,6 +37,7 @@ def is_synced(live, mart):
     return node["staleStatus"] == "FRESH"
 
 
+@pytest.mark.exhaustive
 def test_a_portals_page_and_its_marts_follow_what_is_stored(live, cli, home, site):
     (home.marts / "wells.sql").write_text("SELECT sum(pozos) AS n FROM live_table('town::a')")
     (home.marts / "doubled.sql").write_text("SELECT 2 * n AS n FROM mart.wells")
