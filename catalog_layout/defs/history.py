@@ -89,11 +89,11 @@ def input_versions(
     for dependency in spec.deps:
         key, name = dependency.asset_key, dependency.asset_key.to_user_string()
         latest = latest_materialization(instance, key, partition)
-        tags[f"dagster/input_data_version/{name}"] = _data_version(latest) or "INITIAL"
+        tags[f"dagster/input_data_version/{name}"] = data_version_of(latest) or "INITIAL"
         tags[f"dagster/input_event_pointer/{name}"] = str(latest.storage_id) if latest else "NULL"
     return tags
 
 
-def _data_version(record: dg.EventLogRecord | None) -> str | None:
+def data_version_of(record: dg.EventLogRecord | None) -> str | None:
     event = record.asset_materialization if record else None
     return (event.tags or {}).get(DATA_VERSION_TAG) if event else None
