@@ -446,7 +446,6 @@ def files_table(prices: Sequence[ResultRow]) -> TextTable:
     files = {price["publisher_id"]: price for price in prices}
     columns: dict[str, Column] = {
         "Hospital": hospital,
-        "Publisher": "publisher_id",
         "File's date": lambda row: str(row["effective_date"]),
     }
     return table_of(sorted(files.values(), key=lambda row: row["display_name"]), columns)

@@ -16,7 +16,7 @@ TEMPLATES = Path(__file__).with_name("templates")
 # A longer table scrolls within the page.
 ROWS_WITHOUT_SCROLLING = 30
 # A longer table of groups prints only the groups that the reader has opened.
-ROWS_PRINTED = 2_000
+ROWS_PRINTED = 3_000
 
 
 def comparison_page(answer: Answer) -> str:

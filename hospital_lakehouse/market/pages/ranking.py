@@ -32,6 +32,7 @@ from hospital_lakehouse.market.services.common import SERVICE_LINES
 from hospital_lakehouse.market.tables.workspace import ResultRow
 
 INCOMPLETE = "incomplete"
+TIE_PERCENT = 5
 _STAYS = ("inpatient_surgery", "inpatient_medical", "maternity")
 _PARTS = ("overall", "inpatient", "outpatient")
 
@@ -243,8 +244,8 @@ def head_to_head_tables(rows: Sequence[ResultRow]) -> list[TextTable]:
     first, second = rows[0]["display_name"], rows[0]["other_display_name"]
 
     def lower(row: ResultRow) -> str:
-        shown = percent(row["percent_of_other"]).text
-        return "Neither" if shown == "100%" else first if row["percent_of_other"] < 100 else second
+        gap = row["percent_of_other"] - 100
+        return "About the same" if abs(gap) < TIE_PERCENT else first if gap < 0 else second
 
     lines = sorted((row for row in rows if not row["payer"]), key=_line_order)
     insurers = side_by_side((row for row in rows if row["payer"]), "payer")
@@ -291,7 +292,7 @@ def part_columns(field: str) -> dict[str, Column]:
         return marked_percent(row[part], field) if part in row else None
 
     columns: dict[str, Column] = {LINES[part]: partial(figure, part=part) for part in _PARTS}
-    return columns | {"Basis": lambda row: BASES[row["basis"]]}
+    return {"Basis": lambda row: BASES[row["basis"]], **columns}
 
 
 def marked_percent(row: ResultRow, field: str) -> Cell:

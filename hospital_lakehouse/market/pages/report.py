@@ -10,7 +10,7 @@ from hospital_lakehouse.market.answers.study import Study, file_scores
 from hospital_lakehouse.market.pages import ranking as ranked
 from hospital_lakehouse.market.pages import repricing as repriced
 from hospital_lakehouse.market.pages import study as studied
-from hospital_lakehouse.market.pages.text_tables import TextTable, capitalized, listed
+from hospital_lakehouse.market.pages.text_tables import TextTable, capitalized
 from hospital_lakehouse.market.pages.wording import ALLOWED_AMOUNT, filters, plans, study_method
 from hospital_lakehouse.market.repricing.reprice import Repricing
 from hospital_lakehouse.market.services.basket import common_basket
@@ -30,6 +30,8 @@ class Report(NamedTuple):
     trust: list[str]
     sections: dict[str, list[TextTable]]
     method: dict[str, str]
+    sources: list[tuple[str, str]]
+    """Each hospital, and its file."""
     made_on: date
 
 
@@ -45,6 +47,8 @@ def report_of(
     findings = ranked.findings(study, ranking, head_to_head) or [NO_RANKING]
     trust = list(_trust(study, ranking, scores))
     method = study_method(None if has_own_basket else market.settings.mix, study.scope.setting)
+    if market.medicare.years:
+        method["Medicare"] = market.medicare.years_note
     if repricing:
         findings.append(repriced.finding(repricing))
         trust += repricing.warnings
@@ -80,7 +84,8 @@ def report_of(
         findings,
         trust,
         {name: tables for name, tables in sections.items() if tables},
-        method | {"Files": _sources(study, scores)},
+        method,
+        sorted(_source(study, score) for score in scores),
         date.today(),
     )
 
@@ -92,8 +97,8 @@ def _trust(
     span = " to ".join(dict.fromkeys(f"{day:%B %Y}" for day in dates[:1] + dates[-1:]))
     yield (
         f"The figures come from the hospitals' own price files{f', dated {span}' if span else ''}. "
-        "Nobody has audited them, and they say nothing about the quality of care. Treat hospitals "
-        "that are within 10% of each other as tied."
+        "Nobody has audited them, and they say nothing about the quality of care. A difference of "
+        "under 10% may be chance."
     )
     if not ranked.PAID.ranked(ranking):
         yield (
@@ -103,10 +108,7 @@ def _trust(
     yield from (_COMMAND_HINT.sub("", note).strip() for note in ranked.terms(study, ranking))
 
 
-def _sources(study: Study, scores: Sequence[ResultRow]) -> str:
-    def source(score: ResultRow) -> str:
-        ccn = study.market.hospitals[score["publisher_id"]].ccn
-        facts = filter(None, (ccn and f"CCN {ccn}", f"dated {score['effective_date']}"))
-        return f"{score['display_name']} ({', '.join(facts)})"
-
-    return f"{listed(sorted(map(source, scores)))}. {study.market.medicare.years_note}".strip()
+def _source(study: Study, score: ResultRow) -> tuple[str, str]:
+    identity = study.market.hospitals[score["publisher_id"]]
+    ccn = f" CMS knows the hospital as CCN {identity.ccn}." if identity.ccn else ""
+    return identity.label, f"Its price file is dated {score['effective_date']}.{ccn}"

@@ -71,6 +71,12 @@ def repricing_tables(repricing: Repricing) -> list[TextTable]:
         "Actual": lambda row: total(row["allowed"]),
     }
     compared = [row for row in repricing.rows if row["rank"]]
+    allowed = compared[0]["allowed"] if compared else None
+    actual = (
+        f" They really cost {total(allowed)}, and negative savings are extra cost."
+        if allowed
+        else ""
+    )
     priced = [row for row in repricing.rows if row["priced_cost"] is not None]
     if all(row["priced_cost"] == row["cost"] for row in priced):
         priced = []  # The first table says it all.
@@ -86,7 +92,7 @@ def repricing_tables(repricing: Repricing) -> list[TextTable]:
                 **basis,
             },
             title="Repriced on the same lines",
-            caption="The lines that every one of these can price. Negative savings are extra cost."
+            caption=f"These are the lines that every one of them can price.{actual}"
             if compared
             else "",
             notes=list(_notes(repricing)),

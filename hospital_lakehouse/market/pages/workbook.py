@@ -27,7 +27,7 @@ def report_workbook(report: Report) -> bytes:
     sheets = [
         _text_sheet("Summary", summary),
         *(table for table in tables if table.rows),
-        _text_sheet("Method and sources", [*report.method.items(), *notes]),
+        _text_sheet("Method and sources", [*report.method.items(), *notes, *report.sources]),
     ]
     records = {sheet.title: list(_records(sheet)) for sheet in sheets}
     heading = Format().set_bold().set_background_color("#E8EDF2").set_text_wrap()

@@ -263,7 +263,7 @@ def figures_on_page(page):
     for element in page.iter("h3", "tr"):
         if element.tag == "h3":
             title = element.text
-        elif cells := element.xpath("td[@class='figure']"):
+        elif cells := element.xpath("td[not(@class)]"):
             group = element.xpath("ancestor::details[1]/summary/small[starts-with(., 'Median ')]")
             texts = [*(each.text.split()[1] for each in group), *(cell.text for cell in cells)]
             found.setdefault(title, []).append([text.strip() for text in texts if text])
