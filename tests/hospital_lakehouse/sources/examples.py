@@ -96,7 +96,8 @@ def assert_sound(folder):
     with Lake.in_folder(folder) as lake:
         assert {verify(lake, run).status for run in registered_runs(lake.catalog)} == {"success"}
     assert strays(folder) == []
-    assert [*folder.glob("scratch/work-*"), *folder.glob("files/.drafts/*")] == []
+    # A kill at the last step leaves a draft's empty folder, until something is next written.
+    assert [*folder.glob("scratch/work-*"), *folder.glob("files/.drafts/*/*")] == []
 
 
 def damage(folder, run_id):
