@@ -110,6 +110,7 @@ class Mirror(msgspec.Struct, frozen=True):
         """
         storage, began = self.lake.storage, datetime.now(UTC)
         earlier, since = read_pins(storage).since, {}
+        patience = self.retention + ABANDONED_AFTER
         outcomes = []
         for group in self.groups:
             slots = slots_of(group.shown())
@@ -120,12 +121,15 @@ class Mirror(msgspec.Struct, frozen=True):
                     since[table.location] = oldest or began
                 except CatalogError as error:
                     outcome = Refreshed(name, "failed", problem=str(error))
-                    since[table.location] = earlier.get(table.location, began)
+                    # A table that keeps failing is given up like an abandoned mirror.
+                    since[table.location] = max(
+                        earlier.get(table.location, began), began - patience
+                    )
                 outcomes.append(outcome)
         for name in sorted(self.iceberg.names() - {outcome.table for outcome in outcomes}):
             self.iceberg.drop(name)
             outcomes.append(Refreshed(name, "dropped"))
-        pins = Pins(since, until=began + self.retention + ABANDONED_AFTER)
+        pins = Pins(since, until=began + patience)
         storage.write(PINS_KEY, msgspec.json.encode(pins))
         return outcomes
 
