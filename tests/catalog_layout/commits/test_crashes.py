@@ -200,6 +200,7 @@ def test_postgres_stopping_in_mid_write_is_named_and_loses_nothing(private_postg
         lake.storage.publish = lambda files: (publish(files), private_postgres.stop())
         with pytest.raises(CatalogError, match="Postgres"):
             children.write_new(lake)
+        lake.storage.publish = publish
         private_postgres.start()
         assert rows_of(lake, COUNTS) == OLD
         children.write_new(lake)
