@@ -339,8 +339,8 @@ def segments(comparison: Comparison, scope: Scope) -> list[Segment]:
 def heading(comparison: Comparison) -> str:
     """The code, with our name for it or else what most hospitals call it."""
     named = {(price["description"] or "", price["publisher_id"]) for price in comparison.prices}
-    commonest = Counter(description for description, _ in sorted(named)).most_common(1)
-    return f"{comparison.code_key}  {comparison.name or ''.join(text for text, _ in commonest)}"
+    usual = Counter(description for description, _ in sorted(named)).most_common(1)
+    return f"{comparison.code_key}  {comparison.name or ''.join(text for text, _ in usual)}"
 
 
 def caption(segment: Segment) -> str:
