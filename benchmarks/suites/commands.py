@@ -37,7 +37,7 @@ TIMED_ELSEWHERE = {
     *("status", "sql", "hospital ingest", "raw land", "raw harvest", "catalog write"),
     *("load_hospital_file", "harvest_portal", "catalog iceberg"),
     *("hospital find", "hospital directory add", "hospital directory list"),
-    "hospital directory remove",
+    *("hospital directory remove", "hospital reprice"),
     "worker",  # It has no end to time. `make test-celery` runs it.
 }
 TABLE = "lab/input-clean/counts"
