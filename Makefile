@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # pip does this for a wheel, but not for a checkout, where Python may be told to keep no bytecode.
 COMPILE := $(BIN)/python -m compileall -q civiclake hospital_lakehouse openarg_assets catalog_layout source_files
 
-.PHONY: help install demo up down test test-all test-celery test-trino test-validator lint bench docs lock
+.PHONY: help install demo up down test test-all test-pandas test-celery test-trino test-validator lint bench docs lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -21,11 +21,17 @@ up: $(INSTALLED) ## Serve the Dagster UI until Ctrl-C (PORT=3000; DEMO=1 for the
 down: $(INSTALLED) ## Stop everything
 	@$(BIN)/civiclake down
 
-test: $(INSTALLED) ## Run the tests (set CIVICLAKE_CORPUS for those on real files)
+test: test-pandas ## Run the tests (set CIVICLAKE_CORPUS for those on real files)
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
 
-test-all: $(INSTALLED) ## Run the slow, exhaustive tests too
-	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup -m ''
+test-all: test-pandas ## Run the slow, exhaustive tests too
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup -m 'not pandas'
+
+# pandas is kept apart, because pyarrow imports it whenever it can, which slows every command.
+test-pandas: $(INSTALLED)
+	@test -d .venv/optional || $(BIN)/pip install --quiet --disable-pip-version-check --no-deps \
+		--target .venv/optional pandas==3.1.2
+	PYTHONPATH=.venv/optional $(BIN)/pytest -q -m pandas tests/civiclake/test_connection.py
 
 test-celery: $(INSTALLED) ## Run the graph on Celery workers, and kill some (needs redis-server)
 	$(if $(shell command -v redis-server),,$(error Install redis-server: see CONTRIBUTING.md))

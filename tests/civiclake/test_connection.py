@@ -116,8 +116,10 @@ def test_polars_and_arrow_go_in_and_come_out(home):
     assert lake.arrow(query, {"kind": "arrow"}).to_pylist() == [{"n": Decimal("1.25")}]
 
 
+@pytest.mark.pandas
 def test_pandas_goes_in_and_comes_out(cli, home):
-    pandas = pytest.importorskip("pandas")
+    import pandas
+
     home.settings_file.write_text(COUNTS)
     lake = civiclake.connect()
     lake.write("lab_catalog.counts", pandas.DataFrame({"n": [4]}, index=[7]), {"kind": "pandas"})
