@@ -180,7 +180,7 @@ class Study:
         parts = (
             {key: value for key, value in self._inputs(self._codes, runs).items() if key != name}
             | dict(alone(tables()[name]))
-            for runs in batches(self.market.prices.runs, has_other_codes=False)
+            for runs in batches(self.market.prices.runs, workspace.gigabytes)
         )
         return workspace.keep(query, parts)
 

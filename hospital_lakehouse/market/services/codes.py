@@ -14,8 +14,9 @@ class Reach(IntEnum):
 
     SERVICES = 0  # The common services, for which each hospital's price is stored.
     COMMON = 1  # Every DRG and APC too: what a ranking needs.
-    SHARED = 2  # All codes that mean the same at every hospital.
-    LOCAL = 3  # Hospitals' own codes, which are not stored.
+    SHARED = 2  # Any codes that mean the same at every hospital.
+    EVERY = 3  # The same, all at once. For that, too, each hospital's price is stored.
+    LOCAL = 4  # Hospitals' own codes, which are not stored.
 
 
 class Codes(NamedTuple):
@@ -29,7 +30,7 @@ class Codes(NamedTuple):
         return cls(f"code_key IN {list_literal(sorted(set(keys)))}", reach)
 
 
-SHARED_CODES = Codes("true", Reach.SHARED)
+SHARED_CODES = Codes("true", Reach.EVERY)
 
 
 def reach_of(code_key: str) -> Reach:
@@ -43,13 +44,14 @@ def reach_of(code_key: str) -> Reach:
 
 @cache
 def named_codes(name: str) -> Codes:
-    """What a stored table's header means by `services`, `common` or `other`."""
+    """What a stored table's header means by its `codes`."""
     services = Codes.of(_service_keys())
     common = f"{services.condition} OR code_key ^@ 'APC:' OR contains(code_key, 'DRG:')"
     other = f"NOT ({common} OR code_key ^@ 'CDM:' OR code_key ^@ 'LOCAL:')"
     return {
         "services": services,
         "common": Codes(common, Reach.COMMON),
+        "not_services": Codes(f"NOT {services.condition}", Reach.SHARED),
         "other": Codes(other, Reach.SHARED),
     }[name]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from catalog_layout.commits.journal import finish
-from catalog_layout.engine import literal, parquet_sql
+from catalog_layout.engine import parquet_sql
 from catalog_layout.lake import Lake
 from catalog_layout.query.scans import scan_sql
 from catalog_layout.writes import Files, commit_files, erase_replaced, latest_commit
@@ -20,7 +20,7 @@ from hospital_lakehouse.market.answers.funnel import Step, losses, market_funnel
 from hospital_lakehouse.market.answers.scope import open_prices
 from hospital_lakehouse.market.directory.tables import directory_version
 from hospital_lakehouse.market.medicare.rates import current_rates
-from hospital_lakehouse.market.services.codes import SHARED_CODES, Codes, Reach, named_codes
+from hospital_lakehouse.market.services.codes import Codes, Reach, named_codes
 from hospital_lakehouse.market.settings import MarketSettings
 from hospital_lakehouse.market.store.partitions import OnProgress, drop_runs_but
 from hospital_lakehouse.market.store.prices import Prices
@@ -34,8 +34,8 @@ SUMMARIES = ("file_score", "payer_comparison", "price_index", "price_level")
 EVERY_CODE = ("cash_comparison", "price_comparison")
 
 ROW_GROUP_ROWS = 65_536
-# Codes are worked through in ranges of about this many contracts, so memory does not grow.
-RANGE_CONTRACTS = 1_000_000
+# Codes are worked through in ranges, so that memory does not grow with them.
+PRICES_PER_GB = 1_000_000
 
 
 class Part(NamedTuple):
@@ -131,10 +131,10 @@ def _every_code(prices: Prices, lost: Counter[str], progress: OnProgress) -> Ite
     """Adds to `lost` what each of the funnel's rules left out."""
     workspace = prices.workspace
     files = workspace.keep("FROM current_file", prices.inputs(named_codes("services")))
-    ranges = list(_code_ranges(prices))
+    ranges = prices.code_ranges(("common_price", "other_price"), prices.runs, PRICES_PER_GB)
     for done, codes in enumerate(ranges):
         progress(done, len(ranges))
-        inputs = {**prices.inputs(codes), "current_file": files}
+        inputs = {**prices.inputs(Codes(codes, Reach.EVERY)), "current_file": files}
         yield (part := _save(workspace, "price_comparison", inputs))
         written = {"price_comparison": f"FROM {parquet_sql([part.path])}"}
         yield _save(workspace, "cash_comparison", written)
@@ -144,29 +144,3 @@ def _every_code(prices: Prices, lost: Counter[str], progress: OnProgress) -> Ite
 def _save(workspace: Workspace, name: str, inputs: Inputs) -> Part:
     table = tables()[name]
     return Part(name, *workspace.save(table, chain(table.query, inputs), ROW_GROUP_ROWS))
-
-
-def _code_ranges(prices: Prices) -> Iterator[Codes]:
-    """Divide the codes by the statistics of the stored files, each of which is sorted by code."""
-    stored = (tables()[name] for name in ("common_contract", "other_contract"))
-    partitions = (each for table in stored for each in prices.partitions.of(table, prices.runs))
-    keys = [key for partition in partitions for key in partition.file_keys]
-    if not keys:
-        yield SHARED_CODES
-        return
-    # Each range reads a row group too many of every file, which must stay a small part of it.
-    size = max(RANGE_CONTRACTS, 8_000 * len(keys))
-    row_groups = prices.workspace.records(
-        "SELECT stats_min_value AS first_key, row_group_num_rows AS rows "
-        f"FROM parquet_metadata({prices.workspace.paths(keys)}) "
-        "WHERE path_in_schema = 'code_key' AND first_key IS NOT NULL ORDER BY first_key",
-        {},
-    )
-    start, taken = "", 0
-    for group in row_groups:
-        if taken >= size and group["first_key"] != start:
-            end = literal(group["first_key"])
-            yield Codes(f"code_key >= {literal(start)} AND code_key < {end}", Reach.SHARED)
-            start, taken = group["first_key"], 0
-        taken += group["rows"]
-    yield Codes(f"code_key >= {literal(start)}", Reach.SHARED)

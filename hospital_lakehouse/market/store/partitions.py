@@ -4,7 +4,7 @@ A partition records a digest of all that it was computed from. Whoever needs one
 out of date writes it, so one more hospital costs only its own share.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import duckdb
@@ -16,6 +16,7 @@ from catalog_layout.lake import Lake
 from catalog_layout.query.scans import PathsSql, scan_sql
 from catalog_layout.schema.partitions import Partition, partition_location
 from catalog_layout.writes import DropPlan, Files, apply_drop, commit_each, erase_replaced
+from hospital_lakehouse.market.services.codes import Reach, named_codes
 from hospital_lakehouse.market.store.versions import Versions
 from hospital_lakehouse.market.tables.declarations import Inputs, MarketTable, of_kind
 from hospital_lakehouse.market.tables.workspace import Workspace, open_workspace, rows_sql
@@ -25,9 +26,7 @@ from hospital_lakehouse.runs.catalog import Run
 # What a look-up of one code reads of each file.
 ROW_GROUP_ROWS = 16_384
 # Hospitals are computed several at a time, since planning a query costs as much as a small file.
-BATCH_RATES = 10_000_000
-# All other codes have ten times as many contracts as the common ones.
-BATCH_RATES_OF_OTHER_CODES = 2_000_000
+RATES_PER_GB = 6_000_000
 BATCH_RUNS = 100
 
 OnProgress = Callable[[int, int], None]
@@ -39,7 +38,7 @@ class Partitions:
         self,
         workspace: Workspace,
         versions: Versions,
-        inputs_of: Callable[[MarketTable, Sequence[Run]], Inputs],
+        inputs_of: Callable[[MarketTable, Sequence[Run]], Iterable[Inputs]],
         progress: OnProgress,
     ) -> None:
         self._workspace = workspace
@@ -80,7 +79,10 @@ class Partitions:
 
     def _write_all(self, table: MarketTable, runs: Sequence[Run]) -> None:
         done = 0
-        for batch in batches(runs, table.header.get("codes") == "other"):
+        codes = named_codes(table.header.get("codes", "common"))
+        # All other codes have several times as many contracts as the common ones.
+        share = 0.25 if codes.reach > Reach.COMMON else 1
+        for batch in batches(runs, share * self._workspace.gigabytes):
             self._progress(done, len(runs))
             with self._workspace.lake.cache_lock(f"{TRIBUTARY}/market"):
                 self._is_writing = True
@@ -125,12 +127,11 @@ def _keep_unsaved(lake: Lake, files: Files) -> Partition:
     return partition
 
 
-def batches(runs: Sequence[Run], has_other_codes: bool) -> Iterator[list[Run]]:
-    most_rates = BATCH_RATES_OF_OTHER_CODES if has_other_codes else BATCH_RATES
+def batches(runs: Sequence[Run], gigabytes: float) -> Iterator[list[Run]]:
     batch: list[Run] = []
     for run in runs:
         rates = sum(each.rates for each in batch) + run.rates
-        if batch and (rates > most_rates or len(batch) == BATCH_RUNS):
+        if batch and (rates > RATES_PER_GB * gigabytes or len(batch) == BATCH_RUNS):
             yield batch
             batch = []
         batch.append(run)

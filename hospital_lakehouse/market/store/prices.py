@@ -1,10 +1,10 @@
 """The prices of some hospitals' current files: every input that the market's SQL reads."""
 
 from collections import Counter
-from collections.abc import Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property, partial
 
-from catalog_layout.engine import list_literal
+from catalog_layout.engine import list_literal, literal
 from catalog_layout.query.scans import PathsSql
 from hospital_lakehouse.market.directory.identity import Identity, identity_sql
 from hospital_lakehouse.market.medicare.own_rates import own_rates_sql
@@ -32,6 +32,10 @@ _COMMON_SERVICE = dict.fromkeys(("code_key", "setting", "line"), "VARCHAR") | {
 _PLAN_LABEL = dict.fromkeys(
     ("publisher_id", "payer_name", "plan_name", "payer_plan_key", "payer", "plan_class"), "VARCHAR"
 ) | {"is_large": "BOOLEAN"}
+
+CONTRACTS_PER_GB = 300_000
+
+_STORED_PRICES = {Reach.SERVICES: ["common_price"], Reach.EVERY: ["common_price", "other_price"]}
 
 # What the parameters are unless a question says otherwise.
 _DEFAULTS = {
@@ -107,21 +111,50 @@ class Prices:
         }
         if codes.reach <= Reach.COMMON:
             inputs["other_contract"] = NO_ROWS
-        if codes.reach == Reach.SERVICES:
-            stored = tables()["common_price"]
-            inputs["hospital_price"] = lambda: f"FROM ({scan(stored)}) WHERE {codes.condition}"
+        if stored := _STORED_PRICES.get(codes.reach):
+            scans = (scan(tables()[name]) for name in stored)
+            inputs["hospital_price"] = cache(
+                lambda: f"FROM ({' UNION ALL '.join(scans)}) WHERE {codes.condition}"
+            )
         return inputs
 
     def level_inputs(self, inputs: Inputs) -> Inputs:
         """Add what `level` needs. Only without Medicare's tables does it read any prices."""
         return {**inputs, "market_total": NO_ROWS} if self.has_medicare else inputs
 
-    def _inputs_to_store(self, table: MarketTable, runs: Sequence[Run]) -> Inputs:
-        inputs = dict(self.inputs(named_codes(table.header.get("codes", "common")), runs))
+    def code_ranges(self, names: Sequence[str], runs: Sequence[Run], rows_per_gb: int) -> list[str]:
+        """Conditions that divide stored tables, by their files' statistics, into parts that fit."""
+        partitions = (each for name in names for each in self.partitions.of(tables()[name], runs))
+        if not (keys := [key for partition in partitions for key in partition.file_keys]):
+            return ["true"]
+        # Each range reads a row group too many of every file, which must stay a small part of it.
+        size = max(rows_per_gb * self.workspace.gigabytes, 1000 * len(keys))
+        row_groups = self.workspace.records(
+            "SELECT stats_min_value AS first_key, row_group_num_rows AS rows "
+            f"FROM parquet_metadata({self.workspace.paths(keys)}) "
+            "WHERE path_in_schema = 'code_key' AND first_key IS NOT NULL ORDER BY first_key",
+            {},
+        )
+        ranges, start, taken = [], "", 0
+        for group in row_groups:
+            if taken >= size and (end := group["first_key"]) != start:
+                ranges.append(f"code_key >= {literal(start)} AND code_key < {literal(end)}")
+                start, taken = end, 0
+            taken += group["rows"]
+        return [*ranges, f"code_key >= {literal(start)}"]
+
+    def _inputs_to_store(self, table: MarketTable, runs: Sequence[Run]) -> Iterator[Inputs]:
+        codes = named_codes(table.header.get("codes", "common"))
+        inputs = {**self.inputs(codes, runs), **alone(table)}
         del inputs[table.name]
         if table.name == "common_price":
             del inputs["hospital_price"]
-        return {**inputs, **alone(table)}
+        if table.name != "other_price":
+            yield inputs
+            return
+        # The lists behind medians cannot spill to disk, and one file may have millions.
+        for part in self.code_ranges(("common_contract", "other_contract"), runs, CONTRACTS_PER_GB):
+            yield {**inputs, "$codes": f"{codes.condition} AND {part}"}
 
     def _sharing_a_ccn(self, runs: Sequence[Run]) -> list[Run]:
         ccns = {run.publisher_id: self.hospitals[run.publisher_id].ccns for run in runs}

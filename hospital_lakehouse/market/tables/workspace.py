@@ -50,6 +50,12 @@ class Workspace:
     def paths(self) -> PathsSql:
         return paths_for(self.lake, self.connection)
 
+    @cached_property
+    def gigabytes(self) -> float:
+        """The memory limit, from which the size of each piece of work follows."""
+        limit = "SELECT parse_formatted_bytes(current_setting('memory_limit')) / 1e9"
+        return float(self.values(limit, {})[0])
+
     def run(self, sql: str, inputs: Inputs) -> duckdb.DuckDBPyConnection:
         return self.connection.execute(chain(sql, inputs))
 

@@ -3,17 +3,7 @@ computed_once = true
 */
 -- One row per hospital, service, type of price, plan class and insurer: the median of its contracts
 -- that are not partial, and what its claims were paid.
-WITH apc_claim AS MATERIALIZED (
-    SELECT
-        publisher_id, code.code_key, 'outpatient' AS setting, billing_class, price_type, plan_class,
-        coalesce(payer, payer_name) AS insurer, is_large, paid_amount, paid_claims, paid_fault,
-        paid_under AS paid_code
-    FROM common_contract AS apc
-    JOIN (FROM benchmark WHERE $codes) AS code ON apc.code_key = paid_under
-    WHERE apc.code_key BETWEEN 'APC:' AND 'APD' AND paid_claims > 0 AND apc.setting <> 'inpatient'
-        AND billing_class = 'facility' AND modifiers IS NULL
-),
-evidence AS (
+WITH evidence AS (
     -- Amounts on a CPT or HCPCS row mean different things at different hospitals, so an APC's come first.
     SELECT contract.*, if(has_apc AND billing_class = 'facility', NULL, code_key) AS paid_code
     FROM contract
