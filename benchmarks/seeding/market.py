@@ -5,8 +5,8 @@ about the common services reads.
 """
 
 import hashlib
-import io
 from itertools import cycle
+from pathlib import Path
 
 import msgspec
 import pyarrow as pa
@@ -57,16 +57,16 @@ def _copy(run: Run, number: int) -> Run:
 
 
 def _copy_partition(lake: Lake, original: Partition, run: Run, version: str) -> Partition:
-    location = f"{partition_location(original.table, [run.publisher_id])}/copy"
+    own = dict.fromkeys(("publisher_id", "hospital_name", "content_id"), run.publisher_id)
     parameters = {"run_id": run.run_id, "version": version}
-    copy = replace(original, values=(run.publisher_id,), location=location, parameters=parameters)
-    content = lake.storage.read(original.file_keys[0])
-    # The contracts are large, and no measured question reads those of a copy.
-    if not original.table.name.endswith("_contract"):
-        rows = pq.read_table(pa.BufferReader(content))
-        for name in {"publisher_id", "hospital_name", "content_id"} & set(rows.column_names):
-            own = pa.repeat(run.publisher_id, len(rows))
-            rows = rows.set_column(rows.column_names.index(name), rows.field(name), own)
-        pq.write_table(rows, written := io.BytesIO(), compression="zstd", store_schema=False)
-        lake.storage.write(copy.file_keys[0], written.getvalue())
-    return copy
+    location = f"{partition_location(original.table, [run.publisher_id])}/copy"
+    if "rows" in original.parameters:
+        rows = [row | own for row in msgspec.json.decode(original.parameters["rows"])]
+        parameters["rows"] = msgspec.json.encode(rows).decode()
+    elif not original.table.name.endswith("_contract"):  # No measured question reads a copy's.
+        table = pq.ParquetFile(lake.storage.uri(original.file_keys[0])).read()
+        ids = pa.repeat(run.publisher_id, len(table))
+        table = table.drop_columns("publisher_id").append_column("publisher_id", ids)
+        (folder := Path(lake.storage.uri(location))).mkdir(parents=True)
+        pq.write_table(table, folder / original.files[0], compression="zstd", store_schema=False)
+    return replace(original, values=(run.publisher_id,), location=location, parameters=parameters)

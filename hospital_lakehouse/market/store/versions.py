@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from hospital_lakehouse.market.directory.identity import Identity
 from hospital_lakehouse.market.medicare.rates import Rates
+from hospital_lakehouse.market.services.codes import named_codes
 from hospital_lakehouse.market.services.common import common_services
 from hospital_lakehouse.market.settings import MarketSettings
 from hospital_lakehouse.market.tables.declarations import MarketTable, names_read, tables
@@ -24,7 +25,7 @@ class Versions:
             "plan_label": settings.rules.digest,
             "mix": dict(settings.mix),
             "common_service": services,
-            "$codes": services,
+            "$codes": named_codes("other").condition,
         }
         self._of_tables: dict[str, str] = {}
 

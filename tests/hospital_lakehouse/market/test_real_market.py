@@ -47,6 +47,10 @@ PERCENTS = (
 )
 
 
+def within(share, *expected):
+    return tuple(each and pytest.approx(each, rel=share) for each in expected)
+
+
 def answer(real_market, method, **scope):
     with open_market(real_market.lake, SETTINGS, Scope(**scope)) as market:
         return getattr(study_of(market), method)()
@@ -66,9 +70,9 @@ def test_the_ranking_is_that_of_the_check_table(real_market):
     found = ranking(real_market)
     for publisher, expected in PAID.items():
         paid = figures(found[publisher], *(f"paid_{name}" for name in PERCENTS))
-        assert paid == pytest.approx(expected, rel=0.05), publisher
+        assert paid == within(0.05, *expected), publisher
     for publisher, expected in CONTRACT.items():
-        assert figures(found[publisher], *PERCENTS) == pytest.approx(expected, rel=0.1), publisher
+        assert figures(found[publisher], *PERCENTS) == within(0.1, *expected), publisher
     assert list(found)[:6] == list(PAID)[:6]
     assert found["adventhealth-orlando"]["missing_lines"] == ["outpatient_surgery"]
     assert found["unc"]["no_paid_reason"] == "too_few_insurers"
@@ -82,7 +86,7 @@ def test_employer_prices_are_those_of_the_check_table(real_market, place, code, 
     prices = employer_prices(real_market, code, setting)
     found = {key: float(price["median"]) for key, price in prices.items() if price["median"]}
     for publisher, expected in PRICES.items():
-        assert found.get(publisher) == pytest.approx(expected[place], rel=0.1), publisher
+        assert (found.get(publisher),) == within(0.1, expected[place]), publisher
 
 
 def test_medicare_advantage_pays_about_what_medicare_does(real_market):
@@ -112,8 +116,8 @@ def test_a_paid_line_is_what_a_plain_calculation_from_the_models_gives(real_mark
     medicare = dict(
         real_market.sql(
             "SELECT code_key, medicare_rate::DOUBLE FROM hospital.price_comparison "
-            "WHERE code_key IN ? AND service_line = 'inpatient_medical' AND medicare_rate > 0",
-            sorted({rate[-1] for rate in rates}),
+            f"WHERE code_key IN {tuple({rate[-1] for rate in rates})} "
+            "AND service_line = 'inpatient_medical' AND medicare_rate > 0"
         )
     )
     paid = expected = 0
@@ -168,7 +172,7 @@ def test_a_physicians_fee_is_no_part_of_a_facility_price(real_market):
 
 def test_token_prices_are_left_out_and_their_file_comes_last(real_market):
     token = employer_prices(real_market, "knee replacement", "outpatient")["dmc-harper"]
-    assert figures(token, "median", "no_vote_reason") == (1, "far_below_market")
+    assert figures(token, "partial_price", "no_vote_reason") == (1, "unusable_file")
     with open_market(real_market.lake, SETTINGS, Scope()) as market:
         *sound, worst = file_scores(market)
     assert figures(worst, "publisher_id", "is_usable") == ("dmc-harper", False)

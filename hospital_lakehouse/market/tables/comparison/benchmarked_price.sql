@@ -4,7 +4,8 @@ WITH benchmarked AS (
         price.*,
         coalesce(service_line, 'other') AS service_line,
         -- Medicare prices a drug by the code's own unit, which hospitals seldom keep to.
-        billing_class = 'facility' AND modifiers IS NULL AND NOT is_drug AND price_type <> 'per diem'
+        billing_class = 'facility' AND modifiers IS NULL AND NOT is_drug
+            AND price_type <> 'per diem'
             AS is_whole_service,
         if(is_whole_service, benchmark.medicare_rate, NULL) AS medicare_rate,
         if(is_whole_service, benchmark.medicare_year, NULL) AS medicare_year,

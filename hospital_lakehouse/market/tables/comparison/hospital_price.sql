@@ -1,11 +1,13 @@
 /*
 computed_once = true
 */
--- One row per hospital, service, type of price and plan class. Each insurer counts once. An employer
--- price is that of the large insurers, where any of them has one: they pay most of the claims.
+-- One row per hospital, service, type of price and plan class. Each insurer counts once. An
+-- employer price is that of the large insurers, where any of them has one: they pay most of the
+-- claims.
 WITH gathered AS (
     SELECT
-        publisher_id, code_key, setting, billing_class, modifiers, drug_unit, price_type, plan_class,
+        publisher_id, code_key, setting, billing_class, modifiers, drug_unit, price_type,
+        plan_class,
         min(description) AS description,
         bool_or(is_drug) IS TRUE AS is_drug,
         bool_or(is_estimate) IS TRUE AS is_estimate,
@@ -22,7 +24,8 @@ WITH gathered AS (
         any_value(paid_fault) AS paid_fault,
         coalesce(sum(stated_once), 0) AS stated_once,
         coalesce(sum(COLUMNS(
-            '^(stated|not_in_dollars|placeholders|ambiguous|counted|\w+_contracts)$')), 0)::BIGINT AS '\0'
+            '^(stated|not_in_dollars|placeholders|ambiguous|counted|\w+_contracts)$')), 0)::BIGINT
+                AS '\0'
     FROM payer_price
     GROUP BY
         publisher_id, code_key, setting, billing_class, modifiers, drug_unit, price_type, plan_class
@@ -43,4 +46,5 @@ SELECT
     ) IS TRUE AS is_partial,
     coalesce(len(whole_prices), 0) AS insurers
 FROM priced
-WINDOW same_service AS (PARTITION BY publisher_id, code_key, setting, billing_class, modifiers, drug_unit)
+WINDOW same_service
+    AS (PARTITION BY publisher_id, code_key, setting, billing_class, modifiers, drug_unit)

@@ -15,7 +15,8 @@ bounded AS (
         if(is_drug, 5, 20) AS widest_ratio,
         [
             price FOR price IN prices
-            IF (price * widest_ratio < typical_price OR price > typical_price * widest_ratio) IS NOT TRUE
+            IF (price * widest_ratio < typical_price OR price > typical_price * widest_ratio)
+                IS NOT TRUE
         ] AS plausible,
         is_drug AND 2 * len(plausible) <= len(prices) AS units_differ
     FROM offered

@@ -4,7 +4,8 @@ computed_once = true
 -- One row per hospital, service, type of price, plan class and insurer: the median of its contracts
 -- that are not partial, and what its claims were paid.
 WITH evidence AS (
-    -- Amounts on a CPT or HCPCS row mean different things at different hospitals, so an APC's come first.
+    -- Amounts on a CPT or HCPCS row mean different things at different hospitals, so an APC's come
+    -- first.
     SELECT contract.*, if(has_apc AND billing_class = 'facility', NULL, code_key) AS paid_code
     FROM contract
     LEFT JOIN (SELECT DISTINCT publisher_id, code_key, setting, true AS has_apc FROM apc_claim)
@@ -46,4 +47,5 @@ SELECT
     sum(if(price IS NULL, priced, 0))::BIGINT AS ambiguous
 FROM counted
 GROUP BY
-    publisher_id, code_key, setting, billing_class, modifiers, drug_unit, price_type, plan_class, insurer
+    publisher_id, code_key, setting, billing_class, modifiers, drug_unit, price_type, plan_class,
+    insurer

@@ -52,7 +52,8 @@ partial_price = "DECIMAL(18,6): Their median, by insurer."
 is_estimate = "BOOLEAN: Whether an allowed amount is an estimate, with no claims behind it."
 paid_amount = "DECIMAL(18,6): The median allowed amounts of past claims, averaged by their counts."
 paid_claims = "BIGINT: How many claims that is. A count of `1 through 10` is taken as 3."
-paid_code = "VARCHAR: The code that they are reported under. An MS-DRG or APC covers the whole claim."
+paid_code = """VARCHAR: The code that they are reported under. An MS-DRG or APC covers the whole \
+claim."""
 */
 SELECT
     * EXCLUDE (market_hospitals),

@@ -13,7 +13,8 @@ medicare_floor AS (
     SELECT code_key, setting, 0.8 * medicare_rate AS least_whole_price
     FROM benchmark
     -- Medicare pays status Q1 and Q2 only when nothing else is on the claim.
-    WHERE service_line NOT IN ('lab', 'emergency', 'other') AND coalesce(status, '') NOT IN ('Q1', 'Q2')
+    WHERE service_line NOT IN ('lab', 'emergency', 'other')
+        AND coalesce(status, '') NOT IN ('Q1', 'Q2')
 ),
 operation AS (
     -- An operation's claim is mostly the operation. A scan's may hold several scans.
@@ -32,7 +33,8 @@ SELECT
         2 * price < paid_amount AND paid_fault IS DISTINCT FROM 'unlike_rates'
         OR billing_class = 'facility' AND modifiers IS NULL AND CASE price_type
             WHEN 'negotiated'
-                THEN plan_class = 'commercial' AND price < least_whole_price OR 2 * price < paid_per_operation
+                THEN plan_class = 'commercial' AND price < least_whole_price
+                    OR 2 * price < paid_per_operation
             WHEN 'cash price' THEN price < least_whole_price
         END
     ) IS TRUE AS is_partial

@@ -27,7 +27,8 @@ gathered AS MATERIALIZED (
 ),
 middle AS (
     -- A median keeps every value in memory, and few contracts need one.
-    SELECT service_id, price_type, plan_id, segment, list_median(list(DISTINCT price)) AS middle_price
+    SELECT service_id, price_type, plan_id, segment, list_median(list(DISTINCT price))
+        AS middle_price
     FROM stated
     SEMI JOIN (FROM gathered WHERE low < high AND high <= 3 * low AND priced > 2)
         USING (service_id, price_type, plan_id, segment)
@@ -74,12 +75,13 @@ service AS MATERIALIZED (
     GROUP BY ALL
 ),
 paying_insurer AS (
-    -- Paid amounts that are far from the insurer's own stated rates for whole stays look like billed
-    -- charges. Stated rates of a few thousand dollars are not for whole stays.
+    -- Paid amounts that are far from the insurer's own stated rates for whole stays look like
+    -- billed charges. Stated rates of a few thousand dollars are not for whole stays.
     SELECT
         service.publisher_id, plan_class, insurer,
         list(paid_amount / price) FILTER (code_key ^@ 'MS-DRG:' AND price > 3000) AS ratios,
-        (len(ratios) >= 20 AND list_median(ratios) NOT BETWEEN 0.5 AND 2) IS TRUE AS is_unlike_rates,
+        (len(ratios) >= 20 AND list_median(ratios) NOT BETWEEN 0.5 AND 2) IS TRUE
+            AS is_unlike_rates,
         sum(paid_claims) AS claims
     FROM priced
     JOIN service USING (service_id)

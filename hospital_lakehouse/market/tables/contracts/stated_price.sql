@@ -10,10 +10,12 @@ WITH rate AS (
             WHEN methodology = 'per diem' THEN 'per diem'
             ELSE 'negotiated'
         END AS price_type,
+        CASE WHEN median_amount IS NOT NULL AND reports_claims THEN if(
+            regexp_full_match(allowed_count, '1[^\d.,]+10|<\s*11'), 3,
+            try_cast(replace(allowed_count, ',', '') AS INTEGER))
+        END AS stated_claims,
         -- A count of 0 is no evidence: some hospitals copy their stated rate into the median.
-        CASE WHEN median_amount IS NOT NULL THEN nullif(
-            if(allowed_count = '1 through 10', 3, try_cast(replace(allowed_count, ',', '') AS INTEGER)), 0)
-        END AS claims,
+        CASE WHEN stated_claims > 0 AND stated_claims < 999999999 THEN stated_claims END AS claims,
         CASE WHEN claims > 0 THEN median_amount::DOUBLE END AS paid
     FROM stg_payer_rate
     JOIN placed_charge USING (charge_group_id)
@@ -29,7 +31,8 @@ stated AS (
         OR setting IN ('both', plan_setting)
     UNION ALL BY NAME
     SELECT service_id, price_type, amount::DOUBLE AS amount, 0::UBIGINT AS plan_id
-    FROM (SELECT service_id, gross_charge AS "gross charge", discounted_cash AS "cash price" FROM placed_charge)
+    FROM (SELECT service_id, gross_charge AS "gross charge", discounted_cash AS "cash price"
+        FROM placed_charge)
     UNPIVOT (amount FOR price_type IN ("gross charge", "cash price"))
 )
 SELECT

@@ -28,7 +28,8 @@ SELECT
     coalesce(COLUMNS('^(rules_broken|\w*prices|medicare_faults)$'), 0) AS '\0'
 FROM hospital_file
 LEFT JOIN (
-    SELECT publisher_id, count(*) AS rules_broken FROM file_finding WHERE severity = 'error' GROUP BY ALL
+    SELECT publisher_id, count(*) AS rules_broken FROM file_finding
+        WHERE severity = 'error' GROUP BY ALL
 ) USING (publisher_id)
 LEFT JOIN (
     SELECT

@@ -1,5 +1,6 @@
 /*
-grain = "One row per payer and plan that a current file names, with what the plan rules make of them."
+grain = """One row per payer and plan that a current file names, with what the plan rules make of \
+them."""
 kind = "stored"
 
 [columns]
@@ -19,7 +20,8 @@ FROM (
         count(*) FILTER (standard_charge_dollar > 0.01 AND standard_charge_dollar < 999999999)
             AS dollar_rates,
         count(*) FILTER (item_id IN (
-            SELECT item_id FROM stg_charge_code WHERE code_type NOT IN ('CDM', 'LOCAL'))) AS coded_rates
+            SELECT item_id FROM stg_charge_code WHERE code_type NOT IN ('CDM', 'LOCAL')))
+                AS coded_rates
     FROM stg_payer_rate
     GROUP BY publisher_id, payer_name, plan_name
 ) AS counted

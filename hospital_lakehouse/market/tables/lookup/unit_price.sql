@@ -1,4 +1,5 @@
--- What one of each of the basket's services costs: at each hospital or, by payer, under each insurer.
+-- What one of each of the basket's services costs: at each hospital or, by payer, under each
+-- insurer.
 WITH hospital AS MATERIALIZED (
     FROM basket_price SEMI JOIN counted_file USING (publisher_id)
 ),

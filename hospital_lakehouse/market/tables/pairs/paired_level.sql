@@ -60,7 +60,8 @@ SELECT
     list_sort([line FOR line IN list_distinct(lines) IF NOT list_contains(shared_lines, line)])
         AS missing_lines
 FROM combined
--- Paid amounts are the better basis, unless they cover under half of the mix and contracts cover more.
+-- Paid amounts are the better basis, unless they cover under half of the mix and contracts cover
+-- more.
 QUALIFY basis = arg_max(basis, if(service_line <> 'overall', -1,
         if(basis = 'paid' AND covered >= 0.5, 2, covered)) + if(basis = 'paid', 0.001, 0))
     OVER (PARTITION BY place, plan_class, side, other_side)

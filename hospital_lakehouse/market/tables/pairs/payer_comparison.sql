@@ -16,7 +16,8 @@ percent_without_doubtful = "DOUBLE: The same as percent_of_other."
 display_name = "price_comparison"
 city = "price_comparison"
 state = "price_comparison"
-basis = "VARCHAR: paid if both insurers have enough claims, or else contract. Across hospitals, also mixed."
+basis = """VARCHAR: paid if both insurers have enough claims, or else contract. Across hospitals, \
+also mixed."""
 claims = "BIGINT: How many claims of the first insurer a paid figure rests on."
 missing_lines = "VARCHAR[]: The lines that a hospital's figure lacks."
 */

@@ -1,4 +1,5 @@
--- One row per hospital, plan class, basis and line, setting or whole. By payer, one for each insurer.
+-- One row per hospital, plan class, basis and line, setting or whole. By payer, one for each
+-- insurer.
 WITH judged AS (
     SELECT
         *,
@@ -17,13 +18,15 @@ WITH judged AS (
 combined AS (
     SELECT
         publisher_id, plan_class, payer, basis, yardstick, part,
-        weighted_avg(if(counts, dollars / yardstick_dollars, NULL), coalesce(share, yardstick_dollars))
+        weighted_avg(if(counts, dollars / yardstick_dollars, NULL),
+            coalesce(share, yardstick_dollars))
             AS mixed_ratio,
         coalesce(sum(claims) FILTER (counts), sum(claims)) AS part_claims,
         coalesce(sum(services) FILTER (counts), sum(services)) AS used_services,
         sum(partial_services) AS partial_services,
         max(insurers) AS insurers,
-        CASE WHEN NOT $has_basket AND bool_and(part = service_line) THEN sum(dollars) / sum(claims) END
+        CASE WHEN NOT $has_basket AND bool_and(part = service_line)
+            THEN sum(dollars) / sum(claims) END
             AS dollars_per_claim,
         any_value(part_lines) AS lines,
         list(service_line) FILTER (counts) AS counted_lines,
@@ -33,7 +36,8 @@ combined AS (
             WHEN part_claims < 30 THEN 'too_few_claims'
             WHEN part = 'overall' AND (
                 3 * sum(share) FILTER (counts) < 2 * any_value(part_share)
-                OR NOT $has_basket AND count(DISTINCT setting) FILTER (counts) < any_value(part_settings)
+                OR NOT $has_basket
+                    AND count(DISTINCT setting) FILTER (counts) < any_value(part_settings)
             ) THEN 'too_few_lines'
         END AS part_fault,
         CASE WHEN part_fault IS NULL THEN mixed_ratio END AS ratio,

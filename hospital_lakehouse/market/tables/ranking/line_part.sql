@@ -1,10 +1,11 @@
 /*
 computed_once = true
 */
--- Each line, and each figure that it is a part of: its own, its setting's and the overall one. Lines
--- are combined by their share of the mix. A basket has no mix, and its services are pooled.
+-- Each line, and each figure that it is a part of: its own, its setting's and the overall one.
+-- Lines are combined by their share of the mix. A basket has no mix, and its services are pooled.
 WITH line AS (
-    SELECT setting, service_line, count(*) AS services, if($has_basket, NULL, any_value(share)) AS mixed
+    SELECT setting, service_line, count(*) AS services, if($has_basket, NULL, any_value(share))
+        AS mixed
     FROM studied_service
     LEFT JOIN mix USING (service_line)
     WHERE basis = 'contract' AND ($setting IS NULL OR setting = $setting)
@@ -17,7 +18,8 @@ SELECT
     sum(share) OVER same_part AS part_share,
     count(DISTINCT setting) OVER same_part AS part_settings,
     sum(services) OVER same_part AS part_services,
-    -- A basket's figure needs five services or most of a smaller basket, and a tenth of a large one.
+    -- A basket's figure needs five services or most of a smaller basket, and a tenth of a large
+    -- one.
     greatest(least(5, part_services // 2 + 1), part_services // 10) AS basket_minimum
 FROM line, unnest([service_line, setting, 'overall']) AS parts(part)
 WHERE part = service_line OR $has_basket OR mixed > 0

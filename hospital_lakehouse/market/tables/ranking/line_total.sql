@@ -15,7 +15,8 @@ claims = "price_level"
 services = "price_level"
 insurers = "price_level"
 services_needed = "BIGINT: How many services a figure needs."
-partial_services = "BIGINT: Services that are left out, since their prices are partial or implausible."
+partial_services = """BIGINT: Services that are left out, since their prices are partial or \
+implausible."""
 fault = "VARCHAR: too_few_insurers, if the hospital's paid amounts are too thin to use."
 */
 FROM weighed_line WHERE yardstick <> 'market'

@@ -15,7 +15,8 @@ inpatient_index = "DOUBLE: The index of the inpatient lines."
 inpatient_services = "BIGINT: How many services that rests on."
 outpatient_index = "DOUBLE: The index of the outpatient lines."
 outpatient_services = "BIGINT: How many services that rests on."
-percent_of_medicare = "DOUBLE: Its overall contract prices as a percent of Medicare's national rates."
+percent_of_medicare = """DOUBLE: Its overall contract prices as a percent of Medicare's national \
+rates."""
 medicare_services = "BIGINT: How many services that rests on."
 no_index_reason = """VARCHAR: unusable_file, same_hospital, no_prices, too_few_services, \
 too_few_lines or no_other_hospital."""
@@ -35,8 +36,10 @@ paid_claims = "BIGINT: How many claims the paid figures rest on."
 paid_missing_lines = "VARCHAR[]: The lines that they lack."
 no_paid_reason = """VARCHAR: unusable_file, same_hospital, no_medicare_tables, no_claims, \
 too_few_insurers, too_few_claims or too_few_lines."""
-plans_without_dollars = "BIGINT: Plans that mostly state a percent or a formula, which contract figures omit."
-insurers_left_out = "VARCHAR[]: Insurers whose paid amounts are over twice or under half their own rates."
+plans_without_dollars = """BIGINT: Plans that mostly state a percent or a formula, which contract \
+figures omit."""
+insurers_left_out = """VARCHAR[]: Insurers whose paid amounts are over twice or under half their \
+own rates."""
 other_drgs = "BIGINT: APR-DRGs and DRGs of unstated type, which no figure uses."
 */
 WITH figure AS (
@@ -44,7 +47,8 @@ WITH figure AS (
         publisher_id, plan_class,
         any_value(figures) FILTER (basis = 'contract' AND service_line = 'overall') AS contract,
         any_value(figures) FILTER (basis = 'contract' AND service_line = 'inpatient') AS inpatient,
-        any_value(figures) FILTER (basis = 'contract' AND service_line = 'outpatient') AS outpatient,
+        any_value(figures) FILTER (basis = 'contract' AND service_line = 'outpatient')
+            AS outpatient,
         any_value(figures) FILTER (basis = 'paid' AND service_line = 'overall') AS paid,
         any_value(figures) FILTER (basis = 'paid' AND service_line = 'inpatient') AS stays,
         any_value(figures) FILTER (basis = 'paid' AND service_line = 'outpatient') AS visits
@@ -67,6 +71,7 @@ SELECT
     outpatient.percent_of_medicare AS outpatient_percent,
     coalesce(outpatient.services, 0) AS outpatient_services,
     coalesce(file_fault, contract.no_figure_reason, CASE
+        WHEN NOT $has_medicare AND (SELECT count(*) FROM counted_file) < 2 THEN 'no_other_hospital'
         WHEN contract IS NULL THEN 'no_prices'
         WHEN contract.price_index IS NULL THEN 'no_other_hospital'
     END) AS no_index_reason,
@@ -78,7 +83,8 @@ SELECT
     coalesce(paid.claims, 0) AS paid_claims,
     coalesce(paid.missing_lines, []) AS paid_missing_lines,
     coalesce(file_fault, paid.no_figure_reason,
-        if(paid IS NULL, if($has_medicare, 'no_claims', 'no_medicare_tables'), NULL)) AS no_paid_reason,
+        if(paid IS NULL, if($has_medicare, 'no_claims', 'no_medicare_tables'), NULL))
+            AS no_paid_reason,
     coalesce(plans_without_dollars, 0) AS plans_without_dollars,
     coalesce(insurers_left_out, []) AS insurers_left_out,
     coalesce(other_drgs, 0) AS other_drgs

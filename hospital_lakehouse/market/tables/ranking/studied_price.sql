@@ -22,6 +22,7 @@ WITH based AS (
 SELECT
     *,
     -- NULL where the price is partial or implausible.
-    CASE WHEN (stated_amount / medicare_rate BETWEEN 0.05 AND 100) IS NOT FALSE THEN stated_amount END
+    CASE WHEN (stated_amount / medicare_rate BETWEEN 0.05 AND 100) IS NOT FALSE
+        THEN stated_amount END
         AS amount
 FROM based

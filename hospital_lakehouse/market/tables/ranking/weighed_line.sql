@@ -11,7 +11,8 @@ WITH measured AS (
             plan_class, code_key, setting, drug_unit AS market_unit, 'contract' AS basis,
             list(amount) AS prices,
             list_median(prices) AS middle,
-            list_avg([price FOR price IN prices IF price / middle BETWEEN 0.05 AND 20]) AS market_rate
+            list_avg([price FOR price IN prices IF price / middle BETWEEN 0.05 AND 20])
+                AS market_rate
         FROM studied_price
         SEMI JOIN counted_file USING (publisher_id)
         WHERE payer IS NULL AND basis = 'contract' AND amount IS NOT NULL
@@ -25,7 +26,8 @@ WITH measured AS (
 weighed AS (
     SELECT
         *,
-        CASE WHEN yardstick <> 'market' OR amount / middle BETWEEN 0.05 AND 20 THEN amount END AS counted,
+        CASE WHEN yardstick <> 'market' OR amount / middle BETWEEN 0.05 AND 20 THEN amount END
+            AS counted,
         -- A basket's weight is a count, or else a share of spending.
         CASE
             WHEN weight IS NULL THEN coalesce(claims, 1)

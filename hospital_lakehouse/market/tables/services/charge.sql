@@ -8,7 +8,8 @@ SELECT
     setting,
     billing_class,
     if(len(modifier_codes) = 0, [],
-        regexp_extract_all(upper(array_to_string(modifier_codes, '|')), '[^|,;\s]+')) AS modifier_codes,
+        regexp_extract_all(upper(array_to_string(modifier_codes, '|')), '[^|,;\s]+'))
+            AS modifier_codes,
     nullif(concat_ws(' ',
         coalesce(rtrim(rtrim(drug_unit::VARCHAR, '0'), '.'), upper(drug_unit_text)),
         -- CMS has two codes for grams.

@@ -23,7 +23,7 @@ from tests.hospital_lakehouse.market.examples import (
     negotiated,
     priced,
 )
-from tests.hospital_lakehouse.price_files import hospital, rate
+from tests.hospital_lakehouse.price_files import group, hospital, item, rate
 
 # Each line's Medicare rate, and its columns in Table 5 or Addendum B.
 LINES = {
@@ -277,6 +277,9 @@ def test_without_medicares_tables_the_hospitals_average_is_the_yardstick(tmp_pat
         two = ranked(load, "price_index", publishers=["birch", "cedar"])
         assert two == {"birch": (56,), "cedar": (144,)}
 
+        alone = ranked(load, "no_index_reason", publishers=["birch"])
+        assert alone == {"birch": ("no_other_hospital",)}
+
         add_medicare(load, ["outpatient"])
         assert ranked(load, "inpatient_index", "outpatient_percent")["cedar"] == (144, 450)
 
@@ -312,6 +315,19 @@ def test_a_benchmark_catches_a_lone_hospitals_token_price(load, tmp_path):
     (tmp_path / "rates.csv").write_text("code,amount\n27447,12866.82\n")
     add_reference(load.lake, MEDICARE, [tmp_path / "rates.csv"], Stated(year=2025))
     assert load.sql(reasons) == [("far_below_medicare",), (None,), (None,)]
+
+
+def test_an_operations_price_is_partial_beside_its_apcs_claims_and_only_whole_claims_count(load):
+    def paid(dollars, count):
+        return rate(None, "Aetna", "PPO", median_amount=dollars, count=count)
+
+    add_medicare(load)
+    on_a_procedure = item(group(paid(70, "500")), codes=[("5114", "APC"), ("29881", "CPT")])
+    counts = ("20", "1-10", "999999999")
+    whole = priced("5114", *(paid(9000, count) for count in counts), kind="APC")
+    load(hospital(priced("27447", rate(4000, "Aetna", "PPO")), whole, on_a_procedure))
+    [knee] = negotiated(ask(load, "27447"))
+    assert figures(knee, "median", "is_partial", "paid_amount", "paid_claims") == (4000, True, 9000, 23)
 
 
 def test_a_gross_charge_far_below_the_negotiated_price_is_for_a_supply(load):
