@@ -327,7 +327,12 @@ def test_an_operations_price_is_partial_beside_its_apcs_claims_and_only_whole_cl
     whole = priced("5114", *(paid(9000, count) for count in counts), kind="APC")
     load(hospital(priced("27447", rate(4000, "Aetna", "PPO")), whole, on_a_procedure))
     [knee] = negotiated(ask(load, "27447"))
-    assert figures(knee, "median", "is_partial", "paid_amount", "paid_claims") == (4000, True, 9000, 23)
+    assert figures(knee, "median", "is_partial", "paid_amount", "paid_claims") == (
+        4000,
+        True,
+        9000,
+        23,
+    )
 
 
 def test_a_gross_charge_far_below_the_negotiated_price_is_for_a_supply(load):
