@@ -39,7 +39,7 @@ def _lines() -> Iterator[str]:
 def _section(model: Model) -> Iterator[str]:
     inputs = ", ".join(f"`{name}`" for name in model.inputs) or "the source file"
     yield f"## {model.name}\n"
-    yield f"{model.grain}\n\nCatalogued as `{model.table}`. Made from {inputs}.\n"
+    yield f"{model.grain}\n\nCataloged as `{model.table}`. Made from {inputs}.\n"
     yield from column_table(model.columns)
     effects = {rule.contract: _effect(rule) for rule in model.rules}
     yield from markdown_table(

@@ -190,7 +190,7 @@ class IncomingFile(msgspec.Struct, frozen=True, dict=True):
 def _require_same_hospital(archived: ArchivedFile, new: Envelope, current: Envelope) -> None:
     """Raise if most of the identifiers that both files state differ. Locations break a tie.
 
-    No one of them is enough: campuses share a licence, towns share a name, and owners change.
+    No one of them is enough: campuses share a license, towns share a name, and owners change.
     """
     ours, theirs = _identifiers(new), _identifiers(current)
     agrees = {name: bool(ours[name] & theirs[name]) for name in ours if ours[name] and theirs[name]}
@@ -206,10 +206,10 @@ def _require_same_hospital(archived: ArchivedFile, new: Envelope, current: Envel
 
 
 def _identifiers(envelope: Envelope) -> dict[str, set[str]]:
-    licence = _number(envelope.license_number or "")
+    license_key = _number(envelope.license_number or "")
     stated = {
         "locations": map(_words, envelope.locations),
-        "licence": [licence and f"{envelope.state} {licence}"],
+        "license": [license_key and f"{envelope.state} {license_key}"],
         "NPIs": (_number(npi) for cell in envelope.npis for npi in re.findall(r"\d{10}", cell)),
         "addresses": map(_address, envelope.addresses),
     }

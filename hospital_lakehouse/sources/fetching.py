@@ -72,7 +72,7 @@ def fetch(
 ) -> ArchivedFile:
     """Ask for the file, on condition that it has changed. A failure is recorded, and raised.
 
-    `indexes` marks a request that no user typed. It honours robots.txt, and a link that a site
+    `indexes` marks a request that no user typed. It honors robots.txt, and a link that a site
     listed is first looked up there again.
     """
     if not is_web_url(link.url):

@@ -216,7 +216,7 @@ def _read_envelope(
 def _envelope_fields(
     above: list[NumberedCells], header: HeaderRow, inspection: Inspection
 ) -> tuple[dict[str, str], str | None]:
-    """The fields by name, and the state, which stands in the name of the licence's field."""
+    """The fields by name, and the state, which stands in the name of the license's field."""
     rows = dropwhile(lambda row: _ENVELOPE_FIELDS.isdisjoint(map(_keyword, row[1])), above)
     row, names = next(rows, (0, []))
     _, values = next(rows, (0, []))

@@ -109,7 +109,7 @@ def test_a_hospital_may_change_some_of_its_identifiers(load, changes):
 
 @pytest.mark.parametrize(
     ("changes", "said"),
-    [(NAME | ADDRESS, "locations, addresses"), (LICENCE | NPI | ADDRESS, "licence, NPIs")],
+    [(NAME | ADDRESS, "locations, addresses"), (LICENCE | NPI | ADDRESS, "license, NPIs")],
     ids=["another campus", "a namesake"],
 )
 def test_another_hospitals_file_needs_the_users_word(load, changes, said):
