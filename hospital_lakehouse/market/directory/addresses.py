@@ -52,7 +52,8 @@ class Address(NamedTuple):
             return city, self.state
         if self.state not in (None, located.state):
             return city, self.state
-        named = (each for each in located.cities if mentions(self.street, each))
+        text = f" {' '.join(words_of(self.street))} "
+        named = (each for each in located.cities if f" {' '.join(words_of(each))} " in text)
         return normal_case(next(named, located.cities[0])), located.state
 
 
@@ -76,10 +77,6 @@ def five_digits(zip_code: str) -> str | None:
     """Of a ZIP code or ZIP+4 in a table, which may have lost its leading zeros."""
     digits = re.sub(r"[^0-9]", "", zip_code)
     return digits.zfill(5 if len(digits) <= 5 else 9)[:5] if 3 <= len(digits) <= 9 else None
-
-
-def mentions(text: str, city: str) -> bool:
-    return f" {' '.join(words_of(city))} " in f" {' '.join(words_of(text))} "
 
 
 @cache

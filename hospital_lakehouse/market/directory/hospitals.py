@@ -1,6 +1,6 @@
 """The directory in memory: its hospitals, their places and their NPIs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from catalog_layout.lake import Lake
 from catalog_layout.query.scans import PathsSql, paths_for
 from catalog_layout.schema.partitions import Partition
 from hospital_lakehouse.market.directory.addresses import Address, street_keys
+from hospital_lakehouse.market.directory.names import distinctive_words
 from hospital_lakehouse.market.directory.tables import DIRECTORY_TABLES, directory_partitions
 from hospital_lakehouse.market.reference.tables import query_over
 
@@ -53,7 +54,7 @@ class Hospital(NamedTuple):
         return f"{self.name} ({', '.join(filter(None, [self.city, self.state, self.ccn]))})"
 
 
-class Place(NamedTuple):
+class Place(msgspec.Struct, gc=False):
     ccn: str
     address: str | None
     city: str | None
@@ -73,6 +74,11 @@ class Directory(msgspec.Struct, dict=True):
         hospitals = self.hospitals.values()
         main = [Place(h.ccn, h.address, h.city, h.state, h.zip_code, True, True) for h in hospitals]
         return main + self.other_places
+
+    @cached_property
+    def names_with(self) -> Counter[str]:
+        """How many hospitals have each word in their names."""
+        return Counter(word for h in self.hospitals.values() for word in distinctive_words(h.name))
 
     def at(self, address: Address) -> list[Place]:
         """The places with its house number and a word of its street, in its ZIP code or city.

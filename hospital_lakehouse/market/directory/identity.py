@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from catalog_layout.engine import literal
 from catalog_layout.lake import Lake
@@ -18,11 +18,9 @@ from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 
 _OUTPOST = re.compile(r"\b(ER|ED|emergency|urgent|clinic|outpatient|imaging)\b", re.IGNORECASE)
 _COLUMNS = {
-    **dict.fromkeys(("publisher_id", "ccn"), "VARCHAR"),
+    **dict.fromkeys(("publisher_id", "display_name", "city", "state"), "VARCHAR"),
+    **dict.fromkeys(("matched_by", "note"), "VARCHAR"),
     "ccns": "VARCHAR[]",
-    **dict.fromkeys(("display_name", "city", "state", "label", "matched_by", "note"), "VARCHAR"),
-    **dict.fromkeys(("hospital_type", "ownership"), "VARCHAR"),
-    "stars": "INTEGER",
 }
 
 
@@ -88,7 +86,7 @@ def unconfirmed(lake: Lake, publishers: Mapping[str, Publisher]) -> dict[str, st
 
 def identity_sql(identities: Iterable[Identity]) -> str:
     """The relation `hospital_identity`: one row per publisher."""
-    rows = [asdict(each) | {"ccn": each.ccn, "label": each.label} for each in identities]
+    rows = list(identities)
     content, shape = (literal(msgspec.json.encode(each).decode()) for each in (rows, [_COLUMNS]))
     return f"SELECT unnest(from_json({content}, {shape}), max_depth := 2)"
 

@@ -103,7 +103,7 @@ def read_sites(found: Found) -> Contents:
         is_site = is_web_url(url) and re.search(r"[.:]", site) and not re.search(r"[@\s]", site)
         return {"ccn": ccn, "site": url} if ccn and is_site else None
 
-    stem = (found.file.member or found.file_name).rpartition("/")[2].partition(".")[0]
+    stem = found.file_name.partition(".")[0]
     name = "-".join(dict.fromkeys(["sites", *words_of(stem)]))[:60]
     return _read(found, read, "lack a CCN or a web address", unique="ccn")._replace(name=name)
 

@@ -16,6 +16,8 @@ from hospital_lakehouse.market.directory.zip_codes import locate
 
 CAMPUS_MILES = 35
 """How far from the main one Medicare allows another campus of a hospital to be."""
+FEW_NAMES = 10
+"""A word in more hospitals' names than this is a system's, a state's or a saint's."""
 
 _NPI = re.compile(r"(?<!\d)0*([12]\d{9})(?!\d)")
 
@@ -57,9 +59,10 @@ def match(header: Header, directory: Directory) -> Match:
         return Match(by_address, "address")
     if buildings:
         there = (directory.hospitals[place.ccn] for place in buildings[0])
+        advice = "" if directory.ccns_by_npi else " CMS's Hospital Enrollments may settle it."
         return Match(
             problem=f"Its address is that of {_listed(there)}, but hospitals share buildings, and "
-            "neither its NPIs nor its name say which it is."
+            f"neither its NPIs nor its name say which it is.{advice}"
         )
     return Match(problem="The directory has none of its NPIs or addresses.")
 
@@ -116,7 +119,7 @@ def _by_address(
 ) -> list[Hospital]:
     """Other locations count only if no address is a hospital's main one."""
     fitting = [
-        [place for place in places if _is_of_kind(header, directory.hospitals[place.ccn])]
+        [place for place in places if _may_be(header, directory.hospitals[place.ccn], directory)]
         for places in buildings
     ]
     main = [places for places in fitting if any(place.is_main for place in places)]
@@ -177,15 +180,36 @@ def _occupant(header: Header, there: list[Hospital]) -> Hospital | None:
     return None if is_tied or not ranked else ranked[0]
 
 
-def _is_of_kind(header: Header, hospital: Hospital) -> bool:
+def _may_be(header: Header, hospital: Hospital, directory: Directory) -> bool:
     """A rehabilitation hospital that rents a floor is not the general hospital around it.
 
     Nor is the general hospital its tenant, should the directory have only the tenant's address.
     """
+    # Only enrollments list the tenants. Without them, a new name may be another hospital's.
+    if not (directory.ccns_by_npi or _is_alike(header, hospital, directory)):
+        return False
     own, stated = _specialties_of(hospital), [specialties(name) for name in header.names]
     if own:
-        return any(own & each for each in stated) or _likeness(header, hospital) > 0.5
+        return any(own & each for each in stated) or _is_alike(header, hospital, directory)
     return not (stated and all(stated[:-1] or stated))
+
+
+def _is_alike(header: Header, hospital: Hospital, directory: Directory) -> bool:
+    """Whether a name shares most of its words with the hospital's, or one that few others have.
+
+    Neighbors share the name of their city, and a system's hospitals that of the system.
+    """
+    city, known = distinctive_words(hospital.city or ""), distinctive_words(hospital.name)
+
+    def fits(stated: set[str]) -> bool:
+        # A name that is only its city's, such as Orlando Health, must be compared on that.
+        shorter = min(stated - city, known - city, key=len) or min(stated, known, key=len)
+        shared = shorter & stated & known
+        rare = (word for word in shared - city if directory.names_with[word] <= FEW_NAMES)
+        is_most = stated - city == known - city or 2 * len(shared) > len(shorter)
+        return is_most or any(not specialties(word) for word in rare)
+
+    return any(fits(distinctive_words(name)) for name in header.names)
 
 
 def _specialties_of(hospital: Hospital) -> set[str]:

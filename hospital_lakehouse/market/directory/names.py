@@ -15,7 +15,7 @@ from source_files.decode import without_accents
 # Words that the rules below would get wrong. One without a vowel is taken for initials.
 _IRREGULAR = """
     ACH ACMH AFB AHMC AHN AHS AMC AMG ARH BCA BSA CAH CAMC CHI CHRISTUS DBA EAMC ECU ER HCA HIMA IHS
-    II III IU LAC LIJ LSU MUSC NE NY NYC NYU OHSU OSF OU PAM PIH PO SE SUNY UAB UAMS UC UCF UCH
+    II III IU LIJ LSU MUSC NE NY NYC NYU OHSU OSF OU PAM PIH PO SE SUNY UAB UAMS UC UCF UCH
     UCI UCLA UCSD UCSF UF UH UHHS UHS UK UM UMC UMD UNC UNM UPHS UPMC UPR US USA USC USD USMD UT
     UTMB UVA UW VA VAMC VCU WCA WVU
     AdventHealth AllianceHealth AnMed AtlantiCare BayCare BronxCare CalvertHealth CentraCare DeKalb

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -19,6 +20,7 @@ from hospital_lakehouse.readers.envelope import STATES
 from hospital_lakehouse.runs.catalog import current, registered_runs
 
 DEFAULT_MILES = 25
+MAX_HOSPITALS_NAMED = 25
 
 Status = Literal["loaded", "recorded", "missing"]
 _UNCLAIMED: tuple[Status, None, None] = ("missing", None, None)
@@ -66,7 +68,9 @@ class Nearby(NamedTuple):
     def note(self) -> str:
         if not (count := len(self.not_loaded)):
             return ""
-        names = "; ".join(each.name for each in self.not_loaded)
+        names = "; ".join(each.name for each in self.not_loaded[:MAX_HOSPITALS_NAMED])
+        if count > MAX_HOSPITALS_NAMED:
+            names += f"; and {count - MAX_HOSPITALS_NAMED:,} more"
         subject = (
             f"{count:,} hospitals {self.area} are" if count > 1 else f"1 hospital {self.area} is"
         )
@@ -172,7 +176,13 @@ def near(lake: Lake, area: Area, publishers: Mapping[str, Publisher]) -> Nearby:
 
 def _has_words(hospital: Hospital, words: str) -> bool:
     """Each must start a word of its name, city or state. A CCN finds its hospital."""
-    known = words_of(f"{hospital.name} {hospital.city or ''} {hospital.state or ''}")
+    known = _search_words(f"{hospital.name} {hospital.city or ''} {hospital.state or ''}")
     text = f" {' '.join(_SPELLED_OUT.get(word, word) for word in known)} {' '.join(known)}"
-    found = (f" {_SPELLED_OUT.get(word, word)}" in text for word in words_of(words))
+    found = (f" {_SPELLED_OUT.get(word, word)}" in text for word in _search_words(words))
     return all(found) or hospital.ccn == as_ccn(words)
+
+
+@cache
+def _search_words(text: str) -> list[str]:
+    """Initials are one word, so that `MD`, `M.D.` and `M D` are the same."""
+    return re.sub(r"(?<=\b[a-z]) (?=[a-z]\b)", "", " ".join(words_of(text))).split()

@@ -49,7 +49,7 @@ def _identity(publishers: Publishers, lake: Lake, *_: object) -> str:
     return f"""
         SELECT
             publisher_id, covered AS ccn, display_name, city, state, matched_by, note,
-            covered IS NOT DISTINCT FROM stated.ccn AS is_main
-        FROM ({identity_sql(identities.values())}) AS stated
+            covered IS NOT DISTINCT FROM ccns[1] AS is_main
+        FROM ({identity_sql(identities.values())})
         LEFT JOIN unnest(ccns) AS hospital(covered) ON true
     """

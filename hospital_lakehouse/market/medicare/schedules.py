@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Hashable
 from decimal import Decimal
 
-from hospital_lakehouse.market.reference.found import Found, number
+from hospital_lakehouse.market.reference.found import Found
 from hospital_lakehouse.market.reference.kinds import Contents, Row
 from hospital_lakehouse.market.services.common import usual_setting
 
@@ -28,7 +28,8 @@ _PAID_PER_UNIT = {"G", "H", "H1", "K", "K1", "R", "S1", "U"}
 
 def is_addendum_b(found: Found) -> bool:
     # Addendum C and others in the same zip repeat some codes under the same headings.
-    letters = re.findall(r"addendum[\W_]*(?:a and )?([a-z]{1,2})(?![a-z])", found.title.lower())
+    title = f"{found.table.part} {found.title}".lower()
+    letters = re.findall(r"addendum[\W_]*(?:a and )?([a-z]{1,2})(?![a-z])", title)
     has_columns = found.column(*_CODE) and found.column(_STATUS) and found.column("payment_rate")
     return bool(has_columns) and (not letters or "b" in letters)
 
@@ -97,7 +98,7 @@ def _read(
     rows: dict[Hashable, Row] = {}
     left_out: dict[str, list[str]] = {"have no amount": [], "have a modifier": []}
     for row in found.rows():
-        value = number(row[column])
+        value = Decimal(row[column] or 0)
         if not value or row[modifier]:  # Medicare pays for many codes only along with another.
             cause = "have a modifier" if value else "have no amount"
             left_out[cause].append(f"{row[code] or '(no code)'} {row[modifier]}".strip())

@@ -1,6 +1,7 @@
 """Add reference tables to a lake: recognize each file, read them all, and then store them."""
 
 import hashlib
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,9 +25,10 @@ from source_files.tables.options import ReadOptions
 
 Status = Literal["added", "replaced", "unchanged"]
 
-# What CMS calls the later revisions of a rule, earliest first. Anything else is the final rule.
-_PROPOSED = r"proposed|nprm"
-_CORRECTIONS = (r"correction|correcting|cn|ca", r"interim final|ifc")
+_NO_VALUE = (".", "-", "N/A", "n/a", "#N/A")
+# What CMS calls the revisions of a rule, earliest first.
+_FINAL = "final|fr"
+_REVISIONS = ("proposed|nprm", _FINAL, "correction|cn", "correcting|ca", "interim final|ifc")
 
 
 class Stated(NamedTuple):
@@ -59,9 +61,7 @@ def add_reference(
     """Each table replaces any of the same name and year. If one is refused, none is added."""
     warnings: list[str] = []
     with lake.scratch() as scratch:
-        options = ReadOptions(
-            scratch=scratch, encoding=stated.encoding, missing_values=(".", "-", "N/A", "#N/A")
-        )
+        options = ReadOptions(scratch=scratch, encoding=stated.encoding, missing_values=_NO_VALUE)
         tables = [
             table
             for source in sources
@@ -127,33 +127,33 @@ def _choose(rivals: list[_Read], warnings: list[str]) -> _Read:
 
 
 def _revision(table: Recognized) -> int:
+    """The latest that the title or the innermost name speaks of. A user's table has none.
+
+    A workbook or zip may be named for a rule and its correction, and hold both.
+    """
     found = table.found
-    if not table.kind.page:
-        return 0
-    # A zip's name may speak of both the rule and its correction, so only a member's counts.
-    name = f"{found.title} {'' if found.file.member else found.file_name}"
+    named = _revisions_in(found.sheet) or _revisions_in(found.file_name)
+    stated = named + _revisions_in(found.title) if table.kind.page else []
+    return max(stated, default=_REVISIONS.index(_FINAL))
 
-    def says(words: str) -> bool:
-        return bool(re.search(rf"(?<![a-z])({words})(?![a-z])", name, re.IGNORECASE))
 
-    later = [number for number, words in enumerate(_CORRECTIONS, 1) if says(words)]
-    return max(later, default=-1 if says(_PROPOSED) else 0)
+def _revisions_in(text: str) -> list[int]:
+    patterns = (rf"(?<![a-z])({words})(?![a-z])" for words in _REVISIONS)
+    return [at for at, pattern in enumerate(patterns) if re.search(pattern, text.lower())]
 
 
 def _is_within(part: Contents, whole: Contents) -> bool:
-    return all(key in whole.rows and _agree(row, whole.rows[key]) for key, row in part.rows.items())
-
-
-def _agree(one: Row, other: Row) -> bool:
-    """To the cent: a sheet may keep digits that its text rounds away."""
     return all(
-        a == b or _are_close(a, b) for a, b in zip(one.values(), other.values(), strict=True)
+        key in whole.rows and all(map(_agree, row.values(), whole.rows[key].values()))
+        for key, row in part.rows.items()
     )
 
 
-def _are_close(a: object, b: object) -> bool:
-    are_numbers = isinstance(a, Decimal | float) and isinstance(b, Decimal | float)
-    return are_numbers and abs(Decimal(str(a)) - Decimal(str(b))) <= Decimal("0.01")
+def _agree(one: object, other: object) -> bool:
+    """To the cent: a sheet may keep digits that its text rounds away."""
+    if isinstance(one, Decimal | float) and isinstance(other, Decimal | float):
+        return math.isclose(one, other, abs_tol=0.01)
+    return one == other
 
 
 def _price_weights(rows: list[Row], base_rate: Decimal) -> None:

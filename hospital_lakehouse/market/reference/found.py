@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from decimal import Decimal
-from functools import cached_property
 from typing import Any, Self
 
 import msgspec
@@ -21,7 +19,7 @@ _CMS_YEAR = re.compile(r"(?<![a-z])[cf]y[\W_]*(20\d\d)(?!\d)", re.IGNORECASE)
 _ANY_YEAR = re.compile(r"(?<!\d)(20\d\d)(?!\d)")
 
 
-class Found(msgspec.Struct, frozen=True, dict=True):
+class Found(msgspec.Struct, frozen=True):
     file: SourceFile
     """The file itself, or the member of an archive."""
     options: ReadOptions
@@ -34,18 +32,22 @@ class Found(msgspec.Struct, frozen=True, dict=True):
         return (cls(file, options, table) for table in read_tables(file, options))
 
     @property
+    def sheet(self) -> str:
+        return self.table.part.removeprefix(self.file.member).strip("/")
+
+    @property
     def where(self) -> str:
-        sheet = self.table.part.removeprefix(self.file.member).strip("/")
-        return f"{self.file.name}: {sheet}" if sheet else self.file.name
+        return f"{self.file.name}: {self.sheet}" if self.sheet else self.file.name
 
     @property
     def file_name(self) -> str:
-        return self.file.name.partition("?")[0].rpartition("/")[2]
+        """Of the member, if it is in an archive."""
+        return (self.file.member or self.file.name.partition("?")[0]).rpartition("/")[2]
 
-    @cached_property
+    @property
     def title(self) -> str:
         titles = (row for row in self.table.set_aside if row.kind is Reason.TITLE)
-        return " ".join([self.table.part, *next((row.cells for row in titles), [])])
+        return " ".join(next((row.cells for row in titles), []))
 
     @property
     def year(self) -> int | None:
@@ -53,11 +55,11 @@ class Found(msgspec.Struct, frozen=True, dict=True):
         headers = " ".join(column.header for column in self.table.columns)
         stated = [row["year"] for row in self.rows()] if self.column("year") else []
         places = [
-            _CMS_YEAR.findall(self.title),
+            _CMS_YEAR.findall(f"{self.table.part} {self.title}"),
             _CMS_YEAR.findall(headers),
             [year for year in stated if _ANY_YEAR.fullmatch(year)],
             _ANY_YEAR.findall(self.table.part),
-            _ANY_YEAR.findall(self.file_name),
+            _ANY_YEAR.findall(self.file.name.partition("?")[0].rpartition("/")[2]),
         ]
         return next((int(years[0]) for years in places if len(set(years)) == 1), None)
 
@@ -81,7 +83,7 @@ class Found(msgspec.Struct, frozen=True, dict=True):
         return max(same_sheet, key=lambda each: len(each.table.part))
 
     def with_numbers(self, *names: str) -> Self:
-        """The table, once it is certain that `number` can read these columns."""
+        """The table, once it is certain that these columns hold plain numbers."""
         for column in self.table.columns:
             if column.name not in names or column.type in FIGURES:
                 continue
@@ -98,7 +100,3 @@ class Found(msgspec.Struct, frozen=True, dict=True):
 
     def refusal(self, cause: str) -> HospitalError:
         return HospitalError(f"{self.where}: {cause}.")
-
-
-def number(text: str) -> Decimal | None:
-    return Decimal(text) if text else None

@@ -234,7 +234,8 @@ def test_workbooks_give_the_same_rates_as_text(home, cli, add, tmp_path):
         "FY 2026 CN": csv.reader(impact.splitlines()),
         "Tables": csv.reader(TABLES_1.splitlines(), delimiter="\t"),
     }
-    with xlsxwriter.Workbook(path := tmp_path / "cms.xlsx", {"strings_to_numbers": True}) as book:
+    path = tmp_path / "FY 2026 IPPS FR & CN Impact File.xlsx"
+    with xlsxwriter.Workbook(path, {"strings_to_numbers": True}) as book:
         for name, rows in sheets.items():
             sheet = book.add_worksheet(name)
             for line, row in enumerate(rows):
@@ -244,6 +245,12 @@ def test_workbooks_give_the_same_rates_as_text(home, cli, add, tmp_path):
                     sheet.write_row(line, 0, [re.sub("[$,]", "", cell).strip() for cell in row])
     cli("hospital", "benchmark", "add", path)
     assert own_rates(home, "020001") == from_text != {}
+
+    with zipfile.ZipFile(zipped := tmp_path / "fy2026-ipps-fr-impact-file.zip", "w") as archive:
+        archive.write(path, path.name)
+        archive.writestr("FY 2026 IPPS Impact File - Correction Notice.txt", impact)
+    cli("hospital", "benchmark", "add", zipped)
+    assert own_rates(home, "020001") == from_text
 
 
 def test_a_hospital_without_its_own_rates_gets_the_reason(home, add):
@@ -264,7 +271,7 @@ def test_a_hospital_without_its_own_rates_gets_the_reason(home, add):
 
 
 def test_what_a_users_table_does_not_use_is_named(home, add):
-    text = 'Our rates\ncode,amount,payer\n470,"15,200",A\n70551,#N/A,A\n70552,,A\n70553,265,A\n'
+    text = 'Our rates\ncode,amount,payer\n470,"15,200",A\n70551,#N/A,A\n70552,n/a,A\n70553,265,A\n'
     warnings = add(text, "--year", 2026).stderr
     assert all(named in warnings for named in ("'payer'", "line 1", "70551, 70552"))
     assert [amount for amount, _ in sorted(in_use(home).values())] == [265, 15200]

@@ -2,7 +2,7 @@ import pytest
 
 from hospital_lakehouse.market.directory.nearby import Area, near
 from hospital_lakehouse.market.services.common import common_services
-from tests.hospital_lakehouse.market.directory.lists import write_directory
+from tests.hospital_lakehouse.market.directory.lists import FILES, write_directory
 from tests.hospital_lakehouse.market.examples import priced
 from tests.hospital_lakehouse.price_files import as_json, hospital
 
@@ -38,6 +38,25 @@ def test_hospitals_are_found_by_nearest_campus_words_and_state(find):
     assert find("--near", "44903", "--miles", 5, field="miles") == {"360004": 0}
     assert list(find("saint", "marys")) == list(find("st. mary", "columbus")) == ["360002"]
     assert list(find("linden", "--state", "ct")) == list(find("70001")) == ["070001"]
+
+
+def test_initials_are_found_however_they_are_spaced(cli, find, tmp_path):
+    (general := tmp_path / "general.csv").write_text(
+        FILES["general.csv"].replace("LAKE H", "M D H")
+    )
+    cli("hospital", "directory", "add", general)
+    assert list(find("md")) == list(find("M.D.", "hospital")) == ["360004"]
+
+
+def test_an_answer_names_only_the_nearest_of_many_hospitals_that_are_not_loaded(
+    home, cli, tmp_path
+):
+    rows = "".join(f"3601{n},H{n},,,OH,43210,Acute Care Hospitals,,\n" for n in range(10, 40))
+    (general := tmp_path / "general.csv").write_text(FILES["general.csv"] + rows)
+    cli("hospital", "directory", "add", general)
+    with home.lake() as lake:
+        note = near(lake, Area("43210", 10), {}).note
+    assert note.startswith("32 hospitals") and "H34; and 7 more" in note
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hospital_lakehouse.market.directory.names import display_name
 from hospital_lakehouse.market.reference.adding import add_reference
 from hospital_lakehouse.models.findings import Inspection
 from hospital_lakehouse.readers.price_file import encoding_of, find_price_file, reader_for
-from tests.hospital_lakehouse.market.directory.lists import write_directory
+from tests.hospital_lakehouse.market.directory.lists import FILES, write_directory
 from tests.hospital_lakehouse.market.examples import mri
 
 LINDEN = "1 Linden Way, Columbus, OH 43210"
@@ -83,6 +83,17 @@ def test_evidence_in_doubt_gives_no_ccn_and_says_why(directory, names, addresses
     assert not found.hospitals and cause in found.problem
 
 
+def test_without_enrollments_another_name_may_be_a_tenants(home, tmp_path):
+    (general := tmp_path / "general.csv").write_text(FILES["general.csv"])
+    with home.lake() as lake:
+        add_reference(lake, DIRECTORY, [general])
+        directory = read_directory(lake)
+    for names in ("Saint Mary Hospital|Holdings", "Oak Health St. Mary's Columbus", "ER|St Mary"):
+        assert [each.ccn for each in matched(directory, names, MARY, "").hospitals] == ["360002"]
+    found = matched(directory, "Regency Hospital of Columbus|Tenant LLC", MARY, "1000000005")
+    assert not found.hospitals and "Hospital Enrollments" in found.problem
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -91,6 +102,7 @@ def test_evidence_in_doubt_gives_no_ccn_and_says_why(directory, names, addresses
         "McLaren O'Connor SSM Health-Fort Dodge",
         "The 60th Medical Group",
         "Hospital Peña",
+        "Lac Qui Parle Hospital",
     ],
 )
 def test_a_name_in_capitals_gets_normal_capitalization(name):
@@ -151,7 +163,9 @@ def test_real_hospitals_get_their_ccns_with_or_without_npis(home, corpus, tmp_pa
         "unc": "340061",
     }
     with home.lake() as lake:
-        add_reference(lake, DIRECTORY, [corpus / "directory"])
+        add_reference(lake, DIRECTORY, [corpus / "directory" / "Hospital_General_Information.csv"])
+        general = read_directory(lake)
+        add_reference(lake, DIRECTORY, [corpus / "directory" / "Hospital_Enrollments.csv.gz"])
         directory = read_directory(lake)
     for name, ccn in expected.items():
         [path] = (corpus / "hospital").glob(f"{name}.*")
@@ -162,3 +176,5 @@ def test_real_hospitals_get_their_ccns_with_or_without_npis(home, corpus, tmp_pa
         for npis in (envelope.npis, []):
             header = Header(names, parse_addresses(envelope.addresses), npis, envelope.state)
             assert [each.ccn for each in match(header, directory).hospitals] == [ccn], name
+        listed = [ccn] if ccn in general.hospitals else []
+        assert [each.ccn for each in match(header, general).hospitals] == listed, name
