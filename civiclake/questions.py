@@ -159,12 +159,12 @@ class Questions:
         words: str = "",
         near: str | int | None = None,
         miles: float | None = None,
-        states: str | Sequence[str] = (),
+        state: str | Sequence[str] = (),
     ) -> "DataFrame":
         """The directory's hospitals, and whether each is loaded, recorded or missing."""
         from hospital_lakehouse.market.directory.nearby import DEFAULT_MILES, Area, Coverage
 
-        home, scope = self.home.reopened(), _scope({"near": near, "miles": miles, "states": states})
+        home, scope = self.home.reopened(), _scope({"near": near, "miles": miles, "state": state})
         area = Area(scope.near, DEFAULT_MILES if miles is None else miles) if scope.near else None
         with home.lake() as lake:
             found = Coverage(lake, home.settings.hospitals).find(words, scope.states, area)

@@ -56,23 +56,21 @@ def rank(
 
     with questions().open_study(basket, **scope) as study:
         view, rows = ranking_rows(study, by)
-        if printed_as_data(rows, view, form, output, as_json):
-            return
-        if by:
-            print_wrapped([*filters_note(study.scope), *study.notes()])
-            print_tables(
-                *(
-                    shown.line_tables(study, rows)
-                    if by == "line"
-                    else shown.head_to_head_tables(rows)
-                )
-            )
-            return
-        head_to_head = study.head_to_head()
-        print_wrapped([*shown.findings(study, rows, head_to_head), *filters_note(study.scope)])
-        print_tables(*shown.head_to_head_tables(head_to_head), *shown.ranking_tables(study, rows))
+        opening, closing, tables = filters_note(study.scope), study.notes(), []
+        if by == "line":
+            tables = list(shown.line_tables(study, rows))
+        elif by:
+            tables = shown.head_to_head_tables(rows)
+        elif form is RowFormat.TABLE and not (output or as_json):
+            pair = study.head_to_head()
+            opening = [*shown.findings(study, rows, pair), *opening]
+            tables = [*shown.head_to_head_tables(pair), *shown.ranking_tables(study, rows)]
+            closing = [*shown.terms(study, rows), *shown.omissions(rows)]
+    if not printed_as_data(rows, view, form, output, as_json):
+        print_wrapped(opening)
+        print_tables(*tables)
         print_text()
-        print_wrapped([*shown.terms(study, rows), *shown.omissions(rows)])
+        print_wrapped(closing)
 
 
 @scoped(without=["payers"])
@@ -101,11 +99,10 @@ def insurers(
         raise typer.BadParameter("Name two insurers or more, or none.")
     with questions().open_study(basket, payers=payers, **scope) as study:
         rows = study.insurer_levels() if by else study.insurers()
-        if printed_as_data(
-            rows, "insurer_level" if by else "payer_comparison", form, output, as_json
-        ):
-            return
-        print_wrapped([*filters_note(study.scope), *study.notes()])
+        notes = [*filters_note(study.scope), *study.notes()]
+    if printed_as_data(rows, "" if by else "payer_comparison", form, output, as_json):
+        return
+    print_wrapped(notes)
     table = (shown.insurer_levels_table if by else shown.insurers_table)(rows, study.plan_class)
     print_tables(table)
     if not by and len(table.rows) == 1:
@@ -126,9 +123,10 @@ def cash(
 
     with questions().open_study(basket, **scope) as study:
         services = study.cash()
-        if printed_as_data(services, "cash_comparison", form, output, as_json):
-            return
-        print_wrapped([*filters_note(study.scope), *study.market.notes()])
+        notes = [*filters_note(study.scope), *study.market.notes()]
+    if printed_as_data(services, "cash_comparison", form, output, as_json):
+        return
+    print_wrapped(notes)
     print_tables(shown.cash_table(services), shown.cheaper_in_cash_table(services, SAVINGS_SHOWN))
 
 
@@ -146,9 +144,10 @@ def scorecard(
 
     with questions().open_market(**scope) as market:
         scores = file_scores(market)
-        if not printed_as_data(scores, "file_score", form, output, as_json):
-            print_wrapped([*filters_note(market.scope), *market.notes()])
-            print_tables(scorecard_table(scores))
+        notes = [*filters_note(market.scope), *market.notes()]
+    if not printed_as_data(scores, "file_score", form, output, as_json):
+        print_wrapped(notes)
+        print_tables(scorecard_table(scores))
 
 
 @scoped(without=["setting"])

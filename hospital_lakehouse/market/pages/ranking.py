@@ -33,6 +33,7 @@ from hospital_lakehouse.market.tables.workspace import ResultRow
 
 INCOMPLETE = "incomplete"
 TIE_PERCENT = 5
+_INDEX = "An index of 100 is the middle of these hospitals."
 _STAYS = ("inpatient_surgery", "inpatient_medical", "maternity")
 _PARTS = ("overall", "inpatient", "outpatient")
 
@@ -43,20 +44,18 @@ class Basis(NamedTuple):
     name: str
     prefix: str
     reason: str
+    is_index: bool = False
 
     def rank(self, row: ResultRow) -> int | None:
         return row[f"{self.name}_rank"]
 
     def figure(self, row: ResultRow, part: str = "overall") -> Cell:
-        """The percent of Medicare or, without Medicare's tables, the index."""
         is_overall = part == "overall"
         mark = INCOMPLETE if self.missing(row, part) else ""
-        found = percent(
-            row[self.prefix + ("percent_of_medicare" if is_overall else f"{part}_percent")], mark
-        )
-        if found or self is PAID or row["percent_of_medicare"] is not None:
-            return found
-        return number(row["price_index" if is_overall else f"{part}_index"], mark)
+        if self.is_index:
+            return number(row["price_index" if is_overall else f"{part}_index"], mark)
+        field = "percent_of_medicare" if is_overall else f"{part}_percent"
+        return percent(row[self.prefix + field], mark)
 
     def missing(self, row: ResultRow, part: str = "overall") -> list[str]:
         lines = row[self.prefix + "missing_lines"] or []
@@ -74,22 +73,27 @@ PAID = Basis("paid", "paid_", "no_paid_reason")
 CONTRACT = Basis("contract", "", "no_index_reason")
 
 
+def _bases(study: Study, ranking: Sequence[ResultRow]) -> list[Basis]:
+    """Contract prices are given as an index, unless Medicare's rates cover all who are ranked."""
+    is_covered = all(row["percent_of_medicare"] for row in CONTRACT.ranked(ranking))
+    contract = CONTRACT._replace(is_index=not (study.market.prices.has_medicare and is_covered))
+    return [PAID, contract] if study.market.medicare.years else [contract]
+
+
 def ranking_tables(study: Study, ranking: Sequence[ResultRow]) -> list[TextTable]:
     """One for each basis, so that neither is read against the other."""
-    bases = (PAID, CONTRACT) if study.market.medicare.years else (CONTRACT,)
-    *others, last = (_ranking_table(study, ranking, basis) for basis in bases)
+    *others, last = (_ranking_table(study, ranking, basis) for basis in _bases(study, ranking))
     return [*others, replace(last, notes=[*last.notes, *_own_medicare_notes(study, ranking)])]
 
 
 def _ranking_table(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> TextTable:
-    has_medicare = bool(study.market.medicare.years)
     settings = _PARTS[1:]
 
     def by_setting(row: ResultRow) -> list[float]:
         return [basis.figure(row, part).value or float("inf") for part in settings]
 
     partly = [r for r in ranking if not basis.rank(r) and any(basis.figure(r, s) for s in settings)]
-    overall = "% of Medicare" if has_medicare else "Index"
+    overall = "Index" if basis.is_index else "% of Medicare"
     columns: dict[str, Column] = {
         "Rank": lambda row: number(basis.rank(row)),
         "Hospital": hospital,
@@ -105,10 +109,9 @@ def _ranking_table(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> 
     else:
         columns.setdefault("Index", lambda row: number(row["price_index"]))
         columns["Services"] = lambda row: number(row["services"])
-        index = "An index of 100 is the middle of these hospitals."
-        caption = (
-            f"The stated prices of {plans(study.plan_class)}{f', {scale}' * has_medicare}. {index}"
-        )
+        columns.setdefault("% of Medicare", lambda row: percent(row["percent_of_medicare"]))
+        scale = "" if basis.is_index else f", {scale}"
+        caption = f"The stated prices of {plans(study.plan_class)}{scale}. {_INDEX}"
     return table_of(
         [*basis.ranked(ranking), *sorted(partly, key=by_setting)],
         columns,
@@ -120,23 +123,12 @@ def _ranking_table(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> 
 
 
 def _ranking_notes(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> Iterator[str]:
-    omitted = (
-        (
-            row,
-            [
-                line
-                for part in _PARTS
-                if basis.figure(row, part)
-                for line in basis.missing(row, part)
-            ],
-        )
-        for row in ranking
-    )
-    if lacking := [
-        f"{row['display_name']} omits {line_names(dict.fromkeys(lines))}"
-        for row, lines in omitted
-        if lines
-    ]:
+    lacking = []
+    for row in ranking:
+        shown = (part for part in _PARTS if basis.figure(row, part))
+        if lines := dict.fromkeys(line for part in shown for line in basis.missing(row, part)):
+            lacking.append(f"{row['display_name']} omits {line_names(lines)}")
+    if lacking:
         yield f"Compare an incomplete figure only by service line: {'; '.join(lacking)}."
     unranked = defaultdict(list)
     for row in ranking:
@@ -191,14 +183,15 @@ def unused_table(ranking: Sequence[ResultRow]) -> TextTable:
 def line_tables(study: Study, levels: Sequence[ResultRow]) -> Iterator[TextTable]:
     """For each basis, a row for each hospital and a column for each service line."""
     market = study.market
-    has_medicare = bool(market.medicare.years)
 
     def figure(lines: dict[str, ResultRow], line: str) -> Cell:
         if not (row := lines.get(line)):
             return Cell()
         if row["no_figure_reason"] == "whole_visit":
             return dollars(row["dollars_per_claim"])
-        return percent(row["percent_of_medicare"]) if has_medicare else number(row["price_index"])
+        if row["basis"] == "paid" or market.prices.has_medicare:
+            return percent(row["percent_of_medicare"])
+        return number(row["price_index"])
 
     for basis, name in list(BASES.items())[:2]:
         hospitals: dict[str, dict[str, ResultRow]] = defaultdict(dict)
@@ -212,11 +205,8 @@ def line_tables(study: Study, levels: Sequence[ResultRow]) -> Iterator[TextTable
         ]
         if not shown:
             continue
-        caption = (
-            "Percent of Medicare's national rates."
-            if has_medicare
-            else "An index of 100 is the middle of these hospitals."
-        )
+        is_percent = basis == "paid" or market.prices.has_medicare
+        caption = "Percent of Medicare's national rates." if is_percent else _INDEX
         if basis == "paid":
             caption += (
                 " An emergency visit is in dollars, as Medicare's rate covers only part of it."
@@ -315,9 +305,10 @@ def findings(
     who = plans(study.plan_class)
     if lines := sorted((row for row in head_to_head if not row["payer"]), key=_line_order):
         return list(_head_to_head_findings(who, lines))
+    bases = _bases(study, ranking)
     # Small hospitals often list no stays, and can still be compared on one setting.
     for parts in (_PARTS[:1], _PARTS[1:]):
-        ranges = (_range(who, ranking, basis, part) for basis in (PAID, CONTRACT) for part in parts)
+        ranges = (_range(who, ranking, basis, part) for basis in bases for part in parts)
         if sentences := list(filter(None, ranges)):
             return sentences
     return []
@@ -329,7 +320,7 @@ def _range(who: str, ranking: Sequence[ResultRow], basis: Basis, part: str) -> s
         return None
     lowest, *_, highest = sorted(rows, key=lambda row: basis.figure(row, part).value or 0)
     low, high = (basis.figure(row, part).text for row in (lowest, highest))
-    low = f"{low} of Medicare" if low.endswith("%") else f"an index of {low}"
+    low = f"an index of {low}" if basis.is_index else f"{low} of Medicare"
     care = "" if part == "overall" else f"for {part} care, "
     verb = f"{who} paid" if basis is PAID else f"contract prices for {who} run"
     omitted = (

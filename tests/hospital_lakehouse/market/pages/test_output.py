@@ -99,6 +99,18 @@ def test_a_paid_amount_stands_beside_the_price_and_says_what_it_covers(cli, load
     assert "of a whole claim under MS-DRG 470. An allowed amount is" in shown.stdout
 
 
+def test_an_index_never_stands_among_percents_of_medicare(cli, load, tmp_path):
+    (rates := tmp_path / "rates-2026.csv").write_text("code,amount\n70551,100\n")
+    cli("hospital", "benchmark", "add", rates)
+    for name, dollars in {"alder": 200, "birch": 400, "cedar": 800}.items():
+        load(mri(dollars), name)
+    (basket := tmp_path / "basket.csv").write_text("code\n70551\n")
+    shown = lines(cli("hospital", "rank", "--basket", basket))
+    assert shown[0].startswith("Contract prices for employer plans run from an index of 50 at")
+    assert "Rank Hospital Index Outpatient Services % of Medicare" in shown
+    assert "1 Alder Hospital (Columbus, OH) 50 50 1 200%" in shown
+
+
 def test_a_number_that_names_several_codes_says_so(cli, load, tmp_path):
     load(
         hospital(

@@ -343,6 +343,7 @@ def test_python_gives_each_commands_rows(ask, market, tmp_path):
         ask(*command.split(), "--output", tmp_path / "rows.parquet")
         assert frame.height
         assert frame.to_dicts() == pl.read_parquet(tmp_path / "rows.parquet").to_dicts(), command
+    assert lake.find(near=97201, miles=5).height == 2
     joined = "SELECT count(DISTINCT code) FROM hospital.stg_charge_code JOIN mine USING (code)"
     assert lake.sql(joined, mine=basket).item() == 3
 
