@@ -121,6 +121,7 @@ def live(tmp_path_factory, new_database):
         home.settings_file.write_text("iceberg = true\n")
         home.lay_out()
         hurried = os.environ | {"PYTHONPATH": str(FOLDER / "hurried")}
+        hurried["DAGSTER_GRPC_TIMEOUT_SECONDS"] = "300"  # A busy machine starts a run slowly.
         with open_instance(home) as instance, running_up(home, folder / "up.log", hurried) as up:
             yield Live(home, instance, up)
 

@@ -3,6 +3,7 @@
 import re
 
 import dagster as dg
+import pytest
 import yaml
 
 from civiclake.services.runner import Runner
@@ -112,6 +113,7 @@ def test_a_backfill_with_a_refused_file_fails_and_so_does_its_partition(live, cl
     assert "mixed" in live.check(*ACCEPTED, "sound", passed=True).description
 
 
+@pytest.mark.exhaustive
 def test_reexecuting_an_old_green_run_keeps_a_newer_refusal(live, cli, home):
     drop(home.inbox, "hospital/again/prices.json", price_file(5))
     green = live.finished(eventually(lambda: runs_of(live, "again"))[0])
@@ -122,6 +124,7 @@ def test_reexecuting_an_old_green_run_keeps_a_newer_refusal(live, cli, home):
     live.check(*ACCEPTED, "again", passed=False, says="again.json")
 
 
+@pytest.mark.exhaustive
 def test_a_refusals_yaml_loads_the_file_and_the_share_stays_accepted(live, cli, home):
     """The failed run is made as the demo's is, outside the daemon."""
     ingest(cli, home, "lenient", ONE_BAD_RATE, exit_code=1)
@@ -139,6 +142,7 @@ def test_a_refusals_yaml_loads_the_file_and_the_share_stays_accepted(live, cli, 
     live.check(*ACCEPTED, "lenient", passed=True)
 
 
+@pytest.mark.exhaustive
 def test_a_canceled_inbox_run_says_so_beside_its_file(live, home):
     drop(home.inbox, "hospital/canceled/prices.json", price_file(5))
     run = eventually(lambda: runs_of(live, "canceled"))[0]
@@ -147,6 +151,7 @@ def test_a_canceled_inbox_run_says_so_beside_its_file(live, home):
     eventually(lambda: "was canceled" in why.read_text())
 
 
+@pytest.mark.exhaustive
 def test_the_removal_of_replaced_runs_is_a_dry_run_by_hand(live, cli, home):
     for day in ("2026-03-01", "2026-04-01"):
         ingest(cli, home, "rebuilt", price_file(5), "--as-of", day)
