@@ -18,6 +18,7 @@ from hospital_lakehouse.market.answers.scope import (
     open_market,
     require_text,
 )
+from hospital_lakehouse.market.medicare.tables import IMPACT
 from hospital_lakehouse.market.services.codes import Codes, Reach
 from hospital_lakehouse.market.services.common import retirement_note, service_names
 from hospital_lakehouse.market.settings import MarketSettings
@@ -94,8 +95,10 @@ def compare(
         if question.scope.payers:
             answer.payer_names = sorted({plan["payer_name"] for plan in market.chosen_plans})
         answer.notes = market.notes()
-        if any(price["medicare_rate"] for price in answer.prices):
+        if rated := [price for price in answer.prices if price["medicare_rate"]]:
             answer.notes.append(market.medicare.years_note)
+            if IMPACT in market.medicare.years:
+                answer.notes += market.own_medicare_notes(each["publisher_id"] for each in rated)
     return answer
 
 

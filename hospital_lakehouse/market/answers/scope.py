@@ -1,6 +1,7 @@
 """The part of the market that a question is about: which hospitals, plans, class and setting."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -126,8 +127,15 @@ class ScopedMarket:
             notes.append(self._plans_note())
         return list(filter(None, notes))
 
-    def why_no_own_rates(self) -> dict[str, str]:
-        return why_no_own_rates(self.workspace.lake, self.medicare, self.hospitals.values())
+    def own_medicare_notes(self, publisher_ids: Iterable[str]) -> Iterator[str]:
+        """Why some of these hospitals have no percent of their own Medicare rates."""
+        hospitals = [self.hospitals[key] for key in dict.fromkeys(publisher_ids)]
+        lacking = defaultdict(list)
+        for key, reason in why_no_own_rates(self.workspace.lake, self.medicare, hospitals).items():
+            lacking[reason].append(self.hospitals[key].display_name)
+        for reason, names in lacking.items():
+            who = "any of these hospitals" if 1 < len(names) == len(hospitals) else "; ".join(names)
+            yield f"There is no percent of own Medicare for {who}. {reason}"
 
     @cached_property
     def _current_files(self) -> str:

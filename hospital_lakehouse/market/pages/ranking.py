@@ -383,10 +383,4 @@ def _own_medicare_notes(study: Study, ranking: Sequence[ResultRow]) -> Iterator[
     if not study.market.medicare.years:
         return
     ranked = [row for row in ranking if PAID.rank(row) or CONTRACT.rank(row)]
-    reasons, lacking = study.market.why_no_own_rates(), defaultdict(list)
-    for row in ranked:
-        if reason := reasons.get(row["publisher_id"]):
-            lacking[reason].append(row["display_name"])
-    for reason, names in lacking.items():
-        who = "any of these hospitals" if 1 < len(names) == len(ranked) else listed(names)
-        yield f"There is no percent of own Medicare for {who}. {reason}"
+    yield from study.market.own_medicare_notes([row["publisher_id"] for row in ranked])

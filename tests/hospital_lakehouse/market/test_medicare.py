@@ -11,6 +11,7 @@ from catalog_layout.query.scans import paths_for
 from hospital_lakehouse.market.directory.identity import Identity
 from hospital_lakehouse.market.medicare.own_rates import own_rates_sql, why_no_own_rates
 from hospital_lakehouse.market.medicare.rates import current_rates
+from tests.hospital_lakehouse.market.examples import mri
 from tests.web_server import WebServer
 
 ADDENDUM_B = (
@@ -268,6 +269,17 @@ def test_a_hospital_without_its_own_rates_gets_the_reason(home, add):
     with home.lake() as lake:
         reasons = why_no_own_rates(lake, current_rates(lake), hospitals)
     assert [ccn for ccn, words in expected.items() if words not in reasons[ccn]] == []
+
+
+def test_a_comparison_says_why_a_hospital_has_no_rate_of_its_own(cli, load, add):
+    for text in (ADDENDUM_B, TABLES_1, IMPACT):
+        add(text.format(year=2026, scan=250, rule="Final Rule", index=1.4))
+    for name, ccn in {"elm": "360001", "oak": "361301"}.items():
+        load(mri(500), name)
+        cli("hospital", "add", name, "--ccn", ccn)
+    answer = " ".join(cli("hospital", "compare", "70551").stdout.split())
+    assert "own Medicare for Oak Hospital. Medicare pays critical access hospitals" in answer
+    assert "own Medicare for Elm" not in answer
 
 
 def test_what_a_users_table_does_not_use_is_named(home, add):
