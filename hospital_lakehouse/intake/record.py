@@ -20,7 +20,6 @@ from hospital_lakehouse.errors import (
     BrokenInvariantError,
     ContractError,
     DamagedRecordError,
-    HeldFileError,
     HospitalError,
 )
 from hospital_lakehouse.intake.publishers import checked_publisher
@@ -54,8 +53,6 @@ class Refusal(msgspec.Struct, frozen=True):
     """Some offending rows. Each names its `model` and `contract`."""
     terms: str = ""
     """The options that were tried, if the file is at fault and would fail under them again."""
-    is_held: bool = False
-    """The file is sound, but has lost over half the rates."""
 
     @classmethod
     def of(cls, error: Exception, terms: str = "") -> Self:
@@ -64,7 +61,7 @@ class Refusal(msgspec.Struct, frozen=True):
             broken = {"model": error.model, "contract": error.contract}
             rows = [broken | {"row": row} for row in rows or [{}]]
         as_text = [{name: str(cell) for name, cell in row.items()} for row in rows]
-        return cls(str(error), as_text, terms, isinstance(error, HeldFileError))
+        return cls(str(error), as_text, terms)
 
 
 class SuppliedFile(msgspec.Struct, omit_defaults=True):

@@ -22,7 +22,7 @@ def test_a_file_that_lost_over_half_the_rates_is_held(load, short):
     assert "the current file of linden has 4" in load.refusal(short)
     with pytest.raises(HeldFileError):
         refresh(load.lake, "linden")
-    assert read_record(load.lake, "linden").refusal.is_held
+    assert "is held" in read_record(load.lake, "linden").refusal.message
     assert load.sql(RATES) == [(4,)]
 
 
