@@ -24,6 +24,11 @@ from hospital_lakehouse.market.tables.declarations import of_kind
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.runs.catalog import Run, registered_runs
 
+# No measured question reads a copy's other tables, so those are only registered.
+READ_OF_EVERY_HOSPITAL = {
+    f"market_{name}" for name in ("common_price", "line_total", "payer_pair", "run_plan")
+}
+
 
 def copy_prices(home: Home, total: int) -> list[str]:
     """Copy the home's hospitals until there are `total`. Gives the ids of the originals."""
@@ -63,7 +68,7 @@ def _copy_partition(lake: Lake, original: Partition, run: Run, version: str) -> 
     if "rows" in original.parameters:
         rows = [row | own for row in msgspec.json.decode(original.parameters["rows"])]
         parameters["rows"] = msgspec.json.encode(rows).decode()
-    elif not original.table.name.endswith("_contract"):  # No measured question reads a copy's.
+    elif original.table.folder in READ_OF_EVERY_HOSPITAL:
         table = pq.ParquetFile(lake.storage.uri(original.file_keys[0])).read()
         ids = pa.repeat(run.publisher_id, len(table))
         table = table.drop_columns("publisher_id").append_column("publisher_id", ids)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from pathlib import Path
 
 import msgspec
 
@@ -61,21 +60,14 @@ def require_text(typed: str) -> None:
 class ScopedMarket:
     """The hospitals in scope. Nothing of any other hospital is read."""
 
-    def __init__(
-        self, prices: Prices, scope: Scope, miles: dict[str, float], area_note: str
-    ) -> None:
+    def __init__(self, prices: Prices, scope: Scope, area_note: str) -> None:
         self.prices = prices
         self.scope = scope
-        self.miles = miles
         self.workspace = prices.workspace
         self.settings = prices.settings
         self.hospitals = prices.hospitals
         self.medicare = prices.medicare
         self._area_note = area_note
-
-    @property
-    def scratch(self) -> Path:
-        return self.workspace.scratch
 
     @property
     def filters_plans(self) -> bool:
@@ -155,15 +147,14 @@ class ScopedMarket:
 def open_market(
     lake: Lake, settings: MarketSettings, scope: Scope, progress: OnProgress = lambda *_: None
 ) -> Iterator[ScopedMarket]:
-    miles: dict[str, float] = {}
     area_note, publishers = "", scope.publishers or None
     if scope.near is not None:
         from hospital_lakehouse.market.directory.nearby import DEFAULT_MILES, Area, near
 
         area = Area(scope.near, DEFAULT_MILES if scope.miles is None else scope.miles)
         found = near(lake, area, settings.publishers)
-        miles, area_note = found.miles, found.note
-        publishers = [each for each in publishers or miles if each in miles]
+        area_note = found.note
+        publishers = [each for each in publishers or found.miles if each in found.miles]
         if not publishers:
             raise HospitalError(
                 f"No loaded hospital is within {area.miles:g} miles of {scope.near}. {area_note}"
@@ -171,7 +162,7 @@ def open_market(
     with open_prices(lake, settings, publishers, scope.states, progress) as prices:
         if not prices.runs:
             raise HospitalError("No file has been loaded yet. See `civiclake hospital ingest`.")
-        market = ScopedMarket(prices, scope, miles, area_note)
+        market = ScopedMarket(prices, scope, area_note)
         if market.filters_plans:
             market.chosen_plans  # noqa: B018  A name that no file has is refused at once.
         yield market

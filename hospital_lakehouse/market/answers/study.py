@@ -64,7 +64,7 @@ class Study:
 
     def ranking(self) -> list[ResultRow]:
         """`price_index`: those ranked on paid amounts, then on contracts, the lowest first."""
-        order = "paid_rank, contract_rank, inpatient_percent, outpatient_percent, publisher_id"
+        order = "paid_rank, contract_rank, inpatient_index, outpatient_index, publisher_id"
         return self._rows("price_index", f"{self._in_class} ORDER BY {order}", self._levels)
 
     def levels(self) -> list[ResultRow]:
@@ -155,10 +155,8 @@ class Study:
             return False
         chosen = self.market.chosen_plans
         insurers = {plan["payer"] or plan["payer_name"] for plan in chosen}
-        plans = self.market.all_plans
-        return sum((plan["payer"] or plan["payer_name"]) in insurers for plan in plans) > len(
-            chosen
-        )
+        theirs = [p for p in self.market.all_plans if (p["payer"] or p["payer_name"]) in insurers]
+        return len(theirs) > len(chosen)
 
     def _inputs(self, codes: Codes, runs: Sequence[Run] | None = None) -> Inputs:
         setting = self.scope.setting

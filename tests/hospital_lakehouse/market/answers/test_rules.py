@@ -159,7 +159,7 @@ def test_each_hospital_votes_once_and_a_shared_file_once(load):
     assert losses(comparison.funnel) == {"stated": 5, "shared_file": -1}
 
 
-def test_the_worked_example_of_the_docs(tmp_path):
+def test_the_rules_together_account_for_every_rate(tmp_path):
     def plans(*rates):
         return mri(*(aetna(dollars, f"PPO {plan}") for plan, dollars in rates))
 
