@@ -17,7 +17,7 @@ from catalog_layout.errors import SchemaMismatchError
 from catalog_layout.schema.column_types import INTEGER_BITS, decimal_digits
 from catalog_layout.schema.fitting import differences
 from catalog_layout.schema.tables import Column, Table
-from source_files.tables.layout.header import is_total
+from source_files.tables.layout.rows import is_total
 from source_files.tables.notes import Note, NoteKind
 from source_files.tables.options import FieldType, ReadOptions
 from source_files.tables.read import read_tables

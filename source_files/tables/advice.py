@@ -4,7 +4,7 @@ It reads the table again, so it does nothing unless there is such a warning.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, repeat
 
 import numpy as np
@@ -33,7 +33,7 @@ class Advisor:
             if finds_stray_rows and (stray := self._stray_rows(doubts, notes)):
                 notes = _with_stray_rows(notes, *stray)
             notes = [*notes, *self._with_missing_values(doubts, notes)]
-        return list(map(self._leaving_out, notes))
+        return _one_for_each_option(map(self._leaving_out, notes))
 
     def _batches(self) -> Iterator[tuple[np.ndarray, list[pa.StringArray]]]:
         for batch, lines in zip(self._table.batches(), chain(self._lines, repeat(None))):  # noqa: B905
@@ -113,6 +113,18 @@ def _unexplained(lines: np.ndarray, notes: list[Note]) -> np.ndarray:
     starts = (note.line for note in notes if note.kind is NoteKind.OTHER_TABLE and note.line)
     named = [line for note in notes for line in note.lines]
     return (lines < min(starts, default=np.inf)) & ~np.isin(lines, named)
+
+
+def _one_for_each_option(notes: Iterable[Note]) -> list[Note]:
+    """Warnings that would leave rows out by the same list become one, as TOML has a key once."""
+    joined: dict[object, Note] = {}
+    for position, note in enumerate(notes):
+        is_list = note.fix and note.setting in ("comment_labels", "comment_rows")
+        if other := joined.get(key := note.setting if is_list else position):
+            both = NoteKind.ODD_ROWS.of(*other.values, *note.values, line=other.line)
+            joined[key] = both.fixed_by(**{note.setting: other.fix[0].value + note.fix[0].value})
+        joined.setdefault(key, note)
+    return [*joined.values()]
 
 
 def _with_stray_rows(notes: list[Note], text: str, lines: list[int]) -> list[Note]:

@@ -85,6 +85,9 @@ class NoteKind(Enum):
     STRAY_HEADING = _warning(
         "{0!r} was taken for a title; if it is part of the header, set {header_rows}"
     )
+    RECORD_IN_HEADER = _warning(
+        "{0!r} was joined to the header above it; if it is a record, set {header_rows}"
+    )
     UNNAMED_FIGURES = _warning(
         "columns of figures have no header: {0}, first {1}; name them under {columns}"
     )
@@ -101,6 +104,9 @@ class NoteKind(Enum):
     TOTAL_LANDED = _warning(
         "{0!r} landed, but looks like a total, which a sum would count twice; "
         "to leave it out, set {comment_rows}"
+    )
+    ODD_ROWS = _warning(
+        "{all} landed, but may not be records; to leave them all out, set {comment_rows}"
     )
     SECTIONS = _warning(
         "{all} may be headings of the rows under them; to put them in a column, "
@@ -134,6 +140,9 @@ class NoteKind(Enum):
     )
     NAME_REUSED = _warning("is now {0!r}, and was {1!r}; name it under {columns}")
     NO_SUCH_COLUMN = _warning("the reading options name columns that are not there: {all}")
+    NO_SUCH_PART = _warning(
+        "the reading options name parts that match no table of the file: {0}; its parts are {1}"
+    )
     SURPLUS = _info("{0} columns that do not fit are in {1}")
 
     # Their types

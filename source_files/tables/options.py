@@ -179,9 +179,14 @@ class ReadOptions(Dialect, frozen=True, kw_only=True):
             return self
         options = replace(self, part=f"{self.part}/{name}" if self.part else name)
         for pattern, dialect in self.parts.items():
-            if options.part == pattern or fnmatchcase(options.part, pattern):
+            if is_part(pattern, options.part):
                 options = options.overridden_by(dialect)
         return options
+
+
+def is_part(pattern: str, part: str) -> bool:
+    """Whether a key of `parts` means this member or sheet, whose name may hold brackets."""
+    return pattern == part or fnmatchcase(part, pattern)
 
 
 def is_column(pattern: str, name: str, header: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import accumulate
 from pkgutil import resolve_name
 from posixpath import splitext
 
@@ -14,8 +15,8 @@ from source_files.errors import LimitError, SourceError, UnsupportedFormatError
 from source_files.identify import Format
 from source_files.tables.formats.capped import MEMORY_PER_BYTE, Reader, read_capped
 from source_files.tables.layout.side_by_side import split_side_by_side
-from source_files.tables.notes import Note, Setting, settings_of
-from source_files.tables.options import MAX_TABLES, ReadOptions
+from source_files.tables.notes import Note, NoteKind, Setting, settings_of
+from source_files.tables.options import MAX_TABLES, ReadOptions, is_part
 from source_files.tables.table import SourceTable
 from source_files.unpack import SourceFile
 
@@ -52,6 +53,27 @@ def read_tables(
     Sheets and members that hold no table are reported in `skipped`. One that is broken raises its
     error after the others have been yielded.
     """
+    tables = _tables(file, options, skipped)
+    return _noting_unused(options.parts, tables) if options.parts else tables
+
+
+def _noting_unused(patterns: Iterable[str], tables: Iterator[SourceTable]) -> Iterator[SourceTable]:
+    """The last table has a warning of the patterns under `parts` that applied to none."""
+    last = next(tables)
+    parts = [last.part]
+    for table in tables:
+        yield last
+        parts.append((last := table).part)
+    paths = {path for part in parts for path in accumulate(part.split("/"), "{}/{}".format)} - {""}
+    if unused := [each for each in patterns if not any(is_part(each, path) for path in paths)]:
+        found = ", ".join(map(repr, filter(None, parts))) or "none"
+        last.notes.append(NoteKind.NO_SUCH_PART.of(", ".join(map(repr, unused)), found))
+    yield last
+
+
+def _tables(
+    file: SourceFile, options: ReadOptions, skipped: list[str] | None
+) -> Iterator[SourceTable]:
     parts: Counter[str] = Counter()
     refusals: list[SourceError] = []
     for outcome in _read_contents(file, options):

@@ -273,7 +273,8 @@ class BodyDetection:
         is_worth_a_warning = (
             heads_figures or start < header.start or self._heads_text(lines[index:])
         )
-        if is_worth_a_warning and self._tries_left:
+        is_one_remark = len(set(own[-1].texts[1:])) == 1 < own[-1].filled - 1  # `Elm, shut, shut`
+        if is_worth_a_warning and self._tries_left and not (is_one_remark and label):
             self._like_headers.append(lines[start])
         return False
 

@@ -3,21 +3,24 @@
 import re
 from collections.abc import Sequence
 
-from source_files.tables.layout.header import is_total
 from source_files.tables.layout.headings import Heading
-from source_files.tables.layout.rows import Line, is_figure, is_value, is_word
+from source_files.tables.layout.rows import Line, is_figure, is_total, is_value, is_word
 
 _CAPTION = (
     r"(fuentes?|notas?|fontes?|sources?|(foot)?notes?|referencias?|aclaraci[oó]n(es)?|quellen?|bron"
     r"|anmerkung(en)?|hinweis|stand|champ|lecture"
-    r"|data (source|from)|last updated?|prepared by|how to cite|n\.?b\.?)"
-    r"( ?\d+| \w+)? ?(:|\.-| ?- )|elaboraci[oó]n propia|©|\(c\)opyright|(crown )?copyright\b"
+    r"|data (source|from)|last updated?|prepared by|how to cite|n\.b\.?|nb(?= ?:))"
+    r"(( ?\d+| \w)? ?(:|\.-| ?- )| \w+ ?: *\S)|elaboraci[oó]n propia|©|\(c\)opyright"
+    r"|crown copyright|copyright:? *(©|\(c\)|\d{4}|:)"
 )
-_CALL_MARK = r"([*†‡]+|\(\*+\)|[(\[](note )?\w\w?[)\]]|[¹²³⁴-⁹#]|\w[/)]) +\S|[*†‡¹²³]+[^\W\d]"
-OPENING = re.compile(rf"\s*(?:(?P<caption>{_CAPTION})|{_CALL_MARK})", re.IGNORECASE)
+_CALL_MARK = r"([*†‡]+|\(\*+\)|[(\[](note )?\w\w?[)\]]|[¹²³⁴-⁹]) +\S|[*†‡¹²³]+[^\W\d]"
+_ITEM_MARK = r"(#|\w[/)]) +\S"  # Labels open so too: `a) Wages`, `# of pupils`.
+OPENING = re.compile(
+    rf"\s*(?:(?P<caption>{_CAPTION})|{_CALL_MARK}|(?P<item>{_ITEM_MARK}))", re.IGNORECASE
+)
 _HEADING = re.compile(
     r"(foot|explanatory |general )?notes?|notas?|sources?|fuentes?|referencias|legend|key|symbols?"
-    r"|special values?:?|fu(ß|ss)noten|[-_=*`]{3,}|.{3,40}:",
+    r"|special values?:?|fu(ß|ss)noten|[-_=*`]{3,}|(?P<other>.{3,40}:)",
     re.IGNORECASE,
 )
 _STAMP = re.compile(
@@ -25,7 +28,6 @@ _STAMP = re.compile(
     r"|(publication|release) date|[uú]ltima actualizaci[oó]n|dernière mise à jour",
     re.IGNORECASE,
 )
-_NUMBERED = re.compile(r"\d\d?\.? *(?=[^\W\d])")
 _LEGEND = re.compile(r"[^\w\s]{1,3} +=? ?[^\W\d]|\w{1,3}\.? = |x [a-z]")
 _VERBS = re.compile(r"\b(is|are|was|were|may|see|(in|ex)clu[dy]e[sn]?|son|está|voir)\b", re.I)
 _LABELS_SEEN = 25
@@ -77,9 +79,10 @@ class Footnotes:
 
     def is_misplaced_total(self, cells: list[str]) -> bool:
         """Whether the row is `Total` in a column of numbers or dates, where no record says that."""
+        if not self.has_value_labels or self._heading.sample.is_regular:
+            return False
         column = self._heading.label_column
-        is_misplaced = self.has_value_labels and is_total(cells[column : column + 1])
-        return is_misplaced and any(is_figure(cell.strip()) for cell in cells)
+        return is_total(cells[column : column + 1]) and any(is_figure(c.strip()) for c in cells)
 
     def says_so(self, line: Line) -> bool:
         """Whether the row opens as `Source:` and `Last updated` do."""
@@ -119,7 +122,7 @@ class Footnotes:
         return not others or (len(line.cells) != self._width and not any(map(is_value, others)))
 
     def _may_be_record(self, line: Line) -> bool:
-        if not self._heading.sample.is_plain or len(line.cells) != self._heading.width:
+        if not self._heading.sample.is_regular or len(line.cells) != self._heading.width:
             return False
         is_heading = line.filled == 1 and _HEADING.fullmatch(line.text)
         is_note = is_heading or self.says_so(line) or _reads_as_note(line)
@@ -129,14 +132,17 @@ class Footnotes:
         first, text, labels = line.texts[0], line.text, self._labels
         if self.says_so(line):
             return True
-        opening = OPENING.match(text)
+        opening, heading = OPENING.match(text), _HEADING.fullmatch(text)
+        is_laid_out = is_apart or not self._heading.sample.is_regular
+        fits_table = not is_laid_out and len(line.cells) == self._heading.width
         if not self._is_one_piece(line):
             is_keyed = bool(opening) or not any(map(str.isalnum, first))
             is_numbered = first.isdigit() and not self.has_value_labels and _is_sentence(text)
             return first.endswith(":") or (is_apart and (is_keyed or is_numbered))
-        if _HEADING.fullmatch(text) and (not is_last or not text[0].isalnum()):
+        if fits_table and (heading["other"] if heading else not opening or opening["item"]):
+            return False
+        if heading and (not is_last or not text[0].isalnum()):
             return True
-        is_laid_out = is_apart or not self._heading.sample.is_plain
         has_marked_labels = sum(bool(OPENING.match(label)) for label in labels) > 2
         if (opening or (is_laid_out and _LEGEND.match(text))) and not has_marked_labels:
             return bool(line.gap) or " " in text  # `*Annex` may be a name
@@ -144,7 +150,7 @@ class Footnotes:
             return True
         if self._width == 1 or not _is_sentence(text):
             return False
-        if text.endswith(".") and (is_laid_out or _NUMBERED.match(text)):
+        if text.endswith(".") and is_laid_out:
             is_apart = True
         is_long = len(text) > max(map(len, labels), default=0)
         return is_apart and (is_long or not any(map(_is_sentence, labels)))

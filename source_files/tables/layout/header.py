@@ -8,7 +8,6 @@ from itertools import pairwise, takewhile
 from source_files.tables.layout.headings import joined
 from source_files.tables.layout.rows import (
     Line,
-    first_text,
     is_figure,
     is_period,
     is_time_label,
@@ -22,19 +21,20 @@ _MAX_HEADER_ROWS = 8
 _MAX_METADATA_ROWS = 20
 _MAX_TITLES = 20
 _ABOUT_COLUMNS = re.compile(
-    r"(units?|unidad(es)?|unidade|unité|einheit)( (of|de) \w+| multiplier)?:?|frequency"
-    r"|series( (id|type|start|end|key|code|name|description))?|description"
-    r"|cdid|data ?type|geography",
+    r"(?P<unit>units?|unidad(es)?|unidade|unité|einheit)( (of|de) \w+| multiplier)?:?|frequency"
+    r"|series( (id|type|start|end|key|code|name|description))?|description|cdid|data ?type",
     re.IGNORECASE,
 )
+# A header's corner and a label that no record has under it. The last is the Census Bureau's.
+_ONLY_ABOUT_COLUMNS = re.compile(r".*,(CDID|Series (ID|Type))|GEO_ID,(Geography|id)")
 _TIME = re.compile(r"time([ _]period)?", re.IGNORECASE)
 _UNFINISHED = re.compile(r"( (of|per|and|for|in|de|por|y)|\w-)$")
 _UNIT = re.compile(
     r"[%°$€£²³]|= ?100|\b(000|kg|km|mm|ha|no\.|number|per ?cent|thousands?|millions?)(?!\w)"
 )
+_WORD = re.compile(r"[^\W\d]{4}")
 _TAG = re.compile(r"\(.+\)|\[.+\]|#[a-z].*|---+")
 _CODE = re.compile(r"0\d{4,}")
-_TOTAL = re.compile(r"(grand |column |suma )?total(es|s| general)?:?", re.IGNORECASE)
 
 
 def find_header(sample: Sample) -> range:
@@ -46,7 +46,8 @@ def find_header(sample: Sample) -> range:
     start = first_row_of_table(sample)
     # Rows such as `Description` and `Frequency` repeat themselves, and pass for records.
     about = [n for n, line in enumerate(lines[:ROWS_BELOW]) if _describes_columns(line)]
-    if len(about) > 1 and about[0] and lines[about[0] - 1].filled > 2:
+    is_series = any(is_time_label(line.cells[0]) and line.has_figures for line in lines)
+    if is_series and len(about) > 1 and about[0] and lines[about[0] - 1].filled > 2:
         return header_around(sample, about[0] - 1)
     may_be_above = start and not lines[start].gap and len(lines[start - 1].cells) > 1
     if sample.is_data(start) or (may_be_above and sample.is_short_header(start - 1)):
@@ -63,7 +64,7 @@ def find_header(sample: Sample) -> range:
     index = header.stop + max(len(between), len(wordy)) - 1
     last = lines[index]
     is_set_off = index >= header.stop and last.gap and not _ABOUT_COLUMNS.fullmatch(last.cells[0])
-    has_preamble = between or index > header.stop or last.filled > lines[start].filled
+    has_preamble = index > header.stop or last.filled > lines[start].filled
     if is_set_off and has_preamble and last.cells[0] and sample.could_head(index):
         return header_around(sample, index) if sample.heads_values(index) else header
     return header
@@ -89,6 +90,9 @@ def doubt_about(sample: Sample, header: range) -> Note | None:
     with_figures = [line for line in titles if any(map(is_figure, line.texts[1:]))]
     if len(with_figures) > 1 or len(titles) > _MAX_TITLES:
         return (with_figures or titles)[0].note(NoteKind.RECORDS_ABOVE)
+    if len(header) == 2 and _may_be_first_record(sample, *lines[header.start : header.stop]):
+        note = lines[header.stop - 1].note(NoteKind.RECORD_IN_HEADER)
+        return note.fixed_by(header_rows=(lines[header.start].number,))
     if not (header and titles) or lines[header.start].gap:
         return None
     if (above := lines[header.start - 1]) is not titles[-1] or above.filled < 2:
@@ -102,6 +106,16 @@ def doubt_about(sample: Sample, header: range) -> Note | None:
         numbers = tuple(line.number for line in lines[header.start - 1 : header.stop])
         return above.note(NoteKind.STRAY_HEADING).fixed_by(header_rows=numbers)
     return None
+
+
+def _may_be_first_record(sample: Sample, upper: Line, lower: Line) -> bool:
+    """Whether the header's lower row has a label and words, under names that leave no blank."""
+    is_merged = any(line == upper.number for line, _ in sample.merges)
+    is_complete = upper.filled == upper.last_filled + 1 and not is_merged
+    has_groups = len({text for text in upper.texts if upper.texts.count(text) > 1}) > 1
+    is_wrapped = _completes(upper, lower) or _names_the_rows(upper, lower)
+    is_record = lower.cells[0] not in ("", upper.cells[0]) and not lower.has_values
+    return is_complete and is_record and not (has_groups or is_wrapped)
 
 
 def _joined(sample: Sample, start: int, end: int) -> list[str]:
@@ -124,12 +138,13 @@ def _is_subheader(sample: Sample, start: int, index: int) -> bool:
         return True
     if not (sample.heads_values(index) or _counts_up(line)):
         return False
-    if not line.gap and _completes(above, line, following):
+    if not line.gap and following.has_figures and _completes(above, line):
         return True
     values, first = sample.values_under(index), above.first_filled
     own = [c for c, cell in enumerate(line.cells) if cell and c >= first and not above.cell(c)]
     is_full_record = index == start + 1 and all(line.cells) and line.has_values
-    if own and not is_full_record and (line.filled > 1 or own[0] in values):
+    may_be_remark = line.filled == 1 or (line.cells[0] and above.cells[0])
+    if own and not is_full_record and (values.intersection(own) or not may_be_remark):
         return not line.gap or len(values.intersection(own)) > 1
     if any(
         is_value(line.cell(c)) and any(map(is_period, sample.below(index, c)[:1])) for c in values
@@ -146,7 +161,7 @@ def _is_subheader(sample: Sample, start: int, index: int) -> bool:
 def _names_the_rows(above: Line, line: Line) -> bool:
     """Eurostat and the OECD write the name of the rows under that of the columns, which is time."""
     is_time = _TIME.fullmatch(above.cells[0]) and any(map(is_time_label, above.texts[1:]))
-    return bool(is_time and line.cells[0]) and not line.has_values
+    return bool(is_time and line.cells[0]) and all(map(is_word, line.texts))
 
 
 def _end_of_names(sample: Sample, start: int, end: int) -> int:
@@ -167,11 +182,10 @@ def _end_of_names(sample: Sample, start: int, end: int) -> int:
     return end
 
 
-def _completes(above: Line, line: Line, following: Line) -> bool:
+def _completes(above: Line, line: Line) -> bool:
     """Whether the row has the rest of headings that are wrapped: `Number of`, `households`."""
-    if line.has_values or not following.has_figures:
-        return False
-    return any(_UNFINISHED.search(upper) and line.cell(c) for c, upper in enumerate(above.cells))
+    ends = (line.cell(c) for c, upper in enumerate(above.cells) if _UNFINISHED.search(upper))
+    return any(ends) and not line.has_values
 
 
 def _is_merged_down_to(sample: Sample, upper: Line, lower: Line) -> bool:
@@ -252,9 +266,10 @@ def metadata_under(sample: Sample, end: int) -> tuple[Sequence[Line], Sequence[L
     series = next((n for n in labelled if is_time_label(lines[n].cells[0])), end)
     if series > clear and is_time_label(lines[series + 1].cells[0]):
         values = sample.values_under(series - 1) - {0}
-        stop = series - is_total(lines[series - 1].cells)  # A total above them is a record.
+        # Figures right above the series, such as its total, are records.
+        stop = max((n + 1 for n in range(end, series) if not lines[n].has_figures), default=end)
         if any(_has_only_words(line, values) for line in lines[end:stop]):
-            if any(_ABOUT_COLUMNS.fullmatch(line.cells[0]) for line in lines[end:stop]):
+            if any(_says_it_is_metadata(sample, line, True) for line in lines[end:stop]):
                 return lines[end:stop], []
             return lines[end:clear], lines[clear:stop]
     doubtful = takewhile(partial(_may_be_metadata, sample), range(clear, nearby.stop))
@@ -267,23 +282,26 @@ def _may_be_metadata(sample: Sample, index: int) -> bool:
     cells = [line.cell(column) for column in measures]
     counts = [cell.strip("()") for cell in cells] == [str(n + 1) for n in range(len(cells))]
     has_words = len(cells) > 1 and all(map(is_word, cells))
-    return has_words or (counts and len(cells) > 3) or _numbers_the_columns(sample, index)
+    is_odd = has_words or _has_tags(line) or _numbers_the_columns(sample, index)
+    return is_odd or (counts and len(cells) > 3)
 
 
 def _is_metadata(sample: Sample, index: int) -> bool:
     """Whether the row has tags, the columns' numbers, or units. Other words may be a record's."""
     line, values = sample.lines[index], sample.values_under(index)
     texts, is_laid_out = line.texts, not sample.is_plain
-    if len(texts) > 1 and all(map(_TAG.fullmatch, texts)):
-        return texts[1] in ("(1)", "(2)", "---") or all(map(is_word, texts)) or "---" in texts[0]
+    if _has_tags(line):
+        is_over_values = bool(values) and (is_laid_out or texts[0][0] == "#" or not line.cells[0])
+        is_ruler = texts[1] in ("(1)", "(2)") or "---" in texts[0]
+        return is_ruler or (is_over_values and all(map(is_word, texts)))
     if line.has_values:
         return is_laid_out and _numbers_the_columns(sample, index)
     if not _has_only_words(line, values - {0} or values):
         return False
-    if _ABOUT_COLUMNS.fullmatch(line.cells[0]):
+    if _says_it_is_metadata(sample, line):
         return True
     over_values = [cell for column in values - {0} if (cell := line.cell(column))]
-    are_units = all(map(_UNIT.search, over_values))
+    are_units = all(_is_unit(cell, is_laid_out and not line.cells[0]) for cell in over_values)
     if len(texts) == 1:  # If a like row follows, each opens a section.
         lone = (n.first_filled for n in sample.lines[index + 1 :] if n.filled == 1)
         is_clear = are_units or (is_laid_out and sample.lines[index + 1].gap > 0)
@@ -292,11 +310,29 @@ def _is_metadata(sample: Sample, index: int) -> bool:
     return (are_units and len(over_values) > 1) or (has_no_label and is_laid_out)
 
 
+def _says_it_is_metadata(sample: Sample, line: Line, heads_series: bool = False) -> bool:
+    """`Description` may label a record unless periods follow, and so may `Unit` in a plain file."""
+    about = None if sample.is_plain else _ABOUT_COLUMNS.fullmatch(line.cells[0])
+    is_sure = _ONLY_ABOUT_COLUMNS.fullmatch(f"{sample.lines[0].cells[0]},{line.cells[0]}")
+    return bool(is_sure or (about and (heads_series or about["unit"])))
+
+
+def _has_tags(line: Line) -> bool:
+    return line.filled > 1 and all(map(_TAG.fullmatch, line.texts))
+
+
+def _is_unit(cell: str, may_have_words: bool) -> bool:
+    """`£ million` is one, and `number unknown` is not."""
+    rest, count = _UNIT.subn("", cell)
+    return count > 0 and (may_have_words or not _WORD.search(rest))
+
+
 def _numbers_the_columns(sample: Sample, index: int) -> bool:
     """Whether the row counts 1, 2, 3, and has no label where the rows below have a word."""
     line = sample.lines[index]
     counts = _counts_up(line._replace(cells=["", *line.cells])) and line.texts[0] in ("1", "(1)")
-    return counts and any(is_word(cell) for n in range(2) for cell in sample.below(index, n))
+    labels = {0, 1} - sample.values_under(index)
+    return counts and any(is_word(cell) for n in labels for cell in sample.below(index, n))
 
 
 def _describes_columns(line: Line) -> bool:
@@ -307,7 +343,3 @@ def _has_only_words(line: Line, columns: set[int]) -> bool:
     cells = [cell for column in columns if (cell := line.cell(column))]
     are_codes = bool(cells) and all(map(_CODE.fullmatch, cells))
     return are_codes or (any(map(is_word, cells)) and not any(map(is_value, cells)))
-
-
-def is_total(cells: Sequence[str]) -> bool:
-    return bool(_TOTAL.fullmatch(first_text(cells)))

@@ -15,6 +15,7 @@ Merges = Mapping[tuple[int, int], tuple[int, int]]
 _YEAR_OR_AGE = re.compile(r"(\d\d?\.\d\d?\.)?(19|20)\d\d(?![.,]?\d|%).+|\d+ ?\+")
 _YEAR = re.compile(r"(18|19|20|21)\d\d")
 _TIME_LABEL = re.compile(r"\D{0,12}((1[89]|2[01])\d\d(\D.{0,12})?|\w{3}-\d\d)")
+_TOTAL = re.compile(r"(grand |column |suma )?total(es|s| general)?:?", re.IGNORECASE)
 _LONGEST_FIGURE = 40
 _VALUES: tuple[CellKind, ...] = ("number", "date")
 _WORDS: tuple[CellKind, ...] = ("text", "boolean")
@@ -87,6 +88,10 @@ def first_text(cells: Iterable[str]) -> str:
         if cell and (text := stripped(cell)):
             return text
     return ""
+
+
+def is_total(cells: Iterable[str]) -> bool:
+    return bool(_TOTAL.fullmatch(first_text(cells)))
 
 
 def stripped(cell: str) -> str:

@@ -66,10 +66,10 @@ class Sample:
         self._values_under: dict[int, set[int]] = {}
 
     @cached_property
-    def is_plain(self) -> bool:
-        """Whether the first row names every column, and the others follow it without a gap.
+    def is_regular(self) -> bool:
+        """Whether the first row fills every column, and the others follow it without a gap.
 
-        Under such a header, a row is a record unless it says that it is not.
+        In such a file, a row is a record unless it says that it is not.
         """
         first, *others = self.lines[: ROWS_BELOW + 1]
         is_full = (
@@ -78,8 +78,14 @@ class Sample:
         is_remark = first.cells[0].startswith("# ") or (first.has_key and first.text[-1] != ":")
         is_merged = any((first.number, column) in self.merges for column in range(first.filled))
         is_broken = any(line.gap or (line.is_comment and first.is_comment) for line in others)
-        if not is_full or is_remark or is_merged or is_broken:
+        return is_full and not (is_remark or is_merged or is_broken)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the rows are regular, and the first is their header."""
+        if not self.is_regular:
             return False
+        first = self.lines[0]
         under_words = (self.below(0, n) for n, cell in enumerate(first.cells) if is_word(cell))
         heads_a_value = not first.has_figures and any(map(is_value, chain(*under_words)))
         return heads_a_value or not self.is_data(0)
@@ -188,7 +194,9 @@ def first_row_of_table(sample: Sample) -> int:
     if 0 < comments < len(counts) - 1 and counts[comments] > 1 and sample.heads_values(comments):
         return comments
     wide = sorted(count for count in counts if count > 1)
-    if not wide or (len(wide) == 1 and counts[-1] == 1):
+    # One wider row is a list's entry with a comma or a remark, unless it heads `Nil return,,,`.
+    is_alone = len(wide) == 1 and counts[-1] == 1
+    if not wide or (is_alone and not 2 < wide[0] <= len(lines[-1].cells)):
         return _first_row_of_list(lines) if counts[0] == 1 else 0
     usual = wide[(len(wide) - 1) * 3 // 4]
     for index, count in enumerate(counts):

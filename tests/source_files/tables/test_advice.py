@@ -2,6 +2,8 @@
 
 import pytest
 
+from source_files.tables.options import Dialect
+from tests.archives import zipped
 from tests.source_files.tables.reading import advice_of, options_in, rows_of, workbook
 
 FIGURES = "".join(f"T{n},{n + 100},{n + 200}\n" for n in range(5))
@@ -11,6 +13,16 @@ LANDED = " ".join(line.replace(",", "|") for line in FIGURES.split())
 CASES = {
     "NO_HEADER": ("job,10,50,75\nA,1,2,3\n", 1, "A|1|2|3"),
     "STRAY_HEADING": (",Age,,All\ntown,young,old,ages\nA,1,2,3\nB,4,5,9\n", 1, "A|1|2|3 B|4|5|9"),
+    "ODD_ROWS": (f"t,a,b\nCode,B01,B02\n{FIGURES}Total,1,2\nLost,3,4\n", 2, f"{LANDED} Lost|3|4"),
+    "STRAY_ROWS that say Unit": (f"town,a,b\nUnit,net,gross\n{FIGURES}", 2, LANDED),
+    "STRAY_ROWS after a gap": (f"town,a,b\n\nElm,closed,closed\n{FIGURES}", 3, LANDED),
+    "STRAY_ROWS after a later gap": (
+        f"t,a,b\n{FIGURES}\nElm,closed,closed\n{FIGURES}",
+        8,
+        f"{LANDED} {LANDED}",
+    ),
+    "TOTAL_LANDED under years": ("year,n\n2019,5\n2020,6\nTotal,11\n", 4, "2019|5 2020|6"),
+    "LIKE_NOTES with a letter": (f"t,a,b\n{FIGURES}a) Estimated,,\n", 7, LANDED),
     "ONLY_FOOTNOTES": ("goal\n\n1) Homes\n2) Roads\n", 3, "1) Homes 2) Roads"),
     "OTHER_DELIMITER": ("a~b\n1~2\n3~4\n", None, "1|2 3|4"),
     "OTHER_DELIMITER of spaces": ("a  b  c\n1  2  3\n4 5 6\n", None, "1|2|3 4|5|6"),
@@ -100,6 +112,23 @@ def test_more_names_than_the_header_has(read):
     text = "a,b\n1,x\n2,y,z\n3,x\n"
     assert [warning.setting for warning in read(text).warnings] == ["field_names"]
     assert rows_of(read(text, field_names=("a", "b", "c")))[1] == ["2", "y", "z"]
+
+
+def test_a_first_record_that_may_be_part_of_the_header(read):
+    text = "name,phone,phone\nAnn,home,work\nBob,123,456\nCy,234,567\n"
+    assert advice_of(read(text)) == "header_rows = [1]"
+    assert rows_of(read(text, header_rows=(1,)))[0] == ["Ann", "home", "work"]
+
+
+def test_parts_that_match_nothing(read_all):
+    sheet = [["t", "n"], ["A", 1]]
+    files = zipped({"a.xlsx": workbook(One=sheet, Two=sheet)})
+    parts = dict.fromkeys(("*.xlsx", "*/One", "Two"), Dialect(keep_all_rows=True))
+    first, last = read_all(files, parts=parts)
+    assert [*map(str, first.warnings + last.warnings)] == [
+        "the reading options name parts that match no table of the file: 'Two'; "
+        "its parts are 'a.xlsx/One', 'a.xlsx/Two'"
+    ]
 
 
 def test_one_stray_row_across_many_columns(read, small_blocks):

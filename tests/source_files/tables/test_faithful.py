@@ -15,7 +15,11 @@ WORDS = [
     "Support for families who lost their homes in the floods of the lower valley",
     "The figures were revised.",
     "- of which women",
-    *("Reason:", "Total", "Unit 4", "Series A", "yes"),
+    *("Reason:", "Total", "Grand total", "Unit 4", "Series A", "yes"),
+    *("Unit", "Description", "Frequency", "Geography", "Series", "Data type", "number unknown"),
+    *("Copyright Office", "Notes payable - current", "Notes payable:", "NB - New Brunswick"),
+    *("a) Other income", "# of pupils", "1. End poverty in all its forms.", "(several)", "(other)"),
+    *("Key", "Notes", "Source", "Release date", "Last updated"),
 ]
 KINDS = [
     lambda rng, row: str(rng.randrange(10)),

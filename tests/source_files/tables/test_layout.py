@@ -116,7 +116,7 @@ def test_headers(read, text, names, first_row):
     ("text", "line", "reason"),
     [
         ("id,kg\n1,5\nid,kg\n2,7\n", 3, "repeats the header"),
-        ("id,kg\n1,5\n2,7\nTotal,12\n", 4, "is a total"),
+        ("Weights\nid,kg\n1,5\n2,7\nTotal,12\n", 5, "is a total"),
         ("id,weight\n,kg\n1,5\n2,7\n", 2, "gives units"),
         ("id,kg\n---,---\n1,5\n2,7\n", 2, "gives units"),
         ("id,kg\n1,5\n9,9,9\n2,7\n", 3, "has 3 cells, and the header 2"),
@@ -128,7 +128,7 @@ def test_headers(read, text, names, first_row):
 def test_rows_set_aside(read, text, line, reason):
     table = read(text)
     assert rows_of(table) == [["1", "5"], ["2", "7"]]
-    (row,) = table.set_aside
+    (row,) = (row for row in table.set_aside if row.line > 1)
     assert row.line == line
     assert reason in row.reason
 

@@ -27,7 +27,7 @@ SAMPLES = {
     "quotes": 'id,note\n1,"a, ""b"""\n2,5" pipe\n3, padded \n4,"open\n',
     "layout": "Title\n\nplace,Men,,Women,\n,n,%,n,%\nA,1,2,3,4\nB,5,6\nC,1,2,3,4,5\n\nSource: us\n",
     "stacked": "town,2019,2020\nA,1,2\nB,3,4\n\ntown,2021,2022\nA,5,6\nB,7,8\n",
-    "metadata": "period,cpi\nUnit,Index\nSeries,A1\n2020-01-01,1.5\n2020-02-01,..\nTotal,1.5\n",
+    "metadata": "period,cpi\nUnit,Index\nSeries ID,A1\n2020-01-01,1.5\n2020-02-01,..\nTotal,1.5\n",
     "workbook": workbook(Data=[["day", "n", "ok"], [date(2024, 1, 2), 1.613, True]], Blank=[]),
     "json": '{"result": {"rows": [{"a": 1.10, "b": {"c": [1]}}, {"a": null, "d": "02"}]}}',
     "geojson": json.dumps({"type": "FeatureCollection", "features": [POINT]}),

@@ -163,10 +163,37 @@ LAYOUTS = {
         "",
     ),
     "numbered notes with no gap": (
-        "t,a,b\nA,1,2\n1 The figures for last year have been revised.,,\n2 See the annex,,\n",
+        "Title\nt,a,b\nA,1,2\n1 The figures for 2020 have been revised.,,\n2 See the annex,,\n",
         "t a b",
         "A|1|2",
-        "footnote footnote",
+        "title footnote footnote",
+    ),
+    "fields that are named like a series' description": (
+        "Fields\n\nfield,type,use\nid,int,key\nDescription,text,free\nFrequency,text,coded\n",
+        "field type use",
+        "id|int|key Description|text|free Frequency|text|coded",
+        "title",
+    ),
+    "a subject that is named like a series' description": (
+        "Title\nt,a,b\nFrequency,late,lost\nA,1,2\nB,3,4\n",
+        "t a b",
+        "Frequency|late|lost A|1|2 B|3|4",
+        "title",
+    ),
+    "figures between a description and its series": (
+        "Title\nyear,a,b\nUnit,t,t\nBase,5,6\n2019,1,2\n2020,3,4\n",
+        "year a b",
+        "Base|5|6 2019|1|2 2020|3|4",
+        "title metadata",
+    ),
+    "a nil return": (
+        "Gifts\n\nday,name,gift\nNil return,,\n", "day name gift", "Nil return||", "title"
+    ),
+    "a first record that counts": (
+        "Title\nid,a,b\n1,2,3\n2,x,5\n3,4,7\n4,6,9\n", "id a b", "1|2|3 2|x|5 3|4|7 4|6|9", "title"
+    ),
+    "a first record with no figures, under time": (
+        "TIME,2020,2021\nBE,:,:\nBG,1,2\n", "time c_2020 c_2021", "BE|:|: BG|1|2", ""
     ),
     "labels that are sentences": (
         "q,y,n\nDo you own a car or van,5,6\nDo you have any other comments to make,,\n",
