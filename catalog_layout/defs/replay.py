@@ -27,6 +27,8 @@ from catalog_layout.defs.metadata import Metadata
 
 SENSOR, JOB = "replay_changes", "report_changes"
 THINGS_PER_RUN = 250
+# The partitions that got another run while they were being reported, separated by spaces.
+OVERTAKEN_TAG = "civiclake/report_again"
 RETRY_AFTER = LONGEST_SUMMARY_WAIT = timedelta(minutes=10)
 
 Resources = Any
@@ -139,9 +141,10 @@ def _tick(
     changed, requests, says = {}, [], "Nothing has changed."
     for subject in subjects:
         progress = cursor.setdefault(subject.name, _Progress())
+        again = last_run.tags.get(OVERTAKEN_TAG, "").split() if last_run and progress.asked else []
         _note_outcome(progress, has_succeeded=bool(last_run and last_run.is_success))
         try:
-            changed[subject.name] = _changed_names(context, subject, progress, assets)
+            changed[subject.name] = _changed_names(context, subject, progress, assets, again)
         except Exception as error:  # One store that is down must not hide the others' changes.
             says = f"Cannot read the {subject.name}: {error}"
             context.log.exception(says)
@@ -170,12 +173,14 @@ def _changed_names(
     subject: Subject,
     progress: _Progress,
     assets: Collection[dg.AssetKey],
+    again: list[str],
 ) -> list[str]:
     """Those to report now, with the partitions whose thing is gone. Notes them as asked for."""
     # A new mart or table can be reported only once the reloaded graph has its asset.
     graph = "" if subject.partitions else _short_hash(sorted(map(str, assets)))
     revisions = subject.revisions(context.resources)
     hashes = {name: _short_hash([graph, name, text]) for name, text in revisions.items()}
+    progress.shown -= {hashes[name] for name in again if name in hashes}
     if progress.shown == set(hashes.values()):
         return []
     due = [name for name, each in hashes.items() if each not in progress.shown]
@@ -226,7 +231,7 @@ def _report_all(
     subjects: Sequence[Subject],
     specs: Mapping[dg.AssetKey, dg.AssetSpec],
 ) -> None:
-    failing, errors = FailingPartitions(context.instance), []
+    failing, errors, overtaken = FailingPartitions(context.instance), [], []
     for subject in subjects:
         names = context.op_config[subject.name]
         stored = subject.revisions(context.resources) if subject.partitions and names else names
@@ -240,6 +245,10 @@ def _report_all(
                 context.log.exception(errors[-1])
             if subject.partitions and name not in stored:
                 context.instance.delete_dynamic_partition(str(subject.partitions.name), name)
+            elif subject.partitions and not _without_runs(context.instance, [name]):
+                overtaken.append(name)
+    if overtaken:
+        context.instance.add_run_tags(context.run_id, {OVERTAKEN_TAG: " ".join(overtaken)})
     if errors:
         raise dg.Failure("\n".join(errors), allow_retries=False)
 

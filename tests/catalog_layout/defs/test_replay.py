@@ -90,3 +90,19 @@ def test_a_thing_that_cannot_be_read_is_tried_again_and_hides_no_other(wells, mo
     assert wells.tick()[0] == []
     monkeypatch.setattr(replay, "RETRY_AFTER", timedelta(0))
     assert "a" in wells.tick()[0]
+
+
+def test_a_partition_that_gets_a_run_during_its_report_is_reported_again_after_it(wells):
+    wells.depths, state, runs = {"a": 1}, wells.state, []
+
+    def overtaken(*arguments):
+        tags, queued = {"dagster/partition": "a"}, dg.DagsterRunStatus.NOT_STARTED
+        runs.append(wells.instance.add_run(dg.DagsterRun("load", status=queued, tags=tags)))
+        return state(*arguments)
+
+    wells.state = overtaken
+    wells.tick()
+    wells.state = state
+    assert wells.tick()[0] == []
+    wells.instance.report_run_canceled(runs[0])
+    assert [wells.tick()[0] for _ in range(2)] == [["a"], []]
