@@ -138,7 +138,7 @@ class Footnotes:
         if not self._is_one_piece(line):
             is_keyed = bool(opening) or not any(map(str.isalnum, first))
             is_numbered = first.isdigit() and not self.has_value_labels and _is_sentence(text)
-            return first.endswith(":") or (is_apart and (is_keyed or is_numbered))
+            return (line.has_key and not fits_table) or (is_apart and (is_keyed or is_numbered))
         if fits_table and (heading["other"] if heading else not opening or opening["item"]):
             return False
         if heading and (not is_last or not text[0].isalnum()):

@@ -68,13 +68,13 @@ def fill_down_warning(records: Sequence[Line], heading: Heading) -> Note | None:
     outer = list(takewhile(is_sparse, range(first, heading.width)[: _MAX_NESTED + 1]))
     if not 0 < len(outer) <= min(_MAX_NESTED, heading.width - first - 1):
         return None
-    labelled = [line for line in records if line.cell(first)]
-    labels = [line.cell(first) for line in labelled]
-    if len(set(labels)) <= max(1, len(labels) / 2) or labelled[0] is not records[0]:
+    labeled = [line for line in records if line.cell(first)]
+    labels = [line.cell(first) for line in labeled]
+    if len(set(labels)) <= max(1, len(labels) / 2) or labeled[0] is not records[0]:
         return None
-    if any((line.number, first) in heading.sample.merges for line in labelled):
+    if any((line.number, first) in heading.sample.merges for line in labeled):
         return None
     # An inner label is safe to fill down only if it starts anew with each outer one.
-    names = tuple(heading.names[n] for n in outer if all(line.cell(n) for line in labelled))
+    names = tuple(heading.names[n] for n in outer if all(line.cell(n) for line in labeled))
     note = NoteKind.SPARSE_LABELS.of(labels[0], column=names[0], line=records[0].number)
     return note.fixed_by(fill_down=names)

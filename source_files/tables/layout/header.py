@@ -262,8 +262,8 @@ def metadata_under(sample: Sample, end: int) -> tuple[Sequence[Line], Sequence[L
     nearby = range(end, min(len(lines) - 1, end + _MAX_METADATA_ROWS))
     clear = next((n for n in nearby if not _is_metadata(sample, n)), max(end, nearby.stop))
     # Above a series, any row that is not a period's may be about the columns, figures or not.
-    labelled = takewhile(lambda n: not is_figure(lines[n].cells[0]), nearby)
-    series = next((n for n in labelled if is_time_label(lines[n].cells[0])), end)
+    labeled = takewhile(lambda n: not is_figure(lines[n].cells[0]), nearby)
+    series = next((n for n in labeled if is_time_label(lines[n].cells[0])), end)
     if series > clear and is_time_label(lines[series + 1].cells[0]):
         values = sample.values_under(series - 1) - {0}
         # Figures right above the series, such as its total, are records.

@@ -114,14 +114,14 @@ def joined(levels: Sequence[Line], merges: Merges, with_values: Collection[int])
     for column in range(width):
         # A column with no values and no heading of its own only sets the others apart.
         is_written_over = any(cells[column] for cells in grid)
-        only_carries = column not in with_values and _is_centred(spread, grid, column)
+        only_carries = column not in with_values and _is_centered(spread, grid, column)
         path = [level[column] for level in (*spread, grid[-1]) if level[column]]
         words = [word for before, word in pairwise(["", *path]) if word != before]
         headers.append(" / ".join(words) if is_written_over and not only_carries else "")
     return headers
 
 
-def _is_centred(spread: list[list[str]], grid: list[list[str]], column: int) -> bool:
+def _is_centered(spread: list[list[str]], grid: list[list[str]], column: int) -> bool:
     """Whether the column only carries a heading that belongs to those on both sides of it."""
     return not grid[-1][column] and any(
         cells[column] and column and not cells[column - 1] and level[column - 1] == cells[column]
@@ -140,10 +140,10 @@ def _reaches(
     runs = _runs(lowest := below[-1])
     by_run = [[column for column in run if cells[column]] for run in runs]
     heads_runs = {found[0]: run for found, run in zip(by_run, runs, strict=True) if len(found) == 1}
-    # A heading after the last name of a run is not centred over it: it opens the next group.
-    are_centred = all(any(lowest[column : run.stop]) for column, run in heads_runs.items())
+    # A heading after the last name of a run is not centered over it: it opens the next group.
+    are_centered = all(any(lowest[column : run.stop]) for column, run in heads_runs.items())
     are_headed_singly = all(borders.issuperset(run) for run in runs)
-    if len(heads_runs) < len(runs) or not are_centred or are_headed_singly:
+    if len(heads_runs) < len(runs) or not are_centered or are_headed_singly:
         heads_runs = {}
     # Where some headings are merged, one that is not stands over its own column alone.
     has_merges = any(len(reach) > 1 for reach in merged.values())

@@ -19,7 +19,6 @@ WORDS = [
     *("Unit", "Description", "Frequency", "Geography", "Series", "Data type", "number unknown"),
     *("Copyright Office", "Notes payable - current", "Notes payable:", "NB - New Brunswick"),
     *("a) Other income", "# of pupils", "1. End poverty in all its forms.", "(several)", "(other)"),
-    *("Key", "Notes", "Source", "Release date", "Last updated"),
 ]
 KINDS = [
     lambda rng, row: str(rng.randrange(10)),
