@@ -18,4 +18,4 @@ class UnsupportedFormatError(SourceError):
 
 
 class MetadataError(UnsupportedFormatError):
-    """The file describes data, as a schema or a catalogue's record does, and holds none."""
+    """The file describes data, as a schema or a catalog's record does, and holds none."""

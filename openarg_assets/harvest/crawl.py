@@ -1,4 +1,4 @@
-"""Reading a portal's catalogue into `cached_datasets`, where its resources become due."""
+"""Reading a portal's catalog into `cached_datasets`, where its resources become due."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -41,9 +41,9 @@ class _Progress(msgspec.Struct):
 def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
     """List the portal's resources. With `retry`, files that were refused will be read again.
 
-    A catalogue that breaks off is a `problem` and not an error: what it did list is still due.
+    A catalog that breaks off is a `problem` and not an error: what it did list is still due.
     """
-    doing = f"cannot record the catalogue of {harvest.portal_id}"
+    doing = f"cannot record the catalog of {harvest.portal_id}"
     with Session.open(harvest, LIGHT, doing) as session:
         db = session.db
         try:
@@ -63,12 +63,12 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
 def signed_links(session: Session) -> dict[str, str]:
     """By identity, the links that the registry holds without their secrets.
 
-    They are read from the catalogue when they are needed, and so have not expired either.
+    They are read from the catalog when they are needed, and so have not expired either.
     """
     portal_id = session.harvest.portal_id
     known, _ = _known_listings(session.db, portal_id)
     resources = []
-    with suppress(RawLayerError, SourceError):  # The crawl reports a catalogue that breaks off.
+    with suppress(RawLayerError, SourceError):  # The crawl reports a catalog that breaks off.
         for page in _open(session).pages:
             resources += page
     found = source_ids(list(map(_listing, resources)), known, complete=False)
@@ -81,7 +81,7 @@ def signed_links(session: Session) -> dict[str, str]:
 
 def _open(session: Session) -> Catalogue:
     harvest = session.harvest
-    # A site may offer two kinds of catalogue, whose ids differ: an outage must not switch them.
+    # A site may offer two kinds of catalog, whose ids differ: an outage must not switch them.
     site = [harvest.portal_id, without_credentials(harvest.url)]
     earlier = session.db.execute(statement("harvest/last_kind"), site).fetchone()
     kind = harvest.portal.kind or (earlier.kind if earlier else None)

@@ -15,7 +15,7 @@ from source_files.download.credentials import REDACTED
 
 
 class Listed(NamedTuple):
-    """How a catalogue lists a resource, now or when it was last seen."""
+    """How a catalog lists a resource, now or when it was last seen."""
 
     listed_id: str
     url: str

@@ -1,1 +1,1 @@
-"""Open-data portals: which ones there are, and what their catalogues list."""
+"""Open-data portals: which ones there are, and what their catalogs list."""

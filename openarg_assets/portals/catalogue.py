@@ -1,4 +1,4 @@
-"""Finding a portal's catalogue, and reading every resource in it."""
+"""Finding a portal's catalog, and reading every resource in it."""
 
 import json
 from collections import Counter
@@ -52,13 +52,13 @@ class Catalogue(msgspec.Struct, frozen=True):
     pages: Iterator[ResourcePage]
     """Each resource once, with an absolute link. Further pages are fetched as they are needed."""
     scope: PortalPart | None
-    """The part of the catalogue that the portal's URL names, to which the pages are cut."""
+    """The part of the catalog that the portal's URL names, to which the pages are cut."""
 
 
 def open_catalogue(
     downloader: Downloader, url: str, kind: PortalKind | None, scratch: Path
 ) -> Catalogue:
-    """Try the places where a catalogue may be, and start reading the first that answers."""
+    """Try the places where a catalog may be, and start reading the first that answers."""
 
     def get_json(page_url: str) -> Any:
         with TemporaryDirectory(dir=scratch) as folder:
@@ -86,7 +86,7 @@ def open_catalogue(
             return Catalogue(
                 candidate, _within(scope, tidied, url, base) if scope else tidied, scope
             )
-    raise CatalogueError(url, "\n  ".join(["found no catalogue", *problems]))
+    raise CatalogueError(url, "\n  ".join(["found no catalog", *problems]))
 
 
 def _is_outage(error: Exception) -> bool:
@@ -151,7 +151,7 @@ def _within(
     if (first := next(cut, None)) is None:
         raise CatalogueError(
             url,
-            f"the catalogue lists no file of {scope}. To choose by title, harvest "
+            f"the catalog lists no file of {scope}. To choose by title, harvest "
             f"{without_credentials(root.rstrip('/'))} with `datasets` (--dataset)",
         )
     return chain([first], cut)

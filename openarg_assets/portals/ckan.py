@@ -32,7 +32,7 @@ MAX_DATASETS = 1_000_000
 def pages(
     get_json: Callable[[str], Any], url: str, scope: PortalPart | None
 ) -> Iterator[ResourcePage]:
-    """Page through the catalogue in the one order that edits do not disturb."""
+    """Page through the catalog in the one order that edits do not disturb."""
     seen: set[str] = set()
     start = 0
     while start < MAX_DATASETS:
@@ -53,7 +53,7 @@ def pages(
 
 
 def parse_page(reply: Any, url: str) -> tuple[int, list[dict[str, Any]]]:
-    """The catalogue's number of datasets, and this page's."""
+    """The catalog's number of datasets, and this page's."""
     match reply:
         case {"success": False}:
             cause = reply.get("error")

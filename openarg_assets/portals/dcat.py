@@ -124,7 +124,7 @@ def resources_of(entry: dict[str, Any]) -> Iterator[Resource]:
     for listed in objects(entry.get("distribution")):
         file = _unwrapped(listed)
         url = whole_text(file.get("downloadURL")) or whole_text(file.get("accessURL"))
-        # Many catalogues number distributions within each dataset, or not at all.
+        # Many catalogs number distributions within each dataset, or not at all.
         own_id = id_text(file.get("identifier")) or _link_id(unsigned(url))
         stated = stated_format(text(file.get("format")) or text(file.get("mediaType")))
         yield Resource(

@@ -1,4 +1,4 @@
-"""One spelling for the formats that catalogues state in free text, or that links suggest."""
+"""One spelling for the formats that catalogs state in free text, or that links suggest."""
 
 import re
 from pathlib import PurePosixPath

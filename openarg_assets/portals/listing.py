@@ -1,4 +1,4 @@
-"""What a catalogue lists, in one shape for every kind of portal."""
+"""What a catalog lists, in one shape forevery kind of portal."""
 
 import re
 from collections.abc import Mapping
@@ -15,14 +15,14 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class CatalogueError(RawLayerError):
-    """A portal's reply is not the catalogue, or not all of it."""
+    """A portal's reply is not the catalog, or not all of it."""
 
     def __init__(self, url: str, cause: str) -> None:
         super().__init__(f"{without_credentials(url)}: {cause}")
 
 
 class PortalDownError(CatalogueError):
-    """The catalogue is there, but out of order."""
+    """The catalog is there, but out of order."""
 
 
 class Dataset(msgspec.Struct, frozen=True):
@@ -58,7 +58,7 @@ ResourcePage = list[Resource]
 
 
 def text(value: Any) -> str:
-    """A catalogue's field as text to store and show. A title is often a signed link."""
+    """A catalog's field as text to store and show. A title is often a signed link."""
     return with_public_links(whole_text(value))
 
 

@@ -60,7 +60,7 @@ class Portal(
     """One `[portals.<id>]` table of civiclake.toml."""
 
     url: str | None = None
-    """The site, or its catalogue. A known portal needs none."""
+    """The site, or its catalog. A known portal needs none."""
     kind: PortalKind | None = None
     """Found by asking the site, if it is not stated."""
     search: str | None = None

@@ -1,4 +1,4 @@
-"""The part of a catalogue that a portal's filters ask for. They mean the same on every portal."""
+"""The part of a catalog that a portal's filters ask for. They mean the same on every portal."""
 
 import re
 from collections import defaultdict
@@ -56,7 +56,7 @@ def _is_within(dataset: Dataset, scope: PortalPart) -> bool:
 def reason_to_skip(resource: Resource, portal: Portal) -> str | None:
     """Why a link is not worth a download. Naming its format in the filter overrides the label."""
     if not resource.url:
-        return "the catalogue gives no link"
+        return "the catalog gives no link"
     if portal.formats:
         return None
     if resource.better_format:

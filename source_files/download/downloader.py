@@ -224,7 +224,7 @@ class Downloader:
         return error
 
     def _private_endpoints_of(self, site: str) -> frozenset[transport.Endpoint]:
-        """Looked up once, so that a public site cannot turn private half-way through."""
+        """Looked up once, so that a public site cannot turn private halfway through."""
         if site not in self._site_endpoints:
             url = httpx.URL(site.strip())
             try:

@@ -41,7 +41,7 @@ def resolve(host: str, port: int) -> list[str]:
 
 
 def is_public(address: str) -> bool:
-    """False for loopback, private, link-local, multicast and reserved addresses, however spelt."""
+    """False for loopback, private, link-local, multicast and reserved addresses, however spelled."""
     parsed = ip_address(address)
     if isinstance(parsed, IPv6Address):
         if parsed.is_site_local:
@@ -172,7 +172,7 @@ def _vetted_addresses(host: str, port: int, allowed: frozenset[Endpoint] | None)
 
 
 class _Backend(httpcore.NetworkBackend):
-    """Connects to the very address that it vetted: there is no second look-up to answer falsely.
+    """Connects to the very address that it vetted: there is no second lookup to answer falsely.
 
     `allowed` is None for the user's own proxy, which may be anywhere.
     """
@@ -196,7 +196,7 @@ class _Backend(httpcore.NetworkBackend):
 class _ImpatientStream(httpcore.NetworkStream):
     """Times out once a reply, headers included, falls too far behind the slowest allowed pace.
 
-    A plain read timeout would let one byte a minute hold a worker for ever, and a fixed deadline
+    A plain read timeout would let one byte a minute hold a worker forever, and a fixed deadline
     would cut off a large file that is arriving well.
     """
 
