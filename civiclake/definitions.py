@@ -8,7 +8,7 @@ from pathlib import Path
 import dagster as dg
 
 from catalog_layout.defs.purge import purge_definitions
-from catalog_layout.defs.replay import Subject, replay_definitions
+from catalog_layout.defs.replay import replay_definitions
 from catalog_layout.defs.tables import table_state
 from civiclake.catalog_contents import iceberg_mirror, user_tables
 from civiclake.demo.seqauto.report import TRIBUTARY as SEQAUTO
@@ -42,8 +42,7 @@ def build_definitions(
         )
         mirror = partial(iceberg_mirror, home) if home.settings.iceberg else None
         has_report = home.is_demo and SEQAUTO in home.settings.tributaries
-        subjects: list[Subject] = [
-            # One line for each kind of stored state that Dagster shows.
+        subjects = [
             REFERENCE_STATE,
             MARKET_STATE,
             table_state(user_tables(home)),

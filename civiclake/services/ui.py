@@ -18,7 +18,6 @@ from civiclake.services.guard import Guard, secret_prefix
 from civiclake.services.internals import webserver_app
 from civiclake.services.programs import LOCATION
 
-REPORT = "report.html"
 # The report shows text from hospitals' files. In a sandbox, it cannot act as the signed-in user.
 _SANDBOX = {"Content-Security-Policy": "sandbox allow-scripts", "Cache-Control": "no-store"}
 
@@ -42,7 +41,7 @@ class _Additions:
         asked = scope.get("method"), path or "/"
         if asked == ("GET", "/"):
             app = await run_in_threadpool(self._first_page)
-        elif asked[0] == "GET" and path.endswith(f"/{REPORT}"):  # A relative link, from any page.
+        elif asked[0] == "GET" and path.endswith("/report.html"):  # a relative link, on any page
             app = self._report()
         elif asked == ("POST", "/graphql"):
             receive = await self._with_reexecution(Request(scope, receive))
@@ -54,8 +53,8 @@ class _Additions:
         return RedirectResponse(f"{self._prefix}/assets/{pipeline}/overview", 303)
 
     def _report(self) -> Response:
-        if (file := self._home.path / "exports" / REPORT).exists():
-            return FileResponse(file, headers=_SANDBOX)
+        if self._home.report.exists():
+            return FileResponse(self._home.report, headers=_SANDBOX)
         return PlainTextResponse("There is no report yet. Materialize hospital/report.", 404)
 
     async def _with_reexecution(self, request: Request) -> Receive:
