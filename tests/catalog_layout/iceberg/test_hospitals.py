@@ -43,6 +43,7 @@ def assert_agree(cli, engine, name, ours):
 
 def test_all_that_the_first_release_wrote_and_a_new_run(cli, home, release_home, ingest, outsider):
     ingest(JANUARY, "newcomer")
+    cli("hospital", "market")
     refreshed = {each["table"] for each in cli("catalog", "iceberg", "--json").json}
     cli("catalog", "iceberg", "--check")
     engine = outsider(home.path / "iceberg.sqlite")
