@@ -20,7 +20,6 @@ from hospital_lakehouse.readers.envelope import STATES
 from hospital_lakehouse.runs.catalog import current, registered_runs
 
 DEFAULT_MILES = 25
-MAX_HOSPITALS_NAMED = 25
 
 Status = Literal["loaded", "recorded", "missing"]
 _UNCLAIMED: tuple[Status, None, None] = ("missing", None, None)
@@ -68,9 +67,7 @@ class Nearby(NamedTuple):
     def note(self) -> str:
         if not (count := len(self.not_loaded)):
             return ""
-        names = "; ".join(each.name for each in self.not_loaded[:MAX_HOSPITALS_NAMED])
-        if count > MAX_HOSPITALS_NAMED:
-            names += f"; and {count - MAX_HOSPITALS_NAMED:,} more"
+        names = "; ".join(each.name for each in self.not_loaded)
         subject = (
             f"{count:,} hospitals {self.area} are" if count > 1 else f"1 hospital {self.area} is"
         )

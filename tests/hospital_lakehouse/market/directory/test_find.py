@@ -56,7 +56,7 @@ def test_an_answer_names_only_the_nearest_of_many_hospitals_that_are_not_loaded(
     cli("hospital", "directory", "add", general)
     with home.lake() as lake:
         note = near(lake, Area("43210", 10), {}).note
-    assert note.startswith("32 hospitals") and "H34; and 7 more" in note
+    assert note.startswith("32 hospitals") and note.count(";") == 31
 
 
 @pytest.mark.parametrize(
