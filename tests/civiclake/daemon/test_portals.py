@@ -82,6 +82,7 @@ def test_the_overview_names_a_portal_that_is_down_until_it_is_removed(live, cli,
     assert "run `civiclake raw harvest caba`" in live.failure(run)
 
 
+@pytest.mark.exhaustive
 def test_a_terminated_harvest_stays_stopped(live, cli, site):
     asked, released = threading.Event(), threading.Event()
 
