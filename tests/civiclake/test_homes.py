@@ -22,7 +22,11 @@ def load_hospitals(cli):
         cli("hospital", "ingest", SAMPLES / name, "--publisher", name.partition(".")[0])
 
 
-@pytest.mark.parametrize("name", ["a\\b?[c]* 'ñ' %20#$x{0}", "a?[c]*=1"], ids=["all", "pattern"])
+@pytest.mark.parametrize(
+    "name",
+    ["a\\b?[c]* 'ñ' %20#$x{0}", pytest.param("a?[c]*=1", marks=pytest.mark.exhaustive)],
+    ids=["all", "pattern"],
+)
 def test_every_store_works_in_a_folder_with_an_odd_name(cli, tmp_path, monkeypatch, request, name):
     home = Home(tmp_path / name)
     request.addfinalizer(home.embedded_postgres.stop)

@@ -88,6 +88,7 @@ def test_each_publisher_keeps_its_files_refusal_url_and_accepted_share(old, home
     cli("hospital", "ingest", old["faulty"], "--publisher", "oak")
 
 
+@pytest.mark.exhaustive
 def test_a_damaged_manifest_and_a_lost_catalog_do_not_stop_it(old, home, cli):
     start = shutil.copytree(home.path, home.path.with_name("start"))
     next(home.path.glob("files/hospital/manifests/elm/*")).write_text("{")

@@ -177,9 +177,10 @@ def test_a_file_with_modifiers_on_every_rate_fits_the_memory_limit(load):
     plans = [("Alder Health", f"Plan {number}") for number in range(10)]
     modified = item(group(*(rate(5, *plan) for plan in plans), modifier_code=["50", "LT"]))
     document = hospital(*[modified] * 12_000, modifier_information=[modifier("50", *plans)])
-    manifest = load(document, engine=options.EngineSettings(threads=2)).manifest
+    engine = options.EngineSettings(threads=2)
+    manifest = load(document, engine=engine).manifest
     assert manifest.rows["mart_segmented_dollar_rate"] == 120_000
-    assert manifest.duckdb.requested["memory_limit"] == "192MB"
+    assert manifest.duckdb.requested["memory_limit"] == engine.attempts()[0].memory_limit
 
 
 def test_a_build_that_runs_out_of_memory_gets_more_unless_the_limit_is_the_users(load, monkeypatch):

@@ -88,6 +88,7 @@ def strays(folder):
         for path in (folder / "files/hospital" / bucket).rglob("*")
         if path.is_file() or (bucket != "manifests" and not any(path.iterdir()))
         if not any(run_id in str(path) for run_id in run_ids)
+        if "/result-clean/market_" not in str(path)  # The stored prices belong to no run.
     ]
 
 
