@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import msgspec
 
@@ -13,6 +13,7 @@ from hospital_lakehouse.market.answers.plan_filter import choose_plans
 from hospital_lakehouse.market.directory.identity import identify
 from hospital_lakehouse.market.medicare.own_rates import why_no_own_rates
 from hospital_lakehouse.market.plans.classify import PLAN_CLASSES
+from hospital_lakehouse.market.services.basket import Basket
 from hospital_lakehouse.market.services.codes import Codes, named_codes
 from hospital_lakehouse.market.settings import MarketSettings
 from hospital_lakehouse.market.store.partitions import OnProgress
@@ -23,6 +24,8 @@ from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 
 SETTINGS = ("inpatient", "outpatient")
 PLANS_NAMED = 8
+# Codes times hospitals. The lists behind medians cannot spill to disk.
+SERVICES_PER_GB = 5000
 
 _PLAN = dict.fromkeys(("publisher_id", "payer_name", "plan_name"), "VARCHAR")
 
@@ -82,6 +85,24 @@ class ScopedMarket:
                 if inputs[name] != NO_ROWS:
                     inputs[name] = partial(self.of_chosen_plans, inputs[name])
         return inputs
+
+    def basket_inputs(self, basket: Basket) -> Inputs:
+        """For any number of codes. What is not stored is computed a few codes at a time."""
+        keys, keep = sorted({item.code_key for item in basket.items}), self.workspace.keep
+        size = max(1, int(SERVICES_PER_GB * self.workspace.gigabytes) // len(self.hospitals))
+        parts = [Codes.of(keys[start : start + size]) for start in range(0, len(keys) or 1, size)]
+
+        @cache
+        def by_payer() -> str:
+            return keep("FROM payer_price", map(self.inputs, parts))
+
+        @cache
+        def by_hospital() -> str:
+            of_parts = ({"payer_price": f"{by_payer()} WHERE {part.condition}"} for part in parts)
+            return keep("FROM hospital_price", of_parts)
+
+        computed = {"payer_price": by_payer, "hospital_price": by_hospital}
+        return {**computed, **self.inputs(basket.codes), "basket": basket.sql}
 
     def unfiltered_inputs(self, codes: Codes, runs: Sequence[Run] | None = None) -> Inputs:
         return {**self.prices.inputs(codes, runs), "current_file": lambda: self._current_files}

@@ -158,27 +158,31 @@ class Study:
         theirs = [p for p in self.market.all_plans if (p["payer"] or p["payer_name"]) in insurers]
         return len(theirs) > len(chosen)
 
+    @cached_property
+    def _basket_inputs(self) -> Inputs:
+        return self.market.basket_inputs(self.basket)
+
     def _inputs(self, codes: Codes, runs: Sequence[Run] | None = None) -> Inputs:
-        setting = self.scope.setting
-        inputs = {
-            **self.market.inputs(codes, runs),
-            "$setting": literal(setting) if setting else "NULL",
+        """For the service lines' codes at these hospitals, or else for the user's whole basket."""
+        setting = {"$setting": literal(self.scope.setting) if self.scope.setting else "NULL"}
+        if not self._is_users:
+            return {**self.market.inputs(codes, runs), **setting}
+        weights = {
+            "$has_basket": "true",
+            "$weights_are_counts": str(self.basket.weights_are_counts),
         }
-        if self._is_users:
-            inputs["basket"] = self.basket.sql
-            inputs["$has_basket"] = "true"
-            inputs["$weights_are_counts"] = str(self.basket.weights_are_counts)
-        return inputs
+        return {**self._basket_inputs, **setting, **weights}
 
     def _per_hospital(self, name: str, is_stored: bool) -> str:
         """The class's rows of a stored table: as stored, or else computed for this study."""
         query, workspace = f"FROM ({tables()[name].query}) {self._in_class}", self.market.workspace
         if is_stored:
             return workspace.keep(query, self.market.unfiltered_inputs(self._codes))
+        runs = self.market.prices.runs
         parts = (
-            {key: value for key, value in self._inputs(self._codes, runs).items() if key != name}
+            {key: value for key, value in self._inputs(self._codes, batch).items() if key != name}
             | dict(alone(tables()[name]))
-            for runs in batches(self.market.prices.runs, workspace.gigabytes)
+            for batch in ([runs] if self._is_users else batches(runs, workspace.gigabytes))
         )
         return workspace.keep(query, parts)
 
@@ -199,7 +203,7 @@ class Study:
 
     @cached_property
     def _prices(self) -> Inputs:
-        inputs = {**self.market.inputs(self.basket.codes), "basket": self.basket.sql}
+        inputs = self._basket_inputs
         kept = self.market.workspace.keep(
             f"FROM price_comparison WHERE plan_class IN ('commercial', {literal(self.plan_class)}) "
             "OR price_type = 'cash price'",
@@ -225,7 +229,7 @@ def unit_prices(
 ) -> "pyarrow.Table":
     """Each hospital's or insurer's price and paid amount, for any codes in their settings."""
     basket = Basket("", [BasketItem(*service, 1, None) for service in set(services)])
-    inputs = {**market.inputs(basket.codes), "basket": basket.sql, "$by_payer": str(by_payer)}
+    inputs = {**market.basket_inputs(basket), "$by_payer": str(by_payer)}
     plan_class = literal(market.scope.plan_class or "commercial")
     query = f"SELECT * EXCLUDE (plan_class) FROM unit_price WHERE plan_class = {plan_class}"
     return market.workspace.connection.sql(chain(query, inputs)).to_arrow_table()

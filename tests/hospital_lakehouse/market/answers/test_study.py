@@ -250,6 +250,14 @@ def test_cash_is_set_against_the_employer_price_whatever_the_class(market):
     }
 
 
+def test_a_basket_gives_the_same_a_code_at_a_time(market, monkeypatch):
+    basket = Basket("", [BasketItem(s.code_key, s.setting, 1, None) for s in SERVICES[:3]])
+    at_once = answer(market, "ranking", basket, payers=["aetna"])
+    monkeypatch.setattr("hospital_lakehouse.market.answers.scope.SERVICES_PER_GB", 1)
+    assert answer(market, "ranking", basket, payers=["aetna"]) == at_once
+    assert at_once[0]["services"] == 3
+
+
 def test_unit_prices_leave_out_what_is_partial_or_billed(market):
     with open_market(
         market.lake, SETTINGS, Scope(publishers=["birch", "cedar", "tokens"])
