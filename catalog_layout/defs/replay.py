@@ -27,8 +27,8 @@ from catalog_layout.defs.metadata import Metadata
 
 SENSOR, JOB = "replay_changes", "report_changes"
 THINGS_PER_RUN = 250
-# The partitions that got another run while they were being reported, separated by spaces.
-OVERTAKEN_TAG = "civiclake/report_again"
+# Begins a run's tags for the things that changed, or got another run, while it reported them.
+AGAIN_TAG = "civiclake/report_again"
 RETRY_AFTER = LONGEST_SUMMARY_WAIT = timedelta(minutes=10)
 
 Resources = Any
@@ -51,11 +51,7 @@ class Subject(msgspec.Struct, frozen=True):
 
     name: str
     revisions: Callable[[Resources], Mapping[str, str]]
-    """For each thing's name, a text that changes whenever its state does. Read on every tick.
-
-    It should hold a time or a counter: the run reads the state later than the tick, and would miss
-    a change that is undone in between.
-    """
+    """For each thing's name, a text that changes whenever its state does. Read on every tick."""
     state: Callable[[Resources, str], StoredState]
     partitions: dg.DynamicPartitionsDefinition | None = None
     """If given, the names are its keys, and the sensor adds and deletes them."""
@@ -89,7 +85,10 @@ def replay_definitions(subjects: Sequence[Subject], graph: dg.Definitions) -> dg
     }
 
     @dg.op(
-        config_schema={each.name: dg.Field([str], default_value=[]) for each in subjects},
+        config_schema={
+            **{each.name: dg.Field([str], default_value=[]) for each in subjects},
+            "hashes": dg.Field(str, default_value="", description="What the sensor saw."),
+        },
         required_resource_keys=resource_keys,
     )
     def report_state(context: dg.OpExecutionContext) -> None:
@@ -141,7 +140,8 @@ def _tick(
     changed, requests, says = {}, [], "Nothing has changed."
     for subject in subjects:
         progress = cursor.setdefault(subject.name, _Progress())
-        again = last_run.tags.get(OVERTAKEN_TAG, "").split() if last_run and progress.asked else []
+        tags = last_run.tags if last_run and progress.asked else {}
+        again = [name for tag, name in tags.items() if tag.startswith(AGAIN_TAG)]
         _note_outcome(progress, has_succeeded=bool(last_run and last_run.is_success))
         try:
             changed[subject.name] = _changed_names(context, subject, progress, assets, again)
@@ -151,7 +151,8 @@ def _tick(
         else:
             requests += _due_summaries(context.instance, subject, progress, changed[subject.name])
     if any(changed.values()):
-        config = {"ops": {"report_state": {"config": changed}}}
+        hashes = " ".join(each for progress in cursor.values() for each in progress.asked)
+        config = {"ops": {"report_state": {"config": {**changed, "hashes": hashes}}}}
         requests.append(dg.RunRequest(job_name=JOB, run_config=config))
     encoded = msgspec.json.encode(cursor, order="deterministic").decode()
     return dg.SensorResult(requests, None if requests else says, encoded)
@@ -176,10 +177,7 @@ def _changed_names(
     again: list[str],
 ) -> list[str]:
     """Those to report now, with the partitions whose thing is gone. Notes them as asked for."""
-    # A new mart or table can be reported only once the reloaded graph has its asset.
-    graph = "" if subject.partitions else _short_hash(sorted(map(str, assets)))
-    revisions = subject.revisions(context.resources)
-    hashes = {name: _short_hash([graph, name, text]) for name, text in revisions.items()}
+    hashes = _hashes(subject, context.resources, assets)
     progress.shown -= {hashes[name] for name in again if name in hashes}
     if progress.shown == set(hashes.values()):
         return []
@@ -221,6 +219,15 @@ def _due_summaries(
     return [dg.RunRequest(job_name=job.name) for job in subject.summaries]
 
 
+def _hashes(
+    subject: Subject, resources: Resources, assets: Collection[dg.AssetKey]
+) -> dict[str, str]:
+    # A new mart or table can be reported only once the reloaded graph has its asset.
+    graph = "" if subject.partitions else _short_hash(sorted(map(str, assets)))
+    revisions = subject.revisions(resources)
+    return {name: _short_hash([graph, name, text]) for name, text in revisions.items()}
+
+
 def _short_hash(texts: list[str]) -> str:
     """Eight characters, since Dagster keeps the cursor of every tick."""
     return b64encode(hashlib.blake2b(ascii(texts).encode(), digest_size=6).digest()).decode()
@@ -231,24 +238,32 @@ def _report_all(
     subjects: Sequence[Subject],
     specs: Mapping[dg.AssetKey, dg.AssetSpec],
 ) -> None:
-    failing, errors, overtaken = FailingPartitions(context.instance), [], []
+    instance, asked = context.instance, set(context.op_config["hashes"].split())
+    failing, errors, again = FailingPartitions(instance), [], set()
     for subject in subjects:
-        names = context.op_config[subject.name]
-        stored = subject.revisions(context.resources) if subject.partitions and names else names
+        if not (names := context.op_config[subject.name]):
+            continue
+        before = _hashes(subject, context.resources, specs)
         for name in names:
+            partitions = subject.partitions
+            is_gone = partitions is not None and name not in before
             try:
                 state = subject.state(context.resources, name)
-                state = state if name in stored else _removed(name, state)
-                _report(context, state, name if subject.partitions else None, specs, failing)
+                state = _removed(name, state) if is_gone else state
+                _report(context, state, name if partitions else None, specs, failing)
             except Exception as error:  # One damaged record must not hide the other changes.
                 errors.append(f"Cannot report {name}: {error}")
                 context.log.exception(errors[-1])
-            if subject.partitions and name not in stored:
-                context.instance.delete_dynamic_partition(str(subject.partitions.name), name)
-            elif subject.partitions and not _without_runs(context.instance, [name]):
-                overtaken.append(name)
-    if overtaken:
-        context.instance.add_run_tags(context.run_id, {OVERTAKEN_TAG: " ".join(overtaken)})
+            if partitions and is_gone:
+                instance.delete_dynamic_partition(str(partitions.name), name)
+            elif partitions and not _without_runs(instance, [name]):
+                again.add(name)
+        # If a change since the tick is undone before the next one, the sensor will see none.
+        after = _hashes(subject, context.resources, specs)
+        again |= {name for name in names if not {before.get(name), after.get(name)} <= asked}
+    if again:
+        tags = {f"{AGAIN_TAG}_{number}": name for number, name in enumerate(sorted(again))}
+        instance.add_run_tags(context.run_id, tags)
     if errors:
         raise dg.Failure("\n".join(errors), allow_retries=False)
 

@@ -18,7 +18,7 @@ from catalog_layout.defs.history import runs_under_way
 from catalog_layout.defs.metadata import Metadata, listing
 from catalog_layout.defs.resources import LakeResource
 from hospital_lakehouse.defs.checks import check_specs, verdicts
-from hospital_lakehouse.defs.keys import DOWNLOAD, PUBLISHERS, SOURCES, URL
+from hospital_lakehouse.defs.keys import DOWNLOAD, PUBLISHERS, SOURCES, URL, add_publishers
 from hospital_lakehouse.defs.resources import HospitalResource
 from hospital_lakehouse.defs.shown import publisher_state
 from hospital_lakehouse.sources.links import LinkStatus, batch_of, links_of
@@ -79,6 +79,7 @@ def fetch_batch(
 
     every_link = links_of(hospitals.publishers)
     links = [link for link in every_link if batch_of(link, config.batches) == config.batch]
+    add_publishers(context.instance, [link.publisher_id for link in links])
     with lake.open() as opened:
         results = poll(opened, links, hospitals.load_options)
         notable = [result for result in results if result.status is not LinkStatus.UNCHANGED]

@@ -106,3 +106,17 @@ def test_a_partition_that_gets_a_run_during_its_report_is_reported_again_after_i
     assert wells.tick()[0] == []
     wells.instance.report_run_canceled(runs[0])
     assert [wells.tick()[0] for _ in range(2)] == [["a"], []]
+
+
+def test_a_change_that_only_the_run_saw_is_not_left_showing(wells):
+    wells.depths, state = {"a": 1}, wells.state
+
+    def dried_up(*arguments):
+        wells.depths["a"] = 0
+        return state(*arguments)
+
+    wells.state = dried_up
+    wells.tick()
+    wells.depths, wells.state = {"a": 1}, state
+    wells.tick()
+    assert wells.shown("a").passed

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.hospital_lakehouse.defs.samples import NEWER, ONE_BAD_RATE, drop
@@ -22,6 +23,7 @@ def open_check(page, asset, partition):
     page.locator("span", has_text=re.compile(f"^{partition}$")).last.click(force=True)
 
 
+@pytest.mark.exhaustive
 def test_a_refused_file_is_found_and_loaded_from_the_ui(live, home, cli, open_ui):
     bad = ONE_BAD_RATE.read_bytes().replace(b"-1310", NOT_A_NUMBER.encode())
     file = drop(home.path, "prices.csv", bad)

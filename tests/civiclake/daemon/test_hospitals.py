@@ -93,6 +93,7 @@ def test_a_download_whose_file_is_refused_fails(live, cli):
     live.check(*url, passed=False, says="gave a file that was refused")
 
 
+@pytest.mark.exhaustive
 def test_a_backfill_with_a_refused_file_fails_and_so_does_its_partition(live, cli, home):
     ingest(cli, home, "mixed", price_file(5))
     live.materialization("hospital/catalog_registration", "mixed")
