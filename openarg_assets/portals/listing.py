@@ -1,4 +1,4 @@
-"""What a catalog lists, in one shape forevery kind of portal."""
+"""What a catalog lists, in one shape for every kind of portal."""
 
 import re
 from collections.abc import Mapping

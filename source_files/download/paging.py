@@ -96,7 +96,7 @@ def _write_pages(
             cause = f"the page after row {offset:,} is not like the first. Try again later"
             raise DownloadError(url, Failure.TRUNCATED, cause)
         if following.records == page.records:
-            cause = f"it gives the same {offset:,} rows forevery page. Use the dataset's export"
+            cause = f"it gives the same {offset:,} rows for every page. Use the dataset's export"
             raise DownloadError(url, Failure.HTTP_ERROR, cause)
         page = following
         out.writelines(first.separator + record for record in page.records)
