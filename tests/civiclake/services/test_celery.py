@@ -13,6 +13,7 @@ import pytest
 from dagster_graphql import DagsterGraphQLClient
 
 from catalog_layout.backends.sql_catalog import POSTGRES_SCHEMA
+from catalog_layout.defs.history import runs_under_way
 from civiclake.home import Home
 from civiclake.services.instance import open_instance
 from civiclake.services.processes import stop_everything
@@ -120,6 +121,8 @@ def test_workers_do_the_work_and_a_killed_ones_run_is_retried(machines, cli, tmp
 
     # One worker dies between taking a run and starting it, held there by reading a pipe.
     doomed = machines.worker("doomed")
+    eventually(lambda: statuses(instance, "refresh_portal_overview") == ["SUCCESS"])
+    eventually(lambda: not runs_under_way(instance))  # or it would die with one of these
     pipe = machines.home("doomed").settings_file
     pipe.unlink()
     os.mkfifo(pipe)
