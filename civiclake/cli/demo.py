@@ -147,8 +147,8 @@ def _own_tables(demo: Demo) -> None:
     ]
     _say("\n".join(f"  {written}" for written in writes) + "\n")
     samples.sequence(home, "S-002", samples.SECOND_DAY, "North lab", 502_000)
-    samples.analyse(home, "S-001", "Klebsiella pneumoniae", {"blaKPC-2": "carbapenem"})
-    samples.analyse(home, "S-002", "Staphylococcus aureus", {"mecA": "methicillin"})
+    samples.analyze(home, "S-001", "Klebsiella pneumoniae", {"blaKPC-2": "carbapenem"})
+    samples.analyze(home, "S-002", "Staphylococcus aureus", {"mecA": "methicillin"})
     samples.report_cases(home)
 
     demo.materialize(dg.AssetSelection.groups("genomics_catalog", "hai_catalog"))

@@ -59,7 +59,7 @@ def status(as_json: JsonOption = False) -> None:
         "Catalog": found["catalog"],
     }
     if lake := found["lake"]:
-        fields |= {"Catalogued tables": lake["tables"], "Hospital runs": lake["hospital_runs"]}
+        fields |= {"Cataloged tables": lake["tables"], "Hospital runs": lake["hospital_runs"]}
     if raw := found["raw_layer"]:
         fields |= {
             "Portal resources": _by_status(raw["resources"]),

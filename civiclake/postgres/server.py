@@ -126,19 +126,19 @@ class EmbeddedPostgres:
         import psutil
 
         deadline = time.monotonic() + WAIT_SECONDS
-        signalled = None
+        signaled = None
         while self.is_running():
             if time.monotonic() > deadline:
                 raise self._failure(f"was still running after {WAIT_SECONDS} seconds")
-            if not signalled and (signalled := self._postmaster()):
+            if not signaled and (signaled := self._postmaster()):
                 with suppress(psutil.NoSuchProcess):
-                    process = psutil.Process(signalled.pid)
-                    if str(signalled.socket_folder) in process.cmdline():
+                    process = psutil.Process(signaled.pid)
+                    if str(signaled.socket_folder) in process.cmdline():
                         process.send_signal(signal.SIGINT)
             time.sleep(POLL_SECONDS)
-        if signalled:
+        if signaled:
             with suppress(OSError):
-                signalled.socket_folder.rmdir()
+                signaled.socket_folder.rmdir()
 
     def _failure(self, what: str) -> PostgresError:
         last_lines = self.log.read_text(errors="replace").splitlines()[-5:]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from catalog_layout.errors import MissingFileError
 from hospital_lakehouse.build import summary
 from hospital_lakehouse.build.engine import connect, open_engine
-from hospital_lakehouse.build.modeller import Modeller
+from hospital_lakehouse.build.modeler import Modeler
 from hospital_lakehouse.build.parquet import ModelFile
 from hospital_lakehouse.build.rejection import create_rejection_table
 from hospital_lakehouse.models.declarations import PARTITION_KEYS, SOURCE_FILE_ID, Extent, models
@@ -46,24 +46,24 @@ def build_run(
     with open_engine(settings, scratch, constants) as engine, ExitStack() as open_files:
         connection = engine.connection
         files = _model_files(run, file, scratch, open_files)
-        modeller = Modeller(files, reader.places, inspection)
+        modeler = Modeler(files, reader.places, inspection)
         create_rejection_table(connection)
 
         for stage in reader.stages(settings.batch_scale, settings.threads or 1):
-            engine.run_batches(stage, modeller.run, options.on_progress)
-        modeller.open_written(connection)
-        rejections = summary.count_rejections(connection, modeller, inspection)
-        modeller.run(connection, Extent.FILE)
+            engine.run_batches(stage, modeler.run, options.on_progress)
+        modeler.open_written(connection)
+        rejections = summary.count_rejections(connection, modeler, inspection)
+        modeler.run(connection, Extent.FILE)
         content = file.sha256() if file.container else run.content_sha256
-        run = replace(run, rates=modeller.rows("stg_payer_rate"), content_sha256=content)
+        run = replace(run, rates=modeler.rows("stg_payer_rate"), content_sha256=content)
         if reader.unended_row and (earlier := _raw_files_before(run, incoming, scratch)):
             summary.inspect_unended_row(connection, reader.unended_row, earlier, inspection)
         findings = summary.inspect_whole_file(connection, envelope, run, inspection)
-        summary.describe_file(connection, run, archived, envelope, encoding, modeller, rejections)
-        modeller.run(connection, Extent.SUMMARY)
+        summary.describe_file(connection, run, archived, envelope, encoding, modeler, rejections)
+        modeler.run(connection, Extent.SUMMARY)
 
         # This closes the last files, so it comes before they are hashed.
-        metrics = {name: modeller.metrics(model) for name, model in models().items()}
+        metrics = {name: modeler.metrics(model) for name, model in models().items()}
         manifest = Manifest(
             run=run,
             inspection_fingerprint=identity.inspection_fingerprint(),

@@ -10,7 +10,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from catalog_layout.engine import parquet_sql
-from hospital_lakehouse.build.modeller import Modeller
+from hospital_lakehouse.build.modeler import Modeler
 from hospital_lakehouse.intake.record import ArchivedFile
 from hospital_lakehouse.models.declarations import models
 from hospital_lakehouse.models.findings import LOCATIONS_KEPT, Finding, Inspection, finding_kinds
@@ -30,7 +30,7 @@ GROUP BY model, contract, field IS NULL
 
 
 def count_rejections(
-    connection: DuckDBPyConnection, modeller: Modeller, inspection: Inspection
+    connection: DuckDBPyConnection, modeler: Modeler, inspection: Inspection
 ) -> Rejections:
     examples = []
     for model, contract, count, first in connection.execute(_FAULTS).fetchall():
@@ -42,7 +42,7 @@ def count_rejections(
             examples.append((order, Fault(model, contract, place, reason, field)))
         inspection.note(code, places, count, f"{model}.{contract}")
     [(cells,)] = connection.execute("SELECT count(field) FROM rejection").fetchall()
-    rejected, kept = modeller.rejected_rows, modeller.rows
+    rejected, kept = modeler.rejected_rows, modeler.rows
     # An item too broken to have groups still counts as one.
     groups = max(rejected("stg_charge_group"), rejected("stg_charge_item"))
     groups += rejected("stg_modifier")
@@ -110,7 +110,7 @@ def describe_file(
     archived: ArchivedFile,
     envelope: Envelope,
     encoding: str,
-    modeller: Modeller,
+    modeler: Modeler,
     rejections: Rejections,
 ) -> None:
     is_packed = run.content_sha256 != run.source_file_id
@@ -121,9 +121,9 @@ def describe_file(
         "encoding": encoding,
         "source_name": archived.name,
         "source_bytes": archived.size_bytes,
-        "item_count": modeller.rows("stg_charge_item"),
-        "charge_group_count": modeller.rows("stg_charge_group"),
-        "payer_rate_count": modeller.rows("stg_payer_rate"),
+        "item_count": modeler.rows("stg_charge_item"),
+        "charge_group_count": modeler.rows("stg_charge_group"),
+        "payer_rate_count": modeler.rows("stg_payer_rate"),
         "rejected_group_count": rejections.groups,
         "rejected_rate_count": rejections.rates,
         "unpacked_sha256": run.content_sha256 if is_packed else None,

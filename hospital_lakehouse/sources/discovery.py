@@ -59,8 +59,8 @@ def index_url(site: str) -> str:
     return url if urlsplit(url).path.lower().endswith(".txt") else urljoin(url, f"/{INDEX_NAME}")
 
 
-def read_index(downloader: Downloader, url: str, honour_robots: bool = False) -> list[Location]:
-    page = downloader.fetch(url, max_bytes=MAX_INDEX_BYTES, honour_robots=honour_robots)
+def read_index(downloader: Downloader, url: str, honor_robots: bool = False) -> list[Location]:
+    page = downloader.fetch(url, max_bytes=MAX_INDEX_BYTES, honor_robots=honor_robots)
     file = SourceFile(Path(INDEX_NAME), without_credentials(url), content=page.body)
     if file.format in (Format.DELIMITED, Format.JSON):
         with open_utf8(file, detect_encoding(file)) as stream:

@@ -49,11 +49,11 @@ class SiteIndexes:
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def locations(self, link: Link) -> list[Location]:
-        url, honour_robots = key = index_url(link.site or ""), not link.ignore_robots
+        url, honor_robots = key = index_url(link.site or ""), not link.ignore_robots
         with self._locks[url]:
             if key not in self._answers:
                 try:
-                    self._answers[key] = read_index(self._downloader, url, honour_robots)
+                    self._answers[key] = read_index(self._downloader, url, honor_robots)
                 except REFUSALS as error:
                     self._answers[key] = error
         if isinstance(answer := self._answers[key], Exception):
@@ -94,7 +94,7 @@ def fetch(
                 max_bytes=MAX_FILE_BYTES,
                 known=copy.validators if copy and has_copy else None,
                 site=link.site,
-                honour_robots=bool(indexes) and not link.ignore_robots,
+                honor_robots=bool(indexes) and not link.ignore_robots,
                 progress=progress,
             )
             if download:

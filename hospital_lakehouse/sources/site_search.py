@@ -61,7 +61,7 @@ def _read_indexes(
 
     def read(site: str) -> list[Location] | str:
         try:
-            return discovery.read_index(downloader, site, honour_robots=True)
+            return discovery.read_index(downloader, site, honor_robots=True)
         except REFUSALS as error:
             return str(error)
 

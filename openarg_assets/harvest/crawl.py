@@ -12,7 +12,7 @@ from openarg_assets.harvest.identities import Listed, source_ids
 from openarg_assets.harvest.lanes import LIGHT, Session
 from openarg_assets.harvest.outcomes import Crawl, Harvest
 from openarg_assets.names import resource_identity
-from openarg_assets.portals.catalogue import Catalogue, open_catalogue
+from openarg_assets.portals.catalog import PortalCatalog, open_catalog
 from openarg_assets.portals.listing import Resource, text, with_link
 from openarg_assets.portals.portal import Portal
 from openarg_assets.portals.selection import is_wanted, reason_to_skip
@@ -47,17 +47,17 @@ def crawl(harvest: Harvest, *, retry: bool = False) -> Crawl:
     with Session.open(harvest, LIGHT, doing) as session:
         db = session.db
         try:
-            catalogue = _open(session)
+            catalog = _open(session)
         except (RawLayerError, SourceError) as error:
             _record_crawl(db, harvest, None, _Progress(problem=str(error)))
             raise
         known, landed = _known_listings(db, harvest.portal_id)
-        listed = _read(chain.from_iterable(catalogue.pages), harvest.portal, known, landed)
+        listed = _read(chain.from_iterable(catalog.pages), harvest.portal, known, landed)
         with db.transaction():
             _record_resources(db, harvest.portal_id, listed, known, retry)
-            _record_crawl(db, harvest, catalogue, listed)
+            _record_crawl(db, harvest, catalog, listed)
     counts = len(listed.resources), len(listed.selected), len(listed.skipped)
-    return Crawl(catalogue.kind, *counts, listed.problem)
+    return Crawl(catalog.kind, *counts, listed.problem)
 
 
 def signed_links(session: Session) -> dict[str, str]:
@@ -79,13 +79,13 @@ def signed_links(session: Session) -> dict[str, str]:
     }
 
 
-def _open(session: Session) -> Catalogue:
+def _open(session: Session) -> PortalCatalog:
     harvest = session.harvest
     # A site may offer two kinds of catalog, whose ids differ: an outage must not switch them.
     site = [harvest.portal_id, without_credentials(harvest.url)]
     earlier = session.db.execute(statement("harvest/last_kind"), site).fetchone()
     kind = harvest.portal.kind or (earlier.kind if earlier else None)
-    return open_catalogue(session.downloader, harvest.url, kind, session.folder)
+    return open_catalog(session.downloader, harvest.url, kind, session.folder)
 
 
 def _known_listings(db: Database, portal_id: str) -> tuple[dict[str, Listed], set[str]]:
@@ -129,7 +129,7 @@ def _has_live_table(resource: Resource, landed: set[str]) -> bool:
 
 
 def _record_crawl(
-    db: Database, harvest: Harvest, catalogue: Catalogue | None, listed: _Progress
+    db: Database, harvest: Harvest, catalog: PortalCatalog | None, listed: _Progress
 ) -> None:
     filters = set(harvest.portal.filters)
     if listed.complete:
@@ -139,9 +139,9 @@ def _record_crawl(
         {
             "portal": harvest.portal_id,
             "url": without_credentials(harvest.url),
-            "kind": catalogue and catalogue.kind,
+            "kind": catalog and catalog.kind,
             "complete": listed.complete,
-            "filtered": bool(filters or (catalogue and catalogue.scope)),
+            "filtered": bool(filters or (catalog and catalog.scope)),
             "resource_count": len(listed.resources),
             "problem": listed.problem and text(listed.problem),
         },

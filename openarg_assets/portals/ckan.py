@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from openarg_assets.portals.formats import stated_format
 from openarg_assets.portals.listing import (
-    CatalogueError,
     Dataset,
+    PortalCatalogError,
     PortalDownError,
     Resource,
     ResourcePage,
@@ -47,9 +47,9 @@ def pages(
             return
         if not fresh:
             problem = "repeats an earlier page" if packages else "is empty"
-            raise CatalogueError(page_url, f"{problem}, after {len(seen)} of {count} datasets")
+            raise PortalCatalogError(page_url, f"{problem}, after {len(seen)} of {count} datasets")
         start = end - min(PAGE_OVERLAP, len(packages) // 10)
-    raise CatalogueError(url, f"lists more than the limit of {MAX_DATASETS:,} datasets")
+    raise PortalCatalogError(url, f"lists more than the limit of {MAX_DATASETS:,} datasets")
 
 
 def parse_page(reply: Any, url: str) -> tuple[int, list[dict[str, Any]]]:
@@ -60,14 +60,14 @@ def parse_page(reply: Any, url: str) -> tuple[int, list[dict[str, Any]]]:
             cause = cause.get("message", cause) if isinstance(cause, dict) else cause
             # Other sites' error replies say `success` too, but have no `help` or `error` object.
             is_ckan = "help" in reply or isinstance(reply.get("error"), dict)
-            raise (PortalDownError if is_ckan else CatalogueError)(
+            raise (PortalDownError if is_ckan else PortalCatalogError)(
                 url, f"CKAN reports an error: {cause}"
             )
         case {"result": dict(result)}:
             return parse_page(result, url)
         case {"count": int(count), "results": list(packages)}:
             return count, objects(packages)
-    raise CatalogueError(url, "the reply is JSON, but not a CKAN search result")
+    raise PortalCatalogError(url, "the reply is JSON, but not a CKAN search result")
 
 
 def resources_of(package: dict[str, Any]) -> Iterator[Resource]:

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from openarg_assets.portals.formats import stated_format
 from openarg_assets.portals.listing import (
-    CatalogueError,
     Dataset,
+    PortalCatalogError,
     Resource,
     ResourcePage,
     digest,
@@ -49,12 +49,12 @@ def pages(get_json: Callable[[str], Any], url: str) -> Iterator[ResourcePage]:
             pending += (link for link in links if link not in asked)
             asked.update(links)
         if len(pending) > MAX_PAGES:
-            raise CatalogueError(url, f"links to more than the limit of {MAX_PAGES:,} parts")
+            raise PortalCatalogError(url, f"links to more than the limit of {MAX_PAGES:,} parts")
 
 
 def _listings(get_json: Callable[[str], Any], url: str, is_part: bool) -> Iterator[Listing]:
     reply = get_json(url)
-    listing = _flattened(reply) if is_part else parse_catalogue(reply, url)
+    listing = _flattened(reply) if is_part else parse_catalog(reply, url)
     seen: set[str] = set()
     for number in range(2, MAX_PAGES):
         ids = {each.listed_id for dataset in listing.datasets for each in resources_of(dataset)}
@@ -66,21 +66,21 @@ def _listings(get_json: Callable[[str], Any], url: str, is_part: bool) -> Iterat
             return
         next_url = f"{url}{'&' if '?' in url else '?'}page={number}"
         try:
-            listing = parse_catalogue(get_json(next_url), next_url)
+            listing = parse_catalog(get_json(next_url), next_url)
         except DownloadError as error:
             if error.failure in TRANSIENT:
                 raise
             return
-    raise CatalogueError(url, f"has more than the limit of {MAX_PAGES:,} pages")
+    raise PortalCatalogError(url, f"has more than the limit of {MAX_PAGES:,} pages")
 
 
-def parse_catalogue(reply: Any, url: str) -> Listing:
+def parse_catalog(reply: Any, url: str) -> Listing:
     lists = [reply.get(key) for key in _NESTING_KEYS] if isinstance(reply, dict) else [reply]
     lists = [each for each in lists if isinstance(each, list)]
     listing = _flattened(reply)
     if lists and (listing.datasets or listing.links or not any(lists)):
         return listing
-    raise CatalogueError(url, "the reply is JSON, but not a list of DCAT datasets")
+    raise PortalCatalogError(url, "the reply is JSON, but not a list of DCAT datasets")
 
 
 def _flattened(reply: Any) -> Listing:

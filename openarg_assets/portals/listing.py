@@ -14,14 +14,14 @@ MAX_ID_LENGTH = 200
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
-class CatalogueError(RawLayerError):
+class PortalCatalogError(RawLayerError):
     """A portal's reply is not the catalog, or not all of it."""
 
     def __init__(self, url: str, cause: str) -> None:
         super().__init__(f"{without_credentials(url)}: {cause}")
 
 
-class PortalDownError(CatalogueError):
+class PortalDownError(PortalCatalogError):
     """The catalog is there, but out of order."""
 
 

@@ -93,7 +93,7 @@ class Downloader:
         max_bytes: int,
         known: Validators | None = None,
         site: str | None = None,
-        honour_robots: bool = False,
+        honor_robots: bool = False,
         progress: ByteProgress | None = None,
     ) -> Download | None:
         """Stream a whole file to `destination`, or return None if it is unchanged since `known`.
@@ -105,7 +105,7 @@ class Downloader:
         check_room = partial(self._check_disk, url, destination.parent)
         with _removed_on_failure(url, destination), destination.open("w+b") as file:
             transfer = Transfer(url, file, max_bytes, known, progress, check_room)
-            self._complete(transfer, site or url, honour_robots)
+            self._complete(transfer, site or url, honor_robots)
         if transfer.source is None:
             destination.unlink()
             return None
@@ -118,11 +118,11 @@ class Downloader:
         *,
         max_bytes: int = MAX_PAGE_BYTES,
         site: str | None = None,
-        honour_robots: bool = False,
+        honor_robots: bool = False,
     ) -> Page:
         """Read a small file into memory."""
         transfer = Transfer(url, body := io.BytesIO(), max_bytes)
-        self._complete(transfer, site or url, honour_robots)
+        self._complete(transfer, site or url, honor_robots)
         assert transfer.source, "only a conditional request is answered with no file"
         return Page(str(transfer.source.url), body.getvalue())
 
@@ -157,15 +157,15 @@ class Downloader:
         validators = Validators(without_credentials(url))
         return Download(destination, sha256, destination.stat().st_size, validators)
 
-    def _complete(self, transfer: Transfer, site: str, honour_robots: bool) -> None:
-        self._awaiting_export(self._retrying, self._attempt, transfer, site, honour_robots)
+    def _complete(self, transfer: Transfer, site: str, honor_robots: bool) -> None:
+        self._awaiting_export(self._retrying, self._attempt, transfer, site, honor_robots)
 
-    def _attempt(self, transfer: Transfer, site: str, honour_robots: bool) -> None:
+    def _attempt(self, transfer: Transfer, site: str, honor_robots: bool) -> None:
         """Ask for what is missing until the file is whole, or a request gets no further."""
         while not transfer.is_done:
             url, size_before = transfer.url, transfer.size
             try:
-                with self._reply("GET", url, site, transfer.headers, honour_robots) as reply:
+                with self._reply("GET", url, site, transfer.headers, honor_robots) as reply:
                     if not transfer.expects(reply):
                         raise self._refusal(url, reply)
                     transfer.receive(reply)
@@ -180,14 +180,14 @@ class Downloader:
         url: str,
         site: str,
         headers_for: Callable[[httpx.URL], dict[str, str]] = lambda target: {},
-        honour_robots: bool = False,
+        honor_robots: bool = False,
     ) -> Iterator[httpx.Response]:
         """The open reply at the end of the redirects, each made under its own host's rules."""
         with replies.explained(url, self._policy.how_to_trust):
             target = _web_url(httpx.URL(url.strip()))
             allowed = self._private_endpoints_of(site)
             for _ in range(MAX_REDIRECTS + 1):
-                if honour_robots:
+                if honor_robots:
                     self._obey_robots(url, target, site)
                 request = self._client.build_request(
                     method, target, headers=headers_for(target), extensions={ALLOWED: allowed}

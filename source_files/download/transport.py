@@ -41,7 +41,7 @@ def resolve(host: str, port: int) -> list[str]:
 
 
 def is_public(address: str) -> bool:
-    """False for loopback, private, link-local, multicast and reserved addresses, however spelled."""
+    """False for a loopback, private, link-local, multicast or reserved address in any form."""
     parsed = ip_address(address)
     if isinstance(parsed, IPv6Address):
         if parsed.is_site_local:

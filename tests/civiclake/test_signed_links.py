@@ -49,7 +49,7 @@ def test_dagster_fetches_signed_links_and_keeps_no_secret(runner, home, capfd):
     assert "s3cret" not in recorded + "".join(capfd.readouterr())
 
 
-def test_a_link_in_a_catalogues_titles_and_ids_loses_its_secret(postgres_url, cli):
+def test_a_link_in_a_catalogs_titles_and_ids_loses_its_secret(postgres_url, cli):
     with CkanPortal() as site:
         links = [f"{site.serve(f'/{name}', guarded(CSV))}?sig=s3cret" for name in "ab"]
         dataset = {
@@ -57,8 +57,8 @@ def test_a_link_in_a_catalogues_titles_and_ids_loses_its_secret(postgres_url, cl
             "description": f"From {links[0]}, daily",
             "distribution": [{"identifier": x, "title": x, "downloadURL": x} for x in links],
         }
-        catalogue = site.serve("/data.json", json.dumps({"dataset": [dataset]}).encode())
-        harvest = cli("raw", "harvest", catalogue, "--id", "city", "--kind", "dcat", "--json")
+        catalog = site.serve("/data.json", json.dumps({"dataset": [dataset]}).encode())
+        harvest = cli("raw", "harvest", catalog, "--id", "city", "--kind", "dcat", "--json")
     assert harvest.json["landed"] == 2
     stored = cli("raw", "sql", "TABLE cached_datasets", "--json").stdout
     assert "sig=REDACTED" in stored

@@ -26,7 +26,7 @@ def sequence(home: Home, sample_id: str, day: str, site: str, reads: int) -> lis
     ]
 
 
-def analyse(home: Home, sample_id: str, species: str, genes: dict[str, str]) -> None:
+def analyze(home: Home, sample_id: str, species: str, genes: dict[str, str]) -> None:
     partition = {"sample_id": sample_id}
     _write(
         home,

@@ -15,7 +15,7 @@ CREATE TABLE cached_datasets (
     attempt_count     integer NOT NULL DEFAULT 0,  -- since the last success
     table_name        text,  -- its first table; catalog_resources has them all
     landed_by_hand    boolean NOT NULL DEFAULT false,
-    last_seen_at      timestamptz NOT NULL DEFAULT now(),  -- in its portal's catalogue
+    last_seen_at      timestamptz NOT NULL DEFAULT now(),  -- in its portal's catalog
     checked_at        timestamptz,  -- when its bytes were last landed or found unchanged
     failed_at         timestamptz,
 
@@ -43,18 +43,18 @@ CREATE INDEX ON cached_datasets (portal, heavy) WHERE due;
 CREATE INDEX ON cached_datasets (portal);
 CREATE INDEX ON cached_datasets (table_name);
 
--- One row per reading of a portal's catalogue.
+-- One row per reading of a portal's catalog.
 CREATE TABLE crawls (
     crawl_id       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     portal         text NOT NULL,
     started_at     timestamptz NOT NULL DEFAULT now(),
     finished_at    timestamptz,
-    complete       boolean NOT NULL DEFAULT false,  -- read to the catalogue's end
+    complete       boolean NOT NULL DEFAULT false,  -- read to the catalog's end
     filtered       boolean NOT NULL DEFAULT false,  -- a filter or a limit was set
     resource_count integer,
     url            text,
     kind           text,  -- ckan, dkan or dcat
-    problem        text  -- why the catalogue broke off
+    problem        text  -- why the catalog broke off
 );
 CREATE INDEX ON crawls (portal, started_at);
 

@@ -1,4 +1,4 @@
-"""What only Glue does: throttling, failures inside a batch, table versions, and neighbours."""
+"""What only Glue does: throttling, failures inside a batch, table versions, and neighbors."""
 
 import pytest
 from msgspec.structs import replace

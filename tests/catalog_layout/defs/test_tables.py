@@ -41,7 +41,7 @@ def test_a_sibling_folder_renames_nothing_and_the_report_sees_both_partitions(la
     first_meta, _manifest = samples.sequence(lab.home, "S-1", "2026-03-02", "North", 10)
     second_meta, _ = samples.sequence(lab.home, "S-1", "2026-03-09", "South", 20)
     samples.sequence(lab.home, "S-10", "2026-03-09", "East", 5000)
-    samples.analyse(lab.home, "S-10", "Staphylococcus aureus", {"mecA": "methicillin"})
+    samples.analyze(lab.home, "S-10", "Staphylococcus aureus", {"mecA": "methicillin"})
 
     names = {str(written.partition.table) for written in (first_meta, second_meta)}
     assert names == {"seqauto_catalog.input_clean_meta"}

@@ -236,7 +236,7 @@ KEPT = [
     ),
     case("A masked count", "", of_rate(**PERCENTAGE | {"count": "1 through 10"})),
     case("A drug", "", of_item(codes=NDC, drug_information={"unit": 0.5, "type": "ML"})),
-    case("No licence number", "", hospital(license_information={"state": "OH"})),
+    case("No license number", "", hospital(license_information={"state": "OH"})),
     case("A modifier without a setting", "", of_modifier()),
     case(
         "Overlapping modifiers",

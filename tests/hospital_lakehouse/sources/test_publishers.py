@@ -144,8 +144,8 @@ def test_locations_of_one_name_keep_their_own_ids():
 
 
 def test_discovered_links_reach_no_private_address_but_the_sites_own(cli, home, server):
-    with WebServer() as neighbour:
-        inside = neighbour.serve("/inside", JANUARY)
+    with WebServer() as neighbor:
+        inside = neighbor.serve("/inside", JANUARY)
         urls = [server.serve("/own", JANUARY), inside, server.serve("/hop", redirect_to(inside))]
         index = "".join(f"location-name: h{n}\nmrf-url: {url}\n" for n, url in enumerate(urls))
         server.serve("/cms-hpt.txt", index.encode())
@@ -154,7 +154,7 @@ def test_discovered_links_reach_no_private_address_but_the_sites_own(cli, home, 
         refused = cli("hospital", "ingest", inside, "--publisher", "h1", exit_code=1)
     assert sorted(statuses) == ["download_failed", "download_failed", "loaded"]
     assert "private address" in refused.stderr
-    assert (neighbour.connections, dollars(home.path)) == (0, [100])
+    assert (neighbor.connections, dollars(home.path)) == (0, [100])
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,7 @@ def test_a_file_whose_load_broke_goes_last_and_stops_no_other(folder, server, mo
     assert order[-1] == "ash"
 
 
-def test_fetch_honours_robots_and_the_hosts_pace_and_goes_on_past_failures(cli, folder, server):
+def test_fetch_honors_robots_and_the_hosts_pace_and_goes_on_past_failures(cli, folder, server):
     times = []
     server.serve("/robots.txt", b"User-agent: *\nDisallow: /private\n")
     server.serve("/private", JUNE)

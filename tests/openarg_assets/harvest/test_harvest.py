@@ -17,7 +17,7 @@ from openarg_assets.harvest.lanes import HEAVY, LIGHT
 from openarg_assets.harvest.options import SizeCaps
 from openarg_assets.harvest.outcomes import Harvest
 from openarg_assets.portals import ckan, dcat
-from openarg_assets.portals.listing import CatalogueError
+from openarg_assets.portals.listing import PortalCatalogError
 from openarg_assets.portals.portal import Portal
 from source_files.errors import MemoryLimitError
 from tests.archives import zipped
@@ -296,12 +296,12 @@ def test_only_a_whole_unfiltered_crawl_counts_as_a_miss(site, city, db):
     assert versions(db) == ["a v1", "b v1", "c v1"]
 
 
-def test_an_outage_of_one_catalogue_does_not_switch_to_another(site, city):
+def test_an_outage_of_one_catalog_does_not_switch_to_another(site, city):
     site.publish("a")
     crawl(city)
     site.serve(dcat.DATA_JSON_PATH, b'{"dataset": []}')
     site.serve(ckan.SEARCH_PATH, b"<html>Mantenimiento</html>")
-    with pytest.raises(CatalogueError, match="a web page"):
+    with pytest.raises(PortalCatalogError, match="a web page"):
         crawl(city)
 
 
@@ -328,7 +328,7 @@ def test_the_command_takes_caps_from_the_environment(site, db, cli, monkeypatch)
     assert ": 1 landed (" in cli("raw", "harvest", site.url).stdout
 
 
-def test_the_command_records_no_site_without_a_catalogue(site, db, cli, home):
+def test_the_command_records_no_site_without_a_catalog(site, db, cli, home):
     site.routes.clear()
     assert "found no catalog" in cli("raw", "harvest", site.url, exit_code=1).stderr
     assert (

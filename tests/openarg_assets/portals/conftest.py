@@ -5,7 +5,7 @@ from openarg_assets.harvest.batch import land_due
 from openarg_assets.harvest.crawl import crawl
 from openarg_assets.harvest.lanes import LIGHT
 from openarg_assets.harvest.outcomes import Harvest
-from openarg_assets.portals.catalogue import open_catalogue
+from openarg_assets.portals.catalog import open_catalog
 from openarg_assets.portals.portal import Portal
 from source_files.download.downloader import Downloader
 from tests.openarg_assets.ckan_portal import QUICK, CkanPortal
@@ -38,7 +38,7 @@ def harvest(site, postgres_url, tmp_path):
 def listed(site, tmp_path):
     def listed(path=""):
         with Downloader(QUICK) as downloader:
-            catalogue = open_catalogue(downloader, site.url + path, None, tmp_path)
-            return [resource.dataset.title for page in catalogue.pages for resource in page]
+            catalog = open_catalog(downloader, site.url + path, None, tmp_path)
+            return [resource.dataset.title for page in catalog.pages for resource in page]
 
     return listed

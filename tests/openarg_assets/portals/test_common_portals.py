@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from openarg_assets.portals import ckan
-from openarg_assets.portals.listing import CatalogueError
+from openarg_assets.portals.listing import PortalCatalogError
 from tests.archives import zipped
 from tests.openarg_assets.ckan_portal import CSV, CkanPortal
 from tests.openarg_assets.portals.data_json import (
@@ -61,7 +61,7 @@ def test_an_outage_in_the_first_harvest_settles_nothing(site, db, harvest, statu
     site.publish("b")
     serve_data_json(site, dataset("a", "a", named_file(site, "a")))
     site.serve(ckan.SEARCH_PATH, lambda request: request.reply(status, body))
-    with pytest.raises(CatalogueError, match="Try again later"):
+    with pytest.raises(PortalCatalogError, match="Try again later"):
         harvest()
     site.serve(ckan.SEARCH_PATH, site.search)
     assert harvest() == ["landed", "landed"]
@@ -131,7 +131,7 @@ def test_socrata_lands_its_csv_and_goes_on_with_what_has_landed(site, db, harves
         ("/d/ab12-cd34", ["Wells"]),
     ],
 )
-def test_a_pasted_page_finds_its_sites_catalogue(site, listed, path, titles):
+def test_a_pasted_page_finds_its_sites_catalog(site, listed, path, titles):
     parks = dataset("Parks", "1", {}, landingPage=f"{site.url}/datasets/city::parks")
     serve_data_json(site, parks, dataset("Wells", f"{site.url}/api/views/ab12-cd34", {}))
     assert listed(path) == titles
@@ -235,14 +235,14 @@ def test_signed_links_are_fetched_but_never_stored_or_printed(site, db, cli, pos
     signatures = count()
     valid = []
 
-    def catalogue(request):
+    def catalog(request):
         valid[:] = [f"Expires={(number := next(signatures))}&sig=s3cret{number}"]
         links = [f"{site.url}/{name}.csv?{valid[0]}" for name in ("a", "gone")]
         links += [site.url.replace("//", "//me:s3cret@") + "/private.csv"]
         datasets = [dataset("Wells", "d", *({"downloadURL": link} for link in links))]
         request.reply(200 if "token=s3cret" in request.path else 403, json.dumps(datasets).encode())
 
-    site.serve("/data.json", catalogue)
+    site.serve("/data.json", catalog)
     site.serve("/a.csv", lambda r: r.file(CSV) if r.path.endswith(valid[0]) else r.reply(403))
     site.serve(
         "/private.csv", lambda r: r.file(CSV) if r.headers["Authorization"] else r.reply(401)

@@ -6,7 +6,7 @@ import pytest
 
 from openarg_assets.harvest.identities import Listed, source_ids
 from openarg_assets.portals import ckan
-from openarg_assets.portals.listing import CatalogueError, digest
+from openarg_assets.portals.listing import PortalCatalogError, digest
 from tests.openarg_assets.ckan_portal import CSV
 from tests.openarg_assets.portals.data_json import (
     dataset,
@@ -128,7 +128,7 @@ def test_a_pasted_page_harvests_only_its_datasets(site, listed, path, titles):
     if titles:
         assert listed(path) == titles
     else:
-        with pytest.raises(CatalogueError, match=f"harvest {site.url} with"):
+        with pytest.raises(PortalCatalogError, match=f"harvest {site.url} with"):
             listed(path)
 
 

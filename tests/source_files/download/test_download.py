@@ -218,8 +218,8 @@ def test_a_host_that_keeps_silent_is_left_alone(server):
             downloader.fetch(url)
 
 
-def test_robots_txt_is_honoured_when_asked(server, download, refusal):
-    polite = {"honour_robots": True}
+def test_robots_txt_is_honored_when_asked(server, download, refusal):
+    polite = {"honor_robots": True}
     private = server.serve("/private/a", BODY)
     server.serve("/robots.txt", b"User-agent: *\nDisallow: /private/\n")
     assert refusal(private, **polite).failure == Failure.ROBOTS

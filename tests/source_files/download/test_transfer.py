@@ -197,7 +197,7 @@ def test_an_export_is_waited_for_within_a_bound(server, content, download):
 def test_a_robots_txt_that_is_down_allows_nothing(server, download, status, headers):
     server.serve("/robots.txt", lambda request: request.reply(status, headers=headers))
     with pytest.raises(DownloadError, match=f"/a: the host's robots.txt .*{status}"):
-        download(server.serve("/a", BODY), honour_robots=True)
+        download(server.serve("/a", BODY), honor_robots=True)
     assert {exchange.path for exchange in server.log} == {"/robots.txt"}
 
 

@@ -1,6 +1,6 @@
 -- Each compared plan, with the key on which its rates match. A name that only one file has was
 -- renamed, if only the other file has a name for the same payer, class and plan.
-WITH labelled AS (
+WITH labeled AS (
     SELECT
         compared_plan.*,
         concat_ws('|',
@@ -19,5 +19,5 @@ SELECT
     row_number() OVER (ORDER BY publisher_id, payer_name, plan_name) AS spelling,
     hash(if(in_one_file AND count(DISTINCT in_new) OVER same_plan = 2, loose_key, exact_key))
         AS plan_key
-FROM labelled
+FROM labeled
 WINDOW same_plan AS (PARTITION BY publisher_id, in_one_file, loose_key)

@@ -98,7 +98,7 @@ def test_a_large_document_loses_no_record_of_any_run(read_all, small_feeds, padd
     assert "'made'" in notes_of(tables[0])
 
 
-def test_a_first_record_too_large_to_recognise_is_refused(read, small_feeds):
+def test_a_first_record_too_large_to_recognize_is_refused(read, small_feeds):
     series = '<series name="a">' + '<obs n="1"/>' * 200 + "</series>"
     with pytest.raises(LimitError, match="the first <series>"):
         read(f"<all>{series * 2}</all>")

@@ -5,9 +5,9 @@ import pytest
 from openarg_assets.errors import RawLayerError
 from openarg_assets.harvest.identities import Listed, source_ids
 from openarg_assets.portals import ckan, dcat
-from openarg_assets.portals.catalogue import open_catalogue
+from openarg_assets.portals.catalog import open_catalog
 from openarg_assets.portals.formats import stated_format
-from openarg_assets.portals.listing import CatalogueError
+from openarg_assets.portals.listing import PortalCatalogError
 from openarg_assets.portals.portal import KNOWN_PORTALS, Portal, find_portal
 from openarg_assets.portals.selection import is_wanted, reason_to_skip
 from source_files.download.downloader import Downloader
@@ -35,8 +35,8 @@ def site():
 def listed(site, tmp_path):
     def listed(path="", kind=None):
         with Downloader(QUICK) as downloader:
-            catalogue = open_catalogue(downloader, site.url + path, kind, tmp_path)
-            return catalogue.kind, [resource for page in catalogue.pages for resource in page]
+            catalog = open_catalog(downloader, site.url + path, kind, tmp_path)
+            return catalog.kind, [resource for page in catalog.pages for resource in page]
 
     return listed
 
@@ -57,7 +57,7 @@ def test_recorded_ckan_pages(corpus, name, count, datasets, resources):
 
 
 def test_recorded_data_json(corpus):
-    datasets, _ = dcat.parse_catalogue(
+    datasets, _ = dcat.parse_catalog(
         json.loads((corpus / "portal/datos_gob_ar_2017_data.json").read_bytes()), ""
     )
     found = [resource for dataset in datasets for resource in dcat.resources_of(dataset)]
@@ -91,7 +91,7 @@ def test_a_dataset_deleted_during_the_crawl_hides_no_other(site, listed):
 def test_a_site_that_ignores_paging_is_an_error(site, listed):
     page = {"result": {"count": 9, "results": [{"id": "a", "resources": [{"id": "r"}]}]}}
     site.serve(ckan.SEARCH_PATH, json.dumps(page).encode())
-    with pytest.raises(CatalogueError, match="repeats an earlier page, after 1 of 9"):
+    with pytest.raises(PortalCatalogError, match="repeats an earlier page, after 1 of 9"):
         listed()
 
 
@@ -104,22 +104,22 @@ def test_a_site_that_ignores_paging_is_an_error(site, listed):
         (b'{"hello": 1}', "not a CKAN search result"),
     ],
 )
-def test_a_reply_that_is_no_catalogue_says_what_it_is(site, listed, body, cause):
+def test_a_reply_that_is_no_catalog_says_what_it_is(site, listed, body, cause):
     site.serve(ckan.SEARCH_PATH, body)
     site.url = site.url.replace("//", "//ana:secret@")
-    with pytest.raises(CatalogueError, match=cause) as caught:
+    with pytest.raises(PortalCatalogError, match=cause) as caught:
         listed()
     assert "secret" not in str(caught.value)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
 @pytest.mark.parametrize(
-    ("kind", "path", "catalogue"),
+    ("kind", "path", "catalog"),
     [("dcat", dcat.DATA_JSON_PATH, {"dataset": [DATASET]}), ("dkan", dcat.DKAN_PATH, [DATASET])],
 )
-def test_other_catalogues_are_found_from_the_site(site, listed, kind, path, catalogue, encoding):
+def test_other_catalogues_are_found_from_the_site(site, listed, kind, path, catalog, encoding):
     del site.routes[ckan.SEARCH_PATH]
-    site.serve(path, json.dumps(catalogue, ensure_ascii=False).encode(encoding))
+    site.serve(path, json.dumps(catalog, ensure_ascii=False).encode(encoding))
     found_kind, (wells, report) = listed()
     assert (found_kind, wells.dataset.title) == (kind, "Producción de petróleo")
     assert (wells.url, wells.format) == (f"{site.url}/files/pozos.csv", "csv")
@@ -134,9 +134,7 @@ def test_odd_entries_cost_no_other_resource(site, listed):
         {"identifier": 7, "title": {"es": "Uno\0"}, "distribution": [*files, "x"]},
         {"identifier": "a::b", "publisher": "X", "distribution": {"accessURL": None}},
     ]
-    _, found = listed(
-        site.serve("/catalogue", json.dumps(datasets).encode()).removeprefix(site.url)
-    )
+    _, found = listed(site.serve("/catalog", json.dumps(datasets).encode()).removeprefix(site.url))
     assert [each.url.removeprefix(site.url) for each in found] == ["/a", "/b", "http://[", ""]
     assert len({each.listed_id for each in found if "::" not in each.listed_id}) == 4
     assert found[0].dataset.title == "Uno"

@@ -14,7 +14,12 @@ from msgspec.structs import replace
 
 from openarg_assets.portals import ckan, dcat
 from openarg_assets.portals.formats import link_format
-from openarg_assets.portals.listing import CatalogueError, PortalDownError, ResourcePage, with_link
+from openarg_assets.portals.listing import (
+    PortalCatalogError,
+    PortalDownError,
+    ResourcePage,
+    with_link,
+)
 from openarg_assets.portals.pasted_links import (
     PortalPart,
     path_of,
@@ -47,7 +52,7 @@ class _Location(NamedTuple):
     scope: PortalPart | None = None
 
 
-class Catalogue(msgspec.Struct, frozen=True):
+class PortalCatalog(msgspec.Struct, frozen=True):
     kind: PortalKind
     pages: Iterator[ResourcePage]
     """Each resource once, with an absolute link. Further pages are fetched as they are needed."""
@@ -55,9 +60,9 @@ class Catalogue(msgspec.Struct, frozen=True):
     """The part of the catalog that the portal's URL names, to which the pages are cut."""
 
 
-def open_catalogue(
+def open_catalog(
     downloader: Downloader, url: str, kind: PortalKind | None, scratch: Path
-) -> Catalogue:
+) -> PortalCatalog:
     """Try the places where a catalog may be, and start reading the first that answers."""
 
     def get_json(page_url: str) -> Any:
@@ -72,7 +77,7 @@ def open_catalogue(
         pages = ckan.pages(get_json, location, scope) if is_ckan else dcat.pages(get_json, location)
         try:
             first = next(pages)
-        except (CatalogueError, DownloadError) as error:
+        except (PortalCatalogError, DownloadError) as error:
             if isinstance(error, DownloadError) and error.failure in _SITE_IS_DOWN:
                 raise
             # CKAN also has a data.json, with other ids, to which the portal would then be held.
@@ -83,10 +88,10 @@ def open_catalogue(
         else:
             base = unsigned(location).removesuffix(_PATHS[candidate].lstrip("/"))
             tidied = _tidied(chain([first], pages), base)
-            return Catalogue(
+            return PortalCatalog(
                 candidate, _within(scope, tidied, url, base) if scope else tidied, scope
             )
-    raise CatalogueError(url, "\n  ".join(["found no catalog", *problems]))
+    raise PortalCatalogError(url, "\n  ".join(["found no catalog", *problems]))
 
 
 def _is_outage(error: Exception) -> bool:
@@ -115,7 +120,7 @@ def _locations(url: str, kind: PortalKind | None) -> list[_Location]:
 def _parse_json(page: SourceFile) -> Any:
     """The media type is not asked: `data.json` is often served as a web page, and errors too."""
     if page.format is not Format.JSON:
-        raise CatalogueError(page.name, f"the reply is {page.format.description}, not JSON")
+        raise PortalCatalogError(page.name, f"the reply is {page.format.description}, not JSON")
     try:
         with open_utf8(page, detect_encoding(page)) as stream:
             return json.load(stream, strict=False)
@@ -149,7 +154,7 @@ def _within(
 ) -> Iterator[ResourcePage]:
     cut = filter(None, (within(page, scope) for page in pages))
     if (first := next(cut, None)) is None:
-        raise CatalogueError(
+        raise PortalCatalogError(
             url,
             f"the catalog lists no file of {scope}. To choose by title, harvest "
             f"{without_credentials(root.rstrip('/'))} with `datasets` (--dataset)",

@@ -27,7 +27,7 @@ class _Tally(msgspec.Struct):
     breaches: Counter[str] = msgspec.field(default_factory=Counter)
 
 
-class Modeller:
+class Modeler:
     """Safe to call from several threads, each with a connection of its own."""
 
     def __init__(
