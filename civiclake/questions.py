@@ -107,9 +107,9 @@ class Questions:
         **scope: Any,
     ) -> None:
         """Write the report as a page, a workbook or both."""
-        from hospital_lakehouse.market.pages.html import report_page
-        from hospital_lakehouse.market.pages.report import NO_RANKING, report_of
-        from hospital_lakehouse.market.pages.workbook import report_workbook
+        from hospital_lakehouse.market.pages.documents.html import report_page
+        from hospital_lakehouse.market.pages.documents.report import NO_RANKING, report_of
+        from hospital_lakehouse.market.pages.documents.workbook import report_workbook
 
         if not (html or xlsx):
             raise CiviclakeError(
@@ -211,7 +211,7 @@ class Questions:
         with home.lake() as lake, self._progress() as progress:
             answer = compare(lake, home.market_settings(), question, progress)
         if html:
-            from hospital_lakehouse.market.pages.html import comparison_page
+            from hospital_lakehouse.market.pages.documents.html import comparison_page
 
             _save(html, comparison_page(answer).encode())
         return answer

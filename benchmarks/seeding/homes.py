@@ -127,7 +127,6 @@ def _remove_extras(home: SeededHome) -> None:
         for run in registered_runs(lake.catalog):
             if run.publisher_id.startswith(EXTRA):
                 remove_run(lake, run)
-    shutil.rmtree(home.path / "files" / "hospital" / "notices", ignore_errors=True)
     with open_instance(home.open()) as instance:
         for run_id in instance.get_run_ids(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED])):
             instance.delete_run(run_id)

@@ -160,8 +160,8 @@ def report(
     config: ReportScope, lake: LakeResource, hospitals: HospitalResource
 ) -> dg.MaterializeResult[None]:
     """One page with the ranking, each service's prices and the insurers. Open it from its link."""
-    from hospital_lakehouse.market.pages.html import report_page
-    from hospital_lakehouse.market.pages.report import report_of
+    from hospital_lakehouse.market.pages.documents.html import report_page
+    from hospital_lakehouse.market.pages.documents.report import report_of
 
     hospitals.report_file.unlink(missing_ok=True)
     scope, settings = Scope(**config.model_dump()), hospitals.market_settings()

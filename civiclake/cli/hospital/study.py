@@ -52,6 +52,7 @@ def rank(
     """Rank the hospitals by what insurers paid them, and by their contract prices."""
     from civiclake.questions import ranking_rows
     from hospital_lakehouse.market.pages import ranking as shown
+    from hospital_lakehouse.market.pages.head_to_head import head_to_head_tables
     from hospital_lakehouse.market.pages.wording import filters_note
 
     with questions().open_study(basket, **scope) as study:
@@ -60,11 +61,11 @@ def rank(
         if by == "line":
             tables = list(shown.line_tables(study, rows))
         elif by:
-            tables = shown.head_to_head_tables(rows)
+            tables = head_to_head_tables(rows)
         elif form is RowFormat.TABLE and not (output or as_json):
             pair = study.head_to_head()
             opening = [*shown.findings(study, rows, pair), *opening]
-            tables = [*shown.head_to_head_tables(pair), *shown.ranking_tables(study, rows)]
+            tables = [*head_to_head_tables(pair), *shown.ranking_tables(study, rows)]
             closing = [*shown.terms(study, rows), *shown.omissions(rows)]
     if not printed_as_data(rows, view, form, output, as_json):
         print_wrapped(opening)

@@ -1,7 +1,7 @@
-"""Whole hospitals arranged for reading: the ranking, their service lines, and a head-to-head."""
+"""Whole hospitals arranged for reading: the ranking, and their service lines."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from catalog_layout.errors import counted
 from hospital_lakehouse.market.answers.study import REASONS, Study
+from hospital_lakehouse.market.pages.head_to_head import INCOMPLETE, PARTS, head_to_head_findings
 from hospital_lakehouse.market.pages.text_tables import (
     Cell,
     Column,
@@ -24,18 +25,14 @@ from hospital_lakehouse.market.pages.text_tables import (
 from hospital_lakehouse.market.pages.wording import (
     ALLOWED_AMOUNT,
     BASES,
-    LINES,
     line_names,
     plans,
 )
 from hospital_lakehouse.market.services.common import SERVICE_LINES
 from hospital_lakehouse.market.tables.workspace import ResultRow
 
-INCOMPLETE = "incomplete"
-TIE_PERCENT = 5
 _INDEX = "An index of 100 is the middle of these hospitals."
 _STAYS = ("inpatient_surgery", "inpatient_medical", "maternity")
-_PARTS = ("overall", "inpatient", "outpatient")
 
 
 class Basis(NamedTuple):
@@ -87,7 +84,7 @@ def ranking_tables(study: Study, ranking: Sequence[ResultRow]) -> list[TextTable
 
 
 def _ranking_table(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> TextTable:
-    settings = _PARTS[1:]
+    settings = PARTS[1:]
 
     def by_setting(row: ResultRow) -> list[float]:
         return [basis.figure(row, part).value or float("inf") for part in settings]
@@ -125,7 +122,7 @@ def _ranking_table(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> 
 def _ranking_notes(study: Study, ranking: Sequence[ResultRow], basis: Basis) -> Iterator[str]:
     lacking = []
     for row in ranking:
-        shown = (part for part in _PARTS if basis.figure(row, part))
+        shown = (part for part in PARTS if basis.figure(row, part))
         if lines := dict.fromkeys(line for part in shown for line in basis.missing(row, part)):
             lacking.append(f"{row['display_name']} omits {line_names(lines)}")
     if lacking:
@@ -227,87 +224,16 @@ def line_tables(study: Study, levels: Sequence[ResultRow]) -> Iterator[TextTable
         )
 
 
-def head_to_head_tables(rows: Sequence[ResultRow]) -> list[TextTable]:
-    """Two hospitals by service line, and by insurer."""
-    if not rows:
-        return []
-    first, second = rows[0]["display_name"], rows[0]["other_display_name"]
-
-    def lower(row: ResultRow) -> str:
-        gap = row["percent_of_other"] - 100
-        return "About the same" if abs(gap) < TIE_PERCENT else first if gap < 0 else second
-
-    lines = sorted((row for row in rows if not row["payer"]), key=_line_order)
-    insurers = side_by_side((row for row in rows if row["payer"]), "payer")
-    lacking = next((row["missing_lines"] for row in lines if row["missing_lines"]), None)
-    return [
-        table_of(
-            lines,
-            {
-                "Service line": lambda row: LINES[row["service_line"]],
-                "Percent": partial(marked_percent, field="percent_of_other"),
-                "Lower-priced": lower,
-                "Services": lambda row: number(row["services"]),
-                "Basis": lambda row: BASES[row["basis"]],
-            },
-            title="Head-to-head by line",
-            caption=f"{first} as a percent of {second}, on the services that both price.",
-            notes=[f"An incomplete figure omits {line_names(lacking)}."] if lacking else [],
-        ),
-        table_of(
-            insurers,
-            {"Insurer": "payer", **part_columns("percent_of_other")},
-            title="Head-to-head by insurer",
-            caption=f"{first} as a percent of {second}, for each insurer at both."
-            if insurers
-            else "No insurer prices enough of the same services at both hospitals.",
-            notes=incomplete_note([row for row in rows if row["payer"]]),
-        ),
-    ]
-
-
-def side_by_side(rows: Iterable[ResultRow], *keys: str) -> list[ResultRow]:
-    """One row for each key, which holds its `overall`, `inpatient` and `outpatient` rows."""
-    joined: dict[tuple[object, ...], ResultRow] = {}
-    for row in rows:
-        if row["service_line"] in _PARTS:
-            joined.setdefault(tuple(row[key] for key in keys), dict(row))[row["service_line"]] = row
-    return list(joined.values())
-
-
-def part_columns(field: str) -> dict[str, Column]:
-    """For the rows of `side_by_side`."""
-
-    def figure(row: ResultRow, part: str) -> Cell | None:
-        return marked_percent(row[part], field) if part in row else None
-
-    columns: dict[str, Column] = {LINES[part]: partial(figure, part=part) for part in _PARTS}
-    return {"Basis": lambda row: BASES[row["basis"]], **columns}
-
-
-def marked_percent(row: ResultRow, field: str) -> Cell:
-    return percent(row[field], INCOMPLETE if row["missing_lines"] else "")
-
-
-def incomplete_note(rows: Sequence[ResultRow]) -> list[str]:
-    is_needed = any(row["missing_lines"] for row in rows)
-    return ["An incomplete figure omits one or more service lines."] if is_needed else []
-
-
-def _line_order(row: ResultRow) -> int:
-    return list(LINES).index(row["service_line"])
-
-
 def findings(
     study: Study, ranking: Sequence[ResultRow], head_to_head: Sequence[ResultRow]
 ) -> list[str]:
     """The answer in sentences. There are none if no two hospitals can be compared."""
     who = plans(study.plan_class)
-    if lines := sorted((row for row in head_to_head if not row["payer"]), key=_line_order):
-        return list(_head_to_head_findings(who, lines))
+    if sentences := list(head_to_head_findings(who, head_to_head)):
+        return sentences
     bases = _bases(study, ranking)
     # Small hospitals often list no stays, and can still be compared on one setting.
-    for parts in (_PARTS[:1], _PARTS[1:]):
+    for parts in (PARTS[:1], PARTS[1:]):
         ranges = (_range(who, ranking, basis, part) for basis in bases for part in parts)
         if sentences := list(filter(None, ranges)):
             return sentences
@@ -333,29 +259,6 @@ def _range(who: str, ranking: Sequence[ResultRow], basis: Basis, part: str) -> s
         f"{highest['display_name']}, among the {len(rows):,} hospitals with enough "
         f"{BASES[basis.name]}.{''.join(omitted)}"
     )
-
-
-def _head_to_head_findings(who: str, lines: Sequence[ResultRow]) -> Iterator[str]:
-    parts = [row for row in lines if row["service_line"] in _PARTS]
-    # An overall figure that rests on one setting is called by that setting's name.
-    widest, *others = parts[-1:] if len(parts) == 2 else parts or lines[:1]
-    part = widest["service_line"]
-    care = "" if part == "overall" else f" for {LINES[part].lower()} care"
-    lacks = (
-        f" That leaves out {line_names(widest['missing_lines'])}."
-        if widest["missing_lines"]
-        else ""
-    )
-    yield (
-        f"For {who}, {widest['display_name']} costs {percent(widest['percent_of_other'])} of what "
-        f"{widest['other_display_name']} does{care}, going by {BASES[widest['basis']]} for the "
-        f"{counted(widest['services'], 'service')} that both price.{lacks}"
-    )
-    if others:
-        each = (
-            f"{percent(row['percent_of_other'])} for {row['service_line']} care" for row in others
-        )
-        yield f"The figure is {listed(each)}."
 
 
 def terms(study: Study, ranking: Sequence[ResultRow]) -> Iterator[str]:

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from hospital_lakehouse.market.pages.comparison import (
-    marked_price,
-    paid_amount,
-    percent_of_medicare,
-)
-from hospital_lakehouse.market.pages.ranking import (
+from hospital_lakehouse.market.pages.head_to_head import (
     incomplete_note,
     marked_percent,
     part_columns,
     side_by_side,
+)
+from hospital_lakehouse.market.pages.segment import (
+    marked_price,
+    paid_amount,
+    percent_of_medicare,
 )
 from hospital_lakehouse.market.pages.text_tables import (
     Cell,

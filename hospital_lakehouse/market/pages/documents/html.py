@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hospital_lakehouse.market.answers.compare import Answer
 from hospital_lakehouse.market.pages import comparison, wording
-from hospital_lakehouse.market.pages.report import Report
+from hospital_lakehouse.market.pages.documents.report import Report
 from hospital_lakehouse.market.pages.text_tables import Cell, TextTable
 
 TEMPLATES = Path(__file__).with_name("templates")

@@ -10,6 +10,7 @@ from hospital_lakehouse.market.answers.study import Study, file_scores
 from hospital_lakehouse.market.pages import ranking as ranked
 from hospital_lakehouse.market.pages import repricing as repriced
 from hospital_lakehouse.market.pages import study as studied
+from hospital_lakehouse.market.pages.head_to_head import head_to_head_tables
 from hospital_lakehouse.market.pages.text_tables import TextTable, capitalized
 from hospital_lakehouse.market.pages.wording import ALLOWED_AMOUNT, filters, plans, study_method
 from hospital_lakehouse.market.repricing.reprice import Repricing
@@ -56,7 +57,7 @@ def report_of(
             trust.append("The repricing covers both inpatient and outpatient claims.")
         method["Repricing"] = repriced.METHOD
     sections = {
-        "Head-to-head": ranked.head_to_head_tables(head_to_head),
+        "Head-to-head": head_to_head_tables(head_to_head),
         "Ranking": ranked.ranking_tables(study, ranking),
         "Your claims": repriced.repricing_tables(repricing) if repricing else [],
         "Service lines": list(ranked.line_tables(study, study.levels())),

@@ -6,7 +6,7 @@ from typing import Any
 
 from rustpy_xlsxwriter import Format, write_worksheets
 
-from hospital_lakehouse.market.pages.report import Report
+from hospital_lakehouse.market.pages.documents.report import Report
 from hospital_lakehouse.market.pages.text_tables import Cell, TextTable, table_of
 
 MAX_WIDTH = 110
