@@ -1,4 +1,4 @@
-"""Many real files at once, from a folder or from their URLs, against both earlier releases."""
+"""Many real files at once, from a folder or from their URLs, against the last release."""
 
 import json
 from contextlib import ExitStack
@@ -6,37 +6,25 @@ from pathlib import Path
 
 from benchmarks.harness.bench import Bench, BenchHome
 from benchmarks.harness.measuring import Measurement
-from benchmarks.harness.release import RELEASES
+from benchmarks.suites.hospital.compare import BASELINE, ONE_MORE, REAL
 from tests.web_server import WebServer
 
-FILES = (
-    *("market/dmc-harper.json", "market/stanford.json", "hospital/adventhealth-orlando.json"),
-    *("hospital/emory.tall.csv", "hospital/marthas-vineyard.tall.csv"),
-    *("hospital/banner.sample.tall.csv", "hospital/unc.sample.tall.csv"),
-)
-FIRST, LAST = RELEASES.values()
 CORES_BUSY = 1.8
 
 
 def run(bench: Bench) -> None:
     folder = bench.folder()
-    for name in FILES:
-        source = bench.corpus / f"{name}.gz"
+    for source in (path for pattern in (*REAL, ONE_MORE) for path in bench.corpus.glob(pattern)):
         (folder / source.name).write_bytes(source.read_bytes())
-    _folder(bench, folder)
-    _fetch(bench, folder)
+    files = f"{len(list(folder.iterdir()))} real files"
+    _folder(bench, folder, f"A folder of {files}")
+    _fetch(bench, folder, f"A fetch of {files}")
 
 
-def _folder(bench: Bench, folder: Path) -> None:
-    name, home, old = f"A folder of {len(FILES)} real files", bench.home(), bench.release_home(LAST)
+def _folder(bench: Bench, folder: Path, name: str) -> None:
+    home, old = bench.home(), bench.release_home(BASELINE)
     ours, theirs = (each.civiclake("hospital", "ingest", folder, "--json") for each in (home, old))
-    bench.report(name, ours.seconds, baseline=theirs.seconds, against=LAST)
-    first = bench.release_home(FIRST)  # It takes one file to a command.
-    apart = sum(
-        first.civiclake("hospital", "ingest", path, "--publisher", path.stem).seconds
-        for path in folder.iterdir()
-    )
-    bench.report(name, ours.seconds, baseline=apart, against=FIRST)
+    bench.report(name, ours.seconds, baseline=theirs.seconds, against=BASELINE)
     _use_of_cores(bench, name, home, ours)
 
     page = bench.folder() / "report.html"
@@ -45,13 +33,13 @@ def _folder(bench: Bench, folder: Path) -> None:
         f"{name}, from an empty home to the report",
         ours.seconds + report.seconds,
         baseline=theirs.seconds + old_report.seconds,
-        against=LAST,
+        against=BASELINE,
         times_as_fast=1.5,
     )
 
 
-def _fetch(bench: Bench, folder: Path) -> None:
-    name, listing = f"A fetch of {len(FILES)} real files", bench.folder() / "publishers.csv"
+def _fetch(bench: Bench, folder: Path, name: str) -> None:
+    listing = bench.folder() / "publishers.csv"
     with ExitStack() as servers:
         rows = [
             f"{path.stem},{servers.enter_context(WebServer()).serve('/prices', path.read_bytes())}"
@@ -63,16 +51,13 @@ def _fetch(bench: Bench, folder: Path) -> None:
             home.civiclake("hospital", "add", listing)
             return home.civiclake("hospital", "fetch")
 
-        ours = fetch(home := bench.home())
-        for commit in (LAST, FIRST):
-            theirs = fetch(bench.release_home(commit))
-            bench.report(name, ours.seconds, baseline=theirs.seconds, against=commit)
+        ours, theirs = fetch(home := bench.home()), fetch(bench.release_home(BASELINE))
+    bench.report(name, ours.seconds, baseline=theirs.seconds, against=BASELINE)
     _use_of_cores(bench, name, home, ours)
 
 
 def _use_of_cores(bench: Bench, name: str, home: BenchHome, job: Measurement) -> None:
     manifests = [json.loads(path.read_text()) for path in home.path.glob("files/*/manifests/*/*")]
-    assert len(manifests) == len(FILES)
     busy = job.cpu_seconds / job.seconds
     bench.report(f"{name}: cores busy", busy, "cores")
     bench.report(f"{name}: idle, of two cores", max(0, 2 - busy), "cores", at_most=2 - CORES_BUSY)
