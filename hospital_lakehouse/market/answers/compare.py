@@ -165,6 +165,8 @@ def _from_models(market: ScopedMarket, codes: Codes, by_methodology: bool = Fals
     """Inputs whose contracts are computed from the rates, for what is not stored."""
     inputs = {**market.unfiltered_inputs(codes), "$by_methodology": str(by_methodology)}
     inputs.pop("hospital_price", None)
+    # Whether a price is partial also depends on other codes' claims, which are stored.
+    inputs["apc_claim"] = market.workspace.keep("FROM apc_claim", market.inputs(codes))
     for name in ("contract_plan", "placed_charge"):
         inputs[name] = market.workspace.keep(f"FROM {name}", inputs)
     contracts = market.workspace.keep("FROM stated_contract", inputs)

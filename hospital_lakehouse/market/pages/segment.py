@@ -30,6 +30,7 @@ EXCLUDED = {
     "far_above_market": "the price is over 20 times the market's median",
     "far_below_medicare": "the price is under 1/20 of Medicare's rate",
     "far_above_medicare": "the price is over 100 times Medicare's rate",
+    "far_below_paid": "the price is under a third of what the hospital's claims were paid",
     "unusable_file": "too many of the file's prices are implausible",
     "same_hospital": "another file is counted for the same hospital",
     "units_differ": "the price is evidently for another unit",

@@ -21,6 +21,10 @@ SELECT
     CASE
         WHEN median * 20 < medicare_rate THEN 'far_below_medicare'
         WHEN median > medicare_rate * 100 THEN 'far_above_medicare'
-    END AS medicare_fault
+    END AS medicare_fault,
+    -- The insurers that state a price need not be those that report claims, so `is_partial` can
+    -- miss a price that leaves out the implant.
+    (service_line = 'outpatient_surgery' AND paid_code ^@ 'APC:' AND paid_claims >= 30
+        AND 3 * median < paid_amount) IS TRUE AS is_far_below_paid
 FROM benchmarked
 LEFT JOIN own_medicare USING (publisher_id, medicare_schedule)

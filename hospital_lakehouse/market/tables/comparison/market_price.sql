@@ -3,8 +3,9 @@ WITH offered AS (
     SELECT code_key, segment_id, any_value(is_drug) AS is_drug, list(median) AS prices
     FROM benchmarked_price
     SEMI JOIN counted_file USING (publisher_id)
-    -- A revenue code is a department, with any number of services.
-    WHERE median IS NOT NULL AND NOT is_partial AND medicare_fault IS NULL AND NOT code_key ^@ 'RC:'
+    WHERE median IS NOT NULL AND NOT (is_partial OR is_far_below_paid) AND medicare_fault IS NULL
+        -- A revenue code is a department, with any number of services.
+        AND NOT code_key ^@ 'RC:'
     GROUP BY code_key, segment_id
 ),
 bounded AS (

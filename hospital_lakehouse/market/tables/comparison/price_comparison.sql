@@ -22,7 +22,7 @@ employer plans of the large insurers'."""
 high = "DECIMAL(18,6): The highest."
 no_vote_reason = """VARCHAR: NULL if the price counts in the market. Otherwise no_amount, \
 ambiguous, far_below_market, far_above_market, far_below_medicare, far_above_medicare, \
-units_differ, partial, unusable_file, same_hospital or revenue_code."""
+far_below_paid, units_differ, partial, unusable_file, same_hospital or revenue_code."""
 is_doubtful = "BOOLEAN: The same as is_partial."
 market_hospitals = "BIGINT: How many hospitals count for this service, type of price and class."
 market_p10 = "DECIMAL(18,6): The 10th percentile of their prices, if there are three or more."
@@ -65,6 +65,7 @@ SELECT
         WHEN median > typical_price * widest_ratio THEN 'far_above_market'
         WHEN medicare_fault IS NOT NULL THEN medicare_fault
         WHEN is_partial THEN 'partial'
+        WHEN is_far_below_paid THEN 'far_below_paid'
         WHEN file_fault IS NOT NULL THEN file_fault
         WHEN code_key ^@ 'RC:' THEN 'revenue_code'
     END AS no_vote_reason,

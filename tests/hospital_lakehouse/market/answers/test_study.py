@@ -343,6 +343,25 @@ def test_an_operations_price_is_partial_beside_its_apcs_claims_and_only_whole_cl
     )
 
 
+def load_knee(load, plan_with_claims):
+    add_medicare(load)
+    claims = rate(None, "Aetna", plan_with_claims, median_amount=13_000, count="30")
+    load(hospital(priced("27447", rate(4000, "Aetna", "PPO")), priced("5114", claims, kind="APC")))
+
+
+@pytest.mark.parametrize("by", ["payer", "methodology", "contract"])
+def test_every_breakdown_marks_a_price_that_is_partial_beside_its_apcs_claims(load, by):
+    load_knee(load, "PPO")
+    [knee] = ask(load, "27447", by=by).comparisons
+    assert [row["is_partial"] for row in knee.breakdown] == [True]
+
+
+def test_an_operations_price_far_below_the_claims_of_other_plans_is_excluded(load):
+    load_knee(load, "HMO")
+    [knee] = negotiated(ask(load, "27447"))
+    assert figures(knee, "median", "no_vote_reason") == (4000, "far_below_paid")
+
+
 def test_a_gross_charge_far_below_the_negotiated_price_is_for_a_supply(load):
     load(hospital(priced("66984", 3200, gross_charge=1000, discounted_cash=300)))
     marked = {row["price_type"]: row["is_partial"] for row in ask(load, "66984").prices}
