@@ -44,6 +44,11 @@ WITHOUT_MEDICARE = (
     "hospital gets a percent of Medicare from its own file alone, on every MS-DRG and on what its "
     "claims were really paid. See `civiclake hospital benchmark list`."
 )
+WITHOUT_SERVICE_LINES = (
+    "The Medicare tables that are loaded have only codes and amounts, so these figures cover only "
+    "the common services, and most paid claims are not used. To use them, add OPPS Addendum B and "
+    "IPPS Table 5 as CMS ships them, even if you have added them before."
+)
 
 _PARTS = list_literal([*SERVICE_LINES, "inpatient", "outpatient", "overall"])
 _LINE_ORDER = f"list_position({_PARTS}, service_line)"
@@ -141,7 +146,9 @@ class Study:
         )
 
     def notes(self) -> list[str]:
-        advice = "" if self.market.prices.has_medicare else WITHOUT_MEDICARE
+        prices, advice = self.market.prices, WITHOUT_MEDICARE
+        if prices.has_medicare:
+            advice = "" if prices.medicare_coverage["has_service_lines"] else WITHOUT_SERVICE_LINES
         return list(filter(None, [*self.market.notes(), self.market.medicare.years_note, advice]))
 
     @property

@@ -23,7 +23,7 @@ from hospital_lakehouse.market.tables.declarations import (
     of_kind,
     tables,
 )
-from hospital_lakehouse.market.tables.workspace import Workspace, model_inputs, rows_sql
+from hospital_lakehouse.market.tables.workspace import ResultRow, Workspace, model_inputs, rows_sql
 from hospital_lakehouse.runs.catalog import Run
 
 _COMMON_SERVICE = dict.fromkeys(("code_key", "setting", "line"), "VARCHAR") | {
@@ -74,12 +74,14 @@ class Prices:
         versions = Versions(settings, self.medicare, hospitals)
         self.partitions = Partitions(workspace, versions, self._inputs_to_store, progress)
 
-    @cached_property
+    @property
     def has_medicare(self) -> bool:
         """Whether Medicare's tables are complete enough to judge prices by."""
-        if not self.medicare.years:
-            return False
-        return all(self.workspace.values("FROM has_medicare", {"benchmark": self._benchmark}))
+        return bool(self.medicare.years and self.medicare_coverage["has_medicare"])
+
+    @cached_property
+    def medicare_coverage(self) -> ResultRow:
+        return self.workspace.records("FROM medicare_coverage", {"benchmark": self._benchmark})[0]
 
     def inputs(self, codes: Codes, runs: Sequence[Run] | None = None) -> Inputs:
         """For queries in the workspace about these codes, at all of the hospitals or at some."""

@@ -5,7 +5,7 @@ computed_once = true
 -- and the code under which hospitals report what whole claims for it were paid.
 WITH lined AS MATERIALIZED (
     SELECT
-        code_key, setting, in_basket, medicare_year, medicare_schedule, status,
+        code_key, setting, in_basket, medicare_year, medicare_schedule, status, drg_type,
         medicare_amount::DECIMAL(18, 6) AS medicare_rate,
         'APC:' || lpad(apc::VARCHAR, 4, '0') AS apc_key,
         CASE

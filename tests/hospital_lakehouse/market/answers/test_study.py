@@ -366,3 +366,17 @@ def test_a_gross_charge_far_below_the_negotiated_price_is_for_a_supply(load):
     load(hospital(priced("66984", 3200, gross_charge=1000, discounted_cash=300)))
     marked = {row["price_type"]: row["is_partial"] for row in ask(load, "66984").prices}
     assert marked == {"negotiated": False, "gross charge": True, "cash price": True}
+
+
+def test_a_ranking_on_bare_codes_and_amounts_says_what_cms_tables_would_add(load):
+    def notes():
+        with open_market(load.lake, SETTINGS, Scope()) as market:
+            return " ".join(study_of(market).notes())
+
+    load(hospital(*contracts(2)))
+    rows = (f"{each.code},{each.setting},{LINES[each.line][0]}" for each in SERVICES)
+    (path := load.path.with_name("own.csv")).write_text("\n".join(["code,setting,amount", *rows]))
+    add_reference(load.lake, MEDICARE, [path], Stated(year=2026))
+    assert "only codes and amounts" in notes()
+    add_medicare(load)
+    assert "only codes and amounts" not in notes()
