@@ -147,3 +147,20 @@ class CommandLine:
 @pytest.fixture
 def cli(home, capsys):
     return CommandLine(capsys)
+
+
+@pytest.fixture(scope="session")
+def aws_server():
+    from tests.strict_aws import strict_aws
+
+    with strict_aws() as server:
+        yield server
+
+
+@pytest.fixture
+def aws(aws_server, monkeypatch):
+    monkeypatch.delenv("AWS_PROFILE", raising=False)
+    for name, value in aws_server.environment.items():
+        monkeypatch.setenv(name, value)
+    aws_server.empty_glue()
+    return aws_server

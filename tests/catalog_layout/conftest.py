@@ -5,23 +5,6 @@ from tests.catalog_layout.children import Children
 from tests.processes import Nursery
 
 
-@pytest.fixture(scope="session")
-def aws_server():
-    from tests.strict_aws import strict_aws
-
-    with strict_aws() as server:
-        yield server
-
-
-@pytest.fixture
-def aws(aws_server, monkeypatch):
-    monkeypatch.delenv("AWS_PROFILE", raising=False)
-    for name, value in aws_server.environment.items():
-        monkeypatch.setenv(name, value)
-    aws_server.empty_glue()
-    return aws_server
-
-
 @pytest.fixture(params=["sqlite", "postgres", "glue"])
 def place(request, tmp_path):
     """The arguments of a `Lake` on each back end. Glue's files are on S3."""

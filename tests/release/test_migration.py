@@ -162,3 +162,21 @@ def test_a_lake_of_a_later_release_is_refused(home, cli):
     cli("hospital", "list")
     (home.path / "files/_format.json").write_text('{"format": 3}')
     assert "Upgrade" in cli("hospital", "list", exit_code=1).stderr
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_lake_on_s3_and_glue_is_migrated_from_another_machine(
+    release, aws, cli, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("CIVICLAKE_FILES", aws.new_bucket())
+    monkeypatch.setenv("CIVICLAKE_CATALOG", "glue")
+    (other_machine := tmp_path / "other").mkdir()
+    write_publishers(release, other_machine)
+    assert prices(cli("sql", PRICES, "--json")) == EXPECTED
+    assert "over the limit" in cli("hospital", "list", "--json").stdout
+    cli("hospital", "verify")
+    aws.empty_glue()
+    cli("catalog", "rebuild", "--apply")
+    assert prices(cli("sql", PRICES, "--json")) == EXPECTED
+    cli("catalog", "check")
