@@ -68,12 +68,8 @@ LINES = {
     "emergency": (200, 600, 5021),
     "lab": (5, 40, 0),
 }
-_HEADER = "hospital_name,last_updated_on,version,location_name,hospital_address,license_number|OR"
-_COLUMNS = (
-    "description,code|1,code|1|type,setting,standard_charge|gross,standard_charge|discounted_cash,"
-    "payer_name,plan_name,standard_charge|negotiated_dollar,standard_charge|negotiated_percentage,"
-    "standard_charge|methodology,median_amount,count"
-)
+# It lends the invented files the headings of CMS's template.
+_TEMPLATE = Path(__file__).with_name("hospitals") / "birch-harbor.tall.csv"
 _DIRECTORY_COLUMNS = (
     "Facility ID,Facility Name,Address,City/Town,State,ZIP Code,Hospital Type,Hospital Ownership,"
     "Hospital overall rating"
@@ -100,41 +96,56 @@ def write_market(folder: Path) -> None:
             s for s in common_services() if s.line == line and s.in_basket
         )
     ]
-    for publisher_id, hospital in HOSPITALS.items():
+    top, _, columns, *_ = csv.reader(_TEMPLATE.read_text().replace("|WA", "|OR").splitlines())
+    for npi, (publisher_id, hospital) in enumerate(HOSPITALS.items(), FIRST_CCN):
         address = f"{hospital.street}, {hospital.city}, OR {hospital.zip_code}"
         header = [hospital.name, "2026-10-01", "3.0.0", hospital.name, address, publisher_id]
+        header += [f"{npi:010}", "true", "Finance office"]
         offered = [each for each in priced if chance.random() < SHARE_OFFERED]
-        rows = (row for each in offered for row in _charges(hospital, each, chance))
-        _write(
-            folder / "prices" / f"{publisher_id}.csv",
-            [_HEADER.split(","), header, _COLUMNS.split(","), *rows],
-        )
+        charges = (charge for each in offered for charge in _charges(hospital, each, chance))
+        rows = ([charge.get(column) for column in columns] for charge in charges)
+        _write(folder / "prices" / f"{publisher_id}.csv", [top, header, columns, *rows])
     _write_medicare(folder / "medicare", priced)
     _write(folder / "directory.csv", _directory())
     _write(folder / "claims.csv", _claims(priced, chance))
 
 
-def _charges(hospital: Hospital, priced: Priced, chance: random.Random) -> Iterator[list[object]]:
+def _charges(
+    hospital: Hospital, priced: Priced, chance: random.Random
+) -> Iterator[dict[str, object]]:
     """Stated prices, and for each insurer a percent-of-charges plan with what it paid."""
     service, rate, apc = priced
     usual = rate * getattr(hospital, service.setting) * chance.uniform(0.8, 1.2)
-    listed = [round(usual * 2.4), round(usual * chance.uniform(0.75, 1.5))]
-    item = [service.name, service.code, service.code_type, service.setting, *listed]
-    whole_claim = [service.name, apc, "APC", service.setting, "", ""] if apc else item
+    named = {"description": service.name, "setting": service.setting}
+    item = named | {
+        "code|1": service.code,
+        "code|1|type": service.code_type,
+        "standard_charge|gross": round(usual * 2.4),
+        "standard_charge|discounted_cash": round(usual * chance.uniform(0.75, 1.5)),
+        "standard_charge|min": rate,
+        "standard_charge|max": round(usual * 1.2),
+    }
+    whole_claim = named | {"code|1": apc, "code|1|type": "APC"} if apc else item
     for (payer, plan), level in PLANS.items():
         price = usual * level * chance.uniform(0.92, 1.08) if level else rate * 1.1
-        yield [*item, payer, plan, round(price), "", "case rate", "", ""]
+        yield item | {
+            "payer_name": payer,
+            "plan_name": plan,
+            "standard_charge|negotiated_dollar": round(price),
+            "standard_charge|methodology": "case rate",
+        }
         if hospital is not REPORTS_NO_CLAIMS and service.line != "lab":
-            paid = [round(price * chance.uniform(1, 1.2)), chance.randint(11, 60)]
-            yield [
-                *whole_claim,
-                payer,
-                f"{plan} National",
-                "",
-                45,
-                "percent of total billed charges",
-                *paid,
-            ]
+            paid = round(price * chance.uniform(1, 1.2))
+            yield whole_claim | {
+                "payer_name": payer,
+                "plan_name": f"{plan} National",
+                "standard_charge|negotiated_percentage": 45,
+                "standard_charge|methodology": "percent of total billed charges",
+                "10th_percentile": paid // 2,
+                "median_amount": paid,
+                "90th_percentile": paid * 2,
+                "count": chance.randint(11, 60),
+            }
 
 
 def _write_medicare(folder: Path, priced: Sequence[Priced]) -> None:

@@ -134,6 +134,14 @@ def test_a_program_needs_the_token_and_finds_no_other_way_in(up, home, cli):
             assert client.post(LAUNCH_PATH, headers=bearer | header).status_code == 403
         assert launches(running) == 0
 
+        report = "/assets/hospital/report.html"
+        assert client.get(report, headers=bearer).status_code == 404
+        home.report.write_text("<h1>Hospital price report</h1>")
+        assert client.get(report).status_code == 401
+        shown = client.get(report, headers=bearer)
+        assert "price report" in shown.text
+        assert "sandbox" in shown.headers["Content-Security-Policy"]
+
         def handshake(**options):
             address = f"ws://127.0.0.1:{running.port}/graphql"
             return connect(address, subprotocols=["graphql-ws"], proxy=None, **options)
