@@ -136,6 +136,7 @@ def test_a_program_needs_the_token_and_finds_no_other_way_in(up, home, cli):
 
         report = "/assets/hospital/report.html"
         assert client.get(report, headers=bearer).status_code == 404
+        home.report.parent.mkdir(exist_ok=True)
         home.report.write_text("<h1>Hospital price report</h1>")
         assert client.get(report).status_code == 401
         shown = client.get(report, headers=bearer)
