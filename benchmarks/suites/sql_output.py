@@ -6,18 +6,19 @@ from pathlib import Path
 
 from benchmarks.harness.bench import Bench, BenchHome
 from benchmarks.harness.measuring import Measurement
-from benchmarks.harness.release import RELEASE
+from benchmarks.harness.release import RELEASES
 from catalog_layout.engine import parquet_sql
 
 HOSPITAL = "md-anderson.wide.csv.gz"
 MODEL = "mart_segmented_dollar_rate"
 ROWS = "WHERE source_position < 8500"
 SHEET_ROWS = 50_000
+RELEASE = RELEASES["0.2.0"]
 BARE_COPY = "import duckdb, sys; duckdb.sql(f\"COPY ({sys.argv[1]}) TO '{sys.argv[2]}'\")"
 
 
 def run(bench: Bench) -> None:
-    ours, theirs, folder = bench.home(), bench.release_home(), bench.folder()
+    ours, theirs, folder = bench.home(), bench.release_home(RELEASE), bench.folder()
     for home in (ours, theirs):
         home.civiclake(
             "hospital", "ingest", bench.corpus / "hospital" / HOSPITAL, "--publisher", "a"
