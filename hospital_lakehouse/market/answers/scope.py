@@ -114,7 +114,9 @@ class ScopedMarket:
 
     @cached_property
     def all_plans(self) -> list[ResultRow]:
-        return self.workspace.records("FROM run_plan", self.prices.inputs(named_codes("common")))
+        return self.workspace.records(
+            "FROM run_plan ORDER BY ALL", self.prices.inputs(named_codes("common"))
+        )
 
     @cached_property
     def chosen_plans(self) -> list[ResultRow]:

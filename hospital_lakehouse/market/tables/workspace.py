@@ -43,7 +43,10 @@ class Workspace:
     def connection(self) -> duckdb.DuckDBPyConnection:
         """Opened when it is first needed, which takes as long as several small queries."""
         threads = min(MAX_THREADS, os.cpu_count() or 1)
-        opened = connect(self.scratch, self.lake.memory_limit, threads)
+        # Keeping the order of a thousand files' rows would add half to the time of reading them.
+        opened = connect(
+            self.scratch, self.lake.memory_limit, threads, preserve_insertion_order="false"
+        )
         return self._until_closed.enter_context(opened)
 
     @cached_property
