@@ -124,7 +124,7 @@ def cash(
 
     with questions().open_study(basket, **scope) as study:
         services = study.cash()
-        notes = [*filters_note(study.scope), *study.market.notes()]
+        notes = [*filters_note(study.scope), *study.market.notes(study.plan_class)]
     if printed_as_data(services, "cash_comparison", form, output, as_json):
         return
     print_wrapped(notes)
@@ -180,7 +180,7 @@ def reprice(
     asking = questions()
     with asking.open_market(**scope) as market:
         repricing = asking.repricing(market, claims, by, basis)
-        notes = [*filters_note(market.scope), *market.notes()]
+        notes = [*filters_note(market.scope), *market.notes("commercial")]
     if as_json and not output:
         print_json(repricing)
     elif not printed_as_data(repricing.unpriced if unpriced else repricing.rows, "", form, output):

@@ -124,8 +124,8 @@ class ScopedMarket:
         scope = self.scope
         return choose_plans(self.all_plans, self.settings.rules, scope.payers, scope.plans)
 
-    def notes(self) -> list[str]:
-        """What any answer should say about its scope."""
+    def notes(self, usual_class: str | None = None) -> list[str]:
+        """What any answer should say about its scope. Some default to one class of plans."""
         replaced = self.workspace.records(
             "SELECT publisher_id, same_file_as FROM current_file WHERE same_file_as IS NOT NULL "
             "ORDER BY ALL",
@@ -139,7 +139,7 @@ class ScopedMarket:
                 f"{row['publisher_id']} is not."
             )
         if self.filters_plans:
-            notes.append(self._plans_note())
+            notes.append(self._plans_note(self.scope.plan_class or usual_class))
         return list(filter(None, notes))
 
     def own_medicare_notes(self, publisher_ids: Iterable[str]) -> Iterator[str]:
@@ -156,8 +156,8 @@ class ScopedMarket:
     def _current_files(self) -> str:
         return self.workspace.keep("FROM current_file", self.prices.inputs(named_codes("services")))
 
-    def _plans_note(self) -> str:
-        plans = [p for p in self.chosen_plans if self.scope.plan_class in (None, p["plan_class"])]
+    def _plans_note(self, plan_class: str | None) -> str:
+        plans = [p for p in self.chosen_plans if plan_class in (None, p["plan_class"])]
         plans.sort(key=lambda plan: -plan["rates"])
         names = (" ".join(filter(None, (p["payer_name"], p["plan_name"]))) for p in plans)
         distinct = list(dict.fromkeys(names))

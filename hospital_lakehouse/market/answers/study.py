@@ -149,7 +149,8 @@ class Study:
         prices, advice = self.market.prices, WITHOUT_MEDICARE
         if prices.has_medicare:
             advice = "" if prices.medicare_coverage["has_service_lines"] else WITHOUT_SERVICE_LINES
-        return list(filter(None, [*self.market.notes(), self.market.medicare.years_note, advice]))
+        notes = [*self.market.notes(self.plan_class), self.market.medicare.years_note, advice]
+        return list(filter(None, notes))
 
     @property
     def _codes(self) -> Codes:

@@ -380,3 +380,9 @@ def test_a_ranking_on_bare_codes_and_amounts_says_what_cms_tables_would_add(load
     assert "only codes and amounts" in notes()
     add_medicare(load)
     assert "only codes and amounts" not in notes()
+
+
+def test_a_studys_filter_names_only_the_plans_that_it_uses(load):
+    load(hospital(*contracts(2), *contracts(1, plan="Medicare Advantage")))
+    with open_market(load.lake, SETTINGS, Scope(payers=["aetna"])) as market:
+        assert "The filter matches these plans: Aetna PPO." in study_of(market).notes()
