@@ -162,10 +162,10 @@ class Questions:
         state: str | Sequence[str] = (),
     ) -> "DataFrame":
         """The directory's hospitals, and whether each is loaded, recorded or missing."""
-        from hospital_lakehouse.market.directory.nearby import DEFAULT_MILES, Area, Coverage
+        from hospital_lakehouse.market.directory.nearby import Area, Coverage
 
         home, scope = self.home.reopened(), _scope({"near": near, "miles": miles, "state": state})
-        area = Area(scope.near, DEFAULT_MILES if miles is None else miles) if scope.near else None
+        area = Area.around(scope.near, miles) if scope.near else None
         with home.lake() as lake:
             found = Coverage(lake, home.settings.hospitals).find(words, scope.states, area)
         return _frame(list(map(asdict, found)))

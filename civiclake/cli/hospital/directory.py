@@ -99,13 +99,13 @@ def find(
     as_json: JsonOption = False,
 ) -> None:
     """List the directory's hospitals, and whether each is loaded, recorded or missing."""
-    from hospital_lakehouse.market.directory.nearby import DEFAULT_MILES, Area, Coverage
+    from hospital_lakehouse.market.directory.nearby import Area, Coverage
 
     if miles is not None and near is None:
         raise CiviclakeError("--miles needs --near, with the ZIP code to measure from.")
     if not (words or near or state):
         raise CiviclakeError("say which hospitals: give words, --near ZIP or --state.")
-    area = Area(near, DEFAULT_MILES if miles is None else miles) if near else None
+    area = Area.around(near, miles) if near else None
     home = Home.from_environment()
     with home.lake() as lake:
         coverage = Coverage(lake, home.settings.hospitals)

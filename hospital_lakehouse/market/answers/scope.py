@@ -172,9 +172,9 @@ def open_market(
 ) -> Iterator[ScopedMarket]:
     area_note, publishers = "", scope.publishers or None
     if scope.near is not None:
-        from hospital_lakehouse.market.directory.nearby import DEFAULT_MILES, Area, near
+        from hospital_lakehouse.market.directory.nearby import Area, near
 
-        area = Area(scope.near, DEFAULT_MILES if scope.miles is None else scope.miles)
+        area = Area.around(scope.near, scope.miles)
         found = near(lake, area, settings.publishers)
         area_note = found.note
         publishers = [each for each in publishers or found.miles if each in found.miles]

@@ -58,12 +58,12 @@ _HOSPITAL = "publisher_id, display_name, city, state"
 class Study:
     """A basket's prices within a scope. Each method gives rows for the scope's plan class."""
 
-    def __init__(self, market: ScopedMarket, basket: Basket, is_users: bool) -> None:
+    def __init__(self, market: ScopedMarket, basket: Basket, has_own_basket: bool) -> None:
         self.market = market
         self.scope = market.scope
         self.plan_class = market.scope.plan_class or "commercial"
         self.basket = basket
-        self._is_users = is_users
+        self.has_own_basket = has_own_basket
         self._in_class = f"WHERE plan_class = {literal(self.plan_class)}"
         self._records = market.workspace.records
 
@@ -92,7 +92,7 @@ class Study:
     def insurers(self) -> list[ResultRow]:
         """`payer_comparison`, for the payers in scope, or else those at the most hospitals."""
         # What is stored of two insurers holds whichever others are left out.
-        is_stored = not (self._is_users or self.scope.setting or self.scope.plans)
+        is_stored = not (self.has_own_basket or self.scope.setting or self.scope.plans)
         pairs = self._per_hospital("payer_pair", is_stored and not self._filters_within_payer)
         inputs = {**self._inputs(self._codes), "payer_pair": pairs}
         if self.scope.payers:
@@ -154,7 +154,7 @@ class Study:
 
     @property
     def _codes(self) -> Codes:
-        return self.basket.codes if self._is_users else named_codes("common")
+        return self.basket.codes if self.has_own_basket else named_codes("common")
 
     @property
     def _filters_within_payer(self) -> bool:
@@ -173,7 +173,7 @@ class Study:
     def _inputs(self, codes: Codes, runs: Sequence[Run] | None = None) -> Inputs:
         """For the service lines' codes at these hospitals, or else for the user's whole basket."""
         setting = {"$setting": literal(self.scope.setting) if self.scope.setting else "NULL"}
-        if not self._is_users:
+        if not self.has_own_basket:
             return {**self.market.inputs(codes, runs), **setting}
         weights = {
             "$has_basket": "true",
@@ -190,12 +190,12 @@ class Study:
         parts = (
             {key: value for key, value in self._inputs(self._codes, batch).items() if key != name}
             | dict(alone(tables()[name]))
-            for batch in ([runs] if self._is_users else batches(runs, workspace.gigabytes))
+            for batch in ([runs] if self.has_own_basket else batches(runs, workspace.gigabytes))
         )
         return workspace.keep(query, parts)
 
     def _totals(self, name: str) -> Inputs:
-        is_stored = not (self._is_users or self.market.filters_plans)
+        is_stored = not (self.has_own_basket or self.market.filters_plans)
         totals = self._per_hospital(name, is_stored)
         return {**self._inputs(self.basket.codes), "line_total": totals}
 
@@ -203,7 +203,7 @@ class Study:
     def _levels(self) -> Inputs:
         workspace, inputs = self.market.workspace, dict(self._totals("line_total"))
         uncovered = "SELECT count(*) FROM studied_service WHERE medicare_rate IS NULL"
-        if self._is_users and workspace.values(uncovered, inputs) != [0]:
+        if self.has_own_basket and workspace.values(uncovered, inputs) != [0]:
             inputs["$yardstick"] = "'market'"  # The index then leaves out none of the basket.
         else:
             inputs |= self.market.prices.level_inputs(inputs)
@@ -229,7 +229,7 @@ def study_of(market: ScopedMarket, basket: Basket | None = None) -> Study:
     in_setting = [item for item in chosen.items if market.scope.setting in (None, item.setting)]
     if not in_setting:
         raise HospitalError(f"None of the {chosen.title} has a weight and is in that setting.")
-    return Study(market, replace(chosen, items=in_setting), is_users=basket is not None)
+    return Study(market, replace(chosen, items=in_setting), has_own_basket=basket is not None)
 
 
 def unit_prices(

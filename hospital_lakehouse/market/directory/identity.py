@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 import msgspec
 from msgspec.structs import replace
 
-from catalog_layout.engine import literal
 from catalog_layout.lake import Lake
 from hospital_lakehouse.intake.publishers import Publisher
 from hospital_lakehouse.market.directory.addresses import Address, parse_addresses
 from hospital_lakehouse.market.directory.hospitals import Directory, read_directory
 from hospital_lakehouse.market.directory.matching import Header, match
 from hospital_lakehouse.market.directory.names import display_name, specialties
+from hospital_lakehouse.market.tables.workspace import rows_sql
 from hospital_lakehouse.runs.catalog import Run, current, registered_runs
 
 _OUTPOST = re.compile(r"\b(ER|ED|emergency|urgent|clinic|outpatient|imaging)\b", re.IGNORECASE)
@@ -86,9 +86,7 @@ def unconfirmed(lake: Lake, publishers: Mapping[str, Publisher]) -> dict[str, st
 
 def identity_sql(identities: Iterable[Identity]) -> str:
     """The relation `hospital_identity`: one row per publisher."""
-    rows = list(identities)
-    content, shape = (literal(msgspec.json.encode(each).decode()) for each in (rows, [_COLUMNS]))
-    return f"SELECT unnest(from_json({content}, {shape}), max_depth := 2)"
+    return rows_sql(list(identities), _COLUMNS)
 
 
 def _sharing_a_label(identities: Mapping[str, Identity]) -> list[str]:

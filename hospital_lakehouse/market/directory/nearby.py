@@ -30,6 +30,11 @@ class Area(NamedTuple):
     zip_code: str
     miles: float = DEFAULT_MILES
 
+    @classmethod
+    def around(cls, zip_code: str, miles: float | None) -> "Area":
+        """For a question, in which the distance is optional."""
+        return cls(zip_code) if miles is None else cls(zip_code, miles)
+
     def __str__(self) -> str:
         return f"within {self.miles:g} miles of {self.zip_code}"
 

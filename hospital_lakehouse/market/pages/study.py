@@ -18,6 +18,7 @@ from hospital_lakehouse.market.pages.segment import (
 )
 from hospital_lakehouse.market.pages.text_tables import (
     Cell,
+    Column,
     TextTable,
     dollars,
     hospital,
@@ -40,6 +41,12 @@ from hospital_lakehouse.market.tables.workspace import ResultRow
 
 SERVICES_FOR_A_SHARE = 5
 
+_PAIR: dict[str, Column] = {
+    "Insurer": "payer",
+    "Pays": lambda pair: marked_percent(pair, "percent_of_other"),
+    "Of what this one pays": "other_payer",
+}
+
 
 def insurers_table(pairs: Sequence[ResultRow], plan_class: str) -> TextTable:
     """Each pair once, across hospitals, with the insurer that pays less first."""
@@ -50,9 +57,7 @@ def insurers_table(pairs: Sequence[ResultRow], plan_class: str) -> TextTable:
     return table_of(
         shown,
         {
-            "Insurer": "payer",
-            "Pays": lambda pair: marked_percent(pair, "percent_of_other"),
-            "Of what this one pays": "other_payer",
+            **_PAIR,
             "Hospitals": lambda pair: number(pair["hospitals"]),
             "Basis": lambda pair: BASES[pair["basis"]],
         },
@@ -77,9 +82,7 @@ def pairs_table(pairs: Sequence[ResultRow]) -> TextTable:
         shown,
         {
             "Hospital": hospital,
-            "Insurer": "payer",
-            "Pays": lambda pair: marked_percent(pair, "percent_of_other"),
-            "Of what this one pays": "other_payer",
+            **_PAIR,
             "Services": lambda pair: number(pair["services"]),
             "Basis": lambda pair: BASES[pair["basis"]],
         },

@@ -105,9 +105,9 @@ def filters(scope: Scope) -> Iterator[str]:
     if scope.setting:
         yield f"only {scope.setting} care"
     if scope.near:
-        from hospital_lakehouse.market.directory.nearby import DEFAULT_MILES, Area
+        from hospital_lakehouse.market.directory.nearby import Area
 
-        yield str(Area(scope.near, DEFAULT_MILES if scope.miles is None else scope.miles))
+        yield str(Area.around(scope.near, scope.miles))
     if scope.states:
         yield f"only in {listed(state.upper() for state in scope.states)}"
     if scope.publishers:

@@ -14,7 +14,6 @@ from hospital_lakehouse.market.pages.head_to_head import head_to_head_tables
 from hospital_lakehouse.market.pages.text_tables import TextTable, capitalized
 from hospital_lakehouse.market.pages.wording import ALLOWED_AMOUNT, filters, plans, study_method
 from hospital_lakehouse.market.repricing.reprice import Repricing
-from hospital_lakehouse.market.services.basket import common_basket
 from hospital_lakehouse.market.tables.workspace import ResultRow
 
 DEFAULT_TITLE = "Hospital price report"
@@ -44,7 +43,7 @@ def report_of(
     market, plan_class = study.market, study.plan_class
     ranking, head_to_head, scores = study.ranking(), study.head_to_head(), file_scores(market)
     pairs, levels, cash = study.insurers(), study.insurer_levels(), study.cash()
-    has_own_basket = study.basket.title != common_basket().title
+    has_own_basket = study.has_own_basket
     findings = ranked.findings(study, ranking, head_to_head) or [NO_RANKING]
     trust = list(_trust(study, ranking, scores))
     method = study_method(None if has_own_basket else market.settings.mix, study.scope.setting)
